@@ -1,0 +1,1 @@
+"""The floorline command and the local stack."""

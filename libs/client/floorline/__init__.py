@@ -1,0 +1,1 @@
+"""What integrators and machine builders import."""

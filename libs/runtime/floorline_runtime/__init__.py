@@ -1,0 +1,1 @@
+"""What all five services stand on: database, bus, identity, HTTP and health."""

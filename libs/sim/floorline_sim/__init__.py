@@ -1,0 +1,1 @@
+"""Stand-ins for a plant: simulated machines, Plex and a webhook receiver."""

@@ -1,0 +1,1 @@
+"""Holds work that waits for somebody, and serves the dashboard."""

@@ -1,0 +1,1 @@
+"""Runs the company's scripts around writes and moves."""

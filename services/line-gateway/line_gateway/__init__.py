@@ -1,0 +1,1 @@
+"""Drives machines over MQTT and walks units along routes."""

@@ -1,0 +1,1 @@
+"""Gets writes and material moves into Plex, once."""
