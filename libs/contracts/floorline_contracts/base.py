@@ -1,0 +1,91 @@
+"""The base models and field types that every message and HTTP body shares."""
+
+import re
+import secrets
+import time
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic.alias_generators import to_camel
+
+JsonObject = dict[str, Any]
+
+
+class Model(BaseModel):
+    """camelCase on the wire. Unknown fields are ignored, so that a newer sender can add some."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, allow_inf_nan=False
+    )
+
+
+class Input(Model):
+    """Something that a user wrote. An unknown field is a mistake, and is refused."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+def explain(error: ValidationError) -> str:
+    """The first few mistakes, each with its place: `machines[1].queueDepth: Input should be…`."""
+    mistakes = [
+        f"{place(mistake['loc'])}: {mistake['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+        for mistake in error.errors()[:5]
+    ]
+    return "; ".join(mistakes)
+
+
+def place(path: tuple[int | str, ...]) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id(prefix: str) -> str:
+    """An id that sorts by the time it was made, such as `row_18f3…`."""
+    return f"{prefix}_{time.time_ns():016x}{secrets.token_hex(5)}"
+
+
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_LONGEST = timedelta(days=3650)
+
+
+def duration(text: str) -> timedelta:
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d{1,3})?)(ms|s|m|h|d)", text, re.ASCII)
+    if not match:
+        raise ValueError('write a duration as a number and a unit, such as "90s", "30m", "12h" or "7d"')
+    length = timedelta(seconds=float(match[1]) * _UNIT_SECONDS[match[2]])
+    if not timedelta(0) < length <= _LONGEST:
+        raise ValueError(f'a duration must be above zero and at most "{_LONGEST.days}d"')
+    return length
+
+
+def _is_duration(text: str) -> str:
+    duration(text)
+    return text
+
+
+def _is_one_line(text: str) -> str:
+    if not text.isprintable() or text != text.strip():
+        raise ValueError("must be one line of printable text, with no space at either end")
+    return text
+
+
+#: Kept as it was written; `duration()` gives its length.
+Duration = Annotated[str, AfterValidator(_is_duration), Field(examples=["30m"])]
+
+#: A name that people type or scan: a role, a unit, a lot. Short enough for any index.
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(_is_one_line)]
+
+#: An idempotency key, which is often built from a few names.
+Key = Annotated[str, StringConstraints(min_length=1, max_length=500), AfterValidator(_is_one_line)]
+
+#: A name that is also a level of an MQTT topic or a URL.
+Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+
+Text = Annotated[str, StringConstraints(max_length=4000)]
+
+Quantity = Annotated[Decimal, Field(gt=0, max_digits=24, decimal_places=9)]

@@ -1,0 +1,93 @@
+"""JSON that keeps every digit: a number with a fraction or an exponent is a Decimal, never a float."""
+
+from decimal import Decimal
+from typing import Any, Self
+
+import msgspec
+from pydantic import BaseModel
+
+MAX_DEPTH = 32
+MAX_EXPONENT = 400
+MAX_NUMBER_LENGTH = 400
+
+
+class BadJson(ValueError):
+    """Its message names the cause, and is fit to show to whoever sent the document."""
+
+
+class _Spelled(Decimal):
+    """A number that Decimal would spell another way, such as 0.0000001 or 1e5."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+
+def _number(text: str) -> Decimal:
+    number = Decimal(text)
+    return number if str(number) == text else _Spelled(text)
+
+
+def _bounded_number(text: str) -> Decimal:
+    # Turning 1e999999999 into an integer would take minutes, and Postgres would refuse it.
+    _, _, exponent = text.lower().partition("e")
+    if len(text) > MAX_NUMBER_LENGTH or abs(int(exponent or 0)) > MAX_EXPONENT:
+        raise ValueError(f"the number {text[:24]} is out of range")
+    return _number(text)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, BaseModel):
+        return value.model_dump()
+    if isinstance(value, _Spelled):
+        return msgspec.Raw(value.text)
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=_plain)
+_decoder = msgspec.json.Decoder(float_hook=_number)
+_bounded_decoder = msgspec.json.Decoder(float_hook=_bounded_number)
+
+
+def dumps(value: object) -> bytes:
+    """Takes models, times and Decimals too. A `msgspec.Raw` is spliced in as it is."""
+    return _encoder.encode(value)
+
+
+def loads(document: bytes | str) -> Any:
+    """Reads what Floorline itself wrote."""
+    return _decoder.decode(document)
+
+
+def parse(document: bytes) -> Any:
+    """Reads a document from outside, refusing what Postgres could not store whole."""
+    try:
+        text = document.decode("utf-8-sig")
+        value = _bounded_decoder.decode(text)
+    except UnicodeDecodeError as error:
+        raise BadJson(f"The JSON is not UTF-8 (byte {error.start}). Save or send it as UTF-8.") from None
+    except msgspec.DecodeError as error:
+        raise BadJson(f"The JSON cannot be read: {str(error).removeprefix('JSON is malformed: ')}.") from None
+    except RecursionError:
+        raise _too_deep() from None
+    if "\\u0000" in text or text.count("{") + text.count("[") > MAX_DEPTH:
+        _check(value, depth=1)
+    return value
+
+
+def _too_deep() -> BadJson:
+    return BadJson(f"The JSON is nested more than {MAX_DEPTH} levels deep.")
+
+
+def _check(value: object, depth: int) -> None:
+    if isinstance(value, str):
+        if "\0" in value:
+            raise BadJson("The JSON holds a NUL character (\\u0000), which cannot be stored. Remove it.")
+    elif isinstance(value, dict | list):
+        if depth > MAX_DEPTH:
+            raise _too_deep()
+        for member in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check(member, depth + 1)

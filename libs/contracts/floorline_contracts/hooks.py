@@ -1,0 +1,77 @@
+"""What outbox-sender and hook-runner say to each other about a write or a move."""
+
+from typing import Literal
+
+from floorline_contracts.base import JsonObject, Model
+from floorline_contracts.bus import Call, Event
+from floorline_contracts.writes import Surface
+
+Transaction = Literal[
+    "shop_floor.status",
+    "shop_floor.scrap",
+    "shop_floor.production",
+    "shop_floor.container_move",
+    "shop_floor.master_unit_build",
+]
+
+#: All the before hooks of one attempt share this many seconds.
+SHARED_LIMIT_SEC = 30
+
+
+class Hooked(Model):
+    """One attempt at a write or a move, as its hooks see it."""
+
+    transaction: Transaction
+    ref: str  # `write:ID` or `plex_move:ID`
+    attempt: int
+    site_id: str | None
+    request: JsonObject  # every field of its kind, null where it was not given
+    changeable: bool  # false once a person has approved it, and for building a master unit
+    details: JsonObject
+    user: str
+    surface: Surface
+
+
+class Verdict(Model):
+    """The outcome of all the before hooks together."""
+
+    stopped: str | None = None  # why it must not be sent, as the whole message for people
+    patch: JsonObject = {}  # only the fields that changed
+    notes: list[str] = []  # sentences for the result: what changed, which advisory hook failed
+
+
+class RunBeforeHooks(Call[Verdict]):
+    """Asked again for the same `ref` and `attempt`, hook-runner answers with the verdict it stored."""
+
+    name = "run-before-hooks"
+
+    company_id: str
+    correlation_id: str | None
+    hooked: Hooked
+
+
+class RunAfterHooks(Event):
+    type = "hooks.run-after"
+    subject = "hook-requests"
+
+    hooked: Hooked
+    result: JsonObject
+
+
+class PastAttempt(Model):
+    hooked: Hooked
+    result: JsonObject | None  # what its after hooks were given, if it was sent
+
+
+class History(Model):
+    attempts: list[PastAttempt]
+
+
+class ReadHistory(Call[History]):
+    """Asks outbox-sender for the latest real writes or moves of one kind, newest first."""
+
+    name = "read-history"
+
+    company_id: str
+    transaction: Transaction
+    limit: int

@@ -1,0 +1,179 @@
+"""Rows: work that waits for a person or a machine. escalations-api keeps them."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from floorline_contracts.base import Duration, Input, JsonObject, Key, Model, Name, Text
+from floorline_contracts.bus import Call, Event, PublicEvent
+
+RowStatus = Literal["pending", "resolved", "cancelled", "expired"]
+
+#: Who is on the record when a service, not a person or a machine, acts on a row.
+SYSTEM = "floorline"
+
+
+class Accumulate(Input):
+    count: int | None = Field(None, ge=1, le=10_000, description="The row resolves itself at this many items")
+
+
+class NewRow(Input):
+    role: Name
+    type: Name
+    key: Key | None = None
+    subtype: Name | None = None
+    description: Text | None = None
+    priority: int = Field(2, ge=1, le=4, description="1 is the most urgent")
+    metadata: JsonObject = {}
+    timeout: Duration | None = None
+    accumulate: Accumulate | None = None
+    form_schema: JsonObject | None = None
+
+
+class NewItem(Input):
+    key: Key
+    payload: JsonObject = {}
+    metadata: JsonObject = Field({}, description="Merged into the row's: lists gain what they lack")
+
+
+class Row(Model):
+    id: str
+    key: str = Field(description="The row's id, if it was parked without a key")
+    role: str
+    type: str
+    subtype: str | None
+    description: str | None
+    priority: int
+    metadata: JsonObject
+    timeout: str | None
+    accumulate: Accumulate | None
+    form_schema: JsonObject | None
+    status: RowStatus
+    claimed_by: str | None
+    claimed_until: datetime | None
+    resolved_by: str | None
+    resolution: JsonObject | None
+    parked_by: str
+    correlation_id: str | None
+    created_at: datetime
+    expires_at: datetime | None
+    ended_at: datetime | None
+
+
+class RowEvent(PublicEvent):
+    subject = "rows"
+
+    data: Row
+
+
+class RowCreated(RowEvent):
+    """A row was parked on a role."""
+
+    type = "escalation.created"
+
+
+class RowClaimed(RowEvent):
+    """Somebody took a row."""
+
+    type = "escalation.claimed"
+
+
+class RowReleased(RowEvent):
+    """A row was given back."""
+
+    type = "escalation.released"
+
+
+class RowReassigned(RowEvent):
+    """A row moved to another role."""
+
+    type = "escalation.reassigned"
+
+
+class RowResolved(RowEvent):
+    """A row got its answer."""
+
+    type = "escalation.resolved"
+
+
+class RowCancelled(RowEvent):
+    """A row was cancelled."""
+
+    type = "escalation.cancelled"
+
+
+class RowExpired(RowEvent):
+    """A row's time ran out."""
+
+    type = "escalation.expired"
+
+
+class RowRequest(Event):
+    """A service acts on a row. It states a fact, so no grant, claim or form stands in its way.
+
+    A request that finds its row ended changes nothing, except that an item is still recorded.
+    """
+
+    subject = "row-requests"
+
+    by: str = SYSTEM
+
+
+class ParkRow(RowRequest):
+    type = "row.park"
+
+    row: NewRow
+
+
+class ClaimRow(RowRequest):
+    type = "row.claim"
+
+    key: str
+    duration: Duration
+
+
+class AddRowItem(RowRequest):
+    type = "row.add-item"
+
+    key: str
+    item: NewItem
+
+
+class AmendRow(RowRequest):
+    """Replaces the description and the named facets. A timeout counts from now."""
+
+    type = "row.amend"
+
+    key: str
+    description: str | None = None
+    metadata: JsonObject = {}
+    timeout: Duration | None = None
+
+
+class ResolveRow(RowRequest):
+    type = "row.resolve"
+
+    key: str
+    resolution: JsonObject
+
+
+class CancelRow(RowRequest):
+    type = "row.cancel"
+
+    key: str
+    reason: str
+
+
+class OpenRows(Model):
+    rows: list[Row]
+
+
+class ReadOpenRows(Call[OpenRows]):
+    """Asks escalations-api for every pending row of a line, oldest first."""
+
+    name = "read-open-rows"
+
+    company_id: str
+    site_id: str
+    line_id: str
