@@ -1,0 +1,110 @@
+"""The line file: a line's machines, and the roles of its people."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+from floorline_contracts.base import Duration, Input, Name, Slug
+from floorline_contracts.mqtt import MAX_JOBS, ErrorCode, Mode, PlexKey, Recipe
+
+#: These carry powers and take no rows. On a machine, one would hand those powers to its bot account.
+BUILT_IN_ROLES = ("admin", "approver", "integrator", "quality")
+
+Place = tuple[str | int, ...]
+Versions = Annotated[list[Name], Field(min_length=1, max_length=1000)]
+
+
+class Roles(Input):
+    operator: Name = Field(description="Gets the line's decisions and alarms")
+    exit: Name = Field(description="The person at a route's end")
+    receivers: list[Name] = Field([], max_length=200, description="Other people that a route may stop at")
+
+
+class MachineSpec(Input):
+    machine_id: Slug
+    process: Name
+    role: Name
+    carrier: Literal["none", "bind", "release"] = "none"
+    cycle_sec: float = Field(ge=0, le=7 * 86400, description="The usual time that a job takes")
+    queue_depth: int = Field(ge=1, le=MAX_JOBS, strict=True, description="The most jobs it holds at once")
+    recipes: dict[Name, Versions] = Field(min_length=1, max_length=1000)
+    allowed_software: Versions
+    workcenter: Name | None = None
+    book_production: bool = False
+    status_keys: dict[Mode, PlexKey] = {}
+    manual_role: Name | None = Field(None, description="The person who can do this step by hand")
+
+    @property
+    def default_recipe(self) -> Recipe | None:
+        """The last listed version of its only recipe. With several recipes, a route has to choose."""
+        if len(self.recipes) > 1:
+            return None
+        [(recipe_id, versions)] = self.recipes.items()
+        return Recipe(id=recipe_id, version=versions[-1])
+
+    def has_recipe(self, recipe: Recipe) -> bool:
+        return recipe.version in self.recipes.get(recipe.id, ())
+
+
+class LineFile(Input):
+    site_id: Slug
+    line_id: Slug
+    roles: Roles
+    machines: list[MachineSpec] = Field(max_length=500)
+    hop_timeout: Duration = "30m"
+    decision_timeout: Duration = "7d"
+    scrap_reasons: dict[ErrorCode, Name] = {}
+
+    def machine(self, machine_id: str) -> MachineSpec | None:
+        return next((machine for machine in self.machines if machine.machine_id == machine_id), None)
+
+    @property
+    def person_stations(self) -> set[str]:
+        """The roles that a route may name as stations."""
+        return {self.roles.exit, *self.roles.receivers}
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        mistakes = [
+            InitErrorDetails(
+                type=PydanticCustomError("line_file", "{text}", {"text": text}), loc=place, input=None
+            )
+            for place, text in _mistakes(self)
+        ]
+        if mistakes:
+            raise ValidationError.from_exception_data(type(self).__name__, mistakes)
+        return self
+
+
+def _people(line: LineFile) -> Iterator[tuple[Place, str]]:
+    yield ("roles", "operator"), line.roles.operator
+    yield ("roles", "exit"), line.roles.exit
+    for index, role in enumerate(line.roles.receivers):
+        yield ("roles", "receivers", index), role
+    for index, machine in enumerate(line.machines):
+        if machine.manual_role:
+            yield ("machines", index, "manualRole"), machine.manual_role
+
+
+def _mistakes(line: LineFile) -> Iterator[tuple[Place, str]]:
+    people = dict(_people(line))
+    machine_roles = {("machines", index, "role"): machine.role for index, machine in enumerate(line.machines)}
+    for place, role in [*people.items(), *machine_roles.items()]:
+        if role in BUILT_IN_ROLES:
+            yield place, f'"{role}" is a built-in role, which takes no rows. Choose another name'
+
+    peoples_roles = set(people.values())
+    first_with_id: dict[str, int] = {}
+    for index, machine in enumerate(line.machines):
+        at, name = ("machines", index), machine.machine_id
+        if (first := first_with_id.setdefault(name, index)) != index:
+            yield (*at, "machineId"), f'"{name}" is already the id of machines[{first}]'
+        if name in peoples_roles:
+            yield (*at, "machineId"), f'"{name}" is also a role of people, so a route could mean either'
+        if machine.role in peoples_roles:
+            yield (*at, "role"), f'"{machine.role}" is a role of people. Give the machine a role of its own'
+        for field, books in ("bookProduction", machine.book_production), ("statusKeys", machine.status_keys):
+            if books and not machine.workcenter:
+                yield (*at, field), "needs the machine's workcenter, which is not set"

@@ -1,0 +1,293 @@
+"""What a machine and line-gateway say to each other over MQTT."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar, get_args
+
+from pydantic import AfterValidator, AwareDatetime, Field, TypeAdapter, ValidationError
+
+from floorline_contracts import exact_json
+from floorline_contracts.base import JsonObject, Key, Model, Name, Text, explain
+from floorline_contracts.lines import Material
+from floorline_contracts.writes import WriteKind
+
+ROOT = "floorline/v1"
+MAX_PAYLOAD_BYTES = 256 * 1024
+MAX_UNITS = 500  # in one job
+MAX_JOBS = 1000  # in one machine's state
+#: A machine sends its state at least this often.
+STATE_EVERY_SEC = 30
+
+Channel = Literal["state", "cmd", "reply", "events", "ack"]
+FROM_MACHINE: tuple[Channel, ...] = ("state", "reply", "events")
+TO_MACHINE: tuple[Channel, ...] = ("cmd", "ack")
+
+Mode = Literal["idle", "running", "changeover", "faulted", "emergency-stop", "maintenance"]
+Op = Literal[
+    "dispatch", "cancel", "changeover", "start", "stop", "pause", "resume", "report-state", "ack-alarm"
+]
+AlarmLevel = Literal["info", "warning", "critical", "emergency"]
+Direction = Literal["in", "out"]
+
+#: The codes that a machine can report. The gateway works out the others.
+TransferError = Literal["jam", "incomplete-handshake", "carrier-mismatch", "unreadable-id"]
+ErrorCode = Literal[
+    TransferError,
+    "dispatch-refused",
+    "withdrawn",
+    "no-reply",
+    "software-unsupported",
+    "handoff-timeout",
+    "cancelled",
+    "sender-rejected",
+]
+Decision = Literal["retry", "manual", "scrap"]
+
+#: What the operator may choose. A reject is finished work, so there is nothing to try again.
+DECISIONS: dict[ErrorCode, tuple[Decision, ...]] = {
+    **dict.fromkeys(get_args(ErrorCode), get_args(Decision)),
+    "sender-rejected": ("manual", "scrap"),
+}
+
+
+def _in_utc(time: datetime) -> datetime:
+    # A PLC whose battery died starts in 1970. That is a wrong clock to report, not a malformed message.
+    if not 1900 <= time.year <= 9000:
+        raise ValueError("must be a time between the years 1900 and 9000")
+    return time.astimezone(UTC)
+
+
+Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+#: Up to the largest whole number that every JSON parser reads exactly.
+Count = Annotated[int, Field(ge=0, le=2**53 - 1)]
+PlexKey = Annotated[int, Field(ge=0, le=2**31 - 1)]
+
+
+class BadMessage(ValueError):
+    """Its message names the cause, and is fit to show to the machine's builder."""
+
+
+class Address(NamedTuple):
+    """A machine's place in the topic tree."""
+
+    company_id: str
+    site_id: str
+    line_id: str
+    machine_id: str
+
+    @property
+    def topic(self) -> str:
+        return "/".join((ROOT, *self))
+
+    def channel(self, channel: Channel) -> str:
+        return f"{self.topic}/{channel}"
+
+    @classmethod
+    def parse(cls, topic: str) -> Self:
+        levels = topic.removeprefix(f"{ROOT}/").split("/")
+        if not topic.startswith(f"{ROOT}/") or len(levels) != 4 or not all(levels):
+            raise BadMessage(f"A machine's topic is {ROOT}/COMPANY/SITE/LINE/MACHINE, not {topic[:200]!r}.")
+        return cls(*levels)
+
+
+def parse_topic(topic: str) -> tuple[Address, Channel]:
+    machine, _, last = topic.rpartition("/")
+    for channel in FROM_MACHINE + TO_MACHINE:
+        if last == channel:
+            return Address.parse(machine), channel
+    raise BadMessage(f"A topic ends in one of {', '.join(get_args(Channel))}, not in {last[:200]!r}.")
+
+
+class Recipe(Model):
+    id: Name
+    version: Name
+
+
+class Online(Model):
+    online: Literal[True] = True
+    boot_id: Name
+    at: Time
+    software: Name
+    mode: Mode
+    jobs: list[Key] = Field(max_length=MAX_JOBS)
+    recipe: Recipe | None = None
+
+
+class Offline(Model):
+    """The last will."""
+
+    online: Literal[False] = False
+    boot_id: Name
+
+
+class Command(Model):
+    """`op` is any text, so that a machine can refuse one that it does not know. `ARGS` types its `args`."""
+
+    cmd_id: Key
+    op: Name
+    args: JsonObject = {}
+    expires_at: Time
+    boot_id: Name | None = None  # unknown only for `report-state`
+    term: Count
+
+
+class JobUnit(Model):
+    unit_id: Name
+    carrier_id: Name | None = None
+
+
+class Dispatch(Model):
+    job_id: Key
+    process: Name
+    recipe: Recipe
+    units: list[JobUnit] = Field(min_length=1, max_length=MAX_UNITS)
+    from_machine: Name | None = None  # a machine's id, a person's role, or null on a route's first hop
+    order_ref: Name | None = None
+
+
+class Cancel(Model):
+    job_id: Key
+    units: list[Name] = Field(max_length=MAX_UNITS)
+
+
+class Changeover(Model):
+    recipe: Recipe
+
+
+class AckAlarm(Model):
+    alarm_id: Name
+
+
+class NoArgs(Model):
+    pass
+
+
+ARGS: dict[str, type[Model]] = {
+    **dict.fromkeys(get_args(Op), NoArgs),
+    "dispatch": Dispatch,
+    "cancel": Cancel,
+    "changeover": Changeover,
+    "ack-alarm": AckAlarm,
+}
+
+
+class Reply(Model):
+    cmd_id: Key
+    status: Literal["accepted", "refused"]
+    reason: Text | None = None
+
+
+class Ack(Model):
+    boot_id: Name
+    seq: Count
+
+
+class Numbered(Model):
+    """The part of an event that must be readable for it to use up its `seq`, even if the rest is refused."""
+
+    boot_id: Name
+    seq: Annotated[Count, Field(ge=1)]
+
+
+class Timed(Numbered):
+    at: Time
+
+
+class UnitEvent(Timed):
+    job_id: Key
+    unit_id: Name
+
+
+class Arrived(UnitEvent):
+    event: Literal["arrived"] = "arrived"
+    carrier_id: Name | None = None
+
+
+class Started(UnitEvent):
+    event: Literal["started"] = "started"
+    carrier_id: Name | None = None
+
+
+class Finished(UnitEvent):
+    event: Literal["finished"] = "finished"
+    result: Literal["ok", "reject"]
+    materials: list[Material] = Field([], max_length=200)
+    measurements: JsonObject | None = None
+    reason: Text | None = None
+
+
+class Released(UnitEvent):
+    event: Literal["released"] = "released"
+
+
+class TransferFailed(Timed):
+    event: Literal["transfer-failed"] = "transfer-failed"
+    job_id: Key
+    error_code: TransferError
+    direction: Direction
+    detail: Text | None = None
+
+
+class Withdrawn(Timed):
+    event: Literal["withdrawn"] = "withdrawn"
+    job_id: Key
+    reason: Text | None = None
+
+
+class WriteRequested(Timed):
+    event: Literal["write"] = "write"
+    kind: WriteKind
+    request: JsonObject
+    status_key: PlexKey | None = None
+
+
+class AlarmRaised(Timed):
+    event: Literal["alarm-raised"] = "alarm-raised"
+    alarm_id: Name
+    level: AlarmLevel
+    text: Text
+    code: Name | int | None = None
+
+
+class AlarmCleared(Timed):
+    event: Literal["alarm-cleared"] = "alarm-cleared"
+    alarm_id: Name
+
+
+State = Online | Offline
+MachineEvent = (
+    Arrived
+    | Started
+    | Finished
+    | Released
+    | TransferFailed
+    | Withdrawn
+    | WriteRequested
+    | AlarmRaised
+    | AlarmCleared
+)
+
+STATE: TypeAdapter[State] = TypeAdapter(Annotated[State, Field(discriminator="online")])
+EVENT: TypeAdapter[MachineEvent] = TypeAdapter(Annotated[MachineEvent, Field(discriminator="event")])
+NUMBERED = TypeAdapter(Numbered)
+COMMAND = TypeAdapter(Command)
+REPLY = TypeAdapter(Reply)
+ACK = TypeAdapter(Ack)
+
+MessageT = TypeVar("MessageT")
+
+
+def decode(kind: TypeAdapter[MessageT], payload: bytes) -> MessageT:
+    """Reads a payload from outside, as in `decode(EVENT, payload)`. Raises `BadMessage`."""
+    if len(payload) > MAX_PAYLOAD_BYTES:
+        raise BadMessage(f"The payload has {len(payload):,} bytes, and the limit is {MAX_PAYLOAD_BYTES:,}.")
+    try:
+        return kind.validate_python(exact_json.parse(payload))
+    except exact_json.BadJson as error:
+        raise BadMessage(str(error)) from None
+    except ValidationError as error:
+        raise BadMessage(explain(error)[:1000]) from None
+
+
+def encode(message: Model) -> bytes:
+    """Optional fields that are not set are left out."""
+    return exact_json.dumps(message.model_dump(exclude_none=True))
