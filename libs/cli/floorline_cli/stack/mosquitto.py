@@ -1,0 +1,90 @@
+"""A private Mosquitto, whose clients and their topics are managed through the dynamic security plugin."""
+
+import base64
+import hashlib
+import json
+import secrets
+
+import aiomqtt
+
+from floorline_cli.stack.files import write_private
+from floorline_cli.stack.process import HOST, Child
+from floorline_cli.stack.programs import DYNAMIC_SECURITY, MOSQUITTO
+from floorline_cli.stack.server import Access, Server
+
+USER = "admin"
+
+# Paths are relative to the server's folder: this format has no way to quote one.
+CONFIG = """\
+listener {port} {host}
+allow_anonymous false
+plugin {plugin}
+plugin_opt_config_file data/dynamic-security.json
+set_tcp_nodelay true
+persistence true
+persistence_location data/
+autosave_interval 5
+max_queued_messages 1000000
+max_inflight_messages 200
+message_size_limit 1048576
+log_type error
+log_type warning
+log_type notice
+log_timestamp_format %Y-%m-%dT%H:%M:%S
+# Read only when started by root, whose folder the mosquitto user could not write to.
+user root
+"""
+
+
+def first_security_file(password: str) -> str:
+    """The plugin's file with the admin alone in it. Its own tool would put the password on a command line."""
+    salt, iterations = secrets.token_bytes(12), 101
+    digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, iterations)
+    admin = {
+        "username": USER,
+        "password": base64.b64encode(digest).decode(),
+        "salt": base64.b64encode(salt).decode(),
+        "iterations": iterations,
+        "roles": [{"rolename": USER}],
+    }
+    acls = [
+        {"acltype": kind, "topic": topic, "allow": True}
+        for topic in ("$CONTROL/dynamic-security/#", "floorline/#")
+        for kind in ("publishClientSend", "publishClientReceive", "subscribePattern")
+    ]
+    defaults = {
+        "publishClientSend": False,
+        "publishClientReceive": True,
+        "subscribe": False,
+        "unsubscribe": True,
+    }
+    return json.dumps(
+        {"defaultACLAccess": defaults, "clients": [admin], "roles": [{"rolename": USER, "acls": acls}]}
+    )
+
+
+class Mosquitto(Server[Access]):
+    name = "mosquitto"
+    access_model = Access
+
+    @property
+    def url(self) -> str:
+        return f"mqtt://{USER}:{self.access.password}@{HOST}:{self.port}"
+
+    def _command(self) -> Child:
+        return Child(
+            self.name, [MOSQUITTO.path(), "-c", "mosquitto.conf"], self._env, self.log, cwd=self.folder
+        )
+
+    async def _prepare(self, *, new: bool) -> None:
+        config = CONFIG.format(host=HOST, port=self.port, plugin=DYNAMIC_SECURITY.path())
+        write_private(self.folder / "mosquitto.conf", config)
+        if new:
+            write_private(self.data / "dynamic-security.json", first_security_file(self.access.password))
+
+    async def _accepts_login(self) -> bool:
+        try:
+            async with aiomqtt.Client(HOST, self.port, username=USER, password=self.access.password):
+                return True
+        except aiomqtt.MqttError:
+            return False

@@ -1,0 +1,87 @@
+"""A private Postgres."""
+
+import os
+import signal
+from pathlib import Path
+
+import asyncpg
+
+from floorline_cli.stack.files import write_private
+from floorline_cli.stack.process import HOST, Child
+from floorline_cli.stack.programs import POSTGRES
+from floorline_cli.stack.server import Access, Server
+
+USER = DATABASE = "floorline"
+
+# Postgres refuses to run as root, and the postgres user may be unable to reach a folder under /root.
+# So root opens the folder first, and Postgres goes in by that descriptor, with no privilege at all.
+AS_POSTGRES = """
+set -e
+[ "$(stat -c %U "$0")" = postgres ] || chown -R postgres: "$0"
+exec 9<"$0" setpriv --reuid postgres --regid postgres --clear-groups --pdeathsig keep "$@"
+"""
+
+
+class Postgres(Server[Access]):
+    name = "postgres"
+    access_model = Access
+
+    @property
+    def url(self) -> str:
+        return f"postgresql://{USER}:{self.access.password}@{HOST}:{self.port}/{DATABASE}"
+
+    @property
+    def _data_as_seen(self) -> Path:
+        return Path("/proc/self/fd/9") if os.geteuid() == 0 else self.data
+
+    def _program(self, name: str, *arguments: str) -> Child:
+        argv: list[str | Path] = [POSTGRES.path().with_name(name), "-D", self._data_as_seen / "cluster"]
+        if os.geteuid() == 0:
+            argv = ["sh", "-c", AS_POSTGRES, self.data, *argv]
+        # SIGTERM would wait for every client to leave.
+        return Child(name, [*argv, *arguments], self._env, self.log, cwd=Path("/"), stop_signal=signal.SIGINT)
+
+    def _command(self) -> Child:
+        return self._program(
+            "postgres",
+            f"--listen_addresses={HOST}",
+            f"--port={self.port}",
+            "--unix_socket_directories=",
+            "--max_connections=300",
+            "--timezone=UTC",
+        )
+
+    async def _prepare(self, *, new: bool) -> None:
+        # The port is free, so this is a crash's leftover, and its pid may be another process's by now.
+        (self.data / "cluster/postmaster.pid").unlink(missing_ok=True)
+        if not new:
+            return
+        write_private(self.data / "password", self.access.password)
+        initdb = self._program(
+            "initdb",
+            f"--username={USER}",
+            f"--pwfile={self._data_as_seen / 'password'}",
+            "--auth=scram-sha-256",
+            "--encoding=UTF8",
+            "--locale=C.UTF-8",
+            "--no-instructions",
+        )
+        try:
+            await initdb.start()
+            if await initdb.wait():
+                raise initdb.failure("could not create the database")
+        finally:
+            await initdb.kill()
+            (self.data / "password").unlink()
+
+    async def _accepts_login(self) -> bool:
+        try:
+            connection = await asyncpg.connect(self.url, database="postgres", ssl=False)
+        except (OSError, asyncpg.CannotConnectNowError, asyncpg.PostgresConnectionError):
+            return False
+        try:
+            if not await connection.fetchval("SELECT true FROM pg_database WHERE datname = $1", DATABASE):
+                await connection.execute(f"CREATE DATABASE {DATABASE}")
+        finally:
+            await connection.close()
+        return True

@@ -1,0 +1,73 @@
+"""A private RabbitMQ."""
+
+import aio_pika
+from pydantic import Field
+
+from floorline_cli.stack.files import new_secret, write_private
+from floorline_cli.stack.process import HOST, Child, free_port, is_listening
+from floorline_cli.stack.programs import RABBITMQ
+from floorline_cli.stack.server import Access, Port, Server
+
+USER = "floorline"
+
+
+class NodeAccess(Access):
+    distribution_port: Port = Field(default_factory=free_port)
+    epmd_port: Port = Field(default_factory=free_port)
+
+    def ports(self) -> list[int]:
+        return [self.port, self.distribution_port, self.epmd_port]
+
+
+class RabbitMQ(Server[NodeAccess]):
+    name = "rabbitmq"
+    access_model = NodeAccess
+
+    @property
+    def url(self) -> str:
+        return f"amqp://{USER}:{self.access.password}@{HOST}:{self.port}/"
+
+    def _command(self) -> Child:
+        # Every path is named, even of files that do not exist, or the node would read the system's own.
+        paths = {
+            "RABBITMQ_CONFIG_FILE": "rabbitmq.conf",
+            "RABBITMQ_ADVANCED_CONFIG_FILE": "advanced.config",
+            "RABBITMQ_CONF_ENV_FILE": "rabbitmq-env.conf",
+            "RABBITMQ_ENABLED_PLUGINS_FILE": "enabled_plugins",
+            "RABBITMQ_MNESIA_BASE": "data",
+            "RABBITMQ_LOG_BASE": "log",
+        }
+        env = {
+            "RABBITMQ_NODENAME": "floorline@localhost",
+            "RABBITMQ_LOGS": "-",
+            "RABBITMQ_DIST_PORT": str(self.access.distribution_port),
+            "ERL_EPMD_PORT": str(self.access.epmd_port),
+            "ERL_EPMD_ADDRESS": HOST,
+            "ERL_CRASH_DUMP_SECONDS": "0",
+            # With this the script execs Erlang in place of forking it, so `pid` is the broker's own.
+            "RABBITMQ_ALLOW_INPUT": "true",
+            "ERL_AFLAGS": "-noinput -kernel inet_dist_use_interface {127,0,0,1}",
+            "RABBITMQ_SCHEDULER_BIND_TYPE": "u",  # it shares the cores with the rest of the stack
+        }
+        # Not the folder's own name: RabbitMQ hands it to a shell unquoted, and hangs on an apostrophe.
+        env |= {variable: f"/proc/self/cwd/{name}" for variable, name in paths.items()}
+        return Child(self.name, [RABBITMQ.path()], self._env | env, self.log, cwd=self.folder)
+
+    async def _prepare(self, *, new: bool) -> None:
+        write_private(self.folder / ".erlang.cookie", new_secret())
+        write_private(
+            self.folder / "rabbitmq.conf",
+            f"listeners.tcp.1 = {HOST}:{self.port}\n"
+            f"default_user = {USER}\n"
+            f"default_pass = {self.access.password}\n",
+        )
+
+    async def _accepts_login(self) -> bool:
+        if not await is_listening(self.port):  # asked first, because the client logs each refusal as an error
+            return False
+        try:
+            connection = await aio_pika.connect(self.url)
+        except (OSError, aio_pika.AMQPException):
+            return False
+        await connection.close()
+        return True

@@ -1,0 +1,113 @@
+"""What the three private servers have in common: a folder, a login that lasts, and a life cycle."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Annotated, ClassVar, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from floorline_cli.stack.files import new_secret, remembered, sync_folder
+from floorline_cli.stack.process import Child, free_port, require_free
+from floorline_cli.stack.programs import StackError
+
+Port = Annotated[int, Field(ge=1, le=65535)]
+
+
+class Access(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    port: Port = Field(default_factory=free_port)
+    password: str = Field(default_factory=new_secret)
+
+    def ports(self) -> list[int]:
+        return [self.port]
+
+
+AccessT = TypeVar("AccessT", bound=Access)
+
+
+class Server(ABC, Generic[AccessT]):
+    """A server on loopback with everything it owns in `folder`. It logs there too, unless `log` is given."""
+
+    name: ClassVar[str]
+    access_model: type[AccessT]
+
+    def __init__(self, folder: Path, log: Path | None = None) -> None:
+        self.folder = folder.absolute()
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.data = self.folder / "data"
+        self.log = log or self.folder / f"{self.name}.log"
+        self._access_file = self.folder / "access.json"
+        self.access = remembered(self._access_file, self.access_model)
+        # None of the user's variables gets through: PGDATA or RABBITMQ_* would point at another server.
+        self._env = {"PATH": os.pathsep.join(os.get_exec_path()), "HOME": str(self.folder), "LANG": "C.UTF-8"}
+        self._child = self._command()
+
+    @property
+    @abstractmethod
+    def url(self) -> str: ...
+
+    @abstractmethod
+    def _command(self) -> Child: ...
+
+    @abstractmethod
+    async def _prepare(self, *, new: bool) -> None:
+        """Writes what the server reads as it starts. If `new`, the data folder is empty."""
+
+    @abstractmethod
+    async def _accepts_login(self) -> bool: ...
+
+    @property
+    def port(self) -> int:
+        return self.access.port
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    @property
+    def running(self) -> bool:
+        return self._child.running
+
+    async def start(self) -> None:
+        """Returns once the server accepts a login."""
+        self._require_stopped()
+        for port in self.access.ports():
+            require_free(port, self.name, self._access_file)
+        # Nobody has used a server that never got as far as a login, so its half-made data can go.
+        unfinished = self.folder / "unfinished"
+        if new := unfinished.exists() or not self.data.exists():
+            unfinished.touch()
+            self.wipe()
+            self.data.mkdir(mode=0o700)
+        try:
+            await self._prepare(new=new)
+            await self._child.start()
+            await self._child.ready(self._accepts_login)
+        except BaseException:
+            await self._child.stop(timeout=5)
+            raise
+        if new:
+            unfinished.unlink()
+            sync_folder(self.folder)  # were the mark to come back after a power cut, it would cost the data
+
+    async def wait(self) -> int:
+        return await self._child.wait()
+
+    async def stop(self) -> None:
+        await self._child.stop()
+
+    async def kill(self) -> None:
+        await self._child.kill()
+
+    def wipe(self) -> None:
+        """Loses all data. The ports and the admin's login stay."""
+        self._require_stopped()
+        if self.data.exists():
+            shutil.rmtree(self.data)
+
+    def _require_stopped(self) -> None:
+        if self.running:
+            raise StackError(f"{self.name} is running. Stop it first.")
