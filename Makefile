@@ -1,0 +1,41 @@
+PYTHON ?= python3
+export PYTHON
+
+BIN := .venv/bin
+
+.PHONY: help demo install test lint format tools constraints
+.NOTPARALLEL:
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1 /p' Makefile | awk '{ printf "make %-12s", $$1; $$1 = ""; print }'
+
+demo: install ## Install what is missing, then run the demo plant until Ctrl-C
+	@exec $(BIN)/floorline up --demo
+
+install: ## Install what is missing; the command is then .venv/bin/floorline
+	@sh deploy/install-system.sh
+	@sh deploy/install-python.sh
+
+test: lint ## Install what is missing, then run lint, types and tests
+	@sh deploy/install-system.sh --browser
+	$(BIN)/pytest -n 3 --dist loadfile
+
+lint: tools ## Check style, types and imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: tools ## Format the code, and fix what ruff can
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+tools:
+	@sh deploy/install-system.sh
+	@sh deploy/install-python.sh --dev
+
+constraints: ## Pin the newest version of every Python package
+	@venv=$$(mktemp -d) && trap 'rm -rf "$$venv"' EXIT && $(PYTHON) -m venv "$$venv" && \
+	"$$venv/bin/pip" install --quiet --editable ".[dev]" && \
+	{ head -1 deploy/constraints.txt; "$$venv/bin/pip" freeze --exclude-editable; } >"$$venv/pins" && \
+	cp "$$venv/pins" deploy/constraints.txt
