@@ -1,0 +1,264 @@
+"""The machine side of the MQTT protocol.
+
+async with Machine(Connection(host, port, topic=…, username=…, password=…), software="1.4.0") as press:
+    while True:
+        job = await press.next_job()
+        while job.awaited:
+            unit_id = await scanner.read()
+            press.arrived(job, unit_id)
+            …
+"""
+
+import asyncio
+import secrets
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import ValidationError
+
+from floorline.machine_connection import Connection, log
+from floorline.machine_rules import Recent, objection
+from floorline_contracts import mqtt
+from floorline_contracts.base import JsonObject, explain, now
+from floorline_contracts.writes import WriteKind
+
+__all__ = ["Connection", "Job", "Machine", "Refuse"]
+
+
+class Refuse(Exception):
+    """Raised in an `on_…` method, it refuses the command. Its text is the reason that people see."""
+
+
+@dataclass(eq=False)
+class Job:
+    """The machine holds it until each unit has been released or cancelled."""
+
+    id: str
+    order: mqtt.Dispatch
+    awaited: dict[str, mqtt.JobUnit]  # by unit id: not here yet, and not cancelled
+    inside: list[str] = field(default_factory=list)  # arrived, and not yet released
+
+
+class Machine:
+    """Keeps the protocol's rules, so that your code sees each valid command once and only tells what happens.
+
+    Override the `on_…` methods for the commands that your machine has. They run on the event loop and must
+    return at once. Every method is for that loop alone; none waits for the network.
+    """
+
+    def __init__(self, connection: Connection, *, software: str) -> None:
+        self.connection = connection
+        self._software = software
+        self._boot()
+        self.state()  # a version that the gateway would refuse is better found now than in the background
+
+    def _boot(self) -> None:
+        self.boot_id = secrets.token_hex(8)
+        self.jobs: dict[str, Job] = {}  # oldest first
+        self._mode: mqtt.Mode = "idle"
+        self._recipe: mqtt.Recipe | None = None
+        self._seq = self._term = 0
+        self._replies = Recent[mqtt.Reply]()
+        self._cancelled = Recent[set[str]]()
+        self._ended = Recent[None]()
+        self._unclaimed: dict[str, Job] = {}
+        self._dispatched = asyncio.Event()
+        self.connection.unacked.clear()
+
+    async def __aenter__(self) -> Self:
+        self.connection.open(self)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.connection.close()
+
+    def now(self) -> datetime:
+        return now()
+
+    # What the gateway asks
+
+    async def next_job(self) -> Job:
+        """Waits for the oldest job that this method has not yet returned."""
+        while not self._unclaimed:
+            self._dispatched.clear()
+            await self._dispatched.wait()
+        return self._unclaimed.pop(next(iter(self._unclaimed)))
+
+    def on_dispatch(self, job: Job) -> None:
+        """The job is accepted unless this raises `Refuse`."""
+
+    def on_cancel(self, job: Job, unit_ids: list[str]) -> None:
+        """These units are not coming, and have left `job.awaited`. A cancel cannot be refused."""
+
+    def on_changeover(self, recipe: mqtt.Recipe) -> None:
+        raise Refuse("this machine cannot be changed over remotely")
+
+    def on_control(self, op: str) -> None:
+        """`op` is start, stop, pause or resume."""
+        raise Refuse(f"this machine cannot {op} remotely")
+
+    def on_ack_alarm(self, alarm_id: str) -> None:
+        """A person has seen the alarm. It stays raised until you clear it."""
+
+    # What the machine tells
+
+    def set_mode(self, mode: mqtt.Mode) -> None:
+        if mode != self._mode:
+            self._mode = mqtt.Online.model_validate({**dict(self.state()), "mode": mode}).mode
+            self.connection.send_state()
+
+    def arrived(self, job: Job, unit_id: str, carrier_id: str | None = None) -> None:
+        self._emit(mqtt.Arrived, job_id=job.id, unit_id=unit_id, carrier_id=carrier_id)
+        if job.awaited.pop(unit_id, None):
+            job.inside.append(unit_id)
+
+    def started(self, job: Job, unit_id: str, carrier_id: str | None = None) -> None:
+        self._emit(mqtt.Started, job_id=job.id, unit_id=unit_id, carrier_id=carrier_id)
+
+    def finished(
+        self,
+        job: Job,
+        unit_id: str,
+        result: Literal["ok", "reject"] = "ok",
+        *,
+        materials: Iterable[Mapping[str, str]] = (),
+        measurements: JsonObject | None = None,
+        reason: str | None = None,
+    ) -> None:
+        """Each of `materials` is `{"material": …, "lot": …}`."""
+        self._emit(
+            mqtt.Finished,
+            job_id=job.id,
+            unit_id=unit_id,
+            result=result,
+            materials=materials,
+            measurements=measurements,
+            reason=reason,
+        )
+
+    def released(self, job: Job, unit_id: str) -> None:
+        self._emit(mqtt.Released, job_id=job.id, unit_id=unit_id)
+        if unit_id in job.inside:
+            job.inside.remove(unit_id)
+        self._end_if_empty(job)
+
+    def transfer_failed(
+        self, job: Job, error_code: mqtt.TransferError, direction: mqtt.Direction, detail: str | None = None
+    ) -> None:
+        """The job stays: the gateway cancels units that did not come in, and you release those inside."""
+        self._emit(
+            mqtt.TransferFailed, job_id=job.id, error_code=error_code, direction=direction, detail=detail
+        )
+
+    def withdrawn(self, job: Job, reason: str | None = None) -> None:
+        self._emit(mqtt.Withdrawn, job_id=job.id, reason=reason)
+        job.awaited.clear()
+        job.inside.clear()
+        self._end_if_empty(job)
+
+    def write(self, kind: WriteKind, request: JsonObject, status_key: int | None = None) -> None:
+        """Books on the machine's Plex workcenter."""
+        self._emit(mqtt.WriteRequested, kind=kind, request=request, status_key=status_key)
+
+    def raise_alarm(self, alarm_id: str, level: mqtt.AlarmLevel, text: str, code: str | None = None) -> None:
+        self._emit(mqtt.AlarmRaised, alarm_id=alarm_id, level=level, text=text, code=code)
+
+    def clear_alarm(self, alarm_id: str) -> None:
+        self._emit(mqtt.AlarmCleared, alarm_id=alarm_id)
+
+    # What the connection calls
+
+    def state(self) -> mqtt.Online:
+        return mqtt.Online(
+            boot_id=self.boot_id,
+            at=self.now(),
+            software=self._software,
+            mode=self._mode,
+            jobs=list(self.jobs),
+            recipe=self._recipe,
+        )
+
+    def answer(self, command: mqtt.Command) -> mqtt.Reply:
+        if command.cmd_id not in self._replies:
+            reason = objection(command, now=self.now(), boot_id=self.boot_id, highest_term=self._term)
+            self._term = max(self._term, command.term)
+            reason = reason or self._attempt(command)
+            self._replies[command.cmd_id] = mqtt.Reply(
+                cmd_id=command.cmd_id,
+                status="refused" if reason else "accepted",
+                reason=reason and reason[:1000],
+            )
+        return self._replies[command.cmd_id]
+
+    def _attempt(self, command: mqtt.Command) -> str | None:
+        """Runs a command, and gives the reason if that failed."""
+        if command.op not in mqtt.ARGS:
+            return f"unknown op {command.op}"
+        try:
+            args = mqtt.ARGS[command.op].model_validate(command.args)
+        except ValidationError as error:
+            return f"bad args: {explain(error)}"
+        try:
+            self._run(command.op, args)
+        except Refuse as refusal:
+            return str(refusal) or "no reason given"
+        except Exception as error:
+            log.exception("The handler of %s failed", command.op)
+            return f"the machine's handler failed with {type(error).__name__}"
+        return None
+
+    def _run(self, op: str, args: object) -> None:
+        match args:
+            case mqtt.Dispatch():
+                self._dispatch(args)
+            case mqtt.Cancel():
+                self._cancel(args)
+            case mqtt.Changeover(recipe=recipe):
+                self.on_changeover(recipe)
+                self._recipe = recipe
+                self.connection.send_state()
+            case mqtt.AckAlarm(alarm_id=alarm_id):
+                self.on_ack_alarm(alarm_id)
+            case _ if op == "report-state":
+                self.connection.send_state()
+            case _:
+                self.on_control(op)
+
+    def _dispatch(self, order: mqtt.Dispatch) -> None:
+        if order.job_id in self.jobs or order.job_id in self._ended:
+            return
+        cancelled = self._cancelled.get(order.job_id, ())
+        job = Job(order.job_id, order, {u.unit_id: u for u in order.units if u.unit_id not in cancelled})
+        if not job.awaited:
+            raise Refuse("this job was cancelled")
+        if len(self.jobs) >= mqtt.MAX_JOBS:
+            raise Refuse("the queue is full")
+        self.on_dispatch(job)
+        self.jobs[job.id] = self._unclaimed[job.id] = job
+        self._dispatched.set()
+        self.connection.send_state()
+
+    def _cancel(self, cancel: mqtt.Cancel) -> None:
+        if job := self.jobs.get(cancel.job_id):
+            unit_ids = [unit_id for unit_id in cancel.units if job.awaited.pop(unit_id, None)]
+            self._end_if_empty(job)
+            self.on_cancel(job, unit_ids)
+        else:  # its dispatch may still be on the way
+            self._cancelled[cancel.job_id] = {*self._cancelled.get(cancel.job_id, ()), *cancel.units}
+
+    def _end_if_empty(self, job: Job) -> None:
+        if not job.awaited and not job.inside and job.id in self.jobs:
+            del self.jobs[job.id]
+            self._unclaimed.pop(job.id, None)
+            self._ended[job.id] = None
+            self.connection.send_state()
+
+    def _emit(self, model: type[mqtt.MachineEvent], **fields: Any) -> mqtt.MachineEvent:
+        payload = mqtt.encode(model(boot_id=self.boot_id, seq=self._seq + 1, at=self.now(), **fields))
+        # Read it as the gateway will: an event that it could not even number would never be acked.
+        event = mqtt.decode(mqtt.EVENT, payload)
+        self._seq = event.seq
+        self.connection.send_event(event.seq, payload)
+        return event
