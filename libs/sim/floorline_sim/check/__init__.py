@@ -1,0 +1,1 @@
+"""Takes a real machine through the protocol, in place of the gateway."""

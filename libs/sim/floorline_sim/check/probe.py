@@ -1,0 +1,105 @@
+"""The gateway's end of one machine's topics, worked by hand."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+import aiomqtt
+
+from floorline_contracts import mqtt
+from floorline_contracts.base import JsonObject, new_id, now
+
+FoundT = TypeVar("FoundT")
+
+
+@dataclass(frozen=True)
+class Heard:
+    channel: mqtt.Channel
+    payload: bytes
+    qos: int
+    retained: bool
+    at: datetime = field(default_factory=now)
+
+
+class Probe:
+    """Records every message. Those that can be read are also in `states`, `replies` and `events`."""
+
+    def __init__(self, client: aiomqtt.Client, address: mqtt.Address, patience: float, term: int = 1) -> None:
+        self.client, self.address = client, address
+        self.patience, self.term = patience, term
+        self.heard: list[Heard] = []
+        self.states: list[mqtt.State] = []
+        self.replies: list[mqtt.Reply] = []
+        self.events: list[mqtt.MachineEvent] = []
+        self.unreadable: list[str] = []
+        self.sent: set[bytes] = set()
+        self._news = asyncio.Event()
+
+    @contextlib.asynccontextmanager
+    async def listening(self) -> AsyncIterator["Probe"]:
+        await self.subscribe(*mqtt.FROM_MACHINE, *mqtt.TO_MACHINE)
+        listener = asyncio.create_task(self._listen())
+        try:
+            yield self
+        finally:
+            listener.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await listener
+
+    async def subscribe(self, *channels: mqtt.Channel) -> None:
+        await self.client.subscribe([(self.address.channel(channel), 1) for channel in channels])
+
+    @property
+    def online(self) -> mqtt.Online | None:
+        """The latest state, unless that is a will."""
+        return self.states[-1] if self.states and isinstance(self.states[-1], mqtt.Online) else None
+
+    def command(self, op: str, args: JsonObject | None = None, **changes: object) -> mqtt.Command:
+        """A valid command, but for `changes`."""
+        command = mqtt.Command(
+            cmd_id=new_id("cmd"),
+            op=op,
+            args=args or {},
+            expires_at=now() + timedelta(seconds=self.patience + 15),
+            boot_id=self.states[-1].boot_id if self.states else None,
+            term=self.term,
+        )
+        return command.model_copy(update=changes)
+
+    async def ask(self, command: mqtt.Command, payload: bytes | None = None) -> mqtt.Reply | None:
+        since = len(self.replies)
+        await self.publish("cmd", payload or mqtt.encode(command))
+        return await self.until(
+            lambda: next((r for r in self.replies[since:] if r.cmd_id == command.cmd_id), None)
+        )
+
+    async def publish(self, channel: mqtt.Channel, payload: bytes) -> None:
+        self.sent.add(payload)
+        await self.client.publish(self.address.channel(channel), payload, qos=1)
+
+    async def until(self, find: Callable[[], FoundT], patience: float | None = None) -> FoundT:
+        """What `find` gives, once that is something or the time is up."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(patience or self.patience):
+                while not find():
+                    self._news.clear()
+                    await self._news.wait()
+        return find()
+
+    async def _listen(self) -> None:
+        async for message in self.client.messages:
+            _, channel = mqtt.parse_topic(message.topic.value)
+            self.heard.append(Heard(channel, message.payload, message.qos, message.retain))
+            try:
+                if channel == "state":
+                    self.states.append(mqtt.decode(mqtt.STATE, message.payload))
+                elif channel == "reply":
+                    self.replies.append(mqtt.decode(mqtt.REPLY, message.payload))
+                elif channel == "events":
+                    self.events.append(mqtt.decode(mqtt.EVENT, message.payload))
+            except mqtt.BadMessage as error:
+                self.unreadable.append(f"{channel}: {error}")
+            self._news.set()

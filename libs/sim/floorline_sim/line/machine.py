@@ -1,0 +1,190 @@
+"""A simulated machine, and the faults that it can be given."""
+
+import asyncio
+import math
+from collections.abc import Callable, Collection
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from floorline.machine import Job, Machine, Refuse
+from floorline_contracts import mqtt
+from floorline_contracts.line_file import MachineSpec
+from floorline_sim.line.faults import Fault, Faults
+from floorline_sim.line.floor import Floor
+from floorline_sim.line.journal import Did, Journal, Told
+from floorline_sim.line.network import FaultyConnection
+from floorline_sim.line.worker import Worker
+
+INSTANT = math.inf
+
+Units = Collection[str] | None
+
+
+class SimMachine(Machine):
+    """A fault strikes once: the next job or unit, or the next of `units`. `connection` has the network's."""
+
+    connection: FaultyConnection
+
+    def __init__(
+        self, spec: MachineSpec, connection: FaultyConnection, floor: Floor, journal: Journal, speed: float
+    ) -> None:
+        self.spec, self.floor, self.journal = spec, floor, journal
+        self.speed = speed
+        self.faults = Faults()
+        self.held = False
+        self.most_jobs = 0  # that it has held at once
+        #: What a unit consumes here. Replace it, or call `load`.
+        self.materials: Callable[[str], list[dict[str, str]]] = lambda _: [
+            {"material": f"{spec.machine_id}-stock", "lot": f"LOT-{spec.machine_id.upper()}"}
+        ]
+        self._skew = timedelta()
+        super().__init__(connection, software=spec.allowed_software[-1])
+        floor.machines[spec.machine_id] = self
+
+    async def __aenter__(self) -> Self:
+        self._working = asyncio.create_task(Worker(self).run())
+        return await super().__aenter__()
+
+    async def __aexit__(self, *_: object) -> None:
+        self._working.cancel()
+        await super().__aexit__()
+        await asyncio.wait([self._working])
+        if not self._working.cancelled():
+            self._working.result()
+
+    @property
+    def cycle_sec(self) -> float:
+        return self.spec.cycle_sec / self.speed
+
+    def load(self, material: str, lot: str, units: Units = None) -> None:
+        """From now on these units, or all, consume this lot of the material."""
+        before = self.materials
+
+        def materials(unit_id: str) -> list[dict[str, str]]:
+            if units is not None and unit_id not in units:
+                return before(unit_id)
+            others = [used for used in before(unit_id) if used["material"] != material]
+            return [*others, {"material": material, "lot": lot}]
+
+        self.materials = materials
+
+    # Faults
+
+    def jam(self, direction: mqtt.Direction = "out", units: Units = None, *, clears: bool = False) -> None:
+        self.fail_transfer("jam", direction, units, clears=clears)
+
+    def fail_transfer(
+        self,
+        code: mqtt.TransferError,
+        direction: mqtt.Direction,
+        units: Units = None,
+        *,
+        clears: bool = False,
+    ) -> None:
+        """A job's other units get through first. If it `clears`, these follow a cycle later, unasked."""
+        self._arm(Fault(direction, units, code=code, clears=clears))
+
+    def reject(self, unit_id: str | None = None, reason: str = "out of tolerance") -> None:
+        self._arm(Fault("reject", [unit_id] if unit_id else None, reason))
+
+    def refuse(self, reason: str = "the tool is worn", units: Units = None) -> None:
+        self._arm(Fault("refuse", units, reason))
+
+    def withdraw(self, reason: str = "the tool broke", units: Units = None) -> None:
+        """Drops a job that it holds, or else the next that it accepts."""
+        fault = Fault("withdraw", units, reason)
+        for job in self.jobs.values():
+            if any(map(fault.hits, [*job.awaited, *job.inside])):
+                return self.drop(job, reason)
+        return self._arm(fault)
+
+    def wrong_carrier(self, unit_id: str | None = None) -> None:
+        self._arm(Fault("wrong-carrier", [unit_id] if unit_id else None))
+
+    def hold(self, mode: mqtt.Mode = "idle") -> None:
+        """Goes on accepting jobs, but takes no unit in and starts none until `carry_on`."""
+        self.held = True
+        self.set_mode(mode)
+
+    def carry_on(self) -> None:
+        self.held = False
+        self.set_mode("idle")
+        self.floor.changed()
+
+    def install(self, software: str) -> None:
+        self._software = software
+        self.connection.send_state()
+
+    def skew_clock(self, seconds: float) -> None:
+        self._skew = timedelta(seconds=seconds)
+        self.connection.send_state()
+
+    async def go_offline(self) -> None:
+        """It goes on working, and keeps its events for when it is back."""
+        await self.connection.close()
+
+    def go_online(self) -> None:
+        self.connection.open(self)
+
+    async def reboot(self) -> None:
+        """Forgets its jobs and its unacked events. Somebody takes out the units that were inside."""
+        await self.__aexit__()
+        inside = [unit_id for job in self.jobs.values() for unit_id in job.inside]
+        self._boot()
+        self.floor.set_aside(inside)
+        self.floor.changed()
+        await self.__aenter__()
+
+    def _arm(self, fault: Fault) -> None:
+        self.faults.armed.append(fault)
+        self.floor.changed()
+
+    # For its worker
+
+    def drop(self, job: Job, reason: str | None) -> None:
+        self.floor.set_aside(job.inside)
+        self.withdrawn(job, reason)
+        self.floor.changed()
+
+    def give_up_waiting(self, job: Job) -> None:
+        job.awaited.clear()
+        self._end_if_empty(job)
+        self.floor.changed()
+
+    # The protocol
+
+    def now(self) -> datetime:
+        return super().now() + self._skew
+
+    def on_dispatch(self, job: Job) -> None:
+        if fault := self.faults.take("refuse", job.awaited):
+            raise Refuse(fault.reason)
+        self._check_recipe(job.order.recipe)
+        if len(self.jobs) >= self.spec.queue_depth:
+            raise Refuse("the queue is full")
+        self.most_jobs = max(self.most_jobs, len(self.jobs) + 1)
+
+    def on_changeover(self, recipe: mqtt.Recipe) -> None:
+        self._check_recipe(recipe)
+
+    def on_control(self, op: str) -> None:
+        if op in ("stop", "pause"):
+            self.hold()
+        else:
+            self.carry_on()
+
+    def answer(self, command: mqtt.Command) -> mqtt.Reply:
+        repeat = command.cmd_id in self._replies
+        reply = super().answer(command)
+        self.journal.add(Told(self.spec.machine_id, command, reply, repeat))
+        self.floor.changed()
+        return reply
+
+    def _check_recipe(self, recipe: mqtt.Recipe) -> None:
+        if not self.spec.has_recipe(recipe):
+            raise Refuse(f"{recipe.id} version {recipe.version} is not installed")
+
+    def _emit(self, model: type[mqtt.MachineEvent], **fields: Any) -> mqtt.MachineEvent:
+        event = super()._emit(model, **fields)
+        self.journal.add(Did(self.spec.machine_id, event))
+        return event

@@ -1,0 +1,153 @@
+"""How a simulated machine takes units in, works on them and hands them on."""
+
+import asyncio
+import random
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from floorline.machine import Job
+from floorline_sim.line.faults import Fault
+
+if TYPE_CHECKING:
+    from floorline_sim.line.machine import SimMachine
+
+#: A transfer out begins when the receiver has its job. If the receiver is a person, it never will.
+RECEIVER_PATIENCE_SEC = 3
+
+
+@dataclass
+class Progress:
+    """What the machine knows of a job beyond the protocol."""
+
+    carriers: dict[str, str | None] = field(default_factory=dict)
+    out_fault: Fault | None = None
+    passed_on: list[str] = field(default_factory=list)
+    stuck: list[str] = field(default_factory=list)  # finished, and about to meet `out_fault`
+
+
+class Worker:
+    """One boot's work. It does one thing at a time, and a job whose units are late holds up no other."""
+
+    def __init__(self, machine: "SimMachine") -> None:
+        self.machine = machine
+        self.floor = machine.floor
+        self.faults = machine.faults
+        self.random = random.Random(machine.spec.machine_id)
+        self._progress: WeakKeyDictionary[Job, Progress] = WeakKeyDictionary()
+
+    async def run(self) -> None:
+        while True:
+            if not self._next_job() and not self.machine.held:
+                self.machine.set_mode("idle")
+            await self.floor.until(lambda: not self.machine.held and self._next_job())
+            for job in list(self.machine.jobs.values()):
+                await self._take_in(job)
+            if (due := self._next_job()) and not self.machine.held:
+                if unworked := self._unworked(due):
+                    await self._work(due, unworked[0])
+                elif not due.awaited and (fault := self._of(due).out_fault):
+                    await self._fail_out(due, fault)
+            await asyncio.sleep(0)
+
+    def _of(self, job: Job) -> Progress:
+        return self._progress.setdefault(job, Progress())
+
+    def _unworked(self, job: Job) -> list[str]:
+        return [unit_id for unit_id in job.inside if unit_id not in self._of(job).stuck]
+
+    def _at_the_door(self, job: Job) -> list[str]:
+        """The units that can come in. Those that will fail to wait for the others, which must not."""
+        ready = [unit_id for unit_id in job.awaited if self.floor.can_reach(job, unit_id)]
+        fault = self.faults.find("in", job.awaited)
+        if fault and not all(map(fault.hits, job.awaited)):
+            return [unit_id for unit_id in ready if not fault.hits(unit_id)]
+        return ready
+
+    def _next_job(self) -> Job | None:
+        for job in self.machine.jobs.values():
+            if self._unworked(job) or self._at_the_door(job) or not job.awaited:
+                return job
+            if self.faults.find("withdraw", job.awaited):
+                return job
+        return None
+
+    async def _take_in(self, job: Job) -> None:
+        if withdrawal := self.faults.take("withdraw", job.awaited):
+            self.machine.drop(job, withdrawal.reason)
+        while ready := self._at_the_door(job):
+            if fault := self.faults.take("in", ready):
+                await self._fail_in(job, fault)
+            else:
+                for unit_id in ready:
+                    self._admit(job, unit_id)
+
+    def _admit(self, job: Job, unit_id: str) -> None:
+        expected = job.awaited[unit_id].carrier_id
+        carrier_id = f"C-{unit_id[-190:]}" if self.machine.spec.carrier == "bind" else expected
+        if wrong := self.faults.take("wrong-carrier", [unit_id]):
+            carrier_id = "C-STRAY"
+        self._of(job).carriers[unit_id] = carrier_id
+        self.machine.arrived(job, unit_id, carrier_id)
+        self.floor.enter(unit_id)
+        if wrong and expected and self.machine.spec.carrier != "bind":
+            self.machine.released(job, unit_id)
+            self.floor.set_aside([unit_id])
+
+    async def _work(self, job: Job, unit_id: str) -> None:
+        machine, progress = self.machine, self._of(job)
+        machine.set_mode("running")
+        machine.started(job, unit_id, progress.carriers[unit_id])
+        await asyncio.sleep(machine.cycle_sec / len(job.order.units))
+        if unit_id not in job.inside:  # withdrawn meanwhile
+            return
+        reject = self.faults.take("reject", [unit_id])
+        deviation = self.random.randint(60, 90) if reject else self.random.randint(-20, 20)
+        machine.finished(
+            job,
+            unit_id,
+            "reject" if reject else "ok",
+            materials=machine.materials(unit_id),
+            measurements={"deviationMm": Decimal(deviation).scaleb(-2)},
+            reason=reject.reason if reject else None,
+        )
+        if reject:
+            self.floor.reject(unit_id, machine.spec.machine_id)
+        else:
+            progress.out_fault = progress.out_fault or self.faults.take("out", [unit_id])
+            if progress.out_fault and progress.out_fault.hits(unit_id):
+                progress.stuck.append(unit_id)
+                return
+            progress.passed_on.append(unit_id)
+        machine.released(job, unit_id)
+        self.floor.leave(unit_id)
+
+    async def _fail_in(self, job: Job, fault: Fault) -> None:
+        self.machine.transfer_failed(job, fault.code, "in", fault.reason)
+        if not fault.clears:
+            self.machine.give_up_waiting(job)
+        await self._stand_still()
+
+    async def _fail_out(self, job: Job, fault: Fault) -> None:
+        progress = self._of(job)
+
+        def only_the_stuck_are_awaited() -> bool:
+            receivers = self.floor.jobs_awaiting(progress.stuck[0])
+            return bool(receivers) and all(r.awaited.keys().isdisjoint(progress.passed_on) for r in receivers)
+
+        if len(self.floor.machines) > 1:
+            await self.floor.until(only_the_stuck_are_awaited, RECEIVER_PATIENCE_SEC)
+        self.machine.transfer_failed(job, fault.code, "out", fault.reason)
+        if not fault.clears:
+            self.floor.set_aside(progress.stuck)
+            for unit_id in progress.stuck:
+                self.machine.released(job, unit_id)
+        await self._stand_still()
+        for unit_id in list(job.inside):
+            self.machine.released(job, unit_id)
+            self.floor.leave(unit_id)
+
+    async def _stand_still(self) -> None:
+        self.machine.set_mode("faulted")
+        await asyncio.sleep(self.machine.cycle_sec)

@@ -1,0 +1,79 @@
+"""An SMTP server that keeps the mail instead of sending it on."""
+
+import asyncio
+import email
+import email.policy
+from collections import deque
+from dataclasses import dataclass
+from email.message import EmailMessage
+from typing import Self
+from weakref import WeakSet
+
+from aiosmtpd.smtp import SMTP, Envelope, Session
+
+from floorline_sim.server import LOOPBACK
+
+
+@dataclass(frozen=True)
+class Mail:
+    sender: str | None
+    recipients: list[str]
+    message: EmailMessage
+
+    @property
+    def subject(self) -> str:
+        return str(self.message.get("Subject", ""))
+
+    def body(self, subtype: str = "plain") -> str | None:
+        part = self.message.get_body((subtype,))
+        return None if part is None else str(part.get_content())
+
+
+class MailCatcher:
+    """An async context manager. `port` 0 takes a free one, which it keeps through `down` and `up`."""
+
+    host = LOOPBACK
+
+    def __init__(self, port: int = 0, *, keep: int | None = None) -> None:
+        self.port = port
+        self.mail: deque[Mail] = deque(maxlen=keep)
+        self._refusals: deque[str] = deque()
+        self._server: asyncio.Server | None = None
+        self._sessions: WeakSet[SMTP] = WeakSet()
+
+    def refuse_next(self, *replies: str) -> None:
+        """Each is a whole SMTP reply, such as `"451 Try again later"`."""
+        self._refusals.extend(replies)
+
+    async def up(self) -> None:
+        if not self._server:
+            self._server = await asyncio.get_running_loop().create_server(self._session, self.host, self.port)
+            self.port = self._server.sockets[0].getsockname()[1]
+
+    async def down(self) -> None:
+        if server := self._server:
+            self._server = None
+            server.close()
+            for session in self._sessions:
+                if session.transport:
+                    session.transport.close()
+            await server.wait_closed()
+
+    def _session(self) -> SMTP:
+        session = SMTP(self, hostname="localhost", enable_SMTPUTF8=True)
+        self._sessions.add(session)
+        return session
+
+    async def handle_DATA(self, server: SMTP, session: Session, envelope: Envelope) -> str:  # noqa: N802
+        if self._refusals:
+            return self._refusals.popleft()
+        message = email.message_from_bytes(envelope.original_content or b"", policy=email.policy.default)
+        self.mail.append(Mail(envelope.mail_from, envelope.rcpt_tos, message))
+        return "250 OK"
+
+    async def __aenter__(self) -> Self:
+        await self.up()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.down()

@@ -1,0 +1,231 @@
+"""The stand-in's HTTP side: Plex's wire format, and the ways in which a call can go wrong."""
+
+import asyncio
+import base64
+import contextlib
+import random
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from aiohttp import web
+
+from floorline_contracts import exact_json
+from floorline_contracts.base import JsonObject, now
+from floorline_sim.plex.books import Booking, Books, Container, Refusal
+from floorline_sim.plex.sources import OWN_DATA_SOURCES, SOURCES, Source
+from floorline_sim.server import LoopbackServer, hang_up, json_response
+
+#: A name that ends in `-after` strikes once the booking is made. With the others nothing is booked,
+#: except that `stall` books when it is over, whether or not the caller still waits.
+Fault = Literal[
+    "stall",
+    "stall-after",
+    "drop",
+    "drop-after",
+    "500",
+    "500-after",
+    "not-json",
+    "not-json-after",
+    "refuse",
+    "400",
+    "401",
+    "403",
+    "419",
+]
+
+_ERRORS = {
+    "400": ("DATA_SOURCE_INPUT_FORMAT_INVALID", "An input has the wrong format."),
+    "401": ("UNAUTHORIZED", "The credentials were not accepted."),
+    "403": ("DATA_SOURCE_ACCESS_DENIED", "This account has no access to the data source."),
+    "419": ("UNAUTHORIZED", "The credentials were not accepted."),
+    "500": ("REQUEST_PROCESSING_ERROR", "An internal error occurred."),
+}
+_PATH = re.compile(r"/api/datasources/(\d{1,10})(/execute)?")
+
+
+@dataclass
+class Call:
+    """A well-formed call, whether or not it booked anything."""
+
+    source: str
+    inputs: JsonObject
+    fault: Fault | None
+    overlapped: bool  # another booking for the same workcenter, container or master unit was under way
+
+
+@dataclass
+class _Armed:
+    fault: Fault
+    times: int
+    source: str | None
+    message: str
+
+
+class PlexStandIn(LoopbackServer):
+    """`ledger` holds every booking in order, and `calls` every call. `keep` bounds both."""
+
+    def __init__(
+        self,
+        port: int = 0,
+        *,
+        username: str = "floorline",
+        password: str = "stand-in",
+        strict: bool = False,
+        keep: int | None = None,
+        on_booking: Callable[[Booking], None] | None = None,
+    ) -> None:
+        super().__init__(port)
+        self.username, self.password = username, password
+        self.books = Books(strict)
+        self.sources = {source.id: source for source in SOURCES}
+        self.ledger: deque[Booking] = deque(maxlen=keep)
+        self.calls: deque[Call] = deque(maxlen=keep)
+        self.latency_sec = 0.0
+        self.stall_sec = 60.0
+        self.most_at_once = 0
+        self.last_transaction = 0
+        self._on_booking = on_booking
+        self._armed: list[_Armed] = []
+        self._chances: Mapping[Fault, float] = {}
+        self._random = random.Random(0)
+        self._under_way: Counter[object] = Counter()
+        self._stalls_over = asyncio.Event()
+
+    @property
+    def settings(self) -> JsonObject:
+        """The body for `PUT /api/plex`."""
+        return {
+            "baseUrl": self.url,
+            "username": self.username,
+            "password": self.password,
+            "dataSources": OWN_DATA_SOURCES,
+        }
+
+    def bookings(self, source: str) -> list[JsonObject]:
+        """The inputs of each booking through one source, in order."""
+        return [booking.inputs for booking in self.ledger if booking.source == source]
+
+    def add_master_unit(self, master_unit: str, serials: list[str], location: str = "RECEIVING") -> None:
+        self.books.master_units[master_unit] = serials
+        self.books.containers.update({serial: Container(location) for serial in serials})
+
+    def fail(
+        self, fault: Fault, times: int = 1, *, source: str | None = None, message: str = "The job is on hold."
+    ) -> None:
+        """Strikes the next calls to `source`, or the next that would book. `message` is for `refuse`."""
+        self._armed.append(_Armed(fault, times, source, message))
+
+    def fail_at_random(self, chances: Mapping[Fault, float], seed: int = 0) -> None:
+        """Strikes each call that would book, as in `{"drop-after": 0.05, "500": 0.02}`."""
+        self._chances, self._random = chances, random.Random(seed)
+
+    def end_stalls(self) -> None:
+        self._stalls_over.set()
+        self._stalls_over = asyncio.Event()
+
+    def heal(self) -> None:
+        self._armed, self._chances = [], {}
+        self.end_stalls()
+
+    async def handle(self, request: web.BaseRequest) -> web.Response:
+        expected = base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
+        if request.headers.get("Authorization") != f"Basic {expected}":
+            return self._error(401, _ERRORS["401"])
+        path = _PATH.fullmatch(request.path)
+        if not path or not (source := self.sources.get(int(path[1]))):
+            return self._error(404, ("DATA_SOURCE_NOT_FOUND", "There is no such data source."))
+        if request.method != ("POST" if path[2] else "GET"):
+            return self._error(405, ("METHOD_NOT_ALLOWED", f"{request.method} is not allowed here."))
+        if not path[2]:
+            return json_response(source.describe())
+        try:
+            inputs = exact_json.parse(await request.read())
+        except exact_json.BadJson:
+            inputs = None
+        is_format_2 = request.query.get("format") == "2" and request.content_type == "application/json"
+        if not is_format_2 or not isinstance(inputs, dict):
+            return self._error(400, ("REQUEST_PROCESSING_ERROR", "Send a JSON object, with ?format=2."))
+        if mistakes := source.check(inputs):
+            return self._error(400, *mistakes)
+        return await self._call(request, source, inputs)
+
+    async def _call(self, request: web.BaseRequest, source: Source, inputs: JsonObject) -> web.Response:
+        subject = source.books and (
+            inputs.get("Workcenter_Key") or inputs.get("Serial_No") or inputs.get("Master_Unit_No")
+        )
+        armed = self._draw(source)
+        fault = armed.fault if armed else None
+        self.calls.append(Call(source.name, inputs, fault, bool(subject and self._under_way[subject])))
+        self._under_way[subject] += 1
+        self.most_at_once = max(self.most_at_once, self._under_way.total())
+        try:
+            if self.latency_sec:
+                await asyncio.sleep(self.latency_sec)
+            if armed and not armed.fault.endswith("-after"):
+                return await self._strike(request, armed) or self._execute(source, inputs)
+            response = self._execute(source, inputs)
+            return (armed and await self._strike(request, armed)) or response
+        finally:
+            self._under_way -= Counter([subject])
+
+    def _draw(self, source: Source) -> _Armed | None:
+        for armed in self._armed:
+            if armed.source == source.name or (armed.source is None and source.books):
+                armed.times -= 1
+                if armed.times <= 0:
+                    self._armed.remove(armed)
+                return armed
+        if source.books and self._chances:
+            draw = self._random.random()
+            for fault, chance in self._chances.items():
+                if (draw := draw - chance) < 0:
+                    return _Armed(fault, 1, None, "The job is on hold.")
+        return None
+
+    async def _strike(self, request: web.BaseRequest, armed: _Armed) -> web.Response | None:
+        match armed.fault.removesuffix("-after"):
+            case "stall":
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(self.stall_sec):
+                        await self._stalls_over.wait()
+                return None
+            case "drop":
+                return hang_up(request)
+            case "not-json":
+                return web.Response(text="<h1>Down for maintenance</h1>", content_type="text/html")
+            case "refuse":
+                return _refusal(armed.message, self._number())
+            case status:
+                return self._error(int(status), _ERRORS[status])
+
+    def _execute(self, source: Source, inputs: JsonObject) -> web.Response:
+        number = self._number()
+        try:
+            result = self.books.execute(source.name, inputs, number)
+        except Refusal as refusal:
+            return _refusal(str(refusal), number)
+        if source.books:
+            booking = Booking(transaction_no=str(number), source=source.name, inputs=inputs, at=now())
+            self.ledger.append(booking)
+            if self._on_booking:
+                self._on_booking(booking)
+        return _answer(result, number)
+
+    def _number(self) -> int:
+        self.last_transaction += 1
+        return self.last_transaction
+
+    def _error(self, status: int, *errors: tuple[str, str]) -> web.Response:
+        listed = [{"code": code, "message": message} for code, message in errors]
+        return json_response({"errors": listed, "transactionNo": str(self._number())}, status)
+
+
+def _answer(result: JsonObject, number: int) -> web.Response:
+    return json_response({"outputs": {}, **result, "rowLimitExceeded": False, "transactionNo": str(number)})
+
+
+def _refusal(message: str, number: int) -> web.Response:
+    return _answer({"outputs": {"Result_Error": True, "Result_Message": message}}, number)

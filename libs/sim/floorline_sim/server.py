@@ -1,0 +1,68 @@
+"""The HTTP server under each stand-in."""
+
+import asyncio
+from typing import Self
+
+from aiohttp import web
+
+from floorline_contracts import exact_json
+
+LOOPBACK = "127.0.0.1"
+
+
+def json_response(body: object, status: int = 200) -> web.Response:
+    return web.Response(body=exact_json.dumps(body), status=status, content_type="application/json")
+
+
+def hang_up(request: web.BaseRequest) -> web.Response:
+    """Drops the connection. The response that aiohttp insists on goes nowhere."""
+    if request.transport:
+        request.transport.abort()
+    return web.Response(status=500)
+
+
+class LoopbackServer:
+    """An async context manager. `port` 0 takes a free one, which it keeps through `down` and `up`."""
+
+    def __init__(self, port: int = 0) -> None:
+        self.port = port
+        self._runner: web.ServerRunner | None = None
+        self._handlers: set[asyncio.Task[object]] = set()
+
+    @property
+    def url(self) -> str:
+        return f"http://{LOOPBACK}:{self.port}"
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        raise NotImplementedError
+
+    async def up(self) -> None:
+        if not self._runner:
+            runner = web.ServerRunner(web.Server(self._serve, access_log=None), shutdown_timeout=1)
+            await runner.setup()
+            await web.TCPSite(runner, LOOPBACK, self.port, backlog=1024).start()
+            self._runner, self.port = runner, runner.addresses[0][1]
+
+    async def down(self) -> None:
+        """Refuses new connections, and drops those that are open along with their calls."""
+        if runner := self._runner:
+            self._runner = None
+            for handler in self._handlers:
+                handler.cancel()
+            await runner.cleanup()
+
+    async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
+        task = asyncio.current_task()
+        assert task
+        self._handlers.add(task)
+        try:
+            return await self.handle(request)
+        finally:
+            self._handlers.discard(task)
+
+    async def __aenter__(self) -> Self:
+        await self.up()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.down()
