@@ -3,6 +3,7 @@
 import os
 import shutil
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, ClassVar, Generic, TypeVar
 
@@ -43,7 +44,7 @@ class Server(ABC, Generic[AccessT]):
         self.access = remembered(self._access_file, self.access_model)
         # None of the user's variables gets through: PGDATA or RABBITMQ_* would point at another server.
         self._env = {"PATH": os.pathsep.join(os.get_exec_path()), "HOME": str(self.folder), "LANG": "C.UTF-8"}
-        self._child = self._command()
+        self.child = self._command()
 
     @property
     @abstractmethod
@@ -65,17 +66,20 @@ class Server(ABC, Generic[AccessT]):
 
     @property
     def pid(self) -> int:
-        return self._child.pid
+        return self.child.pid
 
     @property
     def running(self) -> bool:
-        return self._child.running
+        return self.child.running
 
-    async def start(self) -> None:
-        """Returns once the server accepts a login."""
-        self._require_stopped()
+    def require_ports(self) -> None:
         for port in self.access.ports():
             require_free(port, self.name, self._access_file)
+
+    async def start(self, spawned: Callable[[], None] = lambda: None) -> None:
+        """Calls `spawned` as soon as there is a pid, and returns once the server accepts a login."""
+        self._require_stopped()
+        self.require_ports()
         # Nobody has used a server that never got as far as a login, so its half-made data can go.
         unfinished = self.folder / "unfinished"
         if new := unfinished.exists() or not self.data.exists():
@@ -84,23 +88,21 @@ class Server(ABC, Generic[AccessT]):
             self.data.mkdir(mode=0o700)
         try:
             await self._prepare(new=new)
-            await self._child.start()
-            await self._child.ready(self._accepts_login)
+            await self.child.start()
+            spawned()
+            await self.child.ready(self._accepts_login)
         except BaseException:
-            await self._child.stop(timeout=5)
+            await self.child.kill()
             raise
         if new:
             unfinished.unlink()
             sync_folder(self.folder)  # were the mark to come back after a power cut, it would cost the data
 
-    async def wait(self) -> int:
-        return await self._child.wait()
-
     async def stop(self) -> None:
-        await self._child.stop()
+        await self.child.stop()
 
     async def kill(self) -> None:
-        await self._child.kill()
+        await self.child.kill()
 
     def wipe(self) -> None:
         """Loses all data. The ports and the admin's login stay."""

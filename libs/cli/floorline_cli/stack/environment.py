@@ -1,0 +1,62 @@
+"""The settings that the local stack gives each service."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from floorline_cli.services import ServiceName
+from floorline_cli.stack.folder import StackAccess
+from floorline_cli.stack.process import HOST
+
+PREFIX = "FLOORLINE_"
+
+
+def http_url(port: int) -> str:
+    return f"http://{HOST}:{port}"
+
+
+def points_elsewhere(variable: str, *, demo: bool) -> bool:
+    """Whether a variable of the user's could turn the stack to another server. Settings ignore case."""
+    name = variable.upper()
+    if name.startswith(f"{PREFIX}SMTP_"):
+        return demo  # a real stack has no mail server of its own, and the demo's mail must stay in the demo
+    if name.startswith(PREFIX):
+        return name.endswith("_URL") or name.removeprefix(PREFIX).startswith(("MQTT_", "DEMO_"))
+    return name.startswith("PG")
+
+
+@dataclass(frozen=True)
+class Wiring:
+    access: StackAccess
+    database_url: str
+    amqp_url: str
+    mqtt_url: str
+    demo: bool
+
+    @property
+    def urls(self) -> dict[ServiceName, str]:
+        return {name: http_url(port) for name, port in self.access.ports.items()}
+
+    def environment(self, service: ServiceName, inherited: Mapping[str, str]) -> dict[str, str]:
+        ours = {PREFIX + name: value for name, value in self._settings(service).items()}
+        return {name: value for name, value in inherited.items() if name.upper() not in ours} | ours
+
+    def _settings(self, service: ServiceName) -> dict[str, str]:
+        settings = {
+            "DATABASE_URL": self.database_url,
+            "AMQP_URL": self.amqp_url,
+            "SECRET_KEY": self.access.secret_key,
+            "HOST": HOST,
+            "PORT": str(self.access.ports[service]),
+            "ALLOW_LOOPBACK": "true",
+        }
+        match service:
+            case ServiceName.LINE_GATEWAY:
+                settings["MQTT_URL"] = self.mqtt_url
+            case ServiceName.HOOK_RUNNER if self.demo:
+                settings["SMTP_URL"] = f"smtp://{HOST}:{self.access.demo_smtp_port}"
+                settings["MAIL_FROM"] = "floorline@demo.example"
+            case ServiceName.ESCALATIONS_API:
+                settings |= {f"{other.name}_URL": url for other, url in self.urls.items() if other != service}
+                if self.demo:
+                    settings["DEMO_URL"] = http_url(self.access.demo_port)
+        return settings
