@@ -1,5 +1,6 @@
 """JSON that keeps every digit: a number with a fraction or an exponent is a Decimal, never a float."""
 
+import re
 from decimal import Decimal
 from typing import Any, Self
 
@@ -9,6 +10,8 @@ from pydantic import BaseModel
 MAX_DEPTH = 32
 MAX_EXPONENT = 400
 MAX_NUMBER_LENGTH = 400
+
+_HALF_A_PAIR = re.compile(r"\\ud[89ab]\w\w(?!\\ud[c-f])", re.IGNORECASE)
 
 
 class BadJson(ValueError):
@@ -70,6 +73,8 @@ def parse(document: bytes) -> Any:
     except UnicodeDecodeError as error:
         raise BadJson(f"The JSON is not UTF-8 (byte {error.start}). Save or send it as UTF-8.") from None
     except msgspec.DecodeError as error:
+        if half := _HALF_A_PAIR.search(text):
+            raise BadJson(f"The JSON holds {half[0]}, half of a surrogate pair, which is not text.") from None
         raise BadJson(f"The JSON cannot be read: {str(error).removeprefix('JSON is malformed: ')}.") from None
     except RecursionError:
         raise _too_deep() from None
