@@ -1,0 +1,1 @@
+"""RabbitMQ: numbered streams, calls, and wake-ups between replicas."""

@@ -1,0 +1,1 @@
+"""Postgres: statements, shared commits, paging, migrations and leases."""

@@ -1,0 +1,12 @@
+"""Alembic runs this file for every command. revisions.py hands it the connection and the lineage."""
+
+from alembic import context
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=context.config.attributes["lineage"].tables,
+    version_table=context.config.attributes["lineage"].version_table,
+    include_name=context.config.attributes.get("include_name"),
+    compare_server_default=True,
+)
+context.run_migrations()

@@ -1,0 +1,119 @@
+"""Leases with a term: at most one replica works on a thing, and a deposed one can write nothing.
+
+A replica holds one Postgres advisory lock, on a connection of its own, and its leases last as long as
+that lock. A killed replica loses it at once. A frozen one stops pinging, and Postgres ends its session.
+"""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import asyncpg
+
+from floorline_runtime.db.database import CONNECT_SEC, IDLE_IN_TRANSACTION_SEC, Database, Tx, outages
+
+# Terms also follow the clock, so that they still rise after a backup has been restored.
+_ACQUIRE = """
+INSERT INTO leases (name, holder, term)
+SELECT wanted, $2, extract(epoch FROM now() - '2026-01-01Z')::bigint
+FROM unnest($1::text[]) AS wanted
+WHERE NOT EXISTS (
+    SELECT FROM leases
+    WHERE name = wanted
+      AND CASE WHEN name = wanted AND holder <> $2 THEN NOT pg_try_advisory_xact_lock_shared(holder) END
+)
+ORDER BY wanted
+ON CONFLICT (name) DO UPDATE SET holder = $2, term = greatest(leases.term + 1, excluded.term), since = now()
+WHERE leases.holder IS NULL OR leases.holder = $2 OR pg_try_advisory_xact_lock_shared(leases.holder)
+RETURNING name, term
+"""
+
+_FENCE = """
+SELECT name, term FROM leases
+WHERE (name, term) IN (SELECT * FROM unnest($1::text[], $2::bigint[]))
+ORDER BY name FOR SHARE
+"""
+
+# Postgres's own timeout misses a client that froze between two messages of one statement.
+_PING = f"""
+SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+WHERE datname = current_database() AND usename = current_user
+  AND application_name = current_setting('application_name')
+  AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
+  AND state_change < now() - interval '{IDLE_IN_TRANSACTION_SEC} seconds'
+"""
+
+
+class LeaseLost(Exception):
+    """Another replica has taken over. Let it rise: the transaction rolls back and the work ends."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    name: str
+    term: int
+    holder: int
+
+
+class Leases:
+    def __init__(self, db: Database, timeout_sec: float) -> None:
+        self._db = db
+        self._timeout_sec = timeout_sec
+        self._holder: int | None = None
+        self._sure_until = 0.0
+        self.present = asyncio.Event()
+
+    async def stay_present(self) -> None:
+        session = self._db.session() | {
+            "idle_session_timeout": f"{self._timeout_sec * 1000:.0f}",
+            "tcp_user_timeout": f"{self._timeout_sec * 1000:.0f}",
+        }
+        with outages():
+            connection = await asyncpg.connect(self._db.url, timeout=CONNECT_SEC, server_settings=session)
+            try:
+                holder = secrets.randbits(63)
+                await connection.execute("SELECT pg_advisory_lock($1)", holder, timeout=self._timeout_sec)
+                while True:
+                    asked = time.monotonic()
+                    await connection.fetch(_PING, timeout=self._timeout_sec)
+                    self._holder, self._sure_until = holder, asked + self._timeout_sec
+                    self.present.set()
+                    await asyncio.sleep(self._timeout_sec / 5)
+            finally:
+                self._holder = None
+                self.present.clear()
+                connection.terminate()
+
+    def holds(self, lease: Lease) -> bool:
+        """Needs no I/O, so it suits the moment before a message goes out. Only `fence` is certain."""
+        return lease.holder == self._holder and time.monotonic() < self._sure_until
+
+    async def acquire(self, names: Collection[str]) -> list[Lease]:
+        """Those of the names that no other live replica holds, each with a new term."""
+        holder = self._holder
+        if holder is None or not names:
+            return []
+        rows = await self._db.rows(_ACQUIRE, list(set(names)), holder)
+        return [Lease(row["name"], row["term"], holder) for row in rows]
+
+    async def release(self, lease: Lease) -> None:
+        await self._db.execute(
+            "UPDATE leases SET holder = NULL, since = now() WHERE name = $1 AND term = $2",
+            lease.name,
+            lease.term,
+        )
+
+
+async def still_held(tx: Tx, leases: Iterable[Lease]) -> set[Lease]:
+    """Those whose term stands. Nobody can take them over until this transaction ends."""
+    by_term = {(lease.name, lease.term): lease for lease in leases}
+    rows = await tx.rows(_FENCE, [name for name, _ in by_term], [term for _, term in by_term])
+    return {by_term[row["name"], row["term"]] for row in rows}
+
+
+async def fence(tx: Tx, lease: Lease) -> None:
+    """The first statement of every transaction that a holder writes in."""
+    if not await still_held(tx, [lease]):
+        raise LeaseLost(lease.name)

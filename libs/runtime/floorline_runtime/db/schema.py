@@ -1,0 +1,59 @@
+"""Brings a database's schemas up to this release. Replicas may do so at the same moment."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import asyncpg
+from sqlalchemy import MetaData
+
+from floorline_runtime.db.database import CONNECT_SEC, outages
+from floorline_runtime.settings import BadSetting
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """A set of tables, and the Alembic revisions (`0001_….py`, `0002_….py`) that build them."""
+
+    schema: str
+    tables: MetaData
+    migrations: Path
+    version_table: str = "alembic_version"
+
+    def head(self) -> str:
+        return max((file.name[:4] for file in self.migrations.glob("[0-9]*.py")), default="")
+
+
+async def migrate(url: str, *lineages: Lineage) -> None:
+    with outages():
+        try:
+            connection = await asyncpg.connect(url, timeout=CONNECT_SEC)
+        except (
+            asyncpg.InvalidAuthorizationSpecificationError,
+            asyncpg.InvalidCatalogNameError,
+            asyncpg.ClientConfigurationError,
+        ) as error:
+            raise BadSetting(f"FLOORLINE_DATABASE_URL: {error}") from None
+        try:
+            behind = [lineage for lineage in lineages if await _is_behind(connection, lineage)]
+        finally:
+            await connection.close()
+        if behind:
+            # Alembic takes time to import and memory to keep, and most starts do not need it.
+            from floorline_runtime.db.revisions import upgrade
+
+            await upgrade(url, behind)
+
+
+async def _is_behind(connection: "asyncpg.Connection[asyncpg.Record]", lineage: Lineage) -> bool:
+    try:
+        version = await connection.fetchval(
+            f"SELECT version_num FROM {lineage.schema}.{lineage.version_table}"
+        )
+    except asyncpg.UndefinedTableError:
+        return True
+    if (version or "") > lineage.head():
+        raise BadSetting(
+            f"FLOORLINE_DATABASE_URL: a newer Floorline has migrated the schema {lineage.schema}"
+            f" to {version}. Run that release, or restore a backup from before it."
+        )
+    return bool((version or "") < lineage.head())

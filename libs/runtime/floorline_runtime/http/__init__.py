@@ -1,0 +1,1 @@
+"""The HTTP side that all services share: tokens, strict input, exact output and problem JSON."""

@@ -1,0 +1,48 @@
+"""Builds a service's FastAPI app from its routers."""
+
+from collections.abc import Iterable
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, FastAPI
+from fastapi_offline import FastAPIOffline
+
+from floorline_runtime.http import errors
+from floorline_runtime.http.gate import Gate
+from floorline_runtime.identity.tokens import Tokens
+
+
+def build_app(
+    name: str, summary: str, routers: Iterable[APIRouter], tokens: Tokens, max_body_bytes: int
+) -> FastAPI:
+    app = FastAPIOffline(
+        title=f"Floorline {name}",
+        summary=summary,
+        version=version("floorline"),
+        redoc_url=None,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app.add_middleware(Gate, tokens=tokens, max_body_bytes=max_body_bytes)
+    errors.install(app)
+    for router in routers:
+        app.include_router(router)
+    describe = app.openapi
+    app.openapi = lambda: _with_tokens_and_problems(describe())  # type: ignore[method-assign]
+    return app
+
+
+def _with_tokens_and_problems(document: dict[str, Any]) -> dict[str, Any]:
+    components = document.setdefault("components", {})
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    problem = errors.ProblemBody.model_json_schema(ref_template="#/components/schemas/{model}")
+    components.setdefault("schemas", {}).update(problem.pop("$defs"), Problem=problem)
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            if path.startswith("/api/"):
+                operation["security"] = [{"token": []}]
+            operation["responses"]["4XX"] = {
+                "description": "What is wrong, and what to do",
+                "content": {errors.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+            }
+    return document

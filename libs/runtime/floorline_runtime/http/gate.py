@@ -1,0 +1,50 @@
+"""What every request passes first: the token for anything under /api/, and the limit on its size."""
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from floorline_runtime.http.errors import problem_response
+from floorline_runtime.identity.tokens import Tokens
+from floorline_runtime.problems import Malformed, Problem, TooLarge, Unauthenticated
+
+CALLER = "floorline.caller"
+TOKEN = "floorline.token"
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, tokens: Tokens, max_body_bytes: int) -> None:
+        self._app = app
+        self._tokens = tokens
+        self._max_body_bytes = max_body_bytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            self._check_size(received)
+            return message
+
+        try:
+            await self._admit(scope)
+        except Problem as problem:
+            await problem_response(problem)(scope, receive, send)
+        else:
+            await self._app(scope, receive_within_limit, send)
+
+    async def _admit(self, scope: Scope) -> None:
+        headers = dict(scope["headers"])
+        if scope["path"].startswith("/api/"):
+            scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
+            if scheme.lower() != "bearer":
+                raise Unauthenticated("Send a token in the header `Authorization: Bearer TOKEN`.")
+            scope[TOKEN] = token.strip()
+            scope[CALLER] = await self._tokens.check(scope[TOKEN])
+        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+            raise Malformed("The address holds a NUL character (%00). Remove it.")
+        self._check_size(int(headers.get(b"content-length", 0)))
+
+    def _check_size(self, size: int) -> None:
+        if size > self._max_body_bytes:
+            raise TooLarge(f"The body is over the limit of {self._max_body_bytes:,} bytes. Send it in parts.")

@@ -1,0 +1,1 @@
+"""Companies, accounts, roles and tokens: the one schema that every service reads."""

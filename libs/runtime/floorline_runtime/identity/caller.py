@@ -1,0 +1,68 @@
+"""Who is calling, and what their roles allow."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from floorline_contracts.base import Input, Name, Slug
+
+ADMIN = "admin"
+APPROVER = "approver"
+INTEGRATOR = "integrator"
+QUALITY = "quality"
+BUILT_IN = (ADMIN, APPROVER, INTEGRATOR, QUALITY)
+
+Access = Literal["work", "park"]
+
+
+class Grant(Input):
+    """A role, perhaps for one site or line. `work` sees and answers its rows; `park` puts rows on it."""
+
+    role: Name
+    access: Access = "work"
+    site_id: Slug | None = None
+    line_id: Slug | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_name(cls, value: Any) -> Any:
+        return {"role": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _can_be_kept(self) -> Self:
+        if self.line_id and not self.site_id:
+            raise ValueError("a grant for one line needs its siteId too")
+        if self.site_id and self.access == "work" and self.role in (ADMIN, INTEGRATOR):
+            raise ValueError(f"{self.role} is a role of the whole company, and cannot be limited to a site")
+        return self
+
+    def covers(self, site_id: str | None, line_id: str | None) -> bool:
+        return self.site_id in (None, site_id) and self.line_id in (None, line_id)
+
+    def as_written(self) -> "str | Grant":
+        """Just the role's name, where that says it all."""
+        return self.role if self.access == "work" and self.site_id is None else self
+
+
+@dataclass(frozen=True)
+class Caller:
+    company_id: str
+    user_id: str
+    name: str
+    full_name: str
+    grants: tuple[Grant, ...]
+    is_machine: bool = False
+
+    @property
+    def is_admin(self) -> bool:
+        return any(grant.role == ADMIN and grant.access == "work" for grant in self.grants)
+
+    def may(
+        self, role: str, site_id: str | None = None, line_id: str | None = None, *, access: Access = "work"
+    ) -> bool:
+        """Whether they have the role at this place. With no place, only a company-wide grant will do."""
+        return self.is_admin or any(
+            grant.role == role and grant.access == access and grant.covers(site_id, line_id)
+            for grant in self.grants
+        )

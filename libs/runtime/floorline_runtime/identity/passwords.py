@@ -1,0 +1,38 @@
+"""Argon2id with OWASP's parameters (19 MiB, 2 passes), off the event loop."""
+
+import asyncio
+import secrets
+import unicodedata
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+
+MIN_LENGTH = 8
+
+_hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+
+
+def generate() -> str:
+    """About 79 bits, in letters that are easy to tell apart and to type on a tablet."""
+    return "-".join(
+        "".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(4)) for _ in range(4)
+    )
+
+
+def _as_typed_anywhere(password: str) -> str:
+    return unicodedata.normalize("NFKC", password)
+
+
+async def hashed(password: str) -> str:
+    return await asyncio.to_thread(_hasher.hash, _as_typed_anywhere(password))
+
+
+async def matches(password: str, password_hash: str | None) -> bool:
+    """Takes as long without a hash as with one, so that the time does not tell which names exist."""
+    if password_hash is None:
+        await hashed(password)
+        return False
+    try:
+        return await asyncio.to_thread(_hasher.verify, password_hash, _as_typed_anywhere(password))
+    except VerificationError:
+        return False

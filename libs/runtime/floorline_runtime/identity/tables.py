@@ -1,0 +1,70 @@
+from pathlib import Path
+
+from sqlalchemy import (
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    Table,
+    Text,
+    false,
+    text,
+    true,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+from floorline_runtime.db.columns import Id, Time, created_at, id_column, new_metadata
+from floorline_runtime.db.schema import Lineage
+
+metadata = new_metadata()
+
+IDENTITY = Lineage("identity", metadata, Path(__file__).parent / "migrations")
+
+installation = Table(
+    "installation",
+    metadata,
+    Column("singleton", Boolean, primary_key=True, server_default=true()),
+    Column("epoch", Text, nullable=False),  # changes when a backup is restored
+    Column("key_check", LargeBinary, nullable=False),
+    Column("restored_at", Time),
+    CheckConstraint("singleton", name="there_is_one_installation"),
+)
+
+companies = Table(
+    "companies",
+    metadata,
+    id_column(),
+    Column("name", Text, nullable=False),
+    created_at(),
+    Index("one_company_per_name", text("lower(name)"), unique=True),
+)
+
+users = Table(
+    "users",
+    metadata,
+    id_column(),
+    Column("company_id", Id, ForeignKey("companies.id"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("full_name", Text),
+    # `SITE/LINE` for a machine's bot account, so that two lines can each have a cut-01.
+    Column("machine_of", Text, nullable=False, server_default=""),
+    Column("password_hash", Text),
+    Column("roles", JSONB, nullable=False),
+    Column("disabled", Boolean, nullable=False, server_default=false()),
+    created_at(),
+    Index("one_user_per_name", text("lower(name)"), "company_id", "machine_of", unique=True),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    id_column(),
+    Column("user_id", Id, ForeignKey("users.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("hash", LargeBinary, nullable=False, unique=True),
+    Column("name", Text),
+    Column("session", Boolean, nullable=False, server_default=false()),  # made by signing in
+    Column("expires_at", Time),
+    created_at(),
+)

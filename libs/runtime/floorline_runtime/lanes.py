@@ -1,0 +1,137 @@
+"""Ordered work over any number of replicas: one task for each key, on the replica that holds its lease."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+
+from floorline_runtime.bus.signals import Signals
+from floorline_runtime.db.database import DatabaseDown
+from floorline_runtime.db.leases import Lease, LeaseLost, Leases
+from floorline_runtime.logs import log
+from floorline_runtime.workers import RETRY_SEC, Wakeup, Workers, report
+
+POLL_SEC = 2.0
+#: An idle lane keeps its lease this long, so that a trickle of work does not pay for one each time.
+LINGER_SEC = 10.0
+
+
+class Lane:
+    def __init__(self, key: str, lease: Lease, is_active: Callable[[Lease], bool]) -> None:
+        self.key = key
+        self.lease = lease
+        self.wakeup = Wakeup()
+        self._is_active = is_active
+
+    @property
+    def active(self) -> bool:
+        """False once the service is stopping or the lease is gone: finish what is in hand, and return."""
+        return self._is_active(self.lease)
+
+    async def pause(self, seconds: float) -> bool:
+        """Waits, but less if the lane is woken (then True) or stops being active."""
+        return self.active and await self.wakeup.wait(seconds)
+
+
+class Lanes:
+    """`work` does what is waiting under one key, and returns. It is called again after each `wake`.
+
+    `waiting` lists the keys that have work. It is polled, for lost wake-ups and dead replicas' lanes.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        work: Callable[[Lane], Awaitable[None]],
+        waiting: Callable[[], Awaitable[Iterable[str]]],
+        leases: Leases,
+        signals: Signals,
+        workers: Workers,
+    ) -> None:
+        self.kind = kind
+        self.running: dict[str, Lane] = {}
+        self._work = work
+        self._waiting = waiting
+        self._leases = leases
+        self._signals = signals
+        self._stopping = workers.stopping
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._wanted: set[str] = set()
+        self._held_elsewhere: set[str] = set()
+        self._wakeup = Wakeup()
+        signals.on(f"lanes.{kind}", self._on_wake)
+        workers.keep(f"{kind} lanes", self._run, drains=True)
+
+    def wake(self, *keys: str) -> None:
+        """Call it after the commit that stored the work. It reaches every replica."""
+        self._signals.send(f"lanes.{self.kind}", *keys)
+
+    def _on_wake(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            if lane := self.running.get(key):
+                lane.wakeup.set()
+            elif key not in self._held_elsewhere:
+                self._wanted.add(key)
+                self._wakeup.set()
+
+    def _is_active(self, lease: Lease) -> bool:
+        return self._leases.holds(lease) and not self._stopping.is_set()
+
+    async def _run(self) -> None:
+        starter = asyncio.create_task(self._start_lanes())
+        try:
+            await self._stopping.wait()
+            starter.cancel()
+            self._wake_the_inactive()
+            await asyncio.gather(*self._tasks)
+        finally:
+            for task in (starter, *self._tasks):
+                task.cancel()
+
+    async def _start_lanes(self) -> None:
+        next_poll = 0.0
+        while True:
+            self._wake_the_inactive()
+            await self._leases.present.wait()
+            try:
+                if time.monotonic() >= next_poll:
+                    next_poll = time.monotonic() + POLL_SEC
+                    self._held_elsewhere.clear()
+                    self._wanted.update(await self._waiting())
+                await self._acquire()
+            except Exception as error:
+                report(f"{self.kind} lanes", error)
+            await self._wakeup.wait(next_poll - time.monotonic())
+
+    def _wake_the_inactive(self) -> None:
+        for lane in self.running.values():
+            if not lane.active:
+                lane.wakeup.set()
+
+    async def _acquire(self) -> None:
+        keys = {f"{self.kind}/{key}": key for key in self._wanted if key not in self.running}
+        self._wanted = set()
+        for lease in await self._leases.acquire(keys):
+            key = keys.pop(lease.name)
+            self.running[key] = Lane(key, lease, self._is_active)
+            task = asyncio.create_task(self._drive(self.running[key]), name=lease.name)
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        self._held_elsewhere.update(keys.values())
+
+    async def _drive(self, lane: Lane) -> None:
+        try:
+            while lane.active:
+                await self._work(lane)
+                if not await lane.pause(LINGER_SEC):
+                    break
+        except LeaseLost:
+            log.info("deposed", lease=lane.lease.name, term=lane.lease.term)
+        except Exception as error:
+            report(lane.lease.name, error)
+            await asyncio.sleep(RETRY_SEC)
+        with suppress(DatabaseDown):
+            await self._leases.release(lane.lease)
+        del self.running[lane.key]
+        if lane.wakeup.is_set():
+            self.wake(lane.key)

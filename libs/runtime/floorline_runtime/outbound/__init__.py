@@ -1,0 +1,1 @@
+"""Calls to addresses that users give us: webhooks, scripts and Plex."""

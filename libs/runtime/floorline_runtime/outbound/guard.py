@@ -1,0 +1,68 @@
+"""Which addresses a user's URL may lead to. Plants use private networks, so those are allowed."""
+
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from yarl import URL
+
+_NEVER = [
+    ip_network(network)
+    for network in (
+        "0.0.0.0/8",
+        "169.254.0.0/16",  # link-local, with most clouds' metadata service
+        "224.0.0.0/3",  # multicast and reserved
+        "100.100.100.200/32",  # the other clouds' metadata services
+        "168.63.129.16/32",
+        "192.0.0.192/32",
+        "fd00:ec2::/32",
+        "fd20:ce::254/128",
+        "::/128",
+        "fe80::/10",
+        "ff00::/8",
+    )
+]
+_CARRIES_IPV4 = [ip_network(network) for network in ("::ffff:0:0/96", "64:ff9b::/96", "::/96")]
+
+
+class AddressRefused(OSError):
+    def __str__(self) -> str:
+        return str(self.strerror)
+
+
+def _plain(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    if isinstance(address, IPv6Address) and int(address) > 1:
+        if any(address in network for network in _CARRIES_IPV4):
+            return IPv4Address(int(address) & 0xFFFFFFFF)
+        return address.sixtofour or address
+    return address
+
+
+def check_address(host: str, *, allow_loopback: bool) -> None:
+    address = _plain(ip_address(host))
+    if any(address in network for network in _NEVER):
+        raise AddressRefused(
+            0,
+            f"{host} is a link-local, metadata or reserved address, which Floorline never calls"
+            " (FLOORLINE_ALLOW_LOOPBACK opens loopback only)",
+        )
+    if address.is_loopback and not allow_loopback:
+        raise AddressRefused(
+            0, f"{host} is a loopback address. To allow it, set FLOORLINE_ALLOW_LOOPBACK=true"
+        )
+
+
+def check_url(text: str, *, allow_loopback: bool) -> URL:
+    """Raises ValueError for a URL that can never be called. A name is judged when it is resolved."""
+    url = URL(text)
+    if url.scheme not in ("http", "https") or not url.host or url.port == 0 or any(map(str.isspace, text)):
+        raise ValueError("must be an address such as https://host/path")
+    if url.user or url.password:
+        raise ValueError("must not hold a user name or a password, which would show in lists and logs")
+    try:
+        ip_address(url.host)
+    except ValueError:
+        return url
+    try:
+        check_address(url.host, allow_loopback=allow_loopback)
+    except AddressRefused as refusal:
+        raise ValueError(str(refusal)) from None
+    return url

@@ -1,0 +1,41 @@
+"""Deletes old records in small batches, so that pruning holds up neither the work nor another replica."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ARRAY, Column, ColumnElement, Delete, Text, any_, delete, func, literal_column, select
+
+from floorline_runtime.db.database import Database
+from floorline_runtime.workers import Workers
+
+BATCH = 1000
+EVERY_SEC = 600
+
+
+class Retention:
+    def __init__(self, db: Database, workers: Workers) -> None:
+        self._db = db
+        self._workers = workers
+
+    def prune(self, since: Column[datetime], keep: timedelta, *finished: ColumnElement[bool]) -> None:
+        """Deletes the rows of `since`'s table that are older than `keep` and meet every condition."""
+        place: ColumnElement[Any] = literal_column("ctid")
+        old = (
+            select(place)
+            .select_from(since.table)
+            .where(since < func.now() - keep, *finished)
+            .limit(BATCH)
+            .with_for_update(skip_locked=True)
+            .correlate(None)
+        )
+        batch: Delete = (
+            delete(since.table)
+            .where(place == any_(func.array(old.scalar_subquery(), type_=ARRAY(Text))))
+            .returning(literal_column("1"))
+        )
+
+        async def prune_all() -> None:
+            while len(await self._db.rows(batch)) == BATCH:
+                pass
+
+        self._workers.every(f"pruning {since.table.name}", EVERY_SEC, prune_all)

@@ -1,0 +1,137 @@
+"""Wires the runtime's parts together for one service. A service's own wiring is in its app.py."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack
+from datetime import timedelta
+
+from fastapi import APIRouter
+
+from floorline_contracts.bus import CatchUp, ServiceName
+from floorline_runtime import audit, tables
+from floorline_runtime.bus.calls import Calls
+from floorline_runtime.bus.connection import Bus, Receivers
+from floorline_runtime.bus.consumer import Consumer, Cursors
+from floorline_runtime.bus.events import Events, Relay
+from floorline_runtime.bus.handlers import Handlers
+from floorline_runtime.bus.parked import ParkedEvents
+from floorline_runtime.bus.signals import Signals
+from floorline_runtime.db.database import Database, DatabaseDown
+from floorline_runtime.db.leases import Leases
+from floorline_runtime.db.schema import Lineage, migrate
+from floorline_runtime.episodes import Episodes
+from floorline_runtime.health import Health
+from floorline_runtime.identity.installation import Installation, join
+from floorline_runtime.identity.tables import IDENTITY
+from floorline_runtime.identity.tokens import Tokens
+from floorline_runtime.lanes import Lane, Lanes
+from floorline_runtime.logs import log
+from floorline_runtime.retention import Retention
+from floorline_runtime.settings import Settings
+from floorline_runtime.vault import Vault
+from floorline_runtime.workers import RETRY_SEC, Workers, report
+
+_RELAY = "events"
+
+
+def schema_of(service: ServiceName) -> str:
+    return service.replace("-", "_")
+
+
+def shared_lineages(service: ServiceName) -> list[Lineage]:
+    """The tables that the runtime needs, before the service's own."""
+    return [IDENTITY, Lineage(schema_of(service), tables.metadata, tables.MIGRATIONS, "runtime_version")]
+
+
+class Runtime:
+    """Building it does no I/O. Nothing runs until the database is migrated and the workers start."""
+
+    #: Known by the time that any worker or resource starts.
+    installation: Installation
+
+    def __init__(self, service: ServiceName, settings: Settings) -> None:
+        self.service = service
+        self.workers = Workers()
+        self._opened = AsyncExitStack()
+        self.db = Database(
+            settings.database_url.get_secret_value(),
+            schema_of(service),
+            connections=settings.database_connections,
+        )
+        self.vault = Vault(settings.secret_key.get_secret_value())
+        self.tokens = Tokens(self.db)
+        self.health = Health(self.db)
+        self.retention = Retention(self.db, self.workers)
+        self.leases = Leases(self.db, settings.lease_timeout_sec)
+        self.bus = Bus(settings.amqp_url.get_secret_value(), settings.bus_prefix, service)
+        self.signals = Signals(self.bus)
+        self.calls = Calls(self.bus, self.workers)
+        self.relay = Relay(self.db, self.bus, self._epoch)
+        self.events = self._wire_sending()
+        self.episodes = Episodes(self.events)
+        self.handlers = Handlers()
+        self._parked = ParkedEvents(service, self.db, self.handlers, self.episodes, self.workers)
+        self._wire_receiving()
+        self.workers.keep("presence", self.leases.stay_present)
+        self.retention.prune(tables.leases.c.since, timedelta(days=1), tables.leases.c.holder.is_(None))
+
+    def lanes(
+        self,
+        kind: str,
+        work: Callable[[Lane], Awaitable[None]],
+        waiting: Callable[[], Awaitable[Iterable[str]]],
+    ) -> Lanes:
+        lanes = Lanes(kind, work, waiting, self.leases, self.signals, self.workers)
+        self.health.watch_lanes(lanes)
+        return lanes
+
+    def routers(self) -> list[APIRouter]:
+        return [self.health.routes(), self._parked.routes(), audit.routes(self.db)]
+
+    async def start(self, lineages: list[Lineage]) -> None:
+        """Waits for Postgres, migrates it, and starts the workers."""
+        while not self.workers.stopping.is_set():
+            try:
+                await migrate(self.db.url, *lineages)
+                await self._opened.enter_async_context(self.db)
+                self.installation = await join(self.db, self.vault)
+            except DatabaseDown as error:
+                report("starting", error)
+                await self._opened.aclose()
+                await asyncio.sleep(RETRY_SEC)
+            else:
+                await self.workers.start()
+                log.info("started")
+                return
+
+    async def close(self) -> None:
+        await self.workers.close()
+        await self._opened.aclose()
+
+    def _epoch(self) -> str:
+        return self.installation.epoch
+
+    def _wire_sending(self) -> Events:
+        async def always() -> list[str]:
+            return [_RELAY]
+
+        lanes = self.lanes("relay", self.relay.work, always)
+        self.calls.answer(CatchUp, self.relay.replay)
+        self.workers.every("pruning streams", 10, self.relay.prune)
+        self.health.watch_queue("unrelayed-events", tables.outbox.c.created_at)
+        self.health.watch_queue("unread-event-batches", tables.stream_batches.c.created_at)
+        return Events(self.service, lambda: lanes.wake(_RELAY))
+
+    def _wire_receiving(self) -> None:
+        cursors = Cursors(self.db, self.handlers, self._parked)
+        consumer = Consumer(self.bus, cursors, self.calls, self.workers, self._epoch)
+        receivers = Receivers(
+            events=consumer.receive,
+            calls=self.calls.receive_call,
+            replies=self.calls.receive_reply,
+            signals=self.signals.receive,
+        )
+        self.workers.keep("bus", lambda: self.bus.stay_connected(receivers))
+        self.workers.keep("signals", self.signals.keep_broadcasting)
+        self.health.depends_on("rabbitmq", lambda: self.bus.link)
+        self.health.watch_queue("parked-events", tables.parked_events.c.created_at)

@@ -1,0 +1,30 @@
+"""What a service's app.py declares about it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from fastapi import APIRouter
+from sqlalchemy import MetaData
+
+from floorline_contracts.bus import ServiceName
+from floorline_runtime.db.schema import Lineage
+from floorline_runtime.runtime import Runtime, schema_of, shared_lineages
+from floorline_runtime.settings import Settings
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Service(Generic[SettingsT]):
+    name: ServiceName
+    summary: str
+    settings: type[SettingsT]
+    tables: MetaData
+    migrations: Path
+    #: Builds the service's parts, registers its handlers and workers, and returns its routers. No I/O.
+    wire: Callable[[Runtime, SettingsT], list[APIRouter]]
+
+    def lineages(self) -> list[Lineage]:
+        return [*shared_lineages(self.name), Lineage(schema_of(self.name), self.tables, self.migrations)]

@@ -1,0 +1,68 @@
+"""The settings that every service has. A service adds its own in a subclass."""
+
+from typing import Annotated, Literal, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+PREFIX = "FLOORLINE_"
+
+
+class BadSetting(Exception):
+    """Stops the service. The message names the setting, and never quotes its value."""
+
+
+def url_of(*schemes: str) -> AfterValidator:
+    """Checks a setting that holds an address with a password in it."""
+
+    def check(url: SecretStr) -> SecretStr:
+        try:
+            parts = urlsplit(url.get_secret_value())
+            fits = parts.scheme in schemes and parts.hostname and parts.port != 0
+        except ValueError:
+            fits = False
+        if not fits:
+            raise ValueError(f"must look like {schemes[0]}://user:password@host:port")
+        return url
+
+    return AfterValidator(check)
+
+
+class DatabaseSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
+
+    database_url: Annotated[SecretStr, url_of("postgresql", "postgres")]
+
+
+class Settings(DatabaseSettings):
+    amqp_url: Annotated[SecretStr, url_of("amqp", "amqps")]
+    secret_key: SecretStr = Field(min_length=32)
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=1, le=65535)
+    bus_prefix: str = Field("floorline", pattern=r"^[\w-]{1,64}$")
+    database_connections: int = Field(8, ge=2, le=100)
+    allow_loopback: bool = False
+    max_body_bytes: int = Field(8 * 1024 * 1024, ge=1024)
+    lease_timeout_sec: float = Field(15, ge=1, le=300)
+    drain_sec: float = Field(75, ge=0)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+SettingsT = TypeVar("SettingsT", bound=BaseSettings)
+
+
+def load(kind: type[SettingsT]) -> SettingsT:
+    try:
+        return kind()
+    except ValidationError as error:
+        raise BadSetting("\n".join(_name_the_mistakes(error))) from None
+
+
+def _name_the_mistakes(error: ValidationError) -> list[str]:
+    lines = []
+    for mistake in error.errors():
+        name = "".join(f"{PREFIX}{str(field).upper()}: " for field in mistake["loc"][:1])
+        cause = "is not set" if mistake["type"] == "missing" else mistake["msg"].removeprefix("Value error, ")
+        lines.append(name + cause)
+    return lines

@@ -1,0 +1,99 @@
+"""The runtime's own tables. Each service has a set of them in its schema."""
+
+from pathlib import Path
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Identity, Index, Table, Text, false, text
+
+from floorline_runtime.db.columns import Id, company_id, created_at, id_column, new_metadata
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+metadata = new_metadata()
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("topic", Id, nullable=False),
+    Column("line", Text, nullable=False),
+    created_at(),
+)
+
+stream_heads = Table(
+    "stream_heads",
+    metadata,
+    Column("topic", Id, primary_key=True),
+    Column("seq", BigInteger, nullable=False),
+)
+
+stream_batches = Table(
+    "stream_batches",
+    metadata,
+    Column("topic", Id, primary_key=True),
+    Column("last", BigInteger, primary_key=True),
+    Column("first", BigInteger, nullable=False),
+    Column("lines", Text, nullable=False),
+    created_at(),
+)
+
+# How far each subscriber of this service's topics says it has come.
+stream_readers = Table(
+    "stream_readers",
+    metadata,
+    Column("topic", Id, primary_key=True),
+    Column("subscriber", Id, primary_key=True),
+    Column("seq", BigInteger, nullable=False),
+)
+
+# How far this service has come in the topics it follows.
+stream_cursors = Table(
+    "stream_cursors",
+    metadata,
+    Column("topic", Id, primary_key=True),
+    Column("seq", BigInteger, nullable=False, server_default=text("0")),
+)
+
+parked_events = Table(
+    "parked_events",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("topic", Id, nullable=False),
+    Column("seq", BigInteger, nullable=False),
+    Column("event", JSON, nullable=False),
+    Column("error", Text, nullable=False),
+    Column("requeued", Boolean, nullable=False, server_default=false()),
+    Column("correlation_id", Id),
+    created_at(),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("name", Id, primary_key=True),
+    Column("holder", BigInteger),  # the key of the advisory lock that the holding replica has
+    Column("term", BigInteger, nullable=False),
+    created_at("since"),
+)
+
+episodes = Table(
+    "episodes",
+    metadata,
+    company_id(primary_key=True),
+    Column("cause", Id, primary_key=True),
+    Column("row_key", Id, nullable=False, unique=True),
+    created_at(),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("by", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("target", Text, nullable=False),
+    Column("changes", JSON, nullable=False),
+    created_at(),
+    Index(None, "company_id", "id"),
+)

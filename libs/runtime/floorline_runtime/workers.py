@@ -1,0 +1,114 @@
+"""A service's background duties: restarted when they fail, drained when it stops."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from typing import TypeVar
+
+from floorline_runtime.logs import log
+from floorline_runtime.problems import Unavailable
+from floorline_runtime.settings import BadSetting
+
+Work = Callable[[], Awaitable[object]]
+ResourceT = TypeVar("ResourceT", bound=AbstractAsyncContextManager[object])
+
+RETRY_SEC = 1.0
+
+
+class Wakeup:
+    """Wakes one waiter. A wake-up that comes while it is busy is kept for its next wait."""
+
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+
+    def set(self) -> None:
+        self._event.set()
+
+    def is_set(self) -> bool:
+        return self._event.is_set()
+
+    async def wait(self, seconds: float | None = None) -> bool:
+        """True if it was woken, False if the time ran out."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._event.wait()
+        woken = self._event.is_set()
+        self._event.clear()
+        return woken
+
+
+def report(duty: str, error: Exception) -> None:
+    """An outage gets a line, since it will pass. Anything else is a bug, and gets its traceback."""
+    if isinstance(error, Unavailable):
+        log.warning("waiting", duty=duty, cause=error.detail)
+    else:
+        log.error("failed", duty=duty, exc_info=error)
+
+
+class Workers:
+    def __init__(self) -> None:
+        self.stopping = asyncio.Event()
+        self.fatal: BadSetting | None = None
+        self._duties: list[tuple[str, Work, bool]] = []
+        self._resources: list[AbstractAsyncContextManager[object]] = []
+        self._opened = AsyncExitStack()
+        self._draining: list[asyncio.Task[None]] = []
+        self._others: list[asyncio.Task[None]] = []
+
+    def keep(self, duty: str, work: Work, *, drains: bool = False) -> None:
+        """Runs `work` for as long as the service does, again after each failure.
+
+        At shutdown it is cancelled, unless it `drains`: then it must notice `stopping` and return,
+        and the bus and the database stay open for it.
+        """
+        self._duties.append((duty, work, drains))
+
+    def every(self, duty: str, seconds: float, work: Work) -> Wakeup:
+        """Runs `work` at the start, then whenever the result is set, and at least every `seconds`."""
+        wakeup = Wakeup()
+
+        async def repeat() -> None:
+            while True:
+                await work()
+                await wakeup.wait(seconds)
+
+        self.keep(duty, repeat)
+        return wakeup
+
+    def using(self, resource: ResourceT) -> ResourceT:
+        """Enters the resource before any duty starts, and leaves it after the last has ended."""
+        self._resources.append(resource)
+        return resource
+
+    async def start(self) -> None:
+        for resource in self._resources:
+            await self._opened.enter_async_context(resource)
+        for duty, work, drains in self._duties:
+            task = asyncio.create_task(self._supervise(duty, work, drains), name=duty)
+            (self._draining if drains else self._others).append(task)
+
+    async def drain(self, seconds: float) -> None:
+        self.stopping.set()
+        if self._draining:
+            await asyncio.wait(self._draining, timeout=seconds)
+
+    async def close(self) -> None:
+        tasks = self._draining + self._others
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._opened.aclose()
+
+    async def _supervise(self, duty: str, work: Work, drains: bool) -> None:
+        while True:
+            try:
+                await work()
+            except BadSetting as error:
+                self.fatal = error
+                self.stopping.set()
+                return
+            except Exception as error:
+                report(duty, error)
+            if drains and self.stopping.is_set():
+                return
+            await asyncio.sleep(RETRY_SEC)

@@ -1,0 +1,60 @@
+"""Compares tables with their migrations, and writes the migration that closes the gap.
+
+    python -m tests.support.migrations outbox-sender "Add the quantity limit"
+
+Give `runtime` or `identity` for the runtime's own tables.
+"""
+
+import asyncio
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from alembic import command
+
+from floorline_runtime import tables
+from floorline_runtime.db.revisions import with_alembic
+from floorline_runtime.db.schema import migrate
+from floorline_runtime.runtime import shared_lineages
+from tests.support.servers import shared_servers
+from tests.support.site import Site, service_named
+
+
+def lineage_named(name):
+    identity, runtime = shared_lineages("hook-runner")
+    return {"identity": identity, "runtime": runtime}.get(name) or service_named(name).lineages()[-1]
+
+
+async def compare(database_url, lineage, act):
+    """Runs an Alembic command that looks at the lineage's tables and not at its neighbours in the schema."""
+    runtime_tables = {*tables.metadata.tables, "runtime_version"}
+
+    def belongs(name, kind, _parents):
+        return kind != "table" or (name in runtime_tables) == (lineage.tables is tables.metadata)
+
+    def run(config):
+        config.attributes["include_name"] = belongs
+        return act(config)
+
+    await migrate(database_url, lineage)
+    return await with_alembic(database_url, lineage, run)
+
+
+async def write_next(name, message):
+    lineage = lineage_named(name)
+    lineage.migrations.mkdir(exist_ok=True)
+    number = f"{int(lineage.head() or 0) + 1:04}"
+
+    def revise(config):
+        return command.revision(config, message, autogenerate=True, rev_id=number)
+
+    with tempfile.TemporaryDirectory() as folder:
+        async with shared_servers() as servers, Site(servers, Path(folder)) as site:
+            return (await compare(site.database_url, lineage, revise)).path
+
+
+if __name__ == "__main__":
+    written = asyncio.run(write_next(*sys.argv[1:]))
+    for tidy in (["format"], ["check", "--fix"]):
+        subprocess.run([Path(sys.executable).with_name("ruff"), *tidy, "--quiet", written], check=False)
