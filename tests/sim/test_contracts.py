@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from floorline_contracts import mqtt
 from floorline_contracts.base import explain
-from floorline_contracts.line_file import LineFile
+from floorline_contracts.line_file import BadLineFile, LineFile, parse_line_file
 from tests.sim.lines import example_line
 
 HEAD = {"bootId": "b1", "seq": 1, "at": "2026-01-05T02:14:00Z"}
@@ -41,6 +41,30 @@ def test_a_mistake_in_a_line_file_is_named_with_its_place(change, mistake):
     with pytest.raises(ValidationError) as refusal:
         LineFile.model_validate(line)
     assert explain(refusal.value).startswith(mistake)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(encoding):
+    line = example_line() | {"scrapReasons": {"jam": "Störung"}}
+    content = json.dumps(line, indent=2, ensure_ascii=False).replace("\n", "\r\n").encode(encoding)
+    assert parse_line_file(content) == LineFile.model_validate(line)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'{\r\n  "siteId": "a"\r\n  "lineId": "b"}', "line 3, column 3"),
+        ('{\n"siteId": "ö"}'.encode("cp1252"), "line 2: not UTF-8"),
+        (b'{"siteId": "a", "siteId": "b"}', '"siteId" is given twice'),
+        (b"", "line 1, column 1"),
+        (b"[" * 100_000, "recursion"),
+        (b" " * 2_000_000, "at most"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_cannot_be_read_says_why(content, cause):
+    with pytest.raises(BadLineFile, match=cause):
+        parse_line_file(content)
 
 
 def test_a_topic_is_read_back_as_it_was_built():

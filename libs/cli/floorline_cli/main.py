@@ -2,7 +2,7 @@
 
 import typer
 
-from floorline_cli.commands import serve, up
+from floorline_cli.commands import machine, serve, up
 
 app = typer.Typer(
     help="The open backbone between a factory's machines, its people and its ERP.",
@@ -12,3 +12,4 @@ app = typer.Typer(
 )
 app.command()(up.up)
 app.command()(serve.serve)
+app.add_typer(machine.app, name="machine")

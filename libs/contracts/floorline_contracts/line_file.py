@@ -1,16 +1,19 @@
 """The line file: a line's machines, and the roles of its people."""
 
+import json
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
-from floorline_contracts.base import Duration, Input, Name, Slug
+from floorline_contracts.base import Duration, Input, JsonObject, Name, Slug, explain
 from floorline_contracts.mqtt import MAX_JOBS, ErrorCode, Mode, PlexKey, Recipe
 
 #: These carry powers and take no rows. On a machine, one would hand those powers to its bot account.
 BUILT_IN_ROLES = ("admin", "approver", "integrator", "quality")
+
+MAX_FILE_BYTES = 1024 * 1024
 
 Place = tuple[str | int, ...]
 Versions = Annotated[list[Name], Field(min_length=1, max_length=1000)]
@@ -76,6 +79,36 @@ class LineFile(Input):
         if mistakes:
             raise ValidationError.from_exception_data(type(self).__name__, mistakes)
         return self
+
+
+class BadLineFile(ValueError):
+    """Its message names the mistake and its place."""
+
+
+def parse_line_file(content: bytes) -> LineFile:
+    """Reads a file as an editor saved it: UTF-8 or UTF-16, with or without a byte order mark."""
+    if len(content) > MAX_FILE_BYTES:
+        raise BadLineFile(f"A line file has at most {MAX_FILE_BYTES:,} bytes.")
+    try:
+        return LineFile.model_validate(json.loads(content, object_pairs_hook=_without_repeats))
+    except json.JSONDecodeError as error:
+        raise BadLineFile(f"line {error.lineno}, column {error.colno}: not JSON: {error.msg}") from None
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise BadLineFile(f"line {line}: not UTF-8. Save the file as UTF-8.") from None
+    except ValidationError as error:
+        raise BadLineFile(explain(error)) from None
+    except (ValueError, RecursionError) as error:
+        raise BadLineFile(str(error)) from None
+
+
+def _without_repeats(fields: list[tuple[str, object]]) -> JsonObject:
+    found: JsonObject = {}
+    for name, value in fields:
+        if name in found:
+            raise ValueError(f'"{name}" is given twice in one object: {found[name]!r:.60} and {value!r:.60}')
+        found[name] = value
+    return found
 
 
 def _people(line: LineFile) -> Iterator[tuple[Place, str]]:

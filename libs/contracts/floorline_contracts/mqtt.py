@@ -84,7 +84,7 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, topic: str) -> Self:
         levels = topic.removeprefix(f"{ROOT}/").split("/")
-        if not topic.startswith(f"{ROOT}/") or len(levels) != 4 or not all(levels):
+        if not topic.startswith(f"{ROOT}/") or len(levels) != 4 or {"", "+", "#"} & set(levels):
             raise BadMessage(f"A machine's topic is {ROOT}/COMPANY/SITE/LINE/MACHINE, not {topic[:200]!r}.")
         return cls(*levels)
 

@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import timedelta
 from typing import TypeVar
 
 import aiomqtt
@@ -15,21 +15,27 @@ from floorline_contracts.base import JsonObject, new_id, now
 FoundT = TypeVar("FoundT")
 
 
+class Wrong(Exception):
+    """What the machine did, and what it should have done."""
+
+
 @dataclass(frozen=True)
 class Heard:
     channel: mqtt.Channel
     payload: bytes
     qos: int
     retained: bool
-    at: datetime = field(default_factory=now)
 
 
 class Probe:
     """Records every message. Those that can be read are also in `states`, `replies` and `events`."""
 
-    def __init__(self, client: aiomqtt.Client, address: mqtt.Address, patience: float, term: int = 1) -> None:
+    #: A gateway's terms start here, so a machine that has been checked refuses none of them.
+    term = 1
+
+    def __init__(self, client: aiomqtt.Client, address: mqtt.Address, patience: float) -> None:
         self.client, self.address = client, address
-        self.patience, self.term = patience, term
+        self.patience = patience
         self.heard: list[Heard] = []
         self.states: list[mqtt.State] = []
         self.replies: list[mqtt.Reply] = []
@@ -57,7 +63,7 @@ class Probe:
         """The latest state, unless that is a will."""
         return self.states[-1] if self.states and isinstance(self.states[-1], mqtt.Online) else None
 
-    def command(self, op: str, args: JsonObject | None = None, **changes: object) -> mqtt.Command:
+    def command(self, op: str, args: JsonObject | None = None, /, **changes: object) -> mqtt.Command:
         """A valid command, but for `changes`."""
         command = mqtt.Command(
             cmd_id=new_id("cmd"),
@@ -75,6 +81,16 @@ class Probe:
         return await self.until(
             lambda: next((r for r in self.replies[since:] if r.cmd_id == command.cmd_id), None)
         )
+
+    async def expect(
+        self, status: str, command: mqtt.Command, hint: str = "", payload: bytes | None = None
+    ) -> None:
+        reply = await self.ask(command, payload)
+        if not reply:
+            raise Wrong(f"No reply to a {command.op} command came in {self.patience:g} s. {hint}".strip())
+        if reply.status != status:
+            reason = f" ({reply.reason})" if reply.reason else ""
+            raise Wrong(f"It {reply.status} a {command.op} command{reason}. {hint}".strip())
 
     async def publish(self, channel: mqtt.Channel, payload: bytes) -> None:
         self.sent.add(payload)

@@ -1,0 +1,93 @@
+"""Faults as a person types them, and the journal as a person reads it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from floorline_contracts import exact_json
+from floorline_contracts.base import Name, Quantity, explain
+from floorline_contracts.mqtt import Direction, TransferError
+from floorline_sim.line.journal import Did, Told
+from floorline_sim.line.line import SimLine
+from floorline_sim.line.machine import SimMachine
+
+
+class BadFault(Exception):
+    pass
+
+
+def _fail(machine: SimMachine, code: str, direction: str, *units: str) -> None:
+    machine.fail_transfer(_CODE.validate_python(code), _DIRECTION.validate_python(direction), units or None)
+
+
+#: By name: the words that follow the machine's id, and what to do with them.
+FAULTS: dict[str, tuple[str, Callable[..., object]]] = {
+    "jam": ("[in|out] [UNIT…]", lambda m, direction="out", *units: _fail(m, "jam", direction, *units)),
+    "fail": ("incomplete-handshake|carrier-mismatch|unreadable-id in|out [UNIT…]", _fail),
+    "reject": ("[UNIT]", lambda m, unit=None: m.reject(unit)),
+    "wrong-carrier": ("[UNIT]", lambda m, unit=None: m.wrong_carrier(unit)),
+    "refuse": ("", lambda m: m.refuse()),
+    "withdraw": ("", lambda m: m.withdraw()),
+    "alarm": (
+        "[info|warning|critical|emergency]",
+        lambda m, level="critical": m.raise_alarm("A1", level, "Guard open"),
+    ),
+    "clear-alarm": ("", lambda m: m.clear_alarm("A1")),
+    "offline": ("", lambda m: m.go_offline()),
+    "online": ("", lambda m: m.go_online()),
+    "mute": ("", lambda m: m.connection.mute()),
+    "unmute": ("", lambda m: m.connection.unmute()),
+    "reboot": ("", lambda m: m.reboot()),
+    "software": ("VERSION", lambda m, version: m.install(version)),
+    "skew": ("SECONDS", lambda m, seconds: m.skew_clock(_SKEW.validate_python(seconds))),
+    "duplicate": ("", lambda m: m.connection.duplicate_events()),
+    "delay": ("", lambda m: m.connection.delay_events(seconds=3)),
+    "drop": ("", lambda m: m.connection.drop_events()),
+    "lose": ("", lambda m: m.connection.drop_events(for_good=True)),
+    "lot": ("MATERIAL LOT", lambda m, material, lot: m.load(material, lot)),
+    "produce": ("QUANTITY", lambda m, n: m.write("production", {"quantity": _QUANTITY.validate_python(n)})),
+}
+
+_CODE: TypeAdapter[TransferError] = TypeAdapter(TransferError)
+_DIRECTION: TypeAdapter[Direction] = TypeAdapter(Direction)
+_SKEW: TypeAdapter[float] = TypeAdapter(Annotated[float, Field(ge=-1e9, le=1e9)])
+_QUANTITY: TypeAdapter[Quantity] = TypeAdapter(Quantity)
+_WORDS = TypeAdapter(list[Name])
+
+
+def usage(name: str) -> str:
+    return f"{name} MACHINE {FAULTS[name][0]}".strip()
+
+
+async def cause(line: SimLine, typed: str) -> None:
+    """`typed` is like `jam cut-01 out U2`. Raises `BadFault`."""
+    name, *words = typed.split() or [""]
+    if name not in FAULTS:
+        raise BadFault("\n  ".join(["The faults are:", *map(usage, FAULTS)]))
+    if not words or words[0] not in line.machines:
+        raise BadFault(f"Type {usage(name)}. The machines are {', '.join(line.machines)}.")
+    act = FAULTS[name][1]
+    try:
+        arguments = inspect.signature(act).bind(line[words[0]], *_WORDS.validate_python(words[1:]))
+    except (TypeError, ValidationError):
+        raise BadFault(f"Type {usage(name)}.") from None
+    try:
+        outcome = act(*arguments.args)
+    except ValidationError as error:
+        raise BadFault(f"{explain(error)}. Type {usage(name)}.") from None
+    if inspect.isawaitable(outcome):
+        await outcome
+
+
+def describe(entry: Told | Did) -> str:
+    if isinstance(entry, Told):
+        reply = f"{entry.reply.status}: {entry.reply.reason}" if entry.reply.reason else entry.reply.status
+        return f"{entry.machine_id} < {entry.command.op} {_json(entry.command.args)} ({reply})"
+    facts = entry.event.model_dump(exclude_none=True, exclude={"boot_id", "seq", "at", "event"})
+    return f"{entry.machine_id} > {entry.event.event} {_json(facts)}"
+
+
+def _json(value: object) -> str:
+    return exact_json.dumps(value).decode()

@@ -1,0 +1,149 @@
+import asyncio
+import dataclasses
+import socket
+from datetime import timedelta
+
+import pytest
+
+from floorline import machine_connection
+from floorline.machine import Connection, Machine
+from floorline_contracts import mqtt
+from floorline_contracts.base import now
+from floorline_sim.check import commands
+from floorline_sim.check.jobs import TrialJob
+from floorline_sim.check.probe import Wrong
+from floorline_sim.check.run import CannotCheck, check_machine
+from tests.sim.bench import HOST, PATIENCE, new_address, probing
+
+TRIAL = TrialJob(process="cut", recipe=mqtt.Recipe(id="RCP-CUT-A", version="1"), within_sec=PATIENCE)
+
+
+class Cable(Connection):
+    pulled = False
+
+    async def _connect_once(self, speaker):
+        if not self.pulled:
+            await super()._connect_once(speaker)
+
+    async def _publish(self, client, channel, payload):
+        self.socket = client._client.socket()
+        await super()._publish(client, channel, payload)
+
+    def pull(self):
+        self.pulled = True
+        self.socket.shutdown(socket.SHUT_RDWR)
+
+
+class Good(Machine):
+    cable = Cable
+
+    def on_dispatch(self, job):
+        asyncio.get_running_loop().call_soon(self.work, job)
+
+    def work(self, job):
+        for unit_id in list(job.awaited):
+            for step in self.arrived, self.started, self.finished, self.released:
+                step(job, unit_id)
+
+
+class IgnoresExpiry(Good):
+    def answer(self, command):
+        return super().answer(command.model_copy(update={"expires_at": now() + timedelta(1)}))
+
+
+class IgnoresBootAndTerm(Good):
+    def answer(self, command):
+        return super().answer(command.model_copy(update={"boot_id": self.boot_id, "term": 1}))
+
+
+class Forgetful(Good):
+    def answer(self, command):
+        for memory in self._replies, self._cancelled, self._ended:
+            memory.clear()
+        return super().answer(command)
+
+
+class Slow(Good):
+    def now(self):
+        return now() - timedelta(minutes=10)
+
+
+class SkipsStarted(Good):
+    def started(self, job, unit_id):
+        self._seq += 1
+
+
+class Sloppy(Good):
+    class cable(Cable):  # noqa: N801
+        async def _publish(self, client, channel, payload):
+            self.socket = client._client.socket()
+            payload = payload.replace(b'"result":"ok"', b'"result":"good"')
+            await client.publish(self.address.channel(channel), payload, retain=channel == "state")
+
+
+async def findings(broker, kind):
+    address = new_address()
+    cable = kind.cable(HOST, broker.port, topic=address.topic)
+    async with probing(broker, address) as probe, kind(cable, software="1.4.0"):
+        checking = check_machine(probe, connect_sec=PATIENCE, job=TRIAL, unplug=cable.pull, announce=print)
+        return [finding async for finding in checking]
+
+
+@pytest.fixture
+def quick_heartbeat(monkeypatch):
+    monkeypatch.setattr(machine_connection, "STATE_SEC", 0.2)
+
+
+@pytest.mark.usefixtures("quick_heartbeat")
+async def test_it_passes_a_good_machine_and_names_what_each_wrong_one_gets_wrong(bench_broker):
+    job_rule = "Runs a job once, and reports each step"
+    expected = {
+        Good: [],
+        IgnoresExpiry: ["Refuses an expired command"],
+        IgnoresBootAndTerm: ["Refuses a command for another boot", "Refuses a lower term"],
+        Forgetful: ["Gives a repeated cmdId the same reply", "Remembers a cancel", job_rule],
+        Slow: ["Has the right time", "Refuses an expired command"],
+        SkipsStarted: [job_rule, "Numbers its events"],
+        Sloppy: [job_rule, "Numbers its events", "Sends only valid messages", "Publishes at QoS 1"],
+    }
+    reports = await asyncio.gather(*(findings(bench_broker, kind) for kind in expected))
+    assert [len(report) for report in reports] == [20] * len(expected)
+    wrong = [[finding.rule for finding in report if finding.verdict != "ok"] for report in reports]
+    assert dict(zip(expected, wrong, strict=True)) == expected
+
+
+async def test_it_notices_what_never_comes(bench_broker):
+    address = new_address()
+    async with probing(bench_broker, address) as probe:
+        probe.patience = 0.1
+        checking = check_machine(probe, connect_sec=0.1, job=None, unplug=None, announce=print)
+        assert [dataclasses.astuple(finding)[1:] async for finding in checking] == [
+            ("wrong", "No online state came in 0.1 s.")
+        ]
+        with pytest.raises(Wrong, match="retain flag"):
+            await commands.retains_state(probe)
+        with pytest.raises(Wrong, match="No reply"):
+            await commands.reports_state(probe)
+
+        probe.patience = PATIENCE
+        async with Good(Cable(HOST, bench_broker.port, topic=address.topic), software="1.4.0"):
+            await probe.until(lambda: probe.online)
+            with pytest.raises(Wrong, match="No state came"):
+                await commands.sends_state_unasked(probe, within_sec=0.1)
+            with pytest.raises(Wrong, match="No will came"):
+                await commands.leaves_a_will(probe, within_sec=0.1)
+
+
+async def test_it_keeps_its_hands_off_a_machine_that_a_gateway_commands(bench_broker):
+    address = new_address()
+    async with (
+        probing(bench_broker, address) as probe,
+        probing(bench_broker, address) as gateway,
+        Good(Cable(HOST, bench_broker.port, topic=address.topic), software="1.4.0"),
+    ):
+        await gateway.until(lambda: gateway.online)
+        await gateway.ask(gateway.command("report-state"))
+        await probe.until(lambda: probe.replies)
+        with pytest.raises(CannotCheck):
+            [_ async for _ in check_machine(probe, connect_sec=1, job=TRIAL, unplug=None, announce=print)]
+        assert not probe.sent
