@@ -3,13 +3,11 @@ from typing import Annotated
 
 import typer
 
-from floorline_cli.services import ServiceName
+from floorline_contracts.bus import ServiceName
 
 
-def serve(
-    service: Annotated[ServiceName, typer.Argument(metavar="SERVICE", help=", ".join(ServiceName))],
-) -> None:
+def serve(service: Annotated[ServiceName, typer.Argument(help="The service to run.")]) -> None:
     """Run one service, from FLOORLINE_* settings."""
     from floorline_runtime import serve as runner
 
-    runner.serve(importlib.import_module(f"{service.package}.app").SERVICE)
+    runner.serve(importlib.import_module(f"{service.replace('-', '_')}.app").SERVICE)

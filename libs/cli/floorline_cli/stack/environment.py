@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from floorline_cli.services import ServiceName
 from floorline_cli.stack.folder import StackAccess
 from floorline_cli.stack.process import HOST
+from floorline_contracts.bus import ServiceName
 
 PREFIX = "FLOORLINE_"
 
@@ -50,13 +50,15 @@ class Wiring:
             "ALLOW_LOOPBACK": "true",
         }
         match service:
-            case ServiceName.LINE_GATEWAY:
+            case "line-gateway":
                 settings["MQTT_URL"] = self.mqtt_url
-            case ServiceName.HOOK_RUNNER if self.demo:
+            case "hook-runner" if self.demo:
                 settings["SMTP_URL"] = f"smtp://{HOST}:{self.access.demo_smtp_port}"
                 settings["MAIL_FROM"] = "floorline@demo.example"
-            case ServiceName.ESCALATIONS_API:
-                settings |= {f"{other.name}_URL": url for other, url in self.urls.items() if other != service}
+            case "escalations-api":
+                for other, url in self.urls.items():
+                    if other != service:
+                        settings[f"{other.replace('-', '_').upper()}_URL"] = url
                 if self.demo:
                     settings["DEMO_URL"] = http_url(self.access.demo_port)
         return settings

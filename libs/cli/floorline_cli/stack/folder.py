@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from floorline_cli.services import ServiceName
 from floorline_cli.stack.files import new_secret, remembered, save
 from floorline_cli.stack.process import free_port
 from floorline_cli.stack.programs import StackError
 from floorline_cli.stack.server import Port
+from floorline_contracts.bus import SERVICES, ServiceName
 from floorline_runtime.identity import passwords
 
 MAX_LOG_BYTES = 32 * 1024 * 1024
@@ -23,7 +23,7 @@ class StackAccess(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     ports: dict[ServiceName, Port] = Field(
-        default_factory=lambda: {name: free_port() for name in ServiceName}, min_length=len(ServiceName)
+        default_factory=lambda: {name: free_port() for name in SERVICES}, min_length=len(SERVICES)
     )
     demo_port: Port = Field(default_factory=free_port)
     demo_smtp_port: Port = Field(default_factory=free_port)

@@ -11,7 +11,6 @@ from typing import NoReturn
 
 import typer
 
-from floorline_cli.services import ServiceName
 from floorline_cli.stack import company
 from floorline_cli.stack.environment import Wiring, http_url, points_elsewhere
 from floorline_cli.stack.files import write_private
@@ -22,6 +21,7 @@ from floorline_cli.stack.process import HOST
 from floorline_cli.stack.rabbitmq import RabbitMQ
 from floorline_cli.stack.supervisor import Member, keep_alive
 from floorline_cli.stack.web import WebChild
+from floorline_contracts.bus import SERVICES, ServiceName
 
 STOP_SEC = 90  # longer than a service gives its own work to finish
 
@@ -41,7 +41,7 @@ class LocalStack:
         self._demo_config = folder.path / "demo.json"
 
         self._servers: list[Member] = [self._postgres, self._rabbitmq, self._mosquitto]
-        self._services: list[Member] = [self._service(name) for name in ServiceName]
+        self._services: list[Member] = [self._service(name) for name in SERVICES]
         self._plant: list[Member] = [self._demo_plant()] if demo else []
         self._began = time.monotonic()
         self._ready = False
@@ -127,7 +127,7 @@ class LocalStack:
         write_private(self._folder.stack_file, json.dumps(facts, indent=2) + "\n")
 
     def _welcome(self, admin: company.Admin) -> None:
-        say(f"\n  Dashboard  {self._wiring.urls[ServiceName.ESCALATIONS_API]}", bold=True)
+        say(f"\n  Dashboard  {self._wiring.urls['escalations-api']}", bold=True)
         say(f"  User       {company.ADMIN}", bold=True)
         say(f"  Password   {admin.password or '(changed since it was generated)'}\n", bold=True)
         if not self._plant and self._folder.demo.exists():
@@ -153,7 +153,7 @@ async def _until_signalled(stack: LocalStack) -> None:
     running.cancel()
     await asyncio.wait([running])
     stopping = asyncio.create_task(stack.stop())
-    loop.add_signal_handler(signal.SIGINT, loop.call_soon, stopping.cancel)
+    loop.add_signal_handler(signal.SIGINT, stopping.cancel)
     await asyncio.wait([stopping])
     await stack.kill()
     if not running.cancelled():
