@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ARRAY, Column, ColumnElement, Delete, Text, any_, delete, func, literal_column, select
+from sqlalchemy import ARRAY, Column, ColumnElement, Text, any_, delete, func, literal_column, select
 
 from floorline_runtime.db.database import Database
 from floorline_runtime.workers import Workers
@@ -28,10 +28,10 @@ class Retention:
             .with_for_update(skip_locked=True)
             .correlate(None)
         )
-        batch: Delete = (
+        batch = (
             delete(since.table)
             .where(place == any_(func.array(old.scalar_subquery(), type_=ARRAY(Text))))
-            .returning(literal_column("1"))
+            .returning(since)
         )
 
         async def prune_all() -> None:

@@ -1,0 +1,58 @@
+"""One replica works on a key. A dead or frozen one is replaced, and can write nothing afterwards."""
+
+import pytest
+
+from floorline_runtime.db.leases import LeaseLost, fence
+from tests.support.waiting import until
+
+
+async def test_a_lease_has_one_holder_and_each_new_holder_a_higher_term(site):
+    first, second = [(await site.play("hook-runner")).runtime for _ in range(2)]
+    [lease] = await first.leases.acquire(["a"])
+    assert [taken.name for taken in await second.leases.acquire(["a", "b"])] == ["b"]
+
+    await first.leases.release(lease)
+    [successor] = await second.leases.acquire(["a"])
+    assert successor.term > lease.term
+    async with first.db.transaction() as tx:
+        with pytest.raises(LeaseLost):
+            await fence(tx, lease)
+        await fence(tx, successor)
+
+
+async def test_a_holder_that_loses_its_connection_knows_it_and_can_be_replaced(site):
+    first, second = [(await site.play("hook-runner", lease_timeout_sec=5)).runtime for _ in range(2)]
+    [lease] = await first.leases.acquire(["a"])
+    await first.db.execute(
+        "SELECT pg_terminate_backend(pid) FROM pg_locks"
+        " WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = $1",
+        lease.holder,
+    )
+    await until(lambda: second.leases.acquire(["a"]))
+    await until(lambda: not first.leases.holds(lease))
+
+
+async def test_lanes_move_on_from_a_frozen_a_killed_and_a_stopped_replica(site, start_tally):
+    replicas = await start_tally(site, 3, lease_timeout_sec=3)
+    admin = await site.company()
+
+    async def count_one():
+        path = f"/api/marks/{(await admin.hooks.post('/api/marks'))['id']}"
+
+        async def counted():
+            mark = await admin.hooks.get(path)
+            return mark["term"] and mark
+
+        mark = await until(counted)
+        return next(r for r in replicas if r.child.pid == mark["countedBy"]), mark["term"]
+
+    frozen, first_term = await count_one()
+    frozen.freeze()
+    killed, second_term = await count_one()
+    frozen.thaw()
+    await killed.kill()
+    stopped, third_term = await count_one()
+    await stopped.stop()
+    assert await stopped.child.wait() == 0
+    _, fourth_term = await count_one()
+    assert first_term < second_term < third_term < fourth_term
