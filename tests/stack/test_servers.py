@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 from contextlib import asynccontextmanager
 
 import aio_pika
@@ -11,6 +12,7 @@ import pytest
 
 from floorline_cli.stack.mosquitto import Mosquitto
 from floorline_cli.stack.postgres import Postgres
+from floorline_cli.stack.programs import StackError
 from floorline_cli.stack.rabbitmq import RabbitMQ
 from tests.support.waiting import until
 
@@ -104,6 +106,11 @@ async def test_mosquitto(folder):
                     pass
     async with started(Mosquitto(folder)) as second:
         assert (await ask_plugin(first, command="listClients"))["clients"] == ["admin", "cut-01"]
-    second.wipe()
+    shutil.rmtree(folder)
     async with started(second):
         assert (await ask_plugin(first, command="listClients"))["clients"] == ["admin"]
+    assert Mosquitto(folder).url == first.url
+
+    (folder / "access.json").unlink()
+    with pytest.raises(StackError, match=r"access\.json is missing"):
+        Mosquitto(folder)

@@ -70,9 +70,9 @@ class LocalStack:
                 await asyncio.sleep(60)
 
     async def stop(self) -> None:
-        """In the reverse of the starting order, so that the services can finish their work."""
+        """The services first: to finish their work they need the servers, and the demo's Plex too."""
         self._folder.stack_file.unlink(missing_ok=True)
-        for stage in (self._plant, self._services, self._servers):
+        for stage in (self._services, self._plant, self._servers):
             await asyncio.gather(*(member.child.stop(STOP_SEC) for member in stage))
 
     async def kill(self) -> None:
@@ -149,8 +149,8 @@ async def _until_signalled(stack: LocalStack) -> None:
     running.add_done_callback(lambda _: asked_to_stop.set())
     await asked_to_stop.wait()
 
-    say("\nStopping. Ctrl-C now cuts work in progress short.")
-    running.cancel()
+    if running.cancel():
+        say("\nStopping. Ctrl-C now cuts work in progress short.")
     await asyncio.wait([running])
     stopping = asyncio.create_task(stack.stop())
     loop.add_signal_handler(signal.SIGINT, stopping.cancel)

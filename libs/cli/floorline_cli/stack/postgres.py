@@ -34,8 +34,18 @@ class Postgres(Server[Access]):
     def _data_as_seen(self) -> Path:
         return Path("/proc/self/fd/9") if os.geteuid() == 0 else self.data
 
+    def _bin(self) -> Path:
+        """Only the major version that made the data can open it, and Debian keeps that beside a newer one."""
+        made_by = self.data / "cluster/PG_VERSION"
+        if (
+            made_by.exists()
+            and (own := Path("/usr/lib/postgresql", made_by.read_text().strip(), "bin")).exists()
+        ):
+            return own
+        return POSTGRES.path().parent
+
     def _program(self, name: str, *arguments: str) -> Child:
-        argv: list[str | Path] = [POSTGRES.path().with_name(name), "-D", self._data_as_seen / "cluster"]
+        argv: list[str | Path] = [self._bin() / name, "-D", self._data_as_seen / "cluster"]
         if os.geteuid() == 0:
             argv = ["sh", "-c", AS_POSTGRES, self.data, *argv]
         # SIGTERM would wait for every client to leave.

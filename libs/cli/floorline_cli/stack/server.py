@@ -9,7 +9,7 @@ from typing import Annotated, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from floorline_cli.stack.files import new_secret, remembered, sync_folder
+from floorline_cli.stack.files import new_secret, remembered, save, sync_folder
 from floorline_cli.stack.process import Child, free_port, require_free
 from floorline_cli.stack.programs import StackError
 
@@ -41,6 +41,10 @@ class Server(ABC, Generic[AccessT]):
         self.data = self.folder / "data"
         self.log = log or self.folder / f"{self.name}.log"
         self._access_file = self.folder / "access.json"
+        if self.data.exists() and not self._access_file.exists():
+            raise StackError(
+                f"{self._access_file} is missing, and with it the password to {self.data}. Put it back."
+            )
         self.access = remembered(self._access_file, self.access_model)
         # None of the user's variables gets through: PGDATA or RABBITMQ_* would point at another server.
         self._env = {"PATH": os.pathsep.join(os.get_exec_path()), "HOME": str(self.folder), "LANG": "C.UTF-8"}
@@ -83,6 +87,8 @@ class Server(ABC, Generic[AccessT]):
         # Nobody has used a server that never got as far as a login, so its half-made data can go.
         unfinished = self.folder / "unfinished"
         if new := unfinished.exists() or not self.data.exists():
+            self.folder.mkdir(mode=0o700, exist_ok=True)  # it may have been deleted whole
+            save(self._access_file, self.access)
             unfinished.touch()
             self.wipe()
             self.data.mkdir(mode=0o700)
