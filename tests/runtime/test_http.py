@@ -17,7 +17,7 @@ async def admin(module_site, tally):
 
 
 @pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer nope"}, {"Authorization": "Basic YTpi"}])
-@pytest.mark.parametrize("path", ["/api/marks", "/api/no-such-thing"])
+@pytest.mark.parametrize("path", ["/api/marks", "/api/no-such-thing", "/hook-runner/api/marks"])
 async def test_everything_under_api_needs_a_token(module_site, tally, path, headers):
     response = await module_site.http.post(tally.url + path, headers=headers, content=b"{")
     assert response.status_code == 401

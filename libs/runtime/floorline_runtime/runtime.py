@@ -27,7 +27,7 @@ from floorline_runtime.identity.tokens import Tokens
 from floorline_runtime.lanes import Lane, Lanes
 from floorline_runtime.logs import log
 from floorline_runtime.retention import Retention
-from floorline_runtime.settings import Settings
+from floorline_runtime.settings import BadSetting, Settings
 from floorline_runtime.vault import Vault
 from floorline_runtime.workers import RETRY_SEC, Workers, report
 
@@ -72,7 +72,7 @@ class Runtime:
         self.handlers = Handlers()
         self._parked = ParkedEvents(service, self.db, self.handlers, self.episodes, self.workers)
         self._wire_receiving()
-        self.workers.keep("presence", self.leases.stay_present)
+        self.workers.keep("presence", self._stay_present)
         self.retention.prune(tables.leases.c.since, timedelta(days=1), tables.leases.c.holder.is_(None))
 
     def lanes(
@@ -107,6 +107,12 @@ class Runtime:
     async def close(self) -> None:
         await self.workers.close()
         await self._opened.aclose()
+
+    async def _stay_present(self) -> None:
+        """No lease is taken without this, so no work is done on what may be a restored copy."""
+        if (await join(self.db, self.vault)).epoch != self.installation.epoch:
+            raise BadSetting("FLOORLINE_DATABASE_URL: the database was restored meanwhile. Start again.")
+        await self.leases.stay_present()
 
     def _epoch(self) -> str:
         return self.installation.epoch

@@ -33,7 +33,7 @@ def serve(service: Service[SettingsT]) -> None:
         logs.configure(service.name, settings.log_level)
         uvloop.run(_run(service, settings))
     except BadSetting as error:
-        sys.exit(f"{service.name} cannot start.\n{error}")
+        sys.exit(f"{service.name} cannot run.\n{error}")
 
 
 async def _run(service: Service[SettingsT], settings: SettingsT) -> None:

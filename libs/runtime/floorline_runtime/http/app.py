@@ -23,7 +23,7 @@ def build_app(
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.add_middleware(Gate, tokens=tokens, max_body_bytes=max_body_bytes)
+    app.add_middleware(Gate, service=name, tokens=tokens, max_body_bytes=max_body_bytes)
     errors.install(app)
     for router in routers:
         app.include_router(router)

@@ -11,8 +11,9 @@ TOKEN = "floorline.token"
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, tokens: Tokens, max_body_bytes: int) -> None:
+    def __init__(self, app: ASGIApp, service: str, tokens: Tokens, max_body_bytes: int) -> None:
         self._app = app
+        self._prefix = f"/{service}"
         self._tokens = tokens
         self._max_body_bytes = max_body_bytes
 
@@ -35,7 +36,9 @@ class Gate:
 
     async def _admit(self, scope: Scope) -> None:
         headers = dict(scope["headers"])
-        if scope["path"].startswith("/api/"):
+        # Behind one front door, each service is reached under its own name.
+        scope["root_path"] = self._prefix if scope["path"].startswith(f"{self._prefix}/") else ""
+        if scope["path"].startswith(f"{scope['root_path']}/api/"):
             scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
             if scheme.lower() != "bearer":
                 raise Unauthenticated("Send a token in the header `Authorization: Bearer TOKEN`.")

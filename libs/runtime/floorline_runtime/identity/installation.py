@@ -1,12 +1,15 @@
-"""The facts about a database that every service must agree on before it starts."""
+"""The facts about a database that every service must agree on before it works in it."""
 
-import secrets
 from datetime import datetime
 
 from floorline_contracts.base import Model
-from floorline_runtime.db.database import Database
+from floorline_runtime.db.database import Queries
 from floorline_runtime.settings import BadSetting
 from floorline_runtime.vault import Vault
+
+# A dump is restored into a new table, so a restore is noticed even if nobody says that there was one.
+_HOME = "concat((pg_control_system()).system_identifier, ':', 'installation'::regclass::oid)"
+_MARK_RESTORED = f"UPDATE installation SET epoch = gen_random_uuid(), home = {_HOME}, restored_at = now()"
 
 
 class Installation(Model):
@@ -15,16 +18,22 @@ class Installation(Model):
     restored_at: datetime | None
 
 
-async def join(db: Database, vault: Vault) -> Installation:
+async def join(db: Queries, vault: Vault) -> Installation:
     key_check = vault.key_for("key check")
     await db.execute(
-        "INSERT INTO installation (epoch, key_check) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-        secrets.token_hex(8),
+        f"INSERT INTO installation (epoch, home, key_check) VALUES (gen_random_uuid(), {_HOME}, $1)"
+        " ON CONFLICT DO NOTHING",
         key_check,
     )
+    await db.execute(f"{_MARK_RESTORED} WHERE home <> {_HOME}")
     installation = await db.one(Installation, "SELECT * FROM installation")
     if installation.key_check != key_check:
         raise BadSetting(
             "FLOORLINE_SECRET_KEY: is not the key that this database's secrets were encrypted with"
         )
     return installation
+
+
+async def mark_restored(db: Queries) -> None:
+    """For a restore that cannot be noticed: a disk snapshot, or a replay of Postgres's own log."""
+    await db.execute(_MARK_RESTORED)

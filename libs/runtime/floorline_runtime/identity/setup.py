@@ -12,7 +12,7 @@ from floorline_runtime.db.schema import migrate
 from floorline_runtime.identity import passwords, tokens
 from floorline_runtime.identity.caller import ADMIN, Grant
 from floorline_runtime.identity.tables import IDENTITY, companies, users
-from floorline_runtime.problems import Conflict
+from floorline_runtime.problems import Conflict, NotFound
 
 
 @dataclass(frozen=True)
@@ -72,3 +72,27 @@ async def create_user(
             f"There is already a user named {name}. Choose another.", code="name-taken", field="name"
         )
     return user_id
+
+
+async def reset_password(db: Database, name: str, company: str | None) -> str:
+    """Gives the new password. The user's sessions end; their API tokens stay."""
+    found = await db.rows(
+        "SELECT users.id, disabled, companies.name AS company"
+        " FROM users JOIN companies ON companies.id = company_id"
+        " WHERE lower(users.name) = lower($1) AND machine_of = ''"
+        " AND ($2::text IS NULL OR lower(companies.name) = lower($2)) ORDER BY company",
+        name,
+        company,
+    )
+    if not found:
+        raise NotFound(f"There is no user named {name}{f' in {company}' if company else ''}.")
+    if len(found) > 1:
+        raise Conflict(f"Name the company: {name} exists in {', '.join(user['company'] for user in found)}.")
+    if found[0]["disabled"]:
+        raise Conflict(f"{name} is disabled. An admin must enable the account first.")
+    password = passwords.generate()
+    password_hash = await passwords.hashed(password)
+    async with db.transaction() as tx:
+        await tx.execute("UPDATE users SET password_hash = $2 WHERE id = $1", found[0]["id"], password_hash)
+        await tx.execute("DELETE FROM tokens WHERE user_id = $1 AND session", found[0]["id"])
+    return password

@@ -27,6 +27,7 @@ installation = Table(
     metadata,
     Column("singleton", Boolean, primary_key=True, server_default=true()),
     Column("epoch", Text, nullable=False),  # changes when a backup is restored
+    Column("home", Text, nullable=False),  # tells a restored copy from the original
     Column("key_check", LargeBinary, nullable=False),
     Column("restored_at", Time),
     CheckConstraint("singleton", name="there_is_one_installation"),
