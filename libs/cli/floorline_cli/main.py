@@ -2,7 +2,7 @@
 
 import typer
 
-from floorline_cli.commands import machine, serve, up
+from floorline_cli.commands import accounts, machine, parked, restored, serve, status, up
 
 app = typer.Typer(
     help="The open backbone between a factory's machines, its people and its ERP.",
@@ -12,4 +12,9 @@ app = typer.Typer(
 )
 app.command()(up.up)
 app.command()(serve.serve)
+app.command()(status.status)
+app.command()(accounts.create_company)
+app.command()(accounts.reset_password)
+app.command()(restored.restored)
+app.add_typer(parked.app, name="parked")
 app.add_typer(machine.app, name="machine")

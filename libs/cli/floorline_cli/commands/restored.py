@@ -1,0 +1,11 @@
+import typer
+
+from floorline_cli.commands.reach import StackFolder, with_database
+
+
+def restored(folder: StackFolder = None) -> None:
+    """Say that the database was put back from a disk snapshot. Run it before the services start."""
+    from floorline_runtime.identity.installation import mark_restored
+
+    with_database(folder, mark_restored)
+    typer.echo("Noted. Nothing goes to Plex until an admin resumes the sender.")
