@@ -18,6 +18,13 @@ class Accumulate(Input):
     count: int | None = Field(None, ge=1, le=10_000, description="The row resolves itself at this many items")
 
 
+class Escalate(Input):
+    """The row moves to this role if it is still unanswered after this long, once no claim holds it."""
+
+    role: Name
+    after: Duration
+
+
 class NewRow(Input):
     role: Name
     type: Name
@@ -29,6 +36,7 @@ class NewRow(Input):
     timeout: Duration | None = None
     accumulate: Accumulate | None = None
     form_schema: JsonObject | None = None
+    escalate: Escalate | None = None
 
 
 class NewItem(Input):
@@ -49,6 +57,7 @@ class Row(Model):
     timeout: str | None
     accumulate: Accumulate | None
     form_schema: JsonObject | None
+    escalate: Escalate | None = None
     status: RowStatus
     claimed_by: str | None
     claimed_until: datetime | None
@@ -80,7 +89,7 @@ class RowClaimed(RowEvent):
 
 
 class RowReleased(RowEvent):
-    """A row was given back."""
+    """A row was given back, or its claim ran out."""
 
     type = "escalation.released"
 

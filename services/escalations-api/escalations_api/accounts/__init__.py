@@ -1,0 +1,1 @@
+"""People, machines' bot accounts, their roles and their tokens."""

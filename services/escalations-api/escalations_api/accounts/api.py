@@ -1,0 +1,143 @@
+"""An admin's work on accounts."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import APIRouter
+from sqlalchemy import delete, func, or_, select
+
+from escalations_api.accounts import stations, store
+from escalations_api.accounts.models import NewToken, NewUser, Token, User, UserChange, UserFilter
+from floorline_contracts.base import duration
+from floorline_runtime import audit
+from floorline_runtime.bus.events import Events
+from floorline_runtime.db.database import Database, Tx
+from floorline_runtime.db.paging import Page, Paging, page
+from floorline_runtime.http.access import Admin
+from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.identity import passwords, setup
+from floorline_runtime.identity.caller import Caller
+from floorline_runtime.identity.tables import tokens, users
+from floorline_runtime.identity.tokens import IssuedToken, issue
+from floorline_runtime.problems import Conflict, NotFound
+
+
+@asynccontextmanager
+async def _changing(db: Database, caller: Caller, user_id: str) -> AsyncIterator[tuple[Tx, User]]:
+    """A transaction on one account, which is undone if it would lock the company out."""
+    async with db.transaction() as tx:
+        await store.lock_accounts(tx, caller.company_id)
+        user = await store.read(tx, caller.company_id, user_id)
+        yield tx, user
+        if "admin" in user.roles:
+            await store.check_an_admin_remains(tx, caller.company_id)
+
+
+def _check_is_a_person(user: User) -> None:
+    if user.machine_of:
+        raise Conflict(
+            f"{user.name} is a machine of {user.machine_of}. Change it in that line's file.",
+            code="bot-account",
+        )
+
+
+def user_routes(db: Database, events: Events) -> APIRouter:
+    api = api_router("Accounts")
+
+    @api.post("/api/users", status_code=201)
+    async def create_user(caller: Admin, body: NewUser) -> User:
+        """The built-in roles are `admin`, `approver`, `integrator` and `quality`. Any other name is yours."""
+        password_hash = await passwords.hashed(body.password) if body.password else None
+        async with db.transaction() as tx:
+            user_id = await setup.create_user(
+                tx,
+                caller.company_id,
+                body.name,
+                body.roles,
+                full_name=body.full_name,
+                password_hash=password_hash,
+            )
+            user = await store.read(tx, caller.company_id, user_id)
+            await audit.record(tx, caller, "user.created", user_id, {"name": user.name, "roles": user.roles})
+        return user
+
+    @api.get("/api/users")
+    async def list_users(caller: Admin, wanted: InQuery[UserFilter]) -> Page[User]:
+        query = store.users_of(caller.company_id)
+        if wanted.name:
+            query = query.where(func.lower(users.c.name) == func.lower(wanted.name))
+        if wanted.role:
+            query = query.where(or_(*map(users.c.roles.contains, ([wanted.role], [{"role": wanted.role}]))))
+        if wanted.machines is not None:
+            query = query.where(users.c.machine_of != "" if wanted.machines else users.c.machine_of == "")
+        return await page(db, User, query, wanted)
+
+    @api.get("/api/users/{user_id}")
+    async def read_user(caller: Admin, user_id: str) -> User:
+        return await store.read(db, caller.company_id, user_id)
+
+    @api.patch("/api/users/{user_id}")
+    async def change_user(caller: Admin, user_id: str, body: UserChange) -> User:
+        """Changing the password or disabling the account ends its sessions."""
+        fields = {name: getattr(body, name) for name in body.model_fields_set}
+        shown = body.model_dump(exclude_unset=True, exclude={"password"})
+        if body.roles is not None:
+            fields["roles"] = shown["roles"] = [grant.as_written() for grant in body.roles]
+        if "password" in fields:
+            fields["password_hash"] = fields.pop("password") and await passwords.hashed(body.password or "")
+            shown["password"] = "changed" if body.password else "removed"
+        async with _changing(db, caller, user_id) as (tx, user):
+            _check_is_a_person(user)
+            if fields:
+                await store.change(tx, user_id, fields)
+                await audit.record(tx, caller, "user.changed", user_id, shown)
+            if body.disabled or "password" in shown:
+                await store.end_sessions(tx, user_id)
+            if body.disabled:
+                await stations.sign_out(tx, events, caller.company_id, user_id, user.name)
+            return await store.read(tx, caller.company_id, user_id)
+
+    @api.delete("/api/users/{user_id}", status_code=204)
+    async def delete_user(caller: Admin, user_id: str) -> None:
+        """Their name stays on what they did."""
+        async with _changing(db, caller, user_id) as (tx, user):
+            if not user.disabled:
+                _check_is_a_person(user)
+            await tx.execute(delete(users).where(users.c.id == user_id))
+            await stations.sign_out(tx, events, caller.company_id, user_id, user.name)
+            await audit.record(tx, caller, "user.deleted", user_id, {"name": user.name})
+
+    return api
+
+
+def token_routes(db: Database) -> APIRouter:
+    api = api_router("Accounts")
+
+    @api.post("/api/users/{user_id}/tokens", status_code=201)
+    async def create_token(caller: Admin, user_id: str, body: NewToken) -> IssuedToken:
+        """The token is shown only in this answer. It works on all five services."""
+        lasts = duration(body.expires_in) if body.expires_in else None
+        async with db.transaction() as tx:
+            await store.lock_accounts(tx, caller.company_id)
+            user = await store.read(tx, caller.company_id, user_id)
+            issued = await issue(tx, user_id, name=body.name, lasts=lasts)
+            await audit.record(tx, caller, "token.created", issued.id, {"user": user.name, "name": body.name})
+        return issued
+
+    @api.get("/api/users/{user_id}/tokens")
+    async def list_tokens(caller: Admin, user_id: str, paging: InQuery[Paging]) -> Page[Token]:
+        """The account's tokens and sessions that have not expired."""
+        user = await store.read(db, caller.company_id, user_id)
+        alive = or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > func.now())
+        return await page(db, Token, select(tokens).where(tokens.c.user_id == user.id, alive), paging)
+
+    @api.delete("/api/users/{user_id}/tokens/{token_id}", status_code=204)
+    async def revoke_token(caller: Admin, user_id: str, token_id: str) -> None:
+        """It stops working within seconds, on open streams too."""
+        this = delete(tokens).where(tokens.c.id == token_id, tokens.c.user_id == user_id)
+        async with _changing(db, caller, user_id) as (tx, user):
+            if not await tx.value(this.returning(tokens.c.id)):
+                raise NotFound(f"{user.name} has no token {token_id}.")
+            await audit.record(tx, caller, "token.revoked", token_id, {"user": user.name})
+
+    return api

@@ -1,0 +1,65 @@
+"""What anybody can do with their own account."""
+
+from fastapi import APIRouter, Request
+
+from escalations_api.accounts import stations, store
+from escalations_api.accounts.models import Attendance, Company, Me, PasswordChange, Role, Station
+from floorline_runtime import audit
+from floorline_runtime.bus.events import Events
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.paging import Page
+from floorline_runtime.http.access import Anyone
+from floorline_runtime.http.gate import TOKEN
+from floorline_runtime.http.routing import api_router
+from floorline_runtime.identity import passwords, tokens
+from floorline_runtime.problems import Invalid
+
+
+def routes(db: Database, events: Events) -> APIRouter:
+    api = api_router("Your account")
+
+    @api.get("/api/me")
+    async def read_me(caller: Anyone) -> Me:
+        """Whose token this is, what they may do, and the station that they are signed in at."""
+        return Me(
+            **dict(await store.read(db, caller.company_id, caller.user_id)),
+            company=await db.one(Company, "SELECT * FROM companies WHERE id = $1", caller.company_id),
+            grants=list(caller.grants),
+            is_admin=caller.is_admin,
+            station=await stations.station_of(db, caller.user_id),
+        )
+
+    @api.put("/api/me/password", status_code=204)
+    async def change_my_password(caller: Anyone, request: Request, body: PasswordChange) -> None:
+        """Ends your other sessions. Tokens that an admin made go on working."""
+        current = await db.value("SELECT password_hash FROM users WHERE id = $1", caller.user_id)
+        if not await passwords.matches(body.current_password, current):
+            raise Invalid(
+                "That is not your current password.", code="wrong-password", field="currentPassword"
+            )
+        password_hash = await passwords.hashed(body.password)
+        async with db.transaction() as tx:
+            await store.change(tx, caller.user_id, {"password_hash": password_hash})
+            await store.end_sessions(tx, caller.user_id, but=tokens.hash_of(request.scope[TOKEN]))
+            await audit.record(tx, caller, "user.changed", caller.user_id, {"password": "changed"})
+
+    @api.put("/api/me/station")
+    async def sign_in_at_station(caller: Anyone, body: Station) -> Attendance:
+        """Emits `operator.login`, after `operator.logout` for a station that you were at before."""
+        async with db.transaction() as tx:
+            return await stations.sign_in(tx, events, caller, body)
+
+    @api.delete("/api/me/station", status_code=204)
+    async def sign_out_of_station(caller: Anyone) -> None:
+        """Emits `operator.logout`, if you were at a station."""
+        async with db.transaction() as tx:
+            await stations.sign_out(tx, events, caller.company_id, caller.user_id, caller.name)
+
+    @api.get("/api/roles")
+    async def list_roles(caller: Anyone) -> Page[Role]:
+        """The roles in use, by name. An admin gets them all, and others those that they have a grant on."""
+        own = {grant.role for grant in caller.grants}
+        roles = await store.roles_in_use(db, caller.company_id)
+        return Page(items=[role for role in roles if caller.is_admin or role.name in own], next_cursor=None)
+
+    return api

@@ -1,0 +1,119 @@
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from floorline_contracts.base import Duration, Input, Model, Name, Slug
+from floorline_contracts.rows import SYSTEM
+from floorline_runtime.db.paging import Paging
+from floorline_runtime.identity import passwords
+from floorline_runtime.identity.caller import Grant
+
+
+def _is_not_ours(name: str) -> str:
+    if name.lower() == SYSTEM:
+        raise ValueError(f"{SYSTEM} is the name under which Floorline itself acts; choose another")
+    return name
+
+
+UserName = Annotated[Name, AfterValidator(_is_not_ours)]
+Password = Annotated[str, StringConstraints(min_length=passwords.MIN_LENGTH, max_length=1000)]
+Roles = Annotated[
+    list[Grant],
+    Field(
+        max_length=200,
+        examples=[["line-operator", {"role": "bond-cell", "access": "park", "siteId": "site-1"}]],
+    ),
+]
+
+
+class NewUser(Input):
+    name: UserName
+    full_name: Name | None = None
+    password: Password | None = Field(None, description="Without one, the account works by token only")
+    roles: Roles = Field(description="Each is a role's name, or a grant")
+
+
+class UserChange(Input):
+    """What is left out stays as it is. A null `password` or `fullName` removes it."""
+
+    name: UserName | None = None
+    full_name: Name | None = None
+    password: Password | None = None
+    roles: Roles | None = None
+    disabled: bool | None = None
+
+    @model_validator(mode="after")
+    def _removes_only_what_can_go(self) -> Self:
+        for field in ("name", "roles", "disabled"):
+            if field in self.model_fields_set and getattr(self, field) is None:
+                raise ValueError(f"{field} cannot be null; leave it out to keep it")
+        return self
+
+
+class User(Model):
+    id: str
+    name: str
+    full_name: str | None
+    roles: list[str | Grant]
+    disabled: bool
+    has_password: bool
+    machine_of: str | None = Field(description="`SITE/LINE`, if this is a machine's bot account")
+    created_at: datetime
+
+
+class UserFilter(Paging):
+    name: Name | None = None
+    role: Name | None = None
+    machines: bool | None = Field(None, description="True for bot accounts only, false for people only")
+
+
+class NewToken(Input):
+    name: Name | None = Field(None, description="What it is for")
+    expires_in: Duration | None = None
+
+
+class Token(Model):
+    id: str
+    name: str | None
+    session: bool = Field(description="Made by signing in")
+    expires_at: datetime | None
+    created_at: datetime
+
+
+class PasswordChange(Input):
+    current_password: Annotated[str, StringConstraints(max_length=1000)]
+    password: Password
+
+
+class Station(Input):
+    station_id: Name = Field(description="A machine's id, or the role of a person's station")
+    site_id: Slug | None = None
+    line_id: Slug | None = None
+
+
+class Attendance(Model):
+    station_id: str
+    site_id: str | None
+    line_id: str | None
+    since: datetime
+
+
+class Company(Model):
+    id: str
+    name: str
+
+
+class Me(User):
+    company: Company
+    grants: list[Grant] = Field(description="`roles`, each spelled out")
+    is_admin: bool
+    station: Attendance | None
+
+
+class Role(Model):
+    name: str
+    built_in: bool
+    people: int = Field(description="Enabled accounts that work its rows")
+    machines: int
+    pending_rows: int

@@ -1,0 +1,1 @@
+"""Rows: work that waits for a person or a machine."""

@@ -1,0 +1,192 @@
+"""Checks resolutions against a row's JSON Schema. A schema is a user's program, so it runs on a budget.
+
+Patterns go to a regex engine that never backtracks, every keyword first looks at the clock, and
+whatever would get round those two is refused when the row is parked.
+"""
+
+import functools
+import time
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from jsonschema import Draft7Validator, Draft201909Validator, Draft202012Validator, validators
+from jsonschema.exceptions import SchemaError, ValidationError, best_match
+from pydantic_core import SchemaError as BadPattern
+from pydantic_core import SchemaValidator, core_schema
+from referencing import Registry, Resource, Specification
+from referencing.exceptions import Unresolvable
+
+from escalations_api.rows.facets import identity
+from floorline_contracts.base import JsonObject, place
+from floorline_contracts.exact_json import dumps, loads
+from floorline_runtime.problems import Invalid
+
+MAX_BYTES = 32 * 1024
+MAX_LIST = 1000
+MAX_PATTERN_TEXT = 4000
+CPU_SEC = 1.0
+
+_DRAFTS: dict[str, Any] = {
+    "json-schema.org/draft-07/schema": Draft7Validator,
+    "json-schema.org/draft/2019-09/schema": Draft201909Validator,
+    "json-schema.org/draft/2020-12/schema": Draft202012Validator,
+}
+_NOT_SUPPORTED = ("patternProperties", "$dynamicRef", "$recursiveRef")
+
+Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError] | None]
+
+
+def check_schema(schema: JsonObject) -> None:
+    _usable(dumps(schema))
+
+
+def check_resolution(schema: JsonObject, resolution: JsonObject) -> None:
+    if mistake := _best_mistake(*_usable(dumps(schema)), resolution):
+        path = tuple(mistake.absolute_path)
+        if mistake.validator == "required":
+            path += tuple(name for name in mistake.validator_value if name not in mistake.instance)[:1]  # type: ignore[union-attr,operator]
+        field = place(("resolution", *path))
+        raise Invalid(f"{field}: {_short(mistake.message)}", code="form-mismatch", field=field)
+
+
+def _bad(cause: str) -> Invalid:
+    return Invalid(f"formSchema: {cause}", code="bad-form-schema", field="formSchema")
+
+
+def _short(message: str) -> str:
+    return message if len(message) <= 300 else f"{message[:100]} … {message[-200:]}"
+
+
+def _budget() -> Callable[[], None]:
+    deadline = time.thread_time() + CPU_SEC
+
+    def spend() -> None:
+        if time.thread_time() > deadline:
+            raise _bad(f"takes over {CPU_SEC:.0f} s to check. Simplify it, or send a smaller resolution.")
+
+    return spend
+
+
+@functools.lru_cache(maxsize=128)
+def _usable(document: bytes) -> tuple[Any, JsonObject]:
+    """The schema's draft, and the schema without its `$schema`, which would switch the budget off."""
+    if len(document) > MAX_BYTES:
+        raise _bad(f"is over the limit of {MAX_BYTES:,} bytes.")
+    schema = loads(document)
+    named = schema.pop("$schema", "https://json-schema.org/draft/2020-12/schema")
+    schema.pop("$id", None)
+    draft = _DRAFTS.get(str(named).partition("://")[2].removesuffix("#"))
+    if draft is None:
+        raise _bad("its $schema must be JSON Schema 2020-12, 2019-09 or draft-07.")
+    resolver = Registry().resolver_with_root(Resource(schema, Specification.OPAQUE))  # type: ignore[call-arg]
+    spend = _budget()
+    for node in _objects(schema):
+        spend()
+        _check_node(node, resolver.lookup)
+    try:
+        draft.check_schema(schema, format_checker=None)
+    except SchemaError as error:
+        raise _bad(f"{place(tuple(error.absolute_path))}: {_short(error.message)}") from None
+    _best_mistake(draft, schema, {})
+    return draft, schema
+
+
+def _objects(value: Any) -> Iterator[JsonObject]:
+    """Every object, not only the subschemas, since a `$ref` can make a schema of any of them."""
+    if isinstance(value, dict):
+        yield value
+        value = value.values()
+    elif not isinstance(value, list):
+        return
+    elif len(value) > MAX_LIST:
+        raise _bad(f"has a list of more than {MAX_LIST:,} members.")
+    for member in value:
+        yield from _objects(member)
+
+
+def _check_node(node: JsonObject, look_up: Callable[[str], Any]) -> None:
+    for keyword in _NOT_SUPPORTED:
+        if keyword in node:
+            raise _bad(f"{keyword} is not supported in a form.")
+    for keyword in ("$schema", "$id"):
+        if isinstance(node.get(keyword), str):
+            raise _bad(f"{keyword} is allowed only at the top.")
+    if isinstance(pattern := node.get("pattern"), str):
+        _compiled(pattern)
+    if isinstance(ref := node.get("$ref"), str):
+        try:
+            found = ref.partition("/")[0] == "#" and isinstance(look_up(ref).contents, dict | bool)
+        except (Unresolvable, ValueError, TypeError):
+            found = False
+        if not found:
+            raise _bad(f'the $ref {_short(ref)} must point into this schema, as "#/$defs/name" does.')
+
+
+@functools.lru_cache(maxsize=16)
+def _compiled(pattern: str) -> SchemaValidator:
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
+    except BadPattern:
+        raise _bad(
+            f"the pattern {_short(pattern)} is malformed or too large, or looks around or refers back."
+        ) from None
+
+
+def _pattern(_validator: Any, pattern: str, text: Any, _schema: Any) -> Iterator[ValidationError]:
+    if not isinstance(text, str):
+        return
+    if len(text) > MAX_PATTERN_TEXT:
+        yield ValidationError(
+            f"text that must fit a pattern can have at most {MAX_PATTERN_TEXT:,} characters"
+        )
+    elif not _compiled(pattern).isinstance_python(text):
+        yield ValidationError(f"{text!r} does not match {pattern!r}")
+
+
+def _unique_items(_validator: Any, unique: bool, members: Any, _schema: Any) -> Iterator[ValidationError]:
+    if unique and isinstance(members, list) and len(set(map(identity, members))) < len(members):
+        yield ValidationError("has the same member more than once")
+
+
+def _multiple_of(validator: Any, step: Any, number: Any, _schema: Any) -> Iterator[ValidationError]:
+    if validator.is_type(number, "number") and Fraction(number) % Fraction(step):
+        yield ValidationError(f"{number} is not a multiple of {step}")
+
+
+def _is_integer(_checker: object, value: object) -> bool:
+    return type(value) is int or (isinstance(value, Decimal) and value == value.to_integral_value())
+
+
+def _best_mistake(draft: Any, schema: JsonObject, resolution: JsonObject) -> ValidationError | None:
+    spend = _budget()
+
+    def on_budget(keyword: Keyword) -> Keyword:
+        def run(validator: Any, value: Any, instance: Any, subschema: Any) -> Iterator[ValidationError]:
+            spend()
+            for mistake in keyword(validator, value, instance, subschema) or ():
+                spend()
+                yield mistake
+
+        return run
+
+    keywords = draft.VALIDATORS | {
+        "pattern": _pattern,
+        "uniqueItems": _unique_items,
+        "multipleOf": _multiple_of,
+    }
+    checker = validators.extend(  # type: ignore[no-untyped-call]
+        draft,
+        {name: on_budget(keyword) for name, keyword in keywords.items()},
+        type_checker=draft.TYPE_CHECKER.redefine("integer", _is_integer),
+    )
+    try:
+        mistake: ValidationError | None = best_match(
+            checker(schema, registry=Registry()).iter_errors(resolution)
+        )
+    except Invalid:
+        raise
+    except Exception:  # only a $ref can lead jsonschema into a loop, or to something that is not a schema
+        raise _bad("a $ref in it loops, or points to something that is not a schema.") from None
+    return mistake

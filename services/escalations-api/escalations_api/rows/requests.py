@@ -1,0 +1,76 @@
+"""What other services ask of rows, over the bus."""
+
+from sqlalchemy import select
+
+from escalations_api.rows import rules
+from escalations_api.rows.actions import Action, AddItem, Amend, Cancel, Claim, Command, Resolve
+from escalations_api.rows.desk import Desk
+from escalations_api.rows.search import PENDING
+from escalations_api.tables import rows
+from floorline_contracts.base import duration, now
+from floorline_contracts.rows import (
+    AddRowItem,
+    AmendRow,
+    CancelRow,
+    ClaimRow,
+    OpenRows,
+    ParkRow,
+    ReadOpenRows,
+    ResolveRow,
+    Row,
+    RowRequest,
+)
+from floorline_runtime.db.database import Database, Tx
+from floorline_runtime.logs import log
+from floorline_runtime.problems import Problem
+
+
+async def apply(desk: Desk, tx: Tx, requests: list[RowRequest]) -> None:
+    outcomes = await desk.apply(tx, [_command(request) for request in requests])
+    for request, outcome in zip(requests, outcomes, strict=True):
+        if isinstance(outcome, Problem):
+            if isinstance(request, AddRowItem):
+                raise outcome  # it may hold what a unit consumed, so it is parked for a person, not dropped
+            log.warning(
+                "no such row",
+                request=request.type,
+                cause=outcome.detail,
+                correlationId=request.correlation_id,
+            )
+
+
+def _command(request: RowRequest) -> Command:
+    action: Action
+    match request:
+        case ParkRow():
+            return rules.parking(
+                request.row,
+                request.company_id,
+                request.by,
+                at=request.at,
+                now=now(),
+                correlation_id=request.correlation_id,
+            )
+        case ClaimRow():
+            action = Claim(duration(request.duration))
+        case AddRowItem():
+            action = AddItem(request.item)
+        case AmendRow():
+            action = Amend(request.description, request.metadata, request.timeout)
+        case ResolveRow():
+            action = Resolve(request.resolution)
+        case CancelRow():
+            action = Cancel(request.reason)
+        case _:
+            raise TypeError(f"{request.type} is not a request that this release knows")
+    return Command(action, request.company_id, request.by, request.at, key=request.key)
+
+
+async def read_open(db: Database, call: ReadOpenRows) -> OpenRows:
+    query = select(rows).where(
+        PENDING,
+        rows.c.company_id == call.company_id,
+        rows.c.site_id == call.site_id,
+        rows.c.line_id == call.line_id,
+    )
+    return OpenRows(rows=await db.all(Row, query.order_by(rows.c.created_at, rows.c.id)))

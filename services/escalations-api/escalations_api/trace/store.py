@@ -1,0 +1,68 @@
+"""Records what units consumed and where they are."""
+
+from collections.abc import Sequence
+
+from escalations_api.rows.actions import Change
+from floorline_contracts.lines import UnitMoved
+from floorline_runtime.db.database import Tx
+
+# A job's entry is the same fact on whichever row it turns up. One with no job belongs to its row.
+_ADD_FACTS = """
+WITH added AS (
+    INSERT INTO trace_facts
+        (company_id, unit_id, digest, entry, row_id, site_id, line_id, correlation_id, by, at)
+    SELECT company_id, unit_id,
+        sha256(convert_to(entry::jsonb::text || coalesce(entry ->> 'jobId', row_id), 'UTF8')),
+        entry, row_id, site_id, line_id, correlation_id, by, at
+    FROM json_populate_recordset(NULL::trace_facts, $1) ORDER BY 1, 2, 3, at
+    ON CONFLICT DO NOTHING
+    RETURNING company_id, unit_id, digest, entry
+)
+INSERT INTO lot_uses (company_id, lot, unit_id, digest, materials)
+SELECT company_id, used.lot, unit_id, digest, array_agg(DISTINCT used.material)
+FROM added, json_to_recordset(entry -> 'materials') AS used (material text, lot text)
+GROUP BY 1, 2, 3, 4
+"""
+
+_MOVE = """
+INSERT INTO unit_places AS old SELECT * FROM json_populate_recordset(NULL::unit_places, $1)
+ON CONFLICT (company_id, unit_id, route_id) DO UPDATE SET
+    carrier_id = excluded.carrier_id, container = excluded.container, status = excluded.status,
+    station = excluded.station, next_station = excluded.next_station, booking = excluded.booking,
+    since = CASE WHEN (old.status, old.station) IS DISTINCT FROM (excluded.status, excluded.station)
+        THEN excluded.since ELSE old.since END
+"""
+
+
+async def add_facts(tx: Tx, changes: Sequence[Change]) -> None:
+    facts = [
+        {
+            "company_id": change.row.company_id,
+            "unit_id": entry.unit_id,
+            "entry": entry,
+            "row_id": change.row.id,
+            "site_id": change.row.site_id,
+            "line_id": change.row.line_id,
+            "correlation_id": change.row.correlation_id,
+            "by": change.by,
+            "at": change.at,
+        }
+        for change in changes
+        for entry in change.trace
+    ]
+    if facts:
+        await tx.execute(_ADD_FACTS, facts)
+
+
+async def move_units(tx: Tx, moves: list[UnitMoved]) -> None:
+    places: dict[tuple[str, str, str], dict[str, object]] = {}
+    for move in moves:
+        unit = move.data
+        place = places.setdefault(
+            (move.company_id, unit.unit_id, unit.route_id),
+            {"company_id": move.company_id, "correlation_id": move.correlation_id, "started_at": move.at},
+        )
+        if (place.get("status"), place.get("station")) != (unit.status, unit.station):
+            place["since"] = move.at
+        place.update(vars(unit))
+    await tx.execute(_MOVE, list(places.values()))
