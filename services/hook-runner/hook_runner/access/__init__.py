@@ -1,0 +1,1 @@
+"""What a company lets its scripts reach: secrets and hosts."""

@@ -1,0 +1,42 @@
+from typing import Annotated
+
+from fastapi import APIRouter
+from sqlalchemy import select
+
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.paging import Page, matching, page
+from floorline_runtime.http.access import needs
+from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.identity.caller import QUALITY, Caller
+from hook_runner.executions.models import Execution, ExecutionFilter
+from hook_runner.records import Records
+from hook_runner.tables import executions
+
+Quality = Annotated[Caller, needs(QUALITY)]
+
+
+def routes(db: Database) -> APIRouter:
+    api = api_router("Executions")
+    records = Records("execution", executions, Execution)
+
+    @api.get("/api/executions")
+    async def list_executions(caller: Quality, wanted: InQuery[ExecutionFilter]) -> Page[Execution]:
+        """Every run of a hook, real or test. This is also where to see how an after hook ended."""
+        query = select(executions).where(
+            records.of(caller.company_id),
+            *matching(
+                (executions.c.ref, wanted.ref),
+                (executions.c.script_id, wanted.script_id),
+                (executions.c.hook_id, wanted.hook_id),
+                (executions.c.tag, wanted.tag),
+                (executions.c.outcome, wanted.outcome),
+                (executions.c.test, wanted.test),
+            ),
+        )
+        return await page(db, Execution, query, wanted)
+
+    @api.get("/api/executions/{execution_id}")
+    async def read_execution(caller: Quality, execution_id: str) -> Execution:
+        return await records.read(db, caller.company_id, execution_id)
+
+    return api

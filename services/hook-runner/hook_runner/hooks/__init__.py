@@ -1,0 +1,1 @@
+"""Which script runs before or after which transaction, and what follows from its answer."""

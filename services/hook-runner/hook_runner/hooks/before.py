@@ -1,0 +1,100 @@
+"""Answers outbox-sender, which waits with a write: one read, the hooks, and one shared commit."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass
+
+from floorline_contracts.hooks import Hooked, RunBeforeHooks, Verdict
+from floorline_runtime.db.database import Database, Tx
+from floorline_runtime.db.shared_commit import SharedCommit
+from floorline_runtime.problems import Unavailable
+from hook_runner.executions.runner import Code, Run, Runner
+from hook_runner.executions.store import Journal
+from hook_runner.hooks.answers import Answer
+from hook_runner.hooks.context import Occasion
+from hook_runner.hooks.models import Hook
+from hook_runner.hooks.verdict import reach_verdict
+from hook_runner.setups import Setups
+
+# The broker gives a replica 256 unanswered calls. One company's hung hooks must not hold them all.
+MOST_CALLS_OF_A_COMPANY = 200
+
+_KNOWN = """
+SELECT revision, (SELECT verdict FROM verdicts WHERE (company_id, ref, attempt) = ($1, $2, $3))
+FROM setups WHERE company_id = $1
+"""
+
+_STORE = """
+INSERT INTO verdicts (company_id, ref, attempt, verdict)
+SELECT * FROM unnest($1::text[], $2::text[], $3::int[], $4::json[]) ORDER BY 1, 2, 3
+ON CONFLICT DO NOTHING RETURNING company_id, ref, attempt
+"""
+
+Attempt = tuple[str, str, int]
+
+
+@dataclass(frozen=True)
+class Decided:
+    attempt: Attempt
+    verdict: Verdict
+    runs: list[Run]
+
+
+class BeforeHooks:
+    def __init__(self, db: Database, setups: Setups, runner: Runner, journal: Journal) -> None:
+        self._db = db
+        self._setups = setups
+        self._runner = runner
+        self._journal = journal
+        self._commit = SharedCommit(db, self._store)
+        self._deciding: dict[Attempt, asyncio.Task[Verdict]] = {}
+        self._calls: Counter[str] = Counter()
+
+    async def answer(self, call: RunBeforeHooks) -> Verdict:
+        if self._calls[call.company_id] >= MOST_CALLS_OF_A_COMPANY:
+            raise Unavailable(
+                f"{MOST_CALLS_OF_A_COMPANY} of the company's writes are already in their hooks."
+            )
+        attempt = (call.company_id, call.hooked.ref, call.hooked.attempt)
+        if attempt not in self._deciding:
+            self._deciding[attempt] = asyncio.create_task(self._decide(attempt, call))
+            self._deciding[attempt].add_done_callback(lambda _: self._deciding.pop(attempt))
+        self._calls[call.company_id] += 1
+        try:
+            return await self._deciding[attempt]
+        finally:
+            self._calls[call.company_id] -= 1
+
+    async def _decide(self, attempt: Attempt, call: RunBeforeHooks) -> Verdict:
+        known = await self._db.row(_KNOWN, *attempt)
+        if known is None:
+            return Verdict()
+        if known["verdict"] is not None:
+            return Verdict.model_validate(known["verdict"])
+        setup = await self._setups.at(call.company_id, known["revision"])
+        hooks = setup.hooks_on("before", call.hooked.transaction)
+        if not hooks:
+            return Verdict()
+        runs: list[Run] = []
+
+        async def run(hook: Hook, hooked: Hooked, limit_sec: float) -> tuple[Answer, float]:
+            code = Code.saved(setup.scripts[hook.script_id], limit_sec, hook)
+            occasion = Occasion(call.company_id, hooked, correlation_id=call.correlation_id)
+            runs.append(await self._runner.run(code, occasion, setup))
+            return runs[-1].answer, runs[-1].seconds
+
+        verdict = await reach_verdict(hooks, call.hooked, run)
+        return await self._commit.submit(Decided(attempt, verdict, runs))
+
+    async def _store(self, tx: Tx, decided: list[Decided]) -> list[Verdict]:
+        """Where another replica was first, its verdict and its mail stand. Our runs still happened."""
+        columns = zip(*((*each.attempt, each.verdict) for each in decided), strict=True)
+        won = {tuple(row) for row in await tx.rows(_STORE, *columns)}
+        runs = [run if d.attempt in won else run.without_mail() for d in decided for run in d.runs]
+        await self._journal.add(tx, runs)
+        return [d.verdict if d.attempt in won else await _stored(tx, d.attempt) for d in decided]
+
+
+async def _stored(tx: Tx, attempt: Attempt) -> Verdict:
+    [known] = await tx.rows(_KNOWN, *attempt)
+    return Verdict.model_validate(known["verdict"])

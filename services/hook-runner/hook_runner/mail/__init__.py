@@ -1,0 +1,1 @@
+"""Email templates, and the queue of mail that scripts have sent."""

@@ -1,0 +1,87 @@
+from fastapi import APIRouter
+from sqlalchemy import func, select, update
+
+from floorline_contracts.base import Slug
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.paging import Page, Paging, matching, page
+from floorline_runtime.http.access import Admin
+from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.problems import Conflict
+from hook_runner.mail.models import Email, EmailFilter, NewTemplate, Template
+from hook_runner.mail.sender import MailSender
+from hook_runner.mail.store import records
+from hook_runner.records import Records
+from hook_runner.setups import changing
+from hook_runner.tables import email_templates, emails
+
+
+def template_routes(db: Database) -> APIRouter:
+    api = api_router("Email templates")
+    templates = Records("email template", email_templates, Template)
+
+    @api.put("/api/email-templates/{name}")
+    async def save_template(caller: Admin, name: Slug, body: NewTemplate) -> Template:
+        """Scripts send it with `email.sendWithTemplate(name, data, {to})`, to fill in each `{{field}}`."""
+        async with changing(db, caller.company_id) as tx:
+            return await templates.put(tx, caller, name, dict(body), audited={"subject": body.subject})
+
+    @api.get("/api/email-templates")
+    async def list_templates(caller: Admin, paging: InQuery[Paging]) -> Page[Template]:
+        """By name."""
+        return await templates.by_name(db, caller.company_id, paging)
+
+    @api.get("/api/email-templates/{name}")
+    async def read_template(caller: Admin, name: Slug) -> Template:
+        return await templates.read(db, caller.company_id, name)
+
+    @api.delete("/api/email-templates/{name}")
+    async def remove_template(caller: Admin, name: Slug) -> Template:
+        async with changing(db, caller.company_id) as tx:
+            return await templates.remove(tx, caller, name)
+
+    return api
+
+
+def email_routes(db: Database, sender: MailSender) -> APIRouter:
+    api = api_router("Emails")
+
+    @api.get("/api/emails")
+    async def list_emails(caller: Admin, wanted: InQuery[EmailFilter]) -> Page[Email]:
+        """The mail that scripts have sent. `result` says why one is still queued, or has failed."""
+        query = select(emails).where(
+            records.of(caller.company_id),
+            *matching((emails.c.state, wanted.state), (emails.c.execution_id, wanted.execution_id)),
+        )
+        return await page(db, Email, query, wanted)
+
+    @api.get("/api/emails/{email_id}")
+    async def read_email(caller: Admin, email_id: str) -> Email:
+        return await records.read(db, caller.company_id, email_id)
+
+    @api.post("/api/emails/{email_id}/retry")
+    async def retry_email(caller: Admin, email_id: str) -> Email:
+        """Tries a failed or waiting email now, for those who have not had it."""
+        async with db.transaction() as tx:
+            await records.read(tx, caller.company_id, email_id)
+            email = await tx.first(
+                Email,
+                update(emails)
+                .where(records.of(caller.company_id, email_id), emails.c.state != "sent")
+                .values(state="queued", next_attempt_at=func.now(), result=f"Queued again by {caller.name}.")
+                .returning(emails),
+            )
+            if email is None:
+                raise Conflict("This email has been sent already.", code="wrong-state")
+            await records.audit(tx, caller, "retried", email_id, {})
+        sender.wake(caller.company_id)
+        return email
+
+    @api.delete("/api/emails/{email_id}")
+    async def remove_email(caller: Admin, email_id: str) -> Email:
+        """One that is still queued is not sent, unless it is leaving at this moment."""
+        async with db.transaction() as tx:
+            email = await records.remove(tx, caller, email_id)
+            await sender.close_rows(tx, caller.company_id, email.undelivered)
+        return email
+
+    return api

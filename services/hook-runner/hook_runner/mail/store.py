@@ -1,0 +1,25 @@
+from sqlalchemy import func, insert
+
+from floorline_contracts.base import new_id
+from floorline_runtime.db.database import Tx
+from hook_runner.mail.models import Email, Letter
+from hook_runner.records import Records
+from hook_runner.tables import emails
+
+records = Records("email", emails, Email)
+
+
+async def queue(
+    tx: Tx, company_id: str, execution_id: str, correlation_id: str | None, letters: list[Letter]
+) -> None:
+    common = {
+        "company_id": company_id,
+        "execution_id": execution_id,
+        "correlation_id": correlation_id,
+        "state": "queued",
+        "attempts": 0,
+        "next_attempt_at": func.now(),
+        "result": "Queued.",
+    }
+    values = [{"id": new_id("mail"), "undelivered": each.to, **dict(each), **common} for each in letters]
+    await tx.execute(insert(emails).values(values))

@@ -1,0 +1,101 @@
+"""What the endpoints for every kind of set-up record have in common."""
+
+from datetime import datetime
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from pydantic import computed_field, model_validator
+from pydantic.alias_generators import to_camel
+from sqlalchemy import ColumnElement, Table, delete, func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from floorline_contracts.base import Input, JsonObject, Model
+from floorline_runtime import audit
+from floorline_runtime.db.database import Queries, Tx
+from floorline_runtime.db.paging import Page, Paging, page
+from floorline_runtime.identity.caller import Caller
+from floorline_runtime.problems import Conflict, NotFound
+
+#: How many hooks, secrets, hosts or templates a company may have. Every replica keeps them in memory.
+MOST_OF_A_KIND = 500
+
+RecordT = TypeVar("RecordT", bound=Model)
+
+
+class Changes(Input):
+    """The body of a PATCH: a field that is left out stays as it is."""
+
+    clearable: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="after")
+    def _has_no_stray_null(self) -> Self:
+        for name, value in self.given().items():
+            if value is None and name not in self.clearable:
+                raise ValueError(f"{to_camel(name)} cannot be null. To keep it as it is, leave it out")
+        return self
+
+    def given(self) -> JsonObject:
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+class Named(Model):
+    """A record that scripts know by its name, which is also its id."""
+
+    name: str
+    updated_at: datetime
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def id(self) -> str:
+        return self.name
+
+
+class Records(Generic[RecordT]):
+    """One table of a company's records. Another company's record is one that does not exist."""
+
+    def __init__(self, noun: str, table: Table, model: type[RecordT]) -> None:
+        self._noun = noun
+        self._table = table
+        self._model = model
+        self._key = table.c["id" if "id" in table.c else "name"]
+
+    def of(self, company_id: str, key: str | None = None) -> ColumnElement[bool]:
+        theirs = self._table.c.company_id == company_id
+        return theirs if key is None else theirs & (self._key == key)
+
+    async def read(self, db: Queries, company_id: str, key: str) -> RecordT:
+        record = await db.first(self._model, select(self._table).where(self.of(company_id, key)))
+        if record is None:
+            raise NotFound(f"There is no {self._noun} {key[:200]}.")
+        return record
+
+    async def by_name(self, db: Queries, company_id: str, paging: Paging) -> Page[RecordT]:
+        query = select(self._table).where(self.of(company_id))
+        return await page(db, self._model, query, paging, by=[self._key], ascending=True)
+
+    async def put(self, tx: Tx, by: Caller, name: str, values: JsonObject, *, audited: JsonObject) -> RecordT:
+        stored: dict[str, Any] = {**values, "updated_at": func.now()}
+        record = await tx.one(
+            self._model,
+            insert(self._table)
+            .values(company_id=by.company_id, name=name, **stored)
+            .on_conflict_do_update(index_elements=["company_id", "name"], set_=stored)
+            .returning(self._table),
+        )
+        await self.check_count(tx, by.company_id)
+        await self.audit(tx, by, "saved", name, audited)
+        return record
+
+    async def remove(self, tx: Tx, by: Caller, key: str) -> RecordT:
+        record = await self.read(tx, by.company_id, key)
+        await tx.execute(delete(self._table).where(self.of(by.company_id, key)))
+        await self.audit(tx, by, "removed", key, record.model_dump(exclude={"source", "text", "html"}))
+        return record
+
+    async def check_count(self, tx: Tx, company_id: str) -> None:
+        if await tx.value(select(func.count()).where(self.of(company_id))) > MOST_OF_A_KIND:
+            raise Conflict(
+                f"A company can have {MOST_OF_A_KIND} {self._noun}s. Remove one first.", code="too-many"
+            )
+
+    async def audit(self, tx: Tx, by: Caller, verb: str, key: str, changes: JsonObject) -> None:
+        await audit.record(tx, by, f"{self._noun.replace(' ', '-')}.{verb}", key, changes)

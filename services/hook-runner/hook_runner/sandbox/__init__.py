@@ -1,0 +1,1 @@
+"""Runs JavaScript in worker processes that can reach nothing but this one."""

@@ -1,0 +1,88 @@
+"""The worker processes. There are as many as the runs under way need, and at rest there are none."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Self
+
+from floorline_contracts.base import JsonObject
+from floorline_runtime.problems import Invalid, Unavailable
+from hook_runner.sandbox.endings import Ending, mistake_in_source
+from hook_runner.sandbox.process import Host, Interrupted, Job, Worker
+from hook_runner.sandbox.shares import Claim, Shares
+
+# Most runs take under a millisecond, so waiting this long for a busy worker beats starting another.
+_PATIENCE_SEC = 0.03
+_SPARE_IDLE_SEC = 3
+_LAST_IDLE_SEC = 300
+_CHECK_SEC = 5
+
+
+class Pool:
+    def __init__(self, most: int) -> None:
+        self._shares = Shares(most)
+        self._idle: asyncio.LifoQueue[Worker] = asyncio.LifoQueue()
+        self.workers: set[Worker] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for worker in list(self.workers):
+            self._retire(worker)
+
+    async def run(self, job: Job, claim: Claim, host: Host, *, fresh: bool = False) -> Ending:
+        """The job's time counts from when a worker has it. `fresh` asks for a process never used."""
+        async with self._shares.one(claim):
+            worker = await (self._start() if fresh else self._take())
+            try:
+                return await worker.run(job, host)
+            finally:
+                if worker.reusable:
+                    self._idle.put_nowait(worker)
+                else:
+                    self._retire(worker)
+
+    async def check(self, source: str, company_id: str) -> None:
+        """Refuses a source that cannot be a script. It reaches nothing while it is checked."""
+        job, claim = Job(source, {}, _CHECK_SEC, "check"), Claim(company_id, None, background=False)
+        try:
+            checked = await self.run(job, claim, _NoHost(), fresh=True)
+        except Interrupted as cause:
+            raise Unavailable(f"The script could not be checked: {cause}. Try again.") from None
+        if mistake := mistake_in_source(checked):
+            raise Invalid(mistake, code="bad-script", field="source")
+
+    async def trim(self) -> None:
+        idle = [self._idle.get_nowait() for _ in range(self._idle.qsize())]
+        for worker in reversed(idle):
+            keep_sec = _LAST_IDLE_SEC if worker is idle[0] else _SPARE_IDLE_SEC
+            if time.monotonic() - worker.last_used < keep_sec:
+                self._idle.put_nowait(worker)
+            else:
+                self._retire(worker)
+
+    async def _take(self) -> Worker:
+        if self.workers:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PATIENCE_SEC):
+                    return await self._idle.get()
+        return await self._start()
+
+    async def _start(self) -> Worker:
+        worker = await Worker.start()
+        self.workers.add(worker)
+        return worker
+
+    def _retire(self, worker: Worker) -> None:
+        if worker in self.workers:
+            self.workers.remove(worker)
+            worker.kill()
+
+
+class _NoHost:
+    def log(self, line: JsonObject) -> None:
+        pass
+
+    async def call(self, call: JsonObject) -> JsonObject:
+        return {"error": "is not available while a script is being checked"}

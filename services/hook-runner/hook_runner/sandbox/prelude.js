@@ -1,0 +1,81 @@
+// Runs first in every fresh context. It defines what scripts can call, and gives worker.py `step`.
+// The script can tamper with all of this, so every limit is kept outside, by hook-runner.
+(() => {
+  const { tell, ask, Error, String } = globalThis;
+  const { parse, stringify } = JSON;
+  delete globalThis.tell;
+  delete globalThis.ask;
+
+  // Postgres can store neither NUL nor half of a surrogate pair, which slicing an emoji leaves.
+  const json = (value) =>
+    stringify(value)?.replace(/\\\\|\\u0000|\\ud[89a-f]../g, (found) => (found.length > 2 ? "\ufffd" : found));
+
+  const show = (value) => {
+    if (typeof value !== "object" || value instanceof Error) return String(value);
+    try {
+      return stringify(value);
+    } catch {
+      return "[object]";
+    }
+  };
+
+  const hostCall = (name, shape, finish = (value) => value) =>
+    function called(...given) {
+      const { value, error } = parse(ask(json({ name, fields: shape(...given) })));
+      if (error === undefined) return finish(value);
+      const refusal = new Error(`${name}: ${error}`);
+      Error.captureStackTrace(refusal, called); // so that it names the script's line, not one of these
+      throw refusal;
+    };
+
+  globalThis.console = {};
+  for (const level of ["debug", "log", "info", "warn", "error"]) {
+    globalThis.console[level] = (...values) => void tell(json({ level, text: values.map(show).join(" ") }));
+  }
+
+  globalThis.secrets = { get: hostCall("secrets.get", (name) => ({ name })) };
+
+  globalThis.email = {
+    sendWithTemplate: hostCall("email.sendWithTemplate", (template, data, options) => ({ ...options, template, data })),
+  };
+
+  globalThis.http = {};
+  for (const method of ["get", "delete", "post", "put", "patch"]) {
+    globalThis.http[method] = hostCall(
+      "http",
+      method[0] === "p"
+        ? (url, body, options) => ({ ...options, method, url, body })
+        : (url, options) => ({ ...options, method, url }),
+      (reply) => ({ ...reply, json: () => parse(reply.body) }),
+    );
+  }
+
+  let ending = () => ({ error: "main returned a promise that nothing can settle" });
+
+  const returned = (value) => {
+    try {
+      const output = value === undefined ? "null" : json(value);
+      return output ? { output: parse(output) } : { unreadable: `a ${typeof value}` };
+    } catch (error) {
+      return { unreadable: `a value with no JSON form (${error.message})` };
+    }
+  };
+
+  const start = async (context) => {
+    let value;
+    const succeeded = () => returned(value);
+    const failed = () => ({ thrown: `${show(value)}\n${value?.stack}` });
+    try {
+      value = await main(parse(context));
+      ending = succeeded;
+    } catch (error) {
+      value = error;
+      ending = failed;
+    }
+  };
+
+  return (step, text) => {
+    if (step === "start") start(text);
+    else return json(step === "threw" ? { thrown: text } : ending());
+  };
+})();

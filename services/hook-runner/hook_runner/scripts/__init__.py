@@ -1,0 +1,1 @@
+"""The company's scripts, and their versions."""

@@ -1,0 +1,58 @@
+from fastapi import APIRouter
+from sqlalchemy import select
+
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.paging import Page, Paging, matching, page
+from floorline_runtime.http.access import Admin
+from floorline_runtime.http.routing import InQuery, api_router
+from hook_runner.sandbox.pool import Pool
+from hook_runner.scripts import store
+from hook_runner.scripts.models import NewScript, Script, ScriptChanges, ScriptFilter, ScriptVersion
+from hook_runner.setups import changing
+from hook_runner.tables import script_versions, scripts
+
+
+def routes(db: Database, pool: Pool) -> APIRouter:
+    api = api_router("Scripts")
+
+    @api.post("/api/scripts", status_code=201)
+    async def add_script(caller: Admin, body: NewScript) -> Script:
+        """A syntax error is refused with its line, and so is a script with no `main`."""
+        await pool.check(body.source, caller.company_id)
+        async with changing(db, caller.company_id) as tx:
+            return await store.add(tx, caller, body)
+
+    @api.get("/api/scripts")
+    async def list_scripts(caller: Admin, wanted: InQuery[ScriptFilter]) -> Page[Script]:
+        query = select(scripts).where(
+            store.records.of(caller.company_id), *matching((scripts.c.active, wanted.active))
+        )
+        return await page(db, Script, query, wanted)
+
+    @api.get("/api/scripts/{script_id}")
+    async def read_script(caller: Admin, script_id: str) -> Script:
+        return await store.records.read(db, caller.company_id, script_id)
+
+    @api.patch("/api/scripts/{script_id}")
+    async def change_script(caller: Admin, script_id: str, body: ScriptChanges) -> Script:
+        """A new `source` is a new version, which its hooks run from now on."""
+        await store.records.read(db, caller.company_id, script_id)
+        if body.source is not None:
+            await pool.check(body.source, caller.company_id)
+        async with changing(db, caller.company_id) as tx:
+            return await store.change(tx, caller, script_id, body)
+
+    @api.delete("/api/scripts/{script_id}")
+    async def remove_script(caller: Admin, script_id: str) -> Script:
+        """Refused while a hook uses it. Its versions go with it, and its executions stay."""
+        async with changing(db, caller.company_id) as tx:
+            return await store.remove(tx, caller, script_id)
+
+    @api.get("/api/scripts/{script_id}/versions")
+    async def list_versions(caller: Admin, script_id: str, paging: InQuery[Paging]) -> Page[ScriptVersion]:
+        """To go back to a version, save its `source` again."""
+        await store.records.read(db, caller.company_id, script_id)
+        query = select(script_versions).where(script_versions.c.script_id == script_id)
+        return await page(db, ScriptVersion, query, paging, by=[script_versions.c.version])
+
+    return api

@@ -1,0 +1,57 @@
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
+
+from floorline_contracts.base import Input, Model, Name
+from floorline_runtime.db.paging import Paging
+from hook_runner.records import Changes
+
+DEFAULT_LIMIT_SEC = 30
+
+Source = Annotated[
+    str,
+    Field(
+        max_length=256 * 1024,
+        description="JavaScript that declares `main(context)`, plain or async",
+        examples=["function main(context) {\n  return {};\n}"],
+    ),
+]
+OwnLimit = Annotated[int, Field(ge=1, le=300, description="How long it may take as an after hook")]
+
+
+class NewScript(Input):
+    name: Name
+    source: Source
+    time_limit_sec: OwnLimit = DEFAULT_LIMIT_SEC
+    active: bool = Field(True, description="Only an active script can be given to a hook")
+
+
+class ScriptChanges(Changes):
+    name: Name | None = None
+    source: Source | None = None
+    time_limit_sec: OwnLimit | None = None
+    active: bool | None = None
+
+
+class Script(Model):
+    id: str
+    name: str
+    source: str
+    version: int
+    time_limit_sec: int
+    active: bool
+    created_at: datetime
+    updated_at: datetime
+
+
+class ScriptVersion(Model):
+    script_id: str
+    version: int
+    source: str
+    saved_by: str
+    created_at: datetime
+
+
+class ScriptFilter(Paging):
+    active: bool | None = None

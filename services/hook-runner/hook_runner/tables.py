@@ -1,0 +1,187 @@
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+
+from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata
+
+metadata = new_metadata()
+
+# Every change to a company's scripts, hooks, secrets, hosts or templates gives it a new revision.
+setups = Table(
+    "setups",
+    metadata,
+    company_id(primary_key=True),
+    Column("revision", Id, nullable=False),
+    Column("last_hook_number", Integer, nullable=False, server_default=text("0")),
+)
+
+scripts = Table(
+    "scripts",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("name", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("time_limit_sec", Integer, nullable=False),
+    Column("active", Boolean, nullable=False),
+    created_at(),
+    created_at("updated_at"),
+    Index(None, "company_id", "id"),
+)
+
+script_versions = Table(
+    "script_versions",
+    metadata,
+    Column("script_id", Id, ForeignKey("scripts.id", ondelete="CASCADE"), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    company_id(),
+    Column("source", Text, nullable=False),
+    Column("saved_by", Text, nullable=False),
+    created_at(),
+)
+
+hooks = Table(
+    "hooks",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("number", Integer, nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("transaction", Id, nullable=False),
+    Column("when", Id, nullable=False),
+    Column("script_id", Id, ForeignKey("scripts.id"), nullable=False, index=True),
+    Column("note", Text),
+    Column("required", Boolean, nullable=False),
+    Column("time_limit_sec", Integer, nullable=False),
+    Column("enabled", Boolean, nullable=False),
+    created_at(),
+    UniqueConstraint("company_id", "number"),
+    CheckConstraint("time_limit_sec BETWEEN 1 AND 30", name="hooks_time_limit_is_1_to_30"),
+)
+
+verdicts = Table(
+    "verdicts",
+    metadata,
+    company_id(primary_key=True),
+    Column("ref", Id, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("verdict", JSON, nullable=False),
+    created_at(),
+    Index(None, "created_at"),
+)
+
+# A sent write or move, and those of its after hooks that have yet to run.
+after_jobs = Table(
+    "after_jobs",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("lane", Id, nullable=False),
+    Column("hook_ids", ARRAY(Text), nullable=False),
+    Column("hooked", JSON, nullable=False),
+    Column("result", JSON, nullable=False),
+    Column("correlation_id", Id),
+    created_at(),
+    Index(None, "lane", "id"),
+)
+
+# Executions outlive their scripts and hooks, so they have no foreign keys.
+executions = Table(
+    "executions",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("tag", Id, nullable=False),
+    Column("event", Id, nullable=False),
+    Column("ref", Id, nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Column("test", Boolean, nullable=False),
+    Column("hook_id", Id),
+    Column("hook_number", Integer),
+    Column("script_id", Id),
+    Column("script_name", Text, nullable=False),
+    Column("script_version", Integer),
+    Column("outcome", Id, nullable=False),
+    Column("input", JSON, nullable=False),
+    Column("console", JSON, nullable=False),
+    Column("output", JSON),
+    Column("error", Text),
+    Column("effects", JSON, nullable=False),
+    Column("duration_ms", BigInteger, nullable=False),
+    Column("correlation_id", Id),
+    created_at(),
+    Index(None, "company_id", "id"),
+    Index(None, "script_id", "id"),
+    Index(None, "ref"),
+    Index(None, "correlation_id"),
+    Index(None, "created_at"),
+    Index("executions_failed_idx", "company_id", "id", postgresql_where=text("outcome = 'failed'")),
+)
+
+script_secrets = Table(
+    "script_secrets",
+    metadata,
+    company_id(primary_key=True),
+    Column("name", Id, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+    created_at("updated_at"),
+)
+
+allowed_hosts = Table(
+    "allowed_hosts",
+    metadata,
+    company_id(primary_key=True),
+    Column("name", Id, primary_key=True),
+    Column("note", Text),
+    created_at("updated_at"),
+)
+
+email_templates = Table(
+    "email_templates",
+    metadata,
+    company_id(primary_key=True),
+    Column("name", Id, primary_key=True),
+    Column("subject", Text, nullable=False),
+    Column("text", Text),
+    Column("html", Text),
+    created_at("updated_at"),
+)
+
+emails = Table(
+    "emails",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("execution_id", Id, nullable=False),
+    Column("template", Text, nullable=False),
+    Column("to", ARRAY(Text), nullable=False),
+    Column("undelivered", ARRAY(Text), nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("text", Text),
+    Column("html", Text),
+    Column("state", Id, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("next_attempt_at", Time, nullable=False),
+    Column("result", Text, nullable=False),
+    Column("correlation_id", Id),
+    created_at(),
+    CheckConstraint("state IN ('queued', 'sent', 'failed')", name="emails_state_is_known"),
+    Index(None, "company_id", "id"),
+    Index(None, "correlation_id"),
+    Index(None, "created_at"),
+    Index("emails_due_idx", "company_id", "next_attempt_at", postgresql_where=text("state = 'queued'")),
+)

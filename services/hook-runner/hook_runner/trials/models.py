@@ -1,0 +1,62 @@
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from floorline_contracts.base import Input, JsonObject, Model, Name
+from floorline_contracts.hooks import Transaction
+from hook_runner.executions.models import ConsoleLine, Effect, Execution
+from hook_runner.hooks.answers import Outcome
+from hook_runner.hooks.models import DEFAULT_LIMIT_SEC, Limit, When
+from hook_runner.scripts.models import Source
+
+
+class Draft(Input):
+    """A hook as it stands in an editor, with a saved script or with the source of one."""
+
+    transaction: Transaction
+    when: When
+    script_id: Name | None = None
+    source: Source | None = None
+    time_limit_sec: Limit = DEFAULT_LIMIT_SEC
+
+    @model_validator(mode="after")
+    def _has_one_script(self) -> Self:
+        if (self.script_id is None) == (self.source is None):
+            raise ValueError("give either a scriptId or a source")
+        return self
+
+
+class Last(Input):
+    last: int = Field(100, ge=1, le=1000, description="How many of the latest writes or moves to try it on")
+
+
+class DraftTrial(Draft, Last):
+    pass
+
+
+class Answered(Model):
+    outcome: Outcome
+    result: str = Field(description="What the script answered, for people")
+    patch: JsonObject = Field(description="The fields that it would change")
+    reason: str | None = Field(description="Why it would stop the write")
+
+
+class HookTest(Answered, Execution):
+    """The test's execution, and what its answer would do."""
+
+    built_from: Literal["latest", "sample"]
+
+
+class TrialRun(Answered):
+    ref: str
+    request: JsonObject
+    error: str | None
+    console: list[ConsoleLine] = Field(description="Its first lines")
+    effects: list[Effect]
+
+
+class Trial(Model):
+    tried: int
+    untried: int = Field(description="How many were left when the trial's time ran out")
+    outcomes: dict[Outcome, int]
+    runs: list[TrialRun] = Field(description="Newest first")

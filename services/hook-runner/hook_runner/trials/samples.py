@@ -1,0 +1,40 @@
+"""Made-up writes and moves, for a company that has none yet."""
+
+from floorline_contracts.base import JsonObject
+from floorline_contracts.hooks import Hooked, Transaction
+
+_WRITES: dict[Transaction, JsonObject] = {
+    "shop_floor.status": {"description": "Sample status"},
+    "shop_floor.scrap": {"quantity": 5, "reason": "Damaged", "container": "S000001", "description": None},
+    "shop_floor.production": {"quantity": 100, "containerStatus": None, "description": None},
+}
+
+
+def sample(transaction: Transaction) -> Hooked:
+    kind = transaction.removeprefix("shop_floor.")
+    is_write, is_build = transaction in _WRITES, kind == "master_unit_build"
+    return Hooked(
+        transaction=transaction,
+        ref="write:sample" if is_write else "plex_move:sample",
+        attempt=1,
+        site_id="sample-site",
+        request=_WRITES.get(transaction, {} if is_build else {"location": "Line 1"}),
+        changeable=not is_build,
+        details={"id": "sample", "kind": kind, **(_write_details(kind) if is_write else _move_details(kind))},
+        user="",
+        surface="manual" if is_write else "material",
+    )
+
+
+def sample_result(transaction: Transaction) -> JsonObject:
+    if transaction in _WRITES:
+        return {"state": "sent", "resultCode": 0, "resultMessage": "Success", "plexLogKey": 1}
+    return {"status": "sent", "result": "Plex accepted it.", "readBack": None, "dataSourceId": 1}
+
+
+def _write_details(kind: str) -> JsonObject:
+    return {}
+
+
+def _move_details(kind: str) -> JsonObject:
+    return {}
