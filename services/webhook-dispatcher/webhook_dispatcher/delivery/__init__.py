@@ -1,0 +1,1 @@
+"""Getting queued messages to their receivers, in order."""

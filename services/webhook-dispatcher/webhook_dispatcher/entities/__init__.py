@@ -1,0 +1,1 @@
+"""The records that an event's ids open onto."""

@@ -1,0 +1,52 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Body
+
+from floorline_contracts.base import Name
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.paging import Page
+from floorline_runtime.http.access import Integrator
+from floorline_runtime.http.routing import InQuery, api_router
+from webhook_dispatcher.entities import store
+from webhook_dispatcher.entities.models import Entity, EntityFilter, EntityKind, Fields, Kind, NewEntity
+
+_ONE = "/api/entities/{kind}/{entity_id:path}"  # order numbers often hold a slash
+
+
+def routes(db: Database) -> APIRouter:
+    api = api_router("Entities")
+
+    @api.put(_ONE)
+    async def put_entity(
+        caller: Integrator, kind: Kind, entity_id: Name, fields: Annotated[Fields, Body()]
+    ) -> Entity:
+        """The body is the entity's fields, and replaces them. Events already accepted keep the old ones."""
+        [entity] = await store.put(db, caller.company_id, [NewEntity(kind=kind, id=entity_id, fields=fields)])
+        return entity
+
+    @api.post("/api/entities")
+    async def put_entities(
+        caller: Integrator, given: Annotated[list[NewEntity], Body(max_length=1000)]
+    ) -> Page[Entity]:
+        """Adds or replaces up to 1,000 entities, all or none."""
+        return Page(items=await store.put(db, caller.company_id, given), next_cursor=None)
+
+    @api.get("/api/entities")
+    async def list_entities(caller: Integrator, wanted: InQuery[EntityFilter]) -> Page[Entity]:
+        """In the order of kind and id."""
+        return await store.find(db, caller.company_id, wanted)
+
+    @api.get(_ONE)
+    async def read_entity(caller: Integrator, kind: Kind, entity_id: Name) -> Entity:
+        return await store.read(db, caller.company_id, kind, entity_id)
+
+    @api.delete(_ONE, status_code=204)
+    async def remove_entity(caller: Integrator, kind: Kind, entity_id: Name) -> None:
+        await store.remove(db, caller.company_id, kind, entity_id)
+
+    @api.get("/api/entity-kinds")
+    async def list_entity_kinds(caller: Integrator) -> Page[EntityKind]:
+        """For a variable picker: what lies behind `station.`, `order.` and the others."""
+        return Page(items=await store.kinds(db, caller.company_id), next_cursor=None)
+
+    return api

@@ -1,0 +1,1 @@
+"""What happened: the catalog, the intake, and the variables of an event."""

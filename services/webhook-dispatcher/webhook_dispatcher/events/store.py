@@ -1,0 +1,48 @@
+from collections.abc import Sequence
+
+from sqlalchemy import select
+
+from floorline_runtime.db.database import Queries, Record
+from floorline_runtime.db.paging import Page, matching, page
+from floorline_runtime.problems import NotFound
+from webhook_dispatcher.events.models import EventFilter, EventRecord, StoredEvent
+from webhook_dispatcher.tables import events
+
+#: A `StoredEvent`'s fields, in their order, of a table that goes by the name `event`.
+COLUMNS = """
+event.id, event.type, event.timestamp, event.source, event.correlation_id,
+event.data::text, event.linked::text
+"""
+
+_ADD = """
+INSERT INTO events (company_id, id, type, timestamp, source, correlation_id, data, linked, created_at)
+SELECT $1, id, type, timestamp, source, correlation_id, data::json, linked::json, clock_timestamp()
+FROM unnest($2::text[], $3::text[], $4::timestamptz[], $5::text[], $6::text[], $7::text[], $8::text[])
+    AS given (id, type, timestamp, source, correlation_id, data, linked)
+ON CONFLICT DO NOTHING
+RETURNING id
+"""
+
+
+def at_the_end_of(row: Record) -> StoredEvent:
+    return StoredEvent(*row[-7:])
+
+
+async def add(db: Queries, company_id: str, given: Sequence[StoredEvent]) -> set[str]:
+    """The ids that were new. Of two with one id, the first is stored."""
+    rows = ((e.id, e.type, e.timestamp, e.source, e.correlation_id, e.data, e.linked) for e in given)
+    return set(await db.values(_ADD, company_id, *zip(*rows, strict=True)))
+
+
+async def read(db: Queries, company_id: str, event_id: str) -> EventRecord:
+    event = await db.first(EventRecord, select(events).filter_by(company_id=company_id, id=event_id))
+    if event is None:
+        raise NotFound(f"There is no event {event_id}. GET /api/events lists those that are still kept.")
+    return event
+
+
+async def find(db: Queries, company_id: str, wanted: EventFilter) -> Page[EventRecord]:
+    query = select(events).where(
+        events.c.company_id == company_id, events.c.source != "test", *matching((events.c.type, wanted.type))
+    )
+    return await page(db, EventRecord, query, wanted, by=(events.c.created_at, events.c.id))

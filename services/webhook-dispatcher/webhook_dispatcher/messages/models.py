@@ -1,0 +1,88 @@
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from floorline_contracts.base import Input, Key, Model, Name
+from floorline_runtime.db.paging import Correlated
+from webhook_dispatcher.events.models import Moment, StoredEvent
+
+Outcome = Literal["delivered", "given_up", "skipped", "purged"]
+
+ATTEMPTS_SHOWN = 20
+
+
+@dataclass(slots=True)
+class Message:
+    """A queued message, as its lane holds it."""
+
+    id: str
+    order_key: str | None
+    created_at: datetime
+    event: StoredEvent
+    sequence: int = 0  # given when it joins the queue
+    attempt_count: int = 0
+    refusals: int = 0
+    due_at: datetime | None = None
+
+
+class Attempt(Model):
+    number: int
+    at: datetime
+    duration_ms: int
+    status: int | None = Field(description="Null if there was no response")
+    error: str | None = Field(description="Null if it was delivered")
+    excerpt: str = Field(description="The start of the response's body")
+
+
+class MessageRecord(Model):
+    id: str
+    webhook_id: str
+    webhook_name: str | None = Field(description="Null once the webhook has been removed")
+    sequence: int | None = Field(description="Its `webhook-sequence` header. A test has none")
+    event_id: str = Field(description="Its `webhook-id` header")
+    event_type: str
+    correlation_id: str
+    attempt_count: int
+    attempts: list[Attempt] = Field(description=f"The latest {ATTEMPTS_SHOWN}, oldest first")
+    created_at: datetime
+
+
+class QueuedMessage(MessageRecord):
+    order_key: str | None
+    next_attempt_at: datetime | None = Field(description="Set while it waits to be tried again")
+
+
+class LogEntry(MessageRecord):
+    outcome: Outcome
+    ended_at: datetime
+    ended_by: str | None = Field(description="Who skipped or purged it")
+    replayed_at: datetime | None
+
+
+class MessageFilter(Correlated):
+    event_id: Name | None = None
+    event_type: Name | None = None
+
+
+class LogFilter(MessageFilter):
+    outcome: Outcome | None = None
+    since: Moment | None = Field(None, description="Ended at or after this time")
+
+
+class CompanyLogFilter(LogFilter):
+    webhook_id: Key | None = None
+
+
+class Skip(Input):
+    message_id: Key | None = Field(None, description="By default, the head of the queue")
+
+
+class Replay(Input):
+    since: Moment
+    outcomes: list[Outcome] = Field(["given_up"], min_length=1, max_length=4)
+
+
+class Count(Model):
+    count: int

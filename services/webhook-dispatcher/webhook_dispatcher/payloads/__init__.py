@@ -1,0 +1,1 @@
+"""Custom payloads: templates, and the formatters that keep each value in its place."""

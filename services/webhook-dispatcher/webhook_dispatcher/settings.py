@@ -1,0 +1,7 @@
+from floorline_contracts.base import Duration
+from floorline_runtime.settings import Settings
+
+
+class DispatcherSettings(Settings):
+    #: How long events and the communication log are kept, and so how long an event's id is remembered.
+    webhook_log_retention: Duration = "30d"

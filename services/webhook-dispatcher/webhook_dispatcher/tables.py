@@ -1,0 +1,156 @@
+"""The busy tables have no foreign keys: every insert would lock a row of `webhooks` or `events`."""
+
+from datetime import datetime
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    false,
+    text,
+)
+
+from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata
+
+metadata = new_metadata()
+
+
+def _counter(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default=text("0"))
+
+
+def _time(name: str) -> Column[datetime]:
+    return Column(name, Time, nullable=False)
+
+
+# Whoever accepts a company's events or changes its webhooks locks this row first. That one order
+# makes messages commit in the order of their numbers, and shows a replica that its cache is stale.
+rosters = Table(
+    "rosters",
+    metadata,
+    company_id(primary_key=True),
+    _counter("revision"),
+    Column("has_entities", Boolean, nullable=False, server_default=false()),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("setup", JSON, nullable=False),
+    Column("credentials", LargeBinary, nullable=False),
+    _counter("revision"),  # the roster's, when the webhook last changed
+    _counter("retry_revision"),  # a wait that began under an earlier revision is over
+    _counter("keyed_after"),  # messages up to this number were queued under another `orderBy`
+    Column("paused_at", Time),
+    Column("paused_by", Text),
+    Column("gone", Boolean, nullable=False, server_default=false()),  # the receiver paused it, with a 410
+    created_at("answered_at"),  # when a person last ended its row: older trouble raises no other
+    created_at(),
+    Index(None, "company_id", "id"),
+    CheckConstraint("(paused_at IS NULL) = (paused_by IS NULL)", name="a_pause_has_an_author"),
+    CheckConstraint("paused_at IS NOT NULL OR NOT gone", name="gone_means_paused"),
+)
+
+# Apart from `webhooks`, whose wide rows would otherwise be rewritten for every event.
+queues = Table(
+    "queues",
+    metadata,
+    Column("webhook_id", Id, ForeignKey(webhooks.c.id, ondelete="CASCADE"), primary_key=True),
+    _counter("last_sequence"),
+)
+
+entities = Table(
+    "entities",
+    metadata,
+    company_id(primary_key=True),
+    Column("kind", Id, primary_key=True),
+    id_column(),
+    Column("fields", JSON, nullable=False),
+    created_at("updated_at"),
+)
+
+events = Table(
+    "events",
+    metadata,
+    company_id(primary_key=True),
+    id_column(),
+    Column("type", Id, nullable=False),
+    _time("timestamp"),
+    Column("source", Text, nullable=False),
+    Column("correlation_id", Id, nullable=False),
+    Column("data", JSON, nullable=False),
+    Column("linked", JSON, nullable=False),  # its entities, as they were when it was accepted
+    created_at(),
+    Index(None, "created_at"),
+    Index(None, "company_id", "type", "created_at"),
+    Index(None, "correlation_id"),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("webhook_id", Id, nullable=False),
+    Column("sequence", BigInteger, nullable=False),
+    Column("event_id", Id, nullable=False),
+    Column("order_key", Id),
+    Column("size", Integer, nullable=False),  # the event's, so that reading ahead can be bounded
+    _counter("attempt_count"),
+    _counter("refusals"),
+    _counter("tried_revision"),
+    Column("failing_since", Time),
+    Column("due_at", Time),
+    created_at(),
+    Index(None, "webhook_id", "sequence", unique=True),
+    Index(None, "webhook_id", "order_key", "sequence", postgresql_where=text("order_key IS NOT NULL")),
+    Index(None, "webhook_id", "failing_since", postgresql_where=text("failing_since IS NOT NULL")),
+    Index(None, "event_id"),
+)
+
+log = Table(
+    "log",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("webhook_id", Id, nullable=False),
+    Column("sequence", BigInteger),  # a test has none
+    Column("event_id", Id, nullable=False),
+    Column("outcome", Text, nullable=False),
+    _counter("attempt_count"),
+    Column("ended_by", Text),
+    Column("replayed_at", Time),
+    _time("created_at"),
+    created_at("ended_at"),
+    Index(None, "webhook_id", "id"),
+    Index(None, "event_id"),
+    Index(None, "ended_at"),
+    Index(
+        None, "webhook_id", "ended_at", postgresql_where=text("outcome = 'given_up' AND replayed_at IS NULL")
+    ),
+    CheckConstraint("outcome IN ('delivered', 'given_up', 'skipped', 'purged')", name="outcome_is_known"),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("message_id", Id, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    company_id(),
+    _time("at"),
+    Column("duration_ms", Integer, nullable=False),
+    Column("status", Integer),
+    Column("error", Text),
+    Column("excerpt", Text, nullable=False),
+    Index(None, "at"),
+)

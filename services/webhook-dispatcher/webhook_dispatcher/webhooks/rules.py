@@ -1,0 +1,75 @@
+"""Rules compare by meaning: "1001" is the number 1001, and two spellings of a moment are the same."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any, Literal
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from floorline_contracts.base import Input
+from webhook_dispatcher.events.variables import Path
+
+Meaning = Decimal | datetime | str
+
+MOST_OPTIONS = 10_000
+
+_NUMBER = re.compile(r"[+-]?(?:\d{1,400}(?:\.\d{1,400})?|\.\d{1,400})", re.ASCII)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.{0,24})?", re.ASCII)
+
+
+def meaning(value: object) -> Meaning | None:
+    """None for what is missing, null, a list or an object: those equal nothing."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | Decimal):
+        return Decimal(value)
+    if not isinstance(value, str):
+        return None
+    if _NUMBER.fullmatch(value):
+        return Decimal(value)
+    if _DATE.fullmatch(value):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(value)
+            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return value
+
+
+class Rule(Input):
+    variable: Path
+    comparer: Literal["=", "!=", "<", ">", "in", "not in"]
+    value: Any = Field(description="Text, a number, true or false; a list of those for `in` and `not in`")
+
+    @field_validator("value")
+    @classmethod
+    def _suits_the_comparer(cls, value: Any, info: ValidationInfo) -> Any:
+        if "comparer" not in info.data:
+            return value
+        if info.data["comparer"] in ("in", "not in"):
+            if not isinstance(value, list) or not 0 < len(value) <= MOST_OPTIONS:
+                raise ValueError(f'must be a list of 1 to {MOST_OPTIONS:,} options, such as ["1001", "1002"]')
+            if None in map(meaning, value):
+                raise ValueError("each option must be text, a number, true or false")
+        elif meaning(value) is None:
+            raise ValueError("must be text, a number, true or false. For several options, use `in`")
+        return value
+
+
+class Condition:
+    """A rule, ready to be asked many times."""
+
+    def __init__(self, rule: Rule) -> None:
+        self.variable = rule.variable
+        self.is_equality = rule.comparer in ("=", "in")
+        self.options = frozenset(map(meaning, rule.value if isinstance(rule.value, list) else [rule.value]))
+        self._comparer = rule.comparer
+
+    def holds(self, value: object) -> bool:
+        given: Any = meaning(value)
+        if self._comparer not in ("<", ">"):
+            return (given in self.options) == self.is_equality
+        [bound] = self.options
+        if type(given) is not type(bound):
+            return False
+        return bool(given < bound if self._comparer == "<" else given > bound)
