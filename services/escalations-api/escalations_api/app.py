@@ -8,6 +8,7 @@ from prometheus_client import Gauge
 from escalations_api import tables
 from escalations_api.accounts import api as accounts_api
 from escalations_api.accounts import bots, me
+from escalations_api.dashboard.wiring import dashboard
 from escalations_api.rows import api as rows_api
 from escalations_api.rows import requests
 from escalations_api.rows.counter import Counter
@@ -56,6 +57,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         accounts_api.user_routes(db, runtime.events),
         accounts_api.token_routes(db),
         me.routes(db, runtime.events),
+        *dashboard(runtime, settings),
     ]
 
 

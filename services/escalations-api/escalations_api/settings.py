@@ -18,5 +18,8 @@ class EscalationsSettings(Settings):
     line_gateway_url: ServiceUrl = "http://line-gateway:8000"
     demo_url: ServiceUrl | None = None
 
+    #: How long a sign-in lasts after its last page was closed.
+    session_idle: Duration = "12h"
+
     #: Unset, ended rows are kept for ever. What units consumed is kept in any case.
     keep_rows: Duration | None = None

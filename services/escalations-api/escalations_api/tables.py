@@ -175,3 +175,13 @@ attendance = Table(
     Column("line_id", Id),
     created_at("since"),
 )
+
+# Recent tries at signing in that have not succeeded. dashboard/doorman.py says what `who` is.
+sign_in_tries = Table(
+    "sign_in_tries",
+    metadata,
+    Column("who", Id, primary_key=True),
+    Column("tries", Integer, nullable=False),
+    created_at("last_at"),
+    Column("next_at", Time, nullable=False),
+)

@@ -1,0 +1,79 @@
+// Calls the public APIs, by way of the one address that the browser talks to.
+
+import { fromJson, toJson } from "./json.js";
+import { me } from "./me.js";
+
+const READ_MS = 20_000;
+const CHANGE_MS = 160_000;
+
+/** `message` is fit to show. `errors` lists `{field, message}`. `status` is 0 if nothing answered. */
+export class Problem extends Error {
+  constructor({ detail, status = 0, code = "invalid", errors = [] }) {
+    super(detail);
+    Object.assign(this, { status, code, errors });
+  }
+
+  /** A mistake that the page itself found in a field. */
+  static at(field, message) {
+    return new Problem({ detail: message, status: 422, errors: [{ field, message }] });
+  }
+}
+
+/** path`/api/trace/units/${id}` escapes each value as one step of the path. */
+export function path(parts, ...values) {
+  return String.raw({ raw: parts }, ...values.map(encodeURIComponent));
+}
+
+export async function request(method, url, body, headers = {}) {
+  let response, text;
+  try {
+    response = await fetch(url, {
+      method,
+      headers: { "Content-Type": "application/json", "X-CSRF-Token": me.csrf, ...headers },
+      body: body === undefined ? undefined : toJson(body),
+      signal: AbortSignal.timeout(method === "GET" ? READ_MS : CHANGE_MS),
+    });
+    text = await response.text();
+  } catch {
+    const advice = method === "GET" ? "Check the network." : "This may have gone through, so look before you repeat it.";
+    throw new Problem({ code: "no-connection", detail: `Floorline did not answer. ${advice}` });
+  }
+  const isJson = response.headers.get("Content-Type")?.includes("json");
+  const answer = isJson && text ? fromJson(text) : text;
+  if (response.ok) return answer;
+  if (response.status === 401 || answer.code === "csrf") location.reload();
+  const detail = `Floorline is not answering (HTTP ${response.status}). Try again soon.`;
+  throw new Problem({ detail, code: "no-connection", ...(isJson && answer), status: response.status });
+}
+
+function service(name) {
+  /** Empty parameters are left out, and a list repeats its name. Also the address for a download's link. */
+  const url = (route, params = {}) => {
+    const pairs = Object.entries(params).flatMap(([key, values]) => [values].flat().map((value) => [key, value]));
+    const query = new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")).toString();
+    return `/via/${name}${route}${query && `?${query}`}`;
+  };
+  const get = (route, params) => request("GET", url(route, params));
+  const change = (method) => (route, body = {}, { params, headers } = {}) => request(method, url(route, params), body, headers);
+
+  /** Every item of a list, through its pages, up to about `most`. */
+  async function all(route, params = {}, most = Infinity) {
+    const items = [];
+    let cursor;
+    do {
+      const found = await get(route, { limit: Math.min(1000, most), ...params, cursor });
+      items.push(...found.items);
+      cursor = found.nextCursor;
+    } while (cursor && items.length < most);
+    return items;
+  }
+
+  return { url, get, all, post: change("POST"), put: change("PUT"), patch: change("PATCH"), delete: change("DELETE") };
+}
+
+export const rows = service("escalations-api");
+export const outbox = service("outbox-sender");
+export const hooks = service("hook-runner");
+export const webhooks = service("webhook-dispatcher");
+export const gateway = service("line-gateway");
+export const demo = service("demo");

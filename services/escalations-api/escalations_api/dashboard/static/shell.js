@@ -1,0 +1,47 @@
+// What runs on every page: the banners, the count of my rows, scans, and the account's button.
+
+import { request } from "./lib/api.js";
+import { report } from "./lib/buttons.js";
+import { fill, h } from "./lib/dom.js";
+import { on } from "./lib/live.js";
+import { isCalling, myRows, watch } from "./lib/my-rows.js";
+import { catchScans } from "./lib/scanner.js";
+import { setUpAccount } from "./shell/account.js";
+import { callOut, chime } from "./shell/urgent.js";
+
+const STAY_SIGNED_IN_MS = 10 * 60_000;
+const REMIND_MS = 30_000;
+
+const LOST = "Connection lost. Actions are off until it is back, and this page will catch up by itself.";
+on("offline", (offline) => fill(document.getElementById("offline"), offline && h(".banner.warn", h("p", LOST))));
+
+const title = document.title;
+const waiting = document.getElementById("waiting");
+let calling = [];
+
+watch(() => {
+  const rows = myRows();
+  const before = new Set(calling);
+  calling = rows.filter(isCalling).map(({ id }) => id);
+  waiting.textContent = rows.length > 99 ? "99+" : rows.length || "";
+  waiting.classList.toggle("bad", calling.length > 0);
+  document.title = calling.length ? `(${calling.length} urgent) ${title}` : title;
+  if (calling.some((id) => !before.has(id))) chime();
+  if (document.body.matches('.floor:not([data-page="work"])')) callOut(calling.length, () => location.assign("/"));
+});
+setInterval(() => calling.length && chime(), REMIND_MS);
+
+const search = document.querySelector("#find input");
+catchScans(search);
+search.form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const text = search.value.trim();
+  search.value = "";
+  if (text) (await import("./trace/open.js")).open(text);
+});
+
+setUpAccount(document.getElementById("account"), document.getElementById("station"));
+
+const staySignedIn = () => request("PUT", "/session").catch((error) => report(error, () => {}));
+staySignedIn();
+setInterval(staySignedIn, STAY_SIGNED_IN_MS);

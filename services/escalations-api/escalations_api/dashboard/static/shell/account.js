@@ -1,0 +1,72 @@
+// The person's own dialog: their station, their password, and signing out.
+
+import { gateway, request, rows } from "../lib/api.js";
+import { action, button, report } from "../lib/buttons.js";
+import { ask, dialog } from "../lib/dialogs.js";
+import { h } from "../lib/dom.js";
+import { field } from "../lib/forms.js";
+import { view } from "../lib/loading.js";
+import { me } from "../lib/me.js";
+import { toast } from "../lib/parts.js";
+
+const STATION = "/api/me/station";
+
+const stationsOf = (line) => [...new Set([...line.machines.map(({ machineId }) => machineId), ...line.roles.receivers, line.roles.exit])];
+
+function changePassword() {
+  const fields = [
+    field("currentPassword", "Current password", { type: "password", autocomplete: "current-password", required: true }),
+    field("password", "New password", { type: "password", required: true, hint: "At least 8 characters." }),
+  ];
+  ask("Change password", fields, "Change password", async (body) => {
+    await rows.put("/api/me/password", body);
+    toast("Your password is changed.");
+  });
+}
+
+async function signOut() {
+  await rows.delete(STATION);
+  await request("DELETE", "/session");
+  location.assign("/");
+}
+
+export function setUpAccount(opener, label) {
+  let station = null;
+  let opened;
+
+  function show(present) {
+    station = present;
+    label.textContent = station ? `at ${station.stationId}` : "No station";
+  }
+
+  function stationButton({ siteId, lineId }, stationId) {
+    const here = station?.stationId === stationId && station.siteId === siteId && station.lineId === lineId;
+    const toggle = async () => {
+      show(here ? await rows.delete(STATION) : await rows.put(STATION, { siteId, lineId, stationId }));
+      opened.close();
+      toast(here ? `You left ${stationId}.` : `You are signed in at ${stationId}.`);
+    };
+    return action(here ? `Leave ${stationId}` : stationId, toggle, here ? "primary" : "");
+  }
+
+  const drawStations = (lines) =>
+    lines.length
+      ? lines.map((line) =>
+          h(".stack.tight", h("p.hint", `${line.siteId} / ${line.lineId}`), h(".row", stationsOf(line).map((id) => stationButton(line, id)))),
+        )
+      : h("p.muted", "None of your roles is on a line yet.");
+
+  opener.addEventListener("click", () => {
+    const roles = [...new Set(me.grants.filter(({ access }) => access === "work").map(({ role }) => role))];
+    opened = dialog(me.fullName, [
+      h(".row.spread",
+        h("p.muted", roles.length ? `Roles: ${roles.join(", ")}` : "No roles yet"),
+        h(".row", button("Change password", changePassword), action("Sign out", signOut, "primary")),
+      ),
+      h("h3", "Sign in at a station"),
+      view(() => gateway.all("/api/lines"), drawStations),
+    ]);
+  });
+
+  rows.get("/api/me").then((found) => show(found.station), (error) => report(error, () => {}));
+}

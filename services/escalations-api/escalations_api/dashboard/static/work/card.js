@@ -1,0 +1,119 @@
+// One row on the tablet. Its size changes only in `reshape()`, which the list calls when nobody is touching it.
+
+import { path, rows } from "../lib/api.js";
+import { action, button, lock } from "../lib/buttons.js";
+import { fill, h, redraw, uniqueId } from "../lib/dom.js";
+import { showErrors, values } from "../lib/forms.js";
+import { toJson } from "../lib/json.js";
+import { me } from "../lib/me.js";
+import { learn } from "../lib/my-rows.js";
+import { badge, words } from "../lib/parts.js";
+import { since } from "../lib/time.js";
+import { answersFor } from "./answers.js";
+import { showDetails } from "./details.js";
+
+const shapeOf = ({ metadata, formSchema }) => toJson([metadata.decisions, formSchema]);
+
+function epitaph(row) {
+  if (!row) return "No longer waiting for you";
+  if (row.status !== "resolved") return words(row.status);
+  const { decision, received } = row.resolution;
+  const what = typeof decision === "string" ? words(decision) : received === true ? "Received" : "Answered";
+  return `✓ ${what}, by ${row.resolvedBy === me.name ? "you" : row.resolvedBy}`;
+}
+
+export class Card {
+  endedAt = null;
+  #row;
+  #shape;
+  #title = h("h2", { id: uniqueId() });
+  #about = h("p.about");
+  #holder = h("p.holder");
+  #body = h(".body.stack");
+  #answers = h(".answers.row");
+  #error = h("p.error", { role: "alert" });
+  #outcome = h("p.outcome");
+  #claim;
+
+  constructor(row) {
+    const onProblem = this.#show;
+    this.#claim = action("Claim", () => this.#act(this.#row.claimedBy ? "release" : "claim"), "quiet.claim", { onProblem });
+    this.element = h(
+      "article.card.work",
+      { "aria-labelledby": this.#title.id },
+      h("header", this.#about, this.#holder),
+      this.#title,
+      h(".below", this.#body, this.#outcome),
+    );
+    this.update(row);
+    this.reshape();
+  }
+
+  update(row) {
+    this.#row = row;
+    this.endedAt = null;
+    const { priority, claimedBy, claimedUntil, metadata } = row;
+    this.element.classList.remove("ended");
+    this.element.classList.toggle("urgent", priority === 1);
+    const place = [metadata.lineId, row.role].filter((each) => typeof each === "string");
+    redraw(this.#about, [priority, place], () => [
+      priority === 1 && badge("Urgent", "bad"),
+      h("span", "Waiting ", since(row.createdAt), place.map((each) => ` · ${each}`)),
+    ]);
+    redraw(this.#holder, [claimedBy, claimedUntil], () =>
+      claimedBy && [claimedBy === me.name ? "You hold this for " : `${claimedBy} holds this for `, since(claimedUntil)],
+    );
+    this.#claim.textContent = claimedBy ? "Release" : "Claim";
+    this.#lock();
+  }
+
+  /** `row` is how it ended, if that is known. */
+  end(row) {
+    this.endedAt ??= performance.now();
+    this.element.classList.add("ended");
+    this.#outcome.textContent = epitaph(row);
+  }
+
+  get isStale() {
+    return !this.endedAt && (this.#shape !== shapeOf(this.#row) || this.#title.textContent !== this.#text);
+  }
+
+  reshape() {
+    this.#title.textContent = this.#text;
+    if (this.#shape === shapeOf(this.#row)) return;
+    this.#shape = shapeOf(this.#row);
+    const { fields, buttons, aside, extras } = answersFor(this.#row, {
+      resolve: (resolution) => this.#act("resolve", { resolution }),
+      typed: () => values(this.element).resolution ?? {},
+      latest: () => this.#row,
+      onProblem: this.#show,
+    });
+    const details = button("Details", () => showDetails(this.#row, this.#act), "quiet");
+    fill(
+      this.#body,
+      fields && fields.length !== 0 && h(".fields", fields),
+      h(".row.spread", fill(this.#answers, buttons), h(".row.asides", aside, this.#claim, details)),
+      extras,
+      this.#error,
+    );
+    this.#lock();
+  }
+
+  get #text() {
+    return this.#row.description || words(this.#row.type);
+  }
+
+  #lock() {
+    const heldByAnother = Boolean(this.#row.claimedBy) && this.#row.claimedBy !== me.name;
+    for (const answer of this.#answers.children) lock(answer, heldByAnother);
+    lock(this.#claim, heldByAnother && !me.isAdmin);
+  }
+
+  #show = (problem) => (this.#error.textContent = showErrors(this.element, problem));
+
+  #act = async (verb, body) => {
+    const row = await rows.post(path`/api/escalations/${this.#row.id}/${verb}`, body);
+    this.#show(null);
+    learn(row);
+  };
+}

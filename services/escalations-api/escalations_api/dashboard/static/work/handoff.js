@@ -1,0 +1,66 @@
+// A person's station on a route: take the units, record what went into them, or say what went wrong.
+
+import { Problem } from "../lib/api.js";
+import { action, button } from "../lib/buttons.js";
+import { ask } from "../lib/dialogs.js";
+import { h } from "../lib/dom.js";
+import { field } from "../lib/forms.js";
+
+const CAUSES = [
+  ["jam", "Jam"],
+  ["incomplete-handshake", "Never came"],
+  ["carrier-mismatch", "Wrong carrier"],
+  ["unreadable-id", "Unreadable id"],
+];
+
+const unitsOf = (row) => row.metadata.units.map((unit) => unit?.unitId ?? unit);
+
+export function handoff(row, { resolve, latest, onProblem }) {
+  const buttons = [
+    action("Received", () => resolve({ received: true }), "primary", { onProblem }),
+    action("Record lots", () => void recordLots(unitsOf(latest()), resolve)),
+    action("Problem", () => void reportProblem(unitsOf(latest()), resolve)),
+  ];
+  return { buttons };
+}
+
+function recordLots(units, resolve) {
+  const lines = h(".stack");
+
+  function addLine() {
+    const at = `used[${lines.children.length}]`;
+    const [material, lot] = [field(`${at}.material`, "Material"), field(`${at}.lot`, "Lot")];
+    material.addEventListener("scanned", () => lot.control.focus());
+    const into = field(`${at}.units`, "Used in", { type: "choices", options: units, value: units });
+    lines.append(h(".group.stack", h(".fields", material, lot), into));
+  }
+
+  function submit({ used, rejects }) {
+    used.forEach(({ material, lot, units: into }, index) => {
+      if (!material !== !lot) throw Problem.at(`used[${index}].${lot ? "material" : "lot"}`, "Fill this in.");
+      if (lot && !into.length) throw Problem.at(`used[${index}].units`, "Choose the units that it went into.");
+    });
+    const trace = units.map((unitId) => ({
+      unitId,
+      result: rejects.includes(unitId) ? "reject" : "ok",
+      materials: used.filter((each) => each.lot && each.units.includes(unitId)).map(({ material, lot }) => ({ material, lot })),
+    }));
+    return resolve({ received: true, trace });
+  }
+
+  addLine();
+  const rejects = field("rejects", "Rejects, if any", { type: "choices", options: units });
+  ask("Record lots", [lines, h(".row", button("Another material", addLine)), rejects], "Save as received", submit);
+  lines.querySelector("input").focus();
+}
+
+function reportProblem(units, resolve) {
+  const fields = [
+    field("errorCode", "What went wrong?", { type: "choice", options: CAUSES, required: true }),
+    field("missing", "Which units?", { type: "choices", options: units, value: units, hint: "The others carry on." }),
+  ];
+  ask("Report a problem", fields, "Send to the operator", ({ errorCode, missing }) => {
+    if (!missing.length) throw Problem.at("missing", "Choose at least one unit.");
+    return resolve({ received: false, errorCode, units: units.filter((unit) => !missing.includes(unit)) });
+  });
+}

@@ -1,0 +1,29 @@
+"""Puts the dashboard together, for the service's app.py."""
+
+from fastapi import APIRouter
+
+from escalations_api.dashboard import pages, relay
+from escalations_api.dashboard.doorman import FORGET_AFTER, Doorman
+from escalations_api.dashboard.sessions import Sessions
+from escalations_api.settings import EscalationsSettings
+from escalations_api.tables import sign_in_tries
+from floorline_contracts.base import duration
+from floorline_runtime.outbound.client import Outbound
+from floorline_runtime.runtime import Runtime
+
+
+def dashboard(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
+    sessions = Sessions(runtime.db, runtime.tokens, duration(settings.session_idle))
+    doorman = Doorman(runtime.db, settings.secret_key.get_secret_value())
+    runtime.retention.prune(sign_in_tries.c.last_at, FORGET_AFTER)
+    # These addresses come from the settings and never from a user, so loopback is no risk.
+    outbound = runtime.workers.using(Outbound(allow_loopback=True))
+    urls = {
+        "outbox-sender": settings.outbox_sender_url,
+        "hook-runner": settings.hook_runner_url,
+        "webhook-dispatcher": settings.webhook_dispatcher_url,
+        "line-gateway": settings.line_gateway_url,
+    }
+    if settings.demo_url:
+        urls[relay.DEMO] = settings.demo_url
+    return [pages.routes(sessions, doorman, demo=relay.DEMO in urls), relay.routes(sessions, outbound, urls)]

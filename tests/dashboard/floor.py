@@ -1,0 +1,44 @@
+"""Rows as a line parks them, and the checks that every page must pass."""
+
+PLACE = {"siteId": "site-1", "lineId": "line-1"}
+JAM = "U1, U2 stopped at cut-01: jam. Choose retry, manual, scrap."
+
+
+async def park(admin, description, **fields):
+    row = {"role": "line-operator", "type": "question", "description": description, **fields}
+    return await admin.rows.post("/api/escalations", row)
+
+
+async def park_decision(admin, description=JAM, decisions=("retry", "manual", "scrap"), **fields):
+    units = [{"unitId": "U1"}, {"unitId": "U2"}]
+    metadata = {**PLACE, "units": units, "errorCode": "jam", "decisions": decisions}
+    return await park(
+        admin, description, **{"type": "handoff-error", "priority": 1, "metadata": metadata, **fields}
+    )
+
+
+async def park_handoff(admin, role="packer"):
+    metadata = {**PLACE, "units": [{"unitId": "U1"}, {"unitId": "U2"}], "toMachine": role}
+    return await park(admin, f"U1, U2: inspect-01 → {role}", role=role, type="handoff", metadata=metadata)
+
+
+async def resolution_of(admin, row):
+    return (await admin.rows.when(f"/api/escalations/{row['id']}", status="resolved"))["resolution"]
+
+
+def press(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def card(page, text):
+    return page.get_by_role("article").filter(has_text=text)
+
+
+async def centre(locator):
+    box = await locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+async def scan(page, text):
+    await page.keyboard.type(text)
+    await page.keyboard.press("Enter")

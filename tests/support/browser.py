@@ -1,0 +1,121 @@
+"""Chromium, with every page watched: a console error or a request to another host fails the test."""
+
+import re
+import shutil
+from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+TABLET = {"viewport": {"width": 1280, "height": 800}, "has_touch": True}
+PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+DESKTOP = {"viewport": {"width": 1600, "height": 1000}}
+
+PATIENCE_MS = 30_000
+
+# Chromium's own services must call nobody, and no name but localhost resolves at all.
+_ARGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
+
+
+class Visitor:
+    """Opens pages for one test, each in a browser profile of its own."""
+
+    def __init__(self, chromium):
+        self._chromium = chromium
+        self._profiles = []
+        self._tolerated = []
+        self._complaints = []
+
+    def tolerate(self, *patterns):
+        """For errors that the test provokes. Chromium logs each refusal, as in "status of 422"."""
+        self._tolerated += patterns
+
+    async def open(self, url, device=TABLET, **options):
+        """`options` are those of Playwright's `new_context`."""
+        profile = await self._chromium.new_context(**{"locale": "en-GB", **device, **options})
+        self._profiles.append(profile)
+        profile.set_default_timeout(PATIENCE_MS)
+
+        def on_console(message):
+            if message.type == "error":
+                self._complaints.append(f"{message.text} ({message.location['url']})")
+
+        def on_request(request):
+            if urlsplit(request.url).netloc != urlsplit(url).netloc and request.url.startswith("http"):
+                self._complaints.append(f"a request to another host: {request.url}")
+
+        profile.on("console", on_console)
+        profile.on("weberror", lambda failure: self._complaints.append(str(failure.error.stack)))
+        profile.on("request", on_request)
+        page = await profile.new_page()
+        await page.goto(url)
+        return page
+
+    async def sign_in(self, url, name, password, device=TABLET, *, company=None, **options):
+        """Through the form, as a person does."""
+        page = await self.open(url, device, **options)
+        await fill_sign_in(page, name, password)
+        await page.locator("#account, #company").wait_for()
+        if company and await page.get_by_label("Company").count():
+            await page.get_by_label("Company").fill(company)
+            await fill_sign_in(page, name, password)
+        await page.locator("#account").wait_for()
+        return page
+
+    async def visit(self, account, path="/", device=TABLET, **options):
+        """A page as one of a site's accounts, whose token stands in for a session."""
+        url = account.site.replica("escalations-api").url
+        cookie = {
+            "name": f"floorline-session-{urlsplit(url).port}",
+            "value": account.token,
+            "domain": urlsplit(url).hostname,
+            "path": "/",
+            "expires": -1,
+            "httpOnly": True,
+            "secure": False,
+            "sameSite": "Lax",
+        }
+        return await self.open(url + path, device, storage_state={"cookies": [cookie]}, **options)
+
+    async def close(self):
+        """Gives the complaints that the test did not provoke."""
+        complaints = list(self._complaints)
+        for profile in self._profiles:
+            await profile.close()
+        return [each for each in complaints if not any(re.search(known, each) for known in self._tolerated)]
+
+
+async def fill_sign_in(page, name, password):
+    await page.get_by_label("Name").fill(name)
+    await page.get_by_label("Password").fill(password)
+    await page.get_by_role("button", name="Sign in").click()
+
+
+@asynccontextmanager
+async def running_chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert program, "Chromium is not on PATH. `make test` installs it."
+    expect.set_options(timeout=PATIENCE_MS)
+    async with async_playwright() as playwright:
+        chromium = await playwright.chromium.launch(executable_path=program, args=_ARGS)
+        yield chromium
+        await chromium.close()
+
+
+@pytest.fixture(scope="session")
+async def chromium():
+    async with running_chromium() as chromium:
+        yield chromium
+
+
+@pytest.fixture
+async def browser(chromium):
+    visitor = Visitor(chromium)
+    yield visitor
+    assert await visitor.close() == []
