@@ -102,7 +102,7 @@ def routes(sessions: Sessions, doorman: Doorman, *, demo: bool) -> APIRouter:
                 return slowed
             case Wrong():
                 what = "name, company or password" if company else "name or password"
-                return sign_in_form(request, **typed, error=f"Wrong {what}. Try again, or ask an admin.")
+                return sign_in_form(request, 200, **typed, error=f"Wrong {what}. Try again, or ask an admin.")
 
     for page in PAGES:
         router.add_api_route(page.path, show(page))
