@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from floorline_contracts.base import Input, JsonObject, Model, Name, Quantity, Text
 from floorline_contracts.bus import Event, PublicEvent
 
@@ -21,6 +23,7 @@ State = Literal[
     "failed",
     "unconfirmed",
 ]
+PlantRule = Literal["active", "operator", "quantity"]
 
 
 class StatusRequest(Input):
@@ -73,20 +76,54 @@ class SubmitWrite(Event):
     unit_id: str | None = None
 
 
-class Write(Model):
+class Outgoing(Model):
+    """What a write and a move have in common."""
+
     id: str
-    key: str | None
-    kind: WriteKind
-    workcenter: str
-    request: JsonObject
+    key: str | None = Field(description="The `Idempotency-Key` that it was submitted with")
+    request: JsonObject = Field(description="As last patched")
     state: State
     attempt: int
-    result: str
+    result: str = Field(description="How it stands and what its hooks did, for people")
     surface: Surface
-    unit_id: str | None
-    transaction_no: str | None
+    site_id: str | None = None
+    submitted_by: str | None = None
+    transaction_no: str | None = Field(description="Plex's number for the call, which can be looked up there")
     correlation_id: str | None
     created_at: datetime
+    updated_at: datetime | None = None
+
+
+class Write(Outgoing):
+    kind: WriteKind
+    workcenter: str
+    status_key: int | None = None
+    event_key: int | None = None
+    detail_reason_key: int | None = None
+    unit_id: str | None
+    approved_by: str | None = None
+    broken_rule: PlantRule | None = Field(None, description="Why it was refused, if a Retry can waive that")
+    waived: list[PlantRule] = []
+    serial_no: str | None = Field(None, description="The container that Plex made for a production booking")
+
+
+class ReadBack(Model):
+    """What Plex showed when it was asked about a move afterwards."""
+
+    matches: bool | None = Field(description="Null if Plex could not tell")
+    detail: str
+    locations: dict[str, str] = Field({}, description="Where each container is, by serial number")
+
+
+class Move(Outgoing):
+    kind: MoveKind
+    workcenter: str | None
+    container: str | None
+    master_unit: str | None
+    containers: list[str] | None
+    material_request: str | None
+    transport_order: str | None
+    read_back: ReadBack | None
 
 
 class WriteEvent(PublicEvent):
@@ -147,3 +184,51 @@ class WriteUnconfirmed(WriteEvent):
     """A write may or may not have reached Plex."""
 
     type = "write.unconfirmed"
+
+
+class MoveEvent(PublicEvent):
+    subject = "moves"
+
+    data: Move
+
+
+class MoveQueued(MoveEvent):
+    """A move joined its container's queue, or is to be tried again."""
+
+    type = "move.queued"
+
+
+class MoveSent(MoveEvent):
+    """Plex made a move."""
+
+    type = "move.sent"
+
+
+class MoveStopped(MoveEvent):
+    """A hook stopped a move."""
+
+    type = "move.stopped"
+
+
+class MoveRefused(MoveEvent):
+    """A move was overtaken by a newer one, or was not valid."""
+
+    type = "move.refused"
+
+
+class MoveNotSent(MoveEvent):
+    """A move did not reach Plex."""
+
+    type = "move.not_sent"
+
+
+class MoveFailed(MoveEvent):
+    """A move failed on its last try."""
+
+    type = "move.failed"
+
+
+class MoveUnconfirmed(MoveEvent):
+    """A move may or may not have reached Plex."""
+
+    type = "move.unconfirmed"

@@ -1,0 +1,1 @@
+"""Writes and moves. Both are entries of one outbox, and differ only in their bodies and rules."""

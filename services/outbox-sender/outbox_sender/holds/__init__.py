@@ -1,0 +1,1 @@
+"""What keeps a company's entries queued: a pause, a restore, or an outage of Plex."""

@@ -1,0 +1,69 @@
+from datetime import datetime
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from floorline_contracts.base import Model
+from floorline_runtime import audit
+from floorline_runtime.db.database import Database
+from floorline_runtime.http.access import Admin, Anyone
+from floorline_runtime.http.routing import api_router
+from floorline_runtime.problems import Conflict
+from outbox_sender import access
+from outbox_sender.entries.models import Remark
+from outbox_sender.entries.states import joined
+from outbox_sender.holds.pauses import Pause, Pauses, read_pause
+
+
+class Outage(Model):
+    reason: str
+    credentials: bool = Field(description="Plex is there, and rejects the user name or password")
+    since: datetime
+
+
+class SenderStatus(Model):
+    id: Literal["sender"] = "sender"
+    plex_is_set_up: bool
+    paused: Pause | None
+    outage: Outage | None
+
+
+def routes(db: Database, pauses: Pauses) -> APIRouter:
+    api = api_router("Sender")
+
+    async def status(company_id: str) -> SenderStatus:
+        return SenderStatus(
+            plex_is_set_up=await db.value("SELECT $1 IN (SELECT company_id FROM connections)", company_id),
+            paused=await read_pause(db, company_id),
+            outage=await db.first(
+                Outage, "SELECT * FROM outages WHERE company_id = $1 AND holds", company_id
+            ),
+        )
+
+    @api.get("/api/sender")
+    async def read_sender(caller: Anyone) -> SenderStatus:
+        """Whether anything keeps writes and moves from Plex."""
+        access.to_read(caller)
+        return await status(caller.company_id)
+
+    @api.post("/api/sender/pause")
+    async def pause_sender(caller: Admin, body: Remark) -> SenderStatus:
+        """Writes and moves are still accepted, and stay queued. Calls that are under way finish."""
+        async with db.transaction() as tx:
+            reason = joined(f"{caller.name} paused the sender.", body.note)
+            if not await pauses.pause(tx, caller.company_id, caller.name, reason):
+                raise Conflict("The sender is already paused.", code="wrong-state")
+            await audit.record(tx, caller, "sender.paused", "sender", body.model_dump())
+        return await status(caller.company_id)
+
+    @api.post("/api/sender/resume")
+    async def resume_sender(caller: Admin) -> SenderStatus:
+        """Sends what is queued. After a restore, first settle as booked whatever is already in Plex."""
+        async with db.transaction() as tx:
+            if not await pauses.resume(tx, caller.company_id, caller.name):
+                raise Conflict("The sender is not paused.", code="wrong-state")
+            await audit.record(tx, caller, "sender.resumed", "sender")
+        return await status(caller.company_id)
+
+    return api

@@ -1,0 +1,1 @@
+"""The connection to Plex, and its Data Source API."""

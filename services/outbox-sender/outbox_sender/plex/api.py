@@ -1,0 +1,90 @@
+from fastapi import APIRouter
+from sqlalchemy.dialects.postgresql import insert
+
+from floorline_runtime import audit
+from floorline_runtime.db.database import Database, Queries
+from floorline_runtime.http.access import Admin
+from floorline_runtime.http.routing import api_router
+from floorline_runtime.outbound.client import Outbound
+from floorline_runtime.problems import Invalid, NotFound
+from floorline_runtime.vault import Vault
+from outbox_sender.holds.outages import Outages
+from outbox_sender.plex.check import check
+from outbox_sender.plex.models import Connection, ConnectionCheck, NewConnection, StoredConnection
+from outbox_sender.setup import Setups, revise
+from outbox_sender.tables import connections
+
+
+def _not_set_up() -> NotFound:
+    return NotFound("Plex is not set up yet. Save the connection with PUT /api/plex.", code="plex-not-set-up")
+
+
+async def _stored(db: Queries, company_id: str) -> StoredConnection | None:
+    return await db.first(StoredConnection, "SELECT * FROM connections WHERE company_id = $1", company_id)
+
+
+def _kept_password(stored: StoredConnection | None, body: NewConnection) -> bytes:
+    if stored is None or (stored.base_url, stored.username) != (body.base_url, body.username):
+        raise Invalid("password: is required for a new baseUrl or username.", field="password")
+    return stored.sealed_password
+
+
+def routes(db: Database, vault: Vault, outbound: Outbound, setups: Setups, outages: Outages) -> APIRouter:
+    api = api_router("Plex")
+
+    @api.get("/api/plex")
+    async def read_connection(caller: Admin) -> Connection:
+        """The connection, without its password."""
+        stored = await _stored(db, caller.company_id)
+        if not stored:
+            raise _not_set_up()
+        return stored.shown()
+
+    @api.put("/api/plex")
+    async def save_connection(caller: Admin, body: NewConnection) -> Connection:
+        """Replaces the connection, and wakes whatever waits for Plex."""
+        try:
+            outbound.check_url(body.base_url)
+        except ValueError as error:
+            raise Invalid(f"baseUrl: {error}", field="baseUrl") from None
+        fields = body.model_dump(by_alias=False, exclude={"password"})
+        async with db.transaction() as tx:
+            await revise(tx, caller.company_id)
+            fields["sealed_password"] = (
+                vault.seal(body.password.get_secret_value())
+                if body.password
+                else _kept_password(await _stored(tx, caller.company_id), body)
+            )
+            stored = await tx.one(
+                StoredConnection,
+                insert(connections)
+                .values(company_id=caller.company_id, **fields)
+                .on_conflict_do_update(constraint=connections.primary_key, set_=fields)
+                .returning(connections),
+            )
+            changes = body.model_dump(exclude={"password"}) | {"passwordChanged": bool(body.password)}
+            await audit.record(tx, caller, "plex.saved", "plex", changes)
+            await outages.let_through(tx, caller.company_id)
+        return stored.shown()
+
+    @api.delete("/api/plex", status_code=204)
+    async def remove_connection(caller: Admin) -> None:
+        """From then on writes and moves are Not sent. To keep them queued, pause the sender instead."""
+        async with db.transaction() as tx:
+            await revise(tx, caller.company_id)
+            if not await tx.value(
+                "DELETE FROM connections WHERE company_id = $1 RETURNING 1", caller.company_id
+            ):
+                raise _not_set_up()
+            await audit.record(tx, caller, "plex.removed", "plex")
+            await outages.end(tx, caller.company_id, f"{caller.name} removed the connection.")
+
+    @api.post("/api/plex/check")
+    async def check_connection(caller: Admin) -> ConnectionCheck:
+        """Compares each data source's id and input names with Plex's own description. Books nothing."""
+        plex = (await setups.current(caller.company_id)).plex
+        if not plex:
+            raise _not_set_up()
+        return await check(plex)
+
+    return api

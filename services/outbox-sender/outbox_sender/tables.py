@@ -1,0 +1,178 @@
+from typing import get_args
+
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Identity,
+    Index,
+    Integer,
+    LargeBinary,
+    Numeric,
+    Table,
+    Text,
+    false,
+    text,
+)
+
+from floorline_contracts.writes import State
+from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata
+
+metadata = new_metadata()
+
+
+def _index_where_given(column: str) -> Index:
+    return Index(None, "company_id", column, "id", postgresql_where=text(f"{column} IS NOT NULL"))
+
+
+entries = Table(
+    "entries",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("seq", BigInteger, Identity(), nullable=False),  # the order of submission
+    Column("lane", Id, nullable=False),
+    Column("subjects", ARRAY(Text)),  # every container and master unit that a move names
+    Column("key", Text),
+    Column("key_digest", Id),
+    Column("body_digest", Id),
+    Column("kind", Id, nullable=False),
+    Column("surface", Text, nullable=False),
+    Column("submitted_by", Text),
+    Column("user_name", Text, nullable=False),
+    Column("site_id", Id),
+    Column("workcenter", Id),
+    Column("plex_code", Text),
+    Column("status_key", BigInteger),
+    Column("event_key", BigInteger),
+    Column("detail_reason_key", BigInteger),
+    Column("unit_id", Id),
+    Column("container", Id),
+    Column("master_unit", Id),
+    Column("containers", ARRAY(Text)),
+    Column("material_request", Id),
+    Column("transport_order", Id),
+    Column("correlation_id", Id, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("state", Id, nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Column("tries", Integer, nullable=False),  # attempts since a person last sent it on its way
+    Column("request", JSON, nullable=False),
+    Column("hooks_ran", Boolean, nullable=False),  # in this attempt
+    Column("notes", ARRAY(Text), nullable=False),
+    Column("result", Text, nullable=False),
+    Column("approved_by", Text),
+    Column("broken_rule", Text),
+    Column("waived", ARRAY(Text), nullable=False),
+    Column("call_id", Text),  # the call to Plex that its sender has not yet reported on
+    Column("deadline", Time),  # until when that call may be under way
+    Column("due_at", Time),  # when its lane next has something to do with it
+    Column("data_source_id", BigInteger),
+    Column("transaction_no", Text),
+    Column("serial_no", Text),
+    Column("read_back", JSON),
+    Column("answer", JSON),  # what its after hooks were given
+    created_at(),
+    created_at("updated_at"),
+    CheckConstraint(f"state IN {get_args(State)}", name="entries_state_is_known"),
+    CheckConstraint(
+        "state = 'unconfirmed' OR (state IN ('queued', 'sending')) = (due_at IS NOT NULL)",
+        name="entries_are_due_while_open",
+    ),
+    CheckConstraint(
+        "state <> 'sending' OR (call_id IS NOT NULL AND deadline IS NOT NULL AND hooks_ran)",
+        name="entries_leave_hooked_and_with_a_deadline",
+    ),
+    Index("entries_one_call_a_lane", "lane", unique=True, postgresql_where=text("state = 'sending'")),
+    Index("entries_key_once", "key_digest", unique=True, postgresql_where=text("key_digest IS NOT NULL")),
+    Index("entries_due", "lane", text("state DESC"), "seq", postgresql_where=text("due_at IS NOT NULL")),
+    Index("entries_statuses", "lane", "seq", postgresql_where=text("kind = 'status'")),
+    Index(
+        None,
+        "subjects",
+        postgresql_using="gin",
+        postgresql_with={"fastupdate": "off"},
+        postgresql_where=text("subjects IS NOT NULL"),
+    ),
+    Index(None, "company_id", "id"),
+    Index(None, "company_id", "kind", "id"),
+    Index(None, "state", "company_id", "id"),
+    Index(None, "company_id", "correlation_id"),
+    *map(_index_where_given, ("workcenter", "unit_id", "container", "material_request", "transport_order")),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    Column("entry_id", ForeignKey(entries.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Column("result", Text, nullable=False),
+    Column("by", Text, nullable=False),
+    created_at("at"),
+)
+
+workcenters = Table(
+    "workcenters",
+    metadata,
+    company_id(primary_key=True),
+    id_column(),
+    Column("site_id", Id, nullable=False),
+    Column("plex_key", BigInteger, nullable=False),
+    Column("plex_code", Text, nullable=False),
+    Column("active", Boolean, nullable=False),
+    Column("require_operator", Boolean, nullable=False),
+    Column("max_quantity", Numeric),
+    Column("approve", ARRAY(Text), nullable=False),
+    Column("statuses", JSON, nullable=False),
+    Column("scrap_reasons", ARRAY(Text), nullable=False),
+)
+
+connections = Table(
+    "connections",
+    metadata,
+    company_id(primary_key=True),
+    Column("base_url", Text, nullable=False),
+    Column("username", Text, nullable=False),
+    Column("sealed_password", LargeBinary, nullable=False),
+    Column("timeout_sec", Numeric, nullable=False),
+    Column("concurrency", Integer, nullable=False),
+    Column("data_sources", JSON, nullable=False),
+)
+
+# Rises with every change to a company's workcenters, connection, pause or outage.
+revisions = Table(
+    "revisions",
+    metadata,
+    company_id(primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+)
+
+pauses = Table(
+    "pauses",
+    metadata,
+    company_id(primary_key=True),
+    Column("by", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("after_restore", Boolean, nullable=False, server_default=false()),
+    created_at("since"),
+)
+
+outages = Table(
+    "outages",
+    metadata,
+    company_id(primary_key=True),
+    Column("reason", Text, nullable=False),
+    Column("credentials", Boolean, nullable=False),
+    Column("holds", Boolean, nullable=False),  # false once a probe has got through
+    created_at("since"),
+    created_at("probe_at"),
+)
+
+# The restores that the companies have been paused for.
+restores = Table("restores", metadata, Column("epoch", Id, primary_key=True))
