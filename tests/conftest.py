@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.browser import browser, chromium  # noqa: E402, F401
 from tests.support.servers import running_servers, shared_servers  # noqa: E402
 from tests.support.site import Site, open_sites  # noqa: E402
 
