@@ -9,6 +9,7 @@ from escalations_api import tables
 from escalations_api.accounts import api as accounts_api
 from escalations_api.accounts import bots, me
 from escalations_api.dashboard.wiring import dashboard
+from escalations_api.figures import api as figures_api
 from escalations_api.rows import api as rows_api
 from escalations_api.rows import requests
 from escalations_api.rows.counter import Counter
@@ -18,6 +19,7 @@ from escalations_api.rows.metrics import RowMetrics
 from escalations_api.rows.search import PENDING
 from escalations_api.rows.timer import Timer
 from escalations_api.settings import EscalationsSettings
+from escalations_api.trace import api as trace_api
 from escalations_api.trace import store as trace_store
 from floorline_contracts.base import duration
 from floorline_contracts.lines import LineDeclared, UnitMoved
@@ -54,6 +56,8 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         rows_api.changing_routes(db, counter),  # first, since routes are tried in order and these are hot
         rows_api.reading_routes(db, live),
         rows_api.bulk_routes(counter),
+        trace_api.routes(db),
+        figures_api.routes(db),
         accounts_api.user_routes(db, runtime.events),
         accounts_api.token_routes(db),
         me.routes(db, runtime.events),

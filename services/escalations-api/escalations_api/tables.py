@@ -155,6 +155,7 @@ unit_places = Table(
     Column("correlation_id", Id),
     Column("started_at", Time, nullable=False),
     Column("since", Time, nullable=False),  # when its status or station last changed
+    Index("units_by_container", "company_id", "container", "started_at"),
     Index("units_by_carrier", "company_id", "carrier_id", "started_at"),
     Index(
         "units_by_end",

@@ -7,10 +7,10 @@ from escalations_api.accounts.models import Attendance, Company, Me, PasswordCha
 from floorline_runtime import audit
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Database
-from floorline_runtime.db.paging import Page
+from floorline_runtime.db.paging import Page, Paging
 from floorline_runtime.http.access import Anyone
 from floorline_runtime.http.gate import TOKEN
-from floorline_runtime.http.routing import api_router
+from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity import passwords, tokens
 from floorline_runtime.problems import Invalid
 
@@ -56,10 +56,8 @@ def routes(db: Database, events: Events) -> APIRouter:
             await stations.sign_out(tx, events, caller.company_id, caller.user_id, caller.name)
 
     @api.get("/api/roles")
-    async def list_roles(caller: Anyone) -> Page[Role]:
+    async def list_roles(caller: Anyone, paging: InQuery[Paging]) -> Page[Role]:
         """The roles in use, by name. An admin gets them all, and others those that they have a grant on."""
-        own = {grant.role for grant in caller.grants}
-        roles = await store.roles_in_use(db, caller.company_id)
-        return Page(items=[role for role in roles if caller.is_admin or role.name in own], next_cursor=None)
+        return await store.roles_in_use(db, caller, paging)
 
     return api

@@ -3,11 +3,12 @@
 from typing import Any
 
 import asyncpg
-from sqlalchemy import Select, delete, func, select, update
+from sqlalchemy import Select, Text, column, delete, func, select, text, update
 
 from escalations_api.accounts.models import Role, User
 from floorline_runtime.db.database import Queries, Tx
-from floorline_runtime.identity.caller import BUILT_IN
+from floorline_runtime.db.paging import Page, Paging, page
+from floorline_runtime.identity.caller import BUILT_IN, Caller
 from floorline_runtime.identity.tables import tokens, users
 from floorline_runtime.problems import Conflict, NotFound
 
@@ -25,20 +26,20 @@ WITH granted AS (
     SELECT DISTINCT users.id, machine_of <> '' AS is_machine,
         coalesce(each ->> 'role', each #>> '{}') AS name,
         NOT disabled AND coalesce(each ->> 'access', 'work') = 'work' AS works
-    FROM users, jsonb_array_elements(roles) AS each WHERE company_id = $1
+    FROM users, jsonb_array_elements(roles) AS each WHERE company_id = :company_id
 ), uses AS (
     SELECT name, (works AND NOT is_machine)::int AS people, (works AND is_machine)::int AS machines,
         0 AS waiting
     FROM granted
     UNION ALL
     SELECT role COLLATE "default", 0, 0, count(*)
-    FROM rows WHERE company_id = $1 AND status = 'pending' GROUP BY role
+    FROM rows WHERE company_id = :company_id AND status = 'pending' GROUP BY role
     UNION ALL
-    SELECT unnest($2::text[]), 0, 0, 0
+    SELECT unnest(CAST(:built_in AS text[])), 0, 0, 0
 )
-SELECT name, name = ANY ($2) AS built_in, sum(people) AS people, sum(machines) AS machines,
+SELECT name, name = ANY (:built_in) AS built_in, sum(people) AS people, sum(machines) AS machines,
     sum(waiting)::bigint AS pending_rows
-FROM uses GROUP BY name ORDER BY name
+FROM uses GROUP BY name
 """
 
 
@@ -89,5 +90,11 @@ async def end_sessions(tx: Tx, user_id: str, *, but: bytes = b"") -> None:
     )
 
 
-async def roles_in_use(db: Queries, company_id: str) -> list[Role]:
-    return await db.all(Role, _ROLES, company_id, BUILT_IN)
+async def roles_in_use(db: Queries, caller: Caller, paging: Paging) -> Page[Role]:
+    counted = text(_ROLES).bindparams(company_id=caller.company_id, built_in=BUILT_IN)
+    roles = counted.columns(*(column(name, Text if name == "name" else None) for name in Role.model_fields))
+    query = select(roles.subquery())
+    name = query.selected_columns["name"]
+    if not caller.is_admin:
+        query = query.where(name.in_([grant.role for grant in caller.grants]))
+    return await page(db, Role, query, paging, by=[name], ascending=True)

@@ -154,6 +154,9 @@ def upgrade() -> None:
         "units_by_carrier", "unit_places", ["company_id", "carrier_id", "started_at"], unique=False
     )
     op.create_index(
+        "units_by_container", "unit_places", ["company_id", "container", "started_at"], unique=False
+    )
+    op.create_index(
         "units_by_end",
         "unit_places",
         ["company_id", "since"],

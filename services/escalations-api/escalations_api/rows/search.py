@@ -1,5 +1,7 @@
 """Lists of rows, cut to what the caller may see."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any, Literal
 
 from pydantic import Field
@@ -10,7 +12,7 @@ from escalations_api.tables import rows
 from floorline_contracts.base import JsonObject, Key, Name
 from floorline_contracts.exact_json import BadJson, parse
 from floorline_contracts.rows import Row, RowStatus
-from floorline_runtime.db.database import Database
+from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.paging import Correlated, Page, matching, page
 from floorline_runtime.identity.caller import QUALITY, Caller, Grant
 from floorline_runtime.identity.tables import users
@@ -51,15 +53,20 @@ class RowFilter(Correlated):
     )
 
 
+@asynccontextmanager
+async def planned_afresh(db: Database) -> AsyncIterator[Tx]:
+    """A lot is on a few rows and a site on most. A plan kept from one would be a full scan for the other."""
+    async with db.transaction() as tx:
+        await tx.execute("SET LOCAL plan_cache_mode = force_custom_plan")
+        yield tx
+
+
 async def search(db: Database, caller: Caller, wanted: RowFilter) -> Page[Row]:
     query = select(rows).where(*_conditions(caller, wanted))
-    urgent = wanted.order == "urgent"
-    async with db.transaction() as tx:
-        # A lot is on a few rows and a site on most. A plan made for one is a full scan for the other.
-        await tx.execute("SET LOCAL plan_cache_mode = force_custom_plan")
-        return await page(
-            tx, Row, query, wanted, by=(rows.c.priority, rows.c.id) if urgent else (), ascending=urgent
-        )
+    async with planned_afresh(db) as tx:
+        if wanted.order == "urgent":
+            return await page(tx, Row, query, wanted, by=(rows.c.priority, rows.c.id), ascending=True)
+        return await page(tx, Row, query, wanted)
 
 
 def readable(caller: Caller) -> ColumnElement[bool]:

@@ -1,0 +1,195 @@
+"""Calls Floorline's HTTP APIs, and lets an ordinary function wait for people and machines."""
+
+import asyncio
+import logging
+import random
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from floorline_contracts.base import JsonObject
+from floorline_contracts.bus import ServiceName
+from floorline_contracts.exact_json import dumps, loads
+from floorline_contracts.rows import NewRow, Row
+
+_ANSWER_SEC = 30
+_WAIT_SEC = 25  # short enough for any proxy on the way
+_LONGEST_PAUSE_SEC = 5.0
+_ROUTE_POLL_SEC = 1.0
+_AWAY = (408, 429, 502, 503, 504)
+
+_log = logging.getLogger("floorline")
+
+
+class FloorlineError(Exception):
+    """The root of the client's errors."""
+
+
+class Unreachable(FloorlineError):
+    """No answer came. The service may still have acted on the call."""
+
+
+class ApiError(FloorlineError):
+    """The service answered with a problem. `code` is stable, and `detail` names the cause."""
+
+    def __init__(self, status: int, code: str, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.code = code
+        self.detail = detail
+
+
+class Unanswered(FloorlineError):
+    """The row expired or was cancelled. Its key stays ended, so ask again under a new one."""
+
+    def __init__(self, row: Row) -> None:
+        super().__init__(f"Nobody answered {row.key}: it is {row.status}.")
+        self.row = row
+
+
+class Client:
+    """`urls` is the address of each service that you use, or just that of escalations-api.
+
+    Numbers with fractions come back as Decimals.
+    """
+
+    def __init__(
+        self, urls: str | Mapping[str, str], token: str, *, tls: ssl.SSLContext | None = None
+    ) -> None:
+        self._urls = {"escalations-api": urls} if isinstance(urls, str) else dict(urls)
+        for service, url in self._urls.items():
+            if not url.startswith(("http://", "https://")):
+                raise ValueError(f"The address of {service} must begin with http:// or https://")
+        self._http = httpx.AsyncClient(
+            headers={"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"},
+            timeout=_ANSWER_SEC + _WAIT_SEC,
+            limits=httpx.Limits(max_connections=None),  # each row that is waited for holds one
+            verify=tls or ssl.create_default_context(),
+            trust_env=False,
+        )
+
+    @classmethod
+    def for_stack(cls, folder: str | Path, token: str | None = None) -> Self:
+        """For the stack that `floorline up --dir FOLDER` runs; by default, as its admin."""
+        stack = loads((Path(folder) / "stack.json").read_bytes())
+        return cls(stack["urls"], token or stack["adminToken"])
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def request(
+        self,
+        service: ServiceName,
+        method: str,
+        path: str,
+        body: object = None,
+        params: JsonObject | None = None,
+    ) -> Any:
+        """Makes any call, once, and gives its JSON. A parameter that is None is left out."""
+        if service not in self._urls:
+            raise ValueError(f"This client has no address for {service}. Add it to `urls`.")
+        url = self._urls[service].rstrip("/")
+        query = {
+            name: dumps(value).decode() if isinstance(value, dict) else value
+            for name, value in (params or {}).items()
+            if value is not None
+        }
+        try:
+            response = await self._http.request(
+                method, url + path, content=None if body is None else dumps(body), params=query or None
+            )
+        except httpx.TransportError as error:
+            raise Unreachable(
+                f"Cannot reach {service} at {url}: {str(error) or type(error).__name__}"
+            ) from error
+        if response.is_success:
+            return loads(response.content) if response.content else None
+        if response.headers.get("Content-Type") == "application/problem+json":
+            problem = loads(response.content)
+            raise ApiError(response.status_code, problem["code"], problem["detail"])
+        raise ApiError(response.status_code, "http-error", f"{url} answered {response.status_code}.")
+
+    async def items(self, service: ServiceName, path: str, **filters: Any) -> AsyncIterator[JsonObject]:
+        """Every item of a list, through all its pages."""
+        while True:
+            page = await self.request(service, "GET", path, params=filters)
+            for item in page["items"]:
+                yield item
+            if page["nextCursor"] is None:
+                return
+            filters["cursor"] = page["nextCursor"]
+
+    async def ask(
+        self,
+        key: str,
+        *,
+        role: str,
+        type: str = "question",  # noqa: A002
+        timeout: str | None = None,
+        correlation_id: str | None = None,
+        **fields: Any,
+    ) -> Row:
+        """Parks the row with this key, or finds it, and gives it once it is resolved.
+
+        It waits through outages, and a second run gets the first run's answer. `timeout` is the row's
+        own, such as "30m". `fields` are the row's others: `description`, `metadata`, `form_schema`…
+        Raises `Unanswered` if the row expires or is cancelled.
+        """
+        new = NewRow(key=key, role=role, type=type, timeout=timeout, **fields)
+        body = new.model_dump() | {"correlationId": correlation_id}
+        found = await self._until_answered("escalations-api", "POST", "/api/escalations", body)
+        while found["status"] == "pending":
+            path = f"/api/escalations/{found['id']}?wait={_WAIT_SEC}"
+            found = await self._until_answered("escalations-api", "GET", path)
+        row = Row.model_validate(found)
+        if row.status != "resolved":
+            raise Unanswered(row)
+        return row
+
+    async def run_route(self, route: JsonObject) -> JsonObject:
+        """Starts the route with this `key`, or finds it, and gives it once it is finished or cancelled."""
+        found: JsonObject = await self._until_answered("line-gateway", "POST", "/api/routes", route)
+        while found["status"] == "running":
+            await asyncio.sleep(_ROUTE_POLL_SEC)
+            found = await self._until_answered("line-gateway", "GET", f"/api/routes/{found['id']}")
+        return found
+
+    async def resolve(self, row_id: str, resolution: JsonObject) -> Row:
+        path = f"/api/escalations/{row_id}/resolve"
+        return Row.model_validate(
+            await self.request("escalations-api", "POST", path, {"resolution": resolution})
+        )
+
+    async def trace_lot(self, lot: str) -> JsonObject:
+        report: JsonObject = await self.request(
+            "escalations-api", "GET", f"/api/trace/lots/{quote(lot, safe='')}"
+        )
+        return report
+
+    async def trace_unit(self, unit_id: str) -> JsonObject:
+        path = f"/api/trace/units/{quote(unit_id, safe='')}"
+        report: JsonObject = await self.request("escalations-api", "GET", path)
+        return report
+
+    async def _until_answered(self, service: ServiceName, method: str, path: str, body: object = None) -> Any:
+        """Only for calls that are safe to repeat."""
+        pause = 0.1
+        while True:
+            try:
+                return await self.request(service, method, path, body)
+            except (Unreachable, ApiError) as error:
+                if isinstance(error, ApiError) and error.status not in _AWAY:
+                    raise
+                _log.warning("%s Trying again.", f"{str(error).removesuffix('.')}.")
+            await asyncio.sleep(random.uniform(pause / 2, pause))
+            pause = min(pause * 2, _LONGEST_PAUSE_SEC)

@@ -1,0 +1,1 @@
+"""A shift in figures, for the overview."""

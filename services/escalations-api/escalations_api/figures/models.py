@@ -1,0 +1,60 @@
+from datetime import datetime
+
+from pydantic import AwareDatetime, Field
+
+from floorline_contracts.base import Duration, Input, Model, Name
+
+
+class Period(Input):
+    since: AwareDatetime | None = Field(None, description="By default 8 hours before `until`")
+    until: AwareDatetime | None = Field(None, description="By default now")
+    bucket: Duration = "1h"
+    site_id: Name | None = None
+    line_id: Name | None = None
+
+
+class Endings(Model):
+    """Units by how they left their routes."""
+
+    done: int = 0
+    manual: int = 0
+    scrapped: int = 0
+
+
+class Bucket(Endings):
+    start: datetime
+    stops: int = 0
+
+
+class Stops(Model):
+    site_id: str | None
+    line_id: str | None
+    machine: str | None
+    cause: str | None
+    count: int
+
+
+class TimeToAnswer(Model):
+    """From a stop to a person's decision."""
+
+    answered: int
+    unanswered: int = Field(description="Still waiting")
+    median_sec: float | None
+    p90_sec: float | None
+    longest_sec: float | None
+
+
+class Pending(Model):
+    role: str
+    count: int
+    oldest: datetime
+
+
+class Figures(Model):
+    since: datetime
+    until: datetime
+    units: Endings
+    buckets: list[Bucket] = Field(description="Oldest first, the empty ones too")
+    stops: list[Stops] = Field(description="Most frequent first")
+    time_to_answer: TimeToAnswer
+    pending: list[Pending] = Field(description="The rows that wait now, of those that you may see")

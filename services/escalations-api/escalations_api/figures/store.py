@@ -1,0 +1,111 @@
+"""Counts over the lines on which the caller has a role."""
+
+import math
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Double,
+    Table,
+    and_,
+    cast,
+    false,
+    func,
+    literal_column,
+    or_,
+    select,
+    true,
+)
+
+from escalations_api.figures.models import Bucket, Endings, Figures, Pending, Period, Stops, TimeToAnswer
+from escalations_api.rows.search import PENDING, readable
+from escalations_api.tables import rows, unit_places
+from floorline_contracts.base import duration, now
+from floorline_contracts.rows import SYSTEM
+from floorline_runtime.db.database import Queries
+from floorline_runtime.db.paging import matching
+from floorline_runtime.identity.caller import Caller
+from floorline_runtime.problems import Invalid
+
+SHIFT = timedelta(hours=8)
+LONGEST = timedelta(days=92)
+MOST_BUCKETS = 1000
+
+
+async def read(db: Queries, caller: Caller, period: Period) -> Figures:
+    since, until, width = _bounds(period)
+
+    def within(table: Table, at: ColumnElement[Any]) -> ColumnElement[bool]:
+        granted = or_(false(), *(_at(table, grant.site_id, grant.line_id) for grant in caller.grants))
+        wanted = _at(table, period.site_id, period.line_id)
+        return and_(table.c.company_id == caller.company_id, at >= since, at < until, granted, wanted)
+
+    def bucket(at: ColumnElement[Any]) -> ColumnElement[Any]:
+        return func.date_bin(width, at, since).label("start")
+
+    starts = (since + n * width for n in range(math.ceil((until - since) / width)))
+    counts = {start: Counter[str]() for start in starts}
+
+    ended = and_(within(unit_places, unit_places.c.since), unit_places.c.status.in_(Endings.model_fields))
+    endings = select(bucket(unit_places.c.since), unit_places.c.status, func.count()).where(ended)
+    for start, status, count in await db.rows(endings.group_by("start", "status")):
+        counts[start][status] = count
+
+    stopped = and_(within(rows, rows.c.created_at), rows.c.type == "handoff-error")
+    stops = select(bucket(rows.c.created_at), func.count()).where(stopped)
+    for start, count in await db.rows(stops.group_by("start")):
+        counts[start]["stops"] = count
+
+    return Figures(
+        since=since,
+        until=until,
+        units=Endings.model_validate(sum(counts.values(), Counter())),
+        buckets=[Bucket(start=start, **counted) for start, counted in counts.items()],
+        stops=await _stops(db, stopped),
+        time_to_answer=await _time_to_answer(db, stopped),
+        pending=await _pending(db, and_(readable(caller), _at(rows, period.site_id, period.line_id))),
+    )
+
+
+def _bounds(period: Period) -> tuple[datetime, datetime, timedelta]:
+    until = period.until or now()
+    if not 2000 <= until.year < 3000:
+        raise Invalid("until: must be between the years 2000 and 2999.", field="until")
+    since, width = period.since or until - SHIFT, duration(period.bucket)
+    if not timedelta(0) < until - since <= LONGEST:
+        raise Invalid(f"since: must be before `until`, by at most {LONGEST.days} days.", field="since")
+    if (until - since) / width > MOST_BUCKETS:
+        raise Invalid(f"bucket: gives more than {MOST_BUCKETS:,} buckets. Make it longer.", field="bucket")
+    return since.astimezone(UTC), until.astimezone(UTC), width
+
+
+def _at(table: Table, site_id: str | None, line_id: str | None) -> ColumnElement[bool]:
+    return and_(true(), *matching((table.c.site_id, site_id), (table.c.line_id, line_id)))
+
+
+async def _stops(db: Queries, stopped: ColumnElement[bool]) -> list[Stops]:
+    machine = rows.c.metadata["stoppedAt"].astext.label("machine")
+    cause = rows.c.metadata["errorCode"].astext.label("cause")
+    by = ("site_id", "line_id", "machine", "cause")
+    query = select(rows.c.site_id, rows.c.line_id, machine, cause, func.count().label("count")).where(stopped)
+    return await db.all(Stops, query.group_by(*by).order_by(literal_column("count").desc(), *by))
+
+
+async def _time_to_answer(db: Queries, stopped: ColumnElement[bool]) -> TimeToAnswer:
+    seconds = cast(func.extract("epoch", rows.c.ended_at - rows.c.created_at), Double)
+    answered = rows.c.resolved_by != SYSTEM
+    query = select(
+        func.count().filter(answered).label("answered"),
+        func.count().filter(PENDING).label("unanswered"),
+        func.percentile_cont(0.5).within_group(seconds).filter(answered).label("median_sec"),
+        func.percentile_cont(0.9).within_group(seconds).filter(answered).label("p90_sec"),
+        func.max(seconds).filter(answered).label("longest_sec"),
+    )
+    return await db.one(TimeToAnswer, query.where(stopped))
+
+
+async def _pending(db: Queries, wanted: ColumnElement[bool]) -> list[Pending]:
+    query = select(rows.c.role, func.count().label("count"), func.min(rows.c.created_at).label("oldest"))
+    return await db.all(Pending, query.where(PENDING, wanted).group_by(rows.c.role).order_by(rows.c.role))

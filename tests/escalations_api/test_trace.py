@@ -1,0 +1,264 @@
+import csv
+import io
+from datetime import timedelta
+from decimal import Decimal
+from urllib.parse import quote
+
+import pytest
+
+from escalations_api.trace.sheet import as_text
+from floorline_contracts.base import now
+from floorline_contracts.lines import UnitMoved, UnitPlace
+from floorline_contracts.rows import AddRowItem, CancelRow, NewItem, NewRow, ParkRow, ResolveRow
+from tests.escalations_api.helpers import LINE_1, LINE_2, act, ids, keyed, park, read, resolve
+from tests.support.waiting import until
+
+
+def used(unit_id, *lots, **fields):
+    return {"unitId": unit_id, "materials": [{"material": "film", "lot": lot} for lot in lots], **fields}
+
+
+def on_row(*unit_ids):
+    return {"units": [{"unitId": unit_id} for unit_id in unit_ids]}
+
+
+async def lot(account, name, **options):
+    return await account.rows.get(f"/api/trace/lots/{quote(name)}", **options)
+
+
+async def unit(account, name, **options):
+    return await account.rows.get(f"/api/trace/units/{quote(name)}", **options)
+
+
+class Line:
+    """Writes what line-gateway would say."""
+
+    def __init__(self, admin):
+        self.about = {"company_id": admin.company_id, "correlation_id": "route-1"}
+
+    def hop(self, job, to, *unit_ids, **facets):
+        metadata = {**LINE_1, **on_row(*unit_ids), "jobId": job, "toMachine": to, **facets}
+        return ParkRow(**self.about, row=NewRow(role=to, type="handoff", key=job, metadata=metadata))
+
+    def stop(self, key, machine, cause, *unit_ids, place=LINE_1):
+        metadata = {**place, **on_row(*unit_ids), "stoppedAt": machine, "errorCode": cause}
+        return ParkRow(
+            **self.about, row=NewRow(role="operator", type="handoff-error", key=key, metadata=metadata)
+        )
+
+    def release(self, job, entry):
+        item = NewItem(key=f"released {entry['unitId']}", metadata={"trace": [entry]})
+        return AddRowItem(**self.about, key=job, by=entry["machine"], item=item)
+
+    def end(self, key, by, **resolution):
+        return ResolveRow(**self.about, key=key, by=by, resolution=resolution)
+
+    def move(self, unit_id, status, station, **fields):
+        place = dict.fromkeys(UnitPlace.model_fields) | {"site_id": "site-1", "line_id": "line-1"}
+        place |= {"unit_id": unit_id, "route_id": "route-1", "status": status, "station": station, **fields}
+        return UnitMoved(**self.about, data=UnitPlace(**place))
+
+
+@pytest.fixture
+def line(plant):
+    return Line(plant)
+
+
+async def test_a_lot_finds_exactly_the_units_that_consumed_it(gateway, plant, line):
+    await gateway.emit(
+        line.hop("j1", "bond-01", "U 1/a", "U2", "U3"),
+        line.release("j1", used("U 1/a", "LOT 7/24", machine="cut-01", jobId="j0")),
+        line.release("j1", used("U2", "LOT-8", machine="cut-01", jobId="j0")),
+        CancelRow(**line.about, key="j1", reason="jam"),
+        line.release("j1", used("U3", "LOT 7/24", machine="cut-01", jobId="j0")),
+        line.end("j1", "bond-01", trace=[used("U4", "LOT 7/24", machine="bond-01")]),
+        line.move("U 1/a", "moving", "cut-01"),
+        line.move("U3", "done", "packer", route_id="route-0"),
+        line.move("U3", "scrapped", "cut-01"),
+        line.move("U3", "done", "packer", route_id="route-0", booking={"state": "late news"}),
+    )
+
+    async def places():
+        report = await lot(plant, " LOT 7/24 ")
+        found = [(each["unitId"], each["status"], each["station"]) for each in report["units"]]
+        assert found == [("U 1/a", "moving", "cut-01"), ("U3", "scrapped", "cut-01"), ("U4", "unknown", None)]
+        return report
+
+    assert (await until(places))["statuses"] == {"moving": 1, "scrapped": 1, "unknown": 1}
+    assert (await unit(plant, "U 1/a"))["lots"] == ["LOT 7/24"]
+    assert (await lot(plant, "LOT 7"))["units"] == []
+    assert (await lot(await plant.site.company(), "LOT 7/24"))["units"] == []
+    await lot(plant, "", expect=422)
+    await unit(plant, "U9", expect=404)
+
+
+async def test_a_units_path_tells_what_happened_to_it_in_order(gateway, plant, line):
+    cut = used("U1", "LOT-7", machine="cut-01", jobId="cut", measurements={"mm": Decimal("1.50")})
+    await gateway.emit(
+        line.hop("cut", "cut-01", "U1", "U2", recipeId="RCP-CUT-A", recipeVersion="1"),
+        line.end("cut", "cut-01", received=True, units=["U1", "U2"]),
+        line.hop("bond-1", "bond-01", "U1", "U2"),
+        line.release("bond-1", cut),
+        line.end("bond-1", "bond-01", received=False, errorCode="jam", units=["U2"]),
+        line.stop("stop", "cut-01", "jam", "U1"),
+        line.end("stop", "ana", decision="retry", note="cleared"),
+        line.hop("bond-2", "bond-01", "U1", trace=[cut]),
+        line.hop("pack", "packer", "U1"),
+        line.release("pack", used("U1", "GLUE-2", machine="bond-01", jobId="bond-2")),
+        line.end("bond-2", "bond-01", received=True, units=["U1"]),
+    )
+    await keyed(plant, "bond-2", status="resolved")
+    assert [step["machine"] for step in (await unit(plant, "U1"))["steps"][-2:]] == ["bond-01", "packer"]
+    packer = await plant.user("bo", "packer")
+    await resolve(packer, await keyed(plant, "pack"), {"received": True, "trace": [used("U1", "BOX-1")]})
+
+    report = await unit(plant, "U1")
+    steps = report["steps"]
+    assert [(step["kind"], step["machine"], step["by"]) for step in steps] == [
+        ("hop", "cut-01", "cut-01"),
+        ("work", "cut-01", "cut-01"),
+        ("hop", "bond-01", "bond-01"),
+        ("decision", "cut-01", "ana"),
+        ("hop", "bond-01", "bond-01"),
+        ("work", "bond-01", "bond-01"),
+        ("hop", "packer", "bo"),
+        ("work", "packer", "bo"),
+    ]
+    assert steps[0]["recipe"] == {"id": "RCP-CUT-A", "version": "1"}
+    assert str(steps[1]["measurements"]["mm"]) == "1.50"
+    assert (steps[2]["received"], steps[2]["errorCode"]) == (False, "jam")
+    assert (steps[3]["decision"], steps[3]["note"]) == ("retry", "cleared")
+    assert (report["lots"], report["correlationIds"]) == (["LOT-7", "GLUE-2", "BOX-1"], ["route-1"])
+    neighbour = (await unit(plant, "U2"))["steps"]
+    assert [(step["received"], step["errorCode"]) for step in neighbour] == [(True, None), (True, None)]
+
+
+async def test_a_persons_materials_are_checked_and_become_facets(plant):
+    bo = await plant.user("bo", "packer")
+    row = await park(plant, metadata={**on_row("U1"), "lots": ["LOT-7"]})
+    misspelt = {"unitId": "U1", "material": [{"material": "box", "lot": "BOX-1"}]}
+    assert "trace[0].material" in (await resolve(bo, row, {"trace": [misspelt]}, expect=422))["detail"]
+    stranger = await resolve(bo, row, {"trace": [used("U9", "BOX-1")]}, expect=422)
+    assert stranger["code"] == "unit-not-on-row"
+
+    await act(bo, row, "items", {"key": "tape", "metadata": {"trace": [used("U1", "TAPE-3")]}})
+    await resolve(bo, row, {"trace": [used("U1", "BOX-1")]})
+    metadata = (await read(plant, row))["metadata"]
+    assert metadata["lots"] == ["LOT-7", "TAPE-3", "BOX-1"]
+    assert [entry["machine"] for entry in metadata["trace"]] == ["packer", "packer"]
+    assert await ids(plant, facets='{"lots":["BOX-1"]}') == [row["id"]]
+    assert (await lot(plant, "TAPE-3"))["count"] == 1
+
+
+async def test_a_report_is_whole_or_refused(plant):
+    await park(plant, metadata={**LINE_1, "trace": [used("U1", "SHARED", "OURS"), used("U2", "OURS")]})
+    await park(plant, metadata={**LINE_2, "trace": [used("U2", "SHARED")]})
+    everywhere = await plant.user("qa", "quality")
+    one_line = await plant.user("line-qa", {"role": "quality", **LINE_1})
+    packer = await plant.user("bo", "packer")
+
+    assert (await lot(everywhere, "SHARED"))["count"] == (await lot(one_line, "OURS"))["count"] == 2
+    await unit(one_line, "U1")
+    for report, name in [(lot, "SHARED"), (unit, "U2")]:
+        assert (await report(one_line, name, expect=403))["code"] == "report-not-whole"
+        assert (await report(packer, name, expect=403))["code"] == "forbidden"
+
+
+async def test_a_lots_csv_stays_text(plant):
+    await park(plant, metadata={"trace": [used(name, 'É/"7"') for name in ("=1+1", "007", "a,b")]})
+    answer = await plant.rows.send("GET", f"""/api/trace/lots/{quote('É/"7"')}?format=csv""")
+    assert answer.headers["content-disposition"] == "attachment; filename*=UTF-8''lot-%C3%89%2F%227%22.csv"
+    lines = list(csv.DictReader(io.StringIO(answer.content.decode("utf-8-sig"))))
+    assert [(each["lot"], each["unitId"]) for each in lines] == [
+        ('É/"7"', name) for name in ("'007", "'=1+1", "a,b")
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["=A1", " =A1", "+1", "-x", "@SUM(1)", "'a", "0042", "12E3", "1-2", "MAR1", "1.50", "TRUE", "1" * 16],
+)
+def test_what_a_spreadsheet_would_change_is_marked_as_text(text):
+    assert as_text(text) == f"'{text}"
+
+
+@pytest.mark.parametrize("text", ["U1", "LOT-7", "1001", "cut-01", "may", "a=b", "7 boxes"])
+def test_other_text_is_left_alone(text):
+    assert as_text(text) == text
+
+
+async def test_a_scan_finds_units_carriers_and_lots_on_your_lines(gateway, plant, line):
+    await park(plant, metadata={"trace": [used("loose", "X/1")]})
+    await gateway.emit(
+        line.move("U0", "done", "packer", carrier_id="X/1", route_id="route-0"),
+        line.move("U0", "moving", "cut-01", carrier_id="C-9"),
+        line.move("U1", "moving", "cut-01", carrier_id="X/1", container="S1"),
+    )
+
+    async def scan(account, text):
+        found = await account.rows.get("/api/trace/lookup", params={"text": text})
+        return [[place["unitId"] for place in found[part]] for part in ("units", "carried")] + [found["lot"]]
+
+    await until(lambda: unit(plant, "U1"))
+    here = await plant.user("ana", {"role": "operator", **LINE_1})
+    elsewhere = await plant.user("bo", {"role": "operator", **LINE_2})
+    assert await scan(here, "X/1\r\n") == [[], ["U1"], True]
+    assert await scan(here, "U1") == await scan(here, "S1") == [["U1"], [], False]
+    assert await scan(elsewhere, "U1") == await scan(plant, "nothing") == [[], [], False]
+    assert await scan(plant, "loose") == [["loose"], [], False]
+
+
+async def test_figures_count_a_shift_on_your_lines(gateway, plant, line):
+    start = now().replace(microsecond=0) - timedelta(hours=3)
+
+    def at(minutes, event):
+        return event.model_copy(update={"at": start + timedelta(minutes=minutes)})
+
+    await gateway.emit(
+        at(-5, line.move("before", "done", "packer")),
+        at(10, line.stop("a", "cut-01", "jam", "U1")),
+        at(11, line.end("a", "ana", decision="retry")),
+        at(70, line.stop("b", "cut-01", "jam", "U2")),
+        at(73, line.end("b", "ana", decision="scrap")),
+        at(80, line.stop("c", "bond-01", "no-reply", "U3", place=LINE_2)),
+        at(20, line.move("U1", "done", "packer")),
+        at(73, line.move("U2", "scrapped", "cut-01")),
+        at(130, line.move("U2", "scrapped", "cut-01", booking={"state": "sent"})),
+        at(131, line.move("U3", "waiting", "bond-01")),
+    )
+    await until(lambda: unit(plant, "U3"))
+    await keyed(plant, "c")
+    period = {"since": start.isoformat(), "until": (start + timedelta(hours=3)).isoformat()}
+
+    async def counted():
+        figures = await plant.rows.get("/api/figures", params=period)
+        assert [(b["done"], b["scrapped"], b["stops"]) for b in figures["buckets"]] == [
+            (1, 0, 1),
+            (0, 1, 2),
+            (0, 0, 0),
+        ]
+        return figures
+
+    figures = await until(counted)
+    assert figures["units"] == {"done": 1, "manual": 0, "scrapped": 1}
+    assert [(s["machine"], s["cause"], s["count"]) for s in figures["stops"]] == [
+        ("cut-01", "jam", 2),
+        ("bond-01", "no-reply", 1),
+    ]
+    assert figures["timeToAnswer"] == {
+        "answered": 2,
+        "unanswered": 1,
+        "medianSec": 120,
+        "p90Sec": 168,
+        "longestSec": 180,
+    }
+    assert [(each["role"], each["count"]) for each in figures["pending"]] == [("operator", 1)]
+
+    other = await (await plant.user("bo", {"role": "packer", **LINE_2})).rows.get("/api/figures")
+    assert (other["units"]["done"], [s["machine"] for s in other["stops"]], other["pending"]) == (
+        0,
+        ["bond-01"],
+        [],
+    )
+    for odd in ({"bucket": "1ms"}, {"since": "0001-01-01T00:00:00+14:00"}, {"until": "0001-01-01T00:00:00Z"}):
+        await plant.rows.get("/api/figures", params=odd, expect=422)
