@@ -1,6 +1,9 @@
 """A company's hooks, driven over the real bus from outbox-sender's place."""
 
+import asyncio
 from dataclasses import dataclass, field
+
+from aiohttp import web
 
 from floorline_contracts.base import new_id
 from floorline_contracts.hooks import History, Hooked, ReadHistory, RunAfterHooks, RunBeforeHooks
@@ -13,6 +16,7 @@ REQUESTS = {
     "container_move": {"location": "Dock"},
     "master_unit_build": {},
 }
+SEND = "email.sendWithTemplate('notice', context.request, {to: 'a@plant.example'})"
 SENT = {"state": "sent", "resultCode": 0, "resultMessage": "Success", "plexLogKey": 77}
 
 
@@ -32,6 +36,18 @@ def write(kind="scrap", *, approved=False, **request):
 
 def main(body):
     return f"async function main(context) {{ {body} }}"
+
+
+def hold(receiver):
+    """Holds every call until the event that it returns is set."""
+    let_go = asyncio.Event()
+
+    async def held(_request):
+        await let_go.wait()
+        return web.Response()
+
+    receiver.answer_always("/", held)
+    return let_go
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from pathlib import Path
 
 import pytest
 
@@ -12,6 +11,7 @@ from hook_runner.sandbox.pool import Pool
 from hook_runner.sandbox.process import Job
 from hook_runner.sandbox.shares import Claim, Shares
 from tests.hook_runner.plant import main
+from tests.hook_runner.processes import about, is_alive
 from tests.support.waiting import until
 
 CLAIM = Claim("company", "script", background=False)
@@ -98,7 +98,7 @@ async def test_endless_work_is_ended_with_its_process(pool, body):
     before = set(pool.workers)
     assert (await run(pool, main(body), 0.2)).error == "it ran out of time (0.2 s)"
     [ended] = before - pool.workers
-    await until(lambda: not os.path.exists(f"/proc/{ended.pid}"))  # noqa: PTH110
+    await until(lambda: not is_alive(ended.pid))
 
 
 async def test_every_run_has_a_fresh_context_with_no_way_out(pool):
@@ -112,9 +112,7 @@ async def test_a_worker_has_none_of_our_environment_and_can_open_nothing(monkeyp
     async with Pool(8) as pool:
         await run(pool, main(""))
         [worker] = pool.workers
-        environment, limits = (
-            Path(f"/proc/{worker.pid}/{name}").read_text() for name in ("environ", "limits")
-        )
+        environment, limits = about(worker.pid, "environ"), about(worker.pid, "limits")
     assert {entry.partition("=")[0] for entry in environment.split("\0") if entry} == {
         "TZ",
         "LD_LIBRARY_PATH",
@@ -169,6 +167,25 @@ async def test_time_spent_waiting_for_a_worker_is_not_the_scripts(pool):
     await asyncio.gather(*hung)
 
 
+async def test_a_crowd_of_slow_runs_gives_way_and_their_workers_are_not_kept():
+    async with Pool(8) as pool:
+        held, ours = Held(), os.getpriority(os.PRIO_PROCESS, 0)
+        runs = [asyncio.create_task(run(pool, main("secrets.get('a')"), host=held)) for _ in range(4)]
+
+        def gave_way():
+            return [worker for worker in pool.workers if os.getpriority(os.PRIO_PROCESS, worker.pid) != ours]
+
+        await until(lambda: len(gave_way()) == 2)
+        held.let_go.set()
+        await asyncio.gather(*runs)
+        assert (len(pool.workers), gave_way()) == (2, [])
+
+        for worker in pool.workers:
+            worker.last_used -= 60
+        await pool.trim()
+        assert len(pool.workers) == 1
+
+
 async def test_hung_runs_always_leave_workers_for_others():
     shares, tasks = Shares(64), []
 
@@ -184,10 +201,10 @@ async def test_hung_runs_always_leave_workers_for_others():
         await asyncio.sleep(0)
         return len(got)
 
-    assert await granted(Claim("a", "after", background=True)) == 13
-    assert await granted(Claim("b", "after", background=True)) == 9
-    assert await granted(Claim("a", "loops", background=False)) == 21
-    assert await granted(Claim("a", "hangs", background=False)) == 11
+    assert await granted(Claim("a", "hung after hook", background=True)) == 6
+    assert await granted(Claim("a", "another", background=True)) == 6
+    assert await granted(Claim("a", "loops", background=False)) == 26
+    assert await granted(Claim("a", "hangs", background=False)) == 13
     assert await granted(Claim("a", "healthy", background=False), 1) == 1
     assert await granted(Claim("c", "healthy", background=False), 2) == 2
 

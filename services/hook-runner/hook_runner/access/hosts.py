@@ -1,17 +1,19 @@
 """An allowed host is a name or an address, with one port or with any."""
 
 import re
+from contextlib import suppress
 
 from yarl import URL
 
-_HOST_AND_PORT = re.compile(r"([\w-]+(?:\.[\w-]+)*|\[[0-9a-fA-F:.]+\])(:[1-9][0-9]{0,4})?")
+_HOST_AND_PORT = re.compile(r"([\w-]+(?:\.[\w-]+)*|\[[0-9a-fA-F:.]+\])(?::([1-9][0-9]{0,4}))?")
 
 
 def normal_host(text: str) -> str:
-    match = _HOST_AND_PORT.fullmatch(text) if len(text) <= 255 else None
-    if not match:
-        raise ValueError("write a host alone or with its port, such as mes.example.com or 10.0.0.5:8080")
-    return f"{URL(f'http://{text}').host_subcomponent}{match[2] or ''}"
+    if len(text) <= 255 and (match := _HOST_AND_PORT.fullmatch(text)):
+        with suppress(ValueError):
+            url = URL.build(scheme="http", host=match[1].strip("[]"), port=int(match[2] or 80))
+            return f"{url.host_subcomponent}:{match[2]}" if match[2] else f"{url.host_subcomponent}"
+    raise ValueError("write a host alone or with its port, such as mes.example.com or 10.0.0.5:8080")
 
 
 def is_allowed(url: URL, hosts: set[str]) -> bool:

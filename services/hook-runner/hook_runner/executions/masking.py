@@ -13,7 +13,8 @@ MASK = "***"
 
 def spellings(secret: str) -> set[str]:
     """As it is, and as it looks inside JSON, a URL, a form or base64."""
-    found = {secret, dumps(secret).decode()[1:-1], quote_plus(secret), quote(secret, safe="!*'()")}
+    found = {secret, secret.strip() or secret, dumps(secret).decode()[1:-1]}
+    found |= {quote_plus(secret), quote(secret, safe="!*'()")}
     for offset in range(3):
         encoded = b64encode(bytes(offset) + secret.encode()).decode()
         # The characters at either end also depend on the bytes around the secret.

@@ -12,7 +12,7 @@ from floorline_contracts.hooks import Hooked, RunAfterHooks
 from floorline_runtime.db.database import Tx
 from floorline_runtime.db.leases import Lease, LeaseLost, still_held
 from floorline_runtime.db.shared_commit import SharedCommit
-from floorline_runtime.lanes import Lane
+from floorline_runtime.lanes import POLL_SEC, Lane
 from floorline_runtime.runtime import Runtime
 from hook_runner.executions.runner import Code, Run, Runner
 from hook_runner.executions.store import Journal
@@ -98,7 +98,7 @@ class AfterHooks:
                     running[job.id].add_done_callback(lambda _: lane.wakeup.set())
                 if not running:
                     return
-                await lane.pause(2)
+                await lane.pause(POLL_SEC)
             await asyncio.gather(*running.values())
         finally:
             for task in running.values():

@@ -64,8 +64,8 @@ def _read_patch(patch: JsonObject, hooked: Hooked) -> Answer:
 
 def is_same(new: object, old: object) -> bool:
     """A number that only went through a double and back is unchanged, and keeps its exact digits."""
-    if type(new) is not bool and isinstance(new, int | Decimal) and isinstance(old, int | Decimal):
-        return float(new) == float(old)
+    if isinstance(new, int | Decimal) and isinstance(old, int | Decimal):
+        return not isinstance(new, bool) and float(new) == float(old)
     return new == old
 
 

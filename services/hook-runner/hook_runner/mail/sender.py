@@ -8,7 +8,7 @@ from floorline_contracts.rows import NewRow
 from floorline_runtime.db.database import Tx
 from floorline_runtime.db.leases import fence
 from floorline_runtime.identity.caller import ADMIN
-from floorline_runtime.lanes import Lane
+from floorline_runtime.lanes import POLL_SEC, Lane
 from floorline_runtime.logs import log
 from floorline_runtime.runtime import Runtime
 from hook_runner.mail.models import Email, EmailState
@@ -93,7 +93,7 @@ class MailSender:
             lane.key,
         )
         if seconds is not None:
-            await lane.pause(float(seconds))
+            await lane.pause(min(float(seconds), POLL_SEC))
         return seconds is not None
 
     async def _record(self, tx: Tx, company_id: str, email: Email, then: Next) -> None:

@@ -13,6 +13,8 @@ from hook_runner.sandbox.shares import Claim, Shares
 
 # Most runs take under a millisecond, so waiting this long for a busy worker beats starting another.
 _PATIENCE_SEC = 0.03
+_SLOW_SEC = 0.25
+_SLOW_AT_FULL_PRIORITY = 2
 _SPARE_IDLE_SEC = 3
 _LAST_IDLE_SEC = 300
 _CHECK_SEC = 5
@@ -22,6 +24,7 @@ class Pool:
     def __init__(self, most: int) -> None:
         self._shares = Shares(most)
         self._idle: asyncio.LifoQueue[Worker] = asyncio.LifoQueue()
+        self._slow: set[Worker] = set()
         self.workers: set[Worker] = set()
 
     async def __aenter__(self) -> Self:
@@ -35,9 +38,12 @@ class Pool:
         """The job's time counts from when a worker has it. `fresh` asks for a process never used."""
         async with self._shares.one(claim):
             worker = await (self._start() if fresh else self._take())
+            watch = asyncio.get_running_loop().call_later(_SLOW_SEC, self._is_slow, worker)
             try:
                 return await worker.run(job, host)
             finally:
+                watch.cancel()
+                self._slow.discard(worker)
                 if worker.reusable:
                     self._idle.put_nowait(worker)
                 else:
@@ -62,11 +68,19 @@ class Pool:
             else:
                 self._retire(worker)
 
+    def _is_slow(self, worker: Worker) -> None:
+        """A crowd of endless loops gets only spare CPU time. A lone script with work to do is spared."""
+        self._slow.add(worker)
+        if len(self._slow) > _SLOW_AT_FULL_PRIORITY:
+            worker.give_way()
+
     async def _take(self) -> Worker:
-        if self.workers:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_PATIENCE_SEC):
-                    return await self._idle.get()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_SEC):
+                while self.workers:
+                    if (worker := await self._idle.get()).is_alive:
+                        return worker
+                    self._retire(worker)
         return await self._start()
 
     async def _start(self) -> Worker:

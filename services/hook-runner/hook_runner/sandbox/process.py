@@ -14,13 +14,10 @@ from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import BadJson, dumps, parse
 from floorline_runtime.problems import Unavailable
 from hook_runner.sandbox.endings import OUT_OF_MEMORY, Ending, read_ending
+from hook_runner.sandbox.stopwatch import Stopwatch
 
 MESSAGE_BYTES = 256 * 1024
-# A run that lasts this long gives way to the others, so that endless loops get only spare CPU time.
-_SLOW_SEC = 0.5
-_SLOW_NICENESS = 10
-# A deadline that is noticed this late means that the service stood still, not the script.
-_FROZEN_SEC = 1.0
+_NICENESS_TO_GIVE_WAY = 15
 _START_SEC = 30
 _FOLDER = Path(__file__).parent
 
@@ -30,7 +27,7 @@ class OverLimit(Exception):
 
 
 class Interrupted(Exception):
-    """The run ended for a reason that may not be the script's."""
+    """The worker died, which may not be the script's doing."""
 
 
 class Host(Protocol):
@@ -53,6 +50,7 @@ class Worker:
         assert process.stdout
         self._process, self._jobs, self._lines = process, process.stdin, process.stdout
         self._lifeline = lifeline
+        self._gave_way = False
         self.pid = process.pid
         self.reusable = False
         self.last_used = time.monotonic()
@@ -89,32 +87,39 @@ class Worker:
             raise Unavailable("A script worker did not start. See hook-runner's log.")
         return worker
 
+    @property
+    def is_alive(self) -> bool:
+        return self._process.returncode is None
+
     def kill(self) -> None:
         with suppress(ProcessLookupError):
             self._process.kill()
         self._jobs.close()
         os.close(self._lifeline)
 
+    def give_way(self) -> None:
+        self._gave_way = True
+        with suppress(ProcessLookupError, PermissionError):
+            os.setpriority(os.PRIO_PROCESS, self.pid, _NICENESS_TO_GIVE_WAY)
+
     async def run(self, job: Job, host: Host) -> Ending:
         self.reusable = False
-        started = time.monotonic()
-        demotion = asyncio.get_running_loop().call_later(_SLOW_SEC, self._give_way)
         try:
-            async with asyncio.timeout(job.limit_sec):
-                self._send(job.kind.encode(), dumps(job.source), dumps(job.context))
-                said = await self._serve(host)
+            async with asyncio.timeout(None) as deadline:
+                stopwatch = Stopwatch(job.limit_sec, lambda: deadline.reschedule(0))
+                try:
+                    self._send(job.kind.encode(), dumps(job.source), dumps(job.context))
+                    said = await self._serve(host)
+                finally:
+                    seconds = stopwatch.stop()
         except TimeoutError:
-            if time.monotonic() - started > job.limit_sec + _FROZEN_SEC:
-                raise Interrupted("hook-runner stood still while it ran") from None
-            return Ending(error=f"it ran out of time ({job.limit_sec:.3g} s)", seconds=job.limit_sec)
+            return Ending(error=f"it ran out of time ({job.limit_sec:.3g} s)", seconds=seconds)
         except OverLimit as limit:
-            return Ending(error=str(limit), seconds=time.monotonic() - started)
-        finally:
-            demotion.cancel()
+            return Ending(error=str(limit), seconds=seconds)
+        ending = read_ending(said, seconds)
         self.last_used = time.monotonic()
-        ending = read_ending(said, self.last_used - started)
         # A process cannot take its priority back, and seldom gives its memory back.
-        self.reusable = ending.seconds < _SLOW_SEC and OUT_OF_MEMORY not in (ending.error or "")
+        self.reusable = not self._gave_way and OUT_OF_MEMORY not in (ending.error or "")
         return ending
 
     async def _serve(self, host: Host) -> JsonObject:
@@ -146,7 +151,3 @@ class Worker:
         if not isinstance(document, dict):
             raise OverLimit("it replaced a built-in function that Floorline needs")
         return word, document
-
-    def _give_way(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.setpriority(os.PRIO_PROCESS, self.pid, _SLOW_NICENESS)

@@ -16,8 +16,12 @@ class Claim:
     def groups(self) -> dict[tuple[str | None, ...], float]:
         """Each group that the run counts towards, and how many workers it may hold for each free one."""
         if self.background:
-            return {("background",): 1 / 2, ("background", self.company_id): 1 / 4}
-        return {("company", self.company_id): 7, ("script", self.script_id): 1}
+            return {
+                ("background",): 1 / 2,
+                ("background company", self.company_id): 1 / 3,
+                ("background script", self.company_id, self.script_id): 1 / 10,
+            }
+        return {("company", self.company_id): 7, ("script", self.company_id, self.script_id): 1}
 
 
 class Shares:

@@ -9,7 +9,7 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import Callable
+from types import ModuleType
 
 MEMORY_BYTES = 32 * 1024 * 1024
 STACK_BYTES = 1024 * 1024
@@ -38,16 +38,14 @@ def confine(lifeline: int) -> None:
         resource.setrlimit(limit, (0, 0))
 
 
-def serve_one(prelude: str) -> bool:
+def serve_one(engine: ModuleType, prelude: str) -> bool:
     """The context is made before its job comes, so that no write waits for that."""
-    import _quickjs  # type: ignore[import-not-found]
-
-    context = _quickjs.Context()
+    context = engine.Context()
     context.set_max_stack_size(STACK_BYTES)
     context.set_memory_limit(MEMORY_BYTES)
     context.add_callable("tell", lambda line: say("log", line))
     context.add_callable("ask", ask)
-    step: Callable[..., str] = context.eval(prelude)
+    step = context.eval(prelude)
 
     kind, source, given = (sys.stdin.readline() for _ in range(3))
     if not given:
@@ -62,12 +60,12 @@ def serve_one(prelude: str) -> bool:
         step("start", given)
         while context.execute_pending_job():
             pass
-    except _quickjs.JSException as error:
+    except engine.JSException as error:
         thrown = str(error)
     context.set_memory_limit(2 * MEMORY_BYTES)  # room to say that it ran out
     try:
         ending = step("end") if thrown is None else step("threw", thrown)
-    except _quickjs.JSException:
+    except engine.JSException:
         ending = None
     say("end", ending if isinstance(ending, str) else "null")
     return True
@@ -75,10 +73,11 @@ def serve_one(prelude: str) -> bool:
 
 def main(engine_folder: str, lifeline: str, prelude: str) -> None:
     sys.path.append(engine_folder)
-    __import__("_quickjs")  # while files can still be opened
+    import _quickjs  # type: ignore[import-not-found]
+
     confine(int(lifeline))
     say("ready", "{}")
-    while serve_one(prelude):
+    while serve_one(_quickjs, prelude):
         pass
 
 

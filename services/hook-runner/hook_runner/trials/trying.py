@@ -61,8 +61,13 @@ class Trying:
                 run = await self._runner.run(code, occasion, setup, trial=True)
                 done[place] = _in_brief(run, occasion.hooked.request)
 
-        with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*(take_turns() for _ in range(_RUNS_AT_ONCE))), TRIAL_SEC)
+        tasks = [asyncio.create_task(take_turns()) for _ in range(_RUNS_AT_ONCE)]
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.gather(*tasks), TRIAL_SEC)
+        finally:
+            for task in tasks:
+                task.cancel()
         runs = [done[place] for place in sorted(done)]
         outcomes = Counter(run.outcome for run in runs)
         return Trial(tried=len(runs), untried=len(occasions) - len(runs), outcomes=outcomes, runs=runs)
