@@ -12,7 +12,7 @@ from urllib.parse import quote
 import httpx
 
 from floorline_contracts.base import JsonObject
-from floorline_contracts.bus import ServiceName
+from floorline_contracts.bus import SERVICES, ServiceName
 from floorline_contracts.exact_json import dumps, loads
 from floorline_contracts.rows import NewRow, Row
 
@@ -52,15 +52,17 @@ class Unanswered(FloorlineError):
 
 
 class Client:
-    """`urls` is the address of each service that you use, or just that of escalations-api.
+    """`urls` is a deployment's one address, or the address of each service that you use, by name.
 
-    Numbers with fractions come back as Decimals.
+    For rows alone, the address of escalations-api will do. Numbers with fractions come back as Decimals.
     """
 
     def __init__(
         self, urls: str | Mapping[str, str], token: str, *, tls: ssl.SSLContext | None = None
     ) -> None:
-        self._urls = {"escalations-api": urls} if isinstance(urls, str) else dict(urls)
+        if isinstance(urls, str):
+            urls = {service: f"{urls.rstrip('/')}/{service}" for service in SERVICES}
+        self._urls = urls
         for service, url in self._urls.items():
             if not url.startswith(("http://", "https://")):
                 raise ValueError(f"The address of {service} must begin with http:// or https://")
