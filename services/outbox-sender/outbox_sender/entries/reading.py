@@ -19,7 +19,7 @@ def _visible(caller: Caller) -> ColumnElement[bool]:
 
 def _of_noun(noun: Noun) -> ColumnElement[bool]:
     """By the id's prefix, so that an index finds a few moves among many writes."""
-    return entries.c.id.between(f"{noun}_", f"{noun}_~")
+    return (entries.c.id > f"{noun}_") & (entries.c.id < f"{noun}_~")
 
 
 async def one(db: Database, caller: Caller, noun: Noun, entry_id: str) -> Write | Move:
