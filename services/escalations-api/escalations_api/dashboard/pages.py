@@ -54,19 +54,21 @@ def routes(sessions: Sessions, doorman: Doorman, *, demo: bool) -> APIRouter:
             if session is None:
                 return sign_in_form(request)
             caller = session.caller
-            allowed = page.is_for(caller)
+            menu = [each for each in PAGES if each.is_for(caller)]
+            allowed = page in menu
             return render(
                 [f"{page.name}.html", "page.html"] if allowed else ["forbidden.html"],
                 200 if allowed else 403,
                 page=page,
                 has_styles=has_styles,
-                menu=[each for each in PAGES if each.is_for(caller)],
+                menu=menu,
                 me={
                     "id": caller.user_id,
                     "name": caller.name,
                     "fullName": caller.full_name,
                     "isAdmin": caller.is_admin,
                     "grants": [grant.model_dump() for grant in caller.grants],
+                    "pages": [each.path for each in menu],
                     "csrf": session.csrf,
                     "demo": demo,
                     "now": int(time.time() * 1000),

@@ -1,0 +1,29 @@
+// Writes and moves, in plain words.
+
+import { badge } from "./parts.js";
+
+/** Each state's name for people, and its tone. */
+export const STATES = {
+  awaiting_approval: ["Awaiting approval", "warn"],
+  queued: ["Queued"],
+  sending: ["Sending"],
+  sent: ["Sent", "done"],
+  stopped: ["Stopped by a hook", "bad"],
+  declined: ["Declined", "bad"],
+  refused: ["Refused", "bad"],
+  not_sent: ["Not sent", "bad"],
+  failed: ["Failed", "bad"],
+  unconfirmed: ["Unconfirmed", "warn"],
+};
+
+export const stateBadge = (state) => badge(...STATES[state]);
+
+const DESCRIBE = {
+  status: ({ statusKey }) => `Status ${statusKey ?? "change"}`,
+  scrap: ({ request }) => `Scrap ${request.quantity} from ${request.container} (${request.reason})`,
+  production: ({ request }) => `Production of ${request.quantity}`,
+  container_move: ({ container, masterUnit, request }) => `Move ${container ?? masterUnit} to ${request.location}`,
+  master_unit_build: ({ containers }) => `Master unit of ${containers.join(", ")}`,
+};
+
+export const describe = (entry) => DESCRIBE[entry.kind](entry);

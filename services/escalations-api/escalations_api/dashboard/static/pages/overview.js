@@ -1,0 +1,110 @@
+import { outbox, rows, webhooks } from "../lib/api.js";
+import { fill, h, page, tools } from "../lib/dom.js";
+import { STATES } from "../lib/entries.js";
+import { field } from "../lib/forms.js";
+import { view } from "../lib/loading.js";
+import { holds } from "../lib/me.js";
+import { address, card, count } from "../lib/parts.js";
+import { clock, now, since, span } from "../lib/time.js";
+import { bars, columns } from "../overview/plots.js";
+
+const REFRESH = { everyMs: 15_000 };
+const MINUTE = 60_000;
+const MOST_BARS = 10;
+
+/** How many buckets, of how many minutes. */
+const PERIODS = {
+  "1h": { name: "Last hour", buckets: 12, minutes: 5 },
+  "8h": { name: "Last 8 hours", buckets: 16, minutes: 30 },
+  "12h": { name: "Last 12 hours", buckets: 24, minutes: 30 },
+  "24h": { name: "Last 24 hours", buckets: 24, minutes: 60 },
+};
+
+const ENDINGS = [
+  { key: "done", name: "Finished" },
+  { key: "manual", name: "Off the route" },
+  { key: "scrapped", name: "Scrapped" },
+];
+
+const period = field("period", h("span.unseen", "Period"), {
+  type: "select",
+  options: Object.entries(PERIODS).map(([key, { name }]) => [key, name]),
+  value: Object.hasOwn(PERIODS, address.get("period")) ? address.get("period") : "8h",
+  onchange() {
+    address.set({ period: period.read() });
+    shift.refresh();
+  },
+});
+
+function loadFigures() {
+  const { buckets, minutes } = PERIODS[period.read()];
+  const width = minutes * MINUTE;
+  const zone = new Date().getTimezoneOffset() * MINUTE; // buckets begin on the viewer's hours
+  const until = Math.floor((now() - zone) / width + 1) * width + zone;
+  const [start, end] = [until - buckets * width, until].map((time) => new Date(time).toISOString());
+  return rows.get("/api/figures", { since: start, until: end, bucket: `${minutes}m` });
+}
+
+const figure = (name, value, note, tone = "") => h(".card.figure", h("h2", name), h("strong", value), h(`p.${tone}`, note));
+const none = (text) => h("p.muted", text);
+
+function ranked(items, nothing) {
+  const rest = items.length - MOST_BARS;
+  const top = items.toSorted((a, b) => b.value - a.value).slice(0, MOST_BARS);
+  return items.length ? [bars(top), rest > 0 && none(`And ${rest} more.`)] : none(nothing);
+}
+
+function drawShift({ units, buckets, stops, timeToAnswer, pending }) {
+  const { answered, unanswered, medianSec, p90Sec, longestSec } = timeToAnswer;
+  const label = ({ start }) => clock(start);
+  const oneLine = new Set(stops.map(({ siteId, lineId }) => `${siteId}/${lineId}`)).size === 1;
+  const causes = stops.map(({ siteId, lineId, machine, cause, count: value }) => ({
+    name: oneLine ? machine : `${siteId} / ${lineId} / ${machine}`,
+    note: cause,
+    value,
+  }));
+  const waiting = pending.map(({ role, count: value, oldest }) => ({ name: role, note: ["oldest ", since(oldest)], value }));
+  return [
+    h(".figures",
+      figure("Units finished", units.done.toLocaleString(), `${units.manual.toLocaleString()} taken off the route`),
+      figure("Scrapped", units.scrapped.toLocaleString(), `of ${count(units.done + units.manual + units.scrapped, "unit")}`),
+      figure("Stops", buckets.reduce((sum, bucket) => sum + bucket.stops, 0).toLocaleString(),
+        unanswered ? `${unanswered} not answered yet` : "none waiting", unanswered ? "bad" : ""),
+      figure("Median time to answer", answered ? span(medianSec) : "–",
+        answered ? `9 in 10 within ${span(p90Sec)}, longest ${span(longestSec)}` : "no decision yet"),
+    ),
+    h(".pair",
+      card("Units finished", columns("Units finished", buckets, ENDINGS, label)),
+      card("Stops", columns("Stops", buckets, [{ key: "stops", name: "Stops" }], label)),
+      card("Stops by machine and cause", ranked(causes, "Nothing has stopped in this period.")),
+      card("Rows waiting now", ranked(waiting, "No row is waiting.")),
+    ),
+  ];
+}
+
+const UNFINISHED = ["awaiting_approval", "queued", "sending", "unconfirmed", "not_sent", "failed"];
+
+function drawOutbox({ writes, moves }) {
+  const states = UNFINISHED.map((state) => ({ name: STATES[state][0], tone: STATES[state][1], value: (writes[state] ?? 0) + (moves[state] ?? 0) }));
+  return ranked(states.filter(({ value }) => value), "Nothing is waiting for Plex.");
+}
+
+function drawWebhooks(all) {
+  const behind = all.filter(({ backlog }) => backlog).map(({ name, status, backlog }) => ({
+    name,
+    note: status !== "active" && status,
+    tone: status === "active" ? "" : "warn",
+    value: backlog,
+  }));
+  return ranked(behind, all.length ? "Every webhook is up to date." : "There is no webhook yet.");
+}
+
+const shift = view(loadFigures, drawShift, REFRESH);
+fill(tools, period);
+fill(page,
+  shift,
+  h(".pair",
+    card("Waiting for Plex", view(() => outbox.get("/api/counts"), drawOutbox, REFRESH)),
+    holds("integrator") && card("Waiting for webhooks", view(() => webhooks.all("/api/webhooks"), drawWebhooks, REFRESH)),
+  ),
+);

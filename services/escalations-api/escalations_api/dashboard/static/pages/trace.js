@@ -1,0 +1,34 @@
+import { button } from "../lib/buttons.js";
+import { fill, h, page } from "../lib/dom.js";
+import { field } from "../lib/forms.js";
+import { address, empty } from "../lib/parts.js";
+import { found } from "../trace/found.js";
+
+const wanted = field("q", "Unit, carrier, container or lot", { maxlength: 200, spellcheck: "false" });
+const result = h("div");
+
+function show() {
+  const text = address.get("q")?.trim();
+  wanted.control.value = text ?? "";
+  wanted.control.select(); // so that the next scan replaces it
+  fill(result, text ? found(text) : empty("Scan or type a label", "A unit gives its whole timeline. A lot gives every unit that used it, and where each is now."));
+}
+
+function go(text = "") {
+  history.pushState(null, "", `?${new URLSearchParams({ q: text })}`);
+  show();
+}
+
+function search(event) {
+  event.preventDefault();
+  go(wanted.read());
+}
+
+document.addEventListener("lookup", (event) => {
+  event.preventDefault();
+  go(event.detail);
+});
+addEventListener("popstate", show);
+
+fill(page, h("form.filters.lookup", { onsubmit: search, onscanned: search }, wanted, button("Trace", null, "primary", { type: "submit" })), result);
+show();

@@ -1,0 +1,27 @@
+// All that a scanned text stands for. One text can be a unit, a container, a carrier and a lot at once.
+
+import { rows } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { view } from "../lib/loading.js";
+import { empty, notice } from "../lib/parts.js";
+import { table } from "../lib/tables.js";
+import { lotReport } from "./lot.js";
+import { PLACE_COLUMNS } from "./places.js";
+import { unitReport } from "./unit.js";
+
+const listed = (title, places) => places.length > 0 && h("section.stack", h("h2", title), table(PLACE_COLUMNS, places));
+
+function draw({ text, units, carried, lot, mayTrace }) {
+  if (!units.length && !carried.length && !lot) {
+    return empty(`Nothing is known as ${text}`, "Check the label, and mind capital letters. A lot is known once a unit has used it.");
+  }
+  const unit = units.find(({ unitId }) => unitId === text);
+  return [
+    unit && unitReport(unit, mayTrace),
+    listed(`In the container ${text}`, units.filter(({ unitId }) => unitId !== text)),
+    listed(`On the carrier ${text}`, carried),
+    lot && (mayTrace ? lotReport(text) : notice(`${text} is a lot that units have used. Its recall report needs the role quality.`)),
+  ];
+}
+
+export const found = (text) => view(() => rows.get("/api/trace/lookup", { text }), draw);

@@ -1,0 +1,104 @@
+// Turns each service's records into moments of one timeline: `{at, kind, title, details, tone, link}`.
+
+import { h } from "../lib/dom.js";
+import { describe, STATES } from "../lib/entries.js";
+import { toJson } from "../lib/json.js";
+import { words } from "../lib/parts.js";
+import { span } from "../lib/time.js";
+import { traceLink } from "./places.js";
+
+const plainly = (value) => (typeof value === "string" ? value : toJson(value));
+
+function work({ at, machine, by, process, recipe, result, reason, materials, measurements }) {
+  const measured = Object.entries(measurements ?? {}).map(([name, value]) => `${name} ${plainly(value)}`);
+  return {
+    at,
+    kind: "Work",
+    title: `${result === "reject" ? "Rejected" : "Finished"} at ${machine ?? "a station"}${by && by !== machine ? `, by ${by}` : ""}`,
+    tone: result === "reject" ? "bad" : "",
+    details: [
+      [reason, process !== machine && process, recipe && `recipe ${recipe.id} v${recipe.version}`, ...measured].filter(Boolean).join(" · "),
+      ...materials.map(({ material, lot }) => h("span", `Used ${material} of the lot `, traceLink(lot))),
+    ],
+  };
+}
+
+function hop({ at, machine, fromMachine, by, status, received, errorCode }) {
+  const from = fromMachine ? ` from ${fromMachine}` : "";
+  if (status === "pending") return { at, kind: "Hop", title: `On its way${from} to ${machine}` };
+  if (received) return { at, kind: "Hop", title: `Arrived at ${machine}${from}`, details: [by !== machine && `Received by ${by}`] };
+  return { at, kind: "Hop", title: `Did not reach ${machine}${from}: ${errorCode ?? status}`, tone: "warn" };
+}
+
+/** A row that somebody was asked to answer is two moments: the question, and how it ended. */
+function question({ kind, at, openedAt, type, role, status, description, by, decision, note }) {
+  const stop = kind === "decision";
+  const asked = { at: openedAt, kind: stop ? "Stop" : "Row", title: description ?? words(type), tone: stop ? "bad" : "" };
+  if (status === "pending") return [{ ...asked, details: [`Waiting for ${role}`] }];
+  const title = decision ? `${by} chose ${decision}` : status === "resolved" ? `${by} answered` : `The row was ${status}`;
+  const took = `After ${span((new Date(at) - new Date(openedAt)) / 1000)}`;
+  return [asked, { at, kind: stop ? "Decision" : "Row", title, details: [note ? `${took}: “${note}”` : took] }];
+}
+
+export const ofStep = (step) => (step.kind === "work" ? work(step) : step.kind === "hop" ? hop(step) : question(step));
+
+/** For somebody who may read only the rows of their roles. */
+export const ofRow = (row) =>
+  question({
+    ...row,
+    kind: row.type === "handoff-error" ? "decision" : "row",
+    at: row.endedAt,
+    openedAt: row.createdAt,
+    by: row.resolvedBy,
+    decision: row.resolution?.decision,
+    note: row.resolution?.note,
+  });
+
+export function ofEntry(entry) {
+  const [state, tone] = STATES[entry.state];
+  const what = `${describe(entry)}${entry.workcenter ? ` on ${entry.workcenter}` : ""}`;
+  const numbered = entry.transactionNo && !entry.result.includes(entry.transactionNo);
+  return {
+    at: entry.updatedAt,
+    kind: "Plex",
+    title: `${what}: ${state.toLowerCase()}`,
+    tone: tone === "done" ? "" : tone,
+    details: [entry.result, numbered && `Plex transaction ${entry.transactionNo}`, entry.approvedBy && `Approved by ${entry.approvedBy}`],
+    link: `/outbox?id=${entry.id}`,
+  };
+}
+
+export function ofExecution({ id, createdAt, scriptName, scriptVersion, event, outcome, error }) {
+  return {
+    at: createdAt,
+    kind: "Hook",
+    title: `${scriptName} v${scriptVersion} ran: ${words(outcome).toLowerCase()}`,
+    tone: error ? "warn" : "",
+    details: [event, error],
+    link: `/executions?id=${id}`,
+  };
+}
+
+export function ofDelivery({ webhookId, webhookName, eventType, outcome, endedAt, attemptCount }) {
+  const receiver = webhookName ?? "a webhook since removed";
+  const delivered = outcome === "delivered";
+  return {
+    at: endedAt,
+    kind: "Webhook",
+    title: delivered ? `Delivered to ${receiver}` : `Not delivered to ${receiver}: ${words(outcome).toLowerCase()}`,
+    tone: delivered ? "" : "warn",
+    details: [attemptCount > 1 ? `${eventType} (${attemptCount} attempts)` : eventType],
+    link: webhookName && `/webhooks?id=${webhookId}`,
+  };
+}
+
+/** Oldest first. Deliveries that follow one another to the same receiver make one moment. */
+export function inOrder(moments) {
+  const ordered = [];
+  for (const moment of moments.toSorted((a, b) => new Date(a.at) - new Date(b.at))) {
+    const last = ordered.at(-1);
+    if (moment.kind === "Webhook" && last?.title === moment.title) last.details = [`${last.details[0]}, ${moment.details[0]}`];
+    else ordered.push({ ...moment });
+  }
+  return ordered;
+}
