@@ -3,8 +3,12 @@
 import { report } from "./buttons.js";
 import { fill, h, redraw } from "./dom.js";
 import { notice } from "./parts.js";
+import { whenStill } from "./steady.js";
 
 const RETRY_MS = 3000;
+
+const due = new WeakMap();
+const wake = (weakly, ms) => due.get(weakly.deref())?.(ms);
 
 /**
  * Calls `load(isCurrent)` now and again every `everyMs`, while `element` is on a visible page. After an outage it
@@ -14,12 +18,14 @@ export function keepLoading(element, load, everyMs) {
   const trouble = h("div", { hidden: true });
   let timer;
   let turn = 0;
+  let everLoaded = false;
 
+  // An element that is off the page may come back, as a tab does. The timer must not keep it from being collected.
   function later(ms) {
-    const due = () => (element.isConnected && !document.hidden ? refresh() : later(ms));
-    const gone = element.closest("dialog:not([open])");
-    if (ms && !gone) timer = setTimeout(due, ms);
+    if (ms) timer = setTimeout(wake, ms, new WeakRef(element), ms);
   }
+
+  due.set(element, (ms) => (element.isConnected && !document.hidden ? refresh() : later(ms)));
 
   async function refresh() {
     clearTimeout(timer);
@@ -32,8 +38,9 @@ export function keepLoading(element, load, everyMs) {
       report(error, (failure) => (problem = failure));
     }
     if (!isCurrent()) return;
-    // While the banner says that the connection is lost, a second message would only move the page.
-    trouble.hidden = !problem || (problem.code === "no-connection" && Boolean(everyMs));
+    // The banner tells of a lost connection. A second message above what is already shown would only move it.
+    trouble.hidden = !problem || (problem.code === "no-connection" && everLoaded);
+    everLoaded ||= !problem;
     redraw(trouble, problem?.message ?? "", (text) => text && notice(text, "warn"));
     later(problem && (problem.status === 0 || problem.status >= 500) ? RETRY_MS : everyMs);
   }
@@ -46,16 +53,22 @@ export function keepLoading(element, load, everyMs) {
 export function view(load, draw, { everyMs } = {}) {
   const content = h(".stack", h("p.muted", "Loading…"));
   const element = h(".stack");
-  let loaded = false;
+  let [loaded, asked] = [false, false];
   const show = async (isCurrent) => {
     try {
       const data = await load();
-      if (isCurrent()) redraw(content, data, draw);
-      loaded ||= isCurrent();
+      if (loaded && everyMs && !asked) await whenStill(content);
+      if (!isCurrent()) return;
+      redraw(content, data, draw);
+      [loaded, asked] = [true, false];
     } finally {
       content.hidden = !loaded;
     }
   };
   const { refresh, trouble } = keepLoading(element, show, everyMs);
-  return Object.assign(fill(element, trouble, content), { refresh });
+  const refreshNow = () => {
+    asked = true;
+    return refresh();
+  };
+  return Object.assign(fill(element, trouble, content), { refresh: refreshNow });
 }

@@ -2,7 +2,7 @@ import { action } from "./buttons.js";
 import { arrange, fill, h } from "./dom.js";
 import { toJson } from "./json.js";
 import { keepLoading } from "./loading.js";
-import { whenStill } from "./steady.js";
+import { moving, whenStill } from "./steady.js";
 
 const PAGE_SIZE = 50;
 
@@ -13,12 +13,26 @@ const head = (columns) =>
     h(kind === "number" ? "th.number" : "th", { scope: "col" }, kind === "actions" ? h("span.unseen", title) : title))));
 
 const line = (columns, item) =>
-  h("tr", columns.map(([title, cell, kind = ""]) =>
+  h("tr", { "data-id": item?.id ?? "" }, columns.map(([title, cell, kind = ""]) =>
     h(`td.${kind}`, { "data-label": title }, kind === "actions" ? h(".row", cell(item)) : cell(item))));
 
 /** Items that are already at hand. `nothing` is shown if there are none. */
 export function table(columns, items, nothing) {
   return h(".table", items.length ? h("table", head(columns), h("tbody", items.map((item) => line(columns, item)))) : nothing);
+}
+
+/** One page of a list that is already at hand, for `pagedTable`. */
+export function pageOf(items, { limit, cursor = 0 }) {
+  return { items: items.slice(cursor, cursor + limit), nextCursor: cursor + limit < items.length ? cursor + limit : null };
+}
+
+/** Runs `change`. If that replaces the row that has the keyboard's focus, the same item's new row gets it. */
+function keepingFocus(body, change) {
+  const controls = (row) => [...(row?.querySelectorAll("a, button, input") ?? [])];
+  const row = [...body.rows].find((each) => each.contains(document.activeElement));
+  const index = controls(row).indexOf(document.activeElement);
+  change();
+  if (row && !row.isConnected) controls([...body.rows].find((each) => each.dataset.id === row.dataset.id))[index]?.focus();
 }
 
 /**
@@ -47,10 +61,12 @@ export function pagedTable(columns, load, nothing, { everyMs } = {}) {
     } while (cursor && items.length < wanted);
     if (!asked) await whenStill(box);
     if (!isCurrent()) return;
-    asked = false;
     const keyed = items.map((item) => [toJson(item), item]);
     drawn = new Map(keyed.map(([key, item]) => [key, drawn.get(key) ?? line(columns, item)]));
-    arrange(body, [...drawn.values()]);
+    const change = () => keepingFocus(body, () => arrange(body, [...drawn.values()]));
+    if (asked) change();
+    else moving(body, change);
+    asked = false;
     element.items = items;
     [box.hidden, grid.hidden, none.hidden, more.hidden] = [false, !items.length, items.length > 0, !cursor];
   }

@@ -84,8 +84,10 @@ function drawShift({ units, buckets, stops, timeToAnswer, pending }) {
 
 const UNFINISHED = ["awaiting_approval", "queued", "sending", "unconfirmed", "not_sent", "failed"];
 
-function drawOutbox({ writes, moves }) {
-  const states = UNFINISHED.map((state) => ({ name: STATES[state][0], tone: STATES[state][1], value: (writes[state] ?? 0) + (moves[state] ?? 0) }));
+const loadCounts = () => Promise.all(["writes", "moves"].map((noun) => outbox.get(`/api/${noun}/counts`, { since: new Date(now()).toISOString() })));
+
+function drawOutbox([writes, moves]) {
+  const states = UNFINISHED.map((state) => ({ name: STATES[state][0], tone: STATES[state][1], value: writes[state] + moves[state] }));
   return ranked(states.filter(({ value }) => value), "Nothing is waiting for Plex.");
 }
 
@@ -104,7 +106,7 @@ fill(tools, period);
 fill(page,
   shift,
   h(".pair",
-    card("Waiting for Plex", view(() => outbox.get("/api/counts"), drawOutbox, REFRESH)),
+    card("Waiting for Plex", view(loadCounts, drawOutbox, REFRESH)),
     holds("integrator") && card("Waiting for webhooks", view(() => webhooks.all("/api/webhooks"), drawWebhooks, REFRESH)),
   ),
 );

@@ -64,7 +64,7 @@ export function setUpAccount(opener, label) {
         h(".row", button("Change password", changePassword), action("Sign out", signOut, "primary")),
       ),
       h("h3", "Sign in at a station"),
-      view(() => gateway.all("/api/lines"), drawStations),
+      view(() => gateway.all("/api/lines"), (lines) => drawStations(lines.map(({ file }) => file))),
     ]);
   });
 

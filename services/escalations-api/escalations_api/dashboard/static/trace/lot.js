@@ -4,7 +4,7 @@ import { path, rows } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { view } from "../lib/loading.js";
 import { badge, count } from "../lib/parts.js";
-import { pagedTable } from "../lib/tables.js";
+import { pagedTable, pageOf } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { PLACE_COLUMNS, STATUSES } from "./places.js";
 
@@ -13,10 +13,6 @@ const use = ({ materials, machine, at }) => h("div", `${materials.join(", ")}${m
 const COLUMNS = [...PLACE_COLUMNS.slice(0, -1), ["Used as", ({ uses }) => uses.map(use)]];
 
 function draw({ lot, units, statuses }) {
-  const slice = ({ limit, cursor = 0 }) => ({
-    items: units.slice(cursor, cursor + limit),
-    nextCursor: cursor + limit < units.length ? cursor + limit : null,
-  });
   const tally = Object.entries(statuses).map(([status, howMany]) => {
     const [name, tone] = STATUSES[status];
     return badge(`${howMany.toLocaleString()} ${name.toLowerCase()}`, tone);
@@ -27,7 +23,7 @@ function draw({ lot, units, statuses }) {
       h(".stack.tight", h("h2", `${count(units.length, "unit")} used the lot ${lot}`), h(".row", tally)),
       h("a.button", { href: csv, download: "" }, "Download CSV"),
     ),
-    pagedTable(COLUMNS, slice),
+    pagedTable(COLUMNS, (paging) => pageOf(units, paging)),
   ];
 }
 

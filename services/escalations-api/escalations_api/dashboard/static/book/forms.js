@@ -1,0 +1,58 @@
+// The four things that can be booked. Each gives its fields, and the call that its values make.
+
+import { h } from "../lib/dom.js";
+import { field } from "../lib/forms.js";
+
+const MOST_BUTTONS = 9;
+
+/** One of the options that an admin listed for the workcenter, or whatever is typed if there are none. */
+function oneOf(name, label, options, otherwise = {}) {
+  if (!options.length) return field(name, label, { required: true, ...otherwise });
+  if (options.length <= MOST_BUTTONS) return field(name, label, { type: "choice", options, required: true });
+  return field(name, label, { type: "select", options: [[undefined, "Choose…"], ...options], required: true });
+}
+
+const optional = (name, label) => field(name, [label, h("span.hint", " (optional)")]);
+const quantity = () => field("request.quantity", "Quantity", { type: "number", required: true });
+const note = () => optional("request.description", "Note");
+const write = (kind) => (values) => ["/api/writes", { kind, ...values }];
+
+export const FORMS = {
+  Status: ({ statuses }) => ({
+    label: "Change status",
+    fields: [
+      oneOf("statusKey", "New status", statuses.map(({ key, name }) => [key, name]), {
+        type: "number",
+        hint: "Its key in Plex. An admin can name the statuses in Setup, and they become buttons.",
+      }),
+      note(),
+    ],
+    call: write("status"),
+  }),
+  Scrap: ({ scrapReasons }) => ({
+    label: "Book scrap",
+    fields: [
+      h(".fields", field("request.container", "Container", { required: true, placeholder: "Scan its label" }), quantity()),
+      oneOf("request.reason", "Reason", scrapReasons),
+      note(),
+    ],
+    call: write("scrap"),
+  }),
+  Production: () => ({
+    label: "Book production",
+    fields: [h(".fields", quantity(), optional("request.containerStatus", "Container status")), note()],
+    call: write("production"),
+  }),
+  Move: () => ({
+    label: "Request move",
+    fields: [
+      field("what", "What moves?", { type: "choice", options: [["container", "A container"], ["masterUnit", "A master unit"]], value: "container" }),
+      h(".fields",
+        field("serial", "Its number", { required: true, placeholder: "Scan its label" }),
+        field("request.location", "To the location", { required: true }),
+      ),
+      optional("materialRequest", "Material request"),
+    ],
+    call: ({ what, serial, ...rest }) => ["/api/moves", { kind: "container_move", [what]: serial, ...rest }],
+  }),
+};

@@ -1,0 +1,86 @@
+// The form that starts a route.
+
+import { gateway, Problem } from "../lib/api.js";
+import { button } from "../lib/buttons.js";
+import { ask } from "../lib/dialogs.js";
+import { fill, h } from "../lib/dom.js";
+import { field } from "../lib/forms.js";
+import { count, toast } from "../lib/parts.js";
+import { recipesOf } from "./machine.js";
+
+const COLUMNS = [
+  ["unitId", "Unit"],
+  ["container", "Container"],
+  ["carrierId", "Carrier"],
+  ["quantity", "Quantity", { type: "number", placeholder: "1" }],
+];
+
+/** A scan moves down its column, and adds a line when it needs one. */
+function unitLines() {
+  const element = h(".stack.units");
+  const lines = [];
+
+  function add() {
+    const index = lines.length;
+    const cells = COLUMNS.map(([name, label, options], column) => {
+      const onscanned = () => (lines[index + 1] ?? add())[column].control.focus();
+      return field(`units[${index}].${name}`, [label, h("span.unseen", ` ${index + 1}`)], { onscanned, ...options });
+    });
+    element.append(h(".unit", cells));
+    lines.push(cells);
+    return cells;
+  }
+
+  add();
+  return Object.assign(element, { add });
+}
+
+function stationsEditor(line, changed) {
+  const chosen = [...line.machines.map(({ machineId }) => machineId), line.roles.exit];
+  const offered = [...new Set([...chosen, ...line.roles.receivers])];
+  const summary = h("p");
+  const edit = (change) => () => {
+    change();
+    summary.textContent = chosen.join(" → ") || "Tap the stations, in order.";
+    changed(chosen);
+  };
+  const pad = h(".row", { hidden: true },
+    offered.map((name) => button(name, edit(() => chosen.push(name)))),
+    button("Undo", edit(() => chosen.pop()), "quiet"),
+  );
+  const change = button("Change", edit(() => {
+    [pad.hidden, change.hidden, chosen.length] = [false, true, 0];
+    pad.firstChild.focus();
+  }));
+  edit(() => {})();
+  return { chosen, element: h(".stack.tight", h(".row.spread", h("div", h("strong", "Stations"), summary), change), pad) };
+}
+
+export function startRoute(line) {
+  const key = crypto.randomUUID(); // so that a repeat, after an answer was lost, starts no second route
+  const recipes = line.machines.filter((machine) => recipesOf(machine).length > 1).map((machine) => {
+    const options = recipesOf(machine);
+    // With one recipe, its last version is the default. With several, somebody has to choose.
+    const usual = Object.keys(machine.recipes).length === 1 ? { value: options.at(-1)[0], options } : { options: [[undefined, "Choose…"], ...options] };
+    return [machine.machineId, field(["recipes", machine.machineId], `Recipe on ${machine.machineId}`, { type: "select", required: true, ...usual })];
+  });
+  const stations = stationsEditor(line, (chosen) => recipes.forEach(([machineId, element]) => (element.hidden = !chosen.includes(machineId))));
+  const units = unitLines();
+
+  async function submit({ units: typed = [{}], ...rest }) {
+    const unnamed = Array.from(typed).findIndex((unit) => !unit?.unitId);
+    if (unnamed >= 0) throw Problem.at(`units[${unnamed}].unitId`, "Scan or type the unit.");
+    await gateway.post("/api/routes", { key, siteId: line.siteId, lineId: line.lineId, stations: stations.chosen, units: typed, ...rest });
+    toast(`Started a route for ${count(typed.length, "unit")}.`);
+  }
+
+  const content = [
+    stations.element,
+    h(".fields", field("orderRef", ["Order", h("span.hint", " (optional)")]), recipes.map(([, element]) => element)),
+    units,
+    h("p.hint", "Only the unit is needed. Scrap is booked on its container."),
+  ];
+  const another = button("Another unit", () => units.add()[0].control.focus());
+  ask("Start a route", content, "Start the route", submit, { wide: true, buttons: another });
+  units.querySelector("input").focus();
+}

@@ -1,0 +1,90 @@
+import { FORMS } from "../book/forms.js";
+import { outbox } from "../lib/api.js";
+import { fill, h, page, redraw, tools } from "../lib/dom.js";
+import { describe, stateBadge } from "../lib/entries.js";
+import { field, form } from "../lib/forms.js";
+import { toJson } from "../lib/json.js";
+import { keepLoading, view } from "../lib/loading.js";
+import { me } from "../lib/me.js";
+import { card, empty, tabs } from "../lib/parts.js";
+import { when } from "../lib/time.js";
+
+const REMEMBERED = "floorline.workcenter";
+const SHOWN = 8;
+const REFRESH_MS = 1500;
+
+const list = h("ol.recent.plain", { "aria-live": "polite" });
+const outcomes = new Map(); // beside each form's button, for a screen too narrow to show the list as well
+let workcenters = [];
+let entries = [];
+
+function line(entry) {
+  const status = workcenters.find(({ id }) => id === entry.workcenter)?.statuses.find(({ key }) => key === entry.statusKey);
+  return h("li",
+    h(".row.spread", h("strong", status ? `Status ${status.name}` : describe(entry)), stateBadge(entry.state)),
+    h("p.muted.small", when(entry.createdAt), entry.workcenter && ` · ${entry.workcenter}`, entry.state !== "queued" && ` · ${entry.result}`),
+  );
+}
+
+function showEntries(found) {
+  entries = found.toSorted((a, b) => new Date(b.createdAt) - new Date(a.createdAt)).slice(0, SHOWN);
+  redraw(list, entries, () => (entries.length ? entries.map(line) : h("li.muted", "What you book appears here, with how it ended.")));
+  for (const [element, id] of outcomes) {
+    const entry = entries.find((each) => each.id === id);
+    redraw(element, entry ?? null, () => entry && h("ol.recent.plain", line(entry)));
+  }
+}
+
+async function loadEntries(isCurrent) {
+  const mine = { submittedBy: me.name, limit: SHOWN };
+  const pages = await Promise.all([outbox.get("/api/writes", mine), outbox.get("/api/moves", mine)]);
+  if (isCurrent()) showEntries(pages.flatMap(({ items }) => items));
+}
+
+function bookingForm(workcenter, { label, fields, call }) {
+  const outcome = h(".latest");
+  // If an answer is lost, sending the same thing again must not book it again.
+  let unanswered = null;
+
+  async function submit(values, element) {
+    const [route, body] = call({ workcenter: workcenter.id, ...values });
+    if (unanswered?.body !== toJson(body)) unanswered = { body: toJson(body), key: crypto.randomUUID() };
+    const entry = await outbox.post(route, body, { headers: { "Idempotency-Key": unanswered.key } });
+    unanswered = null;
+    element.reset();
+    outcomes.set(outcome, entry.id);
+    showEntries([entry, ...entries.filter(({ id }) => id !== entry.id)]);
+    recent.refresh();
+  }
+
+  function onscanned({ target }) {
+    const inputs = [...target.form.querySelectorAll("input:not([type])")];
+    const next = inputs[inputs.indexOf(target) + 1];
+    if (next?.ariaRequired) next.focus();
+    else target.blur();
+  }
+
+  return h(".stack", { onscanned }, form(fields, label, submit), outcome);
+}
+
+function draw(found) {
+  workcenters = found;
+  if (!found.length) {
+    const setUp = me.isAdmin && h("a.button.primary", { href: "/setup?tab=workcenters" }, "Add a workcenter");
+    return empty("There is no workcenter to book on", me.isAdmin ? "A workcenter ties a place on your floor to Plex." : "Ask an admin to add one for your site.", setUp);
+  }
+  const forms = h(".card.forms");
+  const choose = () => {
+    const workcenter = found.find(({ id }) => id === picker.read());
+    localStorage.setItem(REMEMBERED, workcenter.id);
+    const views = Object.entries(FORMS).map(([name, make]) => [name, () => bookingForm(workcenter, make(workcenter))]);
+    fill(forms, tabs(Object.fromEntries(views), "tab"));
+  };
+  const picker = field("workcenter", "Workcenter", { type: "select", options: found.map(({ id }) => id), value: localStorage.getItem(REMEMBERED), onchange: choose });
+  fill(tools, picker);
+  choose();
+  return h(".book", forms, card("Your bookings", recent.trouble, list));
+}
+
+const recent = keepLoading(list, loadEntries, REFRESH_MS);
+fill(page, view(() => outbox.all("/api/workcenters"), draw));

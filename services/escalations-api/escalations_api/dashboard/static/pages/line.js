@@ -1,0 +1,84 @@
+import { gateway, path } from "../lib/api.js";
+import { action, button } from "../lib/buttons.js";
+import { fill, h, page, tools } from "../lib/dom.js";
+import { field } from "../lib/forms.js";
+import { keepLoading, view } from "../lib/loading.js";
+import { may, me } from "../lib/me.js";
+import { address, empty, notice } from "../lib/parts.js";
+import { openMachine } from "../line/machine.js";
+import { picture } from "../line/picture.js";
+import { routesTable } from "../line/routes.js";
+import { startRoute } from "../line/start.js";
+
+const REMEMBERED = "floorline.line";
+const BOARD_MS = 1000;
+const LINES_MS = 30_000;
+
+const nameOf = ({ siteId, lineId }) => `${siteId}/${lineId}`;
+
+const wall = button("", () => {
+  const on = !address.get("wall");
+  address.set({ wall: on ? "1" : null });
+  showWall();
+  (on ? document.documentElement.requestFullscreen?.() : document.exitFullscreen?.())?.catch(() => {});
+}, "wall-switch");
+
+function showWall() {
+  const on = document.body.classList.toggle("wall", Boolean(address.get("wall")));
+  wall.textContent = on ? "Leave wall mode" : "Wall mode";
+  if (on && !document.hidden) navigator.wakeLock?.request().catch(() => {}); // a screen may refuse, and just dims
+}
+
+function boardOf({ file: line, version }, mayRun) {
+  const stations = picture(line, (machineId) => openMachine(line, machineId));
+  const leaderless = notice("No gateway is driving this line just now, so this picture may be out of date.", "warn");
+  const shown = h(".stack");
+  const element = h(".board");
+  let units = [];
+
+  async function load(isCurrent) {
+    const board = await gateway.get(path`/api/lines/${line.siteId}/${line.lineId}/board`);
+    if (!isCurrent()) return;
+    if (board.line.version !== version) return void lines.refresh();
+    units = board.units;
+    stations.update(board);
+    leaderless.hidden = Boolean(board.leader);
+    if (!shown.firstChild) fill(shown, stations, routesTable(() => units, mayRun, BOARD_MS));
+  }
+
+  leaderless.hidden = true;
+  return fill(element, h(".over", keepLoading(element, load, BOARD_MS).trouble, leaderless), shown);
+}
+
+function draw(found) {
+  if (!found.length) {
+    fill(tools);
+    const setUp = me.isAdmin && h("a.button.primary", { href: "/setup?tab=lines" }, "Add a line");
+    return empty("There is no line to show", me.isAdmin ? "A line file names its machines and people." : "Ask an admin for one of your line's roles.", setUp);
+  }
+  const holder = h("div");
+  const picker = field("line", h("span.unseen", "Line"), {
+    type: "select",
+    options: found.map((line) => [nameOf(line), `${line.siteId} / ${line.lineId}`]),
+    value: address.get("line") ?? localStorage.getItem(REMEMBERED),
+    onchange: choose,
+  });
+
+  function choose() {
+    const line = found.find((each) => nameOf(each) === picker.read());
+    const mayRun = may("integrator") || may(line.file.roles.operator, line);
+    localStorage.setItem(REMEMBERED, nameOf(line));
+    if (found.length > 1) address.set({ line: nameOf(line) });
+    fill(document.querySelector("h1"), "Line board ", h("span.muted", line.lineId));
+    fill(tools, found.length > 1 && picker, wall, mayRun && action("Start a route", () => startRoute(line.file), "primary"));
+    fill(holder, boardOf(line, mayRun));
+  }
+
+  choose();
+  return holder;
+}
+
+const lines = view(() => gateway.all("/api/lines"), draw, { everyMs: LINES_MS });
+fill(page, lines);
+showWall();
+document.addEventListener("visibilitychange", showWall);
