@@ -68,6 +68,11 @@ class LineFile(Input):
         """The roles that a route may name as stations."""
         return {self.roles.exit, *self.roles.receivers}
 
+    @property
+    def people(self) -> set[str]:
+        """Every role that a person of this line can have."""
+        return {role for _, role in _people(self)}
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         mistakes = [

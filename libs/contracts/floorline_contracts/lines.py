@@ -6,6 +6,7 @@ from floorline_contracts.base import JsonObject, Model, Name
 from floorline_contracts.bus import Event, PublicEvent
 
 UnitStatus = Literal["moving", "waiting", "done", "manual", "scrapped"]
+RouteStatus = Literal["running", "finished", "cancelled"]
 
 
 class Bot(Model):
@@ -64,3 +65,99 @@ class UnitMoved(PublicEvent):
     subject = "lines"
 
     data: UnitPlace
+
+
+class RouteFacts(Model):
+    route_id: str
+    key: str
+    site_id: str
+    line_id: str
+    order_ref: str | None
+    stations: list[str]
+    status: RouteStatus
+    units: list[UnitPlace]
+
+
+class RouteEvent(PublicEvent):
+    subject = "lines"
+
+    data: RouteFacts
+
+
+class RouteStarted(RouteEvent):
+    """A route opened its first hop."""
+
+    type = "route.started"
+
+
+class RouteFinished(RouteEvent):
+    """Every unit of a route is done, scrapped or in a person's hands."""
+
+    type = "route.finished"
+
+
+class RouteCancelled(RouteEvent):
+    """A route was cancelled."""
+
+    type = "route.cancelled"
+
+
+class MachineFacts(Model):
+    site_id: str
+    line_id: str
+    machine_id: str
+    online: bool
+    mode: str | None
+    software: str | None
+
+
+class MachineChange(PublicEvent):
+    subject = "lines"
+
+    data: MachineFacts
+
+
+class MachineOnline(MachineChange):
+    """A machine connected, or came back from a reboot."""
+
+    type = "machine.online"
+
+
+class MachineOffline(MachineChange):
+    """A machine lost its connection."""
+
+    type = "machine.offline"
+
+
+class MachineModeChanged(MachineChange):
+    """A machine changed its mode."""
+
+    type = "machine.mode_changed"
+
+
+class AlarmFacts(Model):
+    site_id: str
+    line_id: str
+    machine_id: str
+    alarm_id: str
+    level: str
+    text: str
+    code: str | None
+
+
+class AlarmChange(PublicEvent):
+    subject = "lines"
+
+    data: AlarmFacts
+
+
+class MachineAlarmRaised(AlarmChange):
+    """A machine raised an alarm, of any level."""
+
+    type = "machine.alarm_raised"
+
+
+class MachineAlarmCleared(AlarmChange):
+    """A machine cleared an alarm."""
+
+    type = "machine.alarm_cleared"

@@ -1,0 +1,85 @@
+"""line-gateway: drives machines over MQTT, and walks units along routes."""
+
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+from fastapi import APIRouter
+
+from floorline_contracts.base import duration
+from floorline_contracts.rows import RowEvent
+from floorline_contracts.writes import WriteEvent
+from floorline_runtime.db.shared_commit import SharedCommit
+from floorline_runtime.lanes import Lanes
+from floorline_runtime.runtime import Runtime
+from floorline_runtime.service import Service
+from line_gateway import tables
+from line_gateway.broker.link import Broker
+from line_gateway.floor import Patience
+from line_gateway.leader import leader
+from line_gateway.leader.commit import commit
+from line_gateway.leader.intake import Intake
+from line_gateway.leader.mailbox import Mailbox
+from line_gateway.leader.metrics import Metrics
+from line_gateway.lines import api as lines_api
+from line_gateway.lines import folder
+from line_gateway.lines.store import Lines
+from line_gateway.machines import api as machines_api
+from line_gateway.routes import api as routes_api
+from line_gateway.settings import GatewaySettings
+
+
+def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
+    db = runtime.db
+    mailbox = Mailbox(lambda line_ids: leaders.wake(*line_ids))
+    lines = Lines(runtime.events, mailbox)
+    intake = Intake(lines, mailbox, runtime.events, runtime.episodes)
+    broker = Broker(runtime, settings)
+    equipment = leader.Equipment(
+        runtime=runtime,
+        broker=broker,
+        lines=lines,
+        intake=intake,
+        commits=SharedCommit(db, partial(commit, runtime.events, runtime.episodes)),
+        patience=Patience(
+            command=timedelta(seconds=settings.command_expiry_sec),
+            offline=timedelta(seconds=settings.offline_after_sec),
+            quiet=timedelta(seconds=settings.quiet_after_sec),
+            gap=timedelta(seconds=settings.gap_after_sec),
+            recovery=timedelta(seconds=settings.recovered_after_sec),
+        ),
+        metrics=Metrics(runtime.health.registry),
+    )
+    leaders: Lanes = runtime.lanes(
+        leader.KIND,
+        lambda lane: leader.Leader(equipment, lane).lead(),
+        lambda: leader.lines_to_lead(equipment, leaders.wake),
+    )
+
+    runtime.handlers.on(RowEvent, intake.on_rows)
+    runtime.handlers.on(WriteEvent, intake.on_writes)
+    runtime.workers.keep("broker", broker.watch)
+    if settings.lines_dir:
+        mounted = folder.LineFolder(settings.lines_dir, db, lines, runtime.episodes)
+        runtime.workers.every("line files", folder.EVERY_SEC, mounted.apply_changes)
+
+    runtime.health.depends_on("mqtt", lambda: broker.answers)
+    runtime.health.watch_queue("line-inputs", tables.inputs.c.created_at)
+    runtime.health.watch_queue("machine-logins", tables.logins.c.created_at, ~tables.logins.c.installed)
+    runtime.retention.prune(tables.messages.c.created_at, duration(settings.keep_machine_messages))
+    runtime.retention.prune(tables.seen_rows.c.created_at, timedelta(days=30))
+    return [
+        lines_api.routes(db, lines),
+        machines_api.routes(db, runtime.vault, lines, mailbox),
+        routes_api.routes(db, lines, mailbox),
+    ]
+
+
+SERVICE = Service(
+    name="line-gateway",
+    summary="Drives machines, and walks units along routes",
+    settings=GatewaySettings,
+    tables=tables.metadata,
+    migrations=Path(__file__).parent / "migrations",
+    wire=wire,
+)

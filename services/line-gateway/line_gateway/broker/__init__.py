@@ -1,0 +1,1 @@
+"""The MQTT broker: a line's session, and its machines' logins."""

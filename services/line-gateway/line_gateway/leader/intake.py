@@ -1,0 +1,124 @@
+"""Turns what the other services say into inputs for the lines that it concerns."""
+
+from collections.abc import Sequence
+
+from floorline_contracts.base import JsonObject
+from floorline_contracts.rows import SYSTEM, ResolveRow, Row, RowCreated, RowEvent, RowReassigned
+from floorline_contracts.writes import WriteEvent
+from floorline_runtime.bus.events import Events
+from floorline_runtime.db.database import Tx
+from floorline_runtime.episodes import Episodes
+from line_gateway.leader import inputs
+from line_gateway.leader.mailbox import Mailbox
+from line_gateway.lines.models import line_key
+from line_gateway.lines.store import Lines
+from line_gateway.routes.bookings import UNSENT, WriteKey
+from line_gateway.routes.custom import refusal
+from line_gateway.routes.state import route_id_in
+
+#: The types of row that a user's workflow can give a machine.
+_WORK = ("handoff", "machine-command")
+_EPISODES = ("machine-offline", "machine-quiet", "line-alarm", "scrap-not-booked")
+
+Addressed = tuple[str, inputs.Input]
+
+
+def is_users_work(row: Row) -> bool:
+    return row.type in _WORK and row.parked_by != SYSTEM
+
+
+def _line_of(company_id: str, row: Row) -> str:
+    return line_key(company_id, row.metadata.get("siteId"), row.metadata.get("lineId"))
+
+
+def _unit_ids(metadata: JsonObject) -> list[str]:
+    units = metadata.get("units")
+    named = (
+        [unit.get("unitId") for unit in units if isinstance(unit, dict)] if isinstance(units, list) else []
+    )
+    return [name for name in named if isinstance(name, str)]
+
+
+def _ending(row: Row) -> inputs.RowEnded:
+    return inputs.RowEnded(
+        row.key, row.type, row.status, row.resolved_by, row.resolution or {}, _unit_ids(row.metadata)
+    )
+
+
+class Intake:
+    def __init__(self, lines: Lines, mailbox: Mailbox, events: Events, episodes: Episodes) -> None:
+        self._lines = lines
+        self._mailbox = mailbox
+        self._events = events
+        self._episodes = episodes
+
+    async def on_rows(self, tx: Tx, events: list[RowEvent]) -> None:
+        addressed: list[Addressed] = []
+        for event in events:
+            company_id, row = event.company_id, event.data
+            line, ended = _line_of(company_id, row), row.status != "pending"
+            if is_users_work(row) and ended:
+                await _first_seen(tx, [row])
+            elif is_users_work(row) and isinstance(event, RowCreated | RowReassigned):
+                addressed += await self._take_on(tx, company_id, [row])
+            if is_users_work(row) or (row.parked_by == SYSTEM and route_id_in(row.key)):
+                if ended:
+                    addressed.append((line, _ending(row)))
+                elif isinstance(event, RowReassigned):
+                    addressed.append((line, inputs.RowMoved(row.key, row.role)))
+            elif ended and row.type in _EPISODES:
+                cause = await self._episodes.forget(tx, company_id, row.key)
+                if cause and cause.startswith("machine/"):
+                    _, _, _, machine_id, trouble = cause.split("/", 4)
+                    by = row.resolved_by if row.status == "resolved" else None
+                    addressed.append((line, inputs.TroubleEnded(machine_id, trouble, by)))
+        await self._mailbox.leave(tx, *addressed)
+
+    async def on_read_back(self, tx: Tx, company_id: str, rows: list[Row]) -> None:
+        """Finds the rows that were parked before their line was declared."""
+        await self._mailbox.leave(tx, *await self._take_on(tx, company_id, list(filter(is_users_work, rows))))
+
+    async def on_writes(self, tx: Tx, events: list[WriteEvent]) -> None:
+        await self._mailbox.leave(
+            tx,
+            *(
+                (
+                    line_key(event.company_id, key.site_id, key.line_id),
+                    inputs.WriteChanged(write.model_dump()),
+                )
+                for event in events
+                if (write := event.data).surface in ("escalation", "plc")
+                and (key := WriteKey.parse(write.key))
+                and (write.surface == "escalation" or (write.state in UNSENT and write.kind != "status"))
+            ),
+        )
+
+    async def _take_on(self, tx: Tx, company_id: str, rows: Sequence[Row]) -> list[Addressed]:
+        if not rows:
+            return []
+        lines = {line.id: line.file for line in await self._lines.of_company(tx, company_id)}
+        machine_roles = {spec.role for file in lines.values() for spec in file.machines}
+        for row in rows:
+            if _line_of(company_id, row) not in lines and row.role in machine_roles:
+                reason = (
+                    "metadata: siteId and lineId must name a declared line, so that its machine can be found."
+                )
+                answer = ResolveRow(
+                    company_id=company_id,
+                    correlation_id=row.correlation_id,
+                    key=row.key,
+                    resolution=refusal(row.type, reason),
+                )
+                await self._events.add(tx, answer)
+        new = await _first_seen(tx, [row for row in rows if _line_of(company_id, row) in lines])
+        return [(_line_of(company_id, row), inputs.RowParked(row.model_dump())) for row in new]
+
+
+async def _first_seen(tx: Tx, rows: list[Row]) -> list[Row]:
+    new = set(
+        await tx.values(
+            "INSERT INTO seen_rows (id) SELECT unnest($1::text[]) ON CONFLICT DO NOTHING RETURNING id",
+            [row.id for row in rows],
+        )
+    )
+    return [row for row in rows if row.id in new]

@@ -1,0 +1,39 @@
+from collections import Counter as Tally
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+
+from floorline_contracts.lines import RouteEvent
+from floorline_contracts.rows import ParkRow
+from floorline_runtime.logs import log
+from line_gateway.floor import Outcome
+
+
+class Metrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self.lines = Gauge("floorline_lines", "Lines that should have a leader", registry=registry)
+        self.turn_seconds = Histogram(
+            "floorline_line_turn_seconds", "From taking a line's inputs to their commit", registry=registry
+        )
+        self._messages = Counter(
+            "floorline_machine_messages", "Listed MQTT messages", ["channel", "outcome"], registry=registry
+        )
+        self._stops = Counter(
+            "floorline_route_stops", "Decisions asked for", ["error_code"], registry=registry
+        )
+        self._routes = Counter(
+            "floorline_routes", "Routes that reached a status", ["status"], registry=registry
+        )
+
+    def record(self, line: str, outcome: Outcome) -> None:
+        kinds = Tally((each.channel, "refused" if each.refusal else "ok") for each in outcome.messages)
+        for labels, count in kinds.items():
+            self._messages.labels(*labels).inc(count)
+        for event in outcome.events:
+            if isinstance(event, RouteEvent):
+                self._routes.labels(event.data.status).inc()
+                log.info(event.type, line=line, key=event.data.key, correlationId=event.correlation_id)
+            elif isinstance(event, ParkRow) and event.row.type == "handoff-error":
+                self._stops.labels(event.row.subtype).inc()
+                log.info(
+                    "units stopped", line=line, cause=event.row.subtype, correlationId=event.correlation_id
+                )

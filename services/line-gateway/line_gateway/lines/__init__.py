@@ -1,0 +1,1 @@
+"""Lines: their files, and who may see them."""

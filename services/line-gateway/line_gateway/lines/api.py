@@ -1,0 +1,63 @@
+from fastapi import APIRouter
+from sqlalchemy import select
+
+from floorline_contracts.base import Model, Slug
+from floorline_contracts.line_file import LineFile
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.paging import Page, Paging, page
+from floorline_runtime.http.access import Admin, Anyone
+from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.problems import Invalid
+from line_gateway import tables
+from line_gateway.lines import access
+from line_gateway.lines.models import Line, LineId, SiteId
+from line_gateway.lines.store import Lines
+
+
+class LineFilter(Paging):
+    site_id: Slug | None = None
+
+
+class _Found(Model):
+    id: str
+
+
+def routes(db: Database, lines: Lines) -> APIRouter:
+    api = api_router("Lines")
+
+    @api.get("/api/lines")
+    async def list_lines(caller: Anyone, wanted: InQuery[LineFilter]) -> Page[Line]:
+        """The lines that the caller may see, by site and name."""
+        seen = {
+            line.id: line
+            for line in await lines.of_company(db, caller.company_id)
+            if access.may_see(caller, line.file) and wanted.site_id in (None, line.site_id)
+        }
+        query = select(tables.lines.c.id).where(tables.lines.c.id.in_(seen))
+        found = await page(db, _Found, query, wanted, ascending=True)
+        return Page(items=[seen[each.id] for each in found.items], next_cursor=found.next_cursor)
+
+    @api.put("/api/lines/{siteId}/{lineId}")
+    async def declare_line(caller: Admin, site_id: SiteId, line_id: LineId, file: LineFile) -> Line:
+        """Takes a line file, and takes effect at once. A machine that it no longer lists loses its login."""
+        for field, in_path, in_file in ("siteId", site_id, file.site_id), ("lineId", line_id, file.line_id):
+            if in_path != in_file:
+                raise Invalid(
+                    f'{field}: the file says "{in_file}", but the URL says "{in_path}".', field=field
+                )
+        async with db.transaction() as tx:
+            return await lines.declare(tx, caller, file)
+
+    @api.get("/api/lines/{siteId}/{lineId}")
+    async def read_line(caller: Anyone, site_id: SiteId, line_id: LineId) -> Line:
+        line = await lines.get(db, caller.company_id, site_id, line_id)
+        access.check_may_see(caller, line.file)
+        return line
+
+    @api.delete("/api/lines/{siteId}/{lineId}", status_code=204)
+    async def remove_line(caller: Admin, site_id: SiteId, line_id: LineId) -> None:
+        """Its machines lose their logins, and its past routes stay. Refused while a route is running."""
+        async with db.transaction() as tx:
+            await lines.remove(tx, caller, await lines.get(tx, caller.company_id, site_id, line_id))
+
+    return api

@@ -1,0 +1,26 @@
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Path
+from pydantic import Field
+
+from floorline_contracts.base import Model, Slug
+from floorline_contracts.line_file import LineFile
+
+SiteId = Annotated[Slug, Path(alias="siteId")]
+LineId = Annotated[Slug, Path(alias="lineId")]
+MachineId = Annotated[Slug, Path(alias="machineId")]
+
+
+def line_key(company_id: str, site_id: object, line_id: object) -> str:
+    return f"{company_id}/{site_id}/{line_id}"
+
+
+class Line(Model):
+    id: str
+    site_id: str
+    line_id: str
+    file: LineFile = Field(description="With its defaults filled in")
+    version: int = Field(description="Rises with each change")
+    created_at: datetime
+    updated_at: datetime

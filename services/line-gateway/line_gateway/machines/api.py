@@ -1,0 +1,108 @@
+import asyncio
+import time
+
+from fastapi import APIRouter
+from sqlalchemy import select
+
+from floorline_contracts.line_file import MachineSpec
+from floorline_runtime import audit
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.paging import Page, matching, page
+from floorline_runtime.http.access import Admin, Anyone
+from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.identity.caller import Caller
+from floorline_runtime.problems import NotFound
+from floorline_runtime.vault import Vault
+from line_gateway.broker import logins
+from line_gateway.leader.inputs import LineChanged
+from line_gateway.leader.mailbox import Mailbox
+from line_gateway.lines import access
+from line_gateway.lines.models import Line, LineId, MachineId, SiteId
+from line_gateway.lines.store import Lines
+from line_gateway.machines import board
+from line_gateway.machines.models import Board, MachineView, Message, MessageFilter
+from line_gateway.tables import messages
+
+_LINE = "/api/lines/{siteId}/{lineId}"
+_MACHINE = _LINE + "/machines/{machineId}"
+_INSTALL_SEC = 10
+
+
+def _spec(line: Line, machine_id: str) -> MachineSpec:
+    if not (spec := line.file.machine(machine_id)):
+        raise NotFound(f"{line.line_id} has no machine {machine_id}. Add it to the line file first.")
+    return spec
+
+
+def routes(db: Database, vault: Vault, lines: Lines, mailbox: Mailbox) -> APIRouter:
+    api = api_router("Machines")
+
+    async def seen_by(caller: Caller, site_id: str, line_id: str) -> Line:
+        line = await lines.get(db, caller.company_id, site_id, line_id)
+        access.check_may_see(caller, line.file)
+        return line
+
+    async def until_installed(line: Line, machine_id: str) -> None:
+        """If the broker is away it gets the change when it is back, so that is no reason to fail."""
+        deadline, pause = time.monotonic() + _INSTALL_SEC, 0.01
+        while time.monotonic() < deadline and await logins.is_pending(db, line.id, machine_id):
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, 0.25)
+
+    @api.get(_LINE + "/board")
+    async def read_board(caller: Anyone, site_id: SiteId, line_id: LineId) -> Board:
+        """The line, its leader, each machine with its jobs, queue and alarms, and the units on their way."""
+        return await board.board_of(db, await seen_by(caller, site_id, line_id))
+
+    @api.get(_MACHINE)
+    async def read_machine(
+        caller: Anyone, site_id: SiteId, line_id: LineId, machine_id: MachineId
+    ) -> MachineView:
+        line = await seen_by(caller, site_id, line_id)
+        [machine] = await board.machines_of(db, line, [_spec(line, machine_id)])
+        return machine
+
+    @api.get(_LINE + "/messages")
+    async def list_messages(
+        caller: Anyone, site_id: SiteId, line_id: LineId, wanted: InQuery[MessageFilter]
+    ) -> Page[Message]:
+        """What the machines said and were told, without repeats and heartbeats."""
+        line, column = await seen_by(caller, site_id, line_id), messages.c
+        query = select(messages).where(
+            column.line == line.id,
+            *matching(
+                (column.machine_id, wanted.machine_id),
+                (column.channel, wanted.channel),
+                (column.job_id, wanted.job_id),
+            ),
+        )
+        if wanted.refused is not None:
+            query = query.where(column.refusal.is_not(None) if wanted.refused else column.refusal.is_(None))
+        return await page(db, Message, query, wanted)
+
+    @api.post(_MACHINE + "/credentials", status_code=201)
+    async def issue_credentials(
+        caller: Admin, site_id: SiteId, line_id: LineId, machine_id: MachineId
+    ) -> logins.Credentials:
+        """The password is shown once. It replaces the old one, and disconnects whoever was using that."""
+        async with db.transaction() as tx:
+            line = await lines.get(tx, caller.company_id, site_id, line_id, hold=True)
+            issued = await logins.issue(tx, vault, line.id, _spec(line, machine_id).machine_id)
+            await mailbox.leave(tx, (line.id, LineChanged()))
+            await audit.record(tx, caller, "credentials.issued", f"{site_id}/{line_id}/{machine_id}")
+        await until_installed(line, machine_id)
+        return issued
+
+    @api.delete(_MACHINE + "/credentials", status_code=204)
+    async def revoke_credentials(
+        caller: Admin, site_id: SiteId, line_id: LineId, machine_id: MachineId
+    ) -> None:
+        """Disconnects the machine, and keeps it out until it is given new credentials."""
+        async with db.transaction() as tx:
+            line = await lines.get(tx, caller.company_id, site_id, line_id, hold=True)
+            await logins.revoke(tx, line.id, _spec(line, machine_id).machine_id)
+            await mailbox.leave(tx, (line.id, LineChanged()))
+            await audit.record(tx, caller, "credentials.revoked", f"{site_id}/{line_id}/{machine_id}")
+        await until_installed(line, machine_id)
+
+    return api

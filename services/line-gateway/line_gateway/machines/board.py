@@ -1,0 +1,79 @@
+"""A line at a glance, read from what its leader last committed. Any replica can give it."""
+
+import msgspec
+
+from floorline_contracts.line_file import MachineSpec
+from floorline_runtime.db.database import Queries, Record
+from line_gateway.broker.logins import address_of
+from line_gateway.leader.leader import KIND
+from line_gateway.lines.models import Line
+from line_gateway.machines.models import Alarm, Board, Leader, MachineView
+from line_gateway.machines.state import Machine
+from line_gateway.machines.troubles import ALARM
+from line_gateway.routes.moves import NOT_ENDED
+from line_gateway.routes.news import place_of
+from line_gateway.routes.state import Route
+
+_SHOWN_ROUTES = 200
+
+_MACHINES = """
+SELECT state, work, password IS NOT NULL AS has_credentials
+FROM unnest($2::text[]) WITH ORDINALITY AS wanted (name, n)
+LEFT JOIN machines ON (machines.line, machines.machine_id) = ($1, name)
+LEFT JOIN logins ON (logins.line, logins.machine_id) = ($1, name)
+ORDER BY n
+"""
+
+_LEADER = """
+SELECT led_by AS replica, term, since FROM lines, leases
+WHERE lines.id = $1 AND name = $2 AND holder IS NOT NULL AND led_by IS NOT NULL
+"""
+
+_RUNNING = "FROM routes WHERE line = $1 AND live AND status = 'running' AND NOT custom"
+
+
+async def machines_of(db: Queries, line: Line, specs: list[MachineSpec]) -> list[MachineView]:
+    rows = await db.rows(_MACHINES, line.id, [spec.machine_id for spec in specs])
+    return [_view(line, spec, row) for spec, row in zip(specs, rows, strict=True)]
+
+
+async def board_of(db: Queries, line: Line) -> Board:
+    states = await db.values(f"SELECT state {_RUNNING} ORDER BY id LIMIT {_SHOWN_ROUTES}", line.id)
+    count = (
+        len(states) if len(states) < _SHOWN_ROUTES else await db.value(f"SELECT count(*) {_RUNNING}", line.id)
+    )
+    return Board(
+        line=line,
+        leader=await db.first(Leader, _LEADER, line.id, f"{KIND}/{line.id}"),
+        machines=await machines_of(db, line, line.file.machines),
+        running_routes=count,
+        units=[
+            place_of(route, unit_id, line.site_id, line.line_id)
+            for route in msgspec.convert(states, list[Route])
+            for unit_id, unit in route.units.items()
+            if unit.status in NOT_ENDED
+        ],
+    )
+
+
+def _view(line: Line, spec: MachineSpec, row: Record) -> MachineView:
+    machine = msgspec.convert(row["state"] or {"id": spec.machine_id}, Machine)
+    return MachineView(
+        **spec.model_dump(
+            by_alias=False, include={"machine_id", "process", "role", "cycle_sec", "queue_depth"}
+        ),
+        **(row["work"] or {}),
+        topic=address_of(line.id, spec.machine_id).topic,
+        has_credentials=row["has_credentials"],
+        online=machine.online,
+        boot_id=machine.boot_id,
+        mode=machine.mode,
+        software=machine.software,
+        recipe=machine.recipe,
+        last_seen=machine.heard_at,
+        troubles=[name for name, gone in machine.troubles.items() if not gone and not name.startswith(ALARM)],
+        unknown_jobs=machine.strangers,
+        alarms=[
+            Alarm(alarm_id=name, **msgspec.structs.asdict(alarm)) for name, alarm in machine.alarms.items()
+        ],
+    )

@@ -1,0 +1,98 @@
+"""Puts a machine's events in the order of their `seq`, each once. A gap is waited for, but not for long."""
+
+from contextlib import suppress
+
+import msgspec
+
+from floorline_contracts import mqtt
+from line_gateway.floor import Floor
+from line_gateway.machines import troubles
+from line_gateway.machines.state import Boot, Machine
+
+BOOTS_REMEMBERED = 16
+MOST_GAPS = 100
+MOST_EARLY_BYTES = 256 * 1024
+
+
+class _Number(msgspec.Struct, rename="camel"):
+    boot_id: str
+    seq: int
+
+
+def number_of_refused(payload: bytes) -> mqtt.Numbered | None:
+    """Skims past whatever got the event refused, such as its size, since it still uses up its `seq`."""
+    with suppress(ValueError, msgspec.DecodeError, RecursionError):
+        number = msgspec.json.decode(payload.decode("utf-8-sig", "replace"), type=_Number)
+        return mqtt.Numbered(boot_id=number.boot_id, seq=number.seq)
+    return None
+
+
+def admit(floor: Floor, machine: Machine, number: mqtt.Numbered, payload: str) -> list[str] | None:
+    """The payloads whose turn has come, or None for a repeat. A refused event's payload is empty."""
+    boot, seq = _boot(machine, number.boot_id), number.seq
+    if seq <= boot.seq:
+        return [payload] if _fill_gap(floor, machine, boot, seq) else None
+    if str(seq) in boot.early:
+        return None
+    boot.early[str(seq)] = payload
+    ready = _take_consecutive(floor, boot)
+    if sum(map(len, boot.early.values())) > MOST_EARLY_BYTES:
+        ready += _give_up(floor, machine, number.boot_id, boot)
+    return ready
+
+
+def overdue(floor: Floor, machine: Machine) -> list[str]:
+    return [
+        payload
+        for boot_id, boot in machine.boots.items()
+        if boot.waiting_since and boot.waiting_since + floor.patience.gap <= floor.now
+        for payload in _give_up(floor, machine, boot_id, boot)
+    ]
+
+
+def _boot(machine: Machine, boot_id: str) -> Boot:
+    if boot_id not in machine.boots:
+        settled = [old for old, boot in machine.boots.items() if not boot.early and old != machine.boot_id]
+        for old in settled[: max(0, len(machine.boots) + 1 - BOOTS_REMEMBERED)]:
+            del machine.boots[old]
+    return machine.boots.setdefault(boot_id, Boot())
+
+
+def _take_consecutive(floor: Floor, boot: Boot) -> list[str]:
+    ready = []
+    while str(boot.seq + 1) in boot.early:
+        boot.seq += 1
+        ready.append(boot.early.pop(str(boot.seq)))
+    if not boot.early:
+        boot.waiting_since = None
+    elif ready or not boot.waiting_since:
+        boot.waiting_since = floor.now
+    return ready
+
+
+def _give_up(floor: Floor, machine: Machine, boot_id: str, boot: Boot) -> list[str]:
+    ready, gaps = [], []
+    for seq in sorted(map(int, boot.early)):
+        if seq > boot.seq + 1:
+            gaps.append((boot.seq + 1, seq - 1))
+        boot.seq = seq
+        ready.append(boot.early.pop(str(seq)))
+    boot.waiting_since = None
+    boot.missing = (boot.missing + gaps)[-MOST_GAPS:]
+    first, last = gaps[0]
+    which = f"Event {first}" if first == last else f"Events {first} to {last}"
+    text = f"{which} of {machine.id} never came. Check its units, and the materials that they used."
+    troubles.begin(floor, machine, troubles.GAP, text, {"bootId": boot_id, "fromSeq": first, "toSeq": last})
+    return ready
+
+
+def _fill_gap(floor: Floor, machine: Machine, boot: Boot, seq: int) -> bool:
+    for index, (first, last) in enumerate(boot.missing):
+        if first <= seq <= last:
+            boot.missing[index : index + 1] = [
+                (a, b) for a, b in ((first, seq - 1), (seq + 1, last)) if a <= b
+            ]
+            if not any(each.missing for each in machine.boots.values()):
+                troubles.recover(floor, machine, troubles.GAP)
+            return True
+    return False

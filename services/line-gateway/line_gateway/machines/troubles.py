@@ -1,0 +1,78 @@
+"""Rows about a machine: one for each cause however often it flaps, closed once the cause has stayed away."""
+
+from floorline_contracts.base import JsonObject
+from floorline_contracts.rows import NewRow
+from floorline_contracts.writes import Write
+from line_gateway.floor import Episode, Floor
+from line_gateway.machines.state import Machine
+from line_gateway.routes.wording import NOTE_FORM
+
+ALARM = "alarm/"
+OFFLINE, QUIET, CLOCK, GAP, UNSENT = "offline", "quiet", "clock", "gap", "unsent-writes"
+
+#: Each cause's row: its type, subtype and priority.
+_ROWS = {
+    OFFLINE: ("machine-offline", None, 1),
+    QUIET: ("machine-quiet", None, 2),
+    CLOCK: ("line-alarm", "clock-skew", 2),
+    GAP: ("line-alarm", "sequence-gap", 2),
+    UNSENT: ("line-alarm", "unsent-writes", 2),
+}
+
+
+def begin(floor: Floor, machine: Machine, trouble: str, text: str, facts: JsonObject) -> None:
+    if trouble not in machine.troubles:
+        kind, subtype, priority = _ROWS.get(trouble, ("line-alarm", facts.get("level"), 1))
+        row = NewRow(
+            role=floor.line.roles.operator,
+            type=kind,
+            subtype=subtype,
+            description=text[:4000],
+            priority=priority,
+            metadata={**floor.place, "machineId": machine.id, **facts},
+            form_schema=NOTE_FORM,
+        )
+        floor.out.episodes.append(Episode(floor.cause(machine.id, trouble), machine.id, row))
+    machine.troubles[trouble] = None
+    floor.out.machines.add(machine.id)
+
+
+def recover(floor: Floor, machine: Machine, trouble: str) -> None:
+    if trouble in machine.troubles and machine.troubles[trouble] is None:
+        machine.troubles[trouble] = floor.now + floor.patience.recovery
+        floor.out.machines.add(machine.id)
+
+
+def persist(machine: Machine, trouble: str) -> None:
+    """The cause is back before its row was closed."""
+    if trouble in machine.troubles:
+        machine.troubles[trouble] = None
+
+
+def close_recovered(floor: Floor, machine: Machine) -> None:
+    for trouble, closes_at in list(machine.troubles.items()):
+        if machine.id not in floor.specs or (closes_at and closes_at <= floor.now):
+            del machine.troubles[trouble]
+            floor.out.episodes.append(Episode(floor.cause(machine.id, trouble), machine.id))
+            floor.out.machines.add(machine.id)
+
+
+def on_row_ended(floor: Floor, machine: Machine, trouble: str, resolved_by: str | None) -> None:
+    """A cause that goes on raises no second row. One that only a person can end is over now."""
+    floor.out.machines.add(machine.id)
+    alarm = machine.alarms.get(trouble.removeprefix(ALARM)) if trouble.startswith(ALARM) else None
+    if alarm and resolved_by:
+        alarm.acknowledged_by, alarm.ack_owed = resolved_by, True
+    if trouble == GAP:  # so that acks move on, and the machine can let go of what followed the gap
+        for boot in machine.boots.values():
+            boot.missing.clear()
+    if not alarm and trouble not in (OFFLINE, QUIET, CLOCK):
+        machine.troubles.pop(trouble, None)
+
+
+def writes_unsent(floor: Floor, machine: Machine, write: Write) -> None:
+    text = (
+        f"A {write.kind} write of {machine.id} did not reach Plex. {write.result}"
+        f" Look in the Write Outbox for others of {write.workcenter}."
+    )
+    begin(floor, machine, UNSENT, text, {"writeId": write.id, "workcenter": write.workcenter})

@@ -1,0 +1,205 @@
+"""What people do to a route's rows. Each is an input, checked against where the units are now."""
+
+from typing import get_args
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from floorline_contracts.base import JsonObject, Model, Name, explain
+from floorline_contracts.floor import LoadingFinalized
+from floorline_contracts.lines import RouteCancelled, TraceEntry
+from floorline_contracts.mqtt import DECISIONS, ErrorCode
+from floorline_contracts.rows import CancelRow, ParkRow
+from line_gateway.floor import Floor
+from line_gateway.leader.inputs import RowEnded
+from line_gateway.routes import bookings, moves, news, progress, reports, wording
+from line_gateway.routes.state import Hop, Part, Route, Stop
+
+
+class Receipt(Model):
+    received: bool
+    error_code: str | None = None
+    units: list[Name] = []
+    trace: list[TraceEntry] = []
+
+
+_CONTAINER = TypeAdapter[str](Name, config=ConfigDict(str_strip_whitespace=True))
+
+
+def on_row_ended(floor: Floor, route: Route, row: RowEnded) -> None:
+    if hop := next((hop for hop in reversed(route.hops) if hop.row == row.key), None):
+        _on_hop_ended(floor, route, hop, row)
+    elif row.type == "handoff-error":
+        _on_decision(floor, route, row)
+    elif row.type == "scrap-not-booked":
+        _on_container(floor, route, row)
+
+
+def _on_hop_ended(floor: Floor, route: Route, hop: Hop, row: RowEnded) -> None:
+    if not hop.open:
+        return
+    hop.open = False
+    if row.status != "resolved":
+        code: ErrorCode = "handoff-timeout" if row.status == "expired" else "cancelled"
+        moves.fail(floor, route, hop, hop.due, code)
+    else:
+        try:
+            _on_receipt(floor, route, hop, Receipt.model_validate(row.resolution), row.by or hop.station)
+        except ValidationError as error:
+            detail = f"The answer of {row.by} could not be read. {explain(error)}"
+            moves.fail(floor, route, hop, hop.due, "incomplete-handshake", detail)
+    progress.advance(floor, route)
+
+
+def _on_receipt(floor: Floor, route: Route, hop: Hop, receipt: Receipt, by: str) -> None:
+    if hop.phase in ("queued", "placed"):  # the machine never had the job, so whoever answered did the step
+        hop = _hand_over(floor, route, hop, hop.role)
+        hop.open = False
+    hop.worked_by = by if hop.by_hand else None
+    listed = set(receipt.units)
+    arrived = [unit_id for unit_id in hop.due if unit_id in listed or (receipt.received and not listed)]
+    for unit_id in arrived:
+        moves.arrive(floor, route, hop, unit_id, by)
+    reported = [code for code in get_args(ErrorCode) if code == receipt.error_code]
+    code: ErrorCode = reported[0] if reported else "incomplete-handshake"
+    moves.fail(floor, route, hop, hop.due, code, f"{by} did not receive them.")
+    if route.custom or not hop.by_hand:  # on a user's row, escalations-api has recorded the trace
+        return
+    for unit_id in arrived:
+        reports.finish(floor, route, hop, unit_id, _work_on(unit_id, receipt))
+        if hop.sender is None:
+            news.of_unit(floor, route, hop, unit_id, LoadingFinalized)
+
+
+def _work_on(unit_id: str, receipt: Receipt) -> JsonObject:
+    """A form may give a unit several entries, one for each material. None of them may be lost."""
+    entries = [entry for entry in receipt.trace if entry.unit_id == unit_id]
+    facts: JsonObject = {}
+    for entry in entries:
+        facts |= entry.model_dump(exclude_none=True)
+    return facts | {
+        "result": "reject" if any(entry.result == "reject" for entry in entries) else "ok",
+        "materials": [used.model_dump() for entry in entries for used in entry.materials],
+    }
+
+
+def on_row_moved(floor: Floor, route: Route, key: str, role: str) -> None:
+    """A row that is reassigned from a machine takes the step with it."""
+    hop = next((hop for hop in route.hops if hop.row == key and hop.open), None)
+    if hop and hop.role != role:
+        if hop.by_hand:
+            hop.role = hop.station = role
+        else:
+            _hand_over(floor, route, hop, role)
+        progress.advance(floor, route)
+
+
+def _hand_over(floor: Floor, route: Route, hop: Hop, role: str) -> Hop:
+    by_hand = Hop(
+        n=len(route.hops),
+        step=hop.step,
+        attempt=hop.attempt,
+        sender=hop.sender,
+        row=hop.row,
+        job_id=f"{hop.job_id}-by-hand",
+        station=role,
+        role=role,
+        by_hand=True,
+        process=hop.process,
+        recipe=hop.recipe,
+        parts={unit_id: Part() for unit_id in hop.due},
+        opened_at=floor.now,
+        phase="ended",
+    )
+    hop.open = False
+    moves.leave_hops(floor, route, hop.due, "cancelled", f"Given to {role}.", from_step=hop.step)
+    moves.join(floor, route, by_hand)
+    return by_hand
+
+
+def _on_decision(floor: Floor, route: Route, row: RowEnded) -> None:
+    stop = next((stop for stop in route.stops if wording.decision_key(route, stop) == row.key), None)
+    decision = row.resolution.get("decision") if row.status == "resolved" else None
+    gone = [
+        unit_id for unit_id in row.units if unit_id in route.units and not (stop and unit_id in stop.units)
+    ]
+    if decision and gone:
+        text = (
+            f"{row.by} chose {decision} for {wording.names(gone)} just as the line moved on,"
+            " so that was not carried out. Check where each unit is."
+        )
+        station = route.units[gone[0]].station or route.stations[0]
+        notice = wording.alarm(floor, route, gone, station, "late-decision", text)
+        floor.emit(ParkRow, route.correlation_id, row=notice)
+    if not stop:
+        return
+    if decision in DECISIONS[stop.code]:
+        route.stops.remove(stop)
+        note = row.resolution.get("note")
+        _carry_out(floor, route, stop, str(decision), note[:4000] if isinstance(note, str) else None)
+    else:
+        progress.ask(floor, route, stop)
+    progress.advance(floor, route)
+
+
+def _carry_out(floor: Floor, route: Route, stop: Stop, decision: str, note: str | None) -> None:
+    sender, is_past_the_end = route.sender_of(stop), stop.step == len(route.stations)
+    attempt = 1 + (route.hops[stop.hop].attempt if stop.hop is not None else 0)
+    spec = None if is_past_the_end else floor.specs.get(route.stations[stop.step])
+    if decision == "scrap":
+        moves.end(floor, route, stop.units, "scrapped", "scrapped")
+        for unit_id in stop.units:
+            route.units[unit_id].station = stop.at
+            bookings.book_scrap(floor, route, stop, unit_id, note)
+    elif decision == "retry" and is_past_the_end:  # stuck on the way out of the last machine
+        for unit_id in stop.units:
+            route.units[unit_id].status = "moving"
+    elif decision == "retry":
+        moves.open_hop(floor, route, stop.units, stop.step, sender, attempt=attempt)
+    elif spec and spec.manual_role and stop.code != "sender-rejected":
+        moves.open_hop(
+            floor, route, stop.units, stop.step, sender, attempt=attempt, by_hand_of=spec.manual_role
+        )
+    else:
+        _take_off(floor, route, stop.units, stop.step, stop.code)
+
+
+def _take_off(floor: Floor, route: Route, unit_ids: list[str], step: int, reason: str) -> None:
+    sender = next((hop for hop in reversed(route.hops) if hop.step == step - 1), None)
+    if sender and any((p := sender.parts.get(u)) and not (p.trace or p.released) for u in unit_ids):
+        step -= 1  # the station before has not finished them either
+    moves.end(floor, route, unit_ids, "manual", reason)
+    floor.emit(ParkRow, route.correlation_id, row=wording.off_route(floor, route, unit_ids, step, reason))
+
+
+def _on_container(floor: Floor, route: Route, row: RowEnded) -> None:
+    for unit_id in row.units:
+        unit = route.units.get(unit_id)
+        if not unit or unit.container or not unit.scrap or "container" not in row.resolution:
+            continue
+        try:
+            unit.container = _CONTAINER.validate_python(row.resolution["container"])
+        except ValidationError:
+            again = wording.no_container(floor, route, unit_id, unit.scrap["machineId"])
+            floor.emit(ParkRow, route.correlation_id, row=again)
+        else:
+            bookings.submit_scrap(floor, route, unit_id)
+            floor.out.routes[route.id] = route
+
+
+def cancel(floor: Floor, route: Route) -> None:
+    """Units that are still on their way leave the route on a row for the operator."""
+    if route.status == "cancelled":
+        return
+    route.status = "cancelled"
+    by_step: dict[int, list[str]] = {}
+    for unit_id, unit in route.units.items():
+        if unit.status in moves.NOT_ENDED:
+            by_step.setdefault(route.next_step(unit_id), []).append(unit_id)
+    for hop in route.hops:
+        if hop.open:
+            hop.open = False
+            floor.emit(CancelRow, route.correlation_id, key=hop.row, reason="The route was cancelled.")
+    for step, unit_ids in by_step.items():
+        _take_off(floor, route, unit_ids, step, "route-cancelled")
+    news.of_route(floor, route, RouteCancelled)
+    progress.advance(floor, route)

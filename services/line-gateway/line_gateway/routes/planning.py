@@ -1,0 +1,51 @@
+"""Checks a new route against its line."""
+
+from floorline_contracts.base import JsonObject, new_id
+from floorline_contracts.line_file import LineFile, MachineSpec
+from floorline_contracts.mqtt import Recipe
+from floorline_runtime.problems import Invalid
+from line_gateway.routes.models import ChosenRecipe, NewRoute
+from line_gateway.routes.state import PREFIX, Route, Unit
+
+
+def _invalid(field: str, text: str) -> Invalid:
+    return Invalid(f"{field}: {text}", field=field)
+
+
+def plan(line: LineFile, asked: NewRoute) -> Route:
+    recipes: dict[str, JsonObject] = {}
+    for index, station in enumerate(asked.stations):
+        if spec := line.machine(station):
+            recipes[station] = _recipe(spec, asked.recipes.get(station)).model_dump()
+        elif station not in line.person_stations:
+            known = [*(spec.machine_id for spec in line.machines[:20]), *sorted(line.person_stations)]
+            raise _invalid(
+                f"stations[{index}]", f'{line.line_id} has no "{station}". It has {", ".join(known)}.'
+            )
+    for machine_id in asked.recipes.keys() - recipes.keys():
+        raise _invalid(f"recipes.{machine_id}", "is not a machine among this route's stations.")
+    units: dict[str, Unit] = {}
+    for index, unit in enumerate(asked.units):
+        if unit.unit_id in units:
+            raise _invalid(f"units[{index}].unitId", f"{unit.unit_id} is listed twice.")
+        units[unit.unit_id] = Unit(
+            quantity=unit.quantity, carrier_id=unit.carrier_id, container=unit.container
+        )
+    route_id = new_id(PREFIX)
+    return Route(
+        id=route_id,
+        key=asked.key,
+        correlation_id=asked.correlation_id or route_id,
+        stations=asked.stations,
+        recipes=recipes,
+        order_ref=asked.order_ref,
+        units=units,
+    )
+
+
+def _recipe(spec: MachineSpec, chosen: ChosenRecipe | None) -> Recipe:
+    recipe = Recipe(id=chosen.id, version=chosen.version) if chosen else spec.default_recipe
+    if recipe and spec.has_recipe(recipe):
+        return recipe
+    offered = "; ".join(f"{name} version {', '.join(versions)}" for name, versions in spec.recipes.items())
+    raise _invalid(f"recipes.{spec.machine_id}", f"choose one of the machine's recipes: {offered[:1000]}.")

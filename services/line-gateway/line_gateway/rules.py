@@ -1,0 +1,187 @@
+"""The ways into a line's rules: a machine's message, a stored input, and the passing of time."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from floorline_contracts import mqtt
+from floorline_contracts.rows import SYSTEM, NewRow, ResolveRow, Row
+from floorline_contracts.writes import Write
+from line_gateway.floor import Episode, Floor, Outcome, Send
+from line_gateway.leader import inputs
+from line_gateway.machines import commands, dispatch, events, presence, sequence, troubles
+from line_gateway.routes import answers, bookings, custom, news, progress
+from line_gateway.routes.state import route_id_in
+
+_REFUSED_EXCERPT = 4000
+
+
+class Heard(NamedTuple):
+    """A message that is fit to act on, and whose turn has come."""
+
+    machine_id: str
+    channel: str
+    payload: str
+    message: mqtt.State | mqtt.Reply | mqtt.MachineEvent
+    retained: bool = False
+
+    @property
+    def job_id(self) -> str | None:
+        job_id: str | None = getattr(self.message, "job_id", None)
+        return job_id
+
+
+def receive(floor: Floor, machine_id: str, channel: str, payload: bytes, *, retained: bool) -> list[Heard]:
+    if not payload and channel == "state":  # it only clears the retained one
+        return []
+    try:
+        if machine_id not in floor.specs:
+            raise mqtt.BadMessage(f"{floor.line.line_id} has no machine {machine_id}.")
+        floor.out.machines.add(machine_id)
+        message = _decode(channel, payload)
+    except mqtt.BadMessage as error:
+        return _refuse(floor, machine_id, channel, payload, str(error))
+    heard = Heard(machine_id, channel, payload.decode("utf-8-sig"), message, retained)
+    if not isinstance(message, mqtt.Numbered):
+        return [heard]
+    ready = _admit(floor, machine_id, message, heard.payload) or []
+    return [heard] if ready == [heard.payload] else _decoded(machine_id, ready)
+
+
+def _decode(channel: str, payload: bytes) -> mqtt.State | mqtt.Reply | mqtt.MachineEvent:
+    if channel == "state":
+        return mqtt.decode(mqtt.STATE, payload)
+    return mqtt.decode(mqtt.REPLY, payload) if channel == "reply" else mqtt.decode(mqtt.EVENT, payload)
+
+
+def _refuse(floor: Floor, machine_id: str, channel: str, payload: bytes, reason: str) -> list[Heard]:
+    """Lists the message. An event still uses up its `seq`, which may let others through."""
+    ready: list[str] | None = []
+    if channel == "events" and machine_id in floor.specs and (number := sequence.number_of_refused(payload)):
+        ready = _admit(floor, machine_id, number, "")
+    if ready is not None:
+        excerpt = payload[:_REFUSED_EXCERPT].decode(errors="replace").replace("\0", "\ufffd")
+        floor.log(machine_id[:200], channel, excerpt, refusal=reason)
+    return _decoded(machine_id, ready or [])
+
+
+def _admit(floor: Floor, machine_id: str, number: mqtt.Numbered, payload: str) -> list[str] | None:
+    floor.out.machines.add(machine_id)
+    floor.out.acks.add((machine_id, number.boot_id))
+    return sequence.admit(floor, floor.machines[machine_id], number, payload)
+
+
+def _decoded(machine_id: str, payloads: list[str]) -> list[Heard]:
+    return [Heard(machine_id, "events", p, mqtt.decode(mqtt.EVENT, p.encode())) for p in payloads if p]
+
+
+def overdue(floor: Floor) -> list[Heard]:
+    """Events that have waited long enough behind a gap."""
+    return [h for name in floor.specs for h in _decoded(name, sequence.overdue(floor, floor.machines[name]))]
+
+
+def hear(floor: Floor, heard: Heard) -> None:
+    machine, message, refusal = floor.machines[heard.machine_id], heard.message, None
+    if isinstance(message, mqtt.Offline) or (isinstance(message, mqtt.Online) and heard.retained):
+        presence.on_hearsay(floor, machine, message)
+    else:
+        presence.heard(floor, machine)
+        if isinstance(message, mqtt.Online):
+            if not presence.on_state(floor, machine, message):
+                return  # heartbeats would crowd everything else out of the list
+        elif isinstance(message, mqtt.Reply):
+            refusal = commands.on_reply(floor, machine, message)
+        else:
+            refusal = events.on_event(floor, machine, message)
+    floor.log(machine.id, heard.channel, heard.payload, heard.job_id, refusal)
+
+
+def apply(floor: Floor, given: inputs.Input, earlier: Iterable[custom.Earlier] = ()) -> None:
+    """The routes that the input is about must be on the floor."""
+    match given:
+        case inputs.LineChanged():
+            floor.out.machines.update(floor.machines)
+        case inputs.RouteAdded():
+            progress.advance(floor, floor.routes[given.route_id])
+        case inputs.RouteCalledOff():
+            answers.cancel(floor, floor.routes[given.route_id])
+        case inputs.RowParked():
+            _take(floor, Row.model_validate(given.row), earlier)
+        case inputs.RowEnded(type="machine-command"):
+            commands.on_row_ended(floor, given.key)
+        case inputs.RowEnded() | inputs.RowMoved():
+            route = floor.custom_rows.get(given.key) or floor.routes.get(route_id_in(given.key) or "")
+            if route and isinstance(given, inputs.RowEnded):
+                answers.on_row_ended(floor, route, given)
+            elif route and isinstance(given, inputs.RowMoved):
+                answers.on_row_moved(floor, route, given.key, given.role)
+        case inputs.TroubleEnded() if given.machine_id in floor.machines:
+            troubles.on_row_ended(floor, floor.machines[given.machine_id], given.trouble, given.resolved_by)
+        case inputs.WriteChanged() if key := bookings.WriteKey.parse(given.write["key"]):
+            bookings.on_write(floor, key, Write.model_validate(given.write))
+
+
+def _take(floor: Floor, row: Row, earlier: Iterable[custom.Earlier]) -> None:
+    try:
+        if row.type == "machine-command":
+            commands.take(floor, row)
+        elif row.key not in floor.custom_rows:
+            custom.take(floor, row, earlier)
+    except custom.Unfit as unfit:
+        floor.emit(
+            ResolveRow, row.correlation_id, key=row.key, resolution=custom.refusal(row.type, str(unfit))
+        )
+
+
+def set_aside(floor: Floor, culprit: object) -> None:
+    """The rules failed on this message or input. The line goes on without it, and a person is told."""
+    if isinstance(culprit, Heard):
+        reason = "Floorline failed on this message. The gateway's log has the cause."
+        floor.log(culprit.machine_id, culprit.channel, culprit.payload, refusal=reason)
+    row = NewRow(
+        role=floor.line.roles.operator,
+        type="line-alarm",
+        subtype="gateway-fault",
+        description="Floorline failed on a message and went on without it. Check the line's open routes.",
+        priority=1,
+        metadata={**floor.place, "setAside": repr(culprit)[:_REFUSED_EXCERPT]},
+    )
+    floor.out.episodes.append(Episode(f"fault/{floor.line.site_id}/{floor.line.line_id}", SYSTEM, row))
+
+
+def greet(floor: Floor) -> None:
+    """On a new connection no job goes to a machine until it has been heard from, so ask each to speak."""
+    for machine_id in floor.specs:
+        if floor.machines[machine_id].online:
+            commands.ask_for_state(floor, floor.machines[machine_id])
+
+
+def pass_time(floor: Floor) -> None:
+    for route_id in [route_id for route_id, when in floor.alarm_clock.items() if when <= floor.now]:
+        progress.advance(floor, floor.routes[route_id])
+    for machine in floor.machines.values():
+        commands.expire(floor, machine)
+        troubles.close_recovered(floor, machine)
+        if machine.id in floor.specs:
+            presence.notice_silence(floor, machine)
+        dispatch.serve(floor, machine)
+
+
+def conclude(floor: Floor) -> Outcome:
+    """Ends a turn: machines get what is due to them, and everybody is told what moved."""
+    out, served = floor.out, -1
+    while served != len(out.events):  # one machine's failed job can open a hop at the next
+        served = len(out.events)
+        for machine_id in sorted(out.machines):
+            dispatch.serve(floor, floor.machine(machine_id))
+    for machine_id, boot_id in sorted(out.acks):
+        if (boot := floor.machines[machine_id].boots.get(boot_id)) and boot.stored_through:
+            out.sends.append(
+                Send(machine_id, "ack", mqtt.encode(mqtt.Ack(boot_id=boot_id, seq=boot.stored_through)))
+            )
+    for route in out.routes.values():
+        if not route.custom:
+            news.of_moved_units(floor, route)
+        if not route.live:
+            floor.forget(route)
+    floor.out = Outcome()
+    return out

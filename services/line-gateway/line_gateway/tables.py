@@ -1,0 +1,118 @@
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Identity,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, JSON
+
+from floorline_runtime.db.columns import Id, company_id, created_at, id_column, new_metadata
+
+metadata = new_metadata()
+
+#: A line's id is `company/site/line`, as in its machines' topics. A removed line stays, for its routes' sake.
+lines = Table(
+    "lines",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("file", JSON, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("led_by", Text),
+    created_at(),
+    created_at("updated_at"),
+    CheckConstraint("state IN ('active', 'removing', 'removed')", name="lines_state_is_known"),
+    Index(None, "company_id"),
+)
+
+#: A machine's login at the broker. One that was revoked has no password, and stays to keep it revoked.
+logins = Table(
+    "logins",
+    metadata,
+    Column("line", Id, ForeignKey(lines.c.id), primary_key=True),
+    Column("machine_id", Id, primary_key=True),
+    Column("id", Id, nullable=False),
+    company_id(),
+    Column("password", LargeBinary),
+    Column("installed", Boolean, nullable=False),
+    created_at(),
+)
+
+machines = Table(
+    "machines",
+    metadata,
+    Column("line", Id, primary_key=True),
+    Column("machine_id", Id, primary_key=True),
+    company_id(),
+    Column("state", JSON, nullable=False),
+    Column("work", JSON, nullable=False),  # its jobs and its queue, as the board shows them
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    company_id(),
+    Column("line", Id, nullable=False),
+    Column("machine_id", Id, nullable=False),
+    Column("channel", Text, nullable=False),
+    Column("payload", Text, nullable=False),
+    Column("job_id", Id),
+    Column("refusal", Text),
+    Column("correlation_id", Id),
+    created_at(),
+    Index(None, "line", "machine_id", "id"),
+    Index("messages_refused_idx", "line", "id", postgresql_where=text("refusal IS NOT NULL")),
+    Index("messages_job_idx", "job_id", postgresql_where=text("job_id IS NOT NULL")),
+    Index("messages_correlation_idx", "correlation_id", postgresql_where=text("correlation_id IS NOT NULL")),
+    Index(None, "created_at"),
+)
+
+routes = Table(
+    "routes",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("line", Id, nullable=False),
+    Column("key", Id, nullable=False),
+    Column("request_digest", LargeBinary),
+    Column("correlation_id", Id, nullable=False),
+    Column("custom", Boolean, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("live", Boolean, nullable=False),
+    #: What it can be found by: `unit/U1`, `carrier/C-7` and, for a user's own row, `job/MACHINE/JOB`.
+    Column("tags", ARRAY(Text), nullable=False),
+    Column("state", JSON, nullable=False),
+    created_at(),
+    created_at("updated_at"),
+    CheckConstraint("status IN ('running', 'finished', 'cancelled')", name="routes_status_is_known"),
+    Index("routes_one_for_each_key", "company_id", "key", unique=True, postgresql_where=text("NOT custom")),
+    Index(None, "company_id", "id"),
+    Index(None, "line", "id"),
+    Index("routes_live_idx", "line", "id", postgresql_where=text("live")),
+    Index(None, "correlation_id"),
+    Index(None, "tags", postgresql_using="gin", postgresql_with={"gin_pending_list_limit": 256}),
+)
+
+inputs = Table(
+    "inputs",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    company_id(),
+    Column("line", Id, nullable=False),
+    Column("input", JSON, nullable=False),
+    created_at(),
+    Index(None, "line", "id"),
+)
+
+#: Users' rows that we have taken on or seen end. An event and a read-back may both bring one.
+seen_rows = Table("seen_rows", metadata, id_column(), created_at(), Index(None, "created_at"))
