@@ -159,3 +159,11 @@ async def test_a_loop_fails_at_its_time_limit_and_keeps_its_console(company):
     verdict = await company.before()
     assert verdict.stopped == "Not sent to Plex: hook 1 failed, and it is required: it ran out of time (1 s)"
     assert (await company.executions())[0]["console"] == [{"level": "warn", "text": "looping"}]
+
+
+async def test_a_failure_is_counted_and_logged_with_its_correlation_id(company, plant):
+    await company.hook("throw 1")
+    await company.before(correlation_id=company.id)
+    metrics = (await company.api.send("GET", "/metrics")).text
+    assert 'floorline_hook_run_seconds_count{outcome="failed",when="before"}' in metrics
+    assert f'"correlationId": "{company.id}"' in plant.replicas[0].log

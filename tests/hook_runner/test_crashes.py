@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -52,13 +53,16 @@ async def test_when_two_replicas_run_one_attempt_one_verdict_and_its_mail_stand(
 
 
 async def test_a_worker_that_is_killed_does_not_fail_a_healthy_hook(company, pair, receiver):
-    receiver.answer_next("/", "hang")
-    await company.hook(f"{SEND}; http.get('{receiver.url}/', {{timeoutSec: 1}})")
+    let_go = hold(receiver)
+    await company.hook(f"{SEND}; http.get('{receiver.url}/')")
     asked = asyncio.create_task(company.before())
     await until(lambda: receiver.deliveries)
     for pid in workers_of(pair):
-        os.kill(pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):  # an idle one may have just been retired
+            os.kill(pid, signal.SIGKILL)
+    let_go.set()
     assert await asked == Verdict()
+    assert len(receiver.deliveries) == 2
     assert len(await company.api.items("/api/emails")) == 1
 
 
@@ -122,3 +126,21 @@ async def test_a_crash_ends_the_workers_and_an_after_hook_runs_again_without_mai
         sorted((each["hookNumber"], each["outcome"]) for each in ran) == [(1, "done")] * 2 + [(2, "done")] * 2
     )
     assert len(await company.api.items("/api/emails")) == 4
+
+
+async def test_old_executions_are_pruned_and_mail_that_waits_is_not(company, pair):
+    await company.hook(SEND)
+    await company.before()
+    db = await pair.site.database("hook-runner")
+    for table in ("executions", "emails"):
+        await db.execute(f"UPDATE {table} SET created_at = now() - interval '31 days'")
+    recent = write()
+    await company.before(recent)
+    await pair.replicas[1].kill()
+    await pair.replicas[1].start()
+
+    async def only_the_recent_one_is_left():
+        return [each["ref"] for each in await company.executions()] == [recent.ref]
+
+    await until(only_the_recent_one_is_left)
+    assert [email["state"] for email in await company.api.items("/api/emails")] == ["queued"] * 2

@@ -5,6 +5,7 @@ from aiohttp import web
 from yarl import URL
 
 from floorline_contracts.hooks import Verdict
+from floorline_runtime.bus.calls import NoAnswer
 from hook_runner.access.hosts import is_allowed, normal_host
 from tests.hook_runner.plant import hold, write
 from tests.support.waiting import until
@@ -108,8 +109,14 @@ async def test_writes_keep_moving_past_a_crowd_of_hung_hooks(company, plant, rec
     for each in (company, other):
         assert (await each.before(write("status"))).patch == {"description": "moving"}
     assert not any(task.done() for task in hung)
+
+    # More than the broker hands to a replica at once. Those past the company's 200 are to ask again.
+    hung += [asyncio.create_task(company.before()) for _ in range(200)]
+    await until(lambda: sum(task.done() for task in hung) == 70)
+    assert (await other.before(write("status"))).patch == {"description": "moving"}
     let_go.set()
-    assert await asyncio.gather(*hung) == [Verdict()] * 70
+    answers = await asyncio.gather(*hung, return_exceptions=True)
+    assert (answers.count(Verdict()), sum(isinstance(each, NoAnswer) for each in answers)) == (200, 70)
 
 
 @pytest.mark.parametrize(

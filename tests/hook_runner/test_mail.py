@@ -2,9 +2,13 @@ import asyncio
 import ssl
 from datetime import UTC, datetime
 from decimal import Decimal
+from ipaddress import ip_address
 
 import pytest
 from aiosmtpd.smtp import SMTP, AuthResult
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from floorline_runtime.settings import BadSetting, load
 from hook_runner.mail.models import Email, NewTemplate, Template
@@ -31,10 +35,8 @@ async def only_email(company, **fields):
 async def row_requests(company):
     """What hook-runner has asked of escalations-api, which is not running to take it."""
     db = await company.plant.site.database("hook-runner")
-    lines = await db.values(
-        "SELECT regexp_split_to_table(lines, E'\\n') FROM (SELECT lines FROM stream_batches ORDER BY last) AS b"
-    )
-    return [line for line in lines if company.id in line]
+    batches = await db.values("SELECT lines FROM stream_batches ORDER BY last")
+    return [line for batch in batches for line in batch.split("\n") if company.id in line]
 
 
 async def test_an_after_hook_mails_a_template_with_its_values_escaped(company, catcher):
@@ -200,24 +202,16 @@ async def test_only_those_who_did_not_get_a_mail_get_it_again():
 
 
 @pytest.fixture
-async def certificate(tmp_path):
-    made = await asyncio.create_subprocess_exec(
-        *[
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "ed25519",
-            "-nodes",
-            "-subj",
-            "/CN=mail",
-            "-addext",
-            "subjectAltName=IP:127.0.0.1",
-        ],
-        *("-keyout", tmp_path / "key", "-out", tmp_path / "certificate"),
-        stderr=asyncio.subprocess.DEVNULL,
+def certificate(tmp_path):
+    key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=mail")
+    validity = datetime(2020, 1, 1, tzinfo=UTC), datetime(2120, 1, 1, tzinfo=UTC)
+    signed = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, *validity)
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
+        .sign(key, None)
     )
-    assert await made.wait() == 0
+    (tmp_path / "certificate").write_bytes(signed.public_bytes(Encoding.PEM))
+    (tmp_path / "key").write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(tmp_path / "certificate", tmp_path / "key")
     return context, tmp_path / "certificate"

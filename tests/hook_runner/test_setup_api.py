@@ -145,7 +145,8 @@ async def test_every_record_can_be_removed_and_every_change_is_audited(company):
     audit = (await company.api.items("/api/audit"))[::-1]
     assert " ".join(record["action"] for record in audit) == (
         "script.added hook.added email-template.saved secret.saved allowed-host.saved hook.changed"
-        " hook.removed script.removed email-template.removed secret.removed allowed-host.removed email.removed"
+        " hook.removed script.removed email-template.removed secret.removed allowed-host.removed"
+        " email.removed"
     )
     assert (audit[5]["by"], audit[5]["changes"]) == ("admin", {"required": False})
     assert "hunter2" not in str(audit)

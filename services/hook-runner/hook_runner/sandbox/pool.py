@@ -1,4 +1,4 @@
-"""The worker processes. There are as many as the runs under way need, and at rest there are none."""
+"""The worker processes. There are as many as the runs under way need, and at rest one or none."""
 
 import asyncio
 import time
@@ -53,7 +53,7 @@ class Pool:
         """Refuses a source that cannot be a script. It reaches nothing while it is checked."""
         job, claim = Job(source, {}, _CHECK_SEC, "check"), Claim(company_id, None, background=False)
         try:
-            checked = await self.run(job, claim, _NoHost(), fresh=True)
+            checked = await self.run(job, claim, _NoHost())
         except Interrupted as cause:
             raise Unavailable(f"The script could not be checked: {cause}. Try again.") from None
         if mistake := mistake_in_source(checked):

@@ -13,6 +13,7 @@ _WRITES: dict[Transaction, JsonObject] = {
 def sample(transaction: Transaction) -> Hooked:
     kind = transaction.removeprefix("shop_floor.")
     is_write, is_build = transaction in _WRITES, kind == "master_unit_build"
+    details = _write_details(kind) if is_write else _move_details(is_build)
     return Hooked(
         transaction=transaction,
         ref="write:sample" if is_write else "plex_move:sample",
@@ -20,7 +21,7 @@ def sample(transaction: Transaction) -> Hooked:
         site_id="sample-site",
         request=_WRITES.get(transaction, {} if is_build else {"location": "Line 1"}),
         changeable=not is_build,
-        details={"id": "sample", "kind": kind, **(_write_details(kind) if is_write else _move_details(kind))},
+        details={"id": "sample", "kind": kind, **details, "attempt": 1},
         user="",
         surface="manual" if is_write else "material",
     )
@@ -33,8 +34,22 @@ def sample_result(transaction: Transaction) -> JsonObject:
 
 
 def _write_details(kind: str) -> JsonObject:
-    return {}
+    return {
+        "workcenter": "sample-workcenter",
+        "plexCode": "SAMPLE",
+        "surface": "manual",
+        "statusKey": 1 if kind == "status" else None,
+        "eventKey": None,
+        "detailReasonKey": None,
+        "approved": False,
+    }
 
 
-def _move_details(kind: str) -> JsonObject:
-    return {}
+def _move_details(is_build: bool) -> JsonObject:
+    return {
+        "container": None if is_build else "S000001",
+        "masterUnit": "M000001" if is_build else None,
+        "containers": ["S000001", "S000002"] if is_build else None,
+        "materialRequest": "MR-1",
+        "transportOrder": None,
+    }
