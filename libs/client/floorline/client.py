@@ -96,6 +96,8 @@ class Client:
         path: str,
         body: object = None,
         params: JsonObject | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
     ) -> Any:
         """Makes any call, once, and gives its JSON. A parameter that is None is left out."""
         if service not in self._urls:
@@ -108,7 +110,11 @@ class Client:
         }
         try:
             response = await self._http.request(
-                method, url + path, content=None if body is None else dumps(body), params=query or None
+                method,
+                url + path,
+                content=None if body is None else dumps(body),
+                params=query or None,
+                headers=headers,
             )
         except httpx.TransportError as error:
             raise Unreachable(

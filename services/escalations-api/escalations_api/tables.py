@@ -23,6 +23,7 @@ from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_co
 metadata = new_metadata()
 
 _PENDING = text("status = 'pending'")
+_UNANSWERED = text("status IN ('cancelled', 'expired')")
 
 rows = Table(
     "rows",
@@ -73,6 +74,9 @@ rows = Table(
     CheckConstraint("(status = 'resolved') = (resolved_by IS NOT NULL)", name="an_answer_has_an_author"),
     CheckConstraint("(claimed_by IS NULL) = (claimed_until IS NULL)", name="a_claim_has_an_end"),
     Index("rows_by_role", "company_id", "role", "id"),
+    Index("rows_by_type", "company_id", "type", "id"),
+    Index("rows_by_parker", "parker_id", postgresql_where=text("parker_id IS NOT NULL")),
+    Index("unanswered_rows", "company_id", "status", "id", postgresql_where=_UNANSWERED),
     Index("rows_by_urgency", "company_id", "priority", "id", postgresql_where=_PENDING),
     Index("rows_by_role_and_urgency", "company_id", "role", "priority", "id", postgresql_where=_PENDING),
     Index("rows_by_due_time", "due_at", postgresql_where=text("due_at IS NOT NULL")),

@@ -79,12 +79,12 @@ def user_routes(db: Database, events: Events) -> APIRouter:
     @api.patch("/api/users/{user_id}")
     async def change_user(caller: Admin, user_id: str, body: UserChange) -> User:
         """Changing the password or disabling the account ends its sessions."""
-        fields = {name: getattr(body, name) for name in body.model_fields_set}
+        fields = {name: getattr(body, name) for name in body.model_fields_set - {"password"}}
         shown = body.model_dump(exclude_unset=True, exclude={"password"})
         if body.roles is not None:
             fields["roles"] = shown["roles"] = [grant.as_written() for grant in body.roles]
-        if "password" in fields:
-            fields["password_hash"] = fields.pop("password") and await passwords.hashed(body.password or "")
+        if "password" in body.model_fields_set:
+            fields["password_hash"] = await passwords.hashed(body.password) if body.password else None
             shown["password"] = "changed" if body.password else "removed"
         async with _changing(db, caller, user_id) as (tx, user):
             _check_is_a_person(user)

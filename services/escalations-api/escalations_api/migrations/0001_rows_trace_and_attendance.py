@@ -102,6 +102,21 @@ def upgrade() -> None:
         unique=False,
         postgresql_where=sa.text("status = 'pending'"),
     )
+    op.create_index("rows_by_type", "rows", ["company_id", "type", "id"], unique=False)
+    op.create_index(
+        "rows_by_parker",
+        "rows",
+        ["parker_id"],
+        unique=False,
+        postgresql_where=sa.text("parker_id IS NOT NULL"),
+    )
+    op.create_index(
+        "unanswered_rows",
+        "rows",
+        ["company_id", "status", "id"],
+        unique=False,
+        postgresql_where=sa.text("status IN ('cancelled', 'expired')"),
+    )
     op.create_index(
         "rows_by_urgency",
         "rows",

@@ -93,7 +93,8 @@ def reading_routes(db: Database, live: Live) -> APIRouter:
     @api.get("/api/escalations/{row_id}", response_model=RowWithItems)
     async def read_row(_caller: Anyone, request: Request, row_id: str, wait: Wait = 0) -> Json:
         """With `wait`, a row that comes back `pending` has not ended yet: ask again."""
-        return await _whole(db, await live.when_ended(request.scope[TOKEN], row_id, wait))
+        row = await live.when_ended(request.scope[TOKEN], row_id, wait, request.is_disconnected)
+        return await _whole(db, row)
 
     @api.get("/api/escalations/{row_id}/history")
     async def list_row_history(caller: Anyone, row_id: str, paging: InQuery[Paging]) -> Page[HistoryEntry]:

@@ -12,7 +12,7 @@ from floorline_contracts.base import now
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.shared_commit import SharedCommit
 from floorline_runtime.identity.caller import Caller
-from floorline_runtime.problems import Problem
+from floorline_runtime.problems import Problem, Unavailable
 
 #: An HTTP status, and the row.
 Answer = tuple[int, StoredRow]
@@ -49,7 +49,10 @@ class Counter:
     async def _submit_many(self, commands: list[Command | Problem]) -> BulkResults:
         # All are submitted at once, and awaited in turn so that one request checks one form at a time.
         answers = [each if isinstance(each, Problem) else self._submit(each) for each in commands]
-        return BulkResults(results=[await _result(answer) for answer in answers])
+        results = [await _result(answer) for answer in answers]
+        if outage := next((r.problem for r in results if r.status == Unavailable.status), None):
+            raise Unavailable(f"{outage.detail} Some of the rows may have been changed.", code=outage.code)
+        return BulkResults(results=results)
 
     async def _answer(self, command: Command, submitted: Awaitable[StoredRow]) -> Answer:
         action = command.action

@@ -15,8 +15,6 @@ MAX_BYTES = 512 * 1024
 
 #: Grants are checked against these, so nothing changes them once the row is parked.
 PLACE = ("siteId", "lineId")
-#: These say what a worker may answer, and for which units.
-_TERMS = ("decisions", "units")
 
 _TRACE = TypeAdapter(list[TraceEntry])
 
@@ -103,8 +101,9 @@ def first_rewritten(row: StoredRow, facets: JsonObject, *, by_parker: bool) -> s
     """The first of an item's facets that would change something that is not its author's to change."""
     for name, value in facets.items():
         old = row.metadata.get(name)
-        grows = isinstance(old, list) and isinstance(value, list)
-        parkers = name in _TERMS or (name in row.parked_facets and not grows)
+        # A parker's lists may grow, except those that say what a worker may answer, and for which units.
+        grows = isinstance(old, list) and isinstance(value, list) and name != "units"
+        parkers = name == "decisions" or (name in row.parked_facets and not grows)
         fixed = name in PLACE or (parkers and not by_parker)
         if fixed and identity(_merge(old, value)) != identity(old):
             return name
@@ -131,11 +130,12 @@ def done_at(row: StoredRow, station: str, trace: Sequence[TraceEntry]) -> list[T
         "job_id": text_of(row.metadata, "jobId"),
         "process": text_of(row.metadata, "process"),
     }
-    return [entry if entry.machine else entry.model_copy(update=_unset(entry, known)) for entry in trace]
-
-
-def _unset(entry: TraceEntry, fields: JsonObject) -> JsonObject:
-    return {name: value for name, value in fields.items() if getattr(entry, name) is None}
+    return [
+        entry.model_copy(update={name: getattr(entry, name) or value for name, value in known.items()})
+        if entry.machine in (None, station)
+        else entry
+        for entry in trace
+    ]
 
 
 def first_stranger(row: StoredRow, trace: Sequence[TraceEntry]) -> str | None:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -125,14 +125,16 @@ class Live:
                 yield watcher.take()
                 await watcher.wakeup.wait(PING_SEC)
 
-    async def when_ended(self, token: str, row_id: str, seconds: float) -> StoredRow:
-        """The row once it has ended, or as it is when the time is up or this replica stops."""
+    async def when_ended(
+        self, token: str, row_id: str, seconds: float, hung_up: Callable[[], Awaitable[bool]]
+    ) -> StoredRow:
+        """The row once it has ended, or as it is when the time is up or either side goes away."""
         deadline, wakeup = time.monotonic() + seconds, Wakeup()
         with _listed(self._waiters, row_id, wakeup):
             while True:
                 row = await read_as(self._db, await self._tokens.check(token), row_id)
                 left = deadline - time.monotonic()
-                if row.status != "pending" or left <= 0 or self._stopping.is_set():
+                if row.status != "pending" or left <= 0 or self._stopping.is_set() or await hung_up():
                     return row
                 await wakeup.wait(min(left, _REREAD_SEC))
 
