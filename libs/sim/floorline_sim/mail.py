@@ -4,6 +4,7 @@ import asyncio
 import email
 import email.policy
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from email.message import EmailMessage
 from typing import Self
@@ -30,13 +31,17 @@ class Mail:
 
 
 class MailCatcher:
-    """An async context manager. `port` 0 takes a free one, which it keeps through `down` and `up`."""
+    """An async context manager. `port` 0 takes a free one, which it keeps through `down` and `up`.
 
-    host = LOOPBACK
+    What it catches goes into `mail`, or to `keep` if that is given.
+    """
 
-    def __init__(self, port: int = 0, *, keep: int | None = None) -> None:
-        self.port = port
-        self.mail: deque[Mail] = deque(maxlen=keep)
+    def __init__(
+        self, port: int = 0, *, host: str = LOOPBACK, keep: Callable[[Mail], None] | None = None
+    ) -> None:
+        self.host, self.port = host, port
+        self.mail: list[Mail] = []
+        self._keep = keep or self.mail.append
         self._refusals: deque[str] = deque()
         self._server: asyncio.Server | None = None
         self._sessions: WeakSet[SMTP] = WeakSet()
@@ -68,7 +73,7 @@ class MailCatcher:
         if self._refusals:
             return self._refusals.popleft()
         message = email.message_from_bytes(envelope.original_content or b"", policy=email.policy.default)
-        self.mail.append(Mail(envelope.mail_from, envelope.rcpt_tos, message))
+        self._keep(Mail(envelope.mail_from, envelope.rcpt_tos, message))
         return "250 OK"
 
     async def __aenter__(self) -> Self:

@@ -12,11 +12,12 @@ from typing import Any, Literal
 from aiohttp import web
 
 from floorline_contracts import exact_json
-from floorline_sim.server import LoopbackServer, hang_up
+from floorline_sim.server import Server, hang_up
 
 #: A status, never answering, dropping the connection, or an aiohttp handler for anything else.
 Answer = int | Literal["hang", "drop"] | Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
+MAX_BODY_BYTES = 32 * 1024 * 1024
 SIGNATURE_TOLERANCE_SEC = 300
 
 
@@ -43,12 +44,12 @@ class Delivery:
         return any(hmac.compare_digest(one, b"v1," + base64.b64encode(digest)) for one in offered)
 
 
-class Receiver(LoopbackServer):
-    """Takes any path, so one receiver can stand for many. `keep` bounds `deliveries`."""
+class Receiver(Server):
+    """Takes any path, so one receiver can stand for many."""
 
-    def __init__(self, port: int = 0, *, keep: int | None = None) -> None:
+    def __init__(self, port: int = 0) -> None:
         super().__init__(port)
-        self.deliveries: deque[Delivery] = deque(maxlen=keep)
+        self.deliveries: list[Delivery] = []
         self._next: defaultdict[str, deque[Answer]] = defaultdict(deque)
         self._always: dict[str, Answer] = {}
 
@@ -76,4 +77,5 @@ class Receiver(LoopbackServer):
 
 async def read_delivery(request: web.BaseRequest) -> Delivery:
     peer_port = request.get_extra_info("peername", ("", 0))[1]
-    return Delivery(request.method, request.path, request.headers, await request.content.read(), peer_port)
+    body = await request.clone(client_max_size=MAX_BODY_BYTES).read()
+    return Delivery(request.method, request.path, request.headers, body, peer_port)

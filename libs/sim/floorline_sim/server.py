@@ -21,17 +21,17 @@ def hang_up(request: web.BaseRequest) -> web.Response:
     return web.Response(status=500)
 
 
-class LoopbackServer:
+class Server:
     """An async context manager. `port` 0 takes a free one, which it keeps through `down` and `up`."""
 
-    def __init__(self, port: int = 0) -> None:
-        self.port = port
+    def __init__(self, port: int = 0, *, bind: str = LOOPBACK) -> None:
+        self.bind, self.port = bind, port
         self._runner: web.ServerRunner | None = None
         self._handlers: set[asyncio.Task[object]] = set()
 
     @property
     def url(self) -> str:
-        return f"http://{LOOPBACK}:{self.port}"
+        return f"http://{self.bind}:{self.port}"
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         raise NotImplementedError
@@ -40,7 +40,7 @@ class LoopbackServer:
         if not self._runner:
             runner = web.ServerRunner(web.Server(self._serve, access_log=None), shutdown_timeout=1)
             await runner.setup()
-            await web.TCPSite(runner, LOOPBACK, self.port, backlog=1024).start()
+            await web.TCPSite(runner, self.bind, self.port, backlog=1024).start()
             self._runner, self.port = runner, runner.addresses[0][1]
 
     async def down(self) -> None:

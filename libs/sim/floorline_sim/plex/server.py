@@ -16,7 +16,7 @@ from floorline_contracts import exact_json
 from floorline_contracts.base import JsonObject, now
 from floorline_sim.plex.books import Booking, Books, Container, Refusal
 from floorline_sim.plex.sources import OWN_DATA_SOURCES, SOURCES, Source
-from floorline_sim.server import LoopbackServer, hang_up, json_response
+from floorline_sim.server import Server, hang_up, json_response
 
 #: A name that ends in `-after` strikes once the booking is made. With the others nothing is booked,
 #: except that `stall` books when it is over, whether or not the caller still waits.
@@ -64,7 +64,7 @@ class _Armed:
     message: str
 
 
-class PlexStandIn(LoopbackServer):
+class PlexStandIn(Server):
     """`ledger` holds every booking in order, and `calls` every call. `keep` bounds both."""
 
     def __init__(

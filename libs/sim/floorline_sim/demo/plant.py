@@ -1,0 +1,104 @@
+"""What the demo plant is: its line, what it makes, and how it is set up."""
+
+from floorline_contracts.base import JsonObject
+from floorline_contracts.line_file import LineFile
+
+SITE = "site-1"
+STATUSES = {"Production": 1, "Idle": 2, "Problem": 3, "Maintenance": 4}
+SCRAP_REASONS = {"jam": "Jammed", "sender-rejected": "Out of tolerance"}
+
+
+def _machine(process: str, cycle_sec: int, versions: list[str], **more: object) -> JsonObject:
+    return {
+        "machineId": f"{process}-01",
+        "process": process,
+        "role": f"{process}-cell",
+        "carrier": "none",
+        "cycleSec": cycle_sec,
+        "queueDepth": 4,
+        "recipes": {f"RCP-{process.upper()}-A": versions},
+        "allowedSoftware": ["1.4.0"],
+        "workcenter": process,
+        **more,
+    }
+
+
+LINE = LineFile.model_validate(
+    {
+        "siteId": SITE,
+        "lineId": "line-1",
+        "roles": {"exit": "packer", "operator": "line-operator", "receivers": ["bonder"]},
+        "scrapReasons": SCRAP_REASONS,
+        "machines": [
+            _machine("cut", 6, ["1"], statusKeys={"running": 1, "idle": 2, "faulted": 3, "maintenance": 4}),
+            _machine("bond", 8, ["1", "2"], manualRole="bonder"),
+            _machine("inspect", 4, ["1"], bookProduction=True),
+        ],
+    }
+)
+
+WORKCENTERS: dict[str, JsonObject] = {
+    machine.process: {
+        "siteId": SITE,
+        "plexKey": key,
+        "plexCode": machine.machine_id.upper(),
+        "statuses": [{"name": name, "key": status_key} for name, status_key in STATUSES.items()],
+        "scrapReasons": [*SCRAP_REASONS.values(), "Damaged"],
+    }
+    for key, machine in enumerate(LINE.machines, start=101)
+}
+
+#: The hooks on scrap, by when they run: each script's name and source.
+SCRIPTS = {
+    "before": (
+        "Check scrap",
+        """\
+function main(context) {
+  const { quantity, reason, description } = context.request;
+  if (!quantity) return {}; // an approved write cannot be changed
+  if (quantity > 50) {
+    return { veto: true, reason: "More than 50 parts is a matter for the shift lead." };
+  }
+  if (description) return {};
+  return { patch: { description: `${reason}, booked through Floorline` } };
+}
+""",
+    ),
+    "after": (
+        "Tell planning of scrap",
+        """\
+function main(context) {
+  if (context.test) return;
+  console.log("Plex answered", context.result);
+  email.sendWithTemplate("scrap-booked", context.request, { to: "planning@demo.example" });
+}
+""",
+    ),
+}
+
+SCRAP_MAIL = {
+    "subject": "Scrap booked on {{container}}",
+    "text": "{{quantity}} scrapped from container {{container}}: {{reason}}.",
+}
+
+
+def order(number: int) -> JsonObject:
+    """The route of the order with this number, counting from 1."""
+    return {
+        "key": f"demo-{number}",
+        "siteId": LINE.site_id,
+        "lineId": LINE.line_id,
+        "stations": [*(machine.machine_id for machine in LINE.machines), LINE.roles.exit],
+        "orderRef": f"SO-{1000 + number}",
+        "units": [{"unitId": f"U{n}", "container": f"S{n:06}"} for n in (2 * number - 1, 2 * number)],
+    }
+
+
+def materials(machine_id: str, unit_id: str) -> list[dict[str, str]]:
+    """A lot lasts an odd number of units, so that it sometimes runs out in the middle of an order."""
+    digits = unit_id.removeprefix("U")
+    before = int(digits) - 1 if digits.isdecimal() else 0
+    return {
+        "cut-01": [{"material": "film", "lot": f"LOT-{7 + before // 9}"}],
+        "bond-01": [{"material": "adhesive", "lot": f"ADH-{1 + before // 25}"}],
+    }.get(machine_id, [])
