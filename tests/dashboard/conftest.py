@@ -1,9 +1,29 @@
 import pytest
 
-from tests.support.browser import browser, chromium  # noqa: F401
+from floorline_contracts.bus import SERVICES
+from floorline_sim.line import SimLine
+from floorline_sim.plex import PlexStandIn
+from tests.support.plant import apply_line, line_with_workcenters
 
 
 @pytest.fixture
 async def admin(shared_site):
     await shared_site.ensure("escalations-api")
     return await shared_site.company()
+
+
+@pytest.fixture
+async def plex(shared_site, admin):
+    await shared_site.ensure("outbox-sender", "hook-runner")
+    async with PlexStandIn() as plex:
+        await admin.outbox.put("/api/plex", plex.settings)
+        yield plex
+
+
+@pytest.fixture
+async def sim(shared_site, admin):
+    """The example line, with its machines running."""
+    await shared_site.ensure(*SERVICES)
+    line, broker = line_with_workcenters(), shared_site.mosquitto
+    async with SimLine(line, "127.0.0.1", broker.port, await apply_line(admin, line)) as sim:
+        yield sim

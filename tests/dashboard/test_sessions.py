@@ -97,7 +97,9 @@ async def test_the_company_is_asked_for_only_when_the_name_is_shared(new_browser
     assert (await client.get(ME)).json()["company"]["id"] == admin.company_id
 
 
-@pytest.mark.parametrize("body", [b"", b"name=%00&password=%ff", b"\xff\xfe", b"name=" + b"x" * 100_000], ids=len)
+@pytest.mark.parametrize(
+    "body", [b"", b"name=%00&password=%ff", b"\xff\xfe", b"name=" + b"x" * 100_000], ids=len
+)
 async def test_an_odd_form_is_just_a_wrong_password(new_browser, body):
     answer = await new_browser().post("/", content=body)
     assert "Wrong name or password" in answer.text
@@ -142,7 +144,9 @@ async def test_an_open_page_extends_its_session_and_signing_out_ends_it(new_brow
     await shared_site.identity.execute(f"UPDATE tokens SET expires_at = now() + '1h' WHERE {mine}", name)
 
     await client.put("/session", headers=csrf)
-    assert await shared_site.identity.value(f"SELECT expires_at > now() + '11h' FROM tokens WHERE {mine}", name)
+    assert await shared_site.identity.value(
+        f"SELECT expires_at > now() + '11h' FROM tokens WHERE {mine}", name
+    )
 
     await client.delete("/session", headers=csrf)
 

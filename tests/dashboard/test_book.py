@@ -1,0 +1,73 @@
+from decimal import Decimal
+
+import pytest
+from playwright.async_api import expect
+
+from tests.dashboard.floor import press, scan
+from tests.dashboard.looks import check_looks
+
+WORKCENTER = {
+    "siteId": "site-1",
+    "plexKey": 7,
+    "plexCode": "CUT",
+    "statuses": [{"name": "Running", "key": 41}, {"name": "Down", "key": 42}],
+    "scrapReasons": ["Cracked", "Scratched"],
+}
+
+
+@pytest.fixture
+async def page(browser, admin, plex):
+    await admin.outbox.put("/api/workcenters/cut", WORKCENTER)
+    return await browser.visit(await admin.user("ana", "line-operator"), "/book")
+
+
+def booking(page, text):
+    return page.locator("section", has_text="Your bookings").get_by_role("listitem").filter(has_text=text)
+
+
+async def test_each_booking_shows_as_queued_and_then_its_outcome(page, admin, plex):
+    await admin.outbox.post("/api/sender/pause")
+    await page.get_by_label("Down").check()
+    await press(page, "Change status").dblclick()
+    await expect(booking(page, "Status Down")).to_contain_text("Queued")
+    await admin.outbox.post("/api/sender/resume")
+
+    await page.get_by_role("tab", name="Scrap").tap()
+    await page.get_by_label("Cracked").check()
+    await page.get_by_label("Container", exact=True).tap()
+    await scan(page, "S-100")
+    await scan(page, "1.10")
+    await expect(page.get_by_label("Quantity")).to_have_value("1.10")
+    await check_looks(page)
+    await press(page, "Book scrap").tap()
+
+    await page.get_by_role("tab", name="Move").tap()
+    await page.get_by_label("Its number").fill("S-100")
+    await page.get_by_label("To the location").fill("Dock 2")
+    await press(page, "Request move").tap()
+
+    for text in ("Status Down", "Scrap 1.10 from S-100 (Cracked)", "Move S-100 to Dock 2"):
+        await expect(booking(page, text).locator(".badge")).to_have_text("Sent")
+    assert [booked["Workcenter_Status_Key"] for booked in plex.bookings("status")] == [42]
+    assert [booked["Scrap_Quantity"] for booked in plex.bookings("scrap")] == [Decimal("1.10")]
+
+
+async def test_sending_again_after_a_lost_answer_books_once(browser, page, admin, plex):
+    browser.tolerate("status of 422", "ERR_FAILED")
+    await page.get_by_role("tab", name="Production").tap()
+    await page.get_by_label("Quantity").fill("0")
+    await press(page, "Book production").tap()
+    await expect(page.locator(".field", has_text="Quantity")).to_contain_text("greater than 0")
+
+    async def lose_the_answer(route):
+        await route.fetch()
+        await route.abort()
+
+    await page.route("**/api/writes", lose_the_answer, times=1)
+    await page.get_by_label("Quantity").fill("12")
+    await press(page, "Book production").tap()
+    await expect(page.get_by_text("This may have gone through")).to_be_visible()
+    await press(page, "Book production").tap()
+
+    await expect(page.get_by_label("Quantity")).to_be_empty()
+    assert len(await admin.outbox.items("/api/writes")) == 1

@@ -1,0 +1,90 @@
+import re
+
+from playwright.async_api import expect
+
+from tests.dashboard.floor import press, scan
+from tests.dashboard.looks import check_looks
+from tests.support.plant import route
+from tests.support.waiting import until
+
+
+def tile(page, machine_id):
+    return page.get_by_role("button", name=re.compile(f"^{machine_id}"))
+
+
+async def test_an_operator_starts_a_route_watches_it_and_cancels_it(browser, admin, sim):
+    ana = await admin.user("ana", "line-operator")
+    sim["bond-01"].jam("in")
+    page = await browser.visit(ana, "/line")
+    dialog = page.get_by_role("dialog")
+    await expect(tile(page, "cut-01")).to_contain_text("Idle")
+
+    await press(page, "Start a route").tap()
+    await scan(page, "U1")
+    await scan(page, "U2")
+    await dialog.get_by_label("Quantity 2").fill("2.5")
+    await dialog.get_by_label("Order").fill("SO-7")
+    await dialog.get_by_label("Recipe on bond-01").select_option(label="RCP-BOND-A v1")
+    await press(dialog, "Change").tap()
+    for station in ("cut-01", "bond-01", "bonder", "Undo", "packer"):
+        await press(dialog, station).tap()
+    await check_looks(page)
+    await press(dialog, "Start the route").tap()
+
+    [started] = await until(lambda: admin.gateway.items("/api/routes"))
+    assert started["stations"] == ["cut-01", "bond-01", "packer"]
+    assert started["recipes"]["bond-01"] == {"id": "RCP-BOND-A", "version": "1"}
+    assert [(unit["unitId"], unit["quantity"]) for unit in started["units"]] == [("U1", 1), ("U2", 2.5)]
+    await expect(page.get_by_role("row", name="SO-7")).to_contain_text("Waiting for a decision")
+    await expect(page.get_by_role("list", name="Stations")).to_contain_text("2 units stopped")
+    await expect(page.get_by_text("1 urgent row needs an answer")).to_be_visible()
+    await check_looks(page)
+
+    await press(page, "Cancel").tap()
+    await press(dialog, "Cancel the route").tap()
+    await admin.gateway.when(f"/api/routes/{started['id']}", status="cancelled")
+
+
+async def test_a_machine_shows_its_work_alarms_replies_and_refused_messages(browser, admin, sim):
+    bond = sim["bond-01"]
+    bond.hold()
+    bond.raise_alarm("A1", "warning", "<b>Film</b> is low")
+    await admin.gateway.post("/api/routes", route("r1", "U1"))
+    page = await browser.visit(admin, "/line")
+    dialog = page.get_by_role("dialog")
+    await expect(tile(page, "bond-01")).to_contain_text(re.compile(r"U1.*1 of 4.*Alarm: <b>Film</b> is low"))
+
+    await tile(page, "bond-01").tap()
+    await press(dialog, "Report state").tap()
+    await expect(dialog.get_by_role("status")).to_have_text("Report state accepted.")
+    await expect(dialog.get_by_role("row", name="Film")).to_contain_text("Warning")
+    await check_looks(page)
+
+    await dialog.get_by_role("tab", name="Messages").tap()
+    await expect(dialog.get_by_role("cell", name="dispatch").first).to_be_visible()
+    bond.connection.send_event(1000, b"not json")
+    await dialog.get_by_role("tab", name="Refused").tap()
+    await expect(dialog.get_by_role("cell", name="not json")).to_be_visible()
+
+    await press(dialog, "Close").tap()
+    await press(page, "Wall mode").tap()
+    await page.reload()
+    await expect(tile(page, "bond-01")).to_be_visible()
+    await expect(page.get_by_role("navigation")).to_be_hidden()
+    await check_looks(page)
+
+
+async def test_a_packer_signs_in_at_a_station_and_is_offered_no_commands(browser, admin, sim):
+    ben = await admin.user("ben", "packer")
+    page = await browser.visit(ben, "/line")
+    dialog = page.get_by_role("dialog")
+
+    await tile(page, "cut-01").tap()
+    await expect(dialog.get_by_text("No job")).to_be_visible()
+    await expect(page.get_by_role("button", name=re.compile("Start|Stop|Cause"))).to_have_count(0)
+    await press(dialog, "Close").tap()
+
+    await page.get_by_role("button", name="ben").tap()
+    await press(dialog, "packer").tap()
+    await expect(page.get_by_role("button", name="ben")).to_contain_text("at packer")
+    assert (await ben.rows.get("/api/me"))["station"]["lineId"] == "line-1"
