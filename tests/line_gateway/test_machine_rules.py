@@ -1,0 +1,247 @@
+"""Dispatch, the order of events, and the rows that a machine's troubles raise."""
+
+from datetime import timedelta
+
+import pytest
+
+from floorline_contracts import mqtt
+from floorline_contracts.exact_json import dumps
+from floorline_contracts.lines import AlarmChange, MachineChange
+from floorline_contracts.writes import SubmitWrite
+from tests.line_gateway.lines import LINE, line
+from tests.line_gateway.table import Table
+
+
+def dispatched(table, machine="cut-01"):
+    return [command["args"]["units"][0]["unitId"] for command in table.commands(machine, "dispatch")]
+
+
+def test_jobs_go_oldest_first_and_waiting_for_a_place_is_not_timed():
+    table = Table(line(cut={"queueDepth": 1}, hopTimeout="90s"))
+    for unit in ("U1", "U2", "U3"):
+        table.start(unit)
+    job = table.take_in("cut-01")
+    table.say("cut-01", "finished", jobId=job, unitId="U1", result="ok")
+    table.take_over()
+    assert [row.timeout for row in table.rows("handoff", role="cut-cell")] == [None, None]
+    table.say("cut-01", "released", jobId=job, unitId="U1")
+    assert dispatched(table) == ["U1", "U2"]
+    assert [row.timeout for row in table.rows("handoff", role="cut-cell")] == ["90s", None]
+
+
+def test_a_job_that_is_not_ours_takes_a_place_too():
+    table = Table(line(cut={"queueDepth": 1}))
+    table.state("cut-01", "setup-piece")
+    table.start()
+    assert dispatched(table) == []
+    table.state("cut-01")
+    assert dispatched(table) == ["U1"]
+
+
+def test_a_retained_state_only_prompts_a_fresh_one():
+    table = Table(online=False)
+    table.start()
+    table.state("cut-01", retained=True)
+    assert (dispatched(table), len(table.commands("cut-01", "report-state"))) == ([], 1)
+    table.state("cut-01")
+    assert dispatched(table) == ["U1"]
+
+
+def test_a_will_holds_back_new_jobs_and_settles_none():
+    table = Table()
+    table.start("U1")
+    table.reply("cut-01", "dispatch")
+    table.will("cut-01")
+    table.start("U2")
+    table.wait(60)
+    assert (dispatched(table), table.rows("handoff-error")) == (["U1"], [])
+
+
+def test_a_state_from_before_a_reboot_that_comes_again_changes_nothing():
+    table = Table()
+    old = {"bootId": "boot-1", "at": table.now}
+    table.reboot("cut-01")
+    table.start()
+    table.state("cut-01", **old)
+    assert table.rows("handoff-error") == []
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [({"allowedSoftware": ["2.0"]}, "software-unsupported"), ({"recipes": {"B": ["1"]}}, "dispatch-refused")],
+)
+def test_nothing_is_sent_that_the_line_file_no_longer_allows(change, code):
+    table = Table(online=False)
+    table.start()
+    table.declare(line(cut=change))
+    assert table.rows("handoff-error") == []
+    table.state("cut-01")
+    assert (table.row("handoff-error").subtype, dispatched(table)) == (code, [])
+
+
+def test_a_machine_that_leaves_the_line_file_strands_no_unit():
+    table = Table()
+    table.start()
+    table.take_in("cut-01")
+    table.declare(LINE | {"machines": LINE["machines"][1:]})
+    table.decide("retry")
+    assert "no longer in the line file" in table.row("handoff-error").metadata["detail"]
+
+
+def test_a_command_is_sent_again_unchanged_by_the_next_leader_too():
+    table = Table()
+    table.start()
+    table.wait(2)
+    table.take_over()
+    table.wait(2)
+    table.wait(20)
+    sent = [mqtt.decode(mqtt.COMMAND, payload) for to, _, payload in table.sent if to == "cut-01"]
+    assert [(command.op, command.term) for command in sent[:4]] == [
+        *[("dispatch", 1)] * 3,
+        ("report-state", 2),
+    ]
+    assert [command for command in sent if command.op == "dispatch"] == [sent[0]] * 4
+
+
+def test_a_successor_sends_nothing_for_a_row_that_its_read_back_lacks():
+    table = Table(online=False)
+    table.start()
+    table.wait(1)
+    table.take_over(open_rows=[])
+    table.state("cut-01")
+    table.end(table.row("handoff"), "cancelled")
+    table.wait(60)
+    assert dispatched(table) == []
+
+
+def write_event(table, quantity):
+    return table.number("cut-01", "write", kind="production", request={"quantity": quantity})
+
+
+def booked(table):
+    return [write.request["quantity"] for write in table.emitted(SubmitWrite)]
+
+
+def test_events_are_acted_on_once_and_in_order():
+    table = Table(line(cut={"workcenter": "CUT"}))
+    first, second, third = (write_event(table, n) for n in (1, 2, 3))
+    for event in (first, third, third, first):
+        table.publish("cut-01", "events", event)
+    assert (booked(table), table.acked("cut-01")) == ([1], 1)
+    table.take_over()
+    table.publish("cut-01", "events", second)
+    assert (booked(table), table.acked("cut-01"), table.rows("line-alarm")) == ([1, 2, 3], 3, [])
+
+
+@pytest.mark.parametrize("ends_by", ["the event", "a person"])
+def test_a_gap_that_stays_open_raises_a_row_and_processing_goes_on(ends_by):
+    table = Table(line(cut={"workcenter": "CUT"}))
+    first, lost, third = (write_event(table, n) for n in (1, 2, 3))
+    for event in (first, third):
+        table.publish("cut-01", "events", event)
+    table.wait(10)
+    row = table.row("line-alarm", subtype="sequence-gap")
+    table.publish("cut-01", "events", third)
+    assert (booked(table), table.acked("cut-01"), row.metadata["fromSeq"]) == ([1, 3], 1, 2)
+    if ends_by == "a person":
+        table.resolve(row)
+    table.publish("cut-01", "events", lost if ends_by == "the event" else third)
+    table.wait(5)
+    assert (table.acked("cut-01"), row.status) == (3, "resolved")
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"event": "exploded"}, "exploded"),
+        ({"event": "arrived", "jobId": "J"}, "unitId: Field required"),
+        ({"event": "arrived", "jobId": "J", "unitId": "U1"}, "No row has the job J"),
+        ({"event": "withdrawn", "jobId": "J\0"}, "NUL"),
+        ({"event": "withdrawn", "padding": "x" * mqtt.MAX_PAYLOAD_BYTES}, "the limit is"),
+        ({"event": "write", "kind": "status", "request": {}}, "no workcenter"),
+    ],
+)
+def test_a_refused_event_is_listed_once_and_uses_up_its_seq(fields, reason):
+    table = Table()
+    payload = dumps(table.number("cut-01", **fields))
+    for _ in range(2):
+        table.publish("cut-01", "events", payload)
+    [refusal] = table.refusals
+    assert reason in refusal
+    assert table.acked("cut-01") == 1
+
+
+def trouble_of(kind):
+    alarm = {"alarmId": "A/1", "level": "critical", "text": "Door open"}
+    return {
+        "machine-offline": (lambda t: t.will("cut-01"), 15, lambda t: t.state("cut-01")),
+        "machine-quiet": (lambda t: None, 90, lambda t: t.state("cut-01")),
+        "line-alarm": (
+            lambda t: t.say("cut-01", "alarm-raised", **alarm),
+            0,
+            lambda t: t.say("cut-01", "alarm-cleared", alarmId="A/1"),
+        ),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["machine-offline", "machine-quiet", "line-alarm"])
+def test_a_cause_has_one_row_however_often_it_flaps(kind):
+    begin, patience, recover = trouble_of(kind)
+    table = Table(LINE | {"machines": LINE["machines"][:1]})
+    begin(table)
+    if patience:
+        table.wait(patience - 1)
+        assert table.rows(kind) == []
+        table.wait(1)
+    row = table.row(kind, role="line-operator")
+    for _ in range(0 if kind == "machine-quiet" else 10):
+        recover(table)
+        table.wait(1)
+        begin(table)
+        table.wait(6)
+    assert table.rows(kind) == [row]
+    recover(table)
+    table.wait(5)
+    assert (table.rows(kind, None), row.status, row.resolved_by) == ([row], "resolved", "cut-01")
+
+
+def test_resolving_an_alarm_row_acknowledges_it_once_the_machine_can_hear():
+    table = Table()
+    table.say("cut-01", "alarm-raised", alarmId="A1", level="warning", text="Warm")
+    table.say("cut-01", "alarm-raised", alarmId="A2", level="emergency", text="Fire", code=7)
+    table.will("cut-01")
+    table.resolve(table.row("line-alarm"))
+    assert table.commands("cut-01", "ack-alarm") == []
+    table.state("cut-01")
+    assert table.reply("cut-01", "ack-alarm") == {"alarmId": "A2"}
+    table.say("cut-01", "alarm-raised", alarmId="A2", level="emergency", text="Fire")
+    table.wait(20)
+    assert (len(table.commands("cut-01", "ack-alarm")), table.rows("line-alarm")) == (1, [])
+    assert [event.data.alarm_id for event in table.emitted(AlarmChange)] == ["A1", "A2"]
+
+
+@pytest.mark.parametrize("seconds", [-20, 20])
+def test_a_wrong_clock_raises_a_row(seconds):
+    table = Table()
+    table.state("cut-01", at=table.now + timedelta(seconds=seconds))
+    if seconds < 0:
+        assert table.rows("line-alarm") == []  # that state may just have waited in the broker
+        table.reply("cut-01", "report-state")
+        table.state("cut-01", at=table.now + timedelta(seconds=seconds))
+    assert table.row("line-alarm", subtype="clock-skew").metadata["skewSec"] == seconds
+    table.state("cut-01")
+    table.wait(5)
+    assert table.rows("line-alarm") == []
+
+
+def test_a_change_of_mode_is_written_back_to_plex_and_announced():
+    table = Table(line(cut={"workcenter": "CUT", "statusKeys": {"running": 11, "faulted": 12}}))
+    for mode in ("running", "running", "idle", "faulted"):
+        table.state("cut-01", mode=mode)
+    table.will("cut-01")
+    assert [(w.kind, w.status_key, w.surface) for w in table.emitted(SubmitWrite)] == [
+        ("status", 11, "plc"),
+        ("status", 12, "plc"),
+    ]
+    changes = [event.type for event in table.emitted(MachineChange) if event.data.machine_id == "cut-01"]
+    assert changes == ["machine.online", *["machine.mode_changed"] * 3, "machine.offline"]
