@@ -69,3 +69,71 @@ async def test_concurrent_posts_on_both_replicas_arrive_once_and_in_the_order_of
     for name in range(8):
         own = [data["number"] for each in deliveries if (data := each.json()["data"])["name"] == name]
         assert own == list(range(15))
+<<<<<<< Updated upstream
+=======
+
+
+async def test_a_change_on_one_replica_holds_for_the_very_next_event_on_the_other(plant, replicas):
+    here, there = replicas
+    await plant.post(event("before"), replica=there)
+    webhook = await plant.api.post("/api/webhooks", plant.settings(), replica=here)
+    at = f"/api/webhooks/{webhook['id']}"
+
+    for n in range(6):
+        await plant.api.patch(at, {"rules": [{"variable": "n", "comparer": "=", "value": n}]}, replica=here)
+        await plant.post([event(f"stale-{n}", n=n - 1), event(n, n=n)], replica=there)
+
+    await plant.api.when(at, backlog=0)
+    assert plant.ids() == list("012345")
+
+
+@pytest.mark.parametrize("fault", ["kill", "freeze", "stop"])
+async def test_the_other_replica_takes_over_and_repeats_only_what_was_uncommitted(plant, replicas, fault):
+    holder, other = replicas
+    webhook = await plant.webhook()
+    reached, let_go = asyncio.Event(), asyncio.Event()
+
+    async def hold(_request):
+        reached.set()
+        await let_go.wait()
+        return web.Response()
+
+    plant.receiver.answer_next("/a", *[200] * 100, hold)
+    other.freeze()  # for a moment, so that the lane is sure to start on the first
+    await plant.post_ids(*range(300), replica=holder)
+    await plant.got(1)
+    other.thaw()
+    await reached.wait()
+
+    if fault == "kill":
+        await holder.kill()
+    elif fault == "freeze":
+        holder.freeze()
+    else:
+        stopping = asyncio.create_task(holder.stop())
+        await until(lambda: is_closed(holder))
+        let_go.set()
+        await stopping
+    await plant.drained(webhook)
+    let_go.set()
+    await (thawed(holder) if fault == "freeze" else holder.start())
+    await plant.post_ids(300, replica=holder)
+
+    log = await plant.drained(webhook)
+    arrivals = [
+        (each.headers["webhook-id"], each.headers["webhook-sequence"]) for each in plant.receiver.at("/a")
+    ]
+    assert list(dict.fromkeys(arrivals)) == [(str(n), str(n + 1)) for n in range(301)]
+    repeats = len(arrivals) - 301
+    assert repeats == 0 if fault == "stop" else 1 <= repeats <= MOST_UNCOMMITTED
+    assert [entry["outcome"] for entry in log] == ["delivered"] * 301
+
+
+async def is_closed(replica):
+    return not await replica.is_ready()
+
+
+async def thawed(replica):
+    replica.thaw()
+    await until(replica.is_ready)
+>>>>>>> Stashed changes

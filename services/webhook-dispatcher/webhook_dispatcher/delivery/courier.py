@@ -60,7 +60,7 @@ class Courier:
                     await asyncio.wait_for(self._halted.wait(), (message.due_at - now()).total_seconds())
             async with self._calls:
                 while len(self._uncommitted) >= MOST_UNCOMMITTED:
-                    await asyncio.shield(self._uncommitted[0])
+                    await asyncio.wait([self._uncommitted[0]])  # unlike a plain await, it always yields
                 if not self.working:
                     return
                 answer = await self._sender.send(message.event, message.sequence)

@@ -1,0 +1,144 @@
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.webhook_dispatcher.plant import COMPLETED, variables
+from webhook_dispatcher.events import catalog
+from webhook_dispatcher.webhooks.models import Setup
+from webhook_dispatcher.webhooks.roster import Roster, Subscriber
+from webhook_dispatcher.webhooks.rules import Condition, Rule
+
+
+def subscriber(name, *rules, **settings):
+    written = [dict(zip(("variable", "comparer", "value"), rule, strict=True)) for rule in rules]
+    return Subscriber(
+        name, 1, Setup(name=name, url="http://a", events=[COMPLETED], rules=written, **settings)
+    )
+
+
+@pytest.mark.parametrize(
+    ("actual", "comparer", "value", "holds"),
+    [
+        ("1001", "=", 1001, True),
+        (Decimal("1001.0"), "=", "1001", True),
+        (9007199254740993, "=", "9007199254740992", False),
+        ("1001", "!=", 1001, False),
+        ("cut-01", "=", "CUT-01", False),
+        ("1E3", "=", 1000, False),
+        (True, "=", "true", True),
+        (True, "=", 1, False),
+        ("9", "<", 10, True),
+        ("9", "<", "10", True),
+        (10, "<", 10, False),
+        ("-0.5", ">", "-1", True),
+        ("b", ">", "a", True),
+        ("many", ">", 10, False),
+        ("many", "<", 10, False),
+        ("2026-03-01T10:00:00+02:00", "=", "2026-03-01T08:00:00Z", True),
+        ("2026-03-01T10:00:00+02:00", "<", "2026-03-01 09:00", True),
+        ("2026-03-01T00:00:01Z", ">", "2026-03-01", True),
+        ("0001-01-01T00:00:00+23:00", "<", "9999-12-31T23:59:59-23:00", True),
+        ("2026-13-45", "=", "2026-13-45", True),
+        (1002, "in", ["1001", "1002"], True),
+        (100, "in", ["1001"], False),
+        (1002, "not in", ["1001", "1002"], False),
+        (7, "not in", ["1001"], True),
+        (["a"], "=", "a", False),
+        (None, "=", "", False),
+        (None, "<", 1, False),
+        (None, ">", 1, False),
+        (None, "in", [""], False),
+        (None, "!=", "", True),
+        (None, "not in", [""], True),
+    ],
+)
+def test_comparers(actual, comparer, value, holds):
+    assert Condition(Rule(variable="v", comparer=comparer, value=value)).holds(actual) is holds
+
+
+LINKED = {
+    "orderLine": {"7": {"orderId": "SO/1", "article": "Shirt"}},
+    "order": {"SO/1": {"customer": "Acme", "orderLineId": 7}},
+    "station": {"1001": {"name": "Stored", "hall": "A"}},
+}
+
+
+@pytest.mark.parametrize(
+    ("data", "path", "value"),
+    [
+        ({"orderLineId": 7}, "orderLine.order.customer", "Acme"),
+        ({"orderLineId": "7"}, "orderLine.order.orderLine.article", "Shirt"),
+        ({"orderLineId": 8}, "orderLine.id", 8),
+        ({"orderLineId": 8}, "orderLine.order.customer", None),
+        ({"orderLine": {"orderId": "SO/1"}}, "orderLine.order.customer", "Acme"),
+        ({"station": {"id": 1001}}, "station.hall", "A"),
+        ({"stationId": 1001, "station": {"name": "Inline"}}, "station.name", "Inline"),
+        ({"stationId": 1001, "station": {"name": "Inline"}}, "station.hall", "A"),
+        ({"metadata": {"orderId": "SO/1"}}, "metadata.order.customer", "Acme"),
+        ({"station": "cut-01"}, "station", "cut-01"),
+        ({"lots": ["L1", "L2"]}, "lots.1", "L2"),
+        ({"lots": ["L1"]}, "lots.1", None),
+        ({"a": "text"}, "a.__class__", None),
+        ({"event": {"id": "forged", "shift": 2}}, "event.id", "e1"),
+        ({"event": {"id": "forged", "shift": 2}}, "event.shift", 2),
+        ({}, "event.type", COMPLETED),
+        ({}, "event.timestamp", "2026-01-15T06:30:00Z"),
+    ],
+)
+def test_variables(data, path, value):
+    assert variables(data, LINKED).get(path) == value
+
+
+def test_the_line_fills_in_only_what_the_entity_lacks():
+    data = {"stationId": "1001", "station": {"name": "cut-01", "process": "cut"}}
+    assert variables(data, LINKED, source="floorline").get("station") == {
+        "id": "1001",
+        "name": "Stored",
+        "hall": "A",
+        "process": "cut",
+    }
+
+
+def test_listing_the_variables_ends_on_a_ring_of_links():
+    listed = dict(variables({"orderLineId": 7}, LINKED))
+    assert listed["orderLine.order.customer"] == "Acme"
+    assert "orderLine.order.orderLine.article" not in listed
+
+
+VALUE = st.sampled_from([1, "1", 2, "x"])
+VARIABLE = st.sampled_from("ab")
+RULE = st.tuples(VARIABLE, st.sampled_from(["=", "!=", "<", ">"]), VALUE) | st.tuples(
+    VARIABLE, st.sampled_from(["in", "not in"]), st.lists(VALUE, min_size=1, max_size=3)
+)
+
+
+@given(st.lists(st.lists(RULE, max_size=3), max_size=5), st.dictionaries(VARIABLE, VALUE))
+def test_the_index_finds_exactly_those_that_match(rule_sets, data):
+    subscribers = [subscriber(str(n), *rules) for n, rules in enumerate(rule_sets)]
+    event = variables(data)
+    found = sorted(each.id for each in Roster(1, subscribers).matching(event))
+    assert found == [each.id for each in subscribers if each.wants(event)]
+
+
+def test_of_a_thousand_webhooks_with_equalities_one_is_tried():
+    roster = Roster(1, [subscriber(str(n), ("site", "=", "a"), ("station", "=", n)) for n in range(1000)])
+    assert [each.id for each in roster.candidates(variables({"site": "a", "station": "617"}))] == ["617"]
+
+
+@pytest.mark.parametrize(
+    "spellings", [(1000, "1000.0", "01000"), (0, "-0.0"), ("2026-03-01T10:00+02:00", "2026-03-01T08:00:00Z")]
+)
+def test_equal_values_share_an_order(spellings):
+    ordered = subscriber("a", orderBy="v")
+    assert len({ordered.message_for(variables({"v": value})).order_key for value in spellings}) == 1
+
+
+@pytest.mark.parametrize("event_type", sorted(catalog.classes()))
+def test_each_type_has_a_description_and_a_sample_that_its_own_model_accepts(event_type):
+    entry = catalog.entry(event_type)
+    catalog.classes()[event_type](company_id="c", data=entry.sample)
+    assert entry.description
+    sample = variables(entry.sample)
+    assert [variable.name for variable in entry.variables if sample.get(variable.name) is None] == []
