@@ -2,8 +2,9 @@ PYTHON ?= python3
 export PYTHON
 
 BIN := .venv/bin
+COMPOSE ?= docker compose
 
-.PHONY: help demo install test lint format tools constraints
+.PHONY: help demo install test lint format tools chaos deploy constraints
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -17,7 +18,7 @@ install: ## Install what is missing; the command is then .venv/bin/floorline
 	@sh deploy/install-python.sh
 
 test: lint ## Install what is missing, then run lint, types and tests
-	@sh deploy/install-system.sh --browser
+	@sh deploy/install-system.sh --tests
 	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: tools ## Check style, types and imports
@@ -33,6 +34,15 @@ format: tools ## Format the code, and fix what ruff can
 tools:
 	@sh deploy/install-system.sh
 	@sh deploy/install-python.sh --dev
+
+chaos: tools ## Deal 120 faults to a busy plant, and check that nothing is lost (SEED=1 FAULTS=120)
+	$(BIN)/python -m tests.chaos.run --seed $(or $(SEED),1) --faults $(or $(FAULTS),120)
+
+deploy: ## Make passwords and certificates once (NAMES="host address…"), then start with Docker Compose
+	@PYTHONPATH=libs/cli $(PYTHON) -m floorline_cli.deployment $(NAMES)
+	$(COMPOSE) build escalations-api
+	$(COMPOSE) up --detach --no-build --wait
+	@$(COMPOSE) exec -T escalations-api floorline create-company --first "My company"
 
 constraints: ## Pin the newest version of every Python package
 	@venv=$$(mktemp -d) && trap 'rm -rf "$$venv"' EXIT && $(PYTHON) -m venv "$$venv" && \

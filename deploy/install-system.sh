@@ -2,7 +2,7 @@
 # Installs whatever is missing of the programs that Floorline runs on, from Debian's packages.
 #
 #   deploy/install-system.sh             Python's venv module, Postgres, RabbitMQ and Mosquitto
-#   deploy/install-system.sh --browser   and Chromium, for the tests
+#   deploy/install-system.sh --tests     and Chromium, Caddy, Compose and promtool
 #
 # Floorline runs private copies of the servers, so the system-wide ones are neither started nor enabled.
 set -eu
@@ -10,7 +10,7 @@ set -eu
 PYTHON=${PYTHON:-python3}
 POLICY=/usr/sbin/policy-rc.d
 NO_CLUSTER=/etc/postgresql-common/createcluster.d/floorline.conf
-SERVERS="postgresql rabbitmq-server mosquitto epmd"
+SERVERS="postgresql rabbitmq-server mosquitto epmd caddy prometheus"
 
 fail() {
     printf '%s\n' "$@" >&2
@@ -73,7 +73,16 @@ missing=$("$PYTHON" -I "$(dirname "$0")/../libs/cli/floorline_cli/stack/programs
 want() { missing=$(printf '%s\n%s' "$missing" "$1" | sed '/^$/d'); }
 "$PYTHON" -c 'import ensurepip' 2>/dev/null ||
     want "$("$PYTHON" -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])') Python's venv module"
-[ "${1:-}" != --browser ] || command -v chromium >/dev/null || want "chromium Chromium, on PATH as chromium"
+if [ "${1:-}" = --tests ]; then
+    command -v chromium >/dev/null || want "chromium Chromium, on PATH as chromium"
+    command -v caddy >/dev/null || want "caddy Caddy"
+    command -v openssl >/dev/null || want "openssl OpenSSL"
+    command -v docker-compose >/dev/null || docker compose version >/dev/null 2>&1 ||
+        want "docker-compose Docker Compose (no engine is needed)"
+    # Debian 12 has promtool only inside Prometheus's own package.
+    command -v promtool >/dev/null ||
+        want "$(grep -qs '^12' /etc/debian_version && echo prometheus || echo promtool) Prometheus's promtool"
+fi
 [ -n "$missing" ] || exit 0
 
 packages=$(echo "$missing" | cut -d ' ' -f 1 | sort -u | xargs)

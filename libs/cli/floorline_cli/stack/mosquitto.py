@@ -1,18 +1,12 @@
 """A private Mosquitto, whose clients and their topics are managed through the dynamic security plugin."""
 
-import base64
-import hashlib
-import json
-import secrets
-
 import aiomqtt
 
 from floorline_cli.stack.files import write_private
+from floorline_cli.stack.mosquitto_security import USER, first_security_file
 from floorline_cli.stack.process import HOST, Child
 from floorline_cli.stack.programs import DYNAMIC_SECURITY, MOSQUITTO
 from floorline_cli.stack.server import Access, Server
-
-USER = "admin"
 
 # Paths are relative to the server's folder: this format has no way to quote one.
 CONFIG = """\
@@ -34,33 +28,6 @@ log_timestamp_format %Y-%m-%dT%H:%M:%S
 # Read only when started by root, whose folder the mosquitto user could not write to.
 user root
 """
-
-
-def first_security_file(password: str) -> str:
-    """The plugin's file with the admin alone in it. Its own tool would put the password on a command line."""
-    salt, iterations = secrets.token_bytes(12), 101
-    digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, iterations)
-    admin = {
-        "username": USER,
-        "password": base64.b64encode(digest).decode(),
-        "salt": base64.b64encode(salt).decode(),
-        "iterations": iterations,
-        "roles": [{"rolename": USER}],
-    }
-    acls = [
-        {"acltype": kind, "topic": topic, "allow": True}
-        for topic in ("$CONTROL/dynamic-security/#", "floorline/#")
-        for kind in ("publishClientSend", "publishClientReceive", "subscribePattern")
-    ]
-    defaults = {
-        "publishClientSend": False,
-        "publishClientReceive": True,
-        "subscribe": False,
-        "unsubscribe": True,
-    }
-    return json.dumps(
-        {"defaultACLAccess": defaults, "clients": [admin], "roles": [{"rolename": USER, "acls": acls}]}
-    )
 
 
 class Mosquitto(Server[Access]):

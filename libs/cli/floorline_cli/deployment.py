@@ -1,0 +1,126 @@
+"""Makes the passwords and certificates that compose.yaml needs. What exists is never replaced.
+
+`make deploy` runs this on a host that may have nothing but Docker, Python and openssl.
+"""
+
+import argparse
+import ipaddress
+import os
+import re
+import secrets
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from floorline_cli.stack.mosquitto_security import USER, first_security_file
+
+ENV = """\
+# Keep a copy of this file with your backups: without SECRET_KEY, a backup cannot be opened.
+SECRET_KEY={secret_key}
+POSTGRES_PASSWORD={postgres}
+RABBITMQ_PASSWORD={rabbitmq}
+
+# To use a server of your own, change its address and set its replicas to 0.
+DATABASE_URL=postgresql://floorline:{postgres}@postgres:5432/floorline
+POSTGRES_REPLICAS=1
+AMQP_URL=amqp://floorline:{rabbitmq}@rabbitmq:5672/
+RABBITMQ_REPLICAS=1
+MQTT_URL=mqtt://{mqtt_user}:{mqtt}@mosquitto:1883
+MOSQUITTO_REPLICAS=1
+
+# For the email that scripts send.
+SMTP_URL=
+MAIL_FROM=
+"""
+
+# Tablets refuse a server certificate that lasts longer than 825 days, whoever signed it.
+SERVER_DAYS = 820
+AUTHORITY_DAYS = 7300
+
+
+def prepare(root: Path, names: list[str]) -> None:
+    os.umask(0o077)
+    # The containers run as several users, so all can read what they mount. This folder keeps others out.
+    private = root / "deploy/secrets"
+    private.mkdir(exist_ok=True)
+    env = root / ".env"
+    if not env.exists():
+        passwords = {name: secrets.token_hex(24) for name in ("secret_key", "postgres", "rabbitmq", "mqtt")}
+        env.write_text(ENV.format(mqtt_user=USER, **passwords))
+        print(f"Wrote new passwords to {env}")
+    _seed_mosquitto(private / "first-security.json", env)
+    if not (private / "tls/server.crt").exists():
+        _issue_certificate(private, names)
+        print(f"Made a certificate for {', '.join(names)}. Tablets and machines must trust {private}/ca.crt")
+
+
+def _seed_mosquitto(seed: Path, env: Path) -> None:
+    if not seed.exists():
+        ours = re.search(rf"^MQTT_URL=\W?mqtt://{USER}:(\w+)@mosquitto\b", env.read_text("utf-8-sig"), re.M)
+        seed.write_text(first_security_file(ours[1] if ours else secrets.token_hex(24)))
+        seed.chmod(0o644)
+
+
+def _issue_certificate(private: Path, names: list[str]) -> None:
+    def certify(name: Path, subject: str, days: int, *options: str | Path) -> None:
+        key, certificate = name.with_suffix(".key"), name.with_suffix(".crt")
+        request = ["openssl", "req", "-x509", "-config", os.devnull, "-newkey", "rsa:2048", "-nodes"]
+        files = ["-keyout", str(key), "-out", str(certificate)]
+        subprocess.run(
+            [*request, *files, "-subj", f"/CN={subject}", "-days", str(days), *options],
+            check=True,
+            capture_output=True,
+        )
+
+    def extensions(*lines: str) -> list[str]:
+        return [word for line in (*lines, "subjectKeyIdentifier=hash") for word in ("-addext", line)]
+
+    if not (private / "ca.crt").exists():
+        authority = extensions("basicConstraints=critical,CA:TRUE,pathlen:0", "keyUsage=critical,keyCertSign")
+        certify(private / "ca", f"Floorline CA {secrets.token_hex(4)}", AUTHORITY_DAYS, *authority)
+    tls = private / "tls"
+    tls.mkdir(exist_ok=True)
+    server = extensions(
+        "basicConstraints=critical,CA:FALSE",
+        "keyUsage=critical,digitalSignature,keyEncipherment",
+        "extendedKeyUsage=serverAuth",
+        "authorityKeyIdentifier=keyid",
+        f"subjectAltName={','.join(map(_alternative_name, names))}",
+    )
+    signed = ["-CA", str(private / "ca.crt"), "-CAkey", str(private / "ca.key")]
+    certify(tls / "server", names[0][:64], SERVER_DAYS, *signed, *server)
+    tls.chmod(0o755)
+    for file in tls.iterdir():
+        file.chmod(0o644)
+
+
+def _alternative_name(name: str) -> str:
+    try:
+        return f"IP:{ipaddress.ip_address(name)}"
+    except ValueError:
+        return f"DNS:{name}"
+
+
+def _host_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9.-]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*", text):
+        raise argparse.ArgumentTypeError(
+            f"{text} is not a host name or an IP address. Separate names by spaces"
+        )
+    return text
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make deploy", description=__doc__)
+    parser.add_argument("NAMES", nargs="*", type=_host_name, help="what tablets and machines call this host")
+    names = parser.parse_args().NAMES or [socket.getfqdn(), socket.gethostname()]
+    try:
+        prepare(Path.cwd(), list(dict.fromkeys([*names, "localhost", "127.0.0.1"])))
+    except FileNotFoundError as error:
+        sys.exit(f"Cannot find {error.filename}.")
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"openssl (3.0 or later is needed) failed:\n{error.stderr.decode()}")
+
+
+if __name__ == "__main__":
+    main()
