@@ -1,8 +1,11 @@
 """One company's view of webhook-dispatcher, with a receiver to send to."""
 
+from datetime import UTC, datetime
 from decimal import Decimal
 
 from tests.support.waiting import until
+from webhook_dispatcher.events.models import Arrival
+from webhook_dispatcher.events.variables import freeze
 
 DISPATCHER = "webhook-dispatcher"
 COMPLETED = "operation.completed"
@@ -51,3 +54,8 @@ class Plant:
         """Or they would go on calling a port that another test may have been given."""
         for webhook in await self.api.items("/api/webhooks"):
             await self.api.delete(f"/api/webhooks/{webhook['id']}")
+
+
+def variables(data, linked=None, *, source="posted", event_type=COMPLETED):
+    at = datetime(2026, 1, 15, 6, 30, tzinfo=UTC)
+    return freeze(Arrival("company", "e1", event_type, at, source, "route_1", data), linked or {})

@@ -3,10 +3,13 @@
 import asyncio
 
 import pytest
+from aiohttp import web
 from standardwebhooks import Webhook
 
 from floorline_contracts.writes import Write, WriteSent
+from tests.support.waiting import until
 from tests.webhook_dispatcher.plant import DISPATCHER, Plant, event
+from webhook_dispatcher.delivery.courier import MOST_UNCOMMITTED
 from webhook_dispatcher.events import catalog
 
 
@@ -69,8 +72,6 @@ async def test_concurrent_posts_on_both_replicas_arrive_once_and_in_the_order_of
     for name in range(8):
         own = [data["number"] for each in deliveries if (data := each.json()["data"])["name"] == name]
         assert own == list(range(15))
-<<<<<<< Updated upstream
-=======
 
 
 async def test_a_change_on_one_replica_holds_for_the_very_next_event_on_the_other(plant, replicas):
@@ -136,4 +137,3 @@ async def is_closed(replica):
 async def thawed(replica):
     replica.thaw()
     await until(replica.is_ready)
->>>>>>> Stashed changes

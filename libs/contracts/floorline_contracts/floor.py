@@ -1,5 +1,7 @@
 """The eight floor events, as Floorline itself emits them."""
 
+from pydantic import Field
+
 from floorline_contracts.base import JsonObject, Model
 from floorline_contracts.bus import PublicEvent
 
@@ -7,19 +9,20 @@ from floorline_contracts.bus import PublicEvent
 class FloorFacts(Model):
     """An id opens onto its entity. What the line itself knows of an entity comes inline."""
 
-    site_id: str | None = None
-    line_id: str | None = None
-    station_id: str
-    unit_id: str | None = None
-    carrier_id: str | None = None
-    operation_id: str | None = None
-    operation_log_id: str | None = None
-    order_id: str | None = None
-    bundle_id: str | None = None
-    operator: str | None = None
-    reason: str | None = None
-    station: JsonObject | None = None
-    operation: JsonObject | None = None
+    site_id: str | None = Field(None, examples=["plant-a"])
+    line_id: str | None = Field(None, examples=["line-1"])
+    station_id: str = Field(description="On a line, the machine or the person's role", examples=["cut-01"])
+    unit_id: str | None = Field(None, examples=["U1"])
+    carrier_id: str | None = Field(None, examples=["C-17"])
+    operation_id: str | None = Field(None, description="On a line, the process", examples=["cut"])
+    operation_log_id: str | None = Field(None, description="This one run of the operation", examples=["J-1"])
+    order_id: str | None = Field(None, description="On a line, the route's `orderRef`", examples=["SO-1001"])
+    order_line_id: str | None = Field(None, examples=["SO-1001-2"])
+    bundle_id: str | None = Field(None, description="On a line, the route", examples=["R-1"])
+    operator: str | None = Field(None, examples=["ana"])
+    reason: str | None = Field(None, description="Why work was aborted or rejected", examples=["cancelled"])
+    station: JsonObject | None = Field(None, examples=[{"name": "cut-01"}])
+    operation: JsonObject | None = Field(None, examples=[{"name": "cut"}])
     operation_log: JsonObject | None = None
     bundle: JsonObject | None = None
 

@@ -121,7 +121,7 @@ class Run:
         ):  # their keys mean something else, so they go first, in one order
             found[None] = webhook.keyed_after
         elif self.seen < through:
-            found |= await queue.keys_ahead(self._db, webhook.id, self.seen, through, most=MOST_STRANDS)
+            found = await queue.keys_ahead(self._db, webhook.id, self.seen, through, most=MOST_STRANDS)
         # An offer may have moved `seen` on meanwhile.
         for key, last in found.items():
             if last > self.seen:

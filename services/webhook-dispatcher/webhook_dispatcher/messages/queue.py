@@ -94,13 +94,9 @@ async def read_ahead(
     return [Message(row[0], row[1], row[2], events.at_the_end_of(row), *row[3:7]) for row in rows]
 
 
-<<<<<<< Updated upstream
-async def keys_ahead(db: Queries, webhook_id: str, after: int, through: int, *, most: int) -> dict[str, int]:
-=======
 async def keys_ahead(
     db: Queries, webhook_id: str, after: int, through: int, *, most: int
 ) -> dict[str | None, int]:
->>>>>>> Stashed changes
     """The keys of the next `most` messages, oldest first, each with its last number among them."""
     return {row[0]: row[1] for row in await db.rows(_KEYS_AHEAD, webhook_id, after, through, most)}
 

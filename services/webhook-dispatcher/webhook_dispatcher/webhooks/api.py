@@ -55,9 +55,9 @@ def routes(db: Database, webhooks: Webhooks, editor: Editor, outbound: Outbound)
         return await webhooks.show(db, caller.company_id, webhook_id)
 
     @api.patch(_ONE)
-    async def change_webhook(caller: Integrator, webhook_id: str, body: WebhookChange) -> Webhook:  # type: ignore[valid-type]
+    async def change_webhook(caller: Integrator, webhook_id: str, body: WebhookChange) -> Webhook:
         """`events`, `rules` and `orderBy` apply to later events, and the rest also to what is queued."""
-        change = body.model_dump(exclude_unset=True)  # type: ignore[attr-defined]
+        change = body.model_dump(exclude_unset=True)
         async with editor.edit(caller, webhook_id, "changed") as edit:
             before = edit.webhook
             whole = changes.changed(before.setup, before.credentials, change)

@@ -69,7 +69,7 @@ class Condition:
         given: Any = meaning(value)
         if self._comparer not in ("<", ">"):
             return (given in self.options) == self.is_equality
-        [bound] = self.options
+        bound: Any = next(iter(self.options))
         if type(given) is not type(bound):
             return False
         return bool(given < bound if self._comparer == "<" else given > bound)
