@@ -2,7 +2,7 @@
 
 import typer
 
-from floorline_cli.commands import accounts, machine, parked, restored, serve, status, up
+from floorline_cli.commands import accounts, line, machine, parked, restored, serve, sim, status, up
 
 app = typer.Typer(
     help="The open backbone between a factory's machines, its people and its ERP.",
@@ -17,4 +17,6 @@ app.command()(accounts.create_company)
 app.command()(accounts.reset_password)
 app.command()(restored.restored)
 app.add_typer(parked.app, name="parked")
+app.command()(sim.sim)
+app.add_typer(line.app, name="line")
 app.add_typer(machine.app, name="machine")

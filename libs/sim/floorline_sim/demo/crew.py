@@ -8,9 +8,9 @@ from typing import Literal
 
 from floorline import Client, FloorlineError
 from floorline_contracts.base import JsonObject
+from floorline_sim.commission import read
 from floorline_sim.demo import plant
 from floorline_sim.demo.records import Records
-from floorline_sim.demo.setup import read
 from floorline_sim.line import SimLine
 
 log = logging.getLogger("floorline.demo")

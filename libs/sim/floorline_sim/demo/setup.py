@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from floorline import ApiError, Client
+from floorline import Client
 from floorline_contracts.base import JsonObject
 from floorline_contracts.bus import ServiceName
 from floorline_contracts.line_file import LineFile
@@ -18,16 +18,6 @@ WEBHOOK_PATH = "/planning"
 
 class NotEmpty(Exception):
     pass
-
-
-async def read(admin: Client, service: ServiceName, path: str) -> JsonObject | None:
-    try:
-        found: JsonObject = await admin.request(service, "GET", path)
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return None
-    return found
 
 
 class Setup:
@@ -58,7 +48,7 @@ class Setup:
         for service, path in lists:
             if await self._find(service, path):
                 return True
-        return bool(await read(self.admin, "outbox-sender", "/api/plex"))
+        return bool(await commission.read(self.admin, "outbox-sender", "/api/plex"))
 
     async def run(self, plex: PlexStandIn) -> LineFile:
         """Gives the line as it now is."""
@@ -66,7 +56,7 @@ class Setup:
         await self._once("workcenters", self._workcenters)
         await self._once("hooks", self._hooks)
         await self._once(f"webhook at {self.url}", self._webhook)
-        line = await read(self.admin, "line-gateway", commission.path_of(plant.LINE))
+        line = await commission.read(self.admin, "line-gateway", commission.path_of(plant.LINE))
         return LineFile.model_validate((line or await commission.declare(self.admin, plant.LINE))["file"])
 
     async def crew_token(self, name: str, role: str) -> str:

@@ -1,6 +1,9 @@
 """Faults as a person types them, and the journal as a person reads it."""
 
+import asyncio
 import inspect
+import signal
+import threading
 from collections.abc import Callable
 from typing import Annotated
 
@@ -79,6 +82,29 @@ async def cause(line: SimLine, typed: str) -> None:
         raise BadFault(f"{explain(error)}. Type {usage(name)}.") from None
     if inspect.isawaitable(outcome):
         await outcome
+
+
+async def obey(line: SimLine, keyboard: int, say: Callable[[str], None]) -> None:
+    """Causes each fault that is typed on this file descriptor, until SIGINT or SIGTERM."""
+    loop, typed = asyncio.get_running_loop(), asyncio.Queue[str | None]()
+
+    def read() -> None:
+        # Unbuffered, since Python cannot exit while a thread holds a buffer's lock.
+        with open(keyboard, "rb", buffering=0, closefd=False) as lines:
+            for text in lines:
+                loop.call_soon_threadsafe(typed.put_nowait, text.decode(errors="replace").strip())
+
+    threading.Thread(target=read, daemon=True).start()
+    for number in signal.SIGINT, signal.SIGTERM:
+        loop.add_signal_handler(number, typed.put_nowait, None)
+    say(f"Simulating {', '.join(line.machines)}. Type `help` for the faults. Ctrl-C stops it.")
+    while (text := await typed.get()) is not None:
+        try:
+            if text:
+                await cause(line, text)
+                say(f"OK: {text}")
+        except BadFault as error:
+            say(str(error))
 
 
 def describe(entry: Told | Did) -> str:

@@ -1,0 +1,76 @@
+"""How the commands that work on a line read its file and reach line-gateway."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from floorline_cli.commands.broker import trusting
+from floorline_cli.commands.reach import fail
+
+if TYPE_CHECKING:
+    from floorline import Client
+    from floorline_contracts.line_file import LineFile
+
+LinePath = Annotated[Path, typer.Argument(metavar="LINE_FILE", exists=True, dir_okay=False)]
+Folder = Annotated[
+    Path | None,
+    typer.Option(
+        "--dir", metavar="DIR", help="A running local stack. Without --url the default is .floorline."
+    ),
+]
+Url = Annotated[str | None, typer.Option(envvar="FLOORLINE_URL", help="A deployment's address.")]
+Token = Annotated[str | None, typer.Option(envvar="FLOORLINE_TOKEN", help="An admin's token, for --url.")]
+
+
+def read_line(path: Path) -> "LineFile":
+    from floorline_contracts.line_file import MAX_FILE_BYTES, BadLineFile, parse_line_file
+
+    try:
+        with path.open("rb") as file:
+            return parse_line_file(file.read(MAX_FILE_BYTES + 1))
+    except BadLineFile as error:
+        raise fail(f"{path}: {error}") from None
+
+
+def local_stack(folder: Path | None, url: str | None) -> dict[str, Any] | None:
+    """Its stack.json, unless a deployment is meant."""
+    if url and not folder:
+        return None
+    stack_file = (folder or Path(".floorline")) / "stack.json"
+    if not stack_file.exists():
+        raise fail(f"No stack is running in {stack_file.parent}. Give its --dir, or --url and --token.")
+    stack: dict[str, Any] = json.loads(stack_file.read_bytes())
+    return stack
+
+
+def as_admin(
+    stack: dict[str, Any] | None,
+    url: str | None,
+    token: str | None,
+    ca_file: Path | None,
+    work: "Callable[[Client], Awaitable[None]]",
+) -> None:
+    from floorline import Client, FloorlineError
+
+    try:
+        if stack:
+            client = Client(stack["urls"], stack["adminToken"])
+        elif url and token:
+            client = Client(url, token, tls=trusting(ca_file))
+        else:
+            raise fail("--url needs an admin's token: give --token, or set FLOORLINE_TOKEN.")
+    except ValueError as error:
+        raise fail(str(error)) from None
+
+    async def run() -> None:
+        async with client:
+            await work(client)
+
+    try:
+        asyncio.run(run())
+    except (FloorlineError, ConnectionError) as error:
+        raise fail(str(error)) from None

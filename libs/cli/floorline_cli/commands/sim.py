@@ -1,0 +1,68 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from floorline_cli.commands import gateway
+from floorline_cli.commands.broker import Broker, CaFile
+from floorline_cli.commands.reach import fail
+
+
+def sim(
+    path: gateway.LinePath,
+    only: Annotated[
+        list[str] | None, typer.Option("--machine", metavar="ID", help="Simulate only this one. Repeatable.")
+    ] = None,
+    speed: Annotated[float, typer.Option(min=0.001, help="How many times faster than cycleSec.")] = 1,
+    faults: Annotated[
+        list[str] | None, typer.Option("--fault", help='To begin with, as in "jam cut-01". Repeatable.')
+    ] = None,
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="Lock out whatever has these machines' credentials.")
+    ] = False,
+    folder: gateway.Folder = None,
+    url: gateway.Url = None,
+    token: gateway.Token = None,
+    mqtt_url: Annotated[
+        str | None, typer.Option("--mqtt", metavar="URL", help="The broker, for --url.")
+    ] = None,
+    ca_file: CaFile = None,
+) -> None:
+    """Apply a line file and simulate its machines, until Ctrl-C. Type `help` for the faults."""
+    from floorline import Client
+    from floorline_sim import commission
+    from floorline_sim.line import Journal, SimLine, console
+
+    line, stack = gateway.read_line(path), gateway.local_stack(folder, url)
+    known = [machine.machine_id for machine in line.machines]
+    machine_ids = list(dict.fromkeys(only or known))
+    if not machine_ids or not set(machine_ids) <= set(known):
+        raise fail(f"The machines in {path} are: {', '.join(known) or 'none'}.")
+    if mqtt_url:
+        broker = Broker.at(mqtt_url, ca_file)
+    elif stack:
+        broker = Broker(stack["mqtt"]["host"], stack["mqtt"]["port"], None)
+    else:
+        raise fail("--url needs the broker too, as in --mqtt mqtts://floorline.example:8883.")
+
+    async def simulate(admin: Client) -> None:
+        if not take_over and (taken := await commission.in_use(admin, line, machine_ids)):
+            raise fail(
+                f"Something else has the credentials of {', '.join(taken)}. "
+                "Choose other machines with --machine, or lock it out with --take-over."
+            )
+        await commission.declare(admin, line)
+        journal = Journal(keep=0, echo=lambda entry: typer.echo(console.describe(entry)))
+        async with commission.borrowed_credentials(admin, line, machine_ids) as credentials:
+            machines = SimLine(
+                line, broker.host, broker.port, credentials, speed=speed, tls=broker.tls, journal=journal
+            )
+            async with machines:
+                for fault in faults or ():
+                    await console.cause(machines, fault)
+                await console.obey(machines, sys.stdin.fileno(), typer.echo)
+
+    try:
+        gateway.as_admin(stack, url, token, ca_file, simulate)
+    except console.BadFault as error:
+        raise fail(str(error)) from None

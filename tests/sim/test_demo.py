@@ -1,0 +1,171 @@
+import asyncio
+import contextlib
+
+import httpx
+import pytest
+
+from floorline_cli.stack.process import free_port
+from floorline_contracts.bus import SERVICES
+from floorline_sim.demo import crew, records
+from floorline_sim.demo.config import DemoConfig
+from floorline_sim.demo.run import run
+from floorline_sim.demo.setup import NotEmpty
+from tests.sim.bench import HOST
+from tests.support.plant import add_workcenter
+from tests.support.waiting import until
+
+
+@pytest.fixture(scope="module")
+async def smtp_port(module_site):
+    port = free_port()
+    mail = {"smtp_url": f"smtp://{HOST}:{port}", "mail_from": "floorline@demo.example"}
+    await asyncio.gather(
+        *(module_site.start(name, **mail if name == "hook-runner" else {}) for name in SERVICES)
+    )
+    return port
+
+
+class Demo:
+    def __init__(self, admin, folder, smtp_port):
+        self.admin, self.http = admin, admin.site.http
+        self.config = DemoConfig(
+            urls={name: admin.site.replica(name).url for name in SERVICES},
+            mqtt={"host": HOST, "port": admin.site.mosquitto.port},
+            admin_token=admin.token,
+            dir=folder,
+            port=free_port(),
+            smtp_port=smtp_port,
+            speed=20,
+        )
+
+    @contextlib.asynccontextmanager
+    async def running(self):
+        async with asyncio.TaskGroup() as tasks:
+            plant = tasks.create_task(run(self.config))
+            await until(self.is_ready)
+            yield
+            plant.cancel()
+
+    async def is_ready(self):
+        with contextlib.suppress(httpx.TransportError):
+            return (await self.http.get(f"{self.config.url}/readyz")).is_success
+
+    async def call(self, path, body=None, token=None):
+        headers = {"Authorization": f"Bearer {token or self.admin.token}"}
+        return await self.http.request(
+            "POST" if body else "GET", self.config.url + path, json=body, headers=headers
+        )
+
+    async def log(self, name):
+        return (await self.call(f"/{name}?limit=5000")).json()["items"]
+
+    async def decisions(self, **filters):
+        return await self.admin.rows.items(
+            "/api/escalations", type="handoff-error", status="pending", **filters
+        )
+
+    async def set_up(self):
+        lists = [
+            await self.admin.hooks.items("/api/hooks"),
+            await self.admin.hooks.items("/api/scripts"),
+            await self.admin.webhooks.items("/api/webhooks"),
+            await self.admin.rows.items("/api/users"),
+        ]
+        return [[record["id"] for record in found] for found in lists]
+
+
+@pytest.fixture
+async def demo(module_site, smtp_port, tmp_path):
+    return Demo(await module_site.company(), tmp_path, smtp_port)
+
+
+async def test_the_plant_runs_the_whole_story_and_carries_on_after_a_restart(demo):
+    admin = demo.admin
+    async with demo.running():
+        jam = (await until(lambda: demo.decisions(subtype="jam")))[-1]
+        assert jam["description"] == "U1, U2 stopped at cut-01: jam. Choose retry, manual, scrap."
+        await admin.rows.post(f"/api/escalations/{jam['id']}/resolve", {"resolution": {"decision": "scrap"}})
+
+        async def scrap_is_known_everywhere():
+            mail = {message["subject"] for message in await demo.log("mail")}
+            assert mail == {"Scrap booked on S000001", "Scrap booked on S000002"}
+            assert any(
+                "Jammed, booked through Floorline" in sent["body"] for sent in await demo.log("webhooks")
+            )
+            return await admin.gateway.items("/api/routes", key="demo-2", status="finished")
+
+        await until(scrap_is_known_everywhere)
+        assert "U1" in [unit["unitId"] for unit in (await admin.rows.get("/api/trace/lots/LOT-7"))["units"]]
+
+        [after_hook] = await admin.hooks.items("/api/hooks", when="after")
+        await admin.hooks.delete(f"/api/hooks/{after_hook['id']}")
+        ledger, set_up = await demo.log("ledger"), await demo.set_up()
+        assert [entry["inputs"]["Serial_No"] for entry in ledger if entry["source"] == "scrap"] == [
+            "S000002",
+            "S000001",
+        ]
+    orders = len(await admin.gateway.items("/api/routes"))
+
+    async with demo.running():
+        await until(lambda: admin.gateway.items("/api/routes", key=f"demo-{orders + 2}", status="finished"))
+        later = await demo.log("ledger")
+        assert later[-len(ledger) :] == ledger
+        assert len({entry["transactionNo"] for entry in later}) == len(later)
+        assert await demo.set_up() == set_up
+
+
+async def test_faults_and_records_are_for_its_own_people_only(demo, module_site):
+    operator, packer = await demo.admin.user("ana", "line-operator"), await demo.admin.user("bo", "packer")
+    stranger = await module_site.company()
+    reject = {"machineId": "bond-01", "fault": "reject"}
+    async with demo.running():
+        for path, body in ("/ledger", None), ("/webhooks", None), ("/mail", None), ("/faults", reject):
+            tokens = ["not-a-token", packer.token, stranger.token]
+            assert [(await demo.call(path, body, token)).status_code for token in tokens] == [401, 403, 403]
+        for path in "/faults", "/planning", "/api/datasources/21052/execute":
+            assert (await demo.http.post(demo.config.url + path, json=reject)).status_code == 401
+        for bad in {"machineId": "lathe"}, {"fault": "fire"}:
+            assert (await demo.call("/faults", reject | bad)).status_code == 422
+
+        assert (await demo.call("/faults", reject, operator.token)).status_code == 202
+        await until(lambda: demo.decisions(facets='{"errorCode": "sender-rejected", "stoppedAt": "bond-01"}'))
+        await demo.call("/faults", {"machineId": "cut-01", "fault": "outage"})
+        await demo.admin.gateway.when("/api/lines/site-1/line-1/machines/cut-01", online=False)
+
+
+async def test_it_leaves_a_company_alone_that_somebody_else_set_up(demo):
+    await add_workcenter(demo.admin, "press", 7)
+    with pytest.raises(NotEmpty, match="Choose another folder"):
+        await run(demo.config)
+    await demo.admin.outbox.get("/api/plex", expect=404)
+
+
+async def test_orders_stop_while_rows_wait_or_plex_is_not_the_stand_in(demo, monkeypatch, caplog):
+    monkeypatch.setattr(crew, "ENOUGH_ROWS", 1)
+    admin = demo.admin
+    waiting = {"role": "packer", "type": "chore", "metadata": {"siteId": "site-1", "lineId": "line-1"}}
+    row = await admin.rows.post("/api/escalations", waiting)
+    rounds = []
+    release_order = crew.Planner.release_order
+
+    async def counted(planner):
+        await release_order(planner)
+        rounds.append(planner)
+
+    monkeypatch.setattr(crew.Planner, "release_order", counted)
+    async with demo.running():
+        await until(lambda: rounds)
+        own_plex = {"baseUrl": f"{demo.config.url}/other", "username": "u", "password": "p"}
+        await admin.outbox.put("/api/plex", own_plex)
+        await admin.rows.post(f"/api/escalations/{row['id']}/cancel", {})
+        await until(lambda: "no longer the demo's stand-in" in caplog.text)
+    assert await admin.gateway.items("/api/routes") == []
+
+
+def test_a_log_keeps_only_its_newest_entries(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "KEEP", 3)
+    with contextlib.closing(records.Records(tmp_path / "plant.sqlite")) as kept:
+        kept.append("mail", "other")
+        for number in range(5):
+            kept.append("ledger", number)
+        assert (kept.newest("ledger"), kept.newest("mail")) == ([4, 3, 2], ["other"])
