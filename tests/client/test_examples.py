@@ -87,7 +87,7 @@ async def test_a_changeover_picks_up_where_it_was_killed(admin, sim, running, mo
 
 async def test_a_first_article_decides_the_route_of_the_rest_and_the_trace_shows_it(admin, sim, running):
     sim["cut-01"].load("film", "LOT-7", units=["A1", "A3"])
-    glue = [{"unitId": "A2", "materials": [{"material": "glue", "lot": "GLUE-2"}]}]
+    glue = [{"unitId": "A2", "materials": [{"material": "glue", "lot": lot}]} for lot in ("GLUE-2", "GLUE-3")]
     async with running("first_article.py", "order-8", "A1", "A2", "A3") as program:
         await answer(admin, "packer", {"received": True})
         await resolve(admin, await keyed(admin, "order-8/verdict"), {"decision": "manual"})
@@ -110,3 +110,4 @@ async def test_a_first_article_decides_the_route_of_the_rest_and_the_trace_shows
         for station in ("cut-01", "bonder", "inspect-01", "packer")
         for kind in ("hop", "work")
     ]
+    assert [material["lot"] for material in steps[3]["materials"]] == ["GLUE-2", "GLUE-3"]

@@ -20,11 +20,15 @@ _LOT = """
 SELECT used.unit_id, uses, used_at, coalesce(status, 'unknown') AS status, station, next_station, site_id,
     line_id, route_id, order_ref, carrier_id, container, booking, correlation_id, since
 FROM (
-    SELECT unit_id, json_agg(json_build_array(site_id, line_id)) AS used_at, json_agg(
-        json_build_object('materials', materials, 'machine', entry -> 'machine', 'at', at) ORDER BY at
-    ) AS uses
-    FROM lot_uses JOIN trace_facts USING (company_id, unit_id, digest)
-    WHERE company_id = $1 AND lot = $2 GROUP BY unit_id
+    SELECT unit_id, json_agg(json_build_array(site_id, line_id)) AS used_at,
+        json_agg(json_build_object('materials', materials, 'machine', machine, 'at', at) ORDER BY at) AS uses
+    FROM (
+        SELECT unit_id, site_id, line_id, entry ->> 'machine' AS machine, min(at) AS at,
+            array_agg(DISTINCT material) AS materials
+        FROM lot_uses JOIN trace_facts USING (company_id, unit_id, digest), unnest(materials) AS material
+        WHERE company_id = $1 AND lot = $2
+        GROUP BY 1, 2, 3, 4, coalesce(entry ->> 'jobId', row_id)
+    ) AS jobs GROUP BY unit_id
 ) AS used LEFT JOIN LATERAL (
     SELECT * FROM unit_places WHERE company_id = $1 AND unit_id = used.unit_id
     ORDER BY started_at DESC LIMIT 1
@@ -32,7 +36,7 @@ FROM (
 ORDER BY used.unit_id
 """
 
-_FACTS = "SELECT * FROM trace_facts WHERE company_id = $1 AND unit_id = $2 ORDER BY at"
+_FACTS = "SELECT * FROM trace_facts WHERE company_id = $1 AND unit_id = $2 ORDER BY at, entry::text"
 _ROUTES = "SELECT * FROM unit_places WHERE company_id = $1 AND unit_id = $2 ORDER BY started_at"
 
 _PRESENT_PLACES = f"""

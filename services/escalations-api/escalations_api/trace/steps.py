@@ -14,7 +14,7 @@ _KINDS: dict[str, Literal["hop", "decision"]] = {"handoff": "hop", "handoff-erro
 
 def steps_of(unit_id: str, rows: Sequence[Row], facts: Sequence[Fact]) -> list[WorkStep | RowStep]:
     """A hop opens while the station before is still working, so it is placed where it ended."""
-    work = [_work(fact) for fact in facts]
+    work = _work(facts)
     others = [_row_step(unit_id, row) for row in rows]
     worked_at = {step.job_id: step.at for step in reversed(work) if step.job_id}
     for step in others:
@@ -35,8 +35,17 @@ def steps_of(unit_id: str, rows: Sequence[Row], facts: Sequence[Fact]) -> list[W
     return steps
 
 
-def _work(fact: Fact) -> WorkStep:
-    return WorkStep.model_validate(dict(fact.entry) | dict(fact))
+def _work(facts: Sequence[Fact]) -> list[WorkStep]:
+    """One step for each job, which may have been reported in parts, or by both its worker and the line."""
+    steps: dict[object, WorkStep] = {}
+    for number, fact in enumerate(facts):
+        told = WorkStep.model_validate(dict(fact.entry) | dict(fact))
+        step = steps.setdefault((told.machine, told.job_id or number), told)
+        step.materials = list({(m.material, m.lot): m for m in step.materials + told.materials}.values())
+        step.measurements = (step.measurements or {}) | (told.measurements or {}) or None
+        step.result = "reject" if told.result == "reject" else step.result
+        step.recipe, step.reason = step.recipe or told.recipe, step.reason or told.reason
+    return list(steps.values())
 
 
 def _row_step(unit_id: str, row: Row) -> RowStep:

@@ -12,9 +12,7 @@ WITH added AS (
     INSERT INTO trace_facts
         (company_id, unit_id, digest, entry, row_id, site_id, line_id, correlation_id, by, at)
     SELECT company_id, unit_id,
-        sha256(convert_to(
-            (entry::jsonb - 'process' - 'recipe')::text || coalesce(entry ->> 'jobId', row_id), 'UTF8'
-        )),
+        sha256(convert_to(entry::jsonb::text || coalesce(entry ->> 'jobId', row_id), 'UTF8')),
         entry, row_id, site_id, line_id, correlation_id, by, at
     FROM json_populate_recordset(NULL::trace_facts, $1) ORDER BY 1, 2, 3, at
     ON CONFLICT DO NOTHING
