@@ -110,6 +110,13 @@ async def test_history_gives_the_latest_of_a_kind_as_hooks_saw_them(plant, other
     assert (sent.hooked.request["container"], sent.result["state"]) == ("S2", "sent")
 
 
+async def test_a_patch_from_before_its_approval_does_not_change_an_approved_write(plant, others):
+    await plant.workcenter(approve=["scrap"])
+    others.verdicts.append(Verdict(patch={"quantity": 9}))
+    write = await plant.do("approve", await plant.submit(scrap(quantity=1)))
+    assert (await plant.reaches(write, "sent", attempt=2))["request"]["quantity"] == 1
+
+
 async def test_a_hook_runner_that_stumbles_is_asked_again(plant, others):
     others.verdicts += [RuntimeError(), Verdict(stopped="Stopped by a hook: no")]
     assert (await plant.send(scrap(), "stopped"))["attempt"] == 1

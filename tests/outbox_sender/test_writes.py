@@ -36,6 +36,27 @@ async def test_each_kind_is_queued_at_once_and_reaches_plex(plant):
     assert [(step["state"], step["by"]) for step in history] == [("sent", "floorline"), ("queued", "admin")]
 
 
+async def test_metrics_and_backlogs_show_the_work(plant):
+    await plant.send(scrap())
+    await plant.pause()
+    await plant.submit(move())
+    waiting = {
+        backlog["queue"]: backlog["waiting"] for backlog in (await plant.api.get("/api/backlogs"))["items"]
+    }
+    assert (waiting["queued-moves"], waiting["queued-writes"], waiting["unconfirmed"]) == (1, 0, 0)
+    metrics = (await plant.api.send("GET", "/metrics")).text
+    assert 'floorline_outbox_states_total{kind="scrap",state="sent"}' in metrics
+    assert 'floorline_plex_call_seconds_count{outcome="accepted",source="scrap"}' in metrics
+
+
+async def test_a_workcenter_is_saved_whole_and_audited(plant):
+    offers = {"statuses": [{"name": "Running", "key": 4471}], "scrapReasons": ["jam"]}
+    saved = await plant.workcenter(maxQuantity=Decimal("2.5"), **offers)
+    assert {"id": "cut", "maxQuantity": Decimal("2.5"), **offers}.items() <= saved.items()
+    assert await plant.api.get("/api/workcenters/cut") == saved
+    assert (await plant.api.items("/api/audit", target="cut"))[0]["changes"]["scrapReasons"] == ["jam"]
+
+
 async def test_quantities_keep_every_digit(plant):
     await plant.hook("return {patch: {reason: 'bent'}}")
     exact = Decimal("123456789012345.000000001")
@@ -128,6 +149,7 @@ async def test_lists_filter_and_count(plant):
 
     assert await counts() == {"sent": 1, "stopped": 1, "declined": 1, "refused": 1}
     assert await counts(since=moved["createdAt"]) == {"refused": 1}
+    await plant.api.get("/api/writes/counts", params={"since": "0001-01-01T00:00:00+14:00"}, expect=422)
 
 
 async def test_roles_and_sites_limit_who_submits_reads_and_decides(plant):

@@ -85,6 +85,7 @@ class PlexStandIn(Server):
         self.calls: deque[Call] = deque(maxlen=keep)
         self.latency_sec = 0.0
         self.stall_sec = 60.0
+        self.maintenance = False  # a gateway in front of Plex answers every request with a 503
         self.most_at_once = 0
         self.last_transaction = 0
         self._on_booking = on_booking
@@ -131,6 +132,8 @@ class PlexStandIn(Server):
         self.end_stalls()
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
+        if self.maintenance:
+            return web.Response(status=503, text="<h1>Back soon</h1>", content_type="text/html")
         expected = base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
         if request.headers.get("Authorization") != f"Basic {expected}":
             return self._error(401, _ERRORS["401"])

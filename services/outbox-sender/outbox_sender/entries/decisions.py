@@ -49,7 +49,7 @@ def retry(entry: Entry, by: str, wish: Retry, corrected: JsonObject | None = Non
     if corrected is not None:
         entry = entry.but(request=valid_request(entry.kind, corrected), approved_by=None)
         notes.append(f"{by} corrected the request.")
-    fields = next_attempt(entry) | {"tries": 1, "waived": waived, "notes": notes}
+    fields: JsonObject = next_attempt(entry) | {"tries": 1, "waived": waived, "notes": notes}
     return to(entry, "queued", joined(f"Queued again by {by}.", wish.note), by=by, **fields)
 
 

@@ -142,10 +142,9 @@ def _write(company_id: str, fields: JsonObject) -> Entry:
 
 
 def _move(company_id: str, body: NewMove) -> Entry:
+    serials = [body.container] if body.container else body.containers or []
     subjects = [f"{company_id}/master-unit/{body.master_unit}"] if body.master_unit else []
-    subjects += [
-        f"{company_id}/container/{serial}" for serial in body.containers or [body.container] if serial
-    ]
+    subjects += [f"{company_id}/container/{serial}" for serial in serials]
     # Plex is taken to ignore case in a serial number, so `s1` waits for `S1`.
     subjects = [subject.casefold() for subject in subjects]
     return _entry("move", company_id, subjects[0], dict(body) | {"surface": "material", "subjects": subjects})

@@ -90,7 +90,8 @@ def _accepted(entry: Entry, accepted: Accepted) -> Change:
     saying = joined(
         f"Sent to Plex (transaction {number})." if number else "Sent to Plex.",
         serial and f"It made the container {serial}.",
-        found and (f"The read-back disagrees: {found.detail}" if found.matches is False else found.detail),
+        "The read-back disagrees." if found and found.matches is False else None,
+        found.detail if found else None,
     )
     entry = with_master_unit(entry, accepted).but(transaction_no=number, serial_no=serial)
     return sent(entry, saying, accepted.facts)

@@ -64,6 +64,9 @@ def apply_verdict(entry: Entry, verdict: Verdict | None) -> Entry | Change:
     """The entry as it goes ahead, or the change that ends its attempt."""
     if verdict is None:
         return to(entry, "not_sent", "Not sent to Plex: the hooks could not be read.")
+    if verdict.patch and entry.approved_by:
+        # A stored verdict from before the write needed approval. It goes as approved, so ask afresh.
+        return to(entry, "queued", None, attempt=entry.attempt + 1)
     entry = entry.but(hooks_ran=True, notes=[*map(_storable, verdict.notes), *entry.notes])
     mistake = None
     if verdict.patch:

@@ -1,0 +1,145 @@
+"""The sender is killed, frozen, stopped and restored in the middle of its work."""
+
+import asyncio
+
+import pytest
+
+from floorline_runtime.identity.installation import mark_restored
+from tests.outbox_sender.plant import Plant, move, production, scrap
+from tests.support.waiting import until
+
+
+@pytest.fixture(scope="module")
+async def started(module_site):
+    await asyncio.gather(
+        module_site.start("outbox-sender", lease_timeout_sec=2),
+        module_site.start("hook-runner", "escalations-api"),
+    )
+
+
+@pytest.fixture
+async def sender(module_site, started):
+    return module_site.replicas["outbox-sender"][0]
+
+
+@pytest.fixture
+async def plant(module_site, started):
+    async with Plant(module_site) as plant:
+        yield plant
+
+
+async def in_flight(plant, body, fault):
+    calls = len(plant.plex.calls)
+    plant.plex.fail(fault)
+    entry = await plant.submit(body)
+    await until(lambda: len(plant.plex.calls) > calls)
+    return entry
+
+
+async def test_a_kill_leaves_a_call_unconfirmed_and_not_booked_cannot_be_said_before_its_deadline(
+    plant, sender
+):
+    await plant.connect(timeoutSec=60)
+    write = await in_flight(plant, scrap(), "stall-after")
+    following = await plant.submit(production())
+    await sender.kill()
+    await sender.start()
+
+    await plant.reaches(write, "unconfirmed")
+    assert (await plant.do("settle", write, booked=False, expect=409))["code"] == "call-may-be-under-way"
+    await plant.answer(await plant.row("write-unconfirmed"), booked=False)
+    row = await plant.row("write-unconfirmed")
+    assert "too early" in row["description"]
+    assert (await plant.read(following))["state"] == "queued"
+
+    await plant.answer(row, booked=True)
+    await plant.reaches(following, "sent")
+    assert [call.source for call in plant.plex.calls] == ["scrap", "production"]
+
+
+async def test_a_frozen_sender_is_replaced_and_its_late_result_is_recorded(plant, sender):
+    await plant.connect(timeoutSec=60)
+    write = await in_flight(plant, scrap(), "stall")
+    [successor] = await plant.site.start("outbox-sender")
+    sender.freeze()
+    following = await plant.submit(production())
+    await plant.row("write-unconfirmed")
+
+    plant.plex.end_stalls()
+    sender.thaw()
+    await plant.reaches(write, "sent", transactionNo="1")
+    await plant.reaches(following, "sent")
+    await plant.row("write-unconfirmed", "resolved")
+    assert [call.source for call in plant.plex.calls] == ["scrap", "production"]
+    await successor.stop()
+
+
+async def test_an_outcome_is_kept_until_postgres_is_back(plant, sender):
+    write = await in_flight(plant, scrap(), "stall")
+    database = await plant.site.database("outbox-sender")
+    async with database.transaction() as tx:
+        await tx.execute("SELECT FROM entries WHERE id = $1 FOR UPDATE", write["id"])
+        plant.plex.end_stalls()
+        await until(
+            lambda: database.rows(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                " WHERE datname = current_database() AND wait_event_type = 'Lock'"
+            )
+        )
+    await plant.reaches(write, "sent", transactionNo="1")
+
+
+async def test_a_stop_waits_for_the_call_in_hand_and_starts_no_other(plant, sender):
+    write = await in_flight(plant, scrap(), "stall")
+    following = await plant.submit(production())
+    stopping = asyncio.create_task(sender.stop())
+
+    async def has_closed_its_port():
+        return not await sender.is_ready()
+
+    await until(has_closed_its_port)
+    plant.plex.end_stalls()
+    await stopping
+    assert len(plant.plex.calls) == 1
+
+    await sender.start()
+    await plant.reaches(following, "sent")
+    assert (await plant.read(write))["state"] == "sent"
+
+
+async def test_restarts_of_hook_runner_and_of_the_waiting_sender_cost_no_retry_and_skip_no_hook(
+    plant, sender
+):
+    await plant.hook("return {patch: {quantity: 7}}")
+    hook_runner = plant.site.replica("hook-runner")
+    await hook_runner.kill()
+    write = await plant.submit(scrap())
+    await sender.stop()
+    await asyncio.gather(sender.start(), hook_runner.start())
+    await plant.reaches(write, "sent", attempt=1)
+    assert plant.plex.bookings("scrap")[0]["Scrap_Quantity"] == 7
+
+
+async def test_after_a_restore_nothing_is_sent_until_an_admin_has_settled_and_resumed(plant, sender):
+    moving = await in_flight(plant, move(), "stall")
+    await plant.pause()
+    booked_since, unsent = await plant.submit(scrap("S1")), await plant.submit(scrap("S2"))
+    await sender.kill()
+    database = await plant.site.database("outbox-sender")
+    await database.execute("DELETE FROM pauses")  # the pause only kept the writes queued for this backup
+    await mark_restored(plant.site.identity)
+    await sender.start()
+
+    await plant.row("move-unconfirmed")
+    assert "A backup was restored" in (await plant.row("sender-paused"))["description"]
+    assert (await plant.api.get("/api/sender"))["paused"]["afterRestore"]
+    await plant.api.post("/api/writes/settle", {"ids": [booked_since["id"]], "booked": True})
+    assert not plant.calls("scrap")
+
+    await plant.resume()
+    await plant.reaches(unsent, "sent")
+    await sender.stop()
+    await sender.start()
+    await plant.send(scrap("S3"))
+    assert [inputs["Serial_No"] for inputs in plant.calls("scrap")] == ["S2", "S3"]
+    assert [(await plant.read(entry))["state"] for entry in (booked_since, moving)] == ["sent", "unconfirmed"]

@@ -1,0 +1,127 @@
+"""The pure rules: what a reply means, what a late ending does, what a read-back shows."""
+
+import pytest
+
+from floorline_contracts.base import now
+from floorline_contracts.writes import ReadBack
+from floorline_runtime.outbound.client import NoReply, Reply
+from outbox_sender.entries.models import Entry
+from outbox_sender.entries.states import FINAL, NEXT, to
+from outbox_sender.plex.outcomes import Accepted, Down, Refused, Unknown, outcome_of
+from outbox_sender.plex.sources import DEFAULTS, Override, resolve
+from outbox_sender.sending.endings import Ending, NeverLeft, Patience, late, on_time
+from outbox_sender.sending.read_back import judge
+
+PATIENCE = Patience(retry_sec=2, linger_sec=10)
+ERROR = b'{"errors": [{"code": "X", "message": "No."}], "transactionNo": "43"}'
+
+
+def entry(**fields):
+    known = {"id": "write_1", "company_id": "c", "lane": "c/cut", "kind": "scrap", "surface": "manual"}
+    return Entry(**known | {"request": {}} | fields, correlation_id="r", created_at=now(), updated_at=now())
+
+
+def reply(status, body=b"", whole=True):
+    return Reply(status, {}, body, whole)
+
+
+@pytest.mark.parametrize(
+    ("given", "meaning"),
+    [
+        (reply(200, b'{"outputs": {}, "transactionNo": "42"}'), Accepted),
+        (reply(200, b'\xef\xbb\xbf{"outputs": {"Result_Error": 0}, "rows": null}'), Accepted),
+        (reply(200, b'{"outputs": {"Result_Error": true}}'), Refused),
+        (reply(200, b'{"outputs": {"Result_Error": 1}}'), Refused),
+        (reply(200, b'{"outputs": {"Result_Error": "maybe"}}'), Unknown),
+        (reply(200, b'{"outputs": {}}', whole=False), Unknown),
+        *[
+            (reply(200, body), Unknown)
+            for body in (b"", b"{}", b"[]", b"<p>", b'{"ok": true}', b'{"rows": 1}')
+        ],
+        *[(reply(status, ERROR), Refused) for status in (400, 403, 404, 405)],
+        *[(reply(status, ERROR), Down) for status in (401, 419, 429, 301, 308)],
+        *[(reply(status, ERROR), Unknown) for status in (200, 302, 408, 500, 502, 503, 504)],
+        (NoReply("timeout", may_have_arrived=True), Unknown),
+        (NoReply("refused", may_have_arrived=False), Down),
+    ],
+)
+def test_what_a_reply_means(given, meaning):
+    assert type(outcome_of(given, DEFAULTS["scrap"])) is meaning
+
+
+def test_a_refusal_keeps_its_reason_code_and_number_under_mapped_names():
+    source = resolve({"scrap": Override(outputs={"Bad": "error", "Why": "message"})})["scrap"]
+    body = b'{"outputs": {"Bad": true, "Why": "On hold", "Result_Code": 7}, "transactionNo": "42"}'
+    assert outcome_of(reply(200, body), source) == Refused("On hold (7)", "42")
+
+
+def test_an_override_renames_drops_and_adds_inputs_and_keeps_the_rest():
+    inputs = {"Qty": "request.quantity", "Scrap_Reason": None, "Note": "request.description"}
+    source = resolve({"scrap": Override(inputs=inputs, constants={"Rework": False})})["scrap"]
+    variables = {"request.quantity": 2, "request.reason": "jam", "request.container": "S1"}
+    assert source.body(variables) == {"Serial_No": "S1", "Qty": 2, "Rework": False}
+
+
+@pytest.mark.parametrize(
+    ("state", "fields", "outcome", "becomes", "is_a_conflict"),
+    [
+        ("sending", {}, NeverLeft(), "queued", False),
+        ("unconfirmed", {}, Accepted(), "sent", False),
+        ("unconfirmed", {}, Refused("no"), "failed", False),
+        ("unconfirmed", {}, Unknown("timeout"), None, False),
+        ("unconfirmed", {"due_at": now()}, NeverLeft(), "queued", False),
+        ("unconfirmed", {}, NeverLeft(), "not_sent", False),
+        # A person has settled it, rightly or wrongly.
+        ("sent", {}, Accepted(), "sent", False),
+        ("sent", {}, NeverLeft(), "sent", True),
+        ("not_sent", {}, Refused("no"), None, False),
+        ("not_sent", {}, Accepted(), "sent", False),
+        ("queued", {"due_at": now()}, Accepted(), "sent", False),
+        # It has been retried, and another call has been made.
+        ("failed", {"call_id": None}, Accepted(), "sent", False),
+        ("sending", {"call_id": "next", "due_at": now()}, Accepted(), None, True),
+        ("sending", {"call_id": "next", "due_at": now()}, NeverLeft(), None, False),
+        ("sent", {"call_id": None, "transaction_no": "2"}, Accepted({}, "1"), "sent", True),
+        # This very ending was stored by a commit whose answer got lost.
+        ("sent", {"call_id": None, "transaction_no": "1"}, Accepted({}, "1"), None, False),
+        ("failed", {"call_id": None}, Refused("no"), None, False),
+    ],
+)
+def test_a_late_ending(state, fields, outcome, becomes, is_a_conflict):
+    change, conflict = late(
+        entry(state=state, **{"call_id": "mine"} | fields), Ending("mine", outcome), PATIENCE
+    )
+    assert (change and change.after.state, bool(conflict)) == (becomes, is_a_conflict)
+    if state == "sent" and change:
+        assert not change.is_news  # or its after hooks would run again
+
+
+def test_an_accepted_move_that_plex_shows_elsewhere_is_sent_and_says_so():
+    found = ReadBack(matches=False, detail="Plex shows S1 at B.")
+    change = on_time(entry(kind="container_move", state="sending"), Ending("c", Accepted(), found), PATIENCE)
+    assert change.after.result == "Sent to Plex. The read-back disagrees. Plex shows S1 at B."
+
+
+@pytest.mark.parametrize(
+    ("kind", "locations", "matches"),
+    [
+        ("container_move", {"S1": "A-01", "S2": "a-01 "}, True),
+        ("container_move", {"S1": "B", "S2": ""}, False),
+        ("container_move", {"S1": "A-01", "S2": "B"}, None),
+        ("container_move", {}, None),
+        ("container_move", None, None),
+        ("master_unit_build", {"s1": "A", "S2": "A", "S3": "A"}, True),
+        ("master_unit_build", {"S1": "A"}, None),
+        ("master_unit_build", None, False),
+    ],
+)
+def test_a_read_back_answers_only_for_all_or_nothing(kind, locations, matches):
+    move = entry(kind=kind, master_unit="M1", containers=["S1", "S2"], request={"location": "A-01"})
+    assert judge(move, locations).matches is matches
+
+
+def test_only_a_queued_entry_is_sent_and_a_final_one_is_never_queued():
+    assert [state for state, following in NEXT.items() if "sending" in following] == ["queued"]
+    for state in FINAL:
+        with pytest.raises(ValueError, match="cannot go"):
+            to(entry(state=state), "queued", None)
