@@ -12,8 +12,8 @@ from escalations_api.dashboard.wiring import dashboard
 from escalations_api.figures import api as figures_api
 from escalations_api.rows import api as rows_api
 from escalations_api.rows import requests
-from escalations_api.rows.counter import Counter
 from escalations_api.rows.desk import Desk
+from escalations_api.rows.intake import Intake
 from escalations_api.rows.live import Live
 from escalations_api.rows.metrics import RowMetrics
 from escalations_api.rows.search import PENDING
@@ -33,7 +33,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     db, health = runtime.db, runtime.health
 
     desk = Desk(runtime.events)
-    counter = Counter(db, desk)
+    intake = Intake(db, desk)
     timer = Timer(db, desk)
     live = Live(db, runtime.signals, runtime.tokens, runtime.workers.stopping)
     desk.listeners += [live.announce, timer.notice, RowMetrics(health.registry).count]
@@ -53,9 +53,9 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         runtime.retention.prune(tables.rows.c.ended_at, duration(settings.keep_rows))
 
     return [
-        rows_api.changing_routes(db, counter),  # first, since routes are tried in order and these are hot
+        rows_api.changing_routes(db, intake),  # first, since routes are tried in order and these are hot
         rows_api.reading_routes(db, live),
-        rows_api.bulk_routes(counter),
+        rows_api.bulk_routes(intake),
         trace_api.routes(db),
         figures_api.routes(db),
         accounts_api.user_routes(db, runtime.events),

@@ -64,7 +64,8 @@ rows = Table(
         "due_at",
         Time,
         Computed(
-            "CASE WHEN ended_at IS NULL THEN least(expires_at, coalesce(claimed_until, escalates_at)) END",
+            "CASE WHEN ended_at IS NULL THEN least(expires_at, coalesce(claimed_until, escalates_at))"
+            " ELSE NULL::timestamp with time zone END",  # as Postgres spells it, for Alembic to compare
             persisted=True,
         ),
     ),

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from escalations_api.rows import models
 from escalations_api.rows.actions import AddItem, Cancel, Claim, Reassign, Release, Resolve
-from escalations_api.rows.counter import Counter
+from escalations_api.rows.intake import Intake
 from escalations_api.rows.live import Live, read_as
 from escalations_api.rows.models import BulkResults, HistoryEntry, Item, RowWithItems, StoredRow
 from escalations_api.rows.search import RowFilter, search
@@ -35,7 +35,7 @@ async def _whole(db: Database, row: StoredRow, status: int = 200) -> Json:
     return Json({**row.model_dump(), "items": items}, status)
 
 
-def changing_routes(db: Database, counter: Counter) -> APIRouter:
+def changing_routes(db: Database, intake: Intake) -> APIRouter:
     api = api_router("Rows")
 
     @api.post(
@@ -46,38 +46,38 @@ def changing_routes(db: Database, counter: Counter) -> APIRouter:
     )
     async def park_row(caller: Anyone, body: models.ParkBody) -> Json:
         """Needs the grant to park on the role, at the `siteId` and `lineId` in the metadata."""
-        status, row = await counter.park(caller, body)
+        status, row = await intake.park(caller, body)
         return await _whole(db, row, status)
 
     @api.post("/api/escalations/{row_id}/claim", response_model=RowWithItems)
     async def claim_row(caller: Anyone, row_id: str, body: models.ClaimBody) -> Json:
         """Keeps others from answering the row for a while. Claim it again to extend that."""
-        return await _whole(db, await counter.act(caller, row_id, Claim(duration(body.duration))))
+        return await _whole(db, await intake.act(caller, row_id, Claim(duration(body.duration))))
 
     @api.post("/api/escalations/{row_id}/resolve", response_model=RowWithItems)
     async def resolve_row(caller: Anyone, row_id: str, body: models.ResolveBody) -> Json:
         """The resolution must fit the row's `formSchema`, and its `decision` be in `metadata.decisions`."""
-        return await _whole(db, await counter.act(caller, row_id, Resolve(body.resolution)))
+        return await _whole(db, await intake.act(caller, row_id, Resolve(body.resolution)))
 
     @api.post("/api/escalations/{row_id}/release", response_model=RowWithItems)
     async def release_row(caller: Anyone, row_id: str) -> Json:
         """Gives up your claim. An admin can release anybody's."""
-        return await _whole(db, await counter.act(caller, row_id, Release()))
+        return await _whole(db, await intake.act(caller, row_id, Release()))
 
     @api.post("/api/escalations/{row_id}/reassign", response_model=RowWithItems)
     async def reassign_row(caller: Anyone, row_id: str, body: models.ReassignBody) -> Json:
         """Moves the row to a role that you may park on, and ends any claim."""
-        return await _whole(db, await counter.act(caller, row_id, Reassign(body.role)))
+        return await _whole(db, await intake.act(caller, row_id, Reassign(body.role)))
 
     @api.post("/api/escalations/{row_id}/cancel", response_model=RowWithItems)
     async def cancel_row(caller: Anyone, row_id: str, body: models.CancelBody) -> Json:
         """Whoever parked the row can cancel it even while somebody holds it."""
-        return await _whole(db, await counter.act(caller, row_id, Cancel(body.reason)))
+        return await _whole(db, await intake.act(caller, row_id, Cancel(body.reason)))
 
     @api.post("/api/escalations/{row_id}/items", response_model=RowWithItems)
     async def add_item(caller: Anyone, row_id: str, body: NewItem) -> Json:
         """Adds an item and merges its facets into the row. A repeated `key` changes nothing."""
-        return await _whole(db, await counter.act(caller, row_id, AddItem(body)))
+        return await _whole(db, await intake.act(caller, row_id, AddItem(body)))
 
     return api
 
@@ -119,32 +119,32 @@ def reading_routes(db: Database, live: Live) -> APIRouter:
     return api
 
 
-def bulk_routes(counter: Counter) -> APIRouter:
+def bulk_routes(intake: Intake) -> APIRouter:
     """Each row succeeds or is refused by itself."""
     api = api_router("Rows in bulk")
 
     @api.post("/api/bulk/escalations")
     async def park_rows(caller: Anyone, body: models.ParkMany) -> BulkResults:
-        return await counter.park_many(caller, body.rows)
+        return await intake.park_many(caller, body.rows)
 
     @api.post("/api/bulk/escalations/claim")
     async def claim_rows(caller: Anyone, body: models.ClaimMany) -> BulkResults:
-        return await counter.act_on_many(caller, body.ids, Claim(duration(body.duration)))
+        return await intake.act_on_many(caller, body.ids, Claim(duration(body.duration)))
 
     @api.post("/api/bulk/escalations/release")
     async def release_rows(caller: Anyone, body: models.Many) -> BulkResults:
-        return await counter.act_on_many(caller, body.ids, Release())
+        return await intake.act_on_many(caller, body.ids, Release())
 
     @api.post("/api/bulk/escalations/reassign")
     async def reassign_rows(caller: Anyone, body: models.ReassignMany) -> BulkResults:
-        return await counter.act_on_many(caller, body.ids, Reassign(body.role))
+        return await intake.act_on_many(caller, body.ids, Reassign(body.role))
 
     @api.post("/api/bulk/escalations/resolve")
     async def resolve_rows(caller: Anyone, body: models.ResolveMany) -> BulkResults:
-        return await counter.act_on_many(caller, body.ids, Resolve(body.resolution))
+        return await intake.act_on_many(caller, body.ids, Resolve(body.resolution))
 
     @api.post("/api/bulk/escalations/cancel")
     async def cancel_rows(caller: Anyone, body: models.CancelMany) -> BulkResults:
-        return await counter.act_on_many(caller, body.ids, Cancel(body.reason))
+        return await intake.act_on_many(caller, body.ids, Cancel(body.reason))
 
     return api

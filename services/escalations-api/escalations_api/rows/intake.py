@@ -18,7 +18,7 @@ from floorline_runtime.problems import Problem, Unavailable
 Answer = tuple[int, StoredRow]
 
 
-class Counter:
+class Intake:
     def __init__(self, db: Database, desk: Desk) -> None:
         self._commits: SharedCommit[Command, StoredRow] = SharedCommit(db, desk.apply)
 
