@@ -138,3 +138,18 @@ async def test_a_verdict_that_postgres_could_not_store_ends_only_its_own_write(p
     assert "NUL character" in (await plant.send(scrap(), "refused"))["result"]
     await plant.send(scrap(), "stopped")
     await plant.send(scrap())
+
+
+async def test_retention_removes_only_finished_writes(plant):
+    plant.plex.fail("500")
+    unconfirmed = await plant.send(scrap(), "unconfirmed")
+    await plant.send(scrap())
+    assert len(await plant.api.items("/api/writes")) == 2
+
+    [pruner] = await plant.site.start("outbox-sender", keep_writes="1ms")
+
+    async def is_pruned():
+        return await plant.api.items("/api/writes") == [unconfirmed]
+
+    await until(is_pruned)
+    await pruner.stop()
