@@ -75,7 +75,8 @@ def test_a_value_stays_inside_a_json_string(value):
 
 @given(XML_TEXT)
 def test_xml_parses_back_from_every_place(value):
-    template = """<?xml version="1.0"?><!-- it's --><r a="{{v}}" b='>{{v}}'><t>{{v}}</t><c><![CDATA[<{{v}}>]]></c></r>"""
+    template = """<?xml version="1.0"?><!-- it's --><r a="{{v}}" b='>{{v}}'>"""
+    template += "<t>{{v}}</t><c><![CDATA[<{{v}}>]]></c></r>"
     root = ElementTree.fromstring(fill("xml", template, value).encode())
     assert root.attrib == {"a": value, "b": f">{value}"}
     assert [(child.tag, child.text or "") for child in root] == [("t", value), ("c", f"<{value}>")]

@@ -38,6 +38,7 @@ async def test_a_write_that_plex_accepted_reaches_the_receiver_signed(plant, mod
     assert (body["id"], body["type"], body["data"]["state"]) == (sent.id, "write.sent", "sent")
     await plant.drained(webhook)
     [entry] = await plant.api.items("/api/log", correlationId="route_1")
+    assert entry["unitId"] == write.unit_id
     assert (entry["webhookName"], entry["eventType"], entry["outcome"]) == ("/a", "write.sent", "delivered")
 
 

@@ -43,13 +43,14 @@ async def test_two_replicas_prune_what_is_old_and_finished_while_deliveries_go_o
     healthy = await plant.webhook("/b", events=["operator.login"])
     await plant.post({"type": "operator.login", "data": {}, "id": "new"})
 
-    async def only_the_unfinished_are_left():
-        counts = [await db.value(f"SELECT count(*) FROM {table}") for table in ("events", "log", "attempts")]
-        assert counts == [3, 2, 3]
-        return True
+    async def left(**counts):
+        return counts == {table: await db.value(f"SELECT count(*) FROM {table}") for table in counts}
 
     await plant.drained(healthy)
-    await until(only_the_unfinished_are_left, timeout=200)
+    await until(lambda: left(log=2), timeout=200)
+    await first.stop()
+    await first.start()  # brings on the next round, for what the old entries were holding on to
+    await until(lambda: left(log=2, events=3, attempts=3), timeout=200)
     await plant.api.post(f"{webhook['at']}/resume")
     log = await plant.drained(webhook)
     assert [(entry["eventId"], entry["attemptCount"]) for entry in log] == [

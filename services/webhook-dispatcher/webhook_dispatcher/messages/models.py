@@ -44,6 +44,7 @@ class MessageRecord(Model):
     event_id: str = Field(description="Its `webhook-id` header")
     event_type: str
     correlation_id: str
+    unit_id: str | None = Field(description="The event's `unitId`, if it has one")
     attempt_count: int
     attempts: list[Attempt] = Field(description=f"The latest {ATTEMPTS_SHOWN}, oldest first")
     created_at: datetime

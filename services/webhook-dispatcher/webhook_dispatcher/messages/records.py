@@ -27,6 +27,7 @@ def select_from(table: Table, company_id: str, wanted: MessageFilter) -> Select[
             table,
             events.c.type.label("event_type"),
             events.c.correlation_id,
+            func.json_extract_path_text(events.c.data, "unitId").label("unit_id"),
             name.label("webhook_name"),
             latest.label("attempts"),
         )
