@@ -1,6 +1,7 @@
 """The simulated people: a planner who releases orders, a packer, and whoever causes the trouble."""
 
 import asyncio
+import itertools
 import logging
 import time
 from collections.abc import Awaitable, Callable
@@ -25,6 +26,8 @@ UNATTENDED_ORDER_EVERY_SEC = 300
 ENOUGH_DECISIONS = 3
 ENOUGH_ROWS = 20
 OUTAGE_SEC = 40
+#: The error code of a job that a machine forgot.
+LOST = "withdrawn"
 
 
 def trouble_for(nth_order: int) -> tuple[str, Fault] | None:
@@ -58,27 +61,25 @@ async def pending_rows(client: Client, **filters: object) -> list[JsonObject]:
 class Planner:
     def __init__(self, admin: Client, line: SimLine, records: Records, plex_url: str) -> None:
         self._admin, self.line, self._records, self._plex_url = admin, line, records, plex_url
-        self._released = 0
+        self._nth_order = itertools.count()
         self._decisions: set[str] = set()
         self._attended_at = self._released_at = time.monotonic()
         self._outages: dict[str, asyncio.TimerHandle] = {}
 
     async def release_order(self) -> None:
         rows = await pending_rows(self._admin, limit=ENOUGH_ROWS)
-        decisions = {row["id"] for row in rows if row["type"] == "handoff-error"}
+        decisions = {row["id"] for row in rows if row["type"] == "handoff-error" and row["subtype"] != LOST}
         if self._decisions - decisions:
             self._attended_at = time.monotonic()
         self._decisions = decisions
         if len(rows) >= ENOUGH_ROWS or self._is_resting() or not await self._books_to_the_stand_in():
             return
 
-        number = self._records.get("orders", 0) + 1
-        order = plant.order(number)
-        await self._admin.request("line-gateway", "POST", "/api/routes", order)
-        self._records.set("orders", number)
-        if (trouble := trouble_for(self._released)) and len(decisions) < ENOUGH_DECISIONS:
+        if (trouble := trouble_for(next(self._nth_order))) and len(decisions) < ENOUGH_DECISIONS:
             self._strike(*trouble)
-        self._released += 1
+        number = self._records.get("orders", 0) + 1
+        await self._admin.request("line-gateway", "POST", "/api/routes", plant.order(number))
+        self._records.set("orders", number)
         self._released_at = time.monotonic()
 
     async def cause(self, machine_id: str, fault: Fault) -> str:
@@ -124,5 +125,5 @@ async def pack(packer: Client) -> None:
 
 async def recover(operator: Client) -> None:
     """Stopping the demo reboots its machines. This retries the jobs that they lost, and nothing else."""
-    for row in await pending_rows(operator, type="handoff-error", subtype="withdrawn", available=True):
+    for row in await pending_rows(operator, type="handoff-error", subtype=LOST, available=True):
         await operator.resolve(row["id"], {"decision": "retry", "note": "The machine was restarted."})
