@@ -24,6 +24,12 @@ function readJson(text) {
   }
 }
 
+/** A list is typed with commas between its items, and quotes around an item that holds a comma. */
+export const writeList = (items) => items.map((item) => (/[,"]|^\s|\s$|^$/.test(item) ? `"${item.replaceAll('"', '""')}"` : item)).join(", ");
+
+export const readList = (text) =>
+  [...text.matchAll(/"((?:[^"]|"")*)"(?=\s*(?:,|$))|[^,\s][^,]*/g)].map(([bare, quoted]) => quoted?.replaceAll('""', '"') ?? bare.trim());
+
 /** An option is a value, or `[value, label]`. */
 const pairs = (options) => options.map((option) => (Array.isArray(option) ? option : [option, String(option)]));
 
@@ -45,6 +51,8 @@ const CONTROLS = {
     typed(h("input", { type: "password", autocomplete: "new-password", ...attributes }), value, undefined, false),
   number: (attributes, value) =>
     typed(h("input", { inputmode: "decimal", autocomplete: "off", ...attributes }), value, readNumber),
+  list: (attributes, items) =>
+    typed(h("input", { autocomplete: "off", autocapitalize: "none", ...attributes }), items && writeList(items), readList),
   textarea: (attributes, value) => typed(h("textarea", { rows: 3, ...attributes }), value),
   code: (attributes, value) => typed(h("textarea.mono", { ...CODE, ...attributes }), value, undefined, false),
   json: (attributes, value) =>
@@ -89,6 +97,7 @@ export function field(name, label, { type = "text", value, options = [], hint, r
   const complain = (message) => {
     error.textContent = message;
     control.ariaInvalid = message ? "true" : null;
+    if (message) element.closest("details")?.setAttribute("open", "");
   };
   element.addEventListener("input", () => complain(""));
   fields.set(element, { name, required, read, complain });
@@ -143,7 +152,7 @@ export function showErrors(root, problem) {
     const home = exact ?? shown.find(within);
     const placed = message.includes(at) ? message : `${at}: ${message}`;
     if (!home) homeless.push(placed);
-    else if (!wrong.has(home)) home.complain(exact ? message : placed);
+    else if (!wrong.has(home)) home.complain(exact ? message.replace(`${at}: `, "") : placed);
     wrong.add(home);
   }
   shown.find((each) => wrong.has(each))?.element.querySelector("input, select, textarea")?.focus();
