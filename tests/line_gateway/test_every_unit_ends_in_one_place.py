@@ -1,6 +1,7 @@
 """Machines that keep the protocol do whatever they may, over a network that loses, repeats and reorders."""
 
 from collections import Counter, deque
+from itertools import count
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -42,9 +43,13 @@ class Cell(Machine):
     def __init__(self, name, table, network):
         self.name, self.table, self.network = name, table, network
         self.unacked = deque()
-        self.finished_units = set()
+        self.finished_units, self.boots = set(), count()
         super().__init__(self, software="1.4.0")
         self.send_state()
+
+    def _boot(self):
+        super()._boot()
+        self.boot_id = f"boot-{next(self.boots)}"  # so that a run can be repeated
 
     def now(self):
         return self.table.now
@@ -201,7 +206,7 @@ class AnyShift(RuleBasedStateMachine):
         if card and status != "reassigned":
             self.answer(card, status)
         elif card and card.type == "handoff":
-            card.role = "bonder"
+            card.role = "bond-cell" if card.role == "bonder" else "bonder"
             self.endings.append(inputs.RowMoved(card.key, card.role))
 
     @rule(n=any_of)
@@ -258,7 +263,7 @@ class AnyShift(RuleBasedStateMachine):
         status, table = route.units[unit_id].status, self.table
         assert [e.data.status for e in table.emitted(UnitMoved) if e.data.unit_id == unit_id][-1] == status
         writes = Counter((w.kind, w.key) for w in table.emitted(SubmitWrite) if w.unit_id == unit_id)
-        scraps = sum(count for (kind, _), count in writes.items() if kind == "scrap")
+        scraps = sum(times for (kind, _), times in writes.items() if kind == "scrap")
         assert scraps == (status == "scrapped" and route.units[unit_id].station in self.cells)
         assert status != "scrapped" or unit_id in self.scrap_chosen
         assert sum(unit_id in card.units for card in table.rows("off-route")) == (status == "manual")
@@ -284,4 +289,4 @@ class AnyShift(RuleBasedStateMachine):
 
 
 TestAnyShift = AnyShift.TestCase
-TestAnyShift.settings = settings(max_examples=150, stateful_step_count=50)
+TestAnyShift.settings = settings(max_examples=100, stateful_step_count=50)

@@ -247,7 +247,7 @@ def test_a_route_may_end_at_a_machine_and_keeps_its_trace():
     job = table.take_in("cut-01")
     table.finish("cut-01", job, "U1", "U1", materials=FILM)
     assert table.statuses() == {"U1": "done", "U2": "moving"}
-    assert table.row("handoff", "resolved").items["finish/U1"].metadata["lots"] == ["LOT-7"]
+    assert table.row("handoff", "resolved").items[f"finish/{job}/U1"].metadata["lots"] == ["LOT-7"]
     assert [(w.kind, w.request) for w in table.emitted(SubmitWrite)] == [("production", {"quantity": 5})]
     table.wait(30 * 60)
     assert table.row("handoff-error", subtype="handoff-timeout").units == ["U2"]
@@ -282,6 +282,16 @@ def test_a_row_reassigned_from_a_machine_takes_the_step_with_it():
     assert table.reply("bond-01", "cancel")["units"] == ["U1", "U2"]
     table.resolve(table.hop, received=True)
     assert table.row("handoff").metadata["fromMachine"] == "bonder"
+
+
+@pytest.mark.parametrize(("role", "jobs", "stops"), [("bond-cell", 2, 0), ("inspect-cell", 1, 1)])
+def test_a_row_can_go_back_to_its_own_machine_and_to_no_other(role, jobs, stops):
+    table = after_the_cut()
+    table.give(inputs.RowMoved(table.hop.key, "bonder"))
+    table.reply("bond-01", "cancel")
+    table.give(inputs.RowMoved(table.hop.key, role))
+    assert len(table.commands("bond-01", "dispatch")) == jobs
+    assert len(table.rows("handoff-error", subtype="dispatch-refused")) == stops
 
 
 def test_a_serial_number_is_never_guessed():

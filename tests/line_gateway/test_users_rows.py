@@ -45,7 +45,7 @@ def test_a_trace_with_no_next_row_is_kept_on_the_last_one():
     table.work("cut-01", materials=FILM)
     table.take_over()
     table.wait(61)
-    assert first.items["finish/U1"].metadata["lots"] == ["LOT-7"]
+    assert first.items["finish/o1-cut/U1"].metadata["lots"] == ["LOT-7"]
     assert table.floor.routes == {}
 
 

@@ -31,7 +31,8 @@ class Heard(NamedTuple):
 
 
 def receive(floor: Floor, machine_id: str, channel: str, payload: bytes, *, retained: bool) -> list[Heard]:
-    if not payload and channel == "state":  # it only clears the retained one
+    # An empty state only clears the retained one, and a removed machine's stays in the broker.
+    if channel == "state" and (not payload or (retained and machine_id not in floor.specs)):
         return []
     try:
         if machine_id not in floor.specs:

@@ -182,7 +182,8 @@ class Link:
         client.send(_CONTROL, dumps({"commands": [each | {"correlationData": tag} for each in commands]}))
         try:
             with suppress(TimeoutError):
-                return await asyncio.wait_for(answer, _CONTROL_SEC)
+                async with asyncio.timeout(_CONTROL_SEC):
+                    return await answer
         finally:
             del self._control_answers[tag]
         raise Unavailable(

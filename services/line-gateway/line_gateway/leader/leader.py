@@ -33,6 +33,7 @@ from line_gateway.lines.store import Lines
 KIND = "line"
 TICK_SEC = 0.5
 _READ_BACK_SEC = 10
+_GOODBYE_SEC = 2
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class Leader:
         await self._load()
         log.info("leading", line=self._line, term=self._lane.lease.term)
         duties = [self._link.stay_connected(), self._read_rows_back(), self._watch_for_inputs()]
-        tasks = [asyncio.create_task(duty) for duty in duties]
+        tasks = {asyncio.create_task(duty) for duty in duties}
         try:
             while self._lane.active:
                 await self._take_turn()
@@ -104,9 +105,10 @@ class Leader:
                 if not self._has_inputs and not self._link.inbox:
                     await self._wakeup.wait(TICK_SEC)
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
+            while tasks:  # aiomqtt's waits can swallow a cancellation
+                for task in tasks:
+                    task.cancel()
+                _, tasks = await asyncio.wait(tasks, timeout=_GOODBYE_SEC)
 
     async def _load(self) -> None:
         line = await self._with.lines.by_id(self._db, self._line)
@@ -205,6 +207,7 @@ class Leader:
             await fence(tx, self._lane.lease)
             closed = await tx.value(
                 "UPDATE lines SET state = 'removed' WHERE id = $1 AND state = 'removing'"
+                " AND NOT EXISTS (SELECT FROM inputs WHERE line = $1)"
                 " AND NOT EXISTS (SELECT FROM logins WHERE line = $1 AND NOT installed) RETURNING true",
                 self._line,
             )

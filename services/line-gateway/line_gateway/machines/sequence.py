@@ -10,7 +10,7 @@ from line_gateway.machines import troubles
 from line_gateway.machines.state import Boot, Machine
 
 BOOTS_REMEMBERED = 16
-MOST_GAPS = 100
+MOST_GAPS = 1000
 MOST_EARLY_BYTES = 256 * 1024
 
 

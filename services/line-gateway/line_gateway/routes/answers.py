@@ -8,11 +8,11 @@ from floorline_contracts.base import JsonObject, Model, Name, explain
 from floorline_contracts.floor import LoadingFinalized
 from floorline_contracts.lines import RouteCancelled, TraceEntry
 from floorline_contracts.mqtt import DECISIONS, ErrorCode
-from floorline_contracts.rows import CancelRow, ParkRow
+from floorline_contracts.rows import AmendRow, CancelRow, ParkRow
 from line_gateway.floor import Floor
 from line_gateway.leader.inputs import RowEnded
 from line_gateway.routes import bookings, moves, news, progress, reports, wording
-from line_gateway.routes.state import Hop, Part, Route, Stop
+from line_gateway.routes.state import Hop, Route, Stop
 
 
 class Receipt(Model):
@@ -83,37 +83,33 @@ def _work_on(unit_id: str, receipt: Receipt) -> JsonObject:
 
 
 def on_row_moved(floor: Floor, route: Route, key: str, role: str) -> None:
-    """A row that is reassigned from a machine takes the step with it."""
+    """A reassigned row takes its step with it: to people, or back to the machine that it was meant for."""
     hop = next((hop for hop in route.hops if hop.row == key and hop.open), None)
-    if hop and hop.role != role:
-        if hop.by_hand:
-            hop.role = hop.station = role
-        else:
-            _hand_over(floor, route, hop, role)
-        progress.advance(floor, route)
+    if not hop or hop.role == role:
+        return
+    machines = [spec.machine_id for spec in floor.line.machines if spec.role == role]
+    if not machines:
+        _hand_over(floor, route, hop, role)
+    elif route.stations[hop.step] in machines and not route.custom:
+        _hand_over(floor, route, hop, None)
+    else:
+        detail = f"The row was moved to {role}, whose machines it was not meant for."
+        moves.fail(floor, route, hop, hop.due, "dispatch-refused", detail)
+    progress.advance(floor, route)
 
 
-def _hand_over(floor: Floor, route: Route, hop: Hop, role: str) -> Hop:
-    by_hand = Hop(
-        n=len(route.hops),
-        step=hop.step,
-        attempt=hop.attempt,
-        sender=hop.sender,
-        row=hop.row,
-        job_id=f"{hop.job_id}-by-hand",
-        station=role,
-        role=role,
-        by_hand=True,
-        process=hop.process,
-        recipe=hop.recipe,
-        parts={unit_id: Part() for unit_id in hop.due},
-        opened_at=floor.now,
-        phase="ended",
-    )
-    hop.open = False
-    moves.leave_hops(floor, route, hop.due, "cancelled", f"Given to {role}.", from_step=hop.step)
-    moves.join(floor, route, by_hand)
-    return by_hand
+def _hand_over(floor: Floor, route: Route, hop: Hop, by_hand_of: str | None) -> Hop:
+    """A new hop takes over the row, and the units that have not arrived."""
+    heir = moves.new_hop(floor, route, hop.due, hop.step, route.sender_of(hop), hop.attempt, by_hand_of)
+    heir.row, hop.open = hop.row, False
+    moves.leave_hops(floor, route, hop.due, "cancelled", f"Given to {heir.station}.", from_step=hop.step)
+    moves.join(floor, route, heir)
+    if not route.custom:
+        row = wording.handoff(floor, route, heir)
+        floor.emit(
+            AmendRow, route.correlation_id, key=heir.row, description=row.description, metadata=row.metadata
+        )
+    return heir
 
 
 def _on_decision(floor: Floor, route: Route, row: RowEnded) -> None:
@@ -133,7 +129,7 @@ def _on_decision(floor: Floor, route: Route, row: RowEnded) -> None:
     if not stop:
         return
     if decision in DECISIONS[stop.code]:
-        route.stops.remove(stop)
+        stop.asks = 0  # its row has ended, and needs no withdrawing
         note = row.resolution.get("note")
         _carry_out(floor, route, stop, str(decision), note[:4000] if isinstance(note, str) else None)
     else:
@@ -142,31 +138,28 @@ def _on_decision(floor: Floor, route: Route, row: RowEnded) -> None:
 
 
 def _carry_out(floor: Floor, route: Route, stop: Stop, decision: str, note: str | None) -> None:
-    sender, is_past_the_end = route.sender_of(stop), stop.step == len(route.stations)
-    attempt = 1 + (route.hops[stop.hop].attempt if stop.hop is not None else 0)
+    unit_ids, is_past_the_end = stop.units, stop.step == len(route.stations)
     spec = None if is_past_the_end else floor.specs.get(route.stations[stop.step])
+    stand_in = spec.manual_role if spec and decision == "manual" and stop.code != "sender-rejected" else None
     if decision == "scrap":
-        moves.end(floor, route, stop.units, "scrapped", "scrapped")
-        for unit_id in stop.units:
+        moves.end(floor, route, unit_ids, "scrapped", "scrapped")
+        for unit_id in unit_ids:
             route.units[unit_id].station = stop.at
             bookings.book_scrap(floor, route, stop, unit_id, note)
-    elif decision == "retry" and is_past_the_end:  # stuck on the way out of the last machine
-        for unit_id in stop.units:
-            route.units[unit_id].status = "moving"
-    elif decision == "retry":
-        moves.open_hop(floor, route, stop.units, stop.step, sender, attempt=attempt)
-    elif spec and spec.manual_role and stop.code != "sender-rejected":
-        moves.open_hop(
-            floor, route, stop.units, stop.step, sender, attempt=attempt, by_hand_of=spec.manual_role
-        )
+    elif decision == "manual" and not stand_in:
+        _take_off(floor, route, unit_ids, stop.code)
     else:
-        _take_off(floor, route, stop.units, stop.step, stop.code)
+        route.stops.remove(stop)
+        for unit_id in unit_ids:
+            route.units[unit_id].status = "moving"
+        if not is_past_the_end:  # as they are if they stuck on their way out of the last machine
+            attempt = 1 + (route.hops[stop.hop].attempt if stop.hop is not None else 0)
+            sender = route.sender_of(stop)
+            moves.open_hop(floor, route, unit_ids, stop.step, sender, attempt=attempt, by_hand_of=stand_in)
 
 
-def _take_off(floor: Floor, route: Route, unit_ids: list[str], step: int, reason: str) -> None:
-    sender = next((hop for hop in reversed(route.hops) if hop.step == step - 1), None)
-    if sender and any((p := sender.parts.get(u)) and not (p.trace or p.released) for u in unit_ids):
-        step -= 1  # the station before has not finished them either
+def _take_off(floor: Floor, route: Route, unit_ids: list[str], reason: str) -> None:
+    step = min(map(route.first_step_not_done, unit_ids))
     moves.end(floor, route, unit_ids, "manual", reason)
     floor.emit(ParkRow, route.correlation_id, row=wording.off_route(floor, route, unit_ids, step, reason))
 
@@ -194,12 +187,12 @@ def cancel(floor: Floor, route: Route) -> None:
     by_step: dict[int, list[str]] = {}
     for unit_id, unit in route.units.items():
         if unit.status in moves.NOT_ENDED:
-            by_step.setdefault(route.next_step(unit_id), []).append(unit_id)
+            by_step.setdefault(route.first_step_not_done(unit_id), []).append(unit_id)
     for hop in route.hops:
         if hop.open:
             hop.open = False
             floor.emit(CancelRow, route.correlation_id, key=hop.row, reason="The route was cancelled.")
-    for step, unit_ids in by_step.items():
-        _take_off(floor, route, unit_ids, step, "route-cancelled")
+    for unit_ids in by_step.values():
+        _take_off(floor, route, unit_ids, "route-cancelled")
     news.of_route(floor, route, RouteCancelled)
     progress.advance(floor, route)

@@ -26,10 +26,27 @@ def open_hop(
     attempt: int = 1,
     by_hand_of: str | None = None,
 ) -> None:
+    hop = new_hop(floor, route, unit_ids, step, sender, attempt, by_hand_of)
+    join(floor, route, hop)
+    floor.emit(ParkRow, route.correlation_id, row=wording.handoff(floor, route, hop))
+    for unit_id in unit_ids:
+        if sender and sender.parts[unit_id].trace:
+            record_release(floor, route, sender, unit_id, hop.row)
+
+
+def new_hop(
+    floor: Floor,
+    route: Route,
+    unit_ids: Collection[str],
+    step: int,
+    sender: Hop | None,
+    attempt: int,
+    by_hand_of: str | None,
+) -> Hop:
     station, n = route.stations[step], len(route.hops)
     spec = floor.specs.get(station)
     by_hand = by_hand_of is not None or station not in route.recipes
-    hop = Hop(
+    return Hop(
         n=n,
         step=step,
         attempt=attempt,
@@ -45,11 +62,6 @@ def open_hop(
         opened_at=floor.now,
         phase="ended" if by_hand else "queued",
     )
-    join(floor, route, hop)
-    floor.emit(ParkRow, route.correlation_id, row=wording.handoff(floor, route, hop))
-    for unit_id in unit_ids:
-        if sender and sender.parts[unit_id].trace:
-            record_release(floor, route, sender, unit_id, hop.row)
 
 
 def join(floor: Floor, route: Route, hop: Hop) -> None:
@@ -65,7 +77,7 @@ def record_release(floor: Floor, route: Route, sender: Hop, unit_id: str, row: s
     part.recorded = True
     lots = list(dict.fromkeys(used["lot"] for used in part.trace["materials"]))
     # On the row that brought the unit, the release by the station before has the plain key.
-    key = f"{'finish' if row == sender.row else 'release'}/{unit_id}"
+    key = f"finish/{sender.job_id}/{unit_id}" if row == sender.row else f"release/{unit_id}"
     item = NewItem(key=key, payload=part.trace, metadata={"trace": [part.trace], "lots": lots})
     floor.emit(AddRowItem, route.correlation_id, key=row, by=sender.worked_by or sender.station, item=item)
 

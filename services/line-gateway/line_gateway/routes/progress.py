@@ -101,7 +101,8 @@ def _pass_on(floor: Floor, route: Route, hop: Hop) -> None:
             moves.fail(floor, route, judge, unjudged, "handoff-timeout", "It never reported them finished.")
         elif not is_last:
             return
-    ready = [unit_id for unit_id in here if unit_id not in unjudged]
+    held_back = set(unjudged)
+    ready = [unit_id for unit_id in here if unit_id not in held_back]
     if is_last:
         for unit_id in ready:
             route.units[unit_id].status = "done"

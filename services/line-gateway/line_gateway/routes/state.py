@@ -145,6 +145,14 @@ class Route(Document, kw_only=True):
         hop = self.hop_of(unit_id)
         return hop.step + (hop.parts[unit_id].fate != "due")
 
+    def first_step_not_done(self, unit_id: str) -> int:
+        """The next one, unless the station before has yet to finish the unit."""
+        step, n = self.next_step(unit_id), self.units[unit_id].hop
+        while n is not None and self.hops[n].step >= step:
+            n = self.hops[n].sender
+        part = None if n is None else self.hops[n].parts[unit_id]
+        return step - 1 if part and not (part.trace or part.released) else step
+
     def next_station(self, unit_id: str) -> str | None:
         unit, step = self.units[unit_id], self.next_step(unit_id)
         if unit.status not in ("moving", "waiting") or step == len(self.stations):

@@ -1,0 +1,115 @@
+"""200 routes with random faults, while the leader is killed and frozen."""
+
+import asyncio
+import random
+from collections import Counter
+
+from floorline_contracts import mqtt
+from tests.line_gateway.lines import STATIONS, line
+from tests.line_gateway.plant import running
+from tests.support.waiting import until
+
+ROUTES = 200
+QUICK = {"lease_timeout_sec": 3, "command_expiry_sec": 6, "gap_after_sec": 3}
+
+
+def arm_a_fault(dice, sim, unit):
+    machine = sim[dice.choice(STATIONS[:3])]
+    faults = [
+        lambda: machine.jam("in", [unit]),
+        lambda: sim[dice.choice(STATIONS[:2])].jam("out", [unit]),
+        lambda: machine.reject(unit),
+        lambda: machine.refuse(units=[unit]),
+        lambda: machine.withdraw(units=[unit]),
+        lambda: machine.connection.duplicate_events(3),
+        lambda: machine.connection.delay_events(1, 0.05),
+        lambda: machine.connection.drop_events(1),
+    ]
+    dice.choice(faults)()
+
+
+async def play_the_people(plant, dice):
+    while True:
+        rows = await plant.admin.rows.items(
+            "/api/escalations", status="pending", role=["line-operator", "packer", "bonder"]
+        )
+        for row in rows:
+            choices = [*row["metadata"].get("decisions", []), "retry", "retry"]
+            answer = {"received": True} if row["type"] == "handoff" else {}
+            if row["type"] == "handoff-error":
+                answer = {"decision": dice.choice([c for c in choices if c in row["metadata"]["decisions"]])}
+            if row["subtype"] != "sequence-gap":
+                response = await plant.admin.rows.send(
+                    "POST", f"/api/escalations/{row['id']}/resolve", {"resolution": answer}
+                )
+                assert response.status_code in (200, 409), response.text
+        await asyncio.sleep(0.1)
+
+
+async def test_every_route_ends_and_no_job_runs_twice(site):
+    dice = random.Random(5)
+    _, replicas = await asyncio.gather(
+        site.start("escalations-api"), site.start("line-gateway", replicas=2, **QUICK)
+    )
+    async with running(site, line(bond={"manualRole": "bonder"}, hopTimeout="10s"), resend_sec=0.3) as plant:
+        journal = plant.sim.journal
+
+        async def leader():
+            lead = (await plant.board())["leader"]
+            assert lead
+            return {str(replica.child.pid): replica for replica in replicas}.get(
+                lead["replica"].split(":")[-1]
+            )
+
+        async def start_routes(numbers):
+            for n in numbers:
+                if dice.random() < 0.25:
+                    arm_a_fault(dice, plant.sim, f"U{n}-{dice.randrange(2)}")
+                await plant.start(f"order-{n}", f"U{n}-0", f"U{n}-1")
+
+        async def until_work_goes_on():
+            before = len(journal.commands("dispatch"))
+            await until(lambda: len(journal.commands("dispatch")) > before + 10)
+
+        people = asyncio.create_task(play_the_people(plant, random.Random(6)))
+        try:
+            await start_routes(range(60))
+            killed = await until(leader)
+            await killed.kill()
+            await start_routes(range(60, 120))
+            await killed.start()
+
+            await start_routes(range(120, 160))
+            frozen = await until(leader)
+            frozen.freeze()
+            await start_routes(range(160, ROUTES))
+            await until_work_goes_on()
+            frozen.thaw()
+
+            async def all_ended():
+                assert not people.done() or people.result()
+                return not (await plant.gateway.get("/api/routes?status=running&limit=1"))["items"]
+
+            await until(all_ended, timeout=150)
+            assert await until(leader) is not frozen
+        finally:
+            people.cancel()
+
+        assert (journal.run_twice(), journal.dispatched_twice()) == ([], [])
+        assert len({told.command.term for told in journal.commands("dispatch")}) >= 3
+        assert max(machine.most_jobs for machine in plant.sim.machines.values()) <= 4
+        routes = await plant.gateway.items("/api/routes", status="finished")
+        ends = {unit["unitId"]: unit["status"] for route in routes for unit in route["units"]}
+        assert len(routes) == ROUTES
+        assert set(ends.values()) == {"done", "manual", "scrapped"}, Counter(ends.values())
+        finishes = [event for event in journal.events() if isinstance(event, mqtt.Finished)]
+        assert all(ends[event.unit_id] != "done" for event in finishes if event.result == "reject")
+
+        async def the_recall_is_whole():
+            report = await plant.admin.rows.get("/api/trace/lots/LOT-BOND-01")
+            bonded = {event.unit_id: ends[event.unit_id] for event in journal.events("finished", "bond-01")}
+            assert {unit["unitId"]: unit["status"] for unit in report["units"]} == bonded
+            return not await plant.rows("handoff", status="pending")
+
+        await until(the_recall_is_whole)
+        assert not any('"level": "error"' in replica.log for replica in replicas)
