@@ -187,3 +187,17 @@ async def test_the_lines_events_reach_a_webhook(plant, floor_site):
             [event, b"cut-01", b"cut"] for event in (b"carrier.entered", b"loading.finalized")
         ]
         assert receiver.at("/routes")[0].json()["data"]["units"][0]["status"] == "done"
+
+
+async def test_an_input_that_the_rules_fail_on_blocks_only_itself(plant, floor_site):
+    database = await floor_site.database("line-gateway")
+    await database.execute(
+        "INSERT INTO inputs (company_id, line, input) VALUES ($1, $2, $3)",
+        *(
+            plant.admin.company_id,
+            (await plant.board())["line"]["id"],
+            {"kind": "RouteAdded", "route_id": "gone"},
+        ),
+    )
+    assert await plant.finished(await plant.start("a", "U1", stations=["cut-01"])) == {"U1": "done"}
+    await plant.open_row("line-alarm", subtype="gateway-fault")

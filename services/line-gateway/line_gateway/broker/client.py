@@ -1,6 +1,7 @@
 """An MQTT connection that acknowledges a message only when told to."""
 
 import hmac
+import logging
 import socket
 import ssl
 from collections.abc import Callable
@@ -36,12 +37,15 @@ def new_client(settings: GatewaySettings, session: str | None) -> Client:
     """With no session, the broker keeps nothing for it."""
     url = urlsplit(settings.mqtt_url.get_secret_value())
     tls = ssl.create_default_context(cafile=settings.mqtt_ca_file) if url.scheme == "mqtts" else None
+    logger = logging.getLogger("mqtt")
+    logger.setLevel(logging.CRITICAL)  # it calls each lost connection an error, and we report those ourselves
     return Client(
         url.hostname or "",
         url.port or (8883 if tls else 1883),
         username=url.username and unquote(url.username),
         password=url.password and unquote(url.password),
         tls_context=tls,
+        logger=logger,
         identifier=session,
         protocol=aiomqtt.ProtocolVersion.V311,
         clean_session=session is None,
