@@ -77,7 +77,7 @@ async def test_quality_follows_a_lot_to_one_units_story_and_sees_the_shift(brows
     await page.get_by_role("link", name="Overview").click()
     await expect(page.locator(".figure strong")).to_have_text(["1", "1", "1", re.compile(r"\d+ s")])
     await expect(page.get_by_role("img", name="1 finished")).to_be_visible()
-    await expect(page.get_by_role("listitem")).to_have_text(["cut-01 · jam1"])
+    await expect(page.get_by_role("listitem")).to_contain_text(["cut-01 · jam1", "Half within"])
     await expect(page.get_by_text("Nothing is waiting for Plex")).to_be_visible()
     await check_looks(page)
 

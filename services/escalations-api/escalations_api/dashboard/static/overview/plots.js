@@ -40,14 +40,14 @@ export function columns(title, buckets, series, labelOf) {
   return [h(".plot", svg("svg", { role: "img", "aria-label": spoken }, grid, buckets.map(column), svg("g.labels", labels))), legend(series)];
 }
 
-/** A list of `{name, note, value, tone}`, each with a bar as long as its value. */
+/** A list of `{name, note, value, text, tone}`, each with a bar as long as its value. */
 export function bars(items) {
   const most = Math.max(1, ...items.map(({ value }) => value));
-  const bar = ({ name, note, value, tone = "" }) =>
+  const bar = ({ name, note, value, text = value.toLocaleString(), tone = "" }) =>
     h(`li.${tone}`,
       h("span", name, note && h("span.muted", " · ", note)),
       svg("svg", { "aria-hidden": true }, svg("rect", { width: `${(100 * value) / most}%`, height: "100%", rx: 3 })),
-      h("strong", value.toLocaleString()),
+      h("strong", text),
     );
   return h("ul.bars.plain", items.map(bar));
 }

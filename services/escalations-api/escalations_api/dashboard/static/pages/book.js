@@ -28,7 +28,7 @@ function line(entry) {
 
 function showEntries(found) {
   entries = found.toSorted((a, b) => new Date(b.createdAt) - new Date(a.createdAt)).slice(0, SHOWN);
-  redraw(list, entries, () => (entries.length ? entries.map(line) : h("li.muted", "What you book appears here, with how it ended.")));
+  redraw(list, [entries, workcenters.length], () => (entries.length ? entries.map(line) : h("li.muted", "What you book appears here, with how it ended.")));
   for (const [element, id] of outcomes) {
     const entry = entries.find((each) => each.id === id);
     redraw(element, entry ?? null, () => entry && h("ol.recent.plain", line(entry)));

@@ -1,4 +1,5 @@
-import { outbox, rows, webhooks } from "../lib/api.js";
+import { gateway, outbox, rows, webhooks } from "../lib/api.js";
+import { report } from "../lib/buttons.js";
 import { fill, h, page, tools } from "../lib/dom.js";
 import { STATES } from "../lib/entries.js";
 import { field } from "../lib/forms.js";
@@ -36,13 +37,26 @@ const period = field("period", h("span.unseen", "Period"), {
   },
 });
 
+const rowsWaiting = h(".stack");
+let line;
+
+function offerLines(lines) {
+  const options = [[undefined, "All lines"], ...lines.map(({ siteId, lineId }) => [{ siteId, lineId }, `${siteId} / ${lineId}`])];
+  const onchange = () => {
+    line = picker.read();
+    shift.refresh();
+  };
+  const picker = field("line", h("span.unseen", "Line"), { type: "select", options, onchange });
+  if (lines.length > 1) tools.prepend(picker);
+}
+
 function loadFigures() {
   const { buckets, minutes } = PERIODS[period.read()];
   const width = minutes * MINUTE;
   const zone = new Date().getTimezoneOffset() * MINUTE; // buckets begin on the viewer's hours
   const until = Math.floor((now() - zone) / width + 1) * width + zone;
   const [start, end] = [until - buckets * width, until].map((time) => new Date(time).toISOString());
-  return rows.get("/api/figures", { since: start, until: end, bucket: `${minutes}m` });
+  return rows.get("/api/figures", { since: start, until: end, bucket: `${minutes}m`, ...line });
 }
 
 const figure = (name, value, note, tone = "") => h(".card.figure", h("h2", name), h("strong", value), h(`p.${tone}`, note));
@@ -64,20 +78,21 @@ function drawShift({ units, buckets, stops, timeToAnswer, pending }) {
     value,
   }));
   const waiting = pending.map(({ role, count: value, oldest }) => ({ name: role, note: ["oldest ", since(oldest)], value }));
+  const times = [["Half within", medianSec], ["9 in 10 within", p90Sec], ["The longest", longestSec]].map(([name, value]) => ({ name, value, text: span(value) }));
+  fill(rowsWaiting, ranked(waiting, "No row is waiting."));
   return [
     h(".figures",
       figure("Units finished", units.done.toLocaleString(), `${units.manual.toLocaleString()} taken off the route`),
       figure("Scrapped", units.scrapped.toLocaleString(), `of ${count(units.done + units.manual + units.scrapped, "unit")}`),
       figure("Stops", buckets.reduce((sum, bucket) => sum + bucket.stops, 0).toLocaleString(),
         unanswered ? `${unanswered} not answered yet` : "none waiting", unanswered ? "bad" : ""),
-      figure("Median time to answer", answered ? span(medianSec) : "–",
-        answered ? `9 in 10 within ${span(p90Sec)}, longest ${span(longestSec)}` : "no decision yet"),
+      figure("Median time to answer", answered ? span(medianSec) : "–", `of ${count(answered, "decision")}`),
     ),
     h(".pair",
       card("Units finished", columns("Units finished", buckets, ENDINGS, label)),
       card("Stops", columns("Stops", buckets, [{ key: "stops", name: "Stops" }], label)),
       card("Stops by machine and cause", ranked(causes, "Nothing has stopped in this period.")),
-      card("Rows waiting now", ranked(waiting, "No row is waiting.")),
+      card("Time to answer a stop", answered ? bars(times) : none("No stop was answered in this period.")),
     ),
   ];
 }
@@ -103,9 +118,11 @@ function drawWebhooks(all) {
 
 const shift = view(loadFigures, drawShift, REFRESH);
 fill(tools, period);
+gateway.all("/api/lines").then(offerLines, (error) => report(error, () => {})); // without it, all lines are counted
 fill(page,
   shift,
-  h(".pair",
+  h(".backlogs",
+    card("Rows waiting", rowsWaiting),
     card("Waiting for Plex", view(loadCounts, drawOutbox, REFRESH)),
     holds("integrator") && card("Waiting for webhooks", view(() => webhooks.all("/api/webhooks"), drawWebhooks, REFRESH)),
   ),

@@ -10,7 +10,7 @@ const result = h("div");
 function show() {
   const text = address.get("q")?.trim();
   wanted.control.value = text ?? "";
-  wanted.control.select(); // so that the next scan replaces it
+  if (document.activeElement === wanted.control) wanted.control.select(); // so that the next scan replaces it
   fill(result, text ? found(text) : empty("Scan or type a label", "A unit gives its whole timeline. A lot gives every unit that used it, and where each is now."));
 }
 

@@ -6,7 +6,7 @@ import { badge } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 
 export const STATUSES = {
-  moving: ["On its way"],
+  moving: ["Moving"],
   waiting: ["Waiting for a decision", "warn"],
   done: ["Done", "done"],
   manual: ["Off the route", "warn"],

@@ -7,10 +7,12 @@ import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
 import { toJson } from "../lib/json.js";
 import { view } from "../lib/loading.js";
-import { me } from "../lib/me.js";
+import { may } from "../lib/me.js";
 import { facts, words } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
+
+const PLUMBING = ["trace", "decisions", "routeId", "routeKey", "jobId", "senderJobId"];
 
 function plainly(value) {
   if (Array.isArray(value)) return value.map((each) => plainly(each?.unitId ?? each)).join(", ");
@@ -29,20 +31,20 @@ export function showDetails(row, act) {
     await act(verb, body);
     opened.close();
   };
-  const targets = [...new Set(me.grants.filter(({ access, role }) => access === "park" && role !== row.role).map(({ role }) => role))];
-  const target = () => field("role", "To the role", { required: true, ...(!me.isAdmin && { type: "choice", options: targets }) });
-  const reassign = () => ask("Reassign the row", target(), "Reassign", then("reassign"));
+  const isTarget = ({ name, people }) => people > 0 && name !== row.role && may(name, row.metadata, "park");
+  const reassign = (targets) => {
+    const target = field("role", "To the role", { type: "choice", options: targets.map(({ name }) => name), required: true });
+    ask("Reassign the row", target, "Reassign", then("reassign"));
+  };
   const cancel = () =>
     ask("Cancel the row", field("reason", "Why?", { required: true }), "Cancel the row", then("cancel"), { kind: "danger.primary" });
-  const { trace: _, decisions: __, ...facets } = row.metadata;
+  const actions = (targets) => h(".row", button("Cancel the row", cancel), targets.length > 0 && button("Reassign", () => reassign(targets)));
+  const facets = Object.entries(row.metadata).filter(([name]) => !PLUMBING.includes(name)).sort(([a], [b]) => a.localeCompare(b));
 
-  const opened = dialog(row.description ?? words(row.type), [
-    h(".row", (me.isAdmin || targets.length > 0) && button("Reassign", reassign), button("Cancel the row", cancel)),
-    facts({
-      For: row.role,
-      Expires: when(row.expiresAt),
-      ...Object.fromEntries(Object.entries(facets).map(([name, value]) => [words(name), plainly(value)])),
-    }),
+  const opened = dialog("Details", [
+    h("strong", row.description),
+    view(async () => (await rows.all("/api/roles")).filter(isTarget), actions),
+    facts({ For: row.role, Expires: when(row.expiresAt), ...Object.fromEntries(facets.map(([name, value]) => [words(name), plainly(value)])) }),
     view(() => rows.all(path`/api/escalations/${row.id}/history`, {}, 200), (history) => table(HISTORY, history)),
   ]);
 }
