@@ -46,6 +46,7 @@ def test_a_mistake_in_a_line_file_is_named_with_its_place(change, mistake):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_the_same(encoding):
     line = example_line() | {"scrapReasons": {"jam": "Störung"}}
+    line["machines"][0]["queueDepth"] = 4.0
     content = json.dumps(line, indent=2, ensure_ascii=False).replace("\n", "\r\n").encode(encoding)
     assert parse_line_file(content) == LineFile.model_validate(line)
 
@@ -56,7 +57,8 @@ def test_a_file_saved_on_windows_reads_the_same(encoding):
         (b'{\r\n  "siteId": "a"\r\n  "lineId": "b"}', "line 3, column 3"),
         ('{\n"siteId": "ö"}'.encode("cp1252"), "line 2: not UTF-8"),
         (b'{"siteId": "a", "siteId": "b"}', '"siteId" is given twice'),
-        (b"", "line 1, column 1"),
+        (b"", "line 1, column 1: .* the end of the file"),
+        (b"// Line 1\n{}", "found '// Line 1'"),
         (b"[" * 100_000, "recursion"),
         (b" " * 2_000_000, "at most"),
     ],

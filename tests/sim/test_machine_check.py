@@ -1,7 +1,9 @@
 import asyncio
 import dataclasses
+import runpy
 import socket
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
@@ -110,6 +112,17 @@ async def test_it_passes_a_good_machine_and_names_what_each_wrong_one_gets_wrong
     assert [len(report) for report in reports] == [20] * len(expected)
     wrong = [[finding.rule for finding in report if finding.verdict != "ok"] for report in reports]
     assert dict(zip(expected, wrong, strict=True)) == expected
+
+
+@pytest.mark.usefixtures("quick_heartbeat")
+async def test_the_manuals_example_passes(bench_broker):
+    example = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/press.py"))
+    address = new_address()
+    async with probing(bench_broker, address) as probe, asyncio.TaskGroup() as tasks:
+        press = tasks.create_task(example["run"](Connection(HOST, bench_broker.port, topic=address.topic)))
+        checking = check_machine(probe, connect_sec=PATIENCE, job=TRIAL, unplug=None, announce=print)
+        assert [f.rule async for f in checking if f.verdict != "ok"] == ["Leaves a last will"]
+        press.cancel()
 
 
 async def test_it_notices_what_never_comes(bench_broker):

@@ -31,7 +31,7 @@ class MachineSpec(Input):
     role: Name
     carrier: Literal["none", "bind", "release"] = "none"
     cycle_sec: float = Field(ge=0, le=7 * 86400, description="The usual time that a job takes")
-    queue_depth: int = Field(ge=1, le=MAX_JOBS, strict=True, description="The most jobs it holds at once")
+    queue_depth: int = Field(ge=1, le=MAX_JOBS, description="The most jobs it holds at once")
     recipes: dict[Name, Versions] = Field(min_length=1, max_length=1000)
     allowed_software: Versions
     workcenter: Name | None = None
@@ -97,7 +97,9 @@ def parse_line_file(content: bytes) -> LineFile:
     try:
         return LineFile.model_validate(json.loads(content, object_pairs_hook=_without_repeats))
     except json.JSONDecodeError as error:
-        raise BadLineFile(f"line {error.lineno}, column {error.colno}: not JSON: {error.msg}") from None
+        rest = error.doc[error.pos :][:30].splitlines()
+        found = repr(rest[0]) if rest else "the end of the file"
+        raise BadLineFile(f"line {error.lineno}, column {error.colno}: {error.msg}; found {found}") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise BadLineFile(f"line {line}: not UTF-8. Save the file as UTF-8.") from None
