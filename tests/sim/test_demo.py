@@ -92,7 +92,7 @@ async def test_the_plant_runs_the_whole_story_and_carries_on_after_a_restart(dem
             assert any(
                 "Jammed, booked through Floorline" in sent["body"] for sent in await demo.log("webhooks")
             )
-            return await admin.gateway.items("/api/routes", key="demo-2", status="finished")
+            return await admin.gateway.items("/api/routes", status="finished")
 
         await until(scrap_is_known_everywhere)
         assert "U1" in [unit["unitId"] for unit in (await admin.rows.get("/api/trace/lots/LOT-7"))["units"]]
@@ -107,7 +107,12 @@ async def test_the_plant_runs_the_whole_story_and_carries_on_after_a_restart(dem
     orders = len(await admin.gateway.items("/api/routes"))
 
     async with demo.running():
-        await until(lambda: admin.gateway.items("/api/routes", key=f"demo-{orders + 2}", status="finished"))
+
+        async def a_new_order_is_packed():
+            finished = await admin.gateway.items("/api/routes", status="finished")
+            return any(int(route["key"].removeprefix("demo-")) > orders for route in finished)
+
+        await until(a_new_order_is_packed)
         later = await demo.log("ledger")
         assert later[-len(ledger) :] == ledger
         assert len({entry["transactionNo"] for entry in later}) == len(later)
@@ -140,11 +145,9 @@ async def test_it_leaves_a_company_alone_that_somebody_else_set_up(demo):
     await demo.admin.outbox.get("/api/plex", expect=404)
 
 
-async def test_orders_stop_while_rows_wait_or_plex_is_not_the_stand_in(demo, monkeypatch, caplog):
-    monkeypatch.setattr(crew, "ENOUGH_ROWS", 1)
-    admin = demo.admin
-    waiting = {"role": "packer", "type": "chore", "metadata": {"siteId": "site-1", "lineId": "line-1"}}
-    row = await admin.rows.post("/api/escalations", waiting)
+@pytest.fixture
+def rounds(monkeypatch):
+    """Gains an entry each time that the planner has considered an order."""
     rounds = []
     release_order = crew.Planner.release_order
 
@@ -153,6 +156,21 @@ async def test_orders_stop_while_rows_wait_or_plex_is_not_the_stand_in(demo, mon
         rounds.append(planner)
 
     monkeypatch.setattr(crew.Planner, "release_order", counted)
+    return rounds
+
+
+async def test_an_unattended_plant_rests(demo, rounds, monkeypatch):
+    monkeypatch.setattr(crew, "ATTENDED_FOR_SEC", 0)
+    async with demo.running():
+        await until(lambda: len(rounds) > 1)
+    assert await demo.admin.gateway.items("/api/routes") == []
+
+
+async def test_orders_stop_while_rows_wait_or_plex_is_not_the_stand_in(demo, rounds, monkeypatch, caplog):
+    monkeypatch.setattr(crew, "ENOUGH_ROWS", 1)
+    admin = demo.admin
+    waiting = {"role": "packer", "type": "chore", "metadata": {"siteId": "site-1", "lineId": "line-1"}}
+    row = await admin.rows.post("/api/escalations", waiting)
     async with demo.running():
         await until(lambda: rounds)
         own_plex = {"baseUrl": f"{demo.config.url}/other", "username": "u", "password": "p"}

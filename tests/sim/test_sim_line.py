@@ -45,7 +45,8 @@ async def bench(bench_broker):
     credentials = {name: {"topic": address.topic} for name, address in addresses.items()}
     async with contextlib.AsyncExitStack() as stack:
         probes = [await stack.enter_async_context(probing(bench_broker, a)) for a in addresses.values()]
-        line = await stack.enter_async_context(SimLine(example_line(), HOST, bench_broker.port, credentials))
+        line = SimLine(example_line(), HOST, bench_broker.port, credentials, resend_sec=600)
+        await stack.enter_async_context(line)
         for probe in probes:
             assert await probe.until(lambda probe=probe: probe.online)
         yield Bench(line, *probes)

@@ -75,7 +75,9 @@ class Planner:
         if len(rows) >= ENOUGH_ROWS or self._is_resting() or not await self._books_to_the_stand_in():
             return
 
-        if (trouble := trouble_for(next(self._nth_order))) and len(decisions) < ENOUGH_DECISIONS:
+        trouble = trouble_for(next(self._nth_order))
+        coming = sum(len(machine.faults.armed) for machine in self.line.machines.values())
+        if trouble and len(decisions) + coming < ENOUGH_DECISIONS:
             self._strike(*trouble)
         number = self._records.get("orders", 0) + 1
         await self._admin.request("line-gateway", "POST", "/api/routes", plant.order(number))
