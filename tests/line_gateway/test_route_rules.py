@@ -57,6 +57,13 @@ def test_each_failure_asks_the_operator(code, at, cause):
     assert table.statuses() == {"U1": "waiting", "U2": "waiting"}
 
 
+def test_a_jam_on_the_way_out_is_heard_even_if_no_arrival_was():
+    table = Table()
+    table.start()
+    table.say("cut-01", "transfer-failed", jobId=table.row("handoff").job, errorCode="jam", direction="out")
+    assert table.row("handoff-error").description.startswith("U1, U2 stopped at cut-01: jam.")
+
+
 def test_a_decision_covers_only_the_units_that_did_not_make_it():
     table = after_the_cut()
     job = table.take_in("bond-01", "U1")

@@ -53,26 +53,33 @@ class Intake:
         self._episodes = episodes
 
     async def on_rows(self, tx: Tx, events: list[RowEvent]) -> None:
+        work = [event for event in events if is_users_work(event.data)]
+        # Endings first, so that a row which was cancelled while we were behind is never taken on.
+        await _first_seen(tx, [event.data for event in work if event.data.status != "pending"])
+        offered = [event for event in work if isinstance(event, RowCreated | RowReassigned)]
         addressed: list[Addressed] = []
+        for company_id in {event.company_id for event in offered}:
+            rows = [event.data for event in offered if event.company_id == company_id]
+            addressed += await self._take_on(tx, company_id, rows)
         for event in events:
-            company_id, row = event.company_id, event.data
-            line, ended = _line_of(company_id, row), row.status != "pending"
-            if is_users_work(row) and ended:
-                await _first_seen(tx, [row])
-            elif is_users_work(row) and isinstance(event, RowCreated | RowReassigned):
-                addressed += await self._take_on(tx, company_id, [row])
-            if is_users_work(row) or (row.parked_by == SYSTEM and route_id_in(row.key)):
-                if ended:
-                    addressed.append((line, _ending(row)))
-                elif isinstance(event, RowReassigned):
-                    addressed.append((line, inputs.RowMoved(row.key, row.role)))
-            elif ended and row.type in _EPISODES:
-                cause = await self._episodes.forget(tx, company_id, row.key)
-                if cause and cause.startswith("machine/"):
-                    _, _, _, machine_id, trouble = cause.split("/", 4)
-                    by = row.resolved_by if row.status == "resolved" else None
-                    addressed.append((line, inputs.TroubleEnded(machine_id, trouble, by)))
+            if given := await self._input_for(tx, event):
+                addressed.append((_line_of(event.company_id, event.data), given))
         await self._mailbox.leave(tx, *addressed)
+
+    async def _input_for(self, tx: Tx, event: RowEvent) -> inputs.Input | None:
+        row, ended = event.data, event.data.status != "pending"
+        if is_users_work(row) or (row.parked_by == SYSTEM and route_id_in(row.key)):
+            if isinstance(event, RowReassigned):
+                return inputs.RowMoved(row.key, row.role)
+            return _ending(row) if ended else None
+        if ended and row.parked_by == SYSTEM and row.type in _EPISODES:
+            cause = await self._episodes.forget(tx, event.company_id, row.key)
+            if cause and cause.startswith("machine/"):
+                _, _, _, machine_id, trouble = cause.split("/", 4)
+                return inputs.TroubleEnded(
+                    machine_id, trouble, row.resolved_by if row.status == "resolved" else None
+                )
+        return None
 
     async def on_read_back(self, tx: Tx, company_id: str, rows: list[Row]) -> None:
         """Finds the rows that were parked before their line was declared."""
@@ -94,8 +101,6 @@ class Intake:
         )
 
     async def _take_on(self, tx: Tx, company_id: str, rows: Sequence[Row]) -> list[Addressed]:
-        if not rows:
-            return []
         lines = {line.id: line.file for line in await self._lines.of_company(tx, company_id)}
         machine_roles = {spec.role for file in lines.values() for spec in file.machines}
         for row in rows:
@@ -115,10 +120,12 @@ class Intake:
 
 
 async def _first_seen(tx: Tx, rows: list[Row]) -> list[Row]:
+    if not rows:
+        return []
     new = set(
         await tx.values(
             "INSERT INTO seen_rows (id) SELECT unnest($1::text[]) ON CONFLICT DO NOTHING RETURNING id",
             [row.id for row in rows],
         )
     )
-    return [row for row in rows if row.id in new]
+    return list({row.id: row for row in rows if row.id in new}.values())

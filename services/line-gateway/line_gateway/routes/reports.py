@@ -49,7 +49,8 @@ def apply(floor: Floor, route: Route, hop: Hop, event: JobEvent) -> None:
             _on_finished(floor, route, hop, event)
         case mqtt.Released():
             _on_released(floor, route, hop, event.unit_id)
-        case mqtt.TransferFailed(direction="in"):
+        # With nothing inside that could leave, the failure is the incoming hop's whatever it is called.
+        case mqtt.TransferFailed() if event.direction == "in" or len(hop.due) == len(hop.parts):
             moves.fail(floor, route, hop, hop.due, event.error_code, event.detail, at=hop.station)
         case mqtt.TransferFailed():
             _on_failure_out(floor, route, hop, event)
