@@ -103,6 +103,18 @@ def test_a_command_is_sent_again_unchanged_by_the_next_leader_too():
     assert [command for command in sent if command.op == "dispatch"] == [sent[0]] * 4
 
 
+def test_nothing_is_sent_until_the_open_rows_have_been_read_back():
+    table = Table()
+    read_back, table.floor.read_back = table.floor.read_back, None
+    table.start()
+    table.will("bond-01")
+    table.wait(1)
+    assert table.sent == []
+    table.floor.read_back = read_back
+    table.wait(1)
+    assert dispatched(table) == ["U1"]
+
+
 def test_a_successor_sends_nothing_for_a_row_that_its_read_back_lacks():
     table = Table(online=False)
     table.start()
