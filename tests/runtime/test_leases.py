@@ -56,3 +56,20 @@ async def test_lanes_move_on_from_a_frozen_a_killed_and_a_stopped_replica(site, 
     assert await stopped.child.wait() == 0
     _, fourth_term = await count_one()
     assert first_term < second_term < third_term < fourth_term
+
+
+async def test_the_poll_wakes_an_idle_lane_whose_signal_was_lost(site):
+    terms, waiting = [], ["a"]
+
+    async def work(lane):
+        waiting.clear()
+        terms.append(lane.lease.term)
+
+    async def find_waiting():
+        return list(waiting)
+
+    await site.play("hook-runner", lambda runtime: runtime.lanes("test", work, find_waiting))
+    await until(lambda: terms)
+    waiting.append("a")
+    await until(lambda: len(terms) == 2)
+    assert terms[0] == terms[1]  # it did not have to give up its lease and start again first

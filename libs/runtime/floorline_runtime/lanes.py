@@ -21,6 +21,7 @@ class Lane:
         self.key = key
         self.lease = lease
         self.wakeup = Wakeup()
+        self.lingering = False
         self._is_active = is_active
 
     @property
@@ -97,11 +98,14 @@ class Lanes:
                 if time.monotonic() >= next_poll:
                     next_poll = time.monotonic() + POLL_SEC
                     self._held_elsewhere.clear()
-                    self._wanted.update(await self._waiting())
+                    self._on_wake([key for key in await self._waiting() if not self._is_working(key)])
                 await self._acquire()
             except Exception as error:
                 report(f"{self.kind} lanes", error)
             await self._wakeup.wait(next_poll - time.monotonic())
+
+    def _is_working(self, key: str) -> bool:
+        return key in self.running and not self.running[key].lingering
 
     def _wake_the_inactive(self) -> None:
         for lane in self.running.values():
@@ -122,7 +126,9 @@ class Lanes:
     async def _drive(self, lane: Lane) -> None:
         try:
             while lane.active:
+                lane.lingering = False
                 await self._work(lane)
+                lane.lingering = True
                 if not await lane.pause(LINGER_SEC):
                     break
         except LeaseLost:

@@ -158,6 +158,8 @@ class Database(Queries):
             "idle_in_transaction_session_timeout": f"{IDLE_IN_TRANSACTION_SEC}s",
             "timezone": "UTC",
             "jit": "off",
+            # A plan made while a table was small would go on scanning all of it until the next ANALYZE.
+            "enable_seqscan": "off",
         }
 
     async def rows(self, statement: Statement, *args: object) -> list[Record]:

@@ -35,7 +35,6 @@ class Desk:
         self.listeners: list[Callable[[Sequence[Change]], None]] = []
 
     async def apply(self, tx: Tx, commands: Sequence[Command]) -> list[Outcome]:
-        await store.keep_to_indexes(tx)
         batch = await _gather(tx, commands)
         outcomes = [batch.run(command) for command in commands]
         if changes := batch.changes:

@@ -60,11 +60,6 @@ SELECT row_id, action, by, detail, at FROM json_populate_recordset(NULL::history
 """
 
 
-async def keep_to_indexes(tx: Tx) -> None:
-    """A plan is kept until the table is next analyzed. One made while it was small would read all of it."""
-    await tx.execute("SET LOCAL enable_seqscan = off")
-
-
 async def insert(tx: Tx, rows: Sequence[StoredRow]) -> set[str]:
     """The ids of those whose key was free."""
     return set(await tx.values(_INSERT, [vars(row) for row in rows])) if rows else set()

@@ -1,0 +1,94 @@
+"""A company with one record of every kind, so that every path in the APIs can be filled in."""
+
+import re
+from dataclasses import dataclass
+
+from floorline_contracts.bus import SERVICES
+from tests.support.api import Account
+from tests.support.plant import add_hook, apply_line, line_with_workcenters, route
+from tests.support.waiting import until
+
+#: In the name or the data of every record, so that a leak shows wherever it comes out.
+MARK = "zq7"
+
+MAILING = 'function main(c) { email.sendWithTemplate("zq7", {}, { to: "zq7@plant.example" }); }'
+
+
+@dataclass
+class Furnished:
+    admin: Account
+    #: What stands in a path after each of these words.
+    values: dict[str, list[str]]
+
+    def fill(self, template):
+        def fill_run(match):
+            count = match[2].count("{")
+            return "/".join([match[1], *self.values[match[1]][:count]])
+
+        return re.sub(r"([\w-]+)((?:/\{\w+\})+)", fill_run, template)
+
+    def parameters(self, template):
+        pairs = zip(template.split("/"), self.fill(template).split("/"), strict=True)
+        return {name.strip("{}"): value for name, value in pairs if name.startswith("{")}
+
+
+async def first_of(api, path):
+    return (await until(lambda: api.items(path)))[-1]["id"]
+
+
+async def furnish(site, plex, receiver):
+    admin = await site.company()
+    rows, outbox, hooks, webhooks = admin.rows, admin.outbox, admin.hooks, admin.webhooks
+    line = line_with_workcenters(MARK)
+    await apply_line(admin, line)
+    await outbox.put("/api/plex", plex.settings)
+    await hooks.put(f"/api/email-templates/{MARK}", {"subject": MARK, "text": MARK})
+    await hooks.put(f"/api/secrets/{MARK}", {"value": "a secret's value"})
+    await hooks.put(f"/api/allowed-hosts/{MARK}.example", {})
+    hook = await add_hook(admin, "after", MAILING)
+    wanted = {"name": MARK, "url": f"{receiver.url}/{MARK}", "events": ["operator.login"]}
+    webhook = await webhooks.post("/api/webhooks", wanted)
+    await webhooks.put(f"/api/entities/station/{MARK}", {"name": MARK})
+    await webhooks.post("/api/events", {"id": MARK, "type": "operator.login", "data": {"stationId": MARK}})
+    scrap = {"quantity": 1, "reason": MARK, "container": MARK}
+    write = await outbox.post("/api/writes", {"kind": "scrap", "workcenter": f"{MARK}-cut", "request": scrap})
+    moved = {
+        "container": MARK,
+        "materialRequest": MARK,
+        "transportOrder": MARK,
+        "request": {"location": MARK},
+    }
+    move = await outbox.post("/api/moves", {"kind": "container_move", **moved})
+    started = await admin.gateway.post("/api/routes", route(MARK, f"U-{MARK}", line_id=MARK))
+    trace = [{"unitId": MARK, "materials": [{"material": MARK, "lot": MARK}]}]
+    facts = {"units": [{"unitId": MARK}], "trace": trace}
+    row = await rows.post("/api/escalations", {"role": MARK, "type": "handoff", "metadata": facts})
+    user = await rows.post("/api/users", {"name": MARK, "roles": [MARK]})
+    token = await rows.post(f"/api/users/{user['id']}/tokens", {})
+    for service in SERVICES:  # no call can park an event
+        await (await site.database(service)).execute(
+            "INSERT INTO parked_events (id, company_id, topic, seq, event, error) VALUES ($1, $2, '', 1, '{}', $3)",
+            *(f"parked_{admin.company_id}", admin.company_id, MARK),
+        )
+    await outbox.when(f"/api/moves/{move['id']}", state="sent")
+    ids = {
+        "escalations": row["id"],
+        "users": user["id"],
+        "tokens": token["id"],
+        "writes": write["id"],
+        "moves": move["id"],
+        "workcenters": f"{MARK}-cut",
+        "scripts": hook["scriptId"],
+        "hooks": hook["id"],
+        "executions": await first_of(hooks, "/api/executions"),
+        "emails": await first_of(hooks, "/api/emails"),
+        "allowed-hosts": f"{MARK}.example",
+        "webhooks": webhook["id"],
+        "log": await first_of(webhooks, "/api/log"),
+        "routes": started["id"],
+        "machines": "cut-01",
+        "parked-events": f"parked_{admin.company_id}",
+    }
+    named = ("lots", "units", "material-requests", "transport-orders", "email-templates", "secrets", "events")
+    values = {word: [str(value)] for word, value in (ids | dict.fromkeys(named, MARK)).items()}
+    return Furnished(admin, values | {"lines": ["site-1", MARK], "entities": ["station", MARK]})

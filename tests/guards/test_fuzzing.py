@@ -1,0 +1,61 @@
+"""Schemathesis makes valid and invalid requests from each OpenAPI document. None may give a 5xx."""
+
+import asyncio
+import os
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+
+from floorline_contracts.bus import SERVICES
+from tests.guards.furnished import furnish
+
+EXAMPLES = int(os.environ.get("FLOORLINE_TEST_EXAMPLES", "12"))
+
+
+def kept_at_home(value, url):
+    """A generated address must never be called, so each leads to the test's own receiver instead."""
+    if isinstance(value, dict):
+        return {name: kept_at_home(member, url) for name, member in value.items()}
+    if isinstance(value, list):
+        return [kept_at_home(member, url) for member in value]
+    return url if isinstance(value, str) and "://" in value else value
+
+
+def fuzz(operation, furnished, base_url, receiver_url):
+    statuses = []
+
+    @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @given(st.one_of([operation.as_strategy(mode) for mode in GenerationMode]))
+    def call(case):
+        if len(statuses) % 3 != 2:
+            case.path_parameters = furnished.parameters(operation.path)
+        case.body = kept_at_home(case.body, receiver_url)
+        case.query.pop("wait", None)  # it would hold the call
+        response = case.call(base_url=base_url, headers={"Authorization": f"Bearer {furnished.admin.token}"})
+        assert response.status_code < 500, case.as_curl_command()
+        statuses.append(response.status_code)
+
+    call()
+    return statuses
+
+
+@pytest.mark.timeout(0 if EXAMPLES > 12 else 240)
+@pytest.mark.parametrize("service", SERVICES)
+async def test_no_request_gives_a_server_error(module_site, documents, plex, receiver, service):
+    furnished = await furnish(module_site, plex, receiver)
+    for methods in documents[service]["paths"].values():
+        for described in methods.values():
+            described.pop("security", None)  # or many an invalid request would only lack its token
+    operations = [
+        result.ok() for result in schemathesis.openapi.from_dict(documents[service]).get_all_operations()
+    ]
+    statuses = []
+    for operation in sorted(operations, key=lambda operation: operation.method.upper() == "DELETE"):
+        if operation.path != "/api/stream":
+            url = module_site.replica(service).url
+            statuses += await asyncio.to_thread(fuzz, operation, furnished, url, receiver.url)
+    assert 401 not in statuses
+    assert {200, 422} <= set(statuses)
