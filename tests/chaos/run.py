@@ -1,0 +1,133 @@
+"""A seeded load on two replicas of each service, while everything is killed, frozen and restarted.
+
+python -m tests.chaos.run [--seed N] [--faults N]
+"""
+
+import argparse
+import asyncio
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+from floorline_contracts import mqtt
+from floorline_contracts.bus import SERVICES
+from floorline_sim.line import SimLine
+from floorline_sim.line.journal import Did
+from floorline_sim.plex import PlexStandIn
+from floorline_sim.receiver import Receiver
+from tests.chaos import faults
+from tests.chaos.checker import Evidence, judge
+from tests.chaos.load import LINES, Load
+from tests.support.plant import apply_line, line_with_workcenters
+from tests.support.servers import running_servers
+from tests.support.site import Site
+from tests.support.waiting import until
+
+MACHINE_SPEED = 20
+
+
+async def gather_evidence(evidence, admin, plex, receiver, sims):
+    writes = await admin.outbox.items("/api/writes")
+    evidence.write_states = defaultdict(list)
+    for write in writes:
+        evidence.write_states[write["request"]["container"]].append(write["state"])
+    asked = {
+        row["metadata"].get("writeId") for row in await admin.rows.items("/api/escalations", status="pending")
+    }
+    evidence.serials_asked_about = {write["request"]["container"] for write in writes if write["id"] in asked}
+    ended = await admin.gateway.items("/api/routes", status="finished")
+    evidence.unit_statuses = {unit["unitId"]: unit["status"] for route in ended for unit in route["units"]}
+    evidence.parked_events = sum(
+        [len(await admin.api(name).items("/api/parked-events")) for name in SERVICES]
+    )
+
+    evidence.ledger = [(booking["Serial_No"], booking["Scrap_Reason"]) for booking in plex.bookings("scrap")]
+    evidence.delivered_events = [delivery.json()["id"] for delivery in receiver.at("/logins")]
+    evidence.announced_serials = [
+        sent.json()["data"]["request"]["container"] for sent in receiver.at("/writes")
+    ]
+    journals = [sim.journal for sim in sims.values()]
+    evidence.jobs_accepted_twice = [job_id for journal in journals for job_id in journal.dispatched_twice()]
+    evidence.starts = [
+        (did.machine_id, did.event.unit_id)
+        for journal in journals
+        for did in journal.entries
+        if isinstance(did, Did) and isinstance(did.event, mqtt.Started)
+    ]
+
+
+async def run(site, *, seed, count, spacing_sec, longest_freeze_sec, **settings):
+    """Gives the evidence, and the faults that were dealt."""
+    await site.start(*SERVICES, replicas=2, **settings)
+    admin, evidence = await site.company(), Evidence()
+    load, saboteur = Load(admin, evidence, seed), faults.Saboteur(site, seed, longest_freeze_sec)
+    async with AsyncExitStack() as world:
+        plex, receiver = (
+            await world.enter_async_context(PlexStandIn()),
+            await world.enter_async_context(Receiver()),
+        )
+        plex.latency_sec = 0.05  # so that kills often find a call under way
+        await load.set_up(plex, receiver)
+        sims = {}
+        for line in map(line_with_workcenters, LINES):
+            sim = SimLine(
+                line, "127.0.0.1", site.mosquitto.port, await apply_line(admin, line), speed=MACHINE_SPEED
+            )
+            sims[line["lineId"]] = await world.enter_async_context(sim)
+
+        async def all_is_well():
+            await gather_evidence(evidence, admin, plex, receiver, sims)
+            await asyncio.sleep(0.5)
+            return not judge(evidence)
+
+        async with asyncio.TaskGroup() as plant:
+            people = plant.create_task(load.answer_rows())
+            submitters = [plant.create_task(submitter) for submitter in load.submitters(sims)]
+            await saboteur.run(faults.plan(seed, count), spacing_sec)
+            evidence.crashes = saboteur.crashes
+            load.winding_down.set()
+            await asyncio.wait_for(asyncio.gather(*submitters), 60)
+            with suppress(AssertionError):  # the checker says what is still wrong
+                await until(all_is_well, timeout=120)
+            people.cancel()
+    return evidence, saboteur.done
+
+
+def summary(evidence, dealt):
+    def tally(counts):
+        return ", ".join(f"{count} {name}" for name, count in sorted(counts.items()))
+
+    events = sum(map(len, evidence.accepted_events.values()))
+    units = Counter(evidence.unit_statuses.values())
+    states = Counter(state for states in evidence.write_states.values() for state in states)
+    return "\n".join(
+        [
+            f"Faults  {dealt.total()}: {tally(dealt)}",
+            f"Writes  {states.total()}: {tally(states)}; {len(evidence.ledger)} bookings in Plex",
+            f"Events  {events}, in {len(evidence.delivered_events)} deliveries",
+            f"Routes  {len(evidence.accepted_routes)}; units: {tally(units)}",
+        ]
+    )
+
+
+async def main(seed, count):
+    began = time.monotonic()
+    folder = Path(tempfile.mkdtemp(prefix="floorline-chaos-"))
+    print(f"Seed {seed}, {count} faults, default settings. Logs are in {folder}", flush=True)
+    async with running_servers(folder) as servers, Site(servers, folder) as site:
+        evidence, dealt = await run(site, seed=seed, count=count, spacing_sec=2.5, longest_freeze_sec=30)
+    broken = judge(evidence)
+    print(summary(evidence, dealt), *broken, sep="\n")
+    print(f"{len(broken)} promises broken in {time.monotonic() - began:.0f} s")
+    return bool(broken)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faults", type=int, default=120, help=f"at least {len(faults.EVERY_KIND)}")
+    arguments = parser.parse_args()
+    sys.exit(asyncio.run(main(arguments.seed, arguments.faults)))
