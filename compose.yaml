@@ -149,7 +149,7 @@ services:
   demo:
     <<: *floorline
     profiles: [demo]
-    command: [floorline, demo-plant, /demo, --host, demo, --mqtt-host, mosquitto]
+    command: [floorline, demo-plant, /demo, --url, "http://demo:8000", --mqtt, "mqtt://mosquitto:1883"]
     environment:
       <<: *addresses
       FLOORLINE_DATABASE_URL: ${DATABASE_URL:?run make deploy, which writes .env}

@@ -7,6 +7,7 @@ from floorline_contracts.bus import SERVICES
 from tests.deploy.containers import Containers, compose_config, copy_checkout, make_deploy
 from tests.e2e.main_path import walk_the_main_path
 from tests.support.outside import admin_of
+from tests.support.waiting import until
 
 
 async def succeeds(child):
@@ -22,7 +23,7 @@ async def test_the_main_path_runs_through_caddy_and_mqtt_over_tls(site, browser)
     with (host / "deploy/settings.env").open("a") as settings:
         settings.write(f"FLOORLINE_BUS_PREFIX={site.name}\nFLOORLINE_ALLOW_LOOPBACK=true\n")
     own_servers = {"DATABASE_URL": site.database_url, "AMQP_URL": site.settings["amqp_url"]}
-    containers = Containers(host, compose_config(host, **own_servers))
+    containers = Containers(host, compose_config(host, COMPOSE_PROFILES="demo", **own_servers))
     tls = ssl.create_default_context(cafile=host / "deploy/secrets/ca.crt")
     tls.verify_flags |= ssl.VERIFY_X509_STRICT
 
@@ -48,6 +49,13 @@ async def test_the_main_path_runs_through_caddy_and_mqtt_over_tls(site, browser)
             await check_what_is_open(admin.site.http, front_door)
         assert await succeeds(containers.child("escalations-api", ["floorline", "status"]))
         assert await browser.close() == []
+
+        demo = containers.child("demo")
+        running.push_async_callback(demo.kill)
+        await demo.start()
+        await demo.ready(lambda: succeeds(containers.health_check("demo")))
+        async with admin_of(urls, (host / "containers/demo/demo/token").read_text(), tls=tls) as admin:
+            await until(lambda: admin.rows.items("/api/escalations", type="handoff", status="resolved"))
 
 
 async def check_what_is_open(http, front_door):

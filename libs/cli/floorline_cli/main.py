@@ -2,7 +2,18 @@
 
 import typer
 
-from floorline_cli.commands import accounts, line, machine, parked, restored, serve, sim, status, up
+from floorline_cli.commands import (
+    accounts,
+    demo_plant,
+    line,
+    machine,
+    parked,
+    restored,
+    serve,
+    sim,
+    status,
+    up,
+)
 
 app = typer.Typer(
     help="The open backbone between a factory's machines, its people and its ERP.",
@@ -16,6 +27,7 @@ app.command()(status.status)
 app.command()(accounts.create_company)
 app.command()(accounts.reset_password)
 app.command()(restored.restored)
+app.command(hidden=True)(demo_plant.demo_plant)
 app.add_typer(parked.app, name="parked")
 app.command()(sim.sim)
 app.add_typer(line.app, name="line")
