@@ -80,6 +80,7 @@ async def test_the_check_compares_each_source_with_its_description(plant):
         dataSources={
             "scrap": {"inputs": {"serial_no": "request.container"}},
             "production": {"id": 1},
+            "status": {"id": 900001, "outputs": {"ResultError": "error"}},
             "containerRead": {"outputs": {"Place": "location"}},
         }
     )
@@ -92,7 +93,8 @@ async def test_the_check_compares_each_source_with_its_description(plant):
     ]
     assert "DATA_SOURCE_NOT_FOUND" in sources["production"]["problems"][0]
     assert "Plex gives no Place" in sources["containerRead"]["problems"][0]
-    assert (sources["status"]["status"], sources["operators"]["status"]) == ("not_set", "ok")
+    assert "Plex gives no ResultError" in sources["status"]["problems"][0]
+    assert (sources["masterUnitMove"]["status"], sources["operators"]["status"]) == ("not_set", "ok")
 
     await plant.connect(password="wrong")
     assert "password" in (await plant.api.post("/api/plex/check", {}))["sources"][0]["problems"][0]

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from floorline_runtime.identity.installation import mark_restored
-from tests.outbox_sender.plant import Plant, move, production, scrap
+from tests.outbox_sender.plant import Plant, move, path, production, scrap
 from tests.support.waiting import until
 
 
@@ -71,6 +71,32 @@ async def test_a_frozen_sender_is_replaced_and_its_late_result_is_recorded(plant
     await plant.reaches(following, "sent")
     await plant.row("write-unconfirmed", "resolved")
     assert [call.source for call in plant.plex.calls] == ["scrap", "production"]
+    await successor.stop()
+
+
+async def test_a_late_refusal_of_what_was_settled_as_booked_raises_a_conflict(plant, sender):
+    await plant.connect(timeoutSec=60)
+    plant.plex.books.strict = True  # so it refuses S1, once the stall is over
+    write = await in_flight(plant, scrap(correlationId="route-1"), "stall")
+    [successor] = await plant.site.start("outbox-sender")
+    sender.freeze()
+    await plant.answer(await plant.row("write-unconfirmed"), booked=True)
+
+    async def is_settled():
+        return (await plant.api.get(path(write), replica=successor))["state"] == "sent"
+
+    await until(is_settled)
+    plant.plex.end_stalls()
+    sender.thaw()
+    row = await plant.row("plex-conflict")
+    assert (row["role"], row["correlationId"], row["metadata"]["writeId"]) == (
+        "admin",
+        "route-1",
+        write["id"],
+    )
+    assert row["description"].startswith("Correct this in Plex: scrap of 1 from S1 on cut")
+    assert "turned out to have booked nothing" in (await plant.reaches(write, "sent"))["result"]
+    assert (len(plant.plex.calls), len(plant.plex.ledger)) == (1, 0)
     await successor.stop()
 
 

@@ -1,18 +1,21 @@
 """The pure rules: what a reply means, what a late ending does, what a read-back shows."""
 
+from decimal import Decimal
+
 import pytest
 
 from floorline_contracts.base import now
 from floorline_contracts.writes import ReadBack
 from floorline_runtime.outbound.client import NoReply, Reply
 from outbox_sender.entries.models import Entry
+from outbox_sender.entries.rows import unconfirmed_row
 from outbox_sender.entries.states import FINAL, NEXT, to
 from outbox_sender.plex.outcomes import Accepted, Down, Refused, Unknown, outcome_of
 from outbox_sender.plex.sources import DEFAULTS, Override, resolve
-from outbox_sender.sending.endings import Ending, NeverLeft, Patience, late, on_time
+from outbox_sender.sending.endings import Ending, NeverLeft, Patience, after_read_back, late, on_time
 from outbox_sender.sending.read_back import judge
 
-PATIENCE = Patience(retry_sec=2, linger_sec=10)
+PATIENCE = Patience(retry_sec=2, timeout_sec=20)
 ERROR = b'{"errors": [{"code": "X", "message": "No."}], "transactionNo": "43"}'
 
 
@@ -125,3 +128,41 @@ def test_only_a_queued_entry_is_sent_and_a_final_one_is_never_queued():
     for state in FINAL:
         with pytest.raises(ValueError, match="cannot go"):
             to(entry(state=state), "queued", None)
+
+
+@pytest.mark.parametrize("name", ["scrap", "masterUnitKey"])
+def test_a_refusal_is_one_from_any_source_and_despite_a_mistyped_mapping(name):
+    source = resolve({"scrap": Override(outputs={"ResultError": "error"})})[name]
+    body = b'{"outputs": {"Result_Error": true, "Result_Message": "On hold", "Master_Unit_Key": null}}'
+    assert outcome_of(reply(200, body), source) == Refused("On hold")
+
+
+@pytest.mark.parametrize(
+    ("outcome", "waited_sec", "first_look", "deadline"),
+    [(Unknown("500", over=True), 9, 0, 0), (Unknown("lost"), 1, 5, 20), (Unknown("timeout"), 20, 5, 60)],
+)
+def test_the_slower_plex_was_the_longer_it_may_still_make_a_move(outcome, waited_sec, first_look, deadline):
+    move = entry(kind="container_move", state="sending")
+    change = on_time(move, Ending("c", outcome, waited_sec=waited_sec), PATIENCE)
+    assert (change.due_in, change.deadline_in) == (first_look, deadline)
+
+
+@pytest.mark.parametrize(
+    ("matches", "seconds_left", "state", "due_in"),
+    [
+        (True, 30, "sent", None),
+        (False, 30, "unconfirmed", 5),
+        (None, 1, "unconfirmed", 1),
+        (False, 0, "queued", 2),
+        (None, 0, "unconfirmed", None),
+    ],
+)
+def test_before_its_deadline_only_a_move_found_made_is_settled(matches, seconds_left, state, due_in):
+    move, found = entry(kind="container_move", state="unconfirmed"), ReadBack(matches=matches, detail="Seen.")
+    change = after_read_back(move, found, PATIENCE, seconds_left)
+    assert (change.after.state, change.due_in) == (state, due_in)
+
+
+def test_a_row_spells_a_quantity_as_plex_shows_it():
+    write = entry(kind="production", workcenter="cut", request={"quantity": Decimal("1E+2")})
+    assert "production of 100 on cut" in unconfirmed_row(write).description

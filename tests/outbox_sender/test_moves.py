@@ -78,10 +78,15 @@ async def test_a_read_back_settles_an_unknown_outcome_without_a_person(plant, fa
 
 
 async def test_a_move_that_plex_finishes_after_our_timeout_is_not_made_twice(plant):
-    await plant.connect(timeoutSec=2)
+    await plant.connect(timeoutSec=3)
     plant.plex.books.containers["S1"] = Container()
     plant.plex.fail("stall")
     moving = await plant.send(move(), "unconfirmed")
+
+    async def was_found_unmoved():
+        return (await plant.read(moving))["readBack"]
+
+    assert (await until(was_found_unmoved))["matches"] is False
     assert (await plant.do("settle", moving, booked=False, expect=409))["code"] == "call-may-be-under-way"
     plant.plex.end_stalls()
     await plant.reaches(moving, "sent", attempt=1)

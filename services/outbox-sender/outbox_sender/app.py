@@ -13,7 +13,7 @@ from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
 from floorline_runtime.workers import Wakeup
 from outbox_sender import tables
-from outbox_sender.answers import Answers
+from outbox_sender.ended_rows import EndedRows
 from outbox_sender.entries import api as entries_api
 from outbox_sender.entries import store
 from outbox_sender.entries.desk import Desk
@@ -63,7 +63,7 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
     sender = Sender(db, setups, clearance, Commits(runtime, recorder), outages, settings.move_retry_sec)
 
     runtime.handlers.on(SubmitWrite, intake.on_submitted)
-    runtime.handlers.on(RowEvent, Answers(runtime.episodes, desk, pauses).on_rows)
+    runtime.handlers.on(RowEvent, EndedRows(runtime.episodes, desk, pauses).on_rows)
     runtime.calls.answer(ReadHistory, partial(read_history, db))
     _watch(runtime, settings)
     return [

@@ -1,5 +1,6 @@
 """The rows that ask a person about an entry."""
 
+from decimal import Decimal
 from textwrap import shorten
 
 from floorline_contracts.base import JsonObject
@@ -59,10 +60,11 @@ def _row(entry: Entry, kind: str, description: str, form: JsonObject | None) -> 
 
 def _named(entry: Entry) -> str:
     request = entry.request
+    quantity = f"{Decimal(request.get('quantity', 0)):f}"  # never as 1E-7
     what = {
         "status": f"status {entry.status_key} on {entry.workcenter}",
-        "scrap": f"scrap of {request.get('quantity')} from {request.get('container')} on {entry.workcenter}",
-        "production": f"production of {request.get('quantity')} on {entry.workcenter}",
+        "scrap": f"scrap of {quantity} from {request.get('container')} on {entry.workcenter}",
+        "production": f"production of {quantity} on {entry.workcenter}",
         "container_move": f"the move of {entry.container or entry.master_unit} to {request.get('location')}",
         "master_unit_build": f"a master unit of {shorten(', '.join(entry.containers or []), 500)}",
     }

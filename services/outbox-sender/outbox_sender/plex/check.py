@@ -8,7 +8,7 @@ from floorline_contracts.base import Model
 from outbox_sender.plex.client import Plex
 from outbox_sender.plex.models import ConnectionCheck, SourceCheck
 from outbox_sender.plex.outcomes import Down
-from outbox_sender.plex.sources import BOOKING, Source, SourceName
+from outbox_sender.plex.sources import BOOKING, DEFAULTS, Source, SourceName
 
 
 class Described(Model):
@@ -37,11 +37,13 @@ def differences(name: SourceName, source: Source, description: Description) -> l
         if described.required and described.name not in ours
     ]
     offered = [described.name for described in (description.outputs or []) + (description.columns or [])]
-    if offered and name not in BOOKING:
+    # A booking can do without its default outputs. One that somebody mapped is meant to be there.
+    optional = DEFAULTS[name].outputs if name in BOOKING else {}
+    if offered:
         problems += [
             f"Plex gives no {wanted}. It gives: {', '.join(offered)}."
             for wanted in source.outputs
-            if wanted not in offered
+            if wanted not in offered and wanted not in optional
         ]
     return problems
 

@@ -22,7 +22,7 @@ class CannotTell(Exception):
 
 async def anyone_clocked_in(plex: Plex, variables: Mapping[str, object]) -> bool:
     answer = await _ask(plex, "operators", variables)
-    return any(text_of(_fact(row, "operators", "operators")) for row in answer.rows)
+    return any(text_of(_fact(row, "operators", "operators") or None) for row in answer.rows)
 
 
 async def container_location(plex: Plex, container: str) -> dict[str, str]:

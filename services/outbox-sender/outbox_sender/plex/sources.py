@@ -51,8 +51,13 @@ class Source(Model):
         }
 
     def facts(self, given: JsonObject) -> JsonObject:
-        """An answer's outputs, or one of its rows, under our own names."""
-        return {fact: given[name] for name, fact in self.outputs.items() if name in given}
+        """An answer's outputs, or one of its rows, under our own names.
+
+        Plex's usual words for a refusal always count, so that no mapping makes one pass for a booking.
+        """
+        return {
+            fact: given[name] for name, fact in (*_RESULT.items(), *self.outputs.items()) if name in given
+        }
 
 
 _RESULT = {"Result_Error": "error", "Result_Message": "message", "Result_Code": "code"}

@@ -36,7 +36,7 @@ class Commits:
         """None if the entry or the set-up has changed since it was read. Raises `LeaseLost`."""
         return await self._shared.submit(_Decision(change, lease, revision))
 
-    async def report(self, entry: Entry, ending: Ending, patience: Patience) -> None:
+    async def record(self, entry: Entry, ending: Ending, patience: Patience) -> None:
         """Only this replica knows how the call ended, so it outlasts Postgres's absence and its own lease.
 
         The entry's version and call id guard it in the lease's place.
@@ -47,9 +47,9 @@ class Commits:
                 return
         except DatabaseDown as error:
             report("recording a call", error)
-        await self.report_late(entry, ending, patience)
+        await self.record_late(entry, ending, patience)
 
-    async def report_late(self, entry: Entry, ending: Ending, patience: Patience) -> None:
+    async def record_late(self, entry: Entry, ending: Ending, patience: Patience) -> None:
         while True:
             try:
                 async with self._db.transaction() as tx:

@@ -8,6 +8,7 @@ from outbox_sender.entries.states import Change, joined, next_attempt, sent, sen
 from outbox_sender.plex.outcomes import Accepted, Down, Outcome, Refused, Unknown, text_of
 
 MOVE_TRIES = 3
+_LOOK_AGAIN_SEC = 5
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,17 @@ class Ending:
     call_id: str
     outcome: Outcome | NeverLeft
     read_back: ReadBack | None = None
+    waited_sec: float = 0
 
 
 @dataclass(frozen=True)
 class Patience:
     retry_sec: float  # before a failed move's second try
-    linger_sec: float  # for how long Plex may go on with a move that it never answered
+    timeout_sec: float
+
+    def linger_sec(self, waited_sec: float) -> float:
+        """For how long Plex may go on with a move that it never answered. A slow Plex gets longer."""
+        return max(self.timeout_sec, 3 * waited_sec)
 
 
 def on_time(entry: Entry, ending: Ending, patience: Patience) -> Change:
@@ -37,7 +43,8 @@ def on_time(entry: Entry, ending: Ending, patience: Patience) -> Change:
         case Refused(reason, number):
             return _failed(entry.but(transaction_no=number), f"Plex said no: {reason}", patience)
         case Unknown(reason, number, over):
-            return _unknown(entry.but(transaction_no=number), reason, 0 if over else patience.linger_sec)
+            linger_sec = 0 if over else patience.linger_sec(ending.waited_sec)
+            return _unknown(entry.but(transaction_no=number), reason, linger_sec)
         case Down() as down:
             return waiting(entry, down)
         case NeverLeft():
@@ -73,12 +80,15 @@ def waiting(entry: Entry, down: Down) -> Change:
     return to(entry, "queued", sentence(f"Queued until Plex is back: {down.reason}"))
 
 
-def after_read_back(move: Entry, found: ReadBack, patience: Patience) -> Change:
+def after_read_back(move: Entry, found: ReadBack, patience: Patience, seconds_left: float) -> Change:
+    """Until its deadline Plex may still make the move, so only finding it made settles anything."""
     move = move.but(read_back=found)
     if found.matches:
         return sent(
             move, f"Sent: the call's outcome was unknown, and a read-back settled it. {found.detail}", {}
         )
+    if seconds_left:
+        return to(move, "unconfirmed", None, due_in=min(seconds_left, _LOOK_AGAIN_SEC))
     if found.matches is False:
         return _failed(move, f"a read-back shows that the call did nothing. {found.detail}", patience)
     return to(move, "unconfirmed", f"Unconfirmed: it may have reached Plex. {found.detail}")
@@ -117,7 +127,7 @@ def _unknown(entry: Entry, reason: str, linger_sec: float) -> Change:
     saying = sentence(f"Unconfirmed: it may have reached Plex: {reason}")
     if entry.noun == "write":
         return to(entry, "unconfirmed", saying, deadline_in=0)
-    return to(entry, "unconfirmed", saying, due_in=linger_sec, deadline_in=linger_sec)
+    return to(entry, "unconfirmed", saying, due_in=min(linger_sec, _LOOK_AGAIN_SEC), deadline_in=linger_sec)
 
 
 def _accepted_late(

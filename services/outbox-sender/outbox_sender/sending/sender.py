@@ -25,7 +25,6 @@ from outbox_sender.setup import Setup, Setups
 #: A call leaves within this long of being recorded, or not at all.
 LEAVE_SEC = 3.0
 _READ_BACK_SEC = 10.0
-_LINGER_SEC = 10.0
 _TAKING_TURNS_SEC = 0.5
 #: A backlog of many lanes must not queue at hook-runner for longer than the sender waits for a verdict.
 _ENTRIES_IN_HAND = 64
@@ -74,7 +73,7 @@ class Sender:
         if wait := head.seconds_to(entry.due_at):
             return wait
         if entry.state == "unconfirmed":
-            await self._look_back(lane, entry, setup)
+            await self._look_back(lane, entry, setup, head.seconds_to(entry.deadline))
         elif entry.subjects and await store.waits_for_another_lane(self._db, entry):
             return _TAKING_TURNS_SEC
         else:
@@ -102,7 +101,7 @@ class Sender:
             called = await self._call(lane, cleared, setup)
         if called:
             entry, ending = called
-            await self._commits.report(entry, ending, self._patience(plex))
+            await self._commits.record(entry, ending, self._patience(plex))
             if isinstance(ending.outcome, Down):
                 await self._outages.begin(company_id, setup.revision, ending.outcome)
 
@@ -125,19 +124,20 @@ class Sender:
             entry = await self._commits.decide(lane.lease, intent, setup.revision)
         except DatabaseDown:
             # The commit may have gone through, and would then look like a call to the next sender.
-            await self._commits.report_late(cleared.entry, Ending(call_id, NeverLeft()), self._patience(plex))
+            await self._commits.record_late(cleared.entry, Ending(call_id, NeverLeft()), self._patience(plex))
             raise
         if not entry:
             return None
         if not lane.active or time.monotonic() > leave_by:
             return entry, Ending(call_id, NeverLeft())
+        left_at = time.monotonic()
         outcome = await plex.execute(cleared.source, cleared.variables)
         if entry.noun == "write" or not isinstance(outcome, Accepted):
-            return entry, Ending(call_id, outcome)
+            return entry, Ending(call_id, outcome, waited_sec=time.monotonic() - left_at)
         return entry, Ending(call_id, outcome, await _confirm(plex, endings.with_master_unit(entry, outcome)))
 
-    async def _look_back(self, lane: Lane, entry: Entry, setup: Setup) -> None:
-        """The call can no longer be under way. A write is left to a person, and a move is read back."""
+    async def _look_back(self, lane: Lane, entry: Entry, setup: Setup, seconds_left: float) -> None:
+        """A move is read back. A write comes here at its call's deadline, and is left to a person."""
         plex = setup.plex
         if entry.noun == "write" or plex is None:
             await self._commits.decide(lane.lease, to(entry, "unconfirmed", None))
@@ -150,11 +150,11 @@ class Sender:
                 await self._outages.begin(entry.company_id, setup.revision, error.down)
                 return
             found = cannot_tell(error)
-        change = endings.after_read_back(entry, found, self._patience(plex))
+        change = endings.after_read_back(entry, found, self._patience(plex), seconds_left)
         await self._commits.decide(lane.lease, change, setup.revision)
 
     def _patience(self, plex: Plex) -> Patience:
-        return Patience(self._move_retry_sec, min(plex.timeout_sec, _LINGER_SEC))
+        return Patience(self._move_retry_sec, plex.timeout_sec)
 
 
 async def _confirm(plex: Plex, move: Entry) -> ReadBack:

@@ -8,7 +8,7 @@ from outbox_sender.entries.rows import UNCONFIRMED
 from outbox_sender.holds.pauses import PAUSED, Pauses
 
 
-class Answers:
+class EndedRows:
     def __init__(self, episodes: Episodes, desk: Desk, pauses: Pauses) -> None:
         self._episodes = episodes
         self._desk = desk
