@@ -7,6 +7,7 @@ from aiohttp import web
 
 from floorline_contracts.base import new_id
 from floorline_contracts.hooks import History, Hooked, ReadHistory, RunAfterHooks, RunBeforeHooks
+from floorline_runtime.problems import Unavailable
 from tests.support.waiting import until
 
 REQUESTS = {
@@ -58,6 +59,8 @@ class Plant:
     async def start(self, **settings):
         async def read(call):
             past = self.history.get(call.company_id, [])
+            if past is None:
+                raise Unavailable("Postgres is away.")
             wanted = [each for each in past if each.hooked.transaction == call.transaction]
             return History(attempts=wanted[: call.limit])
 

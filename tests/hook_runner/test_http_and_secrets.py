@@ -46,6 +46,13 @@ async def test_a_script_calls_an_allowed_host_and_uses_its_answer(company, recei
     assert execution["effects"][0]["summary"] == f"POST {receiver.url}/check: 201"
 
 
+async def test_an_answer_that_is_not_json_is_named_with_the_scripts_line(company, receiver):
+    await company.allow(receiver)
+    receiver.answer_always("/", answering(502, text="<h1>Bad gateway</h1>"))
+    await company.hook(f"\n\nhttp.get('{receiver.url}/').json()")
+    assert (await company.before()).stopped.endswith("http: the answer (status 502) is not JSON on line 3")
+
+
 async def test_a_host_that_the_company_has_not_allowed_is_never_called(company, plant, receiver):
     await (await plant.company()).allow(receiver)
     await company.hook(f"\n\nhttp.get('{receiver.url}/')")

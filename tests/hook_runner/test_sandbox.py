@@ -39,6 +39,8 @@ async def run(pool, source, limit_sec=30, host=None):
         ("const email = 1, JSON = 2; function main() { return {n: email + JSON} }", {"n": 3}),
         ("function main() { return {t: '😀'.slice(1) + '\\0' + '\\\\u0000'} }", {"t": "\ufffd\ufffd\\u0000"}),
         ("function main() {}; '😀'.slice(1)", None),
+        (main("return {veto: 1, reason: new Error('no')}"), {"veto": 1, "reason": "Error: no"}),
+        (main("return {veto: 1, patch: {n: NaN}}"), {"veto": 1, "patch": {"n": None}}),
     ],
 )
 async def test_main_may_be_written_in_any_usual_way(pool, source, output):
@@ -55,6 +57,8 @@ async def test_main_may_be_written_in_any_usual_way(pool, source, output):
             "TypeError: cannot read property 'b' of undefined on line 3",
         ),
         ("\nnope();\nfunction main() {}", "ReferenceError: nope is not defined on line 2"),
+        (main("\n\nJSON.parse('{')"), "(line 1 column 2) on line 3"),
+        ("const main = 5", "main is not a function"),
         (main("await null; throw 'just text'"), "just text"),
         (main("throw {code: 7}"), '{"code":7}'),
         (main("throw ''"), "it threw empty text"),
@@ -126,6 +130,7 @@ async def test_a_worker_has_none_of_our_environment_and_can_open_nothing(monkeyp
         ("function main() {\n  let x = ;\n}", "SyntaxError: .* on line 2"),
         ("function main() {\r\n\r\n  return “a”\r\n}", "SyntaxError: .* on line 3"),
         ("'use strict';\nfunction main() { with (a) {} }", "SyntaxError: .* on line 2"),
+        ("function main() {\r\n  /* a\r\n  */\r\n  return /(/\r\n}\r\n\r\n", "SyntaxError: .* on line 4$"),
         ("let main;\nlet main;", "SyntaxError: .* on line 2"),
         ("export function main() {}", "SyntaxError: .*export on line 1"),
         ("function mian() {}", "has no main"),
@@ -135,6 +140,18 @@ async def test_a_worker_has_none_of_our_environment_and_can_open_nothing(monkeyp
 async def test_a_source_that_cannot_run_is_refused(pool, source, mistake):
     with pytest.raises(Invalid, match=mistake):
         await pool.check(source, "company")
+
+
+@pytest.mark.parametrize(
+    ("value", "what"),
+    [
+        ("NaN", "a number, not an object"),
+        ("{patch: {quantity: context.nope * 2}}", "a patch whose quantity is NaN"),
+        ("{patch: {description: 1 / 0}}", "a patch whose description is Infinity"),
+    ],
+)
+async def test_a_number_that_json_lacks_does_not_pass_for_null(pool, value, what):
+    assert (await run(pool, main(f"return {value}"))).unreadable == what
 
 
 async def test_checking_a_script_does_not_run_it(pool):

@@ -1,9 +1,15 @@
 import asyncio
+from unittest.mock import AsyncMock, Mock
 
 import pytest
+from prometheus_client import CollectorRegistry
 
-from floorline_contracts.hooks import PastAttempt
+from floorline_contracts.hooks import History, PastAttempt
+from hook_runner.executions.runner import Code, Runner
+from hook_runner.sandbox.pool import Pool
+from hook_runner.trials import trying
 from tests.hook_runner.plant import REQUESTS, SEND, SENT, main, write
+from tests.support.waiting import until
 
 
 def draft(body, kind="scrap", when="before", **fields):
@@ -120,3 +126,28 @@ async def test_an_after_hooks_trial_covers_only_what_was_sent(company):
     company.history += [past(write(), None), past(write())]
     [run] = (await company.api.post(f"/api/hooks/{hook['id']}/trial", {"last": 2}))["runs"]
     assert (run["outcome"], run["console"][0]["text"]) == ("done", "77")
+
+
+async def test_without_outbox_senders_answer_nothing_is_run_on_a_sample_in_its_place(company, plant):
+    plant.history[company.id] = None
+    for how in ("test", "trial"):
+        problem = await company.api.post(f"/api/hooks/{how}", draft(""), expect=503)
+        assert problem["code"] == "service-unavailable"
+        assert problem["detail"].startswith("The hook was not run, for want of past writes: outbox-sender")
+    assert await company.executions() == []
+
+
+async def test_a_trial_that_runs_out_of_time_reports_the_rest_as_untried_and_ends_its_runs(monkeypatch):
+    monkeypatch.setattr(trying, "TRIAL_SEC", 1)
+    history = History(attempts=[past(write(quantity=quantity)) for quantity in (1, 2, 9, 9, 9, 9, 3)])
+    calls = Mock(ask=AsyncMock(return_value=history))
+    setups = Mock(current=AsyncMock(return_value=Mock(company_id="company")))
+    code = Code(main("while (context.request.quantity == 9);"), limit_sec=30)
+    async with Pool(64) as pool:
+        await pool.check(code.source, "company")  # so that a worker is ready
+        tester = trying.Trying(None, calls, setups, Runner(pool, None, None, CollectorRegistry()), None)
+        trial = await tester.trial(Mock(company_id="company"), code, "before", "shop_floor.scrap", 7)
+        assert trial.tried + trial.untried == 7
+        assert trial.untried >= 5  # the four loops, and what waited behind them
+        assert "failed" not in trial.outcomes
+        await until(lambda: all(worker.reusable for worker in pool.workers))

@@ -9,7 +9,8 @@ from hook_runner.sandbox.worker import MEMORY_BYTES
 
 OUT_OF_MEMORY = f"it ran out of memory (the limit is {MEMORY_BYTES >> 20} MB)"
 
-_LINE = re.compile(r"<input>:(\d+)")
+# The frame above `JSON.parse` is a place in the text that it was given, not in the script.
+_LINE = re.compile(r"<input>:(\d+):\d+\b(?!\n +at parse \(native\))")
 _DECLARES_MAIN = "SyntaxError: redeclaration of 'main'"
 
 
@@ -46,3 +47,8 @@ def mistake_in_source(checked: Ending) -> str | None:
     if error.startswith("SyntaxError"):
         return error
     return "The script has no main. Declare it at the top level: function main(context) { … }"
+
+
+def lacks_its_line(mistake: str) -> bool:
+    """The engine gives none for a mistake inside a regular expression."""
+    return mistake.startswith("SyntaxError") and not re.search(r" on line \d+$", mistake)

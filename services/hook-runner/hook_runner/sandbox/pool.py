@@ -7,7 +7,7 @@ from typing import Self
 
 from floorline_contracts.base import JsonObject
 from floorline_runtime.problems import Invalid, Unavailable
-from hook_runner.sandbox.endings import Ending, mistake_in_source
+from hook_runner.sandbox.endings import Ending, lacks_its_line, mistake_in_source
 from hook_runner.sandbox.process import Host, Interrupted, Job, Worker
 from hook_runner.sandbox.shares import Claim, Shares
 
@@ -51,12 +51,10 @@ class Pool:
 
     async def check(self, source: str, company_id: str) -> None:
         """Refuses a source that cannot be a script. It reaches nothing while it is checked."""
-        job, claim = Job(source, {}, _CHECK_SEC, "check"), Claim(company_id, None, background=False)
-        try:
-            checked = await self.run(job, claim, _NoHost())
-        except Interrupted as cause:
-            raise Unavailable(f"The script could not be checked: {cause}. Try again.") from None
-        if mistake := mistake_in_source(checked):
+        mistake = await self._mistake_in(source, company_id)
+        if mistake and lacks_its_line(mistake):
+            mistake += f" on line {await self._line_of(mistake, source, company_id)}"
+        if mistake:
             raise Invalid(mistake, code="bad-script", field="source")
 
     async def trim(self) -> None:
@@ -67,6 +65,25 @@ class Pool:
                 self._idle.put_nowait(worker)
             else:
                 self._retire(worker)
+
+    async def _mistake_in(self, source: str, company_id: str) -> str | None:
+        job, claim = Job(source, {}, _CHECK_SEC, "check"), Claim(company_id, None, background=False)
+        try:
+            return mistake_in_source(await self.run(job, claim, _NoHost()))
+        except Interrupted as cause:
+            raise Unavailable(f"The script could not be checked: {cause}. Try again.") from None
+
+    async def _line_of(self, mistake: str, source: str, company_id: str) -> int:
+        """The fewest lines that show the mistake. The `@` after them keeps a sound beginning from running."""
+        lines = source.split("\n")
+        low, high = 1, len(lines)
+        while low < high:
+            middle = (low + high) // 2
+            if await self._mistake_in("\n".join([*lines[:middle], "@"]), company_id) == mistake:
+                high = middle
+            else:
+                low = middle + 1
+        return low
 
     def _is_slow(self, worker: Worker) -> None:
         """A crowd of endless loops gets only spare CPU time. A lone script with work to do is spared."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.hooks import PastAttempt, ReadHistory, Transaction
-from floorline_runtime.bus.calls import Calls
+from floorline_runtime.bus.calls import Calls, NoAnswer
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity.caller import Caller
 from hook_runner.executions.models import ConsoleLine
@@ -74,7 +74,12 @@ class Trying:
 
     async def _history(self, by: Caller, transaction: Transaction, limit: int) -> list[PastAttempt]:
         call = ReadHistory(company_id=by.company_id, transaction=transaction, limit=limit)
-        return (await self._calls.ask("outbox-sender", call, timeout=_HISTORY_SEC)).attempts
+        try:
+            return (await self._calls.ask("outbox-sender", call, timeout=_HISTORY_SEC)).attempts
+        except NoAnswer as cause:
+            raise NoAnswer(
+                f"The hook was not run, for want of past writes: {cause.detail} Try again."
+            ) from None
 
 
 def _answered(answer: Answer) -> Answered:
