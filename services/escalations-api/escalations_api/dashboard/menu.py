@@ -42,6 +42,6 @@ PAGES = (
     Page("hooks", "Transaction hooks", "office"),
     Page("scripts", "Scripts", "office"),
     Page("executions", "Executions", "office", (QUALITY,)),
-    Page("webhooks", "Webhooks", "office", (INTEGRATOR,)),
+    Page("webhooks", "Webhooks", "office", (INTEGRATOR, QUALITY)),
     Page("setup", "Setup", "office"),
 )

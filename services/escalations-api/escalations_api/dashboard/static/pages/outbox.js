@@ -1,0 +1,45 @@
+import { outbox } from "../lib/api.js";
+import { button } from "../lib/buttons.js";
+import { ask } from "../lib/dialogs.js";
+import { fill, h, page, tools } from "../lib/dom.js";
+import { field } from "../lib/forms.js";
+import { view } from "../lib/loading.js";
+import { me } from "../lib/me.js";
+import { address, notice, tabs } from "../lib/parts.js";
+import { when } from "../lib/time.js";
+import { nounOf } from "../outbox/decisions.js";
+import { openEntry } from "../outbox/details.js";
+import { entryList } from "../outbox/list.js";
+
+const REFRESH_MS = 3000;
+
+function pause() {
+  const effect = h("p", "Writes and moves are still accepted, and stay queued until somebody resumes. Calls that are under way finish.");
+  return ask("Pause sending to Plex", [effect, field("note", "Why")], "Pause", (body) => outbox.post("/api/sender/pause", body));
+}
+
+function resume({ afterRestore }) {
+  const effect = afterRestore
+    ? notice("The database was restored. First settle whatever is already in Plex, or it will be booked twice.", "warn")
+    : h("p", "Everything that is queued goes to Plex, in order.");
+  return ask("Resume sending to Plex", effect, "Resume", () => outbox.post("/api/sender/resume"));
+}
+
+function drawSender({ plexIsSetUp, paused, outage }) {
+  const change = async () => (await (paused ? resume(paused) : pause())) && sender.refresh();
+  fill(tools, me.isAdmin && button(paused ? "Resume sending" : "Pause sending", change, paused ? "primary" : ""));
+  const setUp = me.isAdmin ? h("a", { href: "/setup?tab=plex" }, "Open the Plex connection") : "Tell an admin.";
+  return [
+    !plexIsSetUp && notice(["Plex is not set up, so nothing can be sent. ", setUp], "warn"),
+    paused && notice(["Paused since ", when(paused.since), ". ", paused.reason], "warn"),
+    outage && notice(["Waiting for Plex since ", when(outage.since), ". ", outage.reason, " ", outage.credentials && setUp], "warn"),
+  ];
+}
+
+const sender = view(() => outbox.get("/api/sender"), drawSender, { everyMs: REFRESH_MS });
+sender.classList.add("aside");
+
+const id = address.get("id");
+if (id) address.set({ tab: `${nounOf({ id })}s` });
+fill(page, sender, tabs({ Writes: () => entryList("write"), Moves: () => entryList("move") }, "tab"));
+if (id) openEntry(id, sender.refresh);

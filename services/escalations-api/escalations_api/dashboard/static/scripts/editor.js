@@ -1,0 +1,89 @@
+import { WHEN } from "../hooks/editor.js";
+import { TRANSACTIONS } from "../hooks/runs.js";
+import { tryButtons } from "../hooks/trying.js";
+import { hooks, path } from "../lib/api.js";
+import { button } from "../lib/buttons.js";
+import { dialog } from "../lib/dialogs.js";
+import { h } from "../lib/dom.js";
+import { field } from "../lib/forms.js";
+import { code, facts } from "../lib/parts.js";
+import { pagedTable } from "../lib/tables.js";
+import { when } from "../lib/time.js";
+import { codeField } from "../office/code-field.js";
+import { changes, edit } from "../office/editing.js";
+import { more, opener } from "../office/parts.js";
+
+const STARTER = `function main({ request, details }) {
+  console.log(details.workcenter, request);
+  // To stop it:   return { veto: true, reason: "Say why." };
+  // To change it: return { patch: { description: "New text" } };
+}
+`;
+
+const CALLS = {
+  context: "event, transaction, request, details, result (after hooks), user, surface, siteId, ref, test",
+  console: "console.log(…), .info, .warn, .error, .debug",
+  email: 'email.sendWithTemplate("name", data, { to: "ana@example.com" })',
+  http: "http.get(url, { headers }), http.post(url, body, { headers }) → { status, ok, body, json() }",
+  secrets: 'secrets.get("name")',
+};
+
+function openVersions(script, use) {
+  function read({ version, source }) {
+    const restore = () => {
+      [opened, list].forEach((each) => each.close());
+      use(source);
+    };
+    const content = [code(source), h(".row", button("Put it in the editor", restore, "primary"), h("p.muted", "Saving it then makes a new version."))];
+    const opened = dialog(`${script.name} v${version}`, content, { wide: true });
+  }
+  const columns = [
+    ["Version", (each) => [opener(`Version ${each.version}`, () => read(each)), each.version === script.version && " (current)"]],
+    ["Saved", (each) => when(each.createdAt)],
+    ["By", (each) => each.savedBy],
+  ];
+  const list = dialog(`Versions of ${script.name}`, pagedTable(columns, (paging) => hooks.get(path`/api/scripts/${script.id}/versions`, paging)));
+}
+
+/** `hook`, one that uses the script, says what to try it as. */
+export function editScript(script = { source: STARTER, timeLimitSec: 30, active: true }, hook = { transaction: "shop_floor.scrap" }) {
+  const source = codeField("source", "Source", { value: script.source, rows: 16, required: true });
+  const opened = { ...script, source: source.control.value };
+
+  function pointAt({ errors = [] }) {
+    const line = errors.find(({ field }) => field === "source")?.message.match(/line (\d+)/i)?.[1];
+    if (line) source.showLine(Number(line));
+  }
+
+  async function save({ tried, ...body }) {
+    try {
+      return await (script.id ? hooks.patch(path`/api/scripts/${script.id}`, changes(opened, body)) : hooks.post("/api/scripts", body));
+    } catch (error) {
+      pointAt(error);
+      throw error;
+    }
+  }
+
+  const fields = [
+    h(".fields",
+      field("name", "Name", { value: script.name, required: true }),
+      field("timeLimitSec", "Seconds as an after hook", { type: "number", value: script.timeLimitSec, required: true }),
+      field("active", "Offered to hooks", { type: "select", value: script.active, options: [[true, "Active"], [false, "Inactive"]] }),
+    ),
+    source,
+    more("What a script can use", facts(Object.fromEntries(Object.entries(CALLS).map(([name, call]) => [name, h("code", call)])))),
+    h(".fields",
+      field("tried.transaction", "Try it on", { type: "select", options: Object.entries(TRANSACTIONS), value: hook.transaction }),
+      field("tried.when", "Try it as running", { type: "select", options: WHEN, value: hook.when }),
+    ),
+  ];
+  const replace = (text) => {
+    source.control.select();
+    source.write(text);
+  };
+  const buttons = [
+    tryButtons("this script", ({ tried, source }) => ({ ...tried, source, timeLimitSec: hook.timeLimitSec }), pointAt),
+    script.id && button("Versions", () => openVersions(script, replace)),
+  ];
+  return edit(script.id ? `${script.name} v${script.version}` : "New script", fields, "Save", save, { wide: true, buttons });
+}

@@ -1,0 +1,89 @@
+// One webhook: how it is doing, and what can be done about it.
+
+import { path, webhooks } from "../lib/api.js";
+import { action, button } from "../lib/buttons.js";
+import { ask } from "../lib/dialogs.js";
+import { h } from "../lib/dom.js";
+import { field, writeList } from "../lib/forms.js";
+import { view } from "../lib/loading.js";
+import { badge, count, facts, notice, tabs, toast } from "../lib/parts.js";
+import { now, when } from "../lib/time.js";
+import { deleteButton, refreshInPlace, showOnce } from "../office/parts.js";
+import { logOf, openMessage, OUTCOMES, queueOf, REFRESH_MS } from "./messages.js";
+
+const STATUSES = { active: ["Active"], failing: ["Failing", "bad"], paused: ["Paused", "warn"] };
+const DAY_MS = 86_400_000;
+
+export const statusBadge = ({ status }) => badge(...STATUSES[status]);
+
+export const ruleText = ({ variable, comparer, value }) => `${variable} ${comparer} ${writeList([value].flat())}`;
+
+export const showSecret = ({ name, secret }) =>
+  showOnce(`Signing secret of ${name}`, "The receiver checks each call's Standard Webhooks signature with it.", { Secret: secret });
+
+async function sendTest(route, { events }) {
+  const options = [[null, "webhook.test"], ...events.map((type) => [type, `A sample of ${type}`])];
+  const hint = "It goes out now, past the rules and the queue. A receiver may take a sample under a real type for something that happened.";
+  const entry = await ask("Send a test", field("type", "Send", { type: "select", options, hint }), "Send", (body) => webhooks.post(`${route}/test`, body));
+  if (entry) openMessage(entry);
+}
+
+async function rotate(route) {
+  const options = [["24h", "For 24 hours"], ["7d", "For 7 days"], [null, "Not at all: it has leaked"]];
+  const overlap = field("overlap", "The old secret also signs", { type: "select", options, hint: "That gives the receiver time to change over." });
+  const rotated = await ask("Rotate the secret", overlap, "Rotate", (body) => webhooks.post(`${route}/rotate-secret`, { overlap: null, ...body }));
+  if (rotated) showSecret(rotated);
+}
+
+function replayFailures(route) {
+  const yesterday = new Date(now() - DAY_MS);
+  const local = new Date(yesterday - yesterday.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+  const since = field("since", "Since", { required: true, value: local, hint: "In your own time zone." });
+  since.control.type = "datetime-local";
+  const options = ["given_up", "skipped", "purged"].map((name) => [name, OUTCOMES[name][0]]);
+  const which = field("outcomes", "Those that were", { type: "choices", options, value: ["given_up"], hint: "What has been replayed already is left out." });
+  return ask("Replay failures", [since, which], "Replay", async (body) => {
+    const replayed = await webhooks.post(`${route}/replay`, { ...body, since: new Date(body.since) });
+    toast(`${count(replayed.count, "message")} queued again.`);
+  });
+}
+
+export function oneWebhook(id) {
+  const route = path`/api/webhooks/${id}`;
+
+  function draw(webhook) {
+    const { name, status, payload } = webhook;
+    const [verb, label] = status === "paused" ? ["resume", "Resume"] : ["pause", "Pause"];
+    const secured = [...webhook.headerNames.map((header) => `header ${header}`), webhook.oauth && "OAuth2", webhook.tls?.ca && "private CA", webhook.tls?.certificate && "client certificate"];
+    return h("section.card.stack",
+      h(".row.spread",
+        h(".row", h("h2", name), statusBadge(webhook)),
+        h(".row",
+          h("a.button.small", { href: path`/webhooks?edit=${id}` }, "Edit"),
+          button("Send a test", () => sendTest(route, webhook), "small"),
+          action(label, () => webhooks.post(`${route}/${verb}`).then(() => refreshInPlace(summary)), "small", { "aria-label": label }),
+          button("Rotate secret", () => rotate(route), "small"),
+          deleteButton(name, "What is still queued is never delivered. The log is kept.", () => webhooks.delete(route).then(() => location.assign("/webhooks"))),
+        ),
+      ),
+      facts({
+        URL: h("code", webhook.url),
+        Events: webhook.events.join(", "),
+        "Only when": webhook.rules.map(ruleText).join(" and "),
+        Payload: payload ? `Your own ${payload.formatter.toUpperCase()}` : "The whole event, as JSON",
+        Order: webhook.orderBy && `Kept for each ${webhook.orderBy}`,
+        "Sent with": secured.filter(Boolean).join(", "),
+        Queued: webhook.backlog.toLocaleString(),
+      }),
+      status === "paused" && notice([`Paused by ${webhook.pausedBy} since `, when(webhook.pausedAt), ". Events keep queueing until it is resumed."], "warn"),
+      webhook.lastError && notice([webhook.failingSince && ["Failing since ", when(webhook.failingSince), ". "], webhook.lastError], "bad"),
+    );
+  }
+
+  const summary = view(() => webhooks.get(route), draw, { everyMs: REFRESH_MS });
+  const views = {
+    "Communication log": () => logOf(id, button("Replay failures", () => replayFailures(route))),
+    Queue: () => queueOf(id, summary.refresh),
+  };
+  return [summary, tabs(views, "tab")];
+}

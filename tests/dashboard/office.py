@@ -1,0 +1,51 @@
+"""Ways to find things on the office's pages."""
+
+from playwright.async_api import expect
+
+from tests.dashboard.floor import press
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def top(page):
+    """The dialog that is in front."""
+    return page.locator("dialog[open]").last
+
+
+def row(scope, text):
+    return scope.get_by_role("row").filter(has_text=text)
+
+
+def entry(scope, label):
+    return scope.get_by_label(label, exact=True)
+
+
+async def tab(page, name):
+    await page.get_by_role("tab", name=name, exact=True).click()
+
+
+async def fill_in(scope, values):
+    for label, value in values.items():
+        await entry(scope, label).fill(value)
+
+
+async def submit(page, label, values=None):
+    """Fills in the dialog that is in front, and waits for it to close."""
+    dialog = page.locator(f'dialog[aria-labelledby="{await top(page).get_attribute("aria-labelledby")}"]')
+    await fill_in(dialog, values or {})
+    await press(dialog, label).click()
+    await expect(dialog).to_have_count(0)
+
+
+async def shown_once(page, *labels):
+    found = [await page.get_by_role("group", name=label, exact=True).inner_text() for label in labels]
+    await submit(page, "I have saved it")
+    return found
+
+
+async def expect_error(control, text):
+    """It is beside the field, and read out with it."""
+    await expect(control).to_have_attribute("aria-invalid", "true")
+    await expect(
+        control.locator("xpath=ancestor::*[contains(@class, 'field')][1]/p[@class='error']")
+    ).to_contain_text(text)

@@ -1,0 +1,128 @@
+from decimal import Decimal
+
+import pytest
+from playwright.async_api import expect
+
+from floorline_sim.plex import PlexStandIn
+from tests.dashboard.floor import press
+from tests.dashboard.office import MARKUP, entry, expect_error, fill_in, row, submit, tab, top
+from tests.support.browser import DESKTOP
+from tests.support.plant import add_hook, add_workcenter
+
+LIMIT = f"""function main({{ request }}) {{
+  console.log("{MARKUP}");
+  if (request.quantity > 200) return {{ veto: true, reason: "Ask the shift lead." }};
+}}"""
+
+
+@pytest.fixture(autouse=True)
+async def services(shared_site):
+    await shared_site.ensure("escalations-api", "outbox-sender", "hook-runner")
+
+
+async def test_a_script_is_written_corrected_and_taken_back_to_an_old_version(browser, admin):
+    browser.tolerate("status of 422")
+    page = await browser.visit(admin, "/hooks", DESKTOP)
+    await page.get_by_role("link", name="Write a script").click()
+    await fill_in(top(page), {"Name": "Limit", "Source": "function main() {\n  return {;\n}"})
+    await press(page, "Save").click()
+    await expect_error(entry(page, "Source"), "line 2")
+
+    await entry(page, "Source").fill(LIMIT)
+    await press(page, "Test").click()
+    await expect(top(page).locator(".console")).to_have_text(MARKUP)
+    await submit(page, "Close")
+    await submit(page, "Save")
+
+    await press(page, "Limit").click()
+    await submit(page, "Save", {"Source": "function main() {}"})
+    await expect(row(page, "Limit").get_by_role("cell").nth(1)).to_have_text("2")
+    await press(page, "Limit").click()
+    await press(page, "Versions").click()
+    await press(page, "Version 1").click()
+    await submit(page, "Put it in the editor")
+    await expect(page.locator("dialog")).to_have_count(1)
+    await submit(page, "Save")
+    [script] = await admin.hooks.items("/api/scripts")
+    assert (script["version"], script["source"]) == (3, LIMIT)
+
+
+async def test_a_hook_is_tried_on_history_added_reordered_turned_off_and_deleted(browser, admin):
+    exact = Decimal("123456789012345.123456789")
+    async with PlexStandIn() as plex:
+        await admin.outbox.put("/api/plex", plex.settings)
+        await add_workcenter(admin, "Cutting", 61)
+        for quantity in (5, exact):
+            body = {"kind": "production", "workcenter": "Cutting", "request": {"quantity": quantity}}
+            write = await admin.outbox.post("/api/writes", body)
+        await admin.outbox.when(f"/api/writes/{write['id']}", state="sent")
+    await add_hook(admin, "before", "function main() {}", "shop_floor.production")
+    await admin.hooks.post("/api/scripts", {"name": "Limit", "source": LIMIT})
+    page = await browser.visit(admin, "/hooks", DESKTOP)
+    listed = page.get_by_role("region", name="Production").get_by_role("listitem").locator("strong")
+
+    await press(page, "Add hook: Production").click()
+    await entry(page, "Script").select_option(label="Limit")
+    await press(top(page), "Try on history").click()
+    await expect(top(page).get_by_text("1 would be stopped")).to_be_visible()
+    await expect(row(top(page), f"quantity {exact}")).to_contain_text("Ask the shift lead.")
+    await submit(page, "Close")
+    await submit(page, "Save")
+    await expect(listed).to_have_text(["Hook 1", "Hook 2"])
+
+    await press(page, "Test hook 2").click()
+    await expect(top(page).locator("pre").first).to_contain_text(f'"quantity": {exact}')
+    await submit(page, "Close")
+    await press(page, "Move hook 2 up").click()
+    await expect(listed).to_have_text(["Hook 2", "Hook 1"])
+
+    switch = page.get_by_role("switch", name="Run hook 2")
+    await switch.press("Space")
+    await expect(switch).not_to_be_checked()
+    await expect(switch).to_be_focused()
+    await press(page, "Edit hook 2").click()
+    await entry(page, "If it fails").select_option(label="Advisory: go ahead")
+    await submit(page, "Save")
+    await press(page, "Delete hook 1").click()
+    await submit(page, "Delete")
+    [hook] = await admin.hooks.items("/api/hooks")
+    assert (hook["number"], hook["enabled"], hook["required"]) == (2, False, False)
+
+
+async def test_a_template_a_secret_and_a_host_serve_a_script_whose_run_and_mail_are_shown(browser, admin):
+    page = await browser.visit(admin, "/scripts", DESKTOP)
+    for name, noun, values in [
+        (
+            "Email templates",
+            "template",
+            {"Name": "made", "Subject": "Made {{what}}", "Text": "See {{what}}."},
+        ),
+        ("Secrets", "secret", {"Name": "key", "Value": "very secret"}),
+        ("Allowed hosts", "host", {"Host": "mes.example.com:8443"}),
+    ]:
+        await tab(page, name)
+        await press(page, f"Add {noun}").click()
+        await submit(page, "Save", values)
+        await expect(row(page, next(iter(values.values())))).to_be_visible()
+    source = f"""function main() {{
+      email.sendWithTemplate("made", {{ what: "{MARKUP}" }}, {{ to: "stores@example.com" }});
+      console.warn(secrets.get("key"));
+      throw new Error("Out of paper");
+    }}"""
+    hook = await add_hook(admin, "after", source)
+    await admin.hooks.post(f"/api/hooks/{hook['id']}/test")
+
+    await tab(page, "Mail queue")
+    await expect(row(page, f"Made {MARKUP}")).to_contain_text("Queued")
+    await press(page, "Delete this email").click()
+    await submit(page, "Delete")
+    await expect(page.get_by_text("No mail to show")).to_be_visible()
+
+    page = await browser.visit(await admin.user("quinn", "quality"), "/executions", DESKTOP)
+    await row(page, "Out of paper").get_by_role("button").click()
+    await expect(top(page).locator(".console")).to_have_text("warn: ***")
+    await page.reload()
+    await expect(top(page)).to_contain_text('"event": "after.shop_floor.scrap"')
+    await submit(page, "Close")
+    await entry(page, "Runs").select_option(label="Real only")
+    await expect(page.get_by_text("No executions to show")).to_be_visible()

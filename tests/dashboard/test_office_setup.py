@@ -1,0 +1,226 @@
+import json
+from decimal import Decimal
+
+import pytest
+from playwright.async_api import expect
+
+from floorline_contracts.bus import SERVICES
+from floorline_sim.line import SimLine
+from floorline_sim.plex import PlexStandIn
+from tests.dashboard.floor import press
+from tests.dashboard.office import MARKUP, entry, expect_error, fill_in, row, shown_once, submit, tab, top
+from tests.sim.lines import example_line
+from tests.support.browser import DESKTOP
+from tests.support.waiting import until
+
+PASSWORD = "a long password"
+LINE = "/api/lines/site-1/line-1"
+
+
+@pytest.fixture
+async def admin(shared_site):
+    await shared_site.ensure(*SERVICES)
+    return await shared_site.company(password=PASSWORD)
+
+
+async def test_an_admin_takes_an_empty_install_to_a_working_plant(browser, admin, shared_site):
+    """Nothing here calls an API but the browser. The machine knows only what the page showed."""
+    url = shared_site.replica("escalations-api").url
+    page = await browser.sign_in(f"{url}/setup", "admin", PASSWORD, DESKTOP, company=admin.company_name)
+    await expect(page.get_by_text("To do")).to_have_count(5)
+
+    async with PlexStandIn() as plex:
+        await page.get_by_role("link", name="Connect Plex").click()
+        await press(page, "Connect Plex").click()
+        login = {"Address": plex.url, "Web service user": plex.username, "Password": plex.password}
+        await submit(page, "Save and check", login)
+        await expect(page.get_by_text("Plex answers, and agrees")).to_be_visible()
+
+        await tab(page, "Workcenters")
+        await press(page, "Add a workcenter").click()
+        await submit(
+            page, "Save", {"Name": "Cutting", "Site": "site-1", "Plex key": "61", "Plex code": "CUT"}
+        )
+
+        await tab(page, "Lines")
+        await press(page, "Add a line").click()
+        await page.get_by_text("Carriers, production and status in Plex").click()
+        await entry(page, "Book its production in Plex").check()
+        machine = {
+            "Machine id": "cut-01",
+            "Process": "cut",
+            "Machine's role": "cut-cell",
+            "Workcenter": "Cutting",
+        }
+        machine |= {
+            "Seconds for a job": "6",
+            "Allowed software": "1.4.0",
+            "Recipe": "A",
+            "Recipe versions": "1",
+        }
+        await submit(page, "Save", {"Site": "site-1", "Line": "line-1", **machine})
+        await press(page, "Issue credentials: cut-01").click()
+        shown = await shown_once(page, "User name", "Password", "Topic")
+        credentials = {"cut-01": dict(zip(("username", "password", "topic"), shown, strict=True))}
+        async with page.expect_download() as download:
+            await press(page, "Download file").click()
+        line = json.loads((await (await download.value).path()).read_text())
+
+        await tab(page, "People")
+        await press(page, "Add a person").click()
+        await fill_in(top(page), {"User name": "ana", "Password": PASSWORD, "Role": "line-operator"})
+        await press(page, "Add role").click()
+        await page.keyboard.type("packer")
+        await submit(page, "Save")
+
+        async with SimLine(line, "127.0.0.1", shared_site.mosquitto.port, credentials):
+            await page.goto(f"{url}/setup")
+            await expect(page.get_by_text("Done", exact=True)).to_have_count(5)
+
+            tablet = await browser.sign_in(f"{url}/line", "ana", PASSWORD, company=admin.company_name)
+            await tablet.get_by_role("button", name="Start a route").click()
+            await submit(tablet, "Start the route", {"Unit 1": "U1"})
+            await tablet.get_by_role("link", name="My work").click()
+            await expect(tablet.get_by_role("article")).to_contain_text("U1")
+            await until(lambda: plex.bookings("production"))
+
+        assert [booking["Workcenter_Key"] for booking in plex.bookings("production")] == [61]
+        await page.goto(f"{url}/outbox")
+        await expect(row(page, "Production of 1")).to_contain_text("Sent")
+
+    await page.goto(f"{url}/setup?tab=audit")
+    for action in ("Plex saved", "Workcenter saved", "Credentials issued", "User created"):
+        await expect(row(page, action)).to_contain_text("admin")
+
+
+async def test_a_data_source_is_corrected_until_the_check_agrees(browser, admin):
+    browser.tolerate("status of 422")
+    async with PlexStandIn() as plex:
+        wrong = {"scrap": {"inputs": {"Qty": "request.quantity"}}}
+        await admin.outbox.put("/api/plex", plex.settings | {"dataSources": wrong})
+        page = await browser.visit(admin, "/setup?tab=plex", DESKTOP)
+        await press(page, "Check").click()
+        await expect(row(page, "Book scrap")).to_contain_text("Plex has no input Qty")
+
+        await press(page, "Book scrap").click()
+        quantity = page.get_by_role("group", name="input").last
+        await fill_in(quantity, {"Plex's name": "Scrap_Quantity", "Filled with": "amount"})
+        await press(page, "Save and check").click()
+        await expect_error(entry(quantity, "Filled with"), "amount is not one of")
+        await entry(quantity, "Filled with").fill("request.quantity")
+        await submit(page, "Save and check")
+        await expect(row(page, "Book scrap")).to_contain_text("Agrees")
+
+        await press(page, "Change a status").click()
+        await submit(page, "Save and check", {"Data source id": "900001"})
+        await expect(row(page, "Change a status")).to_contain_text("Agrees")
+        await expect(row(page, "Book scrap")).to_contain_text("Agrees")
+
+
+async def test_a_workcenter_keeps_every_digit_and_is_not_replaced_by_accident(browser, admin):
+    browser.tolerate("status of 422")
+    statuses = [{"name": "Idle", "key": 1}, {"name": "Running", "key": 2**63 - 1}]
+    stored = await admin.outbox.put(
+        "/api/workcenters/Press 1/A",
+        {"siteId": "site-1", "plexKey": 2**53 + 1, "plexCode": MARKUP, "statuses": statuses}
+        | {
+            "maxQuantity": Decimal("123456789012345.123456789"),
+            "scrapReasons": ['Bent, or "warped"', "Burr"],
+        },
+    )
+    page = await browser.visit(admin, "/setup?tab=workcenters", DESKTOP)
+    await expect(row(page, MARKUP)).to_contain_text("At most 123456789012345.123456789")
+
+    await press(page, "Press 1/A").click()
+    await press(page, "Remove this status").first.click()
+    await entry(page, "Status key in Plex").fill("-1")
+    await press(page, "Save").click()
+    await expect_error(entry(page, "Status key in Plex"), "greater than or equal to 0")
+    await submit(page, "Save", {"Status key in Plex": str(2**63 - 1)})
+    assert await admin.outbox.get("/api/workcenters/Press 1/A") == stored | {"statuses": statuses[1:]}
+
+    await press(page, "Add a workcenter").click()
+    await fill_in(top(page), {"Name": "Press 1/A", "Plex key": "1", "Plex code": "P"})
+    await press(page, "Save").click()
+    await expect_error(entry(page, "Name"), "already exists")
+    await page.keyboard.press("Escape")
+    await submit(page, "Discard")
+    await expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+async def test_a_line_file_from_windows_is_imported_and_an_edit_keeps_the_rest(browser, admin):
+    browser.tolerate("status of 422")
+    line = example_line() | {"scrapReasons": {"jam": "Jammed"}, "hopTimeout": "5m"}
+    line["machines"][2] |= {
+        "workcenter": "QA",
+        "statusKeys": {"emergency-stop": 2**53 + 1},
+        "carrier": "release",
+    }
+    page = await browser.visit(admin, "/setup?tab=lines", DESKTOP)
+    await press(page, "Import a file").click()
+    content = json.dumps(line, indent=2).replace("\n", "\r\n").encode("utf-16")
+    await entry(page, "Choose a file").set_input_files({"name": "l.json", "mimeType": "", "buffer": content})
+    await expect(entry(page, "Line file")).not_to_have_value("")
+    await submit(page, "Save")
+    before = (await admin.gateway.get(LINE))["file"]
+    assert before["machines"][2]["statusKeys"] == {"emergency-stop": 2**53 + 1}
+
+    await press(page, "Edit line-1 at site-1").click()
+    await press(page, "Remove this machine").first.click()
+    await entry(page, "Machine's role").last.fill("packer")
+    await press(page, "Save").click()
+    await expect_error(entry(page, "Machine's role").last, "is a role of people")
+    await entry(page, "Machine's role").last.fill("inspect-cell")
+    await submit(page, "Save")
+    assert (await admin.gateway.get(LINE))["file"] == before | {"machines": before["machines"][1:]}
+
+    await press(page, "Issue credentials: bond-01").click()
+    await shown_once(page, "Password")
+    await press(page, "Revoke credentials: bond-01").click()
+    await submit(page, "Revoke")
+    await expect(row(page, "bond-01")).to_contain_text("No credentials")
+
+
+async def test_a_person_gets_a_limited_role_and_a_token_that_is_then_revoked(browser, admin):
+    ben = await admin.user("ben", "quality", full_name=MARKUP)
+    page = await browser.visit(admin, "/setup?tab=people", DESKTOP)
+    await press(page, MARKUP).click()
+    await submit(page, "Save", {"Role": "approver", "Only at site": "site-2"})
+    await expect(row(page, MARKUP)).to_contain_text("approver at site-2")
+
+    await press(row(page, MARKUP), "Tokens").click()
+    await entry(page, "What it is for").fill("MES")
+    await press(page, "Make a token").click()
+    [ben.rows.token] = await shown_once(page, "Token")
+    assert (await ben.rows.get("/api/me"))["name"] == "ben"
+    await press(row(top(page), "MES"), "Revoke").click()
+    await submit(page, "Revoke")
+    await until(lambda: ben.rows.get("/api/me", expect=401))
+    await submit(page, "Close")
+
+    await tab(page, "Roles")
+    await expect(row(page, "approver").get_by_role("cell").nth(1)).to_have_text("1")
+
+
+async def test_each_page_says_when_its_service_is_down_and_the_rest_works(site, browser):
+    browser.tolerate("status of 503")
+    await site.start("escalations-api")
+    admin = await site.company()
+    await admin.rows.post("/api/users", {"name": "ana", "roles": ["packer"]})
+    page = await browser.visit(admin, "/setup?tab=audit", DESKTOP)
+    await expect(page.get_by_text("Webhooks is missing from this list")).to_be_visible()
+    await expect(row(page, "User created")).to_contain_text("ana")
+
+    for name, service in {
+        "Write Outbox": "outbox-sender",
+        "Transaction hooks": "hook-runner",
+        "Scripts": "hook-runner",
+        "Executions": "hook-runner",
+        "Webhooks": "webhook-dispatcher",
+        "Setup": "line-gateway",
+    }.items():
+        await page.get_by_role("navigation", name="Office").get_by_role("link", name=name).click()
+        await expect(page.get_by_role("heading", level=1)).to_have_text(name)
+        await expect(
+            page.get_by_role("alert").filter(has_text=f"{service} is not answering").first
+        ).to_be_visible()

@@ -1,0 +1,139 @@
+import pytest
+from playwright.async_api import expect
+
+from floorline_sim.receiver import Receiver
+from tests.dashboard.floor import press
+from tests.dashboard.office import MARKUP, entry, expect_error, fill_in, row, shown_once, submit, tab, top
+from tests.support.browser import DESKTOP
+from tests.support.waiting import until
+
+BIG = 2**53 + 1
+
+
+@pytest.fixture
+async def receiver(shared_site, admin):
+    await shared_site.ensure("webhook-dispatcher")
+    async with Receiver() as receiver:
+        yield receiver
+
+
+async def completed(admin, station_id):
+    event = {"type": "operation.completed", "data": {"stationId": station_id, "bundleId": "B1"}}
+    await admin.webhooks.post("/api/events", event)
+
+
+async def add_webhook(admin, receiver, **fields):
+    body = {"name": "Planning", "url": f"{receiver.url}/in", "events": ["operation.completed"], **fields}
+    return await admin.webhooks.post("/api/webhooks", body)
+
+
+async def test_a_webhook_is_built_with_the_picker_and_the_preview_and_then_delivers(browser, admin, receiver):
+    browser.tolerate("status of 422")
+    await admin.webhooks.put(f"/api/entities/station/{BIG}", {"name": MARKUP})
+    await admin.webhooks.put("/api/entities/bundle/B1", {"orderId": "O1"})
+    await admin.webhooks.put("/api/entities/order/O1", {"customer": "Acme & Co"})
+    await completed(admin, BIG)
+    page = await browser.visit(await admin.user("ivo", "integrator"), "/webhooks", DESKTOP)
+    preview = page.get_by_role("region", name="Preview")
+    await page.get_by_role("link", name="New webhook").click()
+    await fill_in(page, {"Name": "Planning", "URL": f"{receiver.url}/in"})
+    await entry(page, "operation.completed").check()
+    await expect(preview).to_contain_text(f'"stationId": {BIG}')
+
+    await press(page, "Add rule").click()
+    await press(page, "Pick a variable").click()
+    await submit(page, "stationId")
+    await entry(page, "Comparer").select_option(label="is one of")
+    await entry(page, "Value").fill(f"7, {BIG - 1}")
+    await expect(preview).to_contain_text("This event would not be sent")
+    await entry(page, "Value").fill(f"7, {BIG}")
+    await expect(preview).to_contain_text("This event would be sent")
+
+    await entry(page, "Format").select_option(label="My own XML")
+    await entry(page, "Template").fill("<for>")
+    await press(page, "Insert a variable").click()
+    bundle = top(page).locator("details").filter(has_text="bundle linked record")
+    await bundle.locator("summary").click()
+    await bundle.get_by_text("order linked record").click()
+    await submit(page, "bundle.order.customer")
+    await expect(preview).to_contain_text("Not well formed")
+    await page.keyboard.type("</for>")
+    await expect(preview.locator("pre")).to_have_text("<for>Acme &amp; Co</for>")
+
+    await page.get_by_text("Headers", exact=True).click()
+    await press(page, "Add header").click()
+    await fill_in(page, {"Header": "X Key", "Header value": "k1"})
+    await press(page, "Save").click()
+    await expect_error(entry(page, "Header"), "is not a header's name")
+    await entry(page, "Header").fill("X-Key")
+    await press(page, "Save").click()
+    [secret] = await shown_once(page, "Secret")
+
+    for station_id in (BIG - 1, BIG):
+        await completed(admin, station_id)
+    await expect(row(page, "operation.completed")).to_contain_text("Delivered")
+    [delivery] = receiver.deliveries
+    assert (delivery.body, delivery.headers["X-Key"]) == (b"<for>Acme &amp; Co</for>", "k1")
+    assert delivery.is_signed_with(secret)
+
+
+async def test_an_edit_keeps_what_it_does_not_touch_secrets_included(browser, admin, receiver):
+    before = await add_webhook(
+        admin,
+        receiver,
+        headers={"X-Kept": "k", "X-Gone": "g"},
+        rules=[{"variable": "stationId", "comparer": "not in", "value": [BIG, "a, b"]}],
+        payload={"formatter": "csv", "template": "id\r\n{{stationId}}\r\n"},
+        oauth={"tokenUrl": f"{receiver.url}/token", "clientId": "c", "clientSecret": "s"},
+        maxAttempts=None,
+    )
+    path = f"/api/webhooks/{before['id']}"
+    before = await admin.webhooks.get(path)
+    page = await browser.visit(admin, f"/webhooks?id={before['id']}", DESKTOP)
+    await page.get_by_role("link", name="Edit").click()
+    await press(page, "Remove this header").nth(before["headerNames"].index("X-Gone")).click()
+    await entry(page, "Scope").fill("write")
+    await press(page, "Save").click()
+    await expect(page.get_by_text("header X-Kept, OAuth2")).to_be_visible()
+    changed = {"headerNames": ["X-Kept"], "oauth": before["oauth"] | {"scope": "write"}}
+    assert await admin.webhooks.get(path) == before | changed
+
+    await page.get_by_role("link", name="Edit").click()
+    await entry(page, "Token URL").fill("")
+    await press(page, "Save").click()
+    await press(page, "Rotate secret").click()
+    await submit(page, "Rotate")
+    [secret] = await shown_once(page, "Secret")
+    await press(page, "Send a test").click()
+    await submit(page, "Send")
+    await expect(top(page)).to_contain_text("Delivered")
+    [delivery] = receiver.deliveries
+    assert delivery.is_signed_with(secret) and delivery.headers["X-Kept"] == "k"
+
+
+async def test_the_queue_is_paused_and_skipped_and_the_log_is_replayed(browser, admin, receiver):
+    webhook = await add_webhook(admin, receiver, maxAttempts=1)
+    page = await browser.visit(admin, "/webhooks", DESKTOP, timezone_id="Pacific/Auckland")
+    await page.get_by_role("link", name="Planning").click()
+    await press(page, "Pause").click()
+    await expect(page.get_by_text("Paused by admin")).to_be_visible()
+    for station_id in (1, 2):
+        await completed(admin, station_id)
+    await tab(page, "Queue")
+    await press(row(page, "No. 1"), "Skip").click()
+    await submit(page, "Skip")
+    receiver.answer_next("/in", 500)
+    await press(page, "Resume").click()
+    await tab(page, "Communication log")
+    await expect(row(page, "No. 2")).to_contain_text("Given up")
+
+    await press(page, "Replay failures").click()
+    await submit(page, "Replay")
+    await press(row(page, "Skipped"), "Replay").click()
+    await until(lambda: len(receiver.deliveries) == 3)
+    assert [delivery.json()["data"]["stationId"] for delivery in receiver.deliveries] == [2, 2, 1]
+
+    page = await browser.visit(await admin.user("quinn", "quality"), f"/webhooks?id={webhook['id']}", DESKTOP)
+    await row(page, "Given up").get_by_role("button").click()
+    await expect(row(top(page), "500")).to_be_visible()
+    await expect(page.get_by_role("button", name="Replay")).to_have_count(0)
