@@ -29,7 +29,7 @@ async def test_each_booking_shows_as_queued_and_then_its_outcome(page, admin, pl
     await admin.outbox.post("/api/sender/pause")
     await page.get_by_label("Down").check()
     await press(page, "Change status").dblclick()
-    await expect(booking(page, "Status Down")).to_contain_text("Queued")
+    await expect(booking(page, "Status: Down")).to_contain_text("Queued")
     await admin.outbox.post("/api/sender/resume")
 
     await page.get_by_role("tab", name="Scrap").tap()
@@ -46,13 +46,13 @@ async def test_each_booking_shows_as_queued_and_then_its_outcome(page, admin, pl
     await page.get_by_label("To the location").fill("Dock 2")
     await press(page, "Request move").tap()
 
-    for text in ("Status Down", "Scrap 1.10 from S-100 (Cracked)", "Move S-100 to Dock 2"):
+    for text in ("Status: Down", "Scrap 1.10 from S-100 (Cracked)", "Move S-100 to Dock 2"):
         await expect(booking(page, text).locator(".badge")).to_have_text("Sent")
     assert [booked["Workcenter_Status_Key"] for booked in plex.bookings("status")] == [42]
     assert [booked["Scrap_Quantity"] for booked in plex.bookings("scrap")] == [Decimal("1.10")]
 
 
-async def test_sending_again_after_a_lost_answer_books_once(browser, page, admin, plex):
+async def test_a_repeat_after_a_lost_answer_books_once_and_a_later_one_books_again(browser, page, admin, plex):
     browser.tolerate("status of 422", "ERR_FAILED")
     await page.get_by_role("tab", name="Production").tap()
     await page.get_by_label("Quantity").fill("0")
@@ -63,11 +63,17 @@ async def test_sending_again_after_a_lost_answer_books_once(browser, page, admin
         await route.fetch()
         await route.abort()
 
-    await page.route("**/api/writes", lose_the_answer, times=1)
+    await page.route("**/api/writes*", lose_the_answer)
     await page.get_by_label("Quantity").fill("12")
-    await press(page, "Book production").tap()
-    await expect(page.get_by_text("This may have gone through")).to_be_visible()
-    await press(page, "Book production").tap()
+    for _ in range(2):
+        async with page.expect_event("requestfailed", lambda request: request.method == "POST"):
+            await press(page, "Book production").tap()
+        await expect(page.get_by_text("This may have gone through")).to_be_visible()
+    await page.unroute_all(behavior="wait")
 
     await expect(page.get_by_label("Quantity")).to_be_empty()
+    await expect(page.get_by_text("This may have gone through")).to_be_hidden()
     assert len(await admin.outbox.items("/api/writes")) == 1
+    await page.get_by_label("Quantity").fill("12")
+    await press(page, "Book production").tap()
+    await expect(booking(page, "Production of 12")).to_have_count(2)

@@ -1,7 +1,9 @@
 import re
 
+from aiohttp import web
 from playwright.async_api import expect
 
+from floorline_sim.receiver import Receiver
 from tests.dashboard.floor import press, scan
 from tests.dashboard.looks import check_looks
 from tests.support.plant import route
@@ -88,3 +90,24 @@ async def test_a_packer_signs_in_at_a_station_and_is_offered_no_commands(browser
     await press(dialog, "packer").tap()
     await expect(page.get_by_role("button", name="ben")).to_contain_text("at packer")
     assert (await ben.rows.get("/api/me"))["station"]["lineId"] == "line-1"
+
+
+async def test_in_the_demo_the_board_asks_the_plant_for_a_fault_as_the_person(
+    browser, shared_site, admin, sim
+):
+    async def accept(_request):
+        return web.json_response({"message": "cut-01 will jam."}, status=202)
+
+    async with Receiver() as plant:
+        plant.answer_always("/faults", accept)
+        [replica] = await shared_site.start("escalations-api", demo_url=plant.url)
+        page = await browser.visit(admin, "/line", replica=replica)
+        await tile(page, "cut-01").tap()
+        await press(page, "Cause a jam").tap()
+        await expect(page.get_by_text("cut-01 will jam.")).to_be_visible()
+        await page.close()
+        await replica.kill()
+
+    [asked] = plant.at("/faults")
+    assert asked.json() == {"machineId": "cut-01", "fault": "jam"}
+    assert asked.headers["Authorization"] == f"Bearer {admin.token}"

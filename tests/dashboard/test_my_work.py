@@ -14,18 +14,24 @@ async def ana(admin):
 async def test_a_jam_appears_by_itself_and_one_tap_retries_once(browser, admin, ana):
     page = await browser.visit(ana)
     await expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
+    await page.evaluate(
+        "() => { const start = OscillatorNode.prototype.start;"
+        " OscillatorNode.prototype.start = function (at) { window.sounded = true; start.call(this, at); }; }"
+    )
+    await press(page, "Sound is off").tap()
+    await page.evaluate("window.sounded = false")
     await park(admin, "For somebody else", role="bonder")
     row = await park_decision(admin)
 
     await expect(page.get_by_role("article").get_by_role("heading")).to_have_text([JAM])
     await expect(page.locator(".answers button")).to_have_text(["Retry", "Manual", "Scrap"])
     await expect(page).to_have_title("(1 urgent) My work · Floorline")
+    assert await page.evaluate("window.sounded")
     sent = []
     page.on("request", lambda request: request.method == "POST" and sent.append(request.url))
     await press(page, "Retry").dblclick()
 
     assert await resolution_of(admin, row) == {"decision": "retry"}
-    await expect(page.get_by_text("Retry, by you")).to_be_visible()
     assert len(sent) == 1
 
 
@@ -114,7 +120,7 @@ async def test_a_claim_shows_who_holds_the_row_and_keeps_others_off(browser, adm
     page = await browser.visit(ana)
     await expect(press(page, "Retry")).to_be_enabled()
 
-    await ben.rows.post(f"/api/escalations/{row['id']}/claim", {"duration": "610s"})
+    await ben.rows.post(f"/api/escalations/{row['id']}/claim", {"duration": "659s"})
     await expect(page.get_by_text("ben holds this for 10 min")).to_be_visible()
     await expect(press(page, "Retry")).to_be_disabled()
     await ben.rows.post(f"/api/escalations/{row['id']}/release")

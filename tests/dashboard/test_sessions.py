@@ -80,6 +80,11 @@ async def test_the_cookie_is_secure_except_on_plain_loopback(new_browser, name, 
     assert ("Secure" in flags) == secure
 
 
+@pytest.mark.parametrize("host", ["plant:port", "plant:99999", "[::1"])
+async def test_an_odd_host_header_still_gets_a_page(new_browser, host):
+    assert (await new_browser().get("/", headers={"Host": host})).status_code == 200
+
+
 async def test_no_password_is_asked_for_over_plain_http_on_a_network(new_browser):
     form = await new_browser().get("/", headers={"Host": "plant.example"})
     assert "https://" in form.text

@@ -103,5 +103,6 @@ async def test_a_scan_opens_a_unit_over_the_page_and_presses_no_button(browser, 
     await press(page, "Details").tap()
     await press(dialog, "Cancel the row").focus()
     await scan(page, "U1")
-    await expect(dialog).to_have_count(1)
+    await expect(page.get_by_role("heading", name="Unit U1")).to_be_visible()
+    await expect(page.locator("dialog > header h2")).to_have_text(["Details", "U1"])
     assert not pressed

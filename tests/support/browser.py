@@ -68,9 +68,9 @@ class Visitor:
         await page.locator("#account").wait_for()
         return page
 
-    async def visit(self, account, path="/", device=TABLET, **options):
+    async def visit(self, account, path="/", device=TABLET, *, replica=None, **options):
         """A page as one of a site's accounts, whose token stands in for a session."""
-        url = account.site.replica("escalations-api").url
+        url = (replica or account.site.replica("escalations-api")).url
         cookie = {
             "name": f"floorline-session-{urlsplit(url).port}",
             "value": account.token,

@@ -107,7 +107,7 @@ def routes(sessions: Sessions, doorman: Doorman, *, demo: bool) -> APIRouter:
                 return sign_in_form(request, 200, **typed, error=f"Wrong {what}. Try again, or ask an admin.")
 
     for page in PAGES:
-        router.add_api_route(page.path, show(page))
+        router.add_api_route(page.path, show(page), methods=["GET", "HEAD"])
         router.add_api_route(page.path, sign_in, methods=["POST"])
 
     @router.put("/session")

@@ -31,14 +31,9 @@ watch(() => {
 });
 setInterval(() => calling.length && chime(), REMIND_MS);
 
-const search = document.querySelector("#find input");
-catchScans(search);
-search.form.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const text = search.value.trim();
-  search.value = "";
-  if (text) (await import("./trace/open.js")).open(text);
-});
+catchScans(document.querySelector("#find input"), async (text) => (await import("./trace/open.js")).open(text));
+
+document.querySelector(".side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 
 setUpAccount(document.getElementById("account"), document.getElementById("station"));
 

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { toast } from "./parts.js";
 
 const DOUBLE_TAP_MS = 500;
-const ARMED_MS = 6000;
+const ARMED_MS = 10_000;
 
 let offline = false;
 
@@ -19,6 +19,11 @@ export function setOffline(isOffline) {
   offline = isOffline;
   document.querySelectorAll("button[data-acts]").forEach(update);
 }
+
+// A tab's content is off the page while another tab is shown, and may have missed a change.
+new MutationObserver((changes) => {
+  for (const node of changes.flatMap(({ addedNodes }) => [...addedNodes])) node.querySelectorAll?.("button[data-acts]").forEach(update);
+}).observe(document.body, { childList: true, subtree: true });
 
 /** Disables an action for a reason of the page's own, which outlasts a reconnection. */
 export function lock(element, locked) {
@@ -51,8 +56,12 @@ export const button = (label, onclick, kind = "", attributes = {}) =>
 
 /** For what calls an API. A Problem is shown by `onProblem`, or as a toast. */
 export function action(label, work, kind = "", { onProblem, ...attributes } = {}) {
-  const run = work && (() => once(element, work).catch((error) => report(error, onProblem)));
-  const element = button(label, run, kind, { "data-acts": true, disabled: offline, ...attributes });
+  const onclick = (event) => {
+    // The browser counts a double tap by when the taps were made, which holds even if the page was too busy to notice.
+    if (event.detail > 1) event.preventDefault();
+    else if (work) once(element, work).catch((error) => report(error, onProblem));
+  };
+  const element = button(label, onclick, kind, { "data-acts": true, disabled: offline, ...attributes });
   return element;
 }
 

@@ -72,7 +72,7 @@ const CONTROLS = {
     return [group, () => read()[0]];
   },
   /** Any of a few, as buttons. It reads as a list. */
-  choices: (attributes, values, options) => buttonGroup("checkbox", attributes, values ?? [], options),
+  choices: (attributes, values, options) => buttonGroup("checkbox", attributes, [values].flat(), options),
 };
 
 function buttonGroup(type, { id, onchange }, chosen, options) {
@@ -175,7 +175,7 @@ export function form(content, label, submit, { kind = "primary", buttons = [] } 
       }
     });
   };
-  const element = h("form.stack", { novalidate: true, onsubmit }, content, h(".row", send, buttons), error);
+  const element = h("form.stack", { novalidate: true, onsubmit, onreset: () => show(null) }, content, h(".row", send, buttons), error);
   return element;
 }
 

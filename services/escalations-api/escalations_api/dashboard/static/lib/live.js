@@ -50,6 +50,7 @@ function share({ type, data }) {
 function disconnect() {
   clearTimeout(retry);
   source?.close();
+  source = null;
 }
 
 function connect() {

@@ -6,8 +6,8 @@ const SCAN_MS = 1000;
 
 const TYPED_IN = 'textarea, input:not([type="checkbox"], [type="radio"], [type="file"])';
 
-/** Whatever is typed outside a field goes to `search`, whose Enter opens it. */
-export function catchScans(search) {
+/** Whatever is typed outside a field goes to `search`, and Enter gives it to `open`. */
+export function catchScans(search, open) {
   const onFloor = document.body.matches(".floor");
   let burst = 0;
   let lastKeyAt = -Infinity;
@@ -21,9 +21,14 @@ export function catchScans(search) {
     lastKeyAt = event.timeStamp;
     if (!free) return;
     document.querySelector("dialog[data-lookup]")?.close();
-    if (document.querySelector("dialog[open]")) return event.preventDefault();
-    search.value = "";
-    search.focus({ preventScroll: true });
+    if (document.querySelector("dialog[open]")) {
+      // Behind a dialog the field cannot take the focus, so it is typed into from here.
+      event.preventDefault();
+      search.value = (gap < SCAN_MS ? search.value : "") + event.key;
+    } else {
+      search.value = "";
+      search.focus({ preventScroll: true });
+    }
   }
 
   function onEnter(event) {
@@ -34,8 +39,18 @@ export function catchScans(search) {
     const scanned = target.matches(TYPED_IN) ? onFloor || (burst >= BURST_LENGTH && gap < 2 * BURST_GAP_MS) : gap < SCAN_MS;
     if (!scanned) return;
     event.preventDefault();
-    target.dispatchEvent(new Event("scanned", { bubbles: true }));
+    if (target.matches(TYPED_IN)) target.dispatchEvent(new Event("scanned", { bubbles: true }));
+    else submit(event);
   }
+
+  function submit(event) {
+    event.preventDefault();
+    const text = search.value.trim();
+    search.value = "";
+    if (text) open(text);
+  }
+
+  search.form.addEventListener("submit", submit);
 
   addEventListener(
     "keydown",

@@ -15,18 +15,21 @@ const REFRESH_MS = 1500;
 
 const list = h("ol.recent.plain", { "aria-live": "polite" });
 const outcomes = new Map(); // beside each form's button, for a screen too narrow to show the list as well
+// By idempotency key, the forms whose answer was lost. Once the list shows that booking, the same values are a new one.
+const awaited = new Map();
 let workcenters = [];
 let entries = [];
 
 function line(entry) {
   const status = workcenters.find(({ id }) => id === entry.workcenter)?.statuses.find(({ key }) => key === entry.statusKey);
   return h("li",
-    h(".row.spread", h("strong", status ? `Status ${status.name}` : describe(entry)), stateBadge(entry.state)),
+    h(".row.spread", h("strong", status ? `Status: ${status.name}` : describe(entry)), stateBadge(entry.state)),
     h("p.muted.small", when(entry.createdAt), entry.workcenter && ` · ${entry.workcenter}`, entry.state !== "queued" && ` · ${entry.result}`),
   );
 }
 
 function showEntries(found) {
+  for (const entry of found) awaited.get(entry.key)?.(entry);
   entries = found.toSorted((a, b) => new Date(b.createdAt) - new Date(a.createdAt)).slice(0, SHOWN);
   redraw(list, [entries, workcenters.length], () => (entries.length ? entries.map(line) : h("li.muted", "What you book appears here, with how it ended.")));
   for (const [element, id] of outcomes) {
@@ -44,17 +47,29 @@ async function loadEntries(isCurrent) {
 function bookingForm(workcenter, { label, fields, call }) {
   const outcome = h(".latest");
   // If an answer is lost, sending the same thing again must not book it again.
-  let unanswered = null;
+  let sent = null;
+  let edited = false;
 
-  async function submit(values, element) {
-    const [route, body] = call({ workcenter: workcenter.id, ...values });
-    if (unanswered?.body !== toJson(body)) unanswered = { body: toJson(body), key: crypto.randomUUID() };
-    const entry = await outbox.post(route, body, { headers: { "Idempotency-Key": unanswered.key } });
-    unanswered = null;
-    element.reset();
+  function accept(entry) {
+    awaited.delete(sent.key);
+    sent = null;
+    if (!edited) element.reset();
     outcomes.set(outcome, entry.id);
-    showEntries([entry, ...entries.filter(({ id }) => id !== entry.id)]);
-    recent.refresh();
+  }
+
+  async function submit(values) {
+    const [route, body] = call({ workcenter: workcenter.id, ...values });
+    awaited.delete(sent?.key);
+    if (sent?.body !== toJson(body)) sent = { body: toJson(body), key: crypto.randomUUID() };
+    edited = false;
+    try {
+      const entry = await outbox.post(route, body, { headers: { "Idempotency-Key": sent.key } });
+      accept(entry);
+      showEntries([entry, ...entries.filter(({ id }) => id !== entry.id)]);
+      recent.refresh();
+    } finally {
+      if (sent) awaited.set(sent.key, accept);
+    }
   }
 
   function onscanned({ target }) {
@@ -64,11 +79,13 @@ function bookingForm(workcenter, { label, fields, call }) {
     else target.blur();
   }
 
-  return h(".stack", { onscanned }, form(fields, label, submit), outcome);
+  const element = form(fields, label, submit);
+  return h(".stack", { onscanned, oninput: () => (edited = true) }, element, outcome);
 }
 
 function draw(found) {
   workcenters = found;
+  showEntries(entries); // now with their statuses' names
   if (!found.length) {
     const setUp = me.isAdmin && h("a.button.primary", { href: "/setup?tab=workcenters" }, "Add a workcenter");
     return empty("There is no workcenter to book on", me.isAdmin ? "A workcenter ties a place on your floor to Plex." : "Ask an admin to add one for your site.", setUp);

@@ -24,7 +24,7 @@ export function answersFor(row, card) {
 /** A lone, optional note stays out of the way until it is wanted. */
 function inputs(schema) {
   const fields = fieldsFor(schema, ["resolution"]);
-  if (Object.keys(schema.properties).join() !== "note" || schema.required?.includes("note")) return { fields };
+  if (Object.keys(schema.properties).join() !== "note" || schema.required?.length) return { fields };
   const extras = h("div", { hidden: true }, fields);
   const reveal = () => {
     extras.hidden = false;
@@ -42,14 +42,13 @@ function decide(row, { resolve, typed, onProblem }) {
     if (NEEDS_TWO_TAPS.test(label)) return twoTaps(label, `Confirm ${label.toLowerCase()}`, choose, { onProblem });
     return action(label, choose, decision === "retry" ? "primary" : "", { onProblem });
   });
-  return { ...inputs({ ...schema, properties }), buttons };
+  const required = schema.required?.filter((name) => name !== "decision");
+  return { ...inputs({ properties, required }), buttons };
 }
 
 function fillIn({ type, formSchema }, { resolve, typed, onProblem }) {
-  const label = type === "line-alarm" ? "Acknowledge" : formSchema ? "Submit" : "Done";
-  const buttons = action(label, () => resolve(typed()), "primary", { onProblem });
-  if (formSchema && !formSchema.properties) {
-    return { fields: field("resolution", "Answer, as JSON", { type: "json", rows: 3, value: {} }), buttons };
-  }
-  return { ...inputs(formSchema ?? NOTE), buttons };
+  const schema = formSchema ?? NOTE;
+  const asked = schema.properties ? inputs(schema) : { fields: field("resolution", "Answer, as JSON", { type: "json", rows: 3, value: {} }) };
+  const label = asked.fields ? "Submit" : type === "line-alarm" ? "Acknowledge" : "Done";
+  return { ...asked, buttons: action(label, () => resolve(typed()), "primary", { onProblem }) };
 }

@@ -63,7 +63,7 @@ export class Card {
     redraw(this.#holder, [claimedBy, claimedUntil], () =>
       claimedBy && [claimedBy === me.name ? "You hold this for " : `${claimedBy} holds this for `, since(claimedUntil)],
     );
-    this.#claim.textContent = claimedBy ? "Release" : "Claim";
+    this.#claim.textContent = claimedBy && (claimedBy === me.name || me.isAdmin) ? "Release" : "Claim";
     this.#lock();
   }
 

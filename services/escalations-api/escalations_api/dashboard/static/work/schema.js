@@ -29,7 +29,8 @@ function controlFor(schema, required) {
 
 /** Fields for an object's properties, named under `steps`. */
 export function fieldsFor(schema, steps, needed = true) {
-  return Object.entries(schema.properties).map(([name, property]) => {
+  const undescribed = Object.fromEntries((schema.required ?? []).map((name) => [name, {}]));
+  return Object.entries({ ...schema.properties, ...undescribed, ...schema.properties }).map(([name, property]) => {
     const required = needed && Boolean(schema.required?.includes(name));
     const label = property.title ?? words(name);
     if (property.properties) {
