@@ -92,7 +92,7 @@ events = Table(
     Column("linked", JSON, nullable=False),  # its entities, as they were when it was accepted
     created_at(),
     Index(None, "created_at"),
-    Index(None, "company_id", "type", "created_at"),
+    Index(None, "type", "company_id", "created_at"),
     Index(None, "correlation_id"),
 )
 

@@ -9,6 +9,7 @@ from yarl import URL
 
 from floorline_contracts.base import now
 from floorline_runtime.outbound.client import NoReply, Outbound, Reply
+from floorline_runtime.workers import report
 from webhook_dispatcher.delivery.oauth import NoToken, token_source
 from webhook_dispatcher.delivery.policy import Answer
 from webhook_dispatcher.delivery.signing import signatures
@@ -54,29 +55,35 @@ class Sender:
         """A test has no `sequence`."""
         answer, began = Answer(now(), 0), time.monotonic()
         try:
-            body = body_of(event, self._template)
-            token = await self._tokens.get(self._timeout, self._tls) if self._tokens else ""
+            await self._call(answer, event, sequence)
         except BodyTooLarge as error:
             answer.error, answer.hopeless = str(error), True
         except NoToken as error:
             answer.error = f"no OAuth token: {error}"
-        else:
-            headers = self._headers | self._signed(event, body, answer.at)
-            headers |= {"webhook-test": "true"} if sequence is None else {"webhook-sequence": str(sequence)}
-            if token:
-                headers["Authorization"] = f"Bearer {token}"
-            reply = await self._outbound.request(
-                "POST",
-                self._url,
-                timeout=self._timeout,
-                max_body=_READ_BYTES,
-                headers=headers,
-                body=body,
-                tls=self._tls,
-            )
-            self._note(answer, reply, token)
+        except Exception as error:
+            # As a failed attempt it backs off and raises a row. As an exception it would stall unseen.
+            report("calling a receiver", error)
+            answer.error = f"the call could not be made ({type(error).__name__}). Check the URL"
         answer.duration_ms = round((time.monotonic() - began) * 1000)
         return answer
+
+    async def _call(self, answer: Answer, event: StoredEvent, sequence: int | None) -> None:
+        body = body_of(event, self._template)
+        token = await self._tokens.get(self._timeout, self._tls) if self._tokens else ""
+        headers = self._headers | self._signed(event, body, answer.at)
+        headers |= {"webhook-test": "true"} if sequence is None else {"webhook-sequence": str(sequence)}
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
+        reply = await self._outbound.request(
+            "POST",
+            self._url,
+            timeout=self._timeout,
+            max_body=_READ_BYTES,
+            headers=headers,
+            body=body,
+            tls=self._tls,
+        )
+        self._note(answer, reply, token)
 
     def _signed(self, event: StoredEvent, body: bytes, at: datetime) -> dict[str, str]:
         webhook_id, timestamp = quote(event.id, safe=_AS_IT_IS), str(int(at.timestamp()))

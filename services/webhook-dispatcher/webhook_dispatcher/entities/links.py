@@ -11,7 +11,7 @@ from webhook_dispatcher.entities.store import Ref
 #: The fields of each entity, by kind and then by id.
 Linked = dict[str, dict[str, JsonObject]]
 
-MOST_LINKS = 64
+MOST_LINKS = 32
 
 _KIND_OF_ID = {f"{kind}Id": kind for kind in KINDS}
 
@@ -53,7 +53,9 @@ def _reach(start: list[Ref], leads: Mapping[Ref, list[Ref]]) -> list[Ref]:
     reached = list(dict.fromkeys(start))[:MOST_LINKS]
     for ref in reached:
         for further in leads.get(ref, ()):
-            if len(reached) < MOST_LINKS and further not in reached:
+            if len(reached) == MOST_LINKS:
+                return reached
+            if further not in reached:
                 reached.append(further)
     return reached
 

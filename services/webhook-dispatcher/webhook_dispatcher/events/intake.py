@@ -83,6 +83,7 @@ class Intake:
                     wanted[subscriber.id].append(subscriber.message_for(variables))
         await queue.add(tx, company_id, wanted)
         for webhook_id, messages in wanted.items():
-            revision = roster.subscribers[webhook_id].revision
-            tx.on_commit(partial(self._on_queued, webhook_id, revision, messages))
+            subscriber = roster.subscribers[webhook_id]
+            if not subscriber.paused:
+                tx.on_commit(partial(self._on_queued, webhook_id, subscriber.revision, messages))
         return new

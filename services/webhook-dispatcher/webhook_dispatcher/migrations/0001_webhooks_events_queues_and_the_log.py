@@ -43,14 +43,14 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.PrimaryKeyConstraint("company_id", "id", name=op.f("events_pkey")),
     )
-    op.create_index(
-        op.f("events_company_id_type_created_at_idx"),
-        "events",
-        ["company_id", "type", "created_at"],
-        unique=False,
-    )
     op.create_index(op.f("events_correlation_id_idx"), "events", ["correlation_id"], unique=False)
     op.create_index(op.f("events_created_at_idx"), "events", ["created_at"], unique=False)
+    op.create_index(
+        op.f("events_type_company_id_created_at_idx"),
+        "events",
+        ["type", "company_id", "created_at"],
+        unique=False,
+    )
     op.create_table(
         "log",
         sa.Column("id", sa.Text(collation="C"), nullable=False),

@@ -69,6 +69,8 @@ def in_csv(marked: str) -> Places:
     if len(separators) > 1 and MARK in marked:
         found = " and ".join(map(repr, separators))
         raise ValueError(f"both {found} could be the separator. Put quotes around fields that hold the other")
+    if '"' in unquoted and MARK in marked:
+        raise ValueError('a quote is never closed. Inside a quoted field, write a quote as ""')
 
     def protect(match: re.Match[str]) -> str:
         field = match[0]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError, create_model
 
-from floorline_contracts.base import Input, JsonObject, duration, explain
+from floorline_contracts.base import Input, JsonObject, duration, explain, place
 from floorline_runtime.problems import Invalid
 from webhook_dispatcher.delivery.signing import new_secret
 from webhook_dispatcher.webhooks.models import (
@@ -36,7 +36,7 @@ class _Change(Input):
 
 _OPTIONAL: dict[str, Any] = {
     name: (Annotated[field.annotation, *field.metadata, Field(description=field.description)], None)
-    for name, field in Setup.model_fields.items()
+    for name, field in NewWebhook.model_fields.items()
     if name not in _Change.model_fields
 }
 WebhookChange = create_model("WebhookChange", __base__=_Change, **_OPTIONAL)
@@ -69,7 +69,7 @@ def changed(setup: Setup, credentials: Credentials, change: JsonObject) -> NewWe
     try:
         return NewWebhook.model_validate(whole | change | {"headers": headers})
     except ValidationError as error:
-        raise Invalid(explain(error)) from None
+        raise Invalid(explain(error), field=place(error.errors()[0]["loc"])) from None
 
 
 def rotated(credentials: Credentials, rotation: Rotation, now: datetime) -> Credentials:

@@ -83,7 +83,7 @@ class Setup(Input):
 
     name: Name
     url: Url
-    events: list[KnownType] = Field(min_length=1, max_length=200)
+    events: list[str]  # in a rolling upgrade, a newer replica may have saved types that this one lacks
     rules: list[Rule] = Field([], max_length=50, description="All must hold")
     payload: Payload | None = None
     timeout_sec: Annotated[Decimal, Field(ge=Decimal("0.01"), le=60)] = Decimal(15)
@@ -104,6 +104,7 @@ class Setup(Input):
 
 
 class NewWebhook(Setup):
+    events: list[KnownType] = Field(min_length=1, max_length=200)
     headers: dict[HeaderName, HeaderValue] = Field({}, max_length=MOST_HEADERS)
     oauth: NewOAuthClient | None = None
     tls: NewTls | None = None

@@ -19,14 +19,16 @@ RETURNING revision, has_entities
 """
 
 _CHANGED_SINCE = """
-SELECT id, revision, CASE WHEN revision > $2 THEN setup END AS setup FROM webhooks WHERE company_id = $1
+SELECT id, revision, paused_at IS NOT NULL, CASE WHEN revision > $2 THEN setup END
+FROM webhooks WHERE company_id = $1
 """
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Subscriber:
-    def __init__(self, webhook_id: str, revision: int, setup: Setup) -> None:
+    def __init__(self, webhook_id: str, revision: int, setup: Setup, *, paused: bool = False) -> None:
+        self.paused = paused
         self.id = webhook_id
         self.revision = revision
         self.events = set(setup.events)
@@ -103,11 +105,12 @@ class Rosters:
         revision, has_entities = await lock_roster(tx, company_id)
         roster = self._cached.get(company_id) or Roster(0, [])
         if roster.revision != revision:
+            rows = await tx.rows(_CHANGED_SINCE, company_id, roster.revision)
             subscribers = [
-                Subscriber(webhook_id, changed, Setup.model_validate(setup))
+                Subscriber(webhook_id, changed, Setup.model_validate(setup), paused=paused)
                 if setup
                 else roster.subscribers[webhook_id]
-                for webhook_id, changed, setup in await tx.rows(_CHANGED_SINCE, company_id, roster.revision)
+                for webhook_id, changed, paused, setup in rows
             ]
             roster = self._cached[company_id] = Roster(revision, subscribers)
         return roster, has_entities
