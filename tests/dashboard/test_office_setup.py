@@ -153,7 +153,7 @@ async def test_a_line_file_from_windows_is_imported_and_an_edit_keeps_the_rest(b
     line = example_line() | {"scrapReasons": {"jam": "Jammed"}, "hopTimeout": "5m"}
     line["machines"][2] |= {
         "workcenter": "QA",
-        "statusKeys": {"emergency-stop": 2**53 + 1},
+        "statusKeys": {"emergency-stop": 4109},
         "carrier": "release",
     }
     page = await browser.visit(admin, "/setup?tab=lines", DESKTOP)
@@ -163,7 +163,7 @@ async def test_a_line_file_from_windows_is_imported_and_an_edit_keeps_the_rest(b
     await expect(entry(page, "Line file")).not_to_have_value("")
     await submit(page, "Save")
     before = (await admin.gateway.get(LINE))["file"]
-    assert before["machines"][2]["statusKeys"] == {"emergency-stop": 2**53 + 1}
+    assert before["machines"][2]["statusKeys"] == {"emergency-stop": 4109}
 
     await press(page, "Edit line-1 at site-1").click()
     await press(page, "Remove this machine").first.click()

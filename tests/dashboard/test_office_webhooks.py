@@ -108,7 +108,8 @@ async def test_an_edit_keeps_what_it_does_not_touch_secrets_included(browser, ad
     await submit(page, "Send")
     await expect(top(page)).to_contain_text("Delivered")
     [delivery] = receiver.deliveries
-    assert delivery.is_signed_with(secret) and delivery.headers["X-Kept"] == "k"
+    assert delivery.is_signed_with(secret)
+    assert delivery.headers["X-Kept"] == "k"
 
 
 async def test_the_queue_is_paused_and_skipped_and_the_log_is_replayed(browser, admin, receiver):
