@@ -13,7 +13,9 @@ const STAY_SIGNED_IN_MS = 10 * 60_000;
 const REMIND_MS = 30_000;
 
 const LOST = "Connection lost. Actions are off until it is back, and this page will catch up by itself.";
-on("offline", (offline) => fill(document.getElementById("offline"), offline && h(".banner.warn", h("p", LOST))));
+on("offline", (offline) =>
+  fill(document.getElementById("offline"), offline && h(".banner.warn", h("p", LOST))),
+);
 
 const title = document.title;
 const waiting = document.getElementById("waiting");
@@ -27,11 +29,14 @@ watch(() => {
   waiting.classList.toggle("bad", calling.length > 0);
   document.title = calling.length ? `(${calling.length} urgent) ${title}` : title;
   if (calling.some((id) => !before.has(id))) chime();
-  if (document.body.matches('.floor:not([data-page="work"])')) callOut(calling.length, () => location.assign("/"));
+  if (document.body.matches('.floor:not([data-page="work"])'))
+    callOut(calling.length, () => location.assign("/"));
 });
 setInterval(() => calling.length && chime(), REMIND_MS);
 
-catchScans(document.querySelector("#find input"), async (text) => (await import("./trace/open.js")).open(text));
+catchScans(document.querySelector("#find input"), async (text) =>
+  (await import("./trace/open.js")).open(text),
+);
 
 document.querySelector(".side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 

@@ -9,7 +9,11 @@ const MOST_BUTTONS = 9;
 function oneOf(name, label, options, otherwise = {}) {
   if (!options.length) return field(name, label, { required: true, ...otherwise });
   if (options.length <= MOST_BUTTONS) return field(name, label, { type: "choice", options, required: true });
-  return field(name, label, { type: "select", options: [[undefined, "Choose…"], ...options], required: true });
+  return field(name, label, {
+    type: "select",
+    options: [[undefined, "Choose…"], ...options],
+    required: true,
+  });
 }
 
 const optional = (name, label) => field(name, [label, h("span.hint", " (optional)")]);
@@ -21,10 +25,15 @@ export const FORMS = {
   Status: ({ statuses }) => ({
     label: "Change status",
     fields: [
-      oneOf("statusKey", "New status", statuses.map(({ key, name }) => [key, name]), {
-        type: "number",
-        hint: "Its key in Plex. An admin can name the statuses in Setup, and they become buttons.",
-      }),
+      oneOf(
+        "statusKey",
+        "New status",
+        statuses.map(({ key, name }) => [key, name]),
+        {
+          type: "number",
+          hint: "Its key in Plex. An admin can name the statuses in Setup, and they become buttons.",
+        },
+      ),
       note(),
     ],
     call: write("status"),
@@ -32,7 +41,11 @@ export const FORMS = {
   Scrap: ({ scrapReasons }) => ({
     label: "Book scrap",
     fields: [
-      h(".fields", field("request.container", "Container", { required: true, placeholder: "Scan its label" }), quantity()),
+      h(
+        ".fields",
+        field("request.container", "Container", { required: true, placeholder: "Scan its label" }),
+        quantity(),
+      ),
       oneOf("request.reason", "Reason", scrapReasons),
       note(),
     ],
@@ -46,8 +59,16 @@ export const FORMS = {
   Move: () => ({
     label: "Request move",
     fields: [
-      field("what", "What moves?", { type: "choice", options: [["container", "A container"], ["masterUnit", "A master unit"]], value: "container" }),
-      h(".fields",
+      field("what", "What moves?", {
+        type: "choice",
+        options: [
+          ["container", "A container"],
+          ["masterUnit", "A master unit"],
+        ],
+        value: "container",
+      }),
+      h(
+        ".fields",
         field("serial", "Its number", { required: true, placeholder: "Scan its label" }),
         field("request.location", "To the location", { required: true }),
       ),

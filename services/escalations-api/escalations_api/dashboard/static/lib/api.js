@@ -35,7 +35,8 @@ export async function request(method, url, body, headers = {}) {
     });
     text = await response.text();
   } catch {
-    const advice = method === "GET" ? "Check the network." : "This may have gone through, so look before you repeat it.";
+    const advice =
+      method === "GET" ? "Check the network." : "This may have gone through, so look before you repeat it.";
     throw new Problem({ code: "no-connection", detail: `Floorline did not answer. ${advice}` });
   }
   const isJson = response.headers.get("Content-Type")?.includes("json");
@@ -49,12 +50,17 @@ export async function request(method, url, body, headers = {}) {
 function service(name) {
   /** Empty parameters are left out, and a list repeats its name. Also the address for a download's link. */
   const url = (route, params = {}) => {
-    const pairs = Object.entries(params).flatMap(([key, values]) => [values].flat().map((value) => [key, value]));
+    const pairs = Object.entries(params).flatMap(([key, values]) =>
+      [values].flat().map((value) => [key, value]),
+    );
     const query = new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")).toString();
     return `/via/${name}${route}${query && `?${query}`}`;
   };
   const get = (route, params) => request("GET", url(route, params));
-  const change = (method) => (route, body = {}, { params, headers } = {}) => request(method, url(route, params), body, headers);
+  const change =
+    (method) =>
+    (route, body = {}, { params, headers } = {}) =>
+      request(method, url(route, params), body, headers);
 
   /** Every item of a list, through its pages, up to about `most`. */
   async function all(route, params = {}, most = Infinity) {
@@ -68,7 +74,15 @@ function service(name) {
     return items;
   }
 
-  return { url, get, all, post: change("POST"), put: change("PUT"), patch: change("PATCH"), delete: change("DELETE") };
+  return {
+    url,
+    get,
+    all,
+    post: change("POST"),
+    put: change("PUT"),
+    patch: change("PATCH"),
+    delete: change("DELETE"),
+  };
 }
 
 export const rows = service("escalations-api");

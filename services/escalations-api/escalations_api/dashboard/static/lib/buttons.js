@@ -22,7 +22,8 @@ export function setOffline(isOffline) {
 
 // A tab's content is off the page while another tab is shown, and may have missed a change.
 new MutationObserver((changes) => {
-  for (const node of changes.flatMap(({ addedNodes }) => [...addedNodes])) node.querySelectorAll?.("button[data-acts]").forEach(update);
+  for (const node of changes.flatMap(({ addedNodes }) => [...addedNodes]))
+    node.querySelectorAll?.("button[data-acts]").forEach(update);
 }).observe(document.body, { childList: true, subtree: true });
 
 /** Disables an action for a reason of the page's own, which outlasts a reconnection. */

@@ -8,7 +8,11 @@ export function dialog(title, content, { wide = false, onclose } = {}) {
   const element = h(
     wide ? "dialog.wide" : "dialog",
     { "aria-labelledby": heading.id, onclose },
-    h("header", heading, button("Close", () => element.close(), "quiet")),
+    h(
+      "header",
+      heading,
+      button("Close", () => element.close(), "quiet"),
+    ),
     h(".stack", content),
   );
   element.addEventListener("close", () => element.remove());
@@ -35,10 +39,14 @@ export function ask(title, content, label, submit, { wide, kind, buttons } = {})
       opened.close();
       resolve(result ?? true);
     };
-    const opened = dialog(title, form(content, label, send, { kind, buttons }), { wide, onclose: () => resolve() });
+    const opened = dialog(title, form(content, label, send, { kind, buttons }), {
+      wide,
+      onclose: () => resolve(),
+    });
     if (document.body.matches(".office")) opened.querySelector("input, select, textarea")?.focus();
   });
 }
 
 /** Asks before something that cannot be undone. */
-export const confirm = (title, consequence, label, work) => ask(title, h("p", consequence), label, work, { kind: "danger.primary" });
+export const confirm = (title, consequence, label, work) =>
+  ask(title, h("p", consequence), label, work, { kind: "danger.primary" });

@@ -22,7 +22,8 @@ const DESCRIBE = {
   status: ({ statusKey }) => `Status ${statusKey ?? "change"}`,
   scrap: ({ request }) => `Scrap ${request.quantity} from ${request.container} (${request.reason})`,
   production: ({ request }) => `Production of ${request.quantity}`,
-  container_move: ({ container, masterUnit, request }) => `Move ${container ?? masterUnit} to ${request.location}`,
+  container_move: ({ container, masterUnit, request }) =>
+    `Move ${container ?? masterUnit} to ${request.location}`,
   master_unit_build: ({ containers }) => `Master unit of ${containers.join(", ")}`,
 };
 

@@ -11,7 +11,9 @@ function readNumber(text) {
   const [, sign, whole, fraction] = text.match(/^([-+]?)(\d*)(?:[.,](\d+))?$/) ?? [];
   if (!whole && !fraction) throw new Error("Write a number, such as 12 or 0.5.");
   if (/^[-+]?[1-9]\d{0,2},\d{3}$/.test(text)) {
-    throw new Error(`Write ${text.replace(",", "")} or ${text.replace(",", ".")}: the comma could mean either.`);
+    throw new Error(
+      `Write ${text.replace(",", "")} or ${text.replace(",", ".")}: the comma could mean either.`,
+    );
   }
   return new Exact(`${sign.replace("+", "")}${BigInt(whole || 0)}${fraction ? `.${fraction}` : ""}`);
 }
@@ -25,13 +27,17 @@ function readJson(text) {
 }
 
 /** A list is typed with commas between its items, and quotes around an item that holds a comma. */
-export const writeList = (items) => items.map((item) => (/[,"]|^\s|\s$|^$/.test(item) ? `"${item.replaceAll('"', '""')}"` : item)).join(", ");
+export const writeList = (items) =>
+  items.map((item) => (/[,"]|^\s|\s$|^$/.test(item) ? `"${item.replaceAll('"', '""')}"` : item)).join(", ");
 
 export const readList = (text) =>
-  [...text.matchAll(/"((?:[^"]|"")*)"(?=\s*(?:,|$))|[^,\s][^,]*/g)].map(([bare, quoted]) => quoted?.replaceAll('""', '"') ?? bare.trim());
+  [...text.matchAll(/"((?:[^"]|"")*)"(?=\s*(?:,|$))|[^,\s][^,]*/g)].map(
+    ([bare, quoted]) => quoted?.replaceAll('""', '"') ?? bare.trim(),
+  );
 
 /** An option is a value, or `[value, label]`. */
-const pairs = (options) => options.map((option) => (Array.isArray(option) ? option : [option, String(option)]));
+const pairs = (options) =>
+  options.map((option) => (Array.isArray(option) ? option : [option, String(option)]));
 
 function typed(element, value, parse = (text) => text, trim = true) {
   element.value = value ?? "";
@@ -46,13 +52,23 @@ const CODE = { rows: 8, spellcheck: "false", autocapitalize: "none" };
 
 /** Each gives the control, and a function that reads it. An empty one reads as undefined. */
 const CONTROLS = {
-  text: (attributes, value) => typed(h("input", { autocomplete: "off", autocapitalize: "none", ...attributes }), value),
+  text: (attributes, value) =>
+    typed(h("input", { autocomplete: "off", autocapitalize: "none", ...attributes }), value),
   password: (attributes, value) =>
-    typed(h("input", { type: "password", autocomplete: "new-password", ...attributes }), value, undefined, false),
+    typed(
+      h("input", { type: "password", autocomplete: "new-password", ...attributes }),
+      value,
+      undefined,
+      false,
+    ),
   number: (attributes, value) =>
     typed(h("input", { inputmode: "decimal", autocomplete: "off", ...attributes }), value, readNumber),
   list: (attributes, items) =>
-    typed(h("input", { autocomplete: "off", autocapitalize: "none", ...attributes }), items && writeList(items), readList),
+    typed(
+      h("input", { autocomplete: "off", autocapitalize: "none", ...attributes }),
+      items && writeList(items),
+      readList,
+    ),
   textarea: (attributes, value) => typed(h("textarea", { rows: 3, ...attributes }), value),
   code: (attributes, value) => typed(h("textarea.mono", { ...CODE, ...attributes }), value, undefined, false),
   json: (attributes, value) =>
@@ -62,7 +78,9 @@ const CONTROLS = {
     return [box, () => box.checked];
   },
   select(attributes, value, options) {
-    const shown = options.map(([each, label]) => h("option", { value: each ?? "", selected: each === value }, label));
+    const shown = options.map(([each, label]) =>
+      h("option", { value: each ?? "", selected: each === value }, label),
+    );
     const select = h("select", attributes, shown);
     return [select, () => (select.value === "" ? undefined : options[select.selectedIndex][0])];
   },
@@ -77,7 +95,11 @@ const CONTROLS = {
 
 function buttonGroup(type, { id, onchange }, chosen, options) {
   const inputs = options.map(([value]) => h("input", { type, name: id, checked: chosen.includes(value) }));
-  const group = h(".row", { onchange }, options.map(([, label], index) => h("label.button.choice", inputs[index], label)));
+  const group = h(
+    ".row",
+    { onchange },
+    options.map(([, label], index) => h("label.button.choice", inputs[index], label)),
+  );
   return [group, () => options.filter((_, index) => inputs[index].checked).map(([value]) => value)];
 }
 
@@ -85,7 +107,11 @@ function buttonGroup(type, { id, onchange }, chosen, options) {
  * field("request.quantity", "Quantity", {type: "number", required: true, hint: "…"}).
  * `type` is a key of CONTROLS; other options are the control's attributes. The result has `control` and `read()`.
  */
-export function field(name, label, { type = "text", value, options = [], hint, required, ...attributes } = {}) {
+export function field(
+  name,
+  label,
+  { type = "text", value, options = [], hint, required, ...attributes } = {},
+) {
   const [id, error] = [uniqueId(), h("p.error", { id: uniqueId() })];
   const help = hint && h("p.hint", { id: uniqueId() }, hint);
   const described = { "aria-describedby": [help?.id, error.id].join(" ").trim() };
@@ -93,7 +119,12 @@ export function field(name, label, { type = "text", value, options = [], hint, r
   const [control, read] = CONTROLS[type](common, value, pairs(options));
   const element = type.startsWith("choice")
     ? h("fieldset.field", described, h("legend", label), control, help, error)
-    : h(".field", type === "checkbox" ? h("label.tick", control, label) : [h("label", { for: id }, label), control], help, error);
+    : h(
+        ".field",
+        type === "checkbox" ? h("label.tick", control, label) : [h("label", { for: id }, label), control],
+        help,
+        error,
+      );
   const complain = (message) => {
     error.textContent = message;
     control.ariaInvalid = message ? "true" : null;
@@ -105,7 +136,9 @@ export function field(name, label, { type = "text", value, options = [], hint, r
 }
 
 const fieldsIn = (root) =>
-  [...root.querySelectorAll(".field")].filter((element) => fields.has(element) && !element.closest("[hidden]"));
+  [...root.querySelectorAll(".field")].filter(
+    (element) => fields.has(element) && !element.closest("[hidden]"),
+  );
 
 /** The body that the fields under `root` make: "a.b[0]" nests, and a name given as a list is taken step by step. */
 export function values(root) {
@@ -116,7 +149,8 @@ export function values(root) {
     try {
       const value = read();
       if (value !== undefined) put(body, steps(name), value);
-      else if (required) throw new Error(element.matches("fieldset, :has(select)") ? "Choose one." : "Fill this in.");
+      else if (required)
+        throw new Error(element.matches("fieldset, :has(select)") ? "Choose one." : "Fill this in.");
     } catch (error) {
       errors.push({ field: place(name), message: error.message });
     }
@@ -126,15 +160,24 @@ export function values(root) {
 }
 
 const steps = (name) =>
-  Array.isArray(name) ? name : name.match(/[^.[\]]+|\[\d+\]/g).map((step) => (step[0] === "[" ? Number(step.slice(1, -1)) : step));
+  Array.isArray(name)
+    ? name
+    : name.match(/[^.[\]]+|\[\d+\]/g).map((step) => (step[0] === "[" ? Number(step.slice(1, -1)) : step));
 
 const place = (name) =>
-  steps(name).map((step, index) => (typeof step === "number" ? `[${step}]` : index ? `.${step}` : step)).join("");
+  steps(name)
+    .map((step, index) => (typeof step === "number" ? `[${step}]` : index ? `.${step}` : step))
+    .join("");
 
 function put(target, [step, ...rest], value) {
   if (!Object.hasOwn(target, step) || !rest.length) {
     const member = rest.length ? (typeof rest[0] === "number" ? [] : {}) : value;
-    Object.defineProperty(target, step, { value: member, enumerable: true, writable: true, configurable: true });
+    Object.defineProperty(target, step, {
+      value: member,
+      enumerable: true,
+      writable: true,
+      configurable: true,
+    });
   }
   if (rest.length) put(target[step], rest, value);
 }
@@ -155,7 +198,10 @@ export function showErrors(root, problem) {
     else if (!wrong.has(home)) home.complain(exact ? message.replace(`${at}: `, "") : placed);
     wrong.add(home);
   }
-  shown.find((each) => wrong.has(each))?.element.querySelector("input, select, textarea")?.focus();
+  shown
+    .find((each) => wrong.has(each))
+    ?.element.querySelector("input, select, textarea")
+    ?.focus();
   return homeless.join(" ");
 }
 
@@ -175,7 +221,13 @@ export function form(content, label, submit, { kind = "primary", buttons = [] } 
       }
     });
   };
-  const element = h("form.stack", { novalidate: true, onsubmit, onreset: () => show(null) }, content, h(".row", send, buttons), error);
+  const element = h(
+    "form.stack",
+    { novalidate: true, onsubmit, onreset: () => show(null) },
+    content,
+    h(".row", send, buttons),
+    error,
+  );
   return element;
 }
 

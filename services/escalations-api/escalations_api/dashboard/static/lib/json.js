@@ -16,7 +16,9 @@ export class Exact extends Number {
 
 export function fromJson(text) {
   return JSON.parse(text, (_key, value, context) =>
-    typeof value === "number" && context && context.source !== String(value) ? new Exact(context.source) : value,
+    typeof value === "number" && context && context.source !== String(value)
+      ? new Exact(context.source)
+      : value,
   );
 }
 
@@ -33,5 +35,7 @@ export function toJson(value, indent = "", margin = "\n") {
           .filter(([, member]) => member !== undefined)
           .map(([key, member]) => `${JSON.stringify(key)}:${indent && " "}${toJson(member, indent, inner)}`),
       ];
-  return members.length ? open + inner + members.join(`,${inner}`) + (indent && margin) + close : open + close;
+  return members.length
+    ? open + inner + members.join(`,${inner}`) + (indent && margin) + close
+    : open + close;
 }

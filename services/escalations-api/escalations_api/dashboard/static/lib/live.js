@@ -59,7 +59,8 @@ function connect() {
   for (const type of ["row", "gone", "sync", "ping", "revoked"]) source.addEventListener(type, share);
   source.onerror = () => {
     // A refused stream does not say why. An ordinary call finds out whether the session has ended.
-    if (source.readyState === EventSource.CLOSED) rows.get("/api/me").catch((error) => report(error, () => {}));
+    if (source.readyState === EventSource.CLOSED)
+      rows.get("/api/me").catch((error) => report(error, () => {}));
     disconnect();
     share({ type: "broke" });
     retry = setTimeout(connect, RETRY_MS);
@@ -90,6 +91,8 @@ function watch() {
 }
 
 otherTabs.onmessage = ({ data }) => hear(data);
-addEventListener("offline", () => rows.get("/api/me").catch((error) => report(error, () => source?.onerror())));
+addEventListener("offline", () =>
+  rows.get("/api/me").catch((error) => report(error, () => source?.onerror())),
+);
 setInterval(watch, 500);
 lead();

@@ -18,7 +18,8 @@ let loadAgain = false;
 
 export const state = { loaded: false, more: false, problem: null };
 
-export const myRows = () => [...pending.values()].sort((a, b) => a.priority - b.priority || (a.id < b.id ? -1 : 1));
+export const myRows = () =>
+  [...pending.values()].sort((a, b) => a.priority - b.priority || (a.id < b.id ? -1 : 1));
 
 /** How a row that was mine ended, if this page heard of it. */
 export const ending = (id) => ended.get(id);
@@ -34,7 +35,8 @@ export function watch(listener) {
 const tell = () => listeners.forEach((listener) => listener());
 
 function apply(row) {
-  if (row.status === "pending" && !ended.has(row.id) && may(row.role, row.metadata)) return pending.set(row.id, row);
+  if (row.status === "pending" && !ended.has(row.id) && may(row.role, row.metadata))
+    return pending.set(row.id, row);
   if (pending.delete(row.id) && row.endedAt) ended.set(row.id, row);
   if (ended.size > ENDED_KEPT) ended.delete(ended.keys().next().value);
 }

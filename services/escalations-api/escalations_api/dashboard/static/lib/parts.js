@@ -12,22 +12,31 @@ export const empty = (title, next, ...buttons) => h(".empty", h("strong", title)
 
 /** facts({Container: "S1", Reason: null}) lists the names that have a value. */
 export function facts(values) {
-  const known = Object.entries(values).filter(([, value]) => value != null && value !== "" && value !== false);
-  return h("dl.facts", known.map(([name, value]) => [h("dt", name), h("dd", value)]));
+  const known = Object.entries(values).filter(
+    ([, value]) => value != null && value !== "" && value !== false,
+  );
+  return h(
+    "dl.facts",
+    known.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 }
 
 /** Text as it is, and anything else as indented JSON. */
-export const code = (value) => h("pre.code", { tabindex: 0 }, typeof value === "string" ? value : toJson(value, "  "));
+export const code = (value) =>
+  h("pre.code", { tabindex: 0 }, typeof value === "string" ? value : toJson(value, "  "));
 
 export const card = (title, ...content) => h("section.card.stack", title && h("h2", title), content);
 
 /** "emergency-stop" and "scrapReason" as a person would write them. */
 export function words(name) {
-  const spaced = name.replace(/[-_]+/g, " ").replace(/(?<=[a-z])[A-Z](?=[a-z])/g, (letter) => ` ${letter.toLowerCase()}`);
+  const spaced = name
+    .replace(/[-_]+/g, " ")
+    .replace(/(?<=[a-z])[A-Z](?=[a-z])/g, (letter) => ` ${letter.toLowerCase()}`);
   return spaced.charAt(0).toUpperCase() + spaced.slice(1);
 }
 
-export const count = (number, noun, plural = `${noun}s`) => `${number.toLocaleString()} ${number === 1 ? noun : plural}`;
+export const count = (number, noun, plural = `${noun}s`) =>
+  `${number.toLocaleString()} ${number === 1 ? noun : plural}`;
 
 /** A passing word at the foot of the window, or in the open dialog, which would hide it. */
 export function toast(text, tone = "") {
@@ -58,7 +67,17 @@ export function tabs(views, param) {
   const panel = h("div", { role: "tabpanel", id: uniqueId() });
   const slug = (name) => name.toLowerCase().replaceAll(" ", "-");
   const buttons = names.map((name, index) =>
-    h("button", { type: "button", role: "tab", id: uniqueId(), "aria-controls": panel.id, onclick: () => choose(index) }, name),
+    h(
+      "button",
+      {
+        type: "button",
+        role: "tab",
+        id: uniqueId(),
+        "aria-controls": panel.id,
+        onclick: () => choose(index),
+      },
+      name,
+    ),
   );
 
   function show(chosen) {

@@ -36,7 +36,9 @@ export function catchScans(search, open) {
     const gap = event.timeStamp - lastKeyAt;
     if (target === search || target.matches("textarea")) return;
     // In a field, Enter would press the form's button. On the floor it never does.
-    const scanned = target.matches(TYPED_IN) ? onFloor || (burst >= BURST_LENGTH && gap < 2 * BURST_GAP_MS) : gap < SCAN_MS;
+    const scanned = target.matches(TYPED_IN)
+      ? onFloor || (burst >= BURST_LENGTH && gap < 2 * BURST_GAP_MS)
+      : gap < SCAN_MS;
     if (!scanned) return;
     event.preventDefault();
     if (target.matches(TYPED_IN)) target.dispatchEvent(new Event("scanned", { bubbles: true }));
@@ -57,11 +59,13 @@ export function catchScans(search, open) {
     (event) => {
       if (event.key === "Enter") onEnter(event);
       else if (event.key === "Tab" && event.timeStamp - lastKeyAt > BURST_GAP_MS) lastKeyAt = -Infinity;
-      else if (event.key?.length === 1 && !event.metaKey && event.ctrlKey === event.altKey) onCharacter(event);
+      else if (event.key?.length === 1 && !event.metaKey && event.ctrlKey === event.altKey)
+        onCharacter(event);
     },
     true,
   );
 
   // A tapped button must not keep the focus, or a scanner that read nothing would press it with a bare Enter.
-  if (onFloor) addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur(), true);
+  if (onFloor)
+    addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur(), true);
 }

@@ -9,21 +9,52 @@ const PAGE_SIZE = 50;
 // A column is `[title, (item) => content, kind?]`. Its kind is a class: "number", "nowrap", "mono" or "actions".
 
 const head = (columns) =>
-  h("thead", h("tr", columns.map(([title, , kind]) =>
-    h(kind === "number" ? "th.number" : "th", { scope: "col" }, kind === "actions" ? h("span.unseen", title) : title))));
+  h(
+    "thead",
+    h(
+      "tr",
+      columns.map(([title, , kind]) =>
+        h(
+          kind === "number" ? "th.number" : "th",
+          { scope: "col" },
+          kind === "actions" ? h("span.unseen", title) : title,
+        ),
+      ),
+    ),
+  );
 
 const line = (columns, item) =>
-  h("tr", { "data-id": item?.id ?? "" }, columns.map(([title, cell, kind = ""]) =>
-    h(`td.${kind}`, { "data-label": title }, kind === "actions" ? h(".row", cell(item)) : cell(item))));
+  h(
+    "tr",
+    { "data-id": item?.id ?? "" },
+    columns.map(([title, cell, kind = ""]) =>
+      h(`td.${kind}`, { "data-label": title }, kind === "actions" ? h(".row", cell(item)) : cell(item)),
+    ),
+  );
 
 /** Items that are already at hand. `nothing` is shown if there are none. */
 export function table(columns, items, nothing) {
-  return h(".table", items.length ? h("table", head(columns), h("tbody", items.map((item) => line(columns, item)))) : nothing);
+  return h(
+    ".table",
+    items.length
+      ? h(
+          "table",
+          head(columns),
+          h(
+            "tbody",
+            items.map((item) => line(columns, item)),
+          ),
+        )
+      : nothing,
+  );
 }
 
 /** One page of a list that is already at hand, for `pagedTable`. */
 export function pageOf(items, { limit, cursor = 0 }) {
-  return { items: items.slice(cursor, cursor + limit), nextCursor: cursor + limit < items.length ? cursor + limit : null };
+  return {
+    items: items.slice(cursor, cursor + limit),
+    nextCursor: cursor + limit < items.length ? cursor + limit : null,
+  };
 }
 
 /** Runs `change`. If that replaces the row that has the keyboard's focus, the same item's new row gets it. */
@@ -32,7 +63,8 @@ function keepingFocus(body, change) {
   const row = [...body.rows].find((each) => each.contains(document.activeElement));
   const index = controls(row).indexOf(document.activeElement);
   change();
-  if (row && !row.isConnected) controls([...body.rows].find((each) => each.dataset.id === row.dataset.id))[index]?.focus();
+  if (row && !row.isConnected)
+    controls([...body.rows].find((each) => each.dataset.id === row.dataset.id))[index]?.focus();
 }
 
 /**

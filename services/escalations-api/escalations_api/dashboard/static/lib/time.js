@@ -7,7 +7,8 @@ const skew = me.now - (performance.timeOrigin + performance.getEntriesByType("na
 
 export const now = () => Date.now() + skew;
 
-export const clock = (moment) => new Date(moment).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });
+export const clock = (moment) =>
+  new Date(moment).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });
 
 /** "02:14:07" today, with the date on any other day. */
 export function stamp(moment) {

@@ -15,16 +15,25 @@ import { alarmTone, recipeName, stateOf, unitsOf } from "./picture.js";
 const REFRESH = { everyMs: 2000 };
 const WAIT_SEC = 10;
 
-const JOB_STATES = { queued: "Waiting for a place", placed: "About to be sent", sent: "Sent", accepted: "Accepted" };
+const JOB_STATES = {
+  queued: "Waiting for a place",
+  placed: "About to be sent",
+  sent: "Sent",
+  accepted: "Accepted",
+};
 const FAULTS = { jam: "Cause a jam", reject: "Cause a reject", outage: "Cause an outage" };
 
 export const recipesOf = ({ recipes }) =>
-  Object.entries(recipes).flatMap(([id, versions]) => versions.map((version) => [{ id, version }, recipeName({ id, version })]));
+  Object.entries(recipes).flatMap(([id, versions]) =>
+    versions.map((version) => [{ id, version }, recipeName({ id, version })]),
+  );
 
 function replyOf({ status, resolution }) {
-  if (status !== "resolved") return [`was not sent: its row ${status === "expired" ? "expired" : "was cancelled"}`, "warn"];
+  if (status !== "resolved")
+    return [`was not sent: its row ${status === "expired" ? "expired" : "was cancelled"}`, "warn"];
   if (resolution.status === "accepted") return ["accepted", ""];
-  if (resolution.status === "refused") return [`refused${resolution.reason ? `: ${resolution.reason}` : ""}`, "bad"];
+  if (resolution.status === "refused")
+    return [`refused${resolution.reason ? `: ${resolution.reason}` : ""}`, "bad"];
   return ["got no reply, and may or may not have run. Look at the machine", "warn"];
 }
 
@@ -50,28 +59,51 @@ function commander({ siteId, lineId }, { machineId, role }, reply) {
   return async (op, args = {}) => {
     const metadata = { siteId, lineId, machineId, op, args };
     const description = `${words(op)} on ${machineId}`;
-    awaitReply(await rows.post("/api/escalations", { role, type: "machine-command", subtype: op, description, timeout: "1m", metadata }), words(op));
+    awaitReply(
+      await rows.post("/api/escalations", {
+        role,
+        type: "machine-command",
+        subtype: op,
+        description,
+        timeout: "1m",
+        metadata,
+      }),
+      words(op),
+    );
   };
 }
 
 function commands(spec, send) {
   const changeover = () => {
-    const recipe = field("recipe", "To the recipe", { type: "select", options: recipesOf(spec), required: true });
+    const recipe = field("recipe", "To the recipe", {
+      type: "select",
+      options: recipesOf(spec),
+      required: true,
+    });
     ask(`Change ${spec.machineId} over`, recipe, "Change over", (args) => send("changeover", args));
   };
-  const plain = ["start", "stop", "pause", "resume", "report-state"].map((op) => action(words(op), () => send(op)));
+  const plain = ["start", "stop", "pause", "resume", "report-state"].map((op) =>
+    action(words(op), () => send(op)),
+  );
   return h(".row", { role: "group", "aria-label": "Commands" }, plain, action("Changeover", changeover));
 }
 
 function faults(machineId, reply) {
-  const cause = (fault) => async () => fill(reply, h("p.notice", (await demo.post("/faults", { machineId, fault })).message));
-  return h(".row", Object.entries(FAULTS).map(([fault, label]) => action(label, cause(fault))), h("span.hint", "Only in the demo"));
+  const cause = (fault) => async () =>
+    fill(reply, h("p.notice", (await demo.post("/faults", { machineId, fault })).message));
+  return h(
+    ".row",
+    Object.entries(FAULTS).map(([fault, label]) => action(label, cause(fault))),
+    h("span.hint", "Only in the demo"),
+  );
 }
 
 function present(machine, send) {
   const { software, recipe, alarms, jobs, queue, queueLength, unknownJobs } = machine;
   const acknowledge = ({ alarmId, acknowledgedBy }) =>
-    acknowledgedBy ? `Acknowledged by ${acknowledgedBy}` : send && action("Acknowledge", () => send("ack-alarm", { alarmId }));
+    acknowledgedBy
+      ? `Acknowledged by ${acknowledgedBy}`
+      : send && action("Acknowledge", () => send("ack-alarm", { alarmId }));
   const alarmColumns = [
     ["Alarm", (alarm) => [badge(words(alarm.level), alarmTone(alarm)), " ", alarm.text]],
     ["Since", (alarm) => when(alarm.since)],
@@ -93,7 +125,11 @@ function present(machine, send) {
   return [
     summary,
     alarms.length > 0 && table(alarmColumns, alarms),
-    table(jobColumns, [...jobs, ...queue], empty("No job", "Jobs come from routes that stop at this machine.")),
+    table(
+      jobColumns,
+      [...jobs, ...queue],
+      empty("No job", "Jobs come from routes that stop at this machine."),
+    ),
     queueLength > queue.length && h("p.muted", `And ${queueLength - queue.length} more waiting.`),
   ];
 }
@@ -105,9 +141,17 @@ function messages(base, machineId, refused) {
     ["Message", ({ payload, refusal }) => [refusal && h("p.error", refusal), h("code.payload", payload)]],
   ];
   const nothing = refused
-    ? empty("Nothing was refused", "A message that is malformed, or matches no job, is listed here with the reason.")
+    ? empty(
+        "Nothing was refused",
+        "A message that is malformed, or matches no job, is listed here with the reason.",
+      )
     : empty("No message yet", "Check that the machine has its credentials, and can reach the broker.");
-  return pagedTable(columns, (paging) => gateway.get(`${base}/messages`, { machineId, refused, ...paging }), nothing, REFRESH);
+  return pagedTable(
+    columns,
+    (paging) => gateway.get(`${base}/messages`, { machineId, refused, ...paging }),
+    nothing,
+    REFRESH,
+  );
 }
 
 export function openMachine(line, machineId) {

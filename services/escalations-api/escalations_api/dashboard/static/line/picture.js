@@ -8,12 +8,17 @@ const MOST_CHIPS = 6;
 const MOST_SLOTS = 8;
 
 const LEVELS = ["info", "warning", "critical", "emergency"];
-const TROUBLES = { clock: "Its clock is wrong", gap: "Some of its messages are missing", "unsent-writes": "Its writes did not reach Plex" };
+const TROUBLES = {
+  clock: "Its clock is wrong",
+  gap: "Some of its messages are missing",
+  "unsent-writes": "Its writes did not reach Plex",
+};
 
 export const recipeName = (recipe) => recipe && `${recipe.id} v${recipe.version}`;
 
 export const unitsOf = ({ units, unitCount }) =>
-  units.map(({ unitId }) => unitId).join(", ") + (unitCount > units.length ? ` and ${unitCount - units.length} more` : "");
+  units.map(({ unitId }) => unitId).join(", ") +
+  (unitCount > units.length ? ` and ${unitCount - units.length} more` : "");
 
 export const alarmTone = ({ level }) => ["", "warn", "bad", "bad"][LEVELS.indexOf(level)];
 
@@ -30,7 +35,10 @@ function concernsOf({ alarms, troubles, online, lastSeen, hasCredentials }, here
   const worstFirst = alarms.toSorted((a, b) => LEVELS.indexOf(b.level) - LEVELS.indexOf(a.level));
   return [
     stopped > 0 && [`${count(stopped, "unit")} stopped`, "bad"],
-    ...worstFirst.map((alarm) => [`${alarm.level === "info" ? "Note" : "Alarm"}: ${alarm.text}`, alarmTone(alarm)]),
+    ...worstFirst.map((alarm) => [
+      `${alarm.level === "info" ? "Note" : "Alarm"}: ${alarm.text}`,
+      alarmTone(alarm),
+    ]),
     ...troubles.filter((trouble) => TROUBLES[trouble]).map((trouble) => [TROUBLES[trouble], "warn"]),
     !online && lastSeen && [["Last heard ", since(lastSeen), " ago"], "bad"],
     !hasCredentials && !online && ["Needs credentials, from Setup", "warn"],
@@ -41,42 +49,68 @@ function machineFace(machine, here) {
   const { machineId, process, jobs, queueDepth, queueLength } = machine;
   const [state, stateTone] = stateOf(machine);
   const concerns = concernsOf(machine, here);
-  const tone = ["bad", "warn"].find((each) => [stateTone, ...concerns.map(([, its]) => its)].includes(each)) ?? "";
+  const tone =
+    ["bad", "warn"].find((each) => [stateTone, ...concerns.map(([, its]) => its)].includes(each)) ?? "";
   const job = jobs.find(({ units }) => units.some((unit) => unit.state === "started")) ?? jobs[0];
-  const slots = Array.from({ length: Math.min(queueDepth, MOST_SLOTS) }, (_, index) => h(index < jobs.length ? "i.taken" : "i"));
-  return h(`span.face.${tone}`,
+  const slots = Array.from({ length: Math.min(queueDepth, MOST_SLOTS) }, (_, index) =>
+    h(index < jobs.length ? "i.taken" : "i"),
+  );
+  return h(
+    `span.face.${tone}`,
     h("span.name", h("strong", machineId), h("span.muted", process)),
     h(`span.state.${stateTone}`, { "data-mode": machine.online && machine.mode }, state),
     h("span", job ? unitsOf(job) : h("span.muted", "No job")),
     h("span.muted.small", recipeName(job?.recipe ?? machine.recipe)),
-    h("span.slots.small", h("span", slots), `${jobs.length} of ${queueDepth}`, queueLength > 0 && `, ${queueLength} waiting`),
-    h("span.concerns.small", concerns.slice(0, 2).map(([text, its]) => h(`span.${its}`, text))),
+    h(
+      "span.slots.small",
+      h("span", slots),
+      `${jobs.length} of ${queueDepth}`,
+      queueLength > 0 && `, ${queueLength} waiting`,
+    ),
+    h(
+      "span.concerns.small",
+      concerns.slice(0, 2).map(([text, its]) => h(`span.${its}`, text)),
+    ),
   );
 }
 
 function peopleFace({ exit, receivers }, units) {
-  const due = (role) => units.filter(({ nextStation, status }) => nextStation === role && status === "moving").length;
+  const due = (role) =>
+    units.filter(({ nextStation, status }) => nextStation === role && status === "moving").length;
   const person = (role, what) =>
-    h("span.person",
+    h(
+      "span.person",
       h("span.name", h("strong", role), h("span.muted", what)),
       h("span.muted", due(role) ? `${count(due(role), "unit")} coming` : "Nothing coming"),
     );
   const others = receivers.filter((role) => role !== exit).toSorted((a, b) => due(b) - due(a));
-  return h("span.face", person(exit, "exit"), others.slice(0, 2).map((role) => person(role, "by hand")));
+  return h(
+    "span.face",
+    person(exit, "exit"),
+    others.slice(0, 2).map((role) => person(role, "by hand")),
+  );
 }
 
 function belt(here) {
   const stoppedFirst = here.toSorted((a, b) => (b.status === "waiting") - (a.status === "waiting"));
-  const chips = stoppedFirst.slice(0, MOST_CHIPS).map(({ unitId, status }) => h(status === "waiting" ? "span.chip.bad" : "span.chip", unitId));
+  const chips = stoppedFirst
+    .slice(0, MOST_CHIPS)
+    .map(({ unitId, status }) => h(status === "waiting" ? "span.chip.bad" : "span.chip", unitId));
   return [h("span.chips", chips), here.length > 2 && h("span.muted", count(here.length, "unit"))];
 }
 
 /** Gives the element, with `update(board)`. A tap on a machine calls `open(machineId)`. */
 export function picture(line, open) {
   const station = (tile) => ({ tile, under: h(".belt.small") });
-  const machines = line.machines.map(({ machineId }) => station(h("button.tile", { type: "button", onclick: () => open(machineId) })));
+  const machines = line.machines.map(({ machineId }) =>
+    station(h("button.tile", { type: "button", onclick: () => open(machineId) })),
+  );
   const people = station(h(".tile.people"));
-  const element = h("ol.picture.plain", { "aria-label": "Stations" }, [...machines, people].map(({ tile, under }) => h("li", tile, under)));
+  const element = h(
+    "ol.picture.plain",
+    { "aria-label": "Stations" },
+    [...machines, people].map(({ tile, under }) => h("li", tile, under)),
+  );
 
   function update(board) {
     const at = Map.groupBy(board.units, ({ station: name }) => name);
@@ -86,7 +120,11 @@ export function picture(line, open) {
       redraw(machines[index].under, here, belt);
     });
     redraw(people.tile, board.units, (units) => peopleFace(line.roles, units));
-    redraw(people.under, [...new Set([line.roles.exit, ...line.roles.receivers])].flatMap((role) => at.get(role) ?? []), belt);
+    redraw(
+      people.under,
+      [...new Set([line.roles.exit, ...line.roles.receivers])].flatMap((role) => at.get(role) ?? []),
+      belt,
+    );
   }
 
   return Object.assign(element, { update });

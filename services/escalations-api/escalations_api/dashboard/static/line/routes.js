@@ -14,13 +14,23 @@ const distinct = (values) => [...new Set(values)];
 
 function cancel({ id }) {
   const consequence = "Its jobs are cancelled, and the operator gets a row to take its units off the line.";
-  confirm("Cancel this route?", consequence, "Cancel the route", () => gateway.post(path`/api/routes/${id}/cancel`));
+  confirm("Cancel this route?", consequence, "Cancel the route", () =>
+    gateway.post(path`/api/routes/${id}/cancel`),
+  );
 }
 
 /** `units()` gives those of the latest board. */
 export function routesTable(units, mayRun, everyMs) {
   const columns = [
-    ["Units", ({ unitIds }) => h(".row.unit-links", unitIds.slice(0, MOST_NAMED).map(traceLink), unitIds.length > MOST_NAMED && `and ${unitIds.length - MOST_NAMED} more`)],
+    [
+      "Units",
+      ({ unitIds }) =>
+        h(
+          ".row.unit-links",
+          unitIds.slice(0, MOST_NAMED).map(traceLink),
+          unitIds.length > MOST_NAMED && `and ${unitIds.length - MOST_NAMED} more`,
+        ),
+    ],
     ["Order", ({ orderRef }) => orderRef],
     ["Where", ({ places }) => places.join(", ")],
     ["Status", ({ statuses }) => h(".row", statuses.map(statusBadge))],
@@ -34,6 +44,13 @@ export function routesTable(units, mayRun, everyMs) {
       places: distinct(its.map(whereabouts)),
       statuses: distinct(its.map(({ status }) => status)),
     }));
-  const nothing = empty("No unit is on its way", mayRun ? "Start a route to send some down the line." : "Units appear here when a route starts.");
-  return h("section.stack.routes", h("h2", "On their way"), pagedTable(columns, (paging) => pageOf(routes(), paging), nothing, { everyMs }));
+  const nothing = empty(
+    "No unit is on its way",
+    mayRun ? "Start a route to send some down the line." : "Units appear here when a route starts.",
+  );
+  return h(
+    "section.stack.routes",
+    h("h2", "On their way"),
+    pagedTable(columns, (paging) => pageOf(routes(), paging), nothing, { everyMs }),
+  );
 }

@@ -24,7 +24,10 @@ function unitLines() {
     const index = lines.length;
     const cells = COLUMNS.map(([name, label, options], column) => {
       const onscanned = () => (lines[index + 1] ?? add())[column].control.focus();
-      return field(`units[${index}].${name}`, [label, h("span.unseen", ` ${index + 1}`)], { onscanned, ...options });
+      return field(`units[${index}].${name}`, [label, h("span.unseen", ` ${index + 1}`)], {
+        onscanned,
+        ...options,
+      });
     });
     element.append(h(".unit", cells));
     lines.push(cells);
@@ -44,39 +47,81 @@ function stationsEditor(line, changed) {
     summary.textContent = chosen.join(" → ") || "Tap the stations, in order.";
     changed(chosen);
   };
-  const pad = h(".row", { hidden: true },
-    offered.map((name) => button(name, edit(() => chosen.push(name)))),
-    button("Undo", edit(() => chosen.pop()), "quiet"),
+  const pad = h(
+    ".row",
+    { hidden: true },
+    offered.map((name) =>
+      button(
+        name,
+        edit(() => chosen.push(name)),
+      ),
+    ),
+    button(
+      "Undo",
+      edit(() => chosen.pop()),
+      "quiet",
+    ),
   );
-  const change = button("Change", edit(() => {
-    [pad.hidden, change.hidden, chosen.length] = [false, true, 0];
-    pad.firstChild.focus();
-  }));
+  const change = button(
+    "Change",
+    edit(() => {
+      [pad.hidden, change.hidden, chosen.length] = [false, true, 0];
+      pad.firstChild.focus();
+    }),
+  );
   edit(() => {})();
-  return { chosen, element: h(".stack.tight", h(".row.spread", h("div", h("strong", "Stations"), summary), change), pad) };
+  return {
+    chosen,
+    element: h(".stack.tight", h(".row.spread", h("div", h("strong", "Stations"), summary), change), pad),
+  };
 }
 
 export function startRoute(line) {
   const key = crypto.randomUUID(); // so that a repeat, after an answer was lost, starts no second route
-  const recipes = line.machines.filter((machine) => recipesOf(machine).length > 1).map((machine) => {
-    const options = recipesOf(machine);
-    // With one recipe, its last version is the default. With several, somebody has to choose.
-    const usual = Object.keys(machine.recipes).length === 1 ? { value: options.at(-1)[0], options } : { options: [[undefined, "Choose…"], ...options] };
-    return [machine.machineId, field(["recipes", machine.machineId], `Recipe on ${machine.machineId}`, { type: "select", required: true, ...usual })];
-  });
-  const stations = stationsEditor(line, (chosen) => recipes.forEach(([machineId, element]) => (element.hidden = !chosen.includes(machineId))));
+  const recipes = line.machines
+    .filter((machine) => recipesOf(machine).length > 1)
+    .map((machine) => {
+      const options = recipesOf(machine);
+      // With one recipe, its last version is the default. With several, somebody has to choose.
+      const usual =
+        Object.keys(machine.recipes).length === 1
+          ? { value: options.at(-1)[0], options }
+          : { options: [[undefined, "Choose…"], ...options] };
+      return [
+        machine.machineId,
+        field(["recipes", machine.machineId], `Recipe on ${machine.machineId}`, {
+          type: "select",
+          required: true,
+          ...usual,
+        }),
+      ];
+    });
+  const stations = stationsEditor(line, (chosen) =>
+    recipes.forEach(([machineId, element]) => (element.hidden = !chosen.includes(machineId))),
+  );
   const units = unitLines();
 
   async function submit({ units: typed = [{}], ...rest }) {
     const unnamed = Array.from(typed).findIndex((unit) => !unit?.unitId);
     if (unnamed >= 0) throw Problem.at(`units[${unnamed}].unitId`, "Scan or type the unit.");
-    await gateway.post("/api/routes", { key, siteId: line.siteId, lineId: line.lineId, stations: stations.chosen, units: typed, ...rest });
+    await gateway.post("/api/routes", {
+      key,
+      siteId: line.siteId,
+      lineId: line.lineId,
+      stations: stations.chosen,
+      units: typed,
+      ...rest,
+    });
     toast(`Started a route for ${count(typed.length, "unit")}.`);
   }
 
   const content = [
     stations.element,
-    h(".fields", field("orderRef", ["Order", h("span.hint", " (optional)")]), recipes.map(([, element]) => element)),
+    h(
+      ".fields",
+      field("orderRef", ["Order", h("span.hint", " (optional)")]),
+      recipes.map(([, element]) => element),
+    ),
     units,
     h("p.hint", "Only the unit is needed. Scrap is booked on its container."),
   ];

@@ -21,17 +21,31 @@ let workcenters = [];
 let entries = [];
 
 function line(entry) {
-  const status = workcenters.find(({ id }) => id === entry.workcenter)?.statuses.find(({ key }) => key === entry.statusKey);
-  return h("li",
-    h(".row.spread", h("strong", status ? `Status: ${status.name}` : describe(entry)), stateBadge(entry.state)),
-    h("p.muted.small", when(entry.createdAt), entry.workcenter && ` · ${entry.workcenter}`, entry.state !== "queued" && ` · ${entry.result}`),
+  const status = workcenters
+    .find(({ id }) => id === entry.workcenter)
+    ?.statuses.find(({ key }) => key === entry.statusKey);
+  return h(
+    "li",
+    h(
+      ".row.spread",
+      h("strong", status ? `Status: ${status.name}` : describe(entry)),
+      stateBadge(entry.state),
+    ),
+    h(
+      "p.muted.small",
+      when(entry.createdAt),
+      entry.workcenter && ` · ${entry.workcenter}`,
+      entry.state !== "queued" && ` · ${entry.result}`,
+    ),
   );
 }
 
 function showEntries(found) {
   for (const entry of found) awaited.get(entry.key)?.(entry);
   entries = found.toSorted((a, b) => new Date(b.createdAt) - new Date(a.createdAt)).slice(0, SHOWN);
-  redraw(list, [entries, workcenters.length], () => (entries.length ? entries.map(line) : h("li.muted", "What you book appears here, with how it ended.")));
+  redraw(list, [entries, workcenters.length], () =>
+    entries.length ? entries.map(line) : h("li.muted", "What you book appears here, with how it ended."),
+  );
   for (const [element, id] of outcomes) {
     const entry = entries.find((each) => each.id === id);
     redraw(element, entry ?? null, () => entry && h("ol.recent.plain", line(entry)));
@@ -88,20 +102,37 @@ function draw(found) {
   showEntries(entries); // now with their statuses' names
   if (!found.length) {
     const setUp = me.isAdmin && h("a.button.primary", { href: "/setup?tab=workcenters" }, "Add a workcenter");
-    return empty("There is no workcenter to book on", me.isAdmin ? "A workcenter ties a place on your floor to Plex." : "Ask an admin to add one for your site.", setUp);
+    return empty(
+      "There is no workcenter to book on",
+      me.isAdmin
+        ? "A workcenter ties a place on your floor to Plex."
+        : "Ask an admin to add one for your site.",
+      setUp,
+    );
   }
   const forms = h(".card.forms");
   const choose = () => {
     const workcenter = found.find(({ id }) => id === picker.read());
     localStorage.setItem(REMEMBERED, workcenter.id);
-    const views = Object.entries(FORMS).map(([name, make]) => [name, () => bookingForm(workcenter, make(workcenter))]);
+    const views = Object.entries(FORMS).map(([name, make]) => [
+      name,
+      () => bookingForm(workcenter, make(workcenter)),
+    ]);
     fill(forms, tabs(Object.fromEntries(views), "tab"));
   };
-  const picker = field("workcenter", "Workcenter", { type: "select", options: found.map(({ id }) => id), value: localStorage.getItem(REMEMBERED), onchange: choose });
+  const picker = field("workcenter", "Workcenter", {
+    type: "select",
+    options: found.map(({ id }) => id),
+    value: localStorage.getItem(REMEMBERED),
+    onchange: choose,
+  });
   fill(tools, picker);
   choose();
   return h(".book", forms, card("Your bookings", recent.trouble, list));
 }
 
 const recent = keepLoading(list, loadEntries, REFRESH_MS);
-fill(page, view(() => outbox.all("/api/workcenters"), draw));
+fill(
+  page,
+  view(() => outbox.all("/api/workcenters"), draw),
+);

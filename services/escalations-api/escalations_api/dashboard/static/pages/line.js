@@ -16,12 +16,16 @@ const LINES_MS = 30_000;
 
 const nameOf = ({ siteId, lineId }) => `${siteId}/${lineId}`;
 
-const wall = button("", () => {
-  const on = !address.get("wall");
-  address.set({ wall: on ? "1" : null });
-  showWall();
-  (on ? document.documentElement.requestFullscreen?.() : document.exitFullscreen?.())?.catch(() => {});
-}, "wall-switch");
+const wall = button(
+  "",
+  () => {
+    const on = !address.get("wall");
+    address.set({ wall: on ? "1" : null });
+    showWall();
+    (on ? document.documentElement.requestFullscreen?.() : document.exitFullscreen?.())?.catch(() => {});
+  },
+  "wall-switch",
+);
 
 function showWall() {
   const on = document.body.classList.toggle("wall", Boolean(address.get("wall")));
@@ -31,7 +35,10 @@ function showWall() {
 
 function boardOf({ file: line, version }, mayRun) {
   const stations = picture(line, (machineId) => openMachine(line, machineId));
-  const leaderless = notice("No gateway is driving this line just now, so this picture may be out of date.", "warn");
+  const leaderless = notice(
+    "No gateway is driving this line just now, so this picture may be out of date.",
+    "warn",
+  );
   const shown = h(".stack");
   const element = h(".board");
   let units = [];
@@ -43,7 +50,12 @@ function boardOf({ file: line, version }, mayRun) {
     units = board.units;
     stations.update(board);
     leaderless.hidden = Boolean(board.leader);
-    if (!shown.firstChild) fill(shown, stations, routesTable(() => units, mayRun, BOARD_MS));
+    if (!shown.firstChild)
+      fill(
+        shown,
+        stations,
+        routesTable(() => units, mayRun, BOARD_MS),
+      );
   }
 
   leaderless.hidden = true;
@@ -54,7 +66,13 @@ function draw(found) {
   if (!found.length) {
     fill(tools);
     const setUp = me.isAdmin && h("a.button.primary", { href: "/setup?tab=lines" }, "Add a line");
-    return empty("There is no line to show", me.isAdmin ? "A line file names its machines and people." : "Ask an admin for one of your line's roles.", setUp);
+    return empty(
+      "There is no line to show",
+      me.isAdmin
+        ? "A line file names its machines and people."
+        : "Ask an admin for one of your line's roles.",
+      setUp,
+    );
   }
   const holder = h("div");
   const picker = field("line", h("span.unseen", "Line"), {
@@ -70,7 +88,12 @@ function draw(found) {
     localStorage.setItem(REMEMBERED, nameOf(line));
     if (found.length > 1) address.set({ line: nameOf(line) });
     fill(document.querySelector("h1"), "Line board ", h("span.muted", line.lineId));
-    fill(tools, found.length > 1 && picker, wall, mayRun && action("Start a route", () => startRoute(line.file), "primary"));
+    fill(
+      tools,
+      found.length > 1 && picker,
+      wall,
+      mayRun && action("Start a route", () => startRoute(line.file), "primary"),
+    );
     fill(holder, boardOf(line, mayRun));
   }
 

@@ -41,7 +41,10 @@ const rowsWaiting = h(".stack");
 let line;
 
 function offerLines(lines) {
-  const options = [[undefined, "All lines"], ...lines.map(({ siteId, lineId }) => [{ siteId, lineId }, `${siteId} / ${lineId}`])];
+  const options = [
+    [undefined, "All lines"],
+    ...lines.map(({ siteId, lineId }) => [{ siteId, lineId }, `${siteId} / ${lineId}`]),
+  ];
   const onchange = () => {
     line = picker.read();
     shift.refresh();
@@ -59,7 +62,8 @@ function loadFigures() {
   return rows.get("/api/figures", { since: start, until: end, bucket: `${minutes}m`, ...line });
 }
 
-const figure = (name, value, note, tone = "") => h(".card.figure", h("h2", name), h("strong", value), h(`p.${tone}`, note));
+const figure = (name, value, note, tone = "") =>
+  h(".card.figure", h("h2", name), h("strong", value), h(`p.${tone}`, note));
 const none = (text) => h("p.muted", text);
 
 function ranked(items, nothing) {
@@ -77,18 +81,40 @@ function drawShift({ units, buckets, stops, timeToAnswer, pending }) {
     note: cause,
     value,
   }));
-  const waiting = pending.map(({ role, count: value, oldest }) => ({ name: role, note: ["oldest ", since(oldest)], value }));
-  const times = [["Half within", medianSec], ["9 in 10 within", p90Sec], ["The longest", longestSec]].map(([name, value]) => ({ name, value, text: span(value) }));
+  const waiting = pending.map(({ role, count: value, oldest }) => ({
+    name: role,
+    note: ["oldest ", since(oldest)],
+    value,
+  }));
+  const times = [
+    ["Half within", medianSec],
+    ["9 in 10 within", p90Sec],
+    ["The longest", longestSec],
+  ].map(([name, value]) => ({ name, value, text: span(value) }));
   fill(rowsWaiting, ranked(waiting, "No row is waiting."));
   return [
-    h(".figures",
-      figure("Units finished", units.done.toLocaleString(), `${units.manual.toLocaleString()} taken off the route`),
-      figure("Scrapped", units.scrapped.toLocaleString(), `of ${count(units.done + units.manual + units.scrapped, "unit")}`),
-      figure("Stops", buckets.reduce((sum, bucket) => sum + bucket.stops, 0).toLocaleString(),
-        unanswered ? `${unanswered} not answered yet` : "none waiting", unanswered ? "bad" : ""),
+    h(
+      ".figures",
+      figure(
+        "Units finished",
+        units.done.toLocaleString(),
+        `${units.manual.toLocaleString()} taken off the route`,
+      ),
+      figure(
+        "Scrapped",
+        units.scrapped.toLocaleString(),
+        `of ${count(units.done + units.manual + units.scrapped, "unit")}`,
+      ),
+      figure(
+        "Stops",
+        buckets.reduce((sum, bucket) => sum + bucket.stops, 0).toLocaleString(),
+        unanswered ? `${unanswered} not answered yet` : "none waiting",
+        unanswered ? "bad" : "",
+      ),
       figure("Median time to answer", answered ? span(medianSec) : "–", `of ${count(answered, "decision")}`),
     ),
-    h(".pair",
+    h(
+      ".pair",
       card("Units finished", columns("Units finished", buckets, ENDINGS, label)),
       card("Stops", columns("Stops", buckets, [{ key: "stops", name: "Stops" }], label)),
       card("Stops by machine and cause", ranked(causes, "Nothing has stopped in this period.")),
@@ -99,31 +125,51 @@ function drawShift({ units, buckets, stops, timeToAnswer, pending }) {
 
 const UNFINISHED = ["awaiting_approval", "queued", "sending", "unconfirmed", "not_sent", "failed"];
 
-const loadCounts = () => Promise.all(["writes", "moves"].map((noun) => outbox.get(`/api/${noun}/counts`, { since: new Date(now()).toISOString() })));
+const loadCounts = () =>
+  Promise.all(
+    ["writes", "moves"].map((noun) =>
+      outbox.get(`/api/${noun}/counts`, { since: new Date(now()).toISOString() }),
+    ),
+  );
 
 function drawOutbox([writes, moves]) {
-  const states = UNFINISHED.map((state) => ({ name: STATES[state][0], tone: STATES[state][1], value: writes[state] + moves[state] }));
-  return ranked(states.filter(({ value }) => value), "Nothing is waiting for Plex.");
+  const states = UNFINISHED.map((state) => ({
+    name: STATES[state][0],
+    tone: STATES[state][1],
+    value: writes[state] + moves[state],
+  }));
+  return ranked(
+    states.filter(({ value }) => value),
+    "Nothing is waiting for Plex.",
+  );
 }
 
 function drawWebhooks(all) {
-  const behind = all.filter(({ backlog }) => backlog).map(({ name, status, backlog }) => ({
-    name,
-    note: status !== "active" && status,
-    tone: status === "active" ? "" : "warn",
-    value: backlog,
-  }));
+  const behind = all
+    .filter(({ backlog }) => backlog)
+    .map(({ name, status, backlog }) => ({
+      name,
+      note: status !== "active" && status,
+      tone: status === "active" ? "" : "warn",
+      value: backlog,
+    }));
   return ranked(behind, all.length ? "Every webhook is up to date." : "There is no webhook yet.");
 }
 
 const shift = view(loadFigures, drawShift, REFRESH);
 fill(tools, period);
 gateway.all("/api/lines").then(offerLines, (error) => report(error, () => {})); // without it, all lines are counted
-fill(page,
+fill(
+  page,
   shift,
-  h(".backlogs",
+  h(
+    ".backlogs",
     card("Rows waiting", rowsWaiting),
     card("Waiting for Plex", view(loadCounts, drawOutbox, REFRESH)),
-    holds("integrator") && card("Waiting for webhooks", view(() => webhooks.all("/api/webhooks"), drawWebhooks, REFRESH)),
+    holds("integrator") &&
+      card(
+        "Waiting for webhooks",
+        view(() => webhooks.all("/api/webhooks"), drawWebhooks, REFRESH),
+      ),
   ),
 );

@@ -11,7 +11,15 @@ function show() {
   const text = address.get("q")?.trim();
   wanted.control.value = text ?? "";
   if (document.activeElement === wanted.control) wanted.control.select(); // so that the next scan replaces it
-  fill(result, text ? found(text) : empty("Scan or type a label", "A unit gives its whole timeline. A lot gives every unit that used it, and where each is now."));
+  fill(
+    result,
+    text
+      ? found(text)
+      : empty(
+          "Scan or type a label",
+          "A unit gives its whole timeline. A lot gives every unit that used it, and where each is now.",
+        ),
+  );
 }
 
 function go(text = "") {
@@ -30,5 +38,14 @@ document.addEventListener("lookup", (event) => {
 });
 addEventListener("popstate", show);
 
-fill(page, h("form.filters.lookup", { onsubmit: search, onscanned: search }, wanted, button("Trace", null, "primary", { type: "submit" })), result);
+fill(
+  page,
+  h(
+    "form.filters.lookup",
+    { onsubmit: search, onscanned: search },
+    wanted,
+    button("Trace", null, "primary", { type: "submit" }),
+  ),
+  result,
+);
 show();

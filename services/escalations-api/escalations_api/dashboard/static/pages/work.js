@@ -35,12 +35,19 @@ function absorb() {
 }
 
 function settle() {
-  for (const [id, { endedAt }] of cards) if (endedAt && performance.now() - endedAt > OUTCOME_MS) cards.delete(id);
+  for (const [id, { endedAt }] of cards)
+    if (endedAt && performance.now() - endedAt > OUTCOME_MS) cards.delete(id);
   const order = myRows().map(({ id }) => cards.get(id).element);
   const shown = [...list.children];
-  for (const { element, endedAt } of cards.values()) if (endedAt) order.splice(shown.indexOf(element), 0, element);
+  for (const { element, endedAt } of cards.values())
+    if (endedAt) order.splice(shown.indexOf(element), 0, element);
   const stale = [...cards.values()].filter((card) => card.isStale);
-  if (!stale.length && order.length === shown.length && order.every((element, index) => element === shown[index])) return;
+  if (
+    !stale.length &&
+    order.length === shown.length &&
+    order.every((element, index) => element === shown[index])
+  )
+    return;
   moving(list, () => {
     stale.forEach((card) => card.reshape());
     arrange(list, order);
@@ -54,7 +61,9 @@ function isInSight({ id }) {
 
 function showTheUrgent() {
   settle();
-  const unseen = myRows().filter(isCalling).find((row) => !isInSight(row));
+  const unseen = myRows()
+    .filter(isCalling)
+    .find((row) => !isInSight(row));
   if (unseen) cards.get(unseen.id).element.scrollIntoView({ block: "center" });
 }
 
@@ -63,13 +72,24 @@ function drawFoot([isEmpty, more, problem]) {
   if (more) return notice("More rows are waiting. They come up as these are answered.");
   if (!isEmpty) return null;
   return me.isAdmin || floorRoles.length
-    ? empty("Nothing is waiting for you", "Leave this page open. A row appears here the moment that it needs you.")
-    : empty("You have no role on the floor", "Rows come to roles, such as line-operator. Ask an admin for yours.");
+    ? empty(
+        "Nothing is waiting for you",
+        "Leave this page open. A row appears here the moment that it needs you.",
+      )
+    : empty(
+        "You have no role on the floor",
+        "Rows come to roles, such as line-operator. Ask an admin for yours.",
+      );
 }
 
 function tick() {
   if (!isInUse()) settle();
-  callOut(myRows().filter(isCalling).filter((row) => !isInSight(row)).length, showTheUrgent);
+  callOut(
+    myRows()
+      .filter(isCalling)
+      .filter((row) => !isInSight(row)).length,
+    showTheUrgent,
+  );
   const problem = state.problem?.code === "no-connection" ? null : state.problem?.message;
   redraw(foot, [state.loaded && !cards.size, state.more, problem], drawFoot);
   const label = !soundIsOn() ? "Sound is off" : mayPlay() ? "Sound is on" : "Touch the page to allow sound";

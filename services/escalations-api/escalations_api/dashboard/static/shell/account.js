@@ -11,11 +11,17 @@ import { toast } from "../lib/parts.js";
 
 const STATION = "/api/me/station";
 
-const stationsOf = (line) => [...new Set([...line.machines.map(({ machineId }) => machineId), ...line.roles.receivers, line.roles.exit])];
+const stationsOf = (line) => [
+  ...new Set([...line.machines.map(({ machineId }) => machineId), ...line.roles.receivers, line.roles.exit]),
+];
 
 function changePassword() {
   const fields = [
-    field("currentPassword", "Current password", { type: "password", autocomplete: "current-password", required: true }),
+    field("currentPassword", "Current password", {
+      type: "password",
+      autocomplete: "current-password",
+      required: true,
+    }),
     field("password", "New password", { type: "password", required: true, hint: "At least 8 characters." }),
   ];
   ask("Change password", fields, "Change password", async (body) => {
@@ -52,21 +58,35 @@ export function setUpAccount(opener, label) {
   const drawStations = (lines) =>
     lines.length
       ? lines.map((line) =>
-          h(".stack.tight", h("p.hint", `${line.siteId} / ${line.lineId}`), h(".row", stationsOf(line).map((id) => stationButton(line, id)))),
+          h(
+            ".stack.tight",
+            h("p.hint", `${line.siteId} / ${line.lineId}`),
+            h(
+              ".row",
+              stationsOf(line).map((id) => stationButton(line, id)),
+            ),
+          ),
         )
       : h("p.muted", "None of your roles is on a line yet.");
 
   opener.addEventListener("click", () => {
     const roles = [...new Set(me.grants.filter(({ access }) => access === "work").map(({ role }) => role))];
     opened = dialog(me.fullName, [
-      h(".row.spread",
+      h(
+        ".row.spread",
         h("p.muted", roles.length ? `Roles: ${roles.join(", ")}` : "No roles yet"),
         h(".row", button("Change password", changePassword), action("Sign out", signOut, "primary")),
       ),
       h("h3", "Sign in at a station"),
-      view(() => gateway.all("/api/lines"), (lines) => drawStations(lines.map(({ file }) => file))),
+      view(
+        () => gateway.all("/api/lines"),
+        (lines) => drawStations(lines.map(({ file }) => file)),
+      ),
     ]);
   });
 
-  rows.get("/api/me").then((found) => show(found.station), (error) => report(error, () => {}));
+  rows.get("/api/me").then(
+    (found) => show(found.station),
+    (error) => report(error, () => {}),
+  );
 }

@@ -9,18 +9,28 @@ import { lotReport } from "./lot.js";
 import { PLACE_COLUMNS } from "./places.js";
 import { unitReport } from "./unit.js";
 
-const listed = (title, places) => places.length > 0 && h("section.stack", h("h2", title), table(PLACE_COLUMNS, places));
+const listed = (title, places) =>
+  places.length > 0 && h("section.stack", h("h2", title), table(PLACE_COLUMNS, places));
 
 function draw({ text, units, carried, lot, mayTrace }) {
   if (!units.length && !carried.length && !lot) {
-    return empty(`Nothing is known as ${text}`, "Check the label, and mind capital letters. A lot is known once a unit has used it.");
+    return empty(
+      `Nothing is known as ${text}`,
+      "Check the label, and mind capital letters. A lot is known once a unit has used it.",
+    );
   }
   const unit = units.find(({ unitId }) => unitId === text);
   return [
     unit && unitReport(unit, mayTrace),
-    listed(`In the container ${text}`, units.filter(({ unitId }) => unitId !== text)),
+    listed(
+      `In the container ${text}`,
+      units.filter(({ unitId }) => unitId !== text),
+    ),
     listed(`On the carrier ${text}`, carried),
-    lot && (mayTrace ? lotReport(text) : notice(`${text} is a lot that units have used. Its recall report needs the role quality.`)),
+    lot &&
+      (mayTrace
+        ? lotReport(text)
+        : notice(`${text} is a lot that units have used. Its recall report needs the role quality.`)),
   ];
 }
 

@@ -8,7 +8,8 @@ import { pagedTable, pageOf } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { PLACE_COLUMNS, STATUSES } from "./places.js";
 
-const use = ({ materials, machine, at }) => h("div", `${materials.join(", ")}${machine ? ` at ${machine}` : ""}, `, when(at));
+const use = ({ materials, machine, at }) =>
+  h("div", `${materials.join(", ")}${machine ? ` at ${machine}` : ""}, `, when(at));
 
 const COLUMNS = [...PLACE_COLUMNS.slice(0, -1), ["Used as", ({ uses }) => uses.map(use)]];
 
@@ -19,7 +20,8 @@ function draw({ lot, units, statuses }) {
   });
   const csv = rows.url(path`/api/trace/lots/${lot}`, { format: "csv" });
   return [
-    h(".card.row.spread",
+    h(
+      ".card.row.spread",
       h(".stack.tight", h("h2", `${count(units.length, "unit")} used the lot ${lot}`), h(".row", tally)),
       h("a.button", { href: csv, download: "" }, "Download CSV"),
     ),

@@ -17,7 +17,14 @@ function work({ at, machine, by, process, recipe, result, reason, materials, mea
     title: `${result === "reject" ? "Rejected" : "Finished"} at ${machine ?? "a station"}${by && by !== machine ? `, by ${by}` : ""}`,
     tone: result === "reject" ? "bad" : "",
     details: [
-      [reason, process !== machine && process, recipe && `recipe ${recipe.id} v${recipe.version}`, ...measured].filter(Boolean).join(" · "),
+      [
+        reason,
+        process !== machine && process,
+        recipe && `recipe ${recipe.id} v${recipe.version}`,
+        ...measured,
+      ]
+        .filter(Boolean)
+        .join(" · "),
       ...materials.map(({ material, lot }) => h("span", `Used ${material} of the lot `, traceLink(lot))),
     ],
   };
@@ -26,21 +33,40 @@ function work({ at, machine, by, process, recipe, result, reason, materials, mea
 function hop({ at, machine, fromMachine, by, status, received, errorCode }) {
   const from = fromMachine ? ` from ${fromMachine}` : "";
   if (status === "pending") return { at, kind: "Hop", title: `On its way${from} to ${machine}` };
-  if (received) return { at, kind: "Hop", title: `Arrived at ${machine}${from}`, details: [by !== machine && `Received by ${by}`] };
+  if (received)
+    return {
+      at,
+      kind: "Hop",
+      title: `Arrived at ${machine}${from}`,
+      details: [by !== machine && `Received by ${by}`],
+    };
   return { at, kind: "Hop", title: `Did not reach ${machine}${from}: ${errorCode ?? status}`, tone: "warn" };
 }
 
 /** A row that somebody was asked to answer is two moments: the question, and how it ended. */
 function question({ kind, at, openedAt, type, role, status, description, by, decision, note }) {
   const stop = kind === "decision";
-  const asked = { at: openedAt, kind: stop ? "Stop" : "Row", title: description ?? words(type), tone: stop ? "bad" : "" };
+  const asked = {
+    at: openedAt,
+    kind: stop ? "Stop" : "Row",
+    title: description ?? words(type),
+    tone: stop ? "bad" : "",
+  };
   if (status === "pending") return [{ ...asked, details: [`Waiting for ${role}`] }];
-  const title = decision ? `${by} chose ${decision}` : status === "resolved" ? `${by} answered` : `The row was ${status}`;
+  const title = decision
+    ? `${by} chose ${decision}`
+    : status === "resolved"
+      ? `${by} answered`
+      : `The row was ${status}`;
   const took = `After ${span((new Date(at) - new Date(openedAt)) / 1000)}`;
-  return [asked, { at, kind: stop ? "Decision" : "Row", title, details: [note ? `${took}: “${note}”` : took] }];
+  return [
+    asked,
+    { at, kind: stop ? "Decision" : "Row", title, details: [note ? `${took}: “${note}”` : took] },
+  ];
 }
 
-export const ofStep = (step) => (step.kind === "work" ? work(step) : step.kind === "hop" ? hop(step) : question(step));
+export const ofStep = (step) =>
+  step.kind === "work" ? work(step) : step.kind === "hop" ? hop(step) : question(step);
 
 /** For somebody who may read only the rows of their roles. */
 export const ofRow = (row) =>
@@ -63,7 +89,11 @@ export function ofEntry(entry) {
     kind: "Plex",
     title: `${what}: ${state.toLowerCase()}`,
     tone: tone === "done" ? "" : tone,
-    details: [entry.result, numbered && `Plex transaction ${entry.transactionNo}`, entry.approvedBy && `Approved by ${entry.approvedBy}`],
+    details: [
+      entry.result,
+      numbered && `Plex transaction ${entry.transactionNo}`,
+      entry.approvedBy && `Approved by ${entry.approvedBy}`,
+    ],
     link: `/outbox?id=${entry.id}`,
   };
 }
@@ -85,7 +115,9 @@ export function ofDelivery({ webhookId, webhookName, eventType, outcome, endedAt
   return {
     at: endedAt,
     kind: "Webhook",
-    title: delivered ? `Delivered to ${receiver}` : `Not delivered to ${receiver}: ${words(outcome).toLowerCase()}`,
+    title: delivered
+      ? `Delivered to ${receiver}`
+      : `Not delivered to ${receiver}: ${words(outcome).toLowerCase()}`,
     tone: delivered ? "" : "warn",
     details: [attemptCount > 1 ? `${eventType} (${attemptCount} attempts)` : eventType],
     link: webhookName && `/webhooks?id=${webhookId}`,
@@ -97,7 +129,8 @@ export function inOrder(moments) {
   const ordered = [];
   for (const moment of moments.toSorted((a, b) => new Date(a.at) - new Date(b.at))) {
     const last = ordered.at(-1);
-    if (moment.kind === "Webhook" && last?.title === moment.title) last.details = [`${last.details[0]}, ${moment.details[0]}`];
+    if (moment.kind === "Webhook" && last?.title === moment.title)
+      last.details = [`${last.details[0]}, ${moment.details[0]}`];
     else ordered.push({ ...moment });
   }
   return ordered;

@@ -29,19 +29,34 @@ async function gather(place, mayTrace) {
   }
 
   async function bookings() {
-    const [writes, moves] = await Promise.all([outbox.all("/api/writes", { unitId }), container ? outbox.all("/api/moves", { container }) : []]);
-    return [...writes.map((entry) => ({ entry, ref: `write:${entry.id}` })), ...moves.map((entry) => ({ entry, ref: `plex_move:${entry.id}` }))];
+    const [writes, moves] = await Promise.all([
+      outbox.all("/api/writes", { unitId }),
+      container ? outbox.all("/api/moves", { container }) : [],
+    ]);
+    return [
+      ...writes.map((entry) => ({ entry, ref: `write:${entry.id}` })),
+      ...moves.map((entry) => ({ entry, ref: `plex_move:${entry.id}` })),
+    ];
   }
 
   const [story, booked] = await Promise.all([
-    mayTrace ? rows.get(path`/api/trace/units/${unitId}`) : rows.all("/api/escalations", { facets: toJson({ units: [{ unitId }] }) }),
+    mayTrace
+      ? rows.get(path`/api/trace/units/${unitId}`)
+      : rows.all("/api/escalations", { facets: toJson({ units: [{ unitId }] }) }),
     unlessDown("Plex bookings and their hook runs", bookings()),
   ]);
   // The other two services take only a company-wide grant.
-  const [threads, refs] = mayTrace && may("quality") ? [story.correlationIds, booked.map(({ ref }) => ref)] : [[], []];
+  const [threads, refs] =
+    mayTrace && may("quality") ? [story.correlationIds, booked.map(({ ref }) => ref)] : [[], []];
   const [executions, deliveries] = await Promise.all([
-    unlessDown("Hook runs", all(refs, (ref) => hooks.all("/api/executions", { ref, test: false }))),
-    unlessDown("Webhook deliveries", all(threads, (correlationId) => webhooks.all("/api/log", { correlationId }))),
+    unlessDown(
+      "Hook runs",
+      all(refs, (ref) => hooks.all("/api/executions", { ref, test: false })),
+    ),
+    unlessDown(
+      "Webhook deliveries",
+      all(threads, (correlationId) => webhooks.all("/api/log", { correlationId })),
+    ),
   ]);
   return {
     place: story.place ?? place,
@@ -58,10 +73,15 @@ async function gather(place, mayTrace) {
 
 function moment({ at, kind, title, details = [], tone = "", link }) {
   const offered = link && me.pages.includes(link.split("?")[0]);
-  return h(`li.${tone}`,
+  return h(
+    `li.${tone}`,
     when(at),
     h("span.kind", kind),
-    h("div", h("strong", offered ? h("a", { href: link }, title) : title), details.filter(Boolean).map((detail) => h("p.muted", detail))),
+    h(
+      "div",
+      h("strong", offered ? h("a", { href: link }, title) : title),
+      details.filter(Boolean).map((detail) => h("p.muted", detail)),
+    ),
   );
 }
 
@@ -91,4 +111,5 @@ function draw({ place, lots, steps, myRows, entries, executions, deliveries, gap
   ];
 }
 
-export const unitReport = (place, mayTrace) => view(() => gather(place, mayTrace), draw, { everyMs: REFRESH_MS });
+export const unitReport = (place, mayTrace) =>
+  view(() => gather(place, mayTrace), draw, { everyMs: REFRESH_MS });

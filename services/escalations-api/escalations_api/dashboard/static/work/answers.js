@@ -17,7 +17,10 @@ const NOTE = { properties: { note: { type: "string" } } };
 export function answersFor(row, card) {
   const { decisions, units } = row.metadata;
   if (Array.isArray(decisions) && decisions.length) return decide(row, card);
-  const isHop = row.type === "handoff" && Array.isArray(units) && (!row.formSchema || row.formSchema.properties?.received);
+  const isHop =
+    row.type === "handoff" &&
+    Array.isArray(units) &&
+    (!row.formSchema || row.formSchema.properties?.received);
   return isHop ? handoff(row, card) : fillIn(row, card);
 }
 
@@ -39,7 +42,8 @@ function decide(row, { resolve, typed, onProblem }) {
   const buttons = row.metadata.decisions.map((decision) => {
     const label = words(typeof decision === "string" ? decision : toJson(decision));
     const choose = () => resolve({ ...typed(), decision });
-    if (NEEDS_TWO_TAPS.test(label)) return twoTaps(label, `Confirm ${label.toLowerCase()}`, choose, { onProblem });
+    if (NEEDS_TWO_TAPS.test(label))
+      return twoTaps(label, `Confirm ${label.toLowerCase()}`, choose, { onProblem });
     return action(label, choose, decision === "retry" ? "primary" : "", { onProblem });
   });
   const required = schema.required?.filter((name) => name !== "decision");
@@ -48,7 +52,9 @@ function decide(row, { resolve, typed, onProblem }) {
 
 function fillIn({ type, formSchema }, { resolve, typed, onProblem }) {
   const schema = formSchema ?? NOTE;
-  const asked = schema.properties ? inputs(schema) : { fields: field("resolution", "Answer, as JSON", { type: "json", rows: 3, value: {} }) };
+  const asked = schema.properties
+    ? inputs(schema)
+    : { fields: field("resolution", "Answer, as JSON", { type: "json", rows: 3, value: {} }) };
   const label = asked.fields ? "Submit" : type === "line-alarm" ? "Acknowledge" : "Done";
   return { ...asked, buttons: action(label, () => resolve(typed()), "primary", { onProblem }) };
 }

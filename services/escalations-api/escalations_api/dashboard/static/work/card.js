@@ -37,7 +37,9 @@ export class Card {
 
   constructor(row) {
     const onProblem = this.#show;
-    this.#claim = action("Claim", () => this.#act(this.#row.claimedBy ? "release" : "claim"), "quiet.claim", { onProblem });
+    this.#claim = action("Claim", () => this.#act(this.#row.claimedBy ? "release" : "claim"), "quiet.claim", {
+      onProblem,
+    });
     this.element = h(
       "article.card.work",
       { "aria-labelledby": this.#title.id },
@@ -58,10 +60,21 @@ export class Card {
     const place = [metadata.lineId, row.role].filter((each) => typeof each === "string");
     redraw(this.#about, [priority, place], () => [
       priority === 1 && badge("Urgent", "bad"),
-      h("span", "Waiting ", since(row.createdAt), place.map((each) => ` · ${each}`)),
+      h(
+        "span",
+        "Waiting ",
+        since(row.createdAt),
+        place.map((each) => ` · ${each}`),
+      ),
     ]);
-    redraw(this.#holder, [claimedBy, claimedUntil], () =>
-      claimedBy && [claimedBy === me.name ? "You hold this for " : `${claimedBy} holds this for `, since(claimedUntil)],
+    redraw(
+      this.#holder,
+      [claimedBy, claimedUntil],
+      () =>
+        claimedBy && [
+          claimedBy === me.name ? "You hold this for " : `${claimedBy} holds this for `,
+          since(claimedUntil),
+        ],
     );
     this.#claim.textContent = claimedBy && (claimedBy === me.name || me.isAdmin) ? "Release" : "Claim";
     this.#lock();

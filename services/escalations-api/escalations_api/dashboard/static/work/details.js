@@ -21,7 +21,14 @@ function plainly(value) {
 
 const HISTORY = [
   ["When", ({ at }) => when(at)],
-  ["What", ({ action, detail }) => [words(action), detail.to && ` to ${detail.to}`, detail.reason && `: ${detail.reason}`]],
+  [
+    "What",
+    ({ action, detail }) => [
+      words(action),
+      detail.to && ` to ${detail.to}`,
+      detail.reason && `: ${detail.reason}`,
+    ],
+  ],
   ["By", ({ by }) => by],
 ];
 
@@ -33,18 +40,38 @@ export function showDetails(row, act) {
   };
   const isTarget = ({ name, people }) => people > 0 && name !== row.role && may(name, row.metadata, "park");
   const reassign = (targets) => {
-    const target = field("role", "To the role", { type: "choice", options: targets.map(({ name }) => name), required: true });
+    const target = field("role", "To the role", {
+      type: "choice",
+      options: targets.map(({ name }) => name),
+      required: true,
+    });
     ask("Reassign the row", target, "Reassign", then("reassign"));
   };
   const cancel = () =>
-    ask("Cancel the row", field("reason", "Why?", { required: true }), "Cancel the row", then("cancel"), { kind: "danger.primary" });
-  const actions = (targets) => h(".row", button("Cancel the row", cancel), targets.length > 0 && button("Reassign", () => reassign(targets)));
-  const facets = Object.entries(row.metadata).filter(([name]) => !PLUMBING.includes(name)).sort(([a], [b]) => a.localeCompare(b));
+    ask("Cancel the row", field("reason", "Why?", { required: true }), "Cancel the row", then("cancel"), {
+      kind: "danger.primary",
+    });
+  const actions = (targets) =>
+    h(
+      ".row",
+      button("Cancel the row", cancel),
+      targets.length > 0 && button("Reassign", () => reassign(targets)),
+    );
+  const facets = Object.entries(row.metadata)
+    .filter(([name]) => !PLUMBING.includes(name))
+    .sort(([a], [b]) => a.localeCompare(b));
 
   const opened = dialog("Details", [
     h("strong", row.description),
     view(async () => (await rows.all("/api/roles")).filter(isTarget), actions),
-    facts({ For: row.role, Expires: when(row.expiresAt), ...Object.fromEntries(facets.map(([name, value]) => [words(name), plainly(value)])) }),
-    view(() => rows.all(path`/api/escalations/${row.id}/history`, {}, 200), (history) => table(HISTORY, history)),
+    facts({
+      For: row.role,
+      Expires: when(row.expiresAt),
+      ...Object.fromEntries(facets.map(([name, value]) => [words(name), plainly(value)])),
+    }),
+    view(
+      () => rows.all(path`/api/escalations/${row.id}/history`, {}, 200),
+      (history) => table(HISTORY, history),
+    ),
   ]);
 }

@@ -38,26 +38,39 @@ function recordLots(units, resolve) {
   function submit({ used, rejects }) {
     used.forEach(({ material, lot, units: into }, index) => {
       if (!material !== !lot) throw Problem.at(`used[${index}].${lot ? "material" : "lot"}`, "Fill this in.");
-      if (lot && !into.length) throw Problem.at(`used[${index}].units`, "Choose the units that it went into.");
+      if (lot && !into.length)
+        throw Problem.at(`used[${index}].units`, "Choose the units that it went into.");
     });
     const trace = units.map((unitId) => ({
       unitId,
       result: rejects.includes(unitId) ? "reject" : "ok",
-      materials: used.filter((each) => each.lot && each.units.includes(unitId)).map(({ material, lot }) => ({ material, lot })),
+      materials: used
+        .filter((each) => each.lot && each.units.includes(unitId))
+        .map(({ material, lot }) => ({ material, lot })),
     }));
     return resolve({ received: true, trace });
   }
 
   addLine();
   const rejects = field("rejects", "Rejects, if any", { type: "choices", options: units });
-  ask("Record lots", [lines, h(".row", button("Another material", addLine)), rejects], "Save as received", submit);
+  ask(
+    "Record lots",
+    [lines, h(".row", button("Another material", addLine)), rejects],
+    "Save as received",
+    submit,
+  );
   lines.querySelector("input").focus();
 }
 
 function reportProblem(units, resolve) {
   const fields = [
     field("errorCode", "What went wrong?", { type: "choice", options: CAUSES, required: true }),
-    field("missing", "Which units?", { type: "choices", options: units, value: units, hint: "The others carry on." }),
+    field("missing", "Which units?", {
+      type: "choices",
+      options: units,
+      value: units,
+      hint: "The others carry on.",
+    }),
   ];
   ask("Report a problem", fields, "Send to the operator", ({ errorCode, missing }) => {
     if (!missing.length) throw Problem.at("missing", "Choose at least one unit.");
