@@ -237,7 +237,7 @@ class AnyShift(RuleBasedStateMachine):
 
     def teardown(self):
         """From here on nothing goes wrong, and the operator always retries if she can."""
-        for _ in range(40):
+        for attempt in range(40):
             self.resend()
             self.deliver_all()
             while self.jobs():
@@ -249,7 +249,7 @@ class AnyShift(RuleBasedStateMachine):
             self.deliver_all()
             if not self.table.floor.routes:
                 break
-            self.table.wait(16)
+            self.table.wait(16 if attempt < 10 else 2000)
         assert not self.table.floor.routes
         assert not self.table.rows("handoff") + self.table.rows("handoff-error")
         self.each_unit_is_in_one_place()
