@@ -51,14 +51,18 @@ export async function once(element, work) {
   }
 }
 
-/** For what changes only the page. `kind` is "primary", "danger", "quiet" or "small", or several: "danger.primary". */
+/**
+ * For what changes only the page. `kind` is "primary", "danger", "quiet" or "small", or several:
+ * "danger.primary".
+ */
 export const button = (label, onclick, kind = "", attributes = {}) =>
   h(`button.button.${kind}`, { type: "button", onclick, ...attributes }, label);
 
 /** For what calls an API. A Problem is shown by `onProblem`, or as a toast. */
 export function action(label, work, kind = "", { onProblem, ...attributes } = {}) {
   const onclick = (event) => {
-    // The browser counts a double tap by when the taps were made, which holds even if the page was too busy to notice.
+    // The browser counts a double tap by when the taps were made, which holds even if the page was too busy
+    // to notice.
     if (event.detail > 1) event.preventDefault();
     else if (work) once(element, work).catch((error) => report(error, onProblem));
   };

@@ -31,7 +31,10 @@ export function dialog(title, content, { wide = false, onclose } = {}) {
   return element;
 }
 
-/** A form in a dialog, which closes once `submit(body)` succeeds. Gives what that gave, or undefined if it was closed. */
+/**
+ * A form in a dialog, which closes once `submit(body)` succeeds. Gives what that gave, or undefined if it was
+ * closed.
+ */
 export function ask(title, content, label, submit, { wide, kind, buttons } = {}) {
   return new Promise((resolve) => {
     const send = async (body, element) => {

@@ -105,7 +105,8 @@ function buttonGroup(type, { id, onchange }, chosen, options) {
 
 /**
  * field("request.quantity", "Quantity", {type: "number", required: true, hint: "…"}).
- * `type` is a key of CONTROLS; other options are the control's attributes. The result has `control` and `read()`.
+ * `type` is a key of CONTROLS; other options are the control's attributes. The result has `control` and
+ * `read()`.
  */
 export function field(
   name,
@@ -140,7 +141,10 @@ const fieldsIn = (root) =>
     (element) => fields.has(element) && !element.closest("[hidden]"),
   );
 
-/** The body that the fields under `root` make: "a.b[0]" nests, and a name given as a list is taken step by step. */
+/**
+ * The body that the fields under `root` make: "a.b[0]" nests, and a name given as a list is taken step by
+ * step.
+ */
 export function values(root) {
   const body = {};
   const errors = [];

@@ -11,8 +11,9 @@ const due = new WeakMap();
 const wake = (weakly, ms) => due.get(weakly.deref())?.(ms);
 
 /**
- * Calls `load(isCurrent)` now and again every `everyMs`, while `element` is on a visible page. After an outage it
- * tries again by itself. Gives `refresh()`, and `trouble`, an element that holds the Problem while there is one.
+ * Calls `load(isCurrent)` now and again every `everyMs`, while `element` is on a visible page. After an
+ * outage it tries again by itself. Gives `refresh()`, and `trouble`, an element that holds the Problem while
+ * there is one.
  */
 export function keepLoading(element, load, everyMs) {
   const trouble = h("div", { hidden: true });
@@ -20,7 +21,8 @@ export function keepLoading(element, load, everyMs) {
   let turn = 0;
   let everLoaded = false;
 
-  // An element that is off the page may come back, as a tab does. The timer must not keep it from being collected.
+  // An element that is off the page may come back, as a tab does. The timer must not keep it from being
+  // collected.
   function later(ms) {
     if (ms) timer = setTimeout(wake, ms, new WeakRef(element), ms);
   }
@@ -49,7 +51,9 @@ export function keepLoading(element, load, everyMs) {
   return { refresh, trouble };
 }
 
-/** An element that shows `draw(await load())`. It is drawn again only if the data changed. It has `refresh()`. */
+/**
+ * An element that shows `draw(await load())`. It is drawn again only if the data changed. It has `refresh()`.
+ */
 export function view(load, draw, { everyMs } = {}) {
   const content = h(".stack", h("p.muted", "Loading…"));
   const element = h(".stack");

@@ -60,7 +60,10 @@ export const address = {
   },
 };
 
-/** tabs({Writes: () => node, Moves: () => node}, "tab"). Each is built once; `param` keeps the choice in the address. */
+/**
+ * tabs({Writes: () => node, Moves: () => node}, "tab"). Each is built once; `param` keeps the choice in the
+ * address.
+ */
 export function tabs(views, param) {
   const names = Object.keys(views);
   const built = {};

@@ -1,4 +1,5 @@
-// A barcode scanner is a keyboard that types very fast and ends with Enter. That Enter must never press a button.
+// A barcode scanner is a keyboard that types very fast and ends with Enter. That Enter must never press a
+// button.
 
 const BURST_GAP_MS = 50;
 const BURST_LENGTH = 3;

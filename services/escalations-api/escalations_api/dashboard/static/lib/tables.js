@@ -6,7 +6,8 @@ import { moving, whenStill } from "./steady.js";
 
 const PAGE_SIZE = 50;
 
-// A column is `[title, (item) => content, kind?]`. Its kind is a class: "number", "nowrap", "mono" or "actions".
+// A column is `[title, (item) => content, kind?]`. Its kind is a class: "number", "nowrap", "mono" or
+// "actions".
 
 const head = (columns) =>
   h(
@@ -69,8 +70,8 @@ function keepingFocus(body, change) {
 
 /**
  * A list from an API, a page at a time: `load({limit, cursor})` gives `{items, nextCursor}`.
- * The result has `refresh()`, which keeps the pages shown, `reset()` for when a filter has changed, and `items`.
- * A row whose item has not changed is left alone, and a poll waits while the table is being touched.
+ * The result has `refresh()`, which keeps the pages shown, `reset()` for when a filter has changed, and
+ * `items`. A row whose item has not changed is left alone, and a poll waits while the table is being touched.
  */
 export function pagedTable(columns, load, nothing, { everyMs } = {}) {
   const body = h("tbody");

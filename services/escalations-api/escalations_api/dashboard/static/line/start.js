@@ -3,7 +3,7 @@
 import { gateway, Problem } from "../lib/api.js";
 import { button } from "../lib/buttons.js";
 import { ask } from "../lib/dialogs.js";
-import { fill, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
 import { count, toast } from "../lib/parts.js";
 import { recipesOf } from "./machine.js";

@@ -17,7 +17,9 @@ const legend = (series) =>
     series.map(({ key, name }) => h(`span.${key}`, name)),
   );
 
-/** Stacked columns over time. `series` is `[{key, name}]`, and each of `buckets` has a count under each key. */
+/**
+ * Stacked columns over time. `series` is `[{key, name}]`, and each of `buckets` has a count under each key.
+ */
 export function columns(title, buckets, series, labelOf) {
   const total = (bucket) => series.reduce((sum, { key }) => sum + bucket[key], 0);
   const top = ceiling(Math.max(...buckets.map(total)));

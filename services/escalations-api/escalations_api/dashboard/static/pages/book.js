@@ -15,7 +15,8 @@ const REFRESH_MS = 1500;
 
 const list = h("ol.recent.plain", { "aria-live": "polite" });
 const outcomes = new Map(); // beside each form's button, for a screen too narrow to show the list as well
-// By idempotency key, the forms whose answer was lost. Once the list shows that booking, the same values are a new one.
+// By idempotency key, the forms whose answer was lost. Once the list shows that booking, the same values are
+// a new one.
 const awaited = new Map();
 let workcenters = [];
 let entries = [];

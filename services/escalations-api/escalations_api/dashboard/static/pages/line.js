@@ -30,7 +30,8 @@ const wall = button(
 function showWall() {
   const on = document.body.classList.toggle("wall", Boolean(address.get("wall")));
   wall.textContent = on ? "Leave wall mode" : "Wall mode";
-  if (on && !document.hidden) navigator.wakeLock?.request().catch(() => {}); // a screen may refuse, and just dims
+  // A screen may refuse, and just dims.
+  if (on && !document.hidden) navigator.wakeLock?.request().catch(() => {});
 }
 
 function boardOf({ file: line, version }, mayRun) {

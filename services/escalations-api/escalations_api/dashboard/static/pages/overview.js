@@ -158,7 +158,8 @@ function drawWebhooks(all) {
 
 const shift = view(loadFigures, drawShift, REFRESH);
 fill(tools, period);
-gateway.all("/api/lines").then(offerLines, (error) => report(error, () => {})); // without it, all lines are counted
+// Without it, all lines are counted.
+gateway.all("/api/lines").then(offerLines, (error) => report(error, () => {}));
 fill(
   page,
   shift,

@@ -1,4 +1,5 @@
-// My work. While somebody is touching or typing, nothing moves: new rows go below and ended ones keep their place.
+// My work. While somebody is touching or typing, nothing moves: new rows go below and ended ones keep their
+// place.
 
 import { button } from "../lib/buttons.js";
 import { arrange, fill, h, page, redraw, tools } from "../lib/dom.js";

@@ -10,11 +10,12 @@ import { traceLink } from "./places.js";
 const plainly = (value) => (typeof value === "string" ? value : toJson(value));
 
 function work({ at, machine, by, process, recipe, result, reason, materials, measurements }) {
+  const person = by && by !== machine ? `, by ${by}` : "";
   const measured = Object.entries(measurements ?? {}).map(([name, value]) => `${name} ${plainly(value)}`);
   return {
     at,
     kind: "Work",
-    title: `${result === "reject" ? "Rejected" : "Finished"} at ${machine ?? "a station"}${by && by !== machine ? `, by ${by}` : ""}`,
+    title: `${result === "reject" ? "Rejected" : "Finished"} at ${machine ?? "a station"}${person}`,
     tone: result === "reject" ? "bad" : "",
     details: [
       [

@@ -1,4 +1,5 @@
-// One row on the tablet. Its size changes only in `reshape()`, which the list calls when nobody is touching it.
+// One row on the tablet. Its size changes only in `reshape()`, which the list calls when nobody is touching
+// it.
 
 import { path, rows } from "../lib/api.js";
 import { action, button, lock } from "../lib/buttons.js";
