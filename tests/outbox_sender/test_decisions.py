@@ -139,7 +139,7 @@ def test_a_refusal_is_one_from_any_source_and_despite_a_mistyped_mapping(name):
 
 @pytest.mark.parametrize(
     ("outcome", "waited_sec", "first_look", "deadline"),
-    [(Unknown("500", over=True), 9, 0, 0), (Unknown("lost"), 1, 5, 20), (Unknown("timeout"), 20, 5, 60)],
+    [(Unknown("500", over=True), 9, 0, 0), (Unknown("lost"), 1, 2, 20), (Unknown("timeout"), 20, 2, 60)],
 )
 def test_the_slower_plex_was_the_longer_it_may_still_make_a_move(outcome, waited_sec, first_look, deadline):
     move = entry(kind="container_move", state="sending")
@@ -151,7 +151,7 @@ def test_the_slower_plex_was_the_longer_it_may_still_make_a_move(outcome, waited
     ("matches", "seconds_left", "state", "due_in"),
     [
         (True, 30, "sent", None),
-        (False, 30, "unconfirmed", 5),
+        (False, 30, "unconfirmed", 2),
         (None, 1, "unconfirmed", 1),
         (False, 0, "queued", 2),
         (None, 0, "unconfirmed", None),

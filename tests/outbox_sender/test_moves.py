@@ -1,7 +1,7 @@
 import pytest
 
 from floorline_sim.plex import Container
-from tests.outbox_sender.plant import build, move
+from tests.outbox_sender.plant import build, move, scrap
 from tests.support.waiting import until
 
 
@@ -34,6 +34,24 @@ async def test_a_master_unit_takes_turns_with_its_containers_while_others_pass(p
     moved = await plant.reaches(last, "sent")
     assert bookings(plant) == ["containerMove", "containerMove", "masterUnitBuild", "masterUnitMove"]
     assert moved["readBack"]["locations"] == {"S1": "DOCK", "S2": "DOCK"}
+
+
+async def test_a_retried_build_goes_before_a_newer_move_of_its_container_that_waits_for_a_slot(plant):
+    await plant.hook("return {}", "container_move")
+    await plant.connect(dataSources={})
+    older = await plant.send(build("S1", masterUnit="M1"), "not_sent")
+    await plant.connect(concurrency=1)
+    plant.plex.fail("stall")
+    await plant.submit(scrap("S9"))
+    await until(lambda: plant.plex.calls)
+    newer = await plant.submit(move("S1"))
+    await plant.runs(newer, 1)
+    await plant.do("retry", older)
+
+    plant.plex.end_stalls()
+    await plant.reaches(newer, "sent")
+    assert bookings(plant) == ["scrap", "masterUnitBuild", "containerMove"]
+    assert len(await plant.runs(newer)) == 1
 
 
 async def test_a_build_keeps_the_number_that_plex_gave_it(plant):

@@ -150,13 +150,14 @@ async def waiting_lanes(db: Queries) -> list[str]:
     return await db.values(_WAITING)
 
 
-async def waits_for_another_lane(db: Queries, move: Entry) -> bool:
+async def waits_for_another_lane(db: Queries, entry: Entry) -> bool:
     """A master unit's lane and its containers' lanes take turns, in the order of submission."""
     return bool(
-        await db.value(
+        entry.subjects
+        and await db.value(
             "SELECT count(*) FROM entries WHERE subjects && $1 AND lane <> $2 AND due_at IS NOT NULL"
             " AND (seq < $3 OR state <> 'queued')",
-            *(move.subjects, move.lane, move.seq),
+            *(entry.subjects, entry.lane, entry.seq),
         )
     )
 

@@ -8,7 +8,7 @@ from outbox_sender.entries.states import Change, joined, next_attempt, sent, sen
 from outbox_sender.plex.outcomes import Accepted, Down, Outcome, Refused, Unknown, text_of
 
 MOVE_TRIES = 3
-_LOOK_AGAIN_SEC = 5
+_LOOK_AGAIN_SEC = 2
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class Sender:
             return wait
         if entry.state == "unconfirmed":
             await self._look_back(lane, entry, setup, head.seconds_to(entry.deadline))
-        elif entry.subjects and await store.waits_for_another_lane(self._db, entry):
+        elif await store.waits_for_another_lane(self._db, entry):
             return _TAKING_TURNS_SEC
         else:
             await self._attempt(lane, entry, setup)
@@ -93,7 +93,8 @@ class Sender:
         plex, company_id = cleared.plex, cleared.entry.company_id
         # The slot comes first, so that a crash leaves no more entries in doubt than there were calls.
         async with plex.slots:
-            if not lane.active:
+            # An older move may have been retried while this one waited for its hooks or its slot.
+            if await store.waits_for_another_lane(self._db, cleared.entry) or not lane.active:
                 return
             if plex.unknown_in_a_row >= _SUSPICIOUS and (down := await plex.probe()):
                 await self._postpone(lane, Postponed(cleared.entry, down), setup)
