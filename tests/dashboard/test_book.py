@@ -52,7 +52,9 @@ async def test_each_booking_shows_as_queued_and_then_its_outcome(page, admin, pl
     assert [booked["Scrap_Quantity"] for booked in plex.bookings("scrap")] == [Decimal("1.10")]
 
 
-async def test_a_repeat_after_a_lost_answer_books_once_and_a_later_one_books_again(browser, page, admin, plex):
+async def test_a_repeat_after_a_lost_answer_books_once_and_a_later_one_books_again(
+    browser, page, admin, plex
+):
     browser.tolerate("status of 422", "ERR_FAILED")
     await page.get_by_role("tab", name="Production").tap()
     await page.get_by_label("Quantity").fill("0")
