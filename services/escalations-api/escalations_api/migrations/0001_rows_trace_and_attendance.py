@@ -203,3 +203,11 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["row_id"], ["rows.id"], name=op.f("items_row_id_fkey"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("row_id", "key", name=op.f("items_pkey")),
     )
+    op.create_table(
+        "sign_in_tries",
+        sa.Column("who", sa.Text(collation="C"), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("last_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.Column("next_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("who", name=op.f("sign_in_tries_pkey")),
+    )
