@@ -4,7 +4,7 @@ export PYTHON
 BIN := .venv/bin
 COMPOSE ?= docker compose
 
-.PHONY: help demo install test lint format tools chaos deploy constraints
+.PHONY: help demo install test lint format tools chaos bench deploy constraints
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -37,6 +37,10 @@ tools:
 
 chaos: tools ## Deal 120 faults to a busy plant, and check that nothing is lost (SEED=1 FAULTS=120)
 	$(BIN)/python -m tests.chaos.run --seed $(or $(SEED),1) --faults $(or $(FAULTS),120)
+
+bench: install ## Measure Floorline beside its peers, in about 15 minutes (ONLY="events rows" BRIEF=1)
+	@sh tests/bench/install.sh
+	$(BIN)/python -m tests.bench.run $(if $(BRIEF),--brief) $(ONLY)
 
 deploy: ## Make passwords and certificates once (NAMES="host address…"), then start with Docker Compose
 	@PYTHONPATH=libs/cli $(PYTHON) -m floorline_cli.deployment $(NAMES)

@@ -1,0 +1,47 @@
+"""Measures Floorline beside its peers, and prints a table. docs/figures.md has the method."""
+
+import argparse
+import gc
+import sys
+import time
+
+import uvloop
+
+from tests.bench import backlog, events, machines, rest, rows, search, webhooks, writes
+from tests.bench.figures import HEADING, Plan
+from tests.bench.stack import new_stack
+
+PARTS = {
+    part.__name__.rpartition(".")[2]: part
+    for part in (rest, events, rows, writes, machines, search, backlog, webhooks)
+}
+
+
+async def run(names, plan):
+    table = [HEADING]
+    for name in names:
+        began = time.monotonic()
+        print(f"{name}: {PARTS[name].__doc__}")
+        async with new_stack() as stack:
+            gc.collect()
+            gc.disable()  # a pause of the load's own would count against what it measures
+            lines = await PARTS[name].measure(stack, plan)
+            gc.enable()
+        print(*lines, f"  It took {time.monotonic() - began:.0f} s.\n", sep="\n")
+        table += lines
+    print(*table, sep="\n")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--brief", action="store_true", help="one run, at a tenth of the size")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - PARTS.keys():
+        parser.error(f"there is no part {unknown.pop()}. Choose from {', '.join(PARTS)}.")
+    sys.stdout.reconfigure(line_buffering=True)
+    uvloop.run(run(arguments.parts or PARTS, Plan(1, 0.1) if arguments.brief else Plan(3, 1)))
+
+
+if __name__ == "__main__":
+    main()
