@@ -62,6 +62,7 @@ async def test_a_body_is_json_whatever_its_content_type_and_may_be_empty(admin):
     [
         (b'{"laneKye": "a"}', 422, "laneKye: is not a known field"),
         (b'{"quantity": 0}', 422, "quantity: Input should be greater than 0"),
+        (b'{"quantity": "1_0"}', 422, "digits"),
         (b"[]", 422, "body"),
         (b"null", 422, "body"),
         (b'{"laneKey": ', 400, "truncated"),

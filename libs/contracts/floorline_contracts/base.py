@@ -7,7 +7,15 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 from pydantic.alias_generators import to_camel
 
 JsonObject = dict[str, Any]
@@ -74,6 +82,12 @@ def _is_one_line(text: str) -> str:
     return text
 
 
+def _is_plain(number: object) -> object:
+    if isinstance(number, str) and "_" in number:  # Python would read "1_0" as ten
+        raise ValueError("write a quantity with digits and a decimal point only")
+    return number
+
+
 #: Kept as it was written; `duration()` gives its length.
 Duration = Annotated[str, AfterValidator(_is_duration), Field(examples=["30m"])]
 
@@ -88,4 +102,4 @@ Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,6
 
 Text = Annotated[str, StringConstraints(max_length=4000)]
 
-Quantity = Annotated[Decimal, Field(gt=0, max_digits=24, decimal_places=9)]
+Quantity = Annotated[Decimal, Field(gt=0, max_digits=24, decimal_places=9), BeforeValidator(_is_plain)]
