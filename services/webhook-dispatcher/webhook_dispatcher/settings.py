@@ -4,4 +4,4 @@ from floorline_runtime.settings import Settings
 
 class DispatcherSettings(Settings):
     #: How long events and the communication log are kept, and so how long an event's id is remembered.
-    webhook_log_retention: Duration = "30d"
+    keep_webhook_log: Duration = "30d"
