@@ -28,6 +28,27 @@ async def test_a_machines_work_arrives_with_what_the_line_and_the_entities_know(
         assert {entry["correlationId"] for entry in await plant.drained(webhook)} == {route["correlationId"]}
 
 
+async def test_work_that_is_withdrawn_after_it_started_is_aborted_with_the_reason(shared_site, receiver):
+    await shared_site.ensure("escalations-api", "line-gateway", DISPATCHER)
+    async with running(shared_site) as line:
+        plant, cutter = Plant(line.admin, receiver), line.sim["cut-01"]
+        webhook = await plant.webhook(
+            events=["operation.started", "operation.completed", "operation.aborted"],
+            payload={"formatter": "csv", "template": "{{event.type}},{{station.name}},{{unitId}},{{reason}}"},
+        )
+        cutter.speed = 0.001
+        await line.start("R-1", "U1")
+        await plant.got(1)
+
+        cutter.withdraw("the blade broke")
+
+        assert lines_of(await plant.got(2)) == [
+            "operation.started,cut-01,U1,",
+            'operation.aborted,cut-01,U1,"the blade broke"',
+        ]
+        assert len(await plant.drained(webhook)) == 2
+
+
 async def test_signing_in_and_out_at_a_station(plant, shared_site):
     await shared_site.ensure("escalations-api")
     template = "{{event.type}},{{operator}},{{station.id}}"
