@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
+from escalations_api.trace.lots import UNITS_AT_ONCE
 from escalations_api.trace.sheet import as_text
 from floorline_contracts.base import now
 from floorline_contracts.lines import UnitMoved, UnitPlace
@@ -162,6 +163,36 @@ async def test_a_report_is_whole_or_refused(plant):
     for report, name in [(lot, "SHARED"), (unit, "U2")]:
         assert (await report(one_line, name, expect=403))["code"] == "report-not-whole"
         assert (await report(packer, name, expect=403))["code"] == "forbidden"
+
+
+async def test_a_lot_that_takes_several_reads_is_whole_or_refused_too(plant):
+    names = [f"U{number:04}" for number in range(UNITS_AT_ONCE + 1)]
+    again = used(names[UNITS_AT_ONCE - 1], "BIG", machine="bond-01")
+    await park(plant, metadata={**LINE_1, "trace": [again, *(used(name, "BIG") for name in names[:-1])]})
+    await park(plant, metadata={**LINE_2, "trace": [used(names[-1], "BIG")]})
+
+    report = await lot(plant, "BIG")
+    assert [each["unitId"] for each in report["units"]] == names
+    assert (report["statuses"], len(report["units"][-2]["uses"])) == ({"unknown": len(names)}, 2)
+    one_line = await plant.user("line-qa", {"role": "quality", **LINE_1})
+    for form in ("json", "csv"):
+        await lot(one_line, "BIG", params={"format": form}, expect=403)
+
+
+async def test_a_lot_spelled_another_way_never_reads_as_unused_or_as_all_there_is(plant):
+    await park(plant, metadata={"trace": [used("U1", "LÅT-7")]})
+    for typed in ("låt-7", "LÅT -7", "LÅT 7", "LÅT7", "LÅT\N{EN DASH}7", "LA\N{COMBINING RING ABOVE}T-7"):
+        refusal = await lot(plant, typed, expect=404)
+        assert (refusal["code"], '"LÅT-7"' in refusal["detail"]) == ("lot-spelled-otherwise", True)
+    found = await plant.rows.get("/api/trace/lookup", params={"text": "låt-7"})
+    assert (found["lot"], found["similarLots"]) == (False, ["LÅT-7"])
+    assert (await lot(plant, "LÅT-70"))["count"] == 0
+
+    await park(plant, metadata={"trace": [used("U2", "låt 7")]})
+    report = await lot(plant, "LÅT-7")
+    assert (report["count"], report["similarLots"]) == (1, ["låt 7"])
+    sheet = await plant.rows.send("GET", "/api/trace/lots/LÅT-7?format=csv")
+    assert [each["similarLots"] for each in csv.DictReader(io.StringIO(sheet.text))] == ["låt 7"]
 
 
 async def test_a_lots_csv_stays_text(plant):

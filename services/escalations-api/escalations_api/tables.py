@@ -141,6 +141,15 @@ lot_uses = Table(
     Column("materials", ARRAY(Text), nullable=False),
 )
 
+# Every lot that was consumed, filed so that a recall finds its other spellings.
+lots = Table(
+    "lots",
+    metadata,
+    company_id(primary_key=True),
+    Column("likeness", Id, primary_key=True),
+    Column("lot", Id, primary_key=True),
+)
+
 # Where line-gateway last said a unit is, on each route that it has taken.
 unit_places = Table(
     "unit_places",
@@ -182,7 +191,7 @@ attendance = Table(
     created_at("since"),
 )
 
-# Recent tries at signing in that have not succeeded. dashboard/doorman.py says what `who` is.
+# Recent tries at a password that have not succeeded.
 sign_in_tries = Table(
     "sign_in_tries",
     metadata,

@@ -29,6 +29,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("company_id", "lot", "unit_id", "digest", name=op.f("lot_uses_pkey")),
     )
     op.create_table(
+        "lots",
+        sa.Column("company_id", sa.Text(collation="C"), nullable=False),
+        sa.Column("likeness", sa.Text(collation="C"), nullable=False),
+        sa.Column("lot", sa.Text(collation="C"), nullable=False),
+        sa.PrimaryKeyConstraint("company_id", "likeness", "lot", name=op.f("lots_pkey")),
+    )
+    op.create_table(
         "rows",
         sa.Column("id", sa.Text(collation="C"), nullable=False),
         sa.Column("company_id", sa.Text(collation="C"), nullable=False),

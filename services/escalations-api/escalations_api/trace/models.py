@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -91,8 +91,14 @@ class LotUnit(Place):
     uses: list[Use] = Field(description="Each time that it consumed the lot")
 
 
+SimilarLots = Annotated[
+    list[str], Field(description="Other lots that units consumed, named alike but for case, spaces or dashes")
+]
+
+
 class LotReport(Model):
     lot: str
+    similar_lots: SimilarLots
     count: int
     statuses: dict[str, int] = Field(description="How many of the units have each status")
     units: list[LotUnit] = Field(description="Every unit that consumed the lot, by id")
@@ -105,4 +111,5 @@ class Found(Model):
     units: list[Place] = Field(description="Units with this id, or in this container")
     carried: list[Place] = Field(description="Units on this carrier, latest first")
     lot: bool
+    similar_lots: SimilarLots
     may_trace: bool = Field(description="Whether you have the role that the reports need")

@@ -3,12 +3,13 @@
 import csv
 import io
 import re
+from collections.abc import AsyncIterable
 
-from escalations_api.trace.models import LotReport, LotUnit
+from escalations_api.trace.models import LotUnit
 
 _HEADINGS = (
     *("lot", "unitId", "status", "station", "siteId", "lineId", "orderRef", "carrierId", "container"),
-    *("routeId", "materials", "usedAtStation", "firstUsedAt"),
+    *("routeId", "materials", "usedAtStation", "firstUsedAt", "similarLots"),
 )
 
 # A spreadsheet would run a formula, and would turn 007, 12E3, 1-2 or MAR1 into a number or a date.
@@ -26,12 +27,13 @@ def as_text(value: str | None) -> str:
     return value or ""
 
 
-def as_csv(report: LotReport) -> bytes:
+async def as_csv(lot: str, similar: list[str], units: AsyncIterable[LotUnit]) -> bytes:
     sheet = io.StringIO()
     # Quoted, so that a spreadsheet which splits at semicolons cannot make a formula of half a cell.
     writer = csv.writer(sheet, quoting=csv.QUOTE_ALL)
     writer.writerow(_HEADINGS)
-    writer.writerows(_cells(report.lot, unit) for unit in report.units)
+    async for unit in units:
+        writer.writerow([*_cells(lot, unit), as_text(", ".join(similar))])
     return sheet.getvalue().encode("utf-8-sig")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from escalations_api.rows.actions import Change
+from escalations_api.trace.lots import likeness
 from floorline_contracts.lines import UnitMoved
 from floorline_runtime.db.database import Tx
 
@@ -17,6 +18,9 @@ WITH added AS (
     FROM json_populate_recordset(NULL::trace_facts, $1) ORDER BY 1, 2, 3, at
     ON CONFLICT DO NOTHING
     RETURNING company_id, unit_id, digest, entry
+), named AS (
+    INSERT INTO lots SELECT * FROM json_populate_recordset(NULL::lots, $2) ORDER BY 1, 2, 3
+    ON CONFLICT DO NOTHING
 )
 INSERT INTO lot_uses (company_id, lot, unit_id, digest, materials)
 SELECT company_id, used.lot, unit_id, digest, array_agg(DISTINCT used.material)
@@ -50,8 +54,10 @@ async def add_facts(tx: Tx, changes: Sequence[Change]) -> None:
         for change in changes
         for entry in change.trace
     ]
+    used = {(c.row.company_id, m.lot) for c in changes for entry in c.trace for m in entry.materials}
+    lots = [{"company_id": company_id, "likeness": likeness(lot), "lot": lot} for company_id, lot in used]
     if facts:
-        await tx.execute(_ADD_FACTS, facts)
+        await tx.execute(_ADD_FACTS, facts, lots)
 
 
 async def move_units(tx: Tx, moves: list[UnitMoved]) -> None:
