@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from escalations_api.accounts.guesses import FREE_TRIES
 from floorline_runtime.identity import tokens
 from tests.escalations_api.helpers import LINE_1, park
 from tests.support.waiting import until
@@ -116,6 +117,27 @@ async def test_a_changed_password_ends_sessions_but_not_tokens(admin):
     await admin.rows.patch(f"{USERS}/{ana.user_id}", {"password": "third password"})
     assert await token_ids(admin, ana.user_id) == lasting
     await ana.rows.put("/api/me/password", change | {"currentPassword": "third password"})
+
+
+async def test_guesses_at_the_current_password_are_slowed(admin):
+    ana = await admin.user("ana", password="first password")
+    db = await admin.site.database("escalations-api")
+
+    def change(current, status):
+        body = {"currentPassword": current, "password": "second password"}
+        return ana.rows.put("/api/me/password", body, expect=status)
+
+    def move_the_wait(by):
+        statement = "UPDATE sign_in_tries SET next_at = next_at + $2::interval WHERE starts_with(who, $1)"
+        return db.execute(statement, ana.user_id, by)
+
+    for _ in range(FREE_TRIES):
+        await change("a guess", 422)
+    await move_the_wait(timedelta(hours=1))  # so that a slow machine cannot sit it out
+    assert (await change("first password", 429))["code"] == "too-many-tries"
+    await move_the_wait(timedelta(hours=-2))
+    await change("first password", 204)
+    await change("a guess", 422)
 
 
 async def test_the_roles_in_use_show_rows_that_nobody_can_see(admin):

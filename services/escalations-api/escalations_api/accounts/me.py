@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request
 
-from escalations_api.accounts import stations, store
+from escalations_api.accounts import guesses, stations, store
 from escalations_api.accounts.models import Attendance, Company, Me, PasswordChange, Role, Station
 from floorline_runtime import audit
 from floorline_runtime.bus.events import Events
@@ -12,7 +12,12 @@ from floorline_runtime.http.access import Anyone
 from floorline_runtime.http.gate import TOKEN
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity import passwords, tokens
-from floorline_runtime.problems import Invalid
+from floorline_runtime.problems import Invalid, Problem
+
+
+class TooManyTries(Problem):
+    status = 429
+    code = "too-many-tries"
 
 
 def routes(db: Database, events: Events) -> APIRouter:
@@ -32,11 +37,17 @@ def routes(db: Database, events: Events) -> APIRouter:
     @api.put("/api/me/password", status_code=204)
     async def change_my_password(caller: Anyone, request: Request, body: PasswordChange) -> None:
         """Ends your other sessions. Tokens that an admin made go on working."""
+        who = f"{caller.user_id} changing"
+        if seconds := await guesses.seconds_to_wait(db, who):
+            raise TooManyTries(
+                f"Too many wrong passwords. Try again in {seconds} s.", field="currentPassword"
+            )
         current = await db.value("SELECT password_hash FROM users WHERE id = $1", caller.user_id)
         if not await passwords.matches(body.current_password, current):
             raise Invalid(
                 "That is not your current password.", code="wrong-password", field="currentPassword"
             )
+        await guesses.forget(db, who)
         password_hash = await passwords.hashed(body.password)
         async with db.transaction() as tx:
             await store.change(tx, caller.user_id, {"password_hash": password_hash})
