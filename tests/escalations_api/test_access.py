@@ -1,6 +1,7 @@
 import pytest
 
 from tests.escalations_api.helpers import LINE_1, LINE_2, ROWS, act, ids, park, read, resolve
+from tests.support.waiting import until
 
 
 def parks(role, **place):
@@ -27,6 +28,18 @@ async def test_a_list_and_a_single_read_agree_on_who_sees_what(admin):
         assert await ids(user) == [rows[n]["id"] for n in reversed(seen)]
         for n, row in enumerate(rows):
             await read(user, row, expect=200 if n in seen else 404)
+
+
+async def test_a_parker_who_loses_the_grant_loses_the_rows(admin):
+    planner = await admin.user("planner", parks("packer"))
+    row = await park(planner)
+    assert await ids(planner) == [(await read(planner, row))["id"]]
+
+    await admin.rows.patch(f"/api/users/{planner.user_id}", {"roles": []})
+
+    await until(lambda: read(planner, row, expect=404))
+    await act(planner, row, "cancel", expect=404)
+    assert await ids(planner) == []
 
 
 async def test_another_company_finds_nothing(admin):

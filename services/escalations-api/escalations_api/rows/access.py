@@ -14,9 +14,7 @@ def no_such_row(row_id: str | None) -> NotFound:
 
 def may_read(caller: Caller, row: StoredRow) -> bool:
     return row.company_id == caller.company_id and (
-        _works(caller, row)
-        or row.parker_id == caller.user_id
-        or caller.may(QUALITY, row.site_id, row.line_id)
+        _works(caller, row) or _parked(caller, row) or caller.may(QUALITY, row.site_id, row.line_id)
     )
 
 
@@ -30,7 +28,7 @@ def check_parking(caller: Caller, role: str, row: StoredRow) -> None:
 
 def check(caller: Caller, row: StoredRow, action: Action) -> None:
     """Raises the reason why the caller cannot do this to a row that they may read."""
-    owns = row.parker_id == caller.user_id or caller.is_admin
+    owns = _parked(caller, row) or caller.is_admin
     if not (_works(caller, row) or (owns and isinstance(action, Cancel | AddItem | Reassign))):
         raise Forbidden(f"This row is for {row.role}. Ask an admin for that role.")
     if row.status != "pending":
@@ -60,6 +58,15 @@ def check(caller: Caller, row: StoredRow, action: Action) -> None:
                 )
             if not owns:
                 _check_traced_units(row, item.metadata, "metadata.trace")
+
+
+def may_park(caller: Caller) -> bool:
+    """Somebody who may no longer park anywhere loses the rows that they parked."""
+    return any(grant.access == "park" for grant in caller.grants)
+
+
+def _parked(caller: Caller, row: StoredRow) -> bool:
+    return row.parker_id == caller.user_id and may_park(caller)
 
 
 def _works(caller: Caller, row: StoredRow) -> bool:

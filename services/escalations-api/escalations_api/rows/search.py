@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 from sqlalchemy import ColumnElement, and_, exists, false, func, literal_column, or_, select, true
 
+from escalations_api.rows.access import may_park
 from escalations_api.rows.facets import MAX_BYTES
 from escalations_api.tables import rows
 from floorline_contracts.base import JsonObject, Key, Name
@@ -72,8 +73,7 @@ async def search(db: Database, caller: Caller, wanted: RowFilter) -> Page[Row]:
 def readable(caller: Caller) -> ColumnElement[bool]:
     """Rows that one of the caller's grants lets them read."""
     quality = [_at(grant) for grant in caller.grants if grant.role == QUALITY and grant.access == "work"]
-    parks = any(grant.access == "park" for grant in caller.grants)
-    parked = [rows.c.parker_id == caller.user_id] if parks else []
+    parked = [rows.c.parker_id == caller.user_id] if may_park(caller) else []
     return and_(rows.c.company_id == caller.company_id, or_(_workable(caller), *quality, *parked))
 
 
