@@ -55,6 +55,20 @@ async def test_a_run_of_requests_is_applied_in_order_and_reported(gateway, plant
     ]
 
 
+async def test_a_row_that_left_its_role_loses_its_timeout_and_ignores_a_claim_on_its_way(gateway, plant):
+    about = {"company_id": plant.company_id, "key": "moved"}
+    await park(plant, "bonder", key="moved", timeout="1h")
+    await gateway.emit(
+        ClaimRow(**about, by="bond-01", duration="30m", role="bond-cell"),
+        AmendRow(**about, untimed=True, metadata={"byHand": True}),
+    )
+    row = await keyed(plant, "moved", facets='{"byHand": true}')
+    assert (row["claimedBy"], row["timeout"], row["expiresAt"]) == (None, None, None)
+
+    await gateway.emit(ClaimRow(**about, by="bo", duration="30m", role="bonder"))
+    await plant.rows.when(f"/api/escalations/{row['id']}", claimedBy="bo")
+
+
 async def test_an_item_whose_row_is_missing_is_set_aside_for_a_person(gateway, plant):
     await gateway.emit(AddRowItem(company_id=plant.company_id, key="lost", item=NewItem(key="U1")))
     await until(lambda: ids(plant, type="parked-event"))

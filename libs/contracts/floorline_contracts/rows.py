@@ -140,6 +140,7 @@ class ClaimRow(RowRequest):
 
     key: str
     duration: Duration
+    role: str | None = None  # a row that has meanwhile left this role is not claimed
 
 
 class AddRowItem(RowRequest):
@@ -158,6 +159,7 @@ class AmendRow(RowRequest):
     description: str | None = None
     metadata: JsonObject = {}
     timeout: Duration | None = None
+    untimed: bool = False  # takes the row's timeout away
 
 
 class ResolveRow(RowRequest):

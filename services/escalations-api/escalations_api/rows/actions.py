@@ -19,6 +19,7 @@ class Park:
 @dataclass(slots=True)
 class Claim:
     lasts: timedelta
+    role: str | None = None
 
 
 @dataclass(slots=True)
@@ -41,6 +42,7 @@ class Amend:
     description: str | None
     metadata: JsonObject
     timeout: str | None
+    untimed: bool
 
 
 @dataclass(slots=True)

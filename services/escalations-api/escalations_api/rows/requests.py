@@ -52,11 +52,11 @@ def _command(request: RowRequest) -> Command:
                 correlation_id=request.correlation_id,
             )
         case ClaimRow():
-            action = Claim(duration(request.duration))
+            action = Claim(duration(request.duration), request.role)
         case AddRowItem():
             action = AddItem(request.item)
         case AmendRow():
-            action = Amend(request.description, request.metadata, request.timeout)
+            action = Amend(request.description, request.metadata, request.timeout, request.untimed)
         case ResolveRow():
             action = Resolve(request.resolution)
         case CancelRow():

@@ -117,6 +117,8 @@ def decide(row: StoredRow, command: Command, now: datetime) -> list[Change]:
             return _resolve(row, resolution, command)
         case _ if row.status != "pending":
             return []
+        case Claim(role=role) if role not in (None, row.role):
+            return []
         case Claim(lasts):
             claimant_id = command.caller.user_id if command.caller else None
             until = now + lasts
@@ -135,15 +137,15 @@ def decide(row: StoredRow, command: Command, now: datetime) -> list[Change]:
             return only("reassigned", detail, role=role, escalates_at=escalates_at, **_UNCLAIMED)
         case Cancel(reason):
             return only("cancelled", {"reason": reason}, status="cancelled", ended_at=command.at)
-        case Amend(description, metadata, timeout):
+        case Amend(description, metadata, timeout, untimed):
+            timing = {"timeout": timeout, "expires_at": now + duration(timeout) if timeout else None}
             return only(
                 "amended",
                 {"facets": list(metadata), "timeout": timeout},
                 description=description or row.description,
                 metadata=facets.replaced(row.metadata, metadata),
                 parked_facets=list(dict.fromkeys([*row.parked_facets, *metadata])),
-                timeout=timeout or row.timeout,
-                expires_at=now + duration(timeout) if timeout else row.expires_at,
+                **(timing if timeout or untimed else {}),
             )
         case CheckTime():
             return with_time(row, now)
