@@ -3,8 +3,8 @@ from decimal import Decimal
 import pytest
 from playwright.async_api import expect
 
-from floorline_sim.plex import PlexStandIn
 from tests.dashboard.floor import press
+from tests.dashboard.looks import check_looks
 from tests.dashboard.office import MARKUP, entry, expect_error, fill_in, row, submit, tab, top
 from tests.support.browser import DESKTOP
 from tests.support.plant import add_hook, add_workcenter
@@ -27,6 +27,7 @@ async def test_a_script_is_written_corrected_and_taken_back_to_an_old_version(br
     await fill_in(top(page), {"Name": "Limit", "Source": "function main() {\n  return {;\n}"})
     await press(page, "Save").click()
     await expect_error(entry(page, "Source"), "line 2")
+    await check_looks(page)
 
     await entry(page, "Source").fill(LIMIT)
     await press(page, "Test").click()
@@ -47,15 +48,13 @@ async def test_a_script_is_written_corrected_and_taken_back_to_an_old_version(br
     assert (script["version"], script["source"]) == (3, LIMIT)
 
 
-async def test_a_hook_is_tried_on_history_added_reordered_turned_off_and_deleted(browser, admin):
+async def test_a_hook_is_tried_on_history_added_reordered_turned_off_and_deleted(browser, admin, plex):
     exact = Decimal("123456789012345.123456789")
-    async with PlexStandIn() as plex:
-        await admin.outbox.put("/api/plex", plex.settings)
-        await add_workcenter(admin, "Cutting", 61)
-        for quantity in (5, exact):
-            body = {"kind": "production", "workcenter": "Cutting", "request": {"quantity": quantity}}
-            write = await admin.outbox.post("/api/writes", body)
-        await admin.outbox.when(f"/api/writes/{write['id']}", state="sent")
+    await add_workcenter(admin, "Cutting", 61)
+    for quantity in (5, exact):
+        body = {"kind": "production", "workcenter": "Cutting", "request": {"quantity": quantity}}
+        write = await admin.outbox.post("/api/writes", body)
+    await admin.outbox.when(f"/api/writes/{write['id']}", state="sent")
     await add_hook(admin, "before", "function main() {}", "shop_floor.production")
     await admin.hooks.post("/api/scripts", {"name": "Limit", "source": LIMIT})
     page = await browser.visit(admin, "/hooks", DESKTOP)
@@ -65,10 +64,12 @@ async def test_a_hook_is_tried_on_history_added_reordered_turned_off_and_deleted
     await entry(page, "Script").select_option(label="Limit")
     await press(top(page), "Try on history").click()
     await expect(top(page).get_by_text("1 would be stopped")).to_be_visible()
-    await expect(row(top(page), f"quantity {exact}")).to_contain_text("Ask the shift lead.")
+    await expect(row(top(page), f"quantity: {exact}")).to_contain_text("Ask the shift lead.")
     await submit(page, "Close")
     await submit(page, "Save")
     await expect(listed).to_have_text(["Hook 1", "Hook 2"])
+
+    await check_looks(page)
 
     await press(page, "Test hook 2").click()
     await expect(top(page).locator("pre").first).to_contain_text(f'"quantity": {exact}')
@@ -121,6 +122,7 @@ async def test_a_template_a_secret_and_a_host_serve_a_script_whose_run_and_mail_
     page = await browser.visit(await admin.user("quinn", "quality"), "/executions", DESKTOP)
     await row(page, "Out of paper").get_by_role("button").click()
     await expect(top(page).locator(".console")).to_have_text("warn: ***")
+    await check_looks(page)
     await page.reload()
     await expect(top(page)).to_contain_text('"event": "after.shop_floor.scrap"')
     await submit(page, "Close")

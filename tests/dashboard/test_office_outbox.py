@@ -3,21 +3,17 @@ from decimal import Decimal
 import pytest
 from playwright.async_api import expect
 
-from floorline_sim.plex import PlexStandIn
 from tests.dashboard.floor import press
+from tests.dashboard.looks import check_looks
 from tests.dashboard.office import MARKUP, entry, row, submit, tab, top
 from tests.support.browser import DESKTOP
 
 WORKCENTER = {"siteId": "site-1", "plexKey": 61, "plexCode": "CUT", "maxQuantity": 100, "approve": ["scrap"]}
 
 
-@pytest.fixture
-async def plex(shared_site, admin):
-    await shared_site.ensure("outbox-sender", "hook-runner")
-    async with PlexStandIn() as plex:
-        await admin.outbox.put("/api/plex", plex.settings)
-        await admin.outbox.put("/api/workcenters/Cutting", WORKCENTER)
-        yield plex
+@pytest.fixture(autouse=True)
+async def workcenter(admin, plex):
+    await admin.outbox.put("/api/workcenters/Cutting", WORKCENTER)
 
 
 async def book(admin, quantity, ending, kind="production", **request):
@@ -41,6 +37,8 @@ async def test_an_approver_approves_and_declines_and_is_offered_nothing_else(bro
     await expect(row(page, "Scrap 3")).to_contain_text(MARKUP)
     for admins_own in ("Retry", "Pause sending"):
         await expect(page.get_by_role("button", name=admins_own)).to_have_count(0)
+
+    await check_looks(page)
 
     await press(row(page, "Scrap 3"), "Approve").click()
     await submit(page, "Approve")
@@ -75,7 +73,7 @@ async def test_an_admin_retries_with_a_waiver_a_correction_and_in_bulk(browser, 
     assert [booking["Quantity"] for booking in plex.bookings("production")] == [exact, 20, 300, 400]
 
 
-async def test_a_linked_write_that_is_unconfirmed_is_settled(browser, admin, plex):
+async def test_unconfirmed_writes_are_settled_from_a_link_and_from_the_list(browser, admin, plex):
     plex.fail("500-after")
     write = await book(admin, 7, "unconfirmed")
     page = await browser.visit(admin, f"/outbox?id={write['id']}", DESKTOP, timezone_id="Asia/Tokyo")
@@ -93,6 +91,16 @@ async def test_a_linked_write_that_is_unconfirmed_is_settled(browser, admin, ple
         f"{hour_in_tokyo:02}{write['createdAt'][13:16]}"
     )
     assert len(plex.ledger) == 1
+    await check_looks(page)
+
+    plex.fail("500")
+    other = await book(admin, 8, "unconfirmed")
+    await submit(page, "Close")
+    await entry(page, "Select: Production of 8").check()
+    await press(page, "Settle 1 selected").click()
+    await entry(page, "It is not in Plex").check()
+    await submit(page, "Settle")
+    await ends(admin, other, "not_sent")
 
 
 async def test_a_move_waits_while_sending_is_paused_and_shows_in_its_requests_history(browser, admin, plex):

@@ -8,6 +8,7 @@ from floorline_contracts.bus import SERVICES
 from floorline_sim.line import SimLine
 from floorline_sim.plex import PlexStandIn
 from tests.dashboard.floor import press
+from tests.dashboard.looks import check_looks
 from tests.dashboard.office import MARKUP, entry, expect_error, fill_in, row, shown_once, submit, tab, top
 from tests.sim.lines import example_line
 from tests.support.browser import DESKTOP
@@ -28,6 +29,7 @@ async def test_an_admin_takes_an_empty_install_to_a_working_plant(browser, admin
     url = shared_site.replica("escalations-api").url
     page = await browser.sign_in(f"{url}/setup", "admin", PASSWORD, DESKTOP, company=admin.company_name)
     await expect(page.get_by_text("To do")).to_have_count(5)
+    await check_looks(page)
 
     async with PlexStandIn() as plex:
         await page.get_by_role("link", name="Connect Plex").click()
@@ -101,6 +103,7 @@ async def test_a_data_source_is_corrected_until_the_check_agrees(browser, admin)
         page = await browser.visit(admin, "/setup?tab=plex", DESKTOP)
         await press(page, "Check").click()
         await expect(row(page, "Book scrap")).to_contain_text("Plex has no input Qty")
+        await check_looks(page)
 
         await press(page, "Book scrap").click()
         quantity = page.get_by_role("group", name="input").last
@@ -170,6 +173,7 @@ async def test_a_line_file_from_windows_is_imported_and_an_edit_keeps_the_rest(b
     await entry(page, "Machine's role").last.fill("packer")
     await press(page, "Save").click()
     await expect_error(entry(page, "Machine's role").last, "is a role of people")
+    await check_looks(page)
     await entry(page, "Machine's role").last.fill("inspect-cell")
     await submit(page, "Save")
     assert (await admin.gateway.get(LINE))["file"] == before | {"machines": before["machines"][1:]}

@@ -3,6 +3,7 @@ from playwright.async_api import expect
 
 from floorline_sim.receiver import Receiver
 from tests.dashboard.floor import press
+from tests.dashboard.looks import check_looks
 from tests.dashboard.office import MARKUP, entry, expect_error, fill_in, row, shown_once, submit, tab, top
 from tests.support.browser import DESKTOP
 from tests.support.waiting import until
@@ -66,6 +67,13 @@ async def test_a_webhook_is_built_with_the_picker_and_the_preview_and_then_deliv
     await press(page, "Save").click()
     await expect_error(entry(page, "Header"), "is not a header's name")
     await entry(page, "Header").fill("X-Key")
+    await page.get_by_text("TLS", exact=True).click()
+    await entry(page, "Private CA").fill("not a certificate")
+    await page.get_by_text("TLS", exact=True).click()
+    await press(page, "Save").click()
+    await expect(entry(page, "Private CA")).to_be_focused()
+    await check_looks(page)
+    await entry(page, "Private CA").fill("")
     await press(page, "Save").click()
     [secret] = await shown_once(page, "Secret")
 
@@ -112,21 +120,26 @@ async def test_an_edit_keeps_what_it_does_not_touch_secrets_included(browser, ad
     assert delivery.headers["X-Kept"] == "k"
 
 
-async def test_the_queue_is_paused_and_skipped_and_the_log_is_replayed(browser, admin, receiver):
+async def test_the_queue_is_paused_skipped_and_purged_and_the_log_is_replayed(browser, admin, receiver):
     webhook = await add_webhook(admin, receiver, maxAttempts=1)
     page = await browser.visit(admin, "/webhooks", DESKTOP, timezone_id="Pacific/Auckland")
     await page.get_by_role("link", name="Planning").click()
     await press(page, "Pause").click()
     await expect(page.get_by_text("Paused by admin")).to_be_visible()
-    for station_id in (1, 2):
+    for station_id in (1, 0):
         await completed(admin, station_id)
     await tab(page, "Queue")
     await press(row(page, "No. 1"), "Skip").click()
     await submit(page, "Skip")
+    await press(page, "Purge").click()
+    await submit(page, "Purge")
+    await completed(admin, 2)
     receiver.answer_next("/in", 500)
     await press(page, "Resume").click()
     await tab(page, "Communication log")
-    await expect(row(page, "No. 2")).to_contain_text("Given up")
+    await expect(page.locator("tbody .badge")).to_have_text(["Given up", "Purged", "Skipped"])
+
+    await check_looks(page)
 
     await press(page, "Replay failures").click()
     await submit(page, "Replay")

@@ -13,7 +13,13 @@ export const TRANSACTIONS = {
   "shop_floor.master_unit_build": "Master unit build",
 };
 
-export const OUTCOMES = { go_ahead: ["Went ahead"], changed: ["Changed"], stopped: ["Stopped", "warn"], failed: ["Failed", "bad"], done: ["Done"] };
+export const OUTCOMES = {
+  go_ahead: ["Went ahead"],
+  changed: ["Changed"],
+  stopped: ["Stopped", "warn"],
+  failed: ["Failed", "bad"],
+  done: ["Done"],
+};
 
 export const outcomeBadge = (outcome) => badge(...OUTCOMES[outcome]);
 
@@ -26,14 +32,24 @@ export function eventName(event) {
 export const entryLink = (ref, label) => h("a", { href: path`/outbox?id=${ref.split(":")[1]}` }, label);
 
 export const consoleOf = (lines) =>
-  h("pre.code.console", { tabindex: 0 }, lines.map(({ level, text }) => h(`div.${level}`, level !== "log" && `${level}: `, text)));
+  h(
+    "pre.code.console",
+    { tabindex: 0 },
+    lines.map(({ level, text }) => h(`div.${level}`, level !== "log" && `${level}: `, text)),
+  );
 
-export const effectsOf = (effects) => h("ul.plain.stack.tight", effects.map(({ summary, body }) => h("li", summary, body && code(body))));
+export const effectsOf = (effects) =>
+  h(
+    "ul.plain.stack.tight",
+    effects.map(({ summary, body }) => h("li", summary, body && code(body))),
+  );
 
 export const runDetails = (run) =>
-  h(".columns",
+  h(
+    ".columns",
     section("What the script was given", code(run.input)),
-    h(".stack",
+    h(
+      ".stack",
       section("What it returned", run.output == null ? h("p.muted", "Nothing.") : code(run.output)),
       section("Console", run.console.length ? consoleOf(run.console) : h("p.muted", "Nothing was logged.")),
       run.effects.length > 0 && section("Mail and calls", effectsOf(run.effects)),

@@ -5,18 +5,29 @@ import { action } from "../lib/buttons.js";
 import { dialog } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { field, form, showErrors, values } from "../lib/forms.js";
-import { toJson } from "../lib/json.js";
-import { badge, count, empty, notice, toast } from "../lib/parts.js";
+import { badge, empty, notice, toast, words } from "../lib/parts.js";
 import { pagedTable, pageOf } from "../lib/tables.js";
-import { more } from "../office/parts.js";
-import { consoleOf, effectsOf, entryLink, outcomeBadge, OUTCOMES, runDetails } from "./runs.js";
+import { more, plainly } from "../office/parts.js";
+import { consoleOf, effectsOf, entryLink, OUTCOMES, runDetails } from "./runs.js";
 
-const WOULD = { failed: "would fail", stopped: "would be stopped", changed: "would be changed", go_ahead: "would go ahead", done: "would run through" };
+const WOULD = {
+  failed: "would fail",
+  stopped: "would be stopped",
+  changed: "would be changed",
+  go_ahead: "would go ahead",
+  done: "would run through",
+};
+
+export const TEST_IS_REAL =
+  "In a test, the script's own mail and calls are real unless it checks context.test.";
 
 /** `route` is a hook's own path, or /api/hooks with a `draft`. */
 export async function test(title, route, draft) {
   const run = await hooks.post(`${route}/test`, draft);
-  const basis = run.builtFrom === "latest" ? "the latest real one of its kind" : "a sample, since there is no real one yet";
+  const basis =
+    run.builtFrom === "latest"
+      ? "the latest real one of its kind"
+      : "a sample, since there is no real one yet";
   const content = [
     notice(run.result, OUTCOMES[run.outcome][1]),
     h("p.muted", `It ran for ${run.durationMs} ms, on ${basis}. Nothing went to Plex.`),
@@ -25,12 +36,13 @@ export async function test(title, route, draft) {
   dialog(`Test of ${title}`, content, { wide: true });
 }
 
-const plainly = (request) =>
-  Object.entries(request).filter(([, value]) => value != null).map(([name, value]) => `${name} ${typeof value === "string" ? value : toJson(value)}`).join(", ");
-
 const answer = (run) => [
   h("div", run.result),
-  run.console.length + run.effects.length > 0 && more("Console, mail and calls", [run.console.length > 0 && consoleOf(run.console), effectsOf(run.effects)]),
+  run.console.length + run.effects.length > 0 &&
+    more("Console, mail and calls", [
+      run.console.length > 0 && consoleOf(run.console),
+      effectsOf(run.effects),
+    ]),
 ];
 
 function report({ tried, untried, outcomes, runs }) {
@@ -39,12 +51,19 @@ function report({ tried, untried, outcomes, runs }) {
   const notableFirst = runs.toSorted((a, b) => order.indexOf(a.outcome) - order.indexOf(b.outcome));
   const columns = [
     ["Request", (run) => entryLink(run.ref, plainly(run.request) || "Open it")],
-    ["Outcome", (run) => outcomeBadge(run.outcome)],
+    ["Outcome", (run) => badge(words(WOULD[run.outcome]), OUTCOMES[run.outcome][1])],
     ["Answer", answer],
   ];
   return [
-    h(".row", h("strong", `Of ${tried}:`), order.map((outcome) => outcomes[outcome] > 0 && badge(`${outcomes[outcome]} ${WOULD[outcome]}`, OUTCOMES[outcome][1]))),
-    untried > 0 && notice(`Time ran out with ${count(untried, "more", "more")} left to try.`, "warn"),
+    h(
+      ".row",
+      h("strong", `Of ${tried}:`),
+      order.map(
+        (outcome) =>
+          outcomes[outcome] > 0 && badge(`${outcomes[outcome]} ${WOULD[outcome]}`, OUTCOMES[outcome][1]),
+      ),
+    ),
+    untried > 0 && notice(`Time ran out with ${untried} left to try.`, "warn"),
     pagedTable(columns, async (paging) => pageOf(notableFirst, paging)),
   ];
 }
@@ -60,9 +79,16 @@ export function trial(title, route, draft) {
       throw error;
     }
   }
-  const controls = form(field("last", "How many of the latest", { type: "number", value: 100, required: true }), "Try again", run);
+  const controls = form(
+    field("last", "How many of the latest", { type: "number", value: 100, required: true }),
+    "Try again",
+    run,
+  );
   controls.classList.add("inline");
-  const about = h("p.muted", "It runs on real past writes or moves. Nothing is changed, and its mail and calls are listed instead of made.");
+  const about = h(
+    "p.muted",
+    "It runs on real past writes or moves. Nothing is changed, and its mail and calls are listed instead of made.",
+  );
   dialog(`Trial of ${title}`, [about, controls, results], { wide: true });
   controls.requestSubmit();
 }

@@ -19,7 +19,7 @@ export const STATES = {
 export const stateBadge = (state) => badge(...STATES[state]);
 
 const DESCRIBE = {
-  status: ({ statusKey }) => `Status ${statusKey ?? "change"}`,
+  status: ({ statusName, statusKey }) => `Status ${statusName ?? statusKey ?? "change"}`,
   scrap: ({ request }) => `Scrap ${request.quantity} from ${request.container} (${request.reason})`,
   production: ({ request }) => `Production of ${request.quantity}`,
   container_move: ({ container, masterUnit, request }) =>

@@ -12,7 +12,10 @@ export function codeField(name, label, options) {
 
   const follow = () => (numbers.scrollTop = area.scrollTop);
   const number = () => {
-    numbers.textContent = area.value.split("\n").map((_, index) => index + 1).join("\n");
+    numbers.textContent = area.value
+      .split("\n")
+      .map((_, index) => index + 1)
+      .join("\n");
     follow();
   };
   area.addEventListener("input", number);

@@ -26,12 +26,16 @@ export function edit(title, content, label, submit, options = {}) {
     confirm("Discard your changes?", "They have not been saved.", "Discard", () => opened.close());
   };
   opened.addEventListener("keydown", (event) => event.key === "Escape" && askFirst(event));
-  opened.querySelector("header").addEventListener("click", (event) => event.target.matches("button") && askFirst(event), true);
+  opened
+    .querySelector("header")
+    .addEventListener("click", (event) => event.target.matches("button") && askFirst(event), true);
   return answer;
 }
 
 /** The place of a list in a body, for `repeated`. */
-export const under = (...first) => (...steps) => [...first, ...steps];
+export const under =
+  (...first) =>
+  (...steps) => [...first, ...steps];
 
 /**
  * A list that can grow and shrink. `draw(at, item)` gives one item's fields, each named `at("field")`.
@@ -56,13 +60,23 @@ export function repeated(list, items, draw, { noun, fresh = {}, kind = "" }) {
       adder.focus();
       changed();
     };
+    const label = `Remove this ${noun}`;
     rows.push(names);
-    const row = h(".item", { role: "group", "aria-label": noun }, draw(at, item), button("Remove", remove, "quiet.remove", { "aria-label": `Remove this ${noun}` }));
+    const row = h(
+      ".item",
+      { role: "group", "aria-label": noun },
+      draw(at, item),
+      button(kind === "boxed" ? label : "Remove", remove, "quiet.remove", { "aria-label": label }),
+    );
     adder.before(row);
     return row;
   }
 
-  const adder = button(`Add ${noun}`, () => (add(fresh).querySelector("input, select").focus(), changed()), "small");
+  const adder = button(
+    `Add ${noun}`,
+    () => (add(fresh).querySelector("input, select").focus(), changed()),
+    "small",
+  );
   fill(element, adder);
   items.forEach(add);
   return element;
@@ -74,7 +88,10 @@ export function suggestions(...sources) {
   const known = new Set();
   function offer(names) {
     names.forEach((name) => known.add(name));
-    fill(list, [...known].sort().map((value) => h("option", { value })));
+    fill(
+      list,
+      [...known].sort().map((value) => h("option", { value })),
+    );
   }
   for (const load of sources) load().then(offer, (error) => report(error, () => {}));
   return list;
@@ -86,7 +103,8 @@ export const changes = (before, after) =>
 
 /** For a record that is saved with PUT, where adding a name again would silently replace it. */
 export function checkIsNew(field, name, existing) {
-  if (existing.some(({ id }) => id === name)) throw Problem.at(field, `${name} already exists. Choose another name, or edit that one.`);
+  if (existing.some(({ id }) => id === name))
+    throw Problem.at(field, `${name} already exists. Choose another name, or edit that one.`);
 }
 
 /** Rows of a form as an object, by their `key`. `list` is their name in the form. */
@@ -98,6 +116,7 @@ export function byKey(list, rows = [], key, value) {
 
 /** For a form whose shape differs from the body's: `place(error)` gives the form's own name for a field, if any. */
 export const placing = (place) => (failure) => {
-  if (failure instanceof Problem) failure.errors = failure.errors.map((error) => ({ ...error, field: place(error) ?? error.field }));
+  if (failure instanceof Problem)
+    failure.errors = failure.errors.map((error) => ({ ...error, field: place(error) ?? error.field }));
   throw failure;
 };

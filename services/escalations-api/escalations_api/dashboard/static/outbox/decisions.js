@@ -12,7 +12,11 @@ import { count, facts, toast, words } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 import { more } from "../office/parts.js";
 
-export const RULES = { active: "The workcenter must be active", operator: "An operator must be clocked in", quantity: "The quantity limit" };
+export const RULES = {
+  active: "The workcenter must be active",
+  operator: "An operator must be clocked in",
+  quantity: "The quantity limit",
+};
 
 const REQUESTS = {
   status: ["description"],
@@ -21,27 +25,43 @@ const REQUESTS = {
   container_move: ["location"],
 };
 
+const TYPES = { quantity: "number", description: "textarea" };
+
 export const nounOf = ({ id }) => (id.startsWith("move_") ? "move" : "write");
 export const pathOf = (entry) => path`/api/${nounOf(entry)}s/${entry.id}`;
+
+// A write has a site and no line, so a grant for one line covers its whole site.
+const mayApprove = ({ siteId }) => me.grants.some(({ lineId }) => may("approver", { siteId, lineId }));
 
 export const canRetry = ({ state }) => me.isAdmin && ["refused", "not_sent", "failed"].includes(state);
 
 /** After a restore, anything unfinished may have reached Plex since the backup was taken. */
 export const canSettle = ({ state, afterRestore }) =>
-  me.isAdmin && (state === "unconfirmed" || (afterRestore && !["sent", "stopped", "declined", "sending"].includes(state)));
+  me.isAdmin &&
+  (state === "unconfirmed" || (afterRestore && !["sent", "stopped", "declined", "sending"].includes(state)));
 
 const note = () => field("note", "Note", { hint: "Optional. It is kept in the history." });
 
 const summary = (entry) =>
-  facts({ What: describe(entry), Workcenter: entry.workcenter, Submitted: [when(entry.createdAt), entry.submittedBy && ` by ${entry.submittedBy}`], Result: entry.result });
+  facts({
+    What: describe(entry),
+    Workcenter: entry.workcenter,
+    Submitted: [when(entry.createdAt), entry.submittedBy && ` by ${entry.submittedBy}`],
+    Result: entry.result,
+  });
 
 function waiver(entries) {
-  const options = Object.entries(RULES).filter(([rule]) => entries.some(({ brokenRule }) => brokenRule === rule));
+  const options = Object.entries(RULES).filter(([rule]) =>
+    entries.some(({ brokenRule }) => brokenRule === rule),
+  );
   const hint = "For this attempt only. The history records that you waived it.";
   return options.length > 0 && field("waive", "Waive a plant rule", { type: "choices", options, hint });
 }
 
-const BOOKED = [[true, "It is in Plex"], [false, "It is not in Plex"]];
+const BOOKED = [
+  [true, "It is in Plex"],
+  [false, "It is not in Plex"],
+];
 
 const finding = (entries) =>
   field("booked", "What did you find in Plex?", {
@@ -52,14 +72,27 @@ const finding = (entries) =>
   });
 
 const decide = (entry, verb, fields, { kind, body = (given) => given } = {}) =>
-  ask(`${words(verb)} this ${nounOf(entry)}`, [summary(entry), fields, note()], words(verb), (given) => outbox.post(`${pathOf(entry)}/${verb}`, body(given)), { kind });
+  ask(
+    `${words(verb)} this ${nounOf(entry)}`,
+    [summary(entry), fields, note()],
+    words(verb),
+    (given) => outbox.post(`${pathOf(entry)}/${verb}`, body(given)),
+    { kind },
+  );
 
 function retry(entry) {
   const names = REQUESTS[entry.kind] ?? [];
-  const fields = names.map((name) => field(`request.${name}`, words(name), { type: name === "quantity" ? "number" : "text", value: entry.request[name] }));
+  const fields = names.map((name) =>
+    field(`request.${name}`, words(name), { type: TYPES[name], value: entry.request[name] }),
+  );
   const asShown = () => toJson(fields.map(({ control }) => control.value));
   const atFirst = asShown();
-  const correction = names.length > 0 && more("Correct it first", [h(".fields", fields), entry.approvedBy && h("p.hint", "A corrected write needs approval again.")]);
+  const correction =
+    names.length > 0 &&
+    more("Correct it first", [
+      h(".fields", fields),
+      entry.approvedBy && h("p.hint", "A corrected write needs approval again."),
+    ]);
   const body = ({ request = {}, ...rest }) => (asShown() === atFirst ? rest : { ...rest, request });
   return decide(entry, "retry", [waiver([entry]), correction], { body });
 }
@@ -67,10 +100,15 @@ function retry(entry) {
 /** The buttons for what I may decide about it now. `done` is called after each decision. */
 export function decisionsOn(entry, done) {
   const offer = (label, open, kind) => button(label, async () => (await open()) && done(), kind);
-  const approves = entry.state === "awaiting_approval" && (me.isAdmin || me.grants.some((grant) => may("approver", { siteId: entry.siteId, lineId: grant.lineId })));
+  const approves = entry.state === "awaiting_approval" && mayApprove(entry);
   return [
     approves && offer("Approve", () => decide(entry, "approve")),
-    approves && offer("Decline", () => decide(entry, "decline", h("p", "Declining is final."), { kind: "danger.primary" }), "danger"),
+    approves &&
+      offer(
+        "Decline",
+        () => decide(entry, "decline", h("p", "Declining is final."), { kind: "danger.primary" }),
+        "danger",
+      ),
     canRetry(entry) && offer("Retry", () => retry(entry)),
     canSettle(entry) && offer("Settle", () => decide(entry, "settle", finding([entry]))),
   ];
@@ -85,15 +123,21 @@ export async function decideMany(verb, entries) {
   async function send(body) {
     const answers = [];
     for (let start = 0; start < ids.length; start += MOST_AT_ONCE) {
-      answers.push(await outbox.post(`/api/${noun}s/${verb}`, { ...body, ids: ids.slice(start, start + MOST_AT_ONCE) }));
+      answers.push(
+        await outbox.post(`/api/${noun}s/${verb}`, { ...body, ids: ids.slice(start, start + MOST_AT_ONCE) }),
+      );
     }
     return answers.flatMap(({ skipped }) => skipped);
   }
-  const fields = verb === "retry" ? [h("p", "They join their queues again, and their hooks run again."), waiver(entries)] : finding(entries);
+  const fields =
+    verb === "retry"
+      ? [h("p", "They join their queues again, and their hooks run again."), waiver(entries)]
+      : finding(entries);
   const skipped = await ask(`${words(verb)} ${count(ids.length, noun)}`, [fields, note()], words(verb), send);
   if (!skipped) return false;
   toast(`${count(ids.length - skipped.length, noun)} ${verb === "retry" ? "queued again" : "settled"}.`);
-  const why = ({ id, detail }) => h("li", h("strong", describe(entries.find((entry) => entry.id === id))), ": ", detail);
+  const why = ({ id, detail }) =>
+    h("li", h("strong", describe(entries.find((entry) => entry.id === id))), ": ", detail);
   if (skipped.length) dialog(`${count(skipped.length, noun)} left unchanged`, h("ul", skipped.map(why)));
   return true;
 }

@@ -7,22 +7,38 @@ import { holds } from "../lib/me.js";
 import { address, facts, words } from "../lib/parts.js";
 import { opener, section, timeline } from "../office/parts.js";
 import { decisionsOn, nounOf, pathOf, RULES } from "./decisions.js";
+import { annotated } from "./reading.js";
 
 const REFRESH_MS = 2000;
-const SURFACES = { manual: "a person or the API", plc: "a machine", escalation: "a decision on a row", material: "a material request" };
+const SURFACES = {
+  manual: "a person or the API",
+  plc: "a machine",
+  escalation: "a decision on a row",
+  material: "a material request",
+};
 
 const stepsOf = (steps, subject = () => "") =>
-  timeline(steps.toSorted((a, b) => a.id - b.id).map((step) => {
-    const [state, tone] = STATES[step.state];
-    const title = `${subject(step)}${state}${step.attempt > 1 ? `, attempt ${step.attempt}` : ""}`;
-    return { at: step.at, by: step.by, title, detail: step.result !== `${state}.` && step.result, tone };
-  }));
+  timeline(
+    steps
+      .toSorted((a, b) => a.id - b.id)
+      .map((step) => {
+        const [state, tone] = STATES[step.state];
+        const title = `${subject(step)}${state}${step.attempt > 1 ? `, attempt ${step.attempt}` : ""}`;
+        return { at: step.at, by: step.by, title, detail: step.result !== `${state}.` && step.result, tone };
+      }),
+  );
 
 /** The name of a material request or a transport order, which opens what happened to all its moves. */
 export function historyLink(kind, name) {
   const load = () => outbox.all(path`/api/${kind}s/${name}/history`);
-  const draw = (steps) => stepsOf(steps, ({ container, masterUnit }) => `${container ?? masterUnit ?? "New master unit"}: `);
-  return name && opener(name, () => dialog(`${words(kind)} ${name}`, view(load, draw, { everyMs: REFRESH_MS }), { wide: true }));
+  const draw = (steps) =>
+    stepsOf(steps, ({ container, masterUnit }) => `${container ?? masterUnit ?? "New master unit"}: `);
+  return (
+    name &&
+    opener(name, () =>
+      dialog(`${words(kind)} ${name}`, view(load, draw, { everyMs: REFRESH_MS }), { wide: true }),
+    )
+  );
 }
 
 function factsOf(entry) {
@@ -32,10 +48,12 @@ function factsOf(entry) {
     Site: entry.siteId,
     ...Object.fromEntries(Object.entries(entry.request).map(([name, value]) => [words(name), value])),
     "Status key": entry.statusKey,
-    Unit: entry.unitId && (holds("quality") ? h("a", { href: path`/trace?q=${entry.unitId}` }, entry.unitId) : entry.unitId),
+    Unit:
+      entry.unitId &&
+      (holds("quality") ? h("a", { href: path`/trace?q=${entry.unitId}` }, entry.unitId) : entry.unitId),
     "Material request": historyLink("material-request", entry.materialRequest),
     "Transport order": historyLink("transport-order", entry.transportOrder),
-    From: entry.submittedBy ?? SURFACES[entry.surface],
+    "Submitted by": entry.submittedBy ?? SURFACES[entry.surface],
     "Approved by": entry.approvedBy,
     Waived: entry.waived?.map((rule) => RULES[rule]).join("; "),
     "Plex transaction": entry.transactionNo,
@@ -49,11 +67,18 @@ function factsOf(entry) {
 export function openEntry(id, changed) {
   async function load() {
     const route = pathOf({ id });
-    const [entry, steps, { paused }] = await Promise.all([outbox.get(route), outbox.all(`${route}/history`), outbox.get("/api/sender")]);
-    return { entry: { ...entry, afterRestore: paused?.afterRestore }, steps };
+    const [entry] = await annotated([await outbox.get(route)]);
+    return { entry, steps: await outbox.all(`${route}/history`) };
   }
   const draw = ({ entry, steps }) => [
-    h(".row.spread", h(".row", h("h3", describe(entry)), stateBadge(entry.state)), h(".row", decisionsOn(entry, () => [shown.refresh(), changed()]))),
+    h(
+      ".row.spread",
+      h(".row", h("h3", describe(entry)), stateBadge(entry.state)),
+      h(
+        ".row",
+        decisionsOn(entry, () => Promise.all([shown.refresh(), changed()])),
+      ),
+    ),
     h("p", entry.result),
     h(".columns", section("Details", factsOf(entry)), section("History", stepsOf(steps))),
   ];

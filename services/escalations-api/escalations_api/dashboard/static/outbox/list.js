@@ -11,6 +11,7 @@ import { now, when } from "../lib/time.js";
 import { opener, twoLines } from "../office/parts.js";
 import { canRetry, canSettle, decideMany, decisionsOn } from "./decisions.js";
 import { historyLink, openEntry } from "./details.js";
+import { annotated } from "./reading.js";
 
 const REFRESH_MS = 3000;
 const UNFINISHED = ["awaiting_approval", "unconfirmed", "failed", "not_sent", "refused", "queued"];
@@ -19,11 +20,19 @@ const NOUNS = {
   write: { kinds: ["status", "scrap", "production"], searches: { workcenter: "Workcenter", unitId: "Unit" } },
   move: {
     kinds: ["container_move", "master_unit_build"],
-    searches: { container: "Container", materialRequest: "Material request", transportOrder: "Transport order" },
+    searches: {
+      container: "Container",
+      materialRequest: "Material request",
+      transportOrder: "Transport order",
+    },
   },
 };
 
-const STATE_OPTIONS = [[null, "Any"], ["rejected", "Rejected"], ...Object.entries(STATES).map(([state, [label]]) => [state, label])];
+const STATE_OPTIONS = [
+  [null, "Any"],
+  ["rejected", "Rejected"],
+  ...Object.entries(STATES).map(([state, [label]]) => [state, label]),
+];
 
 /** The ticked rows, and the buttons that act on them. */
 function selection(items, done) {
@@ -36,7 +45,10 @@ function selection(items, done) {
     update();
   }
 
-  const bulk = [["retry", canRetry], ["settle", canSettle]].map(([verb, can]) => {
+  const bulk = [
+    ["retry", canRetry],
+    ["settle", canSettle],
+  ].map(([verb, can]) => {
     const run = async () => {
       const entries = chosen(can);
       if (!entries.length || !(await decideMany(verb, entries))) return update();
@@ -46,26 +58,34 @@ function selection(items, done) {
     return { verb, can, element: button("", run, "small") };
   });
   const all = h("input", { type: "checkbox", onchange: () => tick(items().filter(canAct), all.checked) });
-  const bar = h(".row.bulk", h("label.tick", all, "Select all shown"), bulk.map(({ element }) => element));
+  const bar = h(
+    ".row.bulk",
+    h("label.tick", all, "Select all shown"),
+    bulk.map(({ element }) => element),
+  );
 
   function update() {
-    for (const box of bar.parentElement?.querySelectorAll("input[data-entry]") ?? []) box.checked = ticked.has(box.dataset.entry);
+    for (const box of bar.parentElement?.querySelectorAll("input[data-entry]") ?? [])
+      box.checked = ticked.has(box.dataset.entry);
     all.checked = chosen(canAct).length > 0 && chosen(canAct).length === items().filter(canAct).length;
     for (const { verb, can, element } of bulk) {
-      element.textContent = `${words(verb)} ${chosen(can).length || ""} selected`.replace("  ", " ");
+      element.textContent = [words(verb), chosen(can).length, "selected"].filter(Boolean).join(" ");
       element.disabled = !chosen(can).length;
     }
   }
 
   const box = (entry) =>
     canAct(entry) &&
-    h("label.tick", h("input", {
-      type: "checkbox",
-      checked: ticked.has(entry.id),
-      "data-entry": entry.id,
-      "aria-label": `Select: ${describe(entry)}`,
-      onchange: ({ target }) => tick([entry], target.checked),
-    }));
+    h(
+      "label.tick",
+      h("input", {
+        type: "checkbox",
+        checked: ticked.has(entry.id),
+        "data-entry": entry.id,
+        "aria-label": `Select: ${describe(entry)}`,
+        onchange: ({ target }) => tick([entry], target.checked),
+      }),
+    );
 
   return { bar, box, update, clear: () => (ticked.clear(), update()) };
 }
@@ -75,11 +95,18 @@ export function entryList(noun) {
   const refresh = () => Promise.all([list.refresh(), counts.refresh()]);
   const ticks = selection(() => list.items, refresh);
 
-  const state = field("state", "State", { type: "select", options: STATE_OPTIONS, value: address.get("state") });
+  const state = field("state", "State", {
+    type: "select",
+    options: STATE_OPTIONS,
+    value: address.get("state"),
+  });
   const bar = filters(
     [
       state,
-      field("kind", "Kind", { type: "select", options: [[null, "Any"], ...kinds.map((kind) => [kind, words(kind)])] }),
+      field("kind", "Kind", {
+        type: "select",
+        options: [[null, "Any"], ...kinds.map((kind) => [kind, words(kind)])],
+      }),
       Object.entries(searches).map(([name, label]) => field(name, label)),
     ],
     (wanted) => {
@@ -95,32 +122,59 @@ export function entryList(noun) {
       state.control.dispatchEvent(new Event("input", { bubbles: true }));
     };
     const [label, tone = ""] = STATES[name];
-    return h(`button.tile.${number ? tone : ""}`, { type: "button", onclick: choose }, h("strong", number.toLocaleString()), " ", label);
+    return h(
+      `button.tile.${number ? tone : ""}`,
+      { type: "button", onclick: choose },
+      h("strong", number.toLocaleString()),
+      " ",
+      label,
+    );
   };
   const counts = view(
     () => outbox.get(`/api/${noun}s/counts`, { since: new Date(now()).toISOString() }),
-    (found) => h(".tiles", UNFINISHED.filter((name) => noun === "write" || name !== "awaiting_approval").map((name) => tile(name, found[name] ?? 0))),
+    (found) =>
+      h(
+        ".tiles",
+        UNFINISHED.filter((name) => noun === "write" || name !== "awaiting_approval").map((name) =>
+          tile(name, found[name] ?? 0),
+        ),
+      ),
     { everyMs: REFRESH_MS },
   );
 
   async function load(paging) {
-    const [found, { paused }] = await Promise.all([outbox.get(`/api/${noun}s`, { ...values(bar), ...paging }), outbox.get("/api/sender")]);
-    return { ...found, items: found.items.map((entry) => ({ ...entry, afterRestore: paused?.afterRestore })) };
+    const found = await outbox.get(`/api/${noun}s`, { ...values(bar), ...paging });
+    return { ...found, items: await annotated(found.items) };
   }
 
   const context = (entry) =>
     entry.materialRequest || entry.transportOrder
-      ? h(".row", historyLink("material-request", entry.materialRequest), historyLink("transport-order", entry.transportOrder))
+      ? h(
+          ".row",
+          historyLink("material-request", entry.materialRequest),
+          historyLink("transport-order", entry.transportOrder),
+        )
       : [entry.workcenter, entry.submittedBy].filter(Boolean).join(" · ");
   const columns = [
     me.isAdmin && ["Select", ticks.box, "ticks"],
     ["Submitted", (entry) => when(entry.createdAt)],
-    [words(noun), (entry) => twoLines(opener(describe(entry), () => openEntry(entry.id, refresh)), context(entry)), "subject"],
+    [
+      words(noun),
+      (entry) =>
+        twoLines(
+          opener(describe(entry), () => openEntry(entry.id, refresh)),
+          context(entry),
+        ),
+      "subject",
+    ],
     ["State", (entry) => stateBadge(entry.state)],
     ["Result", (entry) => h(".clamp.small", entry.result)],
     ["Decide", (entry) => decisionsOn(entry, refresh), "actions"],
   ];
-  const nothing = empty(`No ${noun}s to show`, `They come from the Book page, the line and the API. If you expected some, clear the filters.`);
+  const nothing = empty(
+    `No ${noun}s to show`,
+    "They come from the Book page, the line and the API. If you expected some, clear the filters.",
+  );
   const list = pagedTable(columns.filter(Boolean), load, nothing, { everyMs: REFRESH_MS });
   ticks.update();
   counts.classList.add("aside");

@@ -9,21 +9,32 @@ import { me } from "../lib/me.js";
 import { address, badge, empty, facts, notice } from "../lib/parts.js";
 import { pagedTable } from "../lib/tables.js";
 import { when } from "../lib/time.js";
-import { opener, twoLines } from "../office/parts.js";
+import { opener, plainly, twoLines } from "../office/parts.js";
 
 const REFRESH_MS = 5000;
 
 /** What a link from another page can narrow the list to. */
 const SCOPES = { hookId: "hook", scriptId: "script", ref: "write or move" };
 
-const scriptOf = ({ scriptName, scriptVersion }) => (scriptVersion ? `${scriptName} v${scriptVersion}` : scriptName);
-const hookOf = ({ hookNumber, event }) => `${hookNumber ? `Hook ${hookNumber}` : "Unsaved hook"} · ${eventName(event)}`;
-const outcomeOf = (run) => h(".row", outcomeBadge(run.outcome), run.test && badge("Test"));
+const scriptOf = ({ scriptName, scriptVersion }) =>
+  scriptVersion ? `${scriptName} v${scriptVersion}` : scriptName;
+const hookOf = ({ hookNumber, event }) =>
+  `${hookNumber ? `Hook ${hookNumber}` : "Unsaved hook"} · ${eventName(event)}`;
+const outcomeOf = (run) => h("span.nowrap", outcomeBadge(run.outcome), run.test && [" ", badge("Test")]);
+
+function answerOf({ outcome, error, output }) {
+  if (outcome === "stopped" && typeof output?.reason === "string") return output.reason;
+  if (outcome === "changed" && output?.patch) return `Set ${plainly(output.patch)}`;
+  return error ?? (output != null && toJson(output));
+}
 
 function open(id) {
   const draw = (run) => [
     facts({
-      Script: me.isAdmin && run.scriptId ? h("a", { href: path`/scripts?id=${run.scriptId}` }, scriptOf(run)) : scriptOf(run),
+      Script:
+        me.isAdmin && run.scriptId
+          ? h("a", { href: path`/scripts?id=${run.scriptId}` }, scriptOf(run))
+          : scriptOf(run),
       Hook: hookOf(run),
       Ran: [when(run.createdAt), `, for ${run.durationMs} ms`],
       On: !run.test && [entryLink(run.ref, run.ref), run.attempt > 1 && `, attempt ${run.attempt}`],
@@ -33,7 +44,11 @@ function open(id) {
     runDetails(run),
   ];
   address.set({ id });
-  dialog("Execution", view(() => hooks.get(path`/api/executions/${id}`), draw), { wide: true, onclose: () => address.set({ id: null }) });
+  dialog(
+    "Execution",
+    view(() => hooks.get(path`/api/executions/${id}`), draw),
+    { wide: true, onclose: () => address.set({ id: null }) },
+  );
 }
 
 const scope = Object.fromEntries(Object.keys(SCOPES).map((name) => [name, address.get(name)]));
@@ -41,8 +56,18 @@ const narrowedBy = Object.keys(SCOPES).find((name) => scope[name]);
 
 const bar = filters(
   [
-    field("outcome", "Outcome", { type: "select", options: [[null, "Any"], ...Object.entries(OUTCOMES).map(([name, [label]]) => [name, label])] }),
-    field("test", "Runs", { type: "select", options: [[null, "Real and tests"], [false, "Real only"], [true, "Tests only"]] }),
+    field("outcome", "Outcome", {
+      type: "select",
+      options: [[null, "Any"], ...Object.entries(OUTCOMES).map(([name, [label]]) => [name, label])],
+    }),
+    field("test", "Runs", {
+      type: "select",
+      options: [
+        [null, "Real and tests"],
+        [false, "Real only"],
+        [true, "Tests only"],
+      ],
+    }),
     field("correlationId", "Correlation id"),
   ],
   () => list.reset(),
@@ -50,14 +75,40 @@ const bar = filters(
 
 const columns = [
   ["Ran", (run) => when(run.createdAt)],
-  ["Script", (run) => twoLines(opener(scriptOf(run), () => open(run.id)), hookOf(run)), "subject"],
+  [
+    "Script",
+    (run) =>
+      twoLines(
+        opener(scriptOf(run), () => open(run.id)),
+        hookOf(run),
+      ),
+    "subject",
+  ],
   ["Outcome", outcomeOf],
-  ["Answer", ({ error, output }) => (error ?? output) != null && h(".clamp.small", error ?? h("code", toJson(output)))],
+  ["Answer", (run) => answerOf(run) && h(".clamp.small", answerOf(run))],
   ["Took", ({ durationMs }) => h("span.nowrap", `${durationMs} ms`), "number"],
 ];
 const toHooks = me.isAdmin && h("a.button", { href: "/hooks" }, "Open the hooks");
-const nothing = empty("No executions to show", "Every run of a hook appears here, real or test. If you expected some, clear the filters.", toHooks);
-const list = pagedTable(columns, (paging) => hooks.get("/api/executions", { ...scope, ...values(bar), ...paging }), nothing, { everyMs: REFRESH_MS });
+const nothing = empty(
+  "No executions to show",
+  "Every run of a hook appears here, real or test. If you expected some, clear the filters.",
+  toHooks,
+);
+const list = pagedTable(
+  columns,
+  (paging) => hooks.get("/api/executions", { ...scope, ...values(bar), ...paging }),
+  nothing,
+  { everyMs: REFRESH_MS },
+);
 
-fill(page, bar, narrowedBy && notice([`These are the executions of one ${SCOPES[narrowedBy]}. `, h("a", { href: "/executions" }, "Show all")]), list);
+fill(
+  page,
+  bar,
+  narrowedBy &&
+    notice([
+      `These are the executions of one ${SCOPES[narrowedBy]}. `,
+      h("a", { href: "/executions" }, "Show all"),
+    ]),
+  list,
+);
 if (address.get("id")) open(address.get("id"));

@@ -14,25 +14,49 @@ import { entryList } from "../outbox/list.js";
 const REFRESH_MS = 3000;
 
 function pause() {
-  const effect = h("p", "Writes and moves are still accepted, and stay queued until somebody resumes. Calls that are under way finish.");
-  return ask("Pause sending to Plex", [effect, field("note", "Why")], "Pause", (body) => outbox.post("/api/sender/pause", body));
+  const effect = h(
+    "p",
+    "Writes and moves are still accepted, and stay queued until somebody resumes. Calls that are under way finish.",
+  );
+  return ask("Pause sending to Plex", [effect, field("note", "Why")], "Pause", (body) =>
+    outbox.post("/api/sender/pause", body),
+  );
 }
 
 function resume({ afterRestore }) {
   const effect = afterRestore
-    ? notice("The database was restored. First settle whatever is already in Plex, or it will be booked twice.", "warn")
+    ? notice(
+        "The database was restored. First settle whatever is already in Plex, or it will be booked twice.",
+        "warn",
+      )
     : h("p", "Everything that is queued goes to Plex, in order.");
   return ask("Resume sending to Plex", effect, "Resume", () => outbox.post("/api/sender/resume"));
 }
 
 function drawSender({ plexIsSetUp, paused, outage }) {
   const change = async () => (await (paused ? resume(paused) : pause())) && sender.refresh();
-  fill(tools, me.isAdmin && button(paused ? "Resume sending" : "Pause sending", change, paused ? "primary" : ""));
-  const setUp = me.isAdmin ? h("a", { href: "/setup?tab=plex" }, "Open the Plex connection") : "Tell an admin.";
+  fill(
+    tools,
+    me.isAdmin && button(paused ? "Resume sending" : "Pause sending", change, paused ? "primary" : ""),
+  );
+  const setUp = me.isAdmin
+    ? h("a", { href: "/setup?tab=plex" }, "Open the Plex connection")
+    : "Tell an admin.";
   return [
     !plexIsSetUp && notice(["Plex is not set up, so nothing can be sent. ", setUp], "warn"),
     paused && notice(["Paused since ", when(paused.since), ". ", paused.reason], "warn"),
-    outage && notice(["Waiting for Plex since ", when(outage.since), ". ", outage.reason, " ", outage.credentials && setUp], "warn"),
+    outage &&
+      notice(
+        [
+          "Waiting for Plex since ",
+          when(outage.since),
+          ". ",
+          outage.reason,
+          " ",
+          outage.credentials && setUp,
+        ],
+        "warn",
+      ),
   ];
 }
 

@@ -4,6 +4,12 @@ import { scriptList } from "../scripts/list.js";
 import { mailList } from "../scripts/mail.js";
 import { hostList, secretList, templateList } from "../scripts/named.js";
 
-const views = { Scripts: scriptList, "Email templates": templateList, Secrets: secretList, "Allowed hosts": hostList, "Mail queue": mailList };
+const views = {
+  Scripts: scriptList,
+  "Email templates": templateList,
+  Secrets: secretList,
+  "Allowed hosts": hostList,
+  "Mail queue": mailList,
+};
 
 fill(page, tabs(views, "tab"));

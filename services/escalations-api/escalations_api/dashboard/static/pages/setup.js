@@ -7,6 +7,14 @@ import { plexSetup } from "../setup/plex.js";
 import { startList } from "../setup/start.js";
 import { workcenterList } from "../setup/workcenters.js";
 
-const views = { Start: startList, Plex: plexSetup, Workcenters: workcenterList, Lines: lineList, People: peopleList, Roles: roleList, Audit: auditList };
+const views = {
+  Start: startList,
+  Plex: plexSetup,
+  Workcenters: workcenterList,
+  Lines: lineList,
+  People: peopleList,
+  Roles: roleList,
+  Audit: auditList,
+};
 
 fill(page, tabs(views, "tab"));

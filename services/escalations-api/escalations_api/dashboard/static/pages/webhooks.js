@@ -10,13 +10,25 @@ import { oneWebhook, statusBadge } from "../webhooks/one.js";
 
 function webhookList() {
   const columns = [
-    ["Webhook", ({ id, name, url }) => twoLines(h("a.opener", { href: path`/webhooks?id=${id}` }, name), url), "subject"],
+    [
+      "Webhook",
+      ({ id, name, url }) => twoLines(h("a.opener", { href: path`/webhooks?id=${id}` }, name), url),
+      "subject",
+    ],
     ["Events", ({ events }) => h(".clamp.small", events.join(", "))],
-    ["Status", (webhook) => twoLines(statusBadge(webhook), webhook.lastError && h(".clamp", webhook.lastError))],
+    [
+      "Status",
+      (webhook) => twoLines(statusBadge(webhook), webhook.lastError && h(".clamp", webhook.lastError)),
+    ],
     ["Queued", ({ backlog }) => backlog.toLocaleString(), "number"],
   ];
-  const nothing = empty("No webhooks yet", "A webhook tells another system what happens on the floor, in order and signed. Add one with New webhook.");
-  return pagedTable(columns, (paging) => webhooks.get("/api/webhooks", paging), nothing, { everyMs: REFRESH_MS });
+  const nothing = empty(
+    "No webhooks yet",
+    "A webhook tells another system what happens on the floor, in order and signed. Add one with New webhook.",
+  );
+  return pagedTable(columns, (paging) => webhooks.get("/api/webhooks", paging), nothing, {
+    everyMs: REFRESH_MS,
+  });
 }
 
 const [id, edited] = [address.get("id"), address.get("edit")];
@@ -27,4 +39,5 @@ else if (id) fill(page, oneWebhook(id));
 else fill(page, tabs({ Webhooks: webhookList, "Communication log": () => logOf() }, "tab"));
 
 if (id || edited) fill(tools, h("a.button.quiet", { href: "/webhooks" }, "← All webhooks"));
-else if (holds("integrator")) fill(tools, h("a.button.primary", { href: "/webhooks?edit=new" }, "New webhook"));
+else if (holds("integrator"))
+  fill(tools, h("a.button.primary", { href: "/webhooks?edit=new" }, "New webhook"));

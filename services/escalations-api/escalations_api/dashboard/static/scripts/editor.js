@@ -1,6 +1,6 @@
 import { WHEN } from "../hooks/editor.js";
 import { TRANSACTIONS } from "../hooks/runs.js";
-import { tryButtons } from "../hooks/trying.js";
+import { TEST_IS_REAL, tryButtons } from "../hooks/trying.js";
 import { hooks, path } from "../lib/api.js";
 import { button } from "../lib/buttons.js";
 import { dialog } from "../lib/dialogs.js";
@@ -34,20 +34,39 @@ function openVersions(script, use) {
       [opened, list].forEach((each) => each.close());
       use(source);
     };
-    const content = [code(source), h(".row", button("Put it in the editor", restore, "primary"), h("p.muted", "Saving it then makes a new version."))];
+    const content = [
+      code(source),
+      h(
+        ".row",
+        button("Put it in the editor", restore, "primary"),
+        h("p.muted", "Saving it then makes a new version."),
+      ),
+    ];
     const opened = dialog(`${script.name} v${version}`, content, { wide: true });
   }
   const columns = [
-    ["Version", (each) => [opener(`Version ${each.version}`, () => read(each)), each.version === script.version && " (current)"]],
+    [
+      "Version",
+      (each) => [
+        opener(`Version ${each.version}`, () => read(each)),
+        each.version === script.version && " (current)",
+      ],
+    ],
     ["Saved", (each) => when(each.createdAt)],
     ["By", (each) => each.savedBy],
   ];
-  const list = dialog(`Versions of ${script.name}`, pagedTable(columns, (paging) => hooks.get(path`/api/scripts/${script.id}/versions`, paging)));
+  const list = dialog(
+    `Versions of ${script.name}`,
+    pagedTable(columns, (paging) => hooks.get(path`/api/scripts/${script.id}/versions`, paging)),
+  );
 }
 
 /** `hook`, one that uses the script, says what to try it as. */
-export function editScript(script = { source: STARTER, timeLimitSec: 30, active: true }, hook = { transaction: "shop_floor.scrap" }) {
-  const source = codeField("source", "Source", { value: script.source, rows: 16, required: true });
+export function editScript(
+  script = { source: STARTER, timeLimitSec: 30, active: true },
+  hook = { transaction: "shop_floor.scrap" },
+) {
+  const source = codeField("source", "Source", { value: script.source, rows: 12, required: true });
   const opened = { ...script, source: source.control.value };
 
   function pointAt({ errors = [] }) {
@@ -57,7 +76,9 @@ export function editScript(script = { source: STARTER, timeLimitSec: 30, active:
 
   async function save({ tried, ...body }) {
     try {
-      return await (script.id ? hooks.patch(path`/api/scripts/${script.id}`, changes(opened, body)) : hooks.post("/api/scripts", body));
+      return await (script.id
+        ? hooks.patch(path`/api/scripts/${script.id}`, changes(opened, body))
+        : hooks.post("/api/scripts", body));
     } catch (error) {
       pointAt(error);
       throw error;
@@ -65,25 +86,53 @@ export function editScript(script = { source: STARTER, timeLimitSec: 30, active:
   }
 
   const fields = [
-    h(".fields",
+    h(
+      ".fields",
       field("name", "Name", { value: script.name, required: true }),
-      field("timeLimitSec", "Seconds as an after hook", { type: "number", value: script.timeLimitSec, required: true }),
-      field("active", "Offered to hooks", { type: "select", value: script.active, options: [[true, "Active"], [false, "Inactive"]] }),
+      field("timeLimitSec", "Seconds allowed as an after hook", {
+        type: "number",
+        value: script.timeLimitSec,
+        required: true,
+      }),
+      field("active", "Offered to hooks", {
+        type: "select",
+        value: script.active,
+        options: [
+          [true, "Active"],
+          [false, "Inactive"],
+        ],
+      }),
     ),
     source,
-    more("What a script can use", facts(Object.fromEntries(Object.entries(CALLS).map(([name, call]) => [name, h("code", call)])))),
-    h(".fields",
-      field("tried.transaction", "Try it on", { type: "select", options: Object.entries(TRANSACTIONS), value: hook.transaction }),
+    more(
+      "What a script can use",
+      facts(Object.fromEntries(Object.entries(CALLS).map(([name, call]) => [name, h("code", call)]))),
+    ),
+    h(
+      ".fields",
+      field("tried.transaction", "Try it on", {
+        type: "select",
+        options: Object.entries(TRANSACTIONS),
+        value: hook.transaction,
+      }),
       field("tried.when", "Try it as running", { type: "select", options: WHEN, value: hook.when }),
     ),
+    h("p.hint", TEST_IS_REAL),
   ];
   const replace = (text) => {
     source.control.select();
     source.write(text);
   };
   const buttons = [
-    tryButtons("this script", ({ tried, source }) => ({ ...tried, source, timeLimitSec: hook.timeLimitSec }), pointAt),
+    tryButtons(
+      "this script",
+      ({ tried, source }) => ({ ...tried, source, timeLimitSec: hook.timeLimitSec }),
+      pointAt,
+    ),
     script.id && button("Versions", () => openVersions(script, replace)),
   ];
-  return edit(script.id ? `${script.name} v${script.version}` : "New script", fields, "Save", save, { wide: true, buttons });
+  return edit(script.id ? `${script.name} v${script.version}` : "New script", fields, "Save", save, {
+    wide: true,
+    buttons,
+  });
 }

@@ -24,16 +24,32 @@ export function scriptList() {
   }
 
   const usedBy = ({ usedBy }) =>
-    usedBy.length ? h("a", { href: "/hooks" }, `Hook ${usedBy.map(({ number }) => number).join(", ")}`) : h("a.muted", { href: "/hooks" }, "No hook yet");
+    usedBy.length
+      ? h("a", { href: "/hooks" }, `Hook ${usedBy.map(({ number }) => number).join(", ")}`)
+      : h("a.muted", { href: "/hooks" }, "No hook yet");
   const columns = [
-    ["Script", (script) => h(".row", opener(script.name, () => open(script)), !script.active && badge("Inactive"))],
+    [
+      "Script",
+      (script) =>
+        h(
+          ".row",
+          opener(script.name, () => open(script)),
+          !script.active && badge("Inactive"),
+        ),
+    ],
     ["Version", ({ version }) => version],
     ["Used by", usedBy],
     ["Changed", ({ updatedAt }) => when(updatedAt)],
-    ["Actions", ({ id, name }) => [
-      h("a.button", { href: path`/executions?scriptId=${id}` }, "Executions"),
-      deleteButton(name, "Its versions go with it. Its executions stay.", () => hooks.delete(path`/api/scripts/${id}`).then(list.refresh)),
-    ], "actions"],
+    [
+      "Actions",
+      ({ id, name }) => [
+        h("a.button", { href: path`/executions?scriptId=${id}` }, "Executions"),
+        deleteButton(name, "Its versions go with it. Its executions stay.", () =>
+          hooks.delete(path`/api/scripts/${id}`).then(list.refresh),
+        ),
+      ],
+      "actions",
+    ],
   ];
 
   function draw(scripts) {
@@ -42,9 +58,19 @@ export function scriptList() {
     const script = scripts.find(({ id }) => id === linked);
     if (script || linked === "new") open(script);
     else if (linked) toast("That script has been deleted.", "warn");
-    return table(columns, scripts, empty("No scripts yet", "Write one, try it, and then give it to a transaction hook."));
+    return table(
+      columns,
+      scripts,
+      empty("No scripts yet", "Write one, try it, and then give it to a transaction hook."),
+    );
   }
 
   const list = view(load, draw);
-  return [intro("JavaScript with a main(context), which hooks run. Each save is a new version.", button("New script", () => open(), "primary")), list];
+  return [
+    intro(
+      "JavaScript with a main(context), which hooks run. Each save is a new version.",
+      button("New script", () => open(), "primary"),
+    ),
+    list,
+  ];
 }

@@ -21,7 +21,15 @@ function open(email) {
     Template: email.template,
     From: h("a", { href: path`/executions?id=${email.executionId}` }, "The execution that sent it"),
   });
-  dialog(email.subject, [about, email.text && section("Text", code(email.text)), email.html && section("HTML source", code(email.html))], { wide: true });
+  dialog(
+    email.subject,
+    [
+      about,
+      email.text && section("Text", code(email.text)),
+      email.html && section("HTML source", code(email.html)),
+    ],
+    { wide: true },
+  );
 }
 
 export function mailList() {
@@ -29,16 +37,34 @@ export function mailList() {
   const bar = filters(field("state", "State", { type: "select", options }), () => list.reset());
   const unsent = ({ id }) => [
     action("Retry", () => hooks.post(path`/api/emails/${id}/retry`).then(list.refresh)),
-    deleteButton("this email", "Those who have not had it will not get it.", () => hooks.delete(path`/api/emails/${id}`).then(list.refresh)),
+    deleteButton("this email", "Those who have not had it will not get it.", () =>
+      hooks.delete(path`/api/emails/${id}`).then(list.refresh),
+    ),
   ];
   const columns = [
     ["Written", ({ createdAt }) => when(createdAt)],
-    ["Email", (email) => twoLines(opener(email.subject, () => open(email)), email.to.join(", ")), "subject"],
+    [
+      "Email",
+      (email) =>
+        twoLines(
+          opener(email.subject, () => open(email)),
+          email.to.join(", "),
+        ),
+      "subject",
+    ],
     ["State", ({ state }) => badge(...STATES[state])],
     ["Result", ({ result }) => h(".clamp.small", result)],
     ["Actions", (email) => email.state !== "sent" && unsent(email), "actions"],
   ];
-  const nothing = empty("No mail to show", "Add an email template, and send it from a script with email.sendWithTemplate.");
-  const list = pagedTable(columns, (paging) => hooks.get("/api/emails", { ...values(bar), ...paging }), nothing, { everyMs: REFRESH_MS });
+  const nothing = empty(
+    "No mail to show",
+    "Add an email template, and send it from a script with email.sendWithTemplate.",
+  );
+  const list = pagedTable(
+    columns,
+    (paging) => hooks.get("/api/emails", { ...values(bar), ...paging }),
+    nothing,
+    { everyMs: REFRESH_MS },
+  );
   return [bar, list];
 }

@@ -13,7 +13,18 @@ import { deleteButton, intro, more, opener } from "../office/parts.js";
 
 const SLUG = "Letters, digits, dots and dashes, with no spaces.";
 
-function namedList({ noun, route, about, next, nameLabel = "Name", nameHint = SLUG, column, fields, withoutIt, wide }) {
+function namedList({
+  noun,
+  route,
+  about,
+  next,
+  nameLabel = "Name",
+  nameHint = SLUG,
+  column,
+  fields,
+  withoutIt,
+  wide,
+}) {
   const routeOf = (name) => route + path`/${name}`;
 
   async function open(record = {}) {
@@ -30,10 +41,20 @@ function namedList({ noun, route, about, next, nameLabel = "Name", nameHint = SL
     [nameLabel, (record) => opener(record.name, () => open(record))],
     column,
     ["Changed", ({ updatedAt }) => when(updatedAt)],
-    ["Actions", ({ name }) => deleteButton(name, withoutIt, () => hooks.delete(routeOf(name)).then(list.refresh)), "actions"],
+    [
+      "Actions",
+      ({ name }) => deleteButton(name, withoutIt, () => hooks.delete(routeOf(name)).then(list.refresh)),
+      "actions",
+    ],
   ];
   const list = pagedTable(columns, (paging) => hooks.get(route, paging), empty(`No ${noun}s yet`, next));
-  return [intro(about, button(`Add ${noun}`, () => open(), "primary")), list];
+  return [
+    intro(
+      about,
+      button(`Add ${noun}`, () => open(), "primary"),
+    ),
+    list,
+  ];
 }
 
 export const templateList = () =>
@@ -44,9 +65,17 @@ export const templateList = () =>
     next: 'Add one, and send it from a script with email.sendWithTemplate("name", data, { to }).',
     column: ["Subject", ({ subject }) => subject],
     fields: ({ subject, text, html }) => [
-      field("subject", "Subject", { value: subject, required: true, hint: "Here and below, {{quantity}} or {{details.workcenter}} is filled in from the script's data." }),
+      field("subject", "Subject", {
+        value: subject,
+        required: true,
+        hint: "Here and below, {{quantity}} or {{details.workcenter}} is filled in from the script's data.",
+      }),
       field("text", "Text", { type: "code", value: text }),
-      more("An HTML version", codeField("html", "HTML", { value: html, hint: "Values are escaped here." }), Boolean(html)),
+      more(
+        "An HTML version",
+        codeField("html", "HTML", { value: html, hint: "Values are escaped here." }),
+        Boolean(html),
+      ),
     ],
     withoutIt: "A script that sends it will fail.",
     wide: true,
@@ -56,10 +85,16 @@ export const secretList = () =>
   namedList({
     noun: "secret",
     route: "/api/secrets",
-    about: "Keys and passwords for scripts. They are stored encrypted, never shown again, and masked in executions.",
+    about:
+      "Keys and passwords for scripts. They are stored encrypted, never shown again, and masked in executions.",
     next: 'Add one, and read it in a script with secrets.get("name").',
     column: ["In a script", ({ name }) => h("code", `secrets.get("${name}")`)],
-    fields: ({ name }) => field("value", name ? "New value" : "Value", { type: "password", required: true, hint: "At least 6 characters." }),
+    fields: ({ name }) =>
+      field("value", name ? "New value" : "Value", {
+        type: "password",
+        required: true,
+        hint: "At least 6 characters.",
+      }),
     withoutIt: "A script that reads it will fail.",
   });
 

@@ -5,27 +5,40 @@ import { report } from "../lib/buttons.js";
 import { dialog } from "../lib/dialogs.js";
 import { h, redraw } from "../lib/dom.js";
 import { field, filters, values } from "../lib/forms.js";
-import { toJson } from "../lib/json.js";
 import { code, empty, facts, notice, words } from "../lib/parts.js";
 import { pagedTable, pageOf } from "../lib/tables.js";
 import { when } from "../lib/time.js";
-import { opener } from "../office/parts.js";
+import { opener, plainly } from "../office/parts.js";
 
 const REFRESH_MS = 10_000;
 
-const AREAS = { "People and tokens": rows, "Plex and workcenters": outbox, Lines: gateway, "Hooks and scripts": hooks, Webhooks: webhooks };
+const AREAS = {
+  "People and tokens": rows,
+  "Plex and workcenters": outbox,
+  Lines: gateway,
+  "Hooks and scripts": hooks,
+  Webhooks: webhooks,
+};
 
 const titleOf = ({ action }) => words(action.replaceAll(".", " "));
 
 function open(record) {
-  const about = facts({ When: when(record.createdAt), By: record.by, Action: h("code", record.action), Of: h("code", record.target) });
+  const about = facts({
+    When: when(record.createdAt),
+    By: record.by,
+    Action: h("code", record.action),
+    Of: h("code", record.target),
+  });
   dialog(titleOf(record), [about, Object.keys(record.changes).length > 0 && code(record.changes)]);
 }
 
 export function auditList() {
   const gaps = h(".stack.aside");
   const bar = filters(
-    [field("area", "Area", { type: "select", options: [[null, "All"], ...Object.keys(AREAS)] }), field("target", "Of the id or name")],
+    [
+      field("area", "Area", { type: "select", options: [[null, "All"], ...Object.keys(AREAS)] }),
+      field("target", "Of the id or name"),
+    ],
     () => list.reset(),
   );
 
@@ -39,16 +52,32 @@ export function auditList() {
       });
     const records = (await Promise.all((area ? [area] : Object.keys(AREAS)).map(read))).flat();
     redraw(gaps, missing.sort(), () => missing.map((text) => notice(text, "warn")));
-    return pageOf(records.toSorted((a, b) => new Date(b.createdAt) - new Date(a.createdAt)), { limit, cursor });
+    return pageOf(
+      records.toSorted((a, b) => new Date(b.createdAt) - new Date(a.createdAt)),
+      { limit, cursor },
+    );
   }
 
   const columns = [
     ["When", ({ createdAt }) => when(createdAt)],
     ["By", ({ by }) => by],
     ["What", (record) => opener(titleOf(record), () => open(record)), "nowrap"],
-    ["Of", ({ target, changes }) => changes.user ?? changes.name ?? target, "subject"],
-    ["Changes", ({ changes }) => Object.keys(changes).length > 0 && h("code.clamp.muted", toJson(changes))],
+    [
+      "Of",
+      ({ target, changes }) =>
+        changes.user ?? changes.name ?? (changes.number ? `Hook ${changes.number}` : target),
+      "subject",
+    ],
+    [
+      "Changes",
+      ({ changes }) => Object.keys(changes).length > 0 && h(".clamp.small.muted", plainly(changes)),
+    ],
   ];
-  const list = pagedTable(columns, load, empty("No records to show", "Every change of set-up is recorded here, with who made it."), { everyMs: REFRESH_MS });
+  const list = pagedTable(
+    columns,
+    load,
+    empty("No records to show", "Every change of set-up is recorded here, with who made it."),
+    { everyMs: REFRESH_MS },
+  );
   return [bar, gaps, list];
 }

@@ -6,45 +6,80 @@ import { field } from "../lib/forms.js";
 import { words } from "../lib/parts.js";
 import { codeField } from "../office/code-field.js";
 import { byKey, edit, repeated, suggestions, under } from "../office/editing.js";
-import { more } from "../office/parts.js";
+import { more, section } from "../office/parts.js";
 
 const MODES = ["idle", "running", "changeover", "faulted", "emergency-stop", "maintenance"];
 const CAUSES = [
-  "jam", "incomplete-handshake", "carrier-mismatch", "unreadable-id", "dispatch-refused", "withdrawn", "no-reply",
-  "software-unsupported", "handoff-timeout", "cancelled", "sender-rejected",
+  "jam",
+  "incomplete-handshake",
+  "carrier-mismatch",
+  "unreadable-id",
+  "dispatch-refused",
+  "withdrawn",
+  "no-reply",
+  "software-unsupported",
+  "handoff-timeout",
+  "cancelled",
+  "sender-rejected",
 ];
-const CARRIERS = [["none", "Leaves it as it is"], ["bind", "Puts units on one"], ["release", "Takes units off"]];
+const CARRIERS = [
+  ["none", "Leaves it as it is"],
+  ["bind", "Puts units on one"],
+  ["release", "Takes units off"],
+];
 const NEW_MACHINE = { queueDepth: 1, recipes: { "": [] } };
-const NEW_LINE = { roles: { operator: "line-operator", exit: "packer" }, machines: [NEW_MACHINE], hopTimeout: "30m", decisionTimeout: "7d" };
+const NEW_LINE = {
+  roles: { operator: "line-operator", exit: "packer" },
+  machines: [NEW_MACHINE],
+  hopTimeout: "30m",
+  decisionTimeout: "7d",
+};
 const MAX_FILE_BYTES = 1024 * 1024;
 
 export const routeOf = ({ siteId, lineId }) => path`/api/lines/${siteId}/${lineId}`;
 
-const exists = async ({ siteId, lineId }) => (await gateway.all("/api/lines")).some((line) => line.siteId === siteId && line.lineId === lineId);
+const exists = async ({ siteId, lineId }) =>
+  (await gateway.all("/api/lines")).some((line) => line.siteId === siteId && line.lineId === lineId);
 
 function machineFields(at, machine, workcenters) {
-  const one = (name, label, options) => field(at(name), label, { value: machine[name], required: true, ...options });
+  const one = (name, label, options) =>
+    field(at(name), label, { value: machine[name], required: true, ...options });
   const recipe = (within, [id, versions]) => [
     field(within("id"), "Recipe", { value: id, required: true }),
-    field(within("versions"), "Recipe versions", { type: "list", value: versions, required: true, placeholder: "1, 2" }),
+    field(within("versions"), "Recipe versions", {
+      type: "list",
+      value: versions,
+      required: true,
+      placeholder: "1, 2",
+    }),
   ];
-  return h(".stack",
-    h(".fields",
+  return h(
+    ".stack",
+    h(
+      ".fields",
       one("machineId", "Machine id", { placeholder: "cut-01" }),
       one("process", "Process", { placeholder: "cut" }),
       one("role", "Machine's role", { placeholder: "cut-cell" }),
       one("workcenter", "Workcenter", { required: false, list: workcenters.id, placeholder: "None" }),
-      one("cycleSec", "Seconds for a job", { type: "number" }),
+      one("cycleSec", "Seconds for a job", { type: "number", value: machine.cycleSec?.valueOf() }),
       one("queueDepth", "Jobs at once", { type: "number" }),
       one("allowedSoftware", "Allowed software", { type: "list", placeholder: "1.4.0, 1.5.0" }),
       one("manualRole", "By hand, it goes to", { required: false, placeholder: "No role" }),
     ),
-    repeated((...steps) => at("recipes", ...steps), Object.entries(machine.recipes), recipe, { noun: "recipe", fresh: [] }),
+    repeated((...steps) => at("recipes", ...steps), Object.entries(machine.recipes), recipe, {
+      noun: "recipe",
+      fresh: [],
+    }),
     more("Carriers, production and status in Plex", [
       h(".fields", one("carrier", "With a carrier, it", { type: "select", options: CARRIERS })),
       one("bookProduction", "Book its production in Plex", { type: "checkbox" }),
       h("p.hint", "To write the machine's mode back to Plex, give that mode's status key."),
-      h(".fields", MODES.map((mode) => field(at("statusKeys", mode), words(mode), { type: "number", value: machine.statusKeys?.[mode] }))),
+      h(
+        ".fields",
+        MODES.map((mode) =>
+          field(at("statusKeys", mode), words(mode), { type: "number", value: machine.statusKeys?.[mode] }),
+        ),
+      ),
     ]),
   );
 }
@@ -53,60 +88,131 @@ export function editLine(stored) {
   const file = stored ?? NEW_LINE;
   const workcenters = suggestions(async () => (await outbox.all("/api/workcenters")).map(({ id }) => id));
   const fields = [
-    !stored && h(".fields",
-      field("siteId", "Site", { required: true, hint: "The same as its workcenters', such as site-1." }),
-      field("lineId", "Line", { required: true, hint: "A short name, such as line-1." }),
-    ),
-    h(".fields",
-      field("roles.operator", "Operator's role", { value: file.roles.operator, required: true, hint: "Gets the decisions and alarms." }),
-      field("roles.exit", "Role at the end", { value: file.roles.exit, required: true, hint: "Takes the finished units." }),
-      field("roles.receivers", "Other people's roles", { type: "list", value: file.roles.receivers, hint: "Where a route may also stop." }),
-    ),
-    h("h3", "Machines"),
-    stored && h("p.hint", "A machine that you remove or rename loses its credentials."),
-    repeated(under("machines"), file.machines, (at, machine) => machineFields(at, machine, workcenters), { noun: "machine", fresh: NEW_MACHINE, kind: "boxed" }),
-    more("Timeouts and scrap reasons", [
-      h(".fields",
-        field("hopTimeout", "A handoff may take", { value: file.hopTimeout, required: true, hint: "Such as 90s, 30m or 12h." }),
-        field("decisionTimeout", "A decision is asked again after", { value: file.decisionTimeout, required: true }),
+    !stored &&
+      h(
+        ".fields",
+        field("siteId", "Site", { required: true, hint: "The same as its workcenters', such as site-1." }),
+        field("lineId", "Line", { required: true, hint: "A short name, such as line-1." }),
       ),
-      h("p.hint", "The scrap reason that Plex gets, for each cause of a stop."),
-      h(".fields", CAUSES.map((cause) => field(["scrapReasons", cause], words(cause), { value: file.scrapReasons?.[cause] }))),
+    h(
+      ".fields",
+      field("roles.operator", "Operator's role", {
+        value: file.roles.operator,
+        required: true,
+        hint: "Gets the decisions and alarms.",
+      }),
+      field("roles.exit", "Role at the end", {
+        value: file.roles.exit,
+        required: true,
+        hint: "Takes the finished units.",
+      }),
+      field("roles.receivers", "Other people's roles", {
+        type: "list",
+        value: file.roles.receivers,
+        hint: "Where a route may also stop.",
+      }),
+    ),
+    section("Machines", stored && h("p.hint", "A machine that you remove or rename loses its credentials.")),
+    repeated(under("machines"), file.machines, (at, machine) => machineFields(at, machine, workcenters), {
+      noun: "machine",
+      fresh: NEW_MACHINE,
+      kind: "boxed",
+    }),
+    more("Timeouts and scrap reasons", [
+      h(
+        ".fields",
+        field("hopTimeout", "A handoff may take", {
+          value: file.hopTimeout,
+          required: true,
+          hint: "Such as 90s, 30m or 12h.",
+        }),
+        field("decisionTimeout", "A decision is asked again after", {
+          value: file.decisionTimeout,
+          required: true,
+        }),
+      ),
+      h(
+        "p.hint",
+        "The scrap reason that Plex gets for each cause of a stop. Without one it gets the cause's own name.",
+      ),
+      h(
+        ".fields",
+        CAUSES.map((cause) =>
+          field(["scrapReasons", cause], words(cause), {
+            value: file.scrapReasons?.[cause],
+            placeholder: cause,
+          }),
+        ),
+      ),
     ]),
     workcenters,
   ];
 
   async function save({ siteId = file.siteId, lineId = file.lineId, machines = [], ...rest }) {
-    if (!stored && (await exists({ siteId, lineId }))) throw Problem.at("lineId", `${lineId} already exists at ${siteId}. Choose another name, or edit that one.`);
-    const specs = machines.map((machine, index) => ({ ...machine, recipes: byKey(`machines[${index}].recipes`, machine.recipes, "id", "versions") }));
+    if (!stored && (await exists({ siteId, lineId })))
+      throw Problem.at(
+        "lineId",
+        `${lineId} already exists at ${siteId}. Choose another name, or edit that one.`,
+      );
+    const specs = machines.map((machine, index) => ({
+      ...machine,
+      recipes: byKey(`machines[${index}].recipes`, machine.recipes, "id", "versions"),
+    }));
     return gateway.put(routeOf({ siteId, lineId }), { siteId, lineId, ...rest, machines: specs });
   }
-  return edit(stored ? `${stored.lineId} at ${stored.siteId}` : "Add a line", fields, "Save", save, { wide: true });
+  return edit(stored ? `${stored.lineId} at ${stored.siteId}` : "Add a line", fields, "Save", save, {
+    wide: true,
+  });
 }
 
 export function importLine() {
-  const text = codeField("file", "Line file", { type: "json", rows: 14, required: true, hint: "Choose a file above, or paste it here." });
+  const text = codeField("file", "Line file", {
+    type: "json",
+    rows: 14,
+    required: true,
+    hint: "Choose a file above, or paste it here.",
+  });
   const problem = h("p.error", { role: "alert" });
-  function onchange({ target: { files: [chosen] } }) {
+  function onchange({
+    target: {
+      files: [chosen],
+    },
+  }) {
     if (!chosen) return;
     problem.textContent = chosen.size > MAX_FILE_BYTES ? "A line file has at most 1 MB." : "";
     if (problem.textContent) return;
     const reader = new FileReader();
     reader.onload = () => {
-      if (reader.result.includes("\ufffd")) return (problem.textContent = "That file is not UTF-8. Save it as UTF-8.");
+      if (reader.result.includes("\ufffd"))
+        return (problem.textContent = "That file is not UTF-8. Save it as UTF-8.");
       text.control.select();
       text.write(reader.result);
     };
     reader.readAsText(chosen);
   }
-  const chooser = h(".field", h("input", { type: "file", accept: ".json,application/json", "aria-label": "Choose a file", onchange }), problem);
+  const chooser = h(
+    ".field",
+    h("input", { type: "file", accept: ".json,application/json", "aria-label": "Choose a file", onchange }),
+    problem,
+  );
 
   async function save({ file, replace }) {
-    if (typeof file?.siteId !== "string" || typeof file.lineId !== "string") throw Problem.at("file", "A line file is an object with a siteId and a lineId.");
-    if (!replace && (await exists(file))) throw Problem.at("replace", `${file.lineId} already exists at ${file.siteId}. Tick this to replace it.`);
+    if (typeof file?.siteId !== "string" || typeof file.lineId !== "string")
+      throw Problem.at("file", "A line file is an object with a siteId and a lineId.");
+    if (!replace && (await exists(file)))
+      throw Problem.at(
+        "replace",
+        `${file.lineId} already exists at ${file.siteId}. Tick this to replace it.`,
+      );
     return gateway.put(routeOf(file), file).catch((error) => {
       throw error.errors?.length ? Problem.at("file", error.message) : error;
     });
   }
-  return edit("Import a line file", [chooser, text, field("replace", "Replace the line if it exists", { type: "checkbox" })], "Save", save, { wide: true });
+  return edit(
+    "Import a line file",
+    [chooser, text, field("replace", "Replace the line if it exists", { type: "checkbox" })],
+    "Save",
+    save,
+    { wide: true },
+  );
 }

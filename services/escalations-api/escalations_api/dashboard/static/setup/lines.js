@@ -15,7 +15,9 @@ export const boardOf = (line) => gateway.get(`${routeOf(line)}/board`);
 
 /** Every role that a person of the line can have. */
 export const peopleOf = ({ file: { roles, machines } }) =>
-  [roles.operator, roles.exit, ...roles.receivers, ...machines.map(({ manualRole }) => manualRole)].filter(Boolean);
+  [roles.operator, roles.exit, ...roles.receivers, ...machines.map(({ manualRole }) => manualRole)].filter(
+    Boolean,
+  );
 
 function download(file) {
   const href = URL.createObjectURL(new Blob([`${toJson(file, "  ")}\n`], { type: "application/json" }));
@@ -28,25 +30,55 @@ function credentialButtons(file, { machineId, hasCredentials }, refresh) {
   async function show(issued) {
     if (!issued) return;
     const advice = "Enter these in the machine's MQTT client. They let it use its own topics, and no others.";
-    await showOnce(`Credentials of ${machineId}`, advice, { "User name": issued.username, Password: issued.password, Topic: issued.topic });
+    await showOnce(`Credentials of ${machineId}`, advice, {
+      "User name": issued.username,
+      Password: issued.password,
+      Topic: issued.topic,
+    });
     refresh();
   }
   const issue = () => gateway.post(route);
-  if (!hasCredentials) return action("Issue credentials", async () => show(await issue()), "", { "aria-label": `Issue credentials: ${machineId}` });
+  if (!hasCredentials)
+    return action("Issue credentials", async () => show(await issue()), "", {
+      "aria-label": `Issue credentials: ${machineId}`,
+    });
   const cutOff = `${machineId} is disconnected at once, and stays out until it has new credentials.`;
   return [
-    button("Replace", async () => show(await ask(`Replace the credentials of ${machineId}?`, h("p", cutOff), "Replace", issue, { kind: "danger.primary" })), "", { "aria-label": `Replace credentials: ${machineId}` }),
-    button("Revoke", () => confirm(`Revoke the credentials of ${machineId}?`, cutOff, "Revoke", () => gateway.delete(route).then(refresh)), "quiet", { "aria-label": `Revoke credentials: ${machineId}` }),
+    button(
+      "Replace credentials",
+      async () =>
+        show(
+          await ask(`Replace the credentials of ${machineId}?`, h("p", cutOff), "Replace", issue, {
+            kind: "danger.primary",
+          }),
+        ),
+      "",
+      { "aria-label": `Replace credentials: ${machineId}` },
+    ),
+    button(
+      "Revoke",
+      () =>
+        confirm(`Revoke the credentials of ${machineId}?`, cutOff, "Revoke", () =>
+          gateway.delete(route).then(refresh),
+        ),
+      "quiet",
+      { "aria-label": `Revoke credentials: ${machineId}` },
+    ),
   ];
 }
 
-const standing = ({ online, hasCredentials }) => (online ? badge("Online", "done") : badge(hasCredentials ? "Offline" : "No credentials", "warn"));
+const standing = ({ online, hasCredentials }) =>
+  online ? badge("Online", "done") : badge(hasCredentials ? "Offline" : "No credentials", "warn");
 
 async function load() {
   const boards = await Promise.all((await gateway.all("/api/lines")).map(boardOf));
   return boards.map(({ line: { file }, machines }) => ({
     file,
-    machines: machines.map(({ machineId, online, hasCredentials }) => ({ ...file.machines.find((spec) => spec.machineId === machineId), online, hasCredentials })),
+    machines: machines.map(({ machineId, online, hasCredentials }) => ({
+      ...file.machines.find((spec) => spec.machineId === machineId),
+      online,
+      hasCredentials,
+    })),
   }));
 }
 
@@ -57,24 +89,45 @@ export function lineList() {
   function drawLine({ file, machines }) {
     const name = `${file.lineId} at ${file.siteId}`;
     const columns = [
-      ["Machine", ({ machineId, process, role }) => twoLines(h("strong", machineId), `${process} · role ${role}`)],
+      [
+        "Machine",
+        ({ machineId, process, role }) => twoLines(h("strong", machineId), `${process} · role ${role}`),
+      ],
       ["Workcenter", ({ workcenter }) => workcenter ?? h("span.muted", "None")],
       ["Connection", standing],
       ["Credentials", (machine) => credentialButtons(file, machine, refresh), "actions"],
     ];
-    const buttons = h(".row",
+    const buttons = h(
+      ".row",
       button("Edit", () => after(editLine(file)), "small", { "aria-label": `Edit ${name}` }),
       button("Download file", () => download(file), "small"),
-      deleteButton(name, "Its machines lose their credentials. Its past routes stay.", () => gateway.delete(routeOf(file)).then(refresh)),
+      deleteButton(name, "Its machines lose their credentials. Its past routes stay.", () =>
+        gateway.delete(routeOf(file)).then(refresh),
+      ),
     );
-    return card(null,
-      h(".row.spread", h("div", h("h2", name), h("p.muted.small", `People: ${[...new Set(peopleOf({ file }))].join(", ")}`)), buttons),
+    return card(
+      null,
+      h(
+        ".row.spread",
+        h("div", h("h2", name), h("p.muted.small", `People: ${[...new Set(peopleOf({ file }))].join(", ")}`)),
+        buttons,
+      ),
       table(columns, machines, empty("It has no machines", "Edit the line to add one.")),
     );
   }
 
-  const none = () => card(null, empty("No lines yet", "Add one and name its machines, or import a line file. Then issue each machine its credentials."));
+  const none = () =>
+    card(
+      null,
+      empty(
+        "No lines yet",
+        "Add one and name its machines, or import a line file. Then issue each machine its credentials.",
+      ),
+    );
   const shown = view(load, (lines) => (lines.length ? lines.map(drawLine) : none()), { everyMs: REFRESH_MS });
-  const buttons = [button("Import a file", () => after(importLine())), button("Add a line", () => after(editLine()), "primary")];
+  const buttons = [
+    button("Import a file", () => after(importLine())),
+    button("Add a line", () => after(editLine()), "primary"),
+  ];
   return [intro("A change to a line takes effect at once, with no restart.", buttons), shown];
 }

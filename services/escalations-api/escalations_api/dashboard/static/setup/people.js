@@ -8,7 +8,7 @@ import { badge, empty } from "../lib/parts.js";
 import { pagedTable } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { changes, edit, repeated, suggestions, under } from "../office/editing.js";
-import { deleteButton, intro, opener, showOnce, twoLines } from "../office/parts.js";
+import { deleteButton, intro, opener, section, showOnce, twoLines } from "../office/parts.js";
 import { peopleOf } from "./lines.js";
 
 const BUILT_IN = {
@@ -22,7 +22,9 @@ const grantOf = (given) => (typeof given === "string" ? { role: given, access: "
 
 function grantBadge(given) {
   const { role, access, siteId, lineId } = grantOf(given);
-  return badge(`${access === "park" ? "parks on " : ""}${role}${siteId ? ` at ${[siteId, lineId].filter(Boolean).join("/")}` : ""}`);
+  return badge(
+    `${access === "park" ? "parks on " : ""}${role}${siteId ? ` at ${[siteId, lineId].filter(Boolean).join("/")}` : ""}`,
+  );
 }
 
 function editPerson(user) {
@@ -33,49 +35,93 @@ function editPerson(user) {
   );
   const grant = (at, { role, access, siteId, lineId }) => [
     field(at("role"), "Role", { value: role, required: true, list: inUse.id }),
-    field(at("access"), "May", { type: "select", value: access, options: [["work", "Work in it"], ["park", "Park rows on it"]] }),
+    field(at("access"), "May", {
+      type: "select",
+      value: access,
+      options: [
+        ["work", "Work in it"],
+        ["park", "Park rows on it"],
+      ],
+    }),
     field(at("siteId"), "Only at site", { value: siteId, placeholder: "Any" }),
     field(at("lineId"), "Only on line", { value: lineId, placeholder: "Any" }),
   ];
-  const hint = user?.hasPassword ? "Leave it empty to keep it. A new one signs them out everywhere." : "At least 8 characters. Without one, the account works by token only.";
-  const fields = h(".stack",
-    h(".fields",
+  const hint = user?.hasPassword
+    ? "Leave it empty to keep it. A new one signs them out everywhere."
+    : "At least 8 characters. Without one, the account works by token only.";
+  const fields = h(
+    ".stack",
+    h(
+      ".fields",
       field("name", "User name", { value: user?.name, required: true }),
       field("fullName", "Full name", { value: user?.fullName }),
       field("password", user?.hasPassword ? "New password" : "Password", { type: "password", hint }),
     ),
-    h("h3", "Roles"),
-    h("p.hint", "Built in: admin, approver, integrator and quality. Any other name is a role on your floor, as a line gives it."),
+    section(
+      "Roles",
+      h(
+        "p.hint",
+        "Built in: admin, approver, integrator and quality. Any other name is a role on your floor, as a line gives it.",
+      ),
+    ),
     repeated(under("roles"), user ? user.roles.map(grantOf) : [{}], grant, { noun: "role" }),
-    user && field("disabled", "Disabled: cannot sign in, and its tokens do not work", { type: "checkbox", value: user.disabled }),
+    user &&
+      field("disabled", "Disabled: cannot sign in, and its tokens do not work", {
+        type: "checkbox",
+        value: user.disabled,
+      }),
     inUse,
   );
   const whole = (body) => ({ fullName: null, roles: [], ...body });
   const opened = user && whole(values(fields));
-  const save = (body) => (user ? rows.patch(path`/api/users/${user.id}`, changes(opened, whole(body))) : rows.post("/api/users", whole(body)));
+  const save = (body) =>
+    user
+      ? rows.patch(path`/api/users/${user.id}`, changes(opened, whole(body)))
+      : rows.post("/api/users", whole(body));
   return edit(user ? user.name : "Add a person", fields, "Save", save, { wide: true });
 }
 
 function openTokens(user) {
   const route = path`/api/users/${user.id}/tokens`;
   const revoke = ({ id, session }) =>
-    confirm("Revoke this token?", session ? "That browser is signed out within seconds." : "Whatever uses it stops working within seconds.", "Revoke", () =>
-      rows.delete(route + path`/${id}`).then(list.refresh));
+    confirm(
+      "Revoke this token?",
+      session
+        ? "That browser is signed out within seconds."
+        : "Whatever uses it stops working within seconds.",
+      "Revoke",
+      () => rows.delete(route + path`/${id}`).then(list.refresh),
+    );
   const columns = [
     ["For", ({ name, session }) => (session ? "A signed-in browser" : (name ?? "No name"))],
     ["Made", ({ createdAt }) => when(createdAt)],
     ["Expires", ({ expiresAt }) => when(expiresAt) ?? "Never"],
     ["Actions", (token) => button("Revoke", () => revoke(token), "quiet"), "actions"],
   ];
-  const list = pagedTable(columns, (paging) => rows.get(route, paging), empty("No tokens", "Make one for a program that calls the APIs with this account's roles."));
+  const list = pagedTable(
+    columns,
+    (paging) => rows.get(route, paging),
+    empty("No tokens", "Make one for a program that calls the APIs with this account's roles."),
+  );
   async function issue(body, element) {
     const { token } = await rows.post(route, body);
     element.reset();
     list.refresh();
-    showOnce(`Token of ${user.name}`, "Send it as Authorization: Bearer to any of the five services.", { Token: token });
+    showOnce(`Token of ${user.name}`, "Send it as Authorization: Bearer to any of the five services.", {
+      Token: token,
+    });
   }
-  const lives = [[null, "Never"], ["1d", "In a day"], ["30d", "In 30 days"], ["365d", "In a year"]];
-  const maker = form([field("name", "What it is for"), field("expiresIn", "Expires", { type: "select", options: lives })], "Make a token", issue);
+  const lives = [
+    [null, "Never"],
+    ["1d", "In a day"],
+    ["30d", "In 30 days"],
+    ["365d", "In a year"],
+  ];
+  const maker = form(
+    [field("name", "What it is for"), field("expiresIn", "Expires", { type: "select", options: lives })],
+    "Make a token",
+    issue,
+  );
   maker.classList.add("inline");
   dialog(`Tokens of ${user.name}`, [maker, list], { wide: true });
 }
@@ -83,31 +129,85 @@ function openTokens(user) {
 export function peopleList() {
   const open = async (user) => (await editPerson(user)) && list.refresh();
   const bar = filters(
-    [field("machines", "Accounts", { type: "select", options: [[false, "People and programs"], [true, "Machines"]] }), field("role", "With the role")],
+    [
+      field("machines", "Accounts", {
+        type: "select",
+        options: [
+          [false, "People"],
+          [true, "Machines"],
+        ],
+      }),
+      field("role", "With the role"),
+    ],
     () => list.reset(),
   );
-  const nameOf = (user) => (user.machineOf ? twoLines(user.name, user.machineOf) : twoLines(opener(user.fullName ?? user.name, () => open(user)), user.fullName && user.name));
+  const nameOf = (user) =>
+    user.machineOf
+      ? twoLines(user.name, user.machineOf)
+      : twoLines(
+          opener(user.fullName ?? user.name, () => open(user)),
+          user.fullName && user.name,
+        );
   const remove = ({ id, name }) =>
-    deleteButton(name, "They can no longer sign in, and their tokens stop working. Their name stays on what they did.", () => rows.delete(path`/api/users/${id}`).then(list.refresh));
+    deleteButton(
+      name,
+      "They can no longer sign in, and their tokens stop working. Their name stays on what they did.",
+      () => rows.delete(path`/api/users/${id}`).then(list.refresh),
+    );
   const columns = [
     ["Name", nameOf],
     ["Roles", ({ roles }) => h(".badges", roles.map(grantBadge))],
-    ["Signs in", ({ disabled, hasPassword }) => (disabled ? badge("Disabled", "warn") : hasPassword ? "With a password" : "By token only")],
-    ["Actions", (user) => [user.id !== me.id && (!user.machineOf || user.disabled) && remove(user), button("Tokens", () => openTokens(user))], "actions"],
+    [
+      "Signs in",
+      ({ disabled, hasPassword }) =>
+        disabled ? badge("Disabled", "warn") : hasPassword ? "With a password" : "By token only",
+    ],
+    [
+      "Actions",
+      (user) => [
+        user.id !== me.id && (!user.machineOf || user.disabled) && remove(user),
+        button("Tokens", () => openTokens(user)),
+      ],
+      "actions",
+    ],
   ];
-  const nothing = empty("No such accounts", "Add a person, or clear the filters. A machine gets its account from its line.");
-  const list = pagedTable(columns, (paging) => rows.get("/api/users", { ...values(bar), ...paging }), nothing);
-  return [h(".intro.filtered", bar, button("Add a person", () => open(), "primary")), list];
+  const nothing = empty(
+    "No such accounts",
+    "Add a person, or clear the filters. A machine gets its account from its line.",
+  );
+  const list = pagedTable(
+    columns,
+    (paging) => rows.get("/api/users", { ...values(bar), ...paging }),
+    nothing,
+  );
+  return [
+    h(
+      ".intro.filtered",
+      bar,
+      button("Add a person", () => open(), "primary"),
+    ),
+    list,
+  ];
 }
 
 export function roleList() {
   const unattended = ({ people, machines, pendingRows }) => pendingRows > 0 && !people && !machines;
   const columns = [
-    ["Role", (role) => twoLines(h(".row", h("strong", role.name), unattended(role) && badge("Nobody has it", "warn")), role.builtIn && BUILT_IN[role.name])],
+    [
+      "Role",
+      (role) =>
+        twoLines(
+          h(".row", h("strong", role.name), unattended(role) && badge("Nobody has it", "warn")),
+          role.builtIn && BUILT_IN[role.name],
+        ),
+    ],
     ["People", ({ people }) => people, "number"],
     ["Machines", ({ machines }) => machines, "number"],
     ["Rows waiting", ({ pendingRows }) => pendingRows, "number"],
   ];
   const list = pagedTable(columns, (paging) => rows.get("/api/roles", paging), null, { everyMs: 5000 });
-  return [intro("A role exists once a person or a machine has it, or a row waits for it. Give roles under People."), list];
+  return [
+    intro("A role exists once a person or a machine has it, or a row waits for it. Give roles under People."),
+    list,
+  ];
 }

@@ -3,7 +3,7 @@ import { action, button, report } from "../lib/buttons.js";
 import { fill, h } from "../lib/dom.js";
 import { field, values } from "../lib/forms.js";
 import { view } from "../lib/loading.js";
-import { badge, card, count, empty, facts, notice } from "../lib/parts.js";
+import { badge, card, empty, facts, notice } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { byKey, changes, edit, placing, repeated, under } from "../office/editing.js";
 import { deleteButton, more, opener, section, twoLines } from "../office/parts.js";
@@ -24,37 +24,81 @@ const SOURCES = {
 /** The API replaces the whole connection, so a change goes on top of what is stored now. */
 async function store(change) {
   const { baseUrl, username, timeoutSec, concurrency, dataSources } = await outbox.get("/api/plex");
-  return outbox.put("/api/plex", { baseUrl, username, timeoutSec, concurrency, ...change, dataSources: { ...dataSources, ...change.dataSources } });
+  return outbox.put("/api/plex", {
+    baseUrl,
+    username,
+    timeoutSec,
+    concurrency,
+    ...change,
+    dataSources: { ...dataSources, ...change.dataSources },
+  });
 }
 
 function editConnection(plex) {
   const fields = [
-    field("baseUrl", "Address", { value: plex?.baseUrl, required: true, inputmode: "url", hint: "Such as https://cloud.plex.com" }),
-    h(".fields",
+    field("baseUrl", "Address", {
+      value: plex?.baseUrl,
+      required: true,
+      inputmode: "url",
+      hint: "Such as https://cloud.plex.com",
+    }),
+    h(
+      ".fields",
       field("username", "Web service user", { value: plex?.username, required: true }),
       field("password", "Password", { type: "password", required: !plex, placeholder: plex && "Unchanged" }),
     ),
-    h(".fields",
-      field("timeoutSec", "Timeout in seconds", { type: "number", value: plex?.timeoutSec ?? 20, required: true }),
-      field("concurrency", "Calls at once", { type: "number", value: plex?.concurrency ?? 4, required: true }),
+    h(
+      ".fields",
+      field("timeoutSec", "Timeout in seconds", {
+        type: "number",
+        value: plex?.timeoutSec ?? 20,
+        required: true,
+      }),
+      field("concurrency", "Calls at once", {
+        type: "number",
+        value: plex?.concurrency ?? 4,
+        required: true,
+      }),
     ),
   ];
-  return edit("The Plex connection", fields, "Save and check", (body) => (plex ? store(body) : outbox.put("/api/plex", body)));
+  return edit("The Plex connection", fields, "Save and check", (body) =>
+    plex ? store(body) : outbox.put("/api/plex", body),
+  );
 }
 
 function editSource(name, plex) {
   const [source, override = {}] = [plex.effectiveSources[name], plex.dataSources[name]];
   const pairs = (part, noun, label) =>
-    repeated(under(part), Object.entries(source[part]).map(([theirs, ours]) => ({ theirs, ours })), (at, { theirs, ours }) => [
-      field(at("theirs"), "Plex's name", { value: theirs, required: true, class: "mono" }),
-      field(at("ours"), label, { value: ours, required: true, class: "mono" }),
-    ], { noun });
+    repeated(
+      under(part),
+      Object.entries(source[part]).map(([theirs, ours]) => ({ theirs, ours })),
+      (at, { theirs, ours }) => [
+        field(at("theirs"), "Plex's name", { value: theirs, required: true, class: "mono" }),
+        field(at("ours"), label, { value: ours, required: true, class: "mono" }),
+      ],
+      { noun },
+    );
   const constants = Object.keys(source.constants).length > 0 ? source.constants : null;
-  const fields = h(".stack",
-    field("id", "Data source id", { type: "number", value: source.id, hint: "Its number in your Plex tenant." }),
+  const fields = h(
+    ".stack",
+    field("id", "Data source id", {
+      type: "number",
+      value: source.id,
+      hint: "Its number in your Plex tenant.",
+    }),
     section("Inputs", pairs("inputs", "input", "Filled with")),
-    h("div",
-      more("Inputs that never change", field("constants", "Constants", { type: "json", rows: 3, value: constants, hint: 'As JSON: {"Plexus_User_No": 4711}' }), Boolean(constants)),
+    h(
+      "div",
+      more(
+        "Inputs that never change",
+        field("constants", "Constants", {
+          type: "json",
+          rows: 3,
+          value: constants,
+          hint: 'As JSON: {"Plexus_User_No": 4711}',
+        }),
+        Boolean(constants),
+      ),
       more("Outputs", pairs("outputs", "output", "Gives")),
     ),
   );
@@ -63,18 +107,27 @@ function editSource(name, plex) {
     const dropped = Object.keys({ ...source[part], ...override[part] }).map((theirs) => [theirs, null]);
     return { ...Object.fromEntries(dropped), ...byKey(part, given[part], "theirs", "ours") };
   };
-  const overrideOf = (given) => ({ id: given.id ?? null, constants: given.constants ?? {}, inputs: renames("inputs", given), outputs: renames("outputs", given) });
+  const overrideOf = (given) => ({
+    id: given.id ?? null,
+    constants: given.constants ?? {},
+    inputs: renames("inputs", given),
+    outputs: renames("outputs", given),
+  });
   const opened = overrideOf(values(fields));
 
   function save(given) {
     function place({ field, message }) {
       for (const part of ["inputs", "outputs"]) {
-        const index = given[part]?.findIndex(({ theirs }) => message.startsWith(`${name}.${part}.${theirs}:`));
+        const index = given[part]?.findIndex(({ theirs }) =>
+          message.startsWith(`${name}.${part}.${theirs}:`),
+        );
         if (index >= 0) return `${part}[${index}].ours`;
       }
       return field.replace(`dataSources.${name}.`, "");
     }
-    return store({ dataSources: { [name]: { ...override, ...changes(opened, overrideOf(given)) } } }).catch(placing(place));
+    return store({ dataSources: { [name]: { ...override, ...changes(opened, overrideOf(given)) } } }).catch(
+      placing(place),
+    );
   }
   return edit(SOURCES[name], fields, "Save and check", save);
 }
@@ -83,7 +136,12 @@ function verdict({ ok, sources }) {
   const wrong = sources.filter(({ status }) => status === "problem");
   const problems = new Set(wrong.flatMap(({ problems }) => problems));
   if (ok) return notice("Plex answers, and agrees with every data source that has an id.");
-  return notice(problems.size === 1 && wrong.length > 1 ? [...problems][0] : `The check found a problem with ${count(wrong.length, "data source")}.`, "bad");
+  return notice(
+    problems.size === 1 && wrong.length > 1
+      ? [...problems][0]
+      : `Plex does not agree with: ${wrong.map(({ name }) => SOURCES[name]).join(", ")}. The table says why.`,
+    "bad",
+  );
 }
 
 export function plexSetup() {
@@ -95,14 +153,27 @@ export function plexSetup() {
     const found = (name) => checked?.sources.find((each) => each.name === name);
     function standing(name) {
       const { status, problems, plexName } = found(name) ?? {};
-      if (plex.effectiveSources[name].id == null) return twoLines(badge("Not set"), "Give its id before you use it.");
+      if (plex.effectiveSources[name].id == null)
+        return twoLines(badge("Not set"), "Give its id before you use it.");
       if (!status) return h("span.muted", "Not checked");
-      return status === "ok" ? twoLines(badge("Agrees", "done"), plexName) : twoLines(badge("Problem", "bad"), problems.join(" "));
+      return status === "ok"
+        ? twoLines(badge("Agrees", "done"), plexName && `Plex calls it ${plexName}`)
+        : twoLines(badge("Problem", "bad"), problems.join(" "));
     }
     const columns = [
       ["Data source", (name) => opener(SOURCES[name], () => change(editSource(name, plex))), "nowrap"],
       ["Id", (name) => plex.effectiveSources[name].id],
-      ["Inputs", (name) => h("span.small.muted", Object.keys({ ...plex.effectiveSources[name].inputs, ...plex.effectiveSources[name].constants }).join(", "))],
+      [
+        "Inputs",
+        (name) =>
+          h(
+            "span.small.muted",
+            Object.keys({
+              ...plex.effectiveSources[name].inputs,
+              ...plex.effectiveSources[name].constants,
+            }).join(", "),
+          ),
+      ],
       ["Check", standing],
     ];
     fill(results, checked && verdict(checked));
@@ -130,19 +201,35 @@ export function plexSetup() {
     plex = found;
     if (!plex) {
       const connect = button("Connect Plex", () => change(editConnection()), "primary");
-      return card(null, empty("Plex is not connected", "You need its address and a web service account. Until then no write or move can be sent.", connect));
+      return card(
+        null,
+        empty(
+          "Plex is not connected",
+          "You need its address and a web service account. Until then no write or move can be sent.",
+          connect,
+        ),
+      );
     }
     drawSources();
-    const withoutIt = "From then on every write and move ends as Not sent. To keep them queued, pause sending in the Write Outbox instead.";
-    const buttons = h(".row",
+    const withoutIt =
+      "From then on every write and move ends as Not sent. To keep them queued, pause sending in the Write Outbox instead.";
+    const buttons = h(
+      ".row",
       action("Check", check, "small"),
       button("Edit", () => change(editConnection(plex)), "small"),
       deleteButton("the connection", withoutIt, () => outbox.delete("/api/plex").then(shown.refresh)),
     );
-    const about = facts({ Address: plex.baseUrl, User: plex.username, Calls: `${plex.concurrency} at once, each for up to ${plex.timeoutSec} s` });
+    const about = facts({
+      Address: plex.baseUrl,
+      User: plex.username,
+      Calls: `${plex.concurrency} at once, each for up to ${plex.timeoutSec} s`,
+    });
     return [card(null, h(".row.spread", h("h2", "Connection"), buttons), about), results, sources];
   }
 
-  const shown = view(async () => ((await outbox.get("/api/sender")).plexIsSetUp ? outbox.get("/api/plex") : null), draw);
+  const shown = view(
+    async () => ((await outbox.get("/api/sender")).plexIsSetUp ? outbox.get("/api/plex") : null),
+    draw,
+  );
   return shown;
 }

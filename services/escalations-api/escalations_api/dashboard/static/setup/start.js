@@ -8,42 +8,100 @@ import { boardOf, peopleOf } from "./lines.js";
 
 const REFRESH_MS = 5000;
 
-const machines = async () => (await Promise.all((await gateway.all("/api/lines")).map(boardOf))).flatMap((board) => board.machines);
+const machines = async () =>
+  (await Promise.all((await gateway.all("/api/lines")).map(boardOf))).flatMap((board) => board.machines);
 
 /** Each check gives whether the step is done, and how it stands. */
 const STEPS = [
-  ["Connect Plex", "plex", async () => {
-    const { plexIsSetUp, outage } = await outbox.get("/api/sender");
-    return [plexIsSetUp && !outage, outage?.reason ?? (plexIsSetUp ? "The connection is saved." : "Give its address and a web service account, and check the data sources.")];
-  }],
-  ["Add workcenters", "workcenters", async () => {
-    const { length } = await outbox.all("/api/workcenters");
-    return [length > 0, length ? `${count(length, "workcenter")}.` : "A workcenter ties a place on your floor to Plex."];
-  }],
-  ["Describe a line", "lines", async () => {
-    const { length } = await gateway.all("/api/lines");
-    return [length > 0, length ? `${count(length, "line")}.` : "Name its machines, their recipes, and the roles of its people."];
-  }],
-  ["Connect the machines", "lines", async () => {
-    const all = await machines();
-    const online = all.filter((machine) => machine.online).length;
-    return [online > 0 && online === all.length, online ? `${online} of ${all.length} online.` : "Issue each machine its credentials, and enter them in its controller."];
-  }],
-  ["Add people", "people", async () => {
-    const [lines, roles] = await Promise.all([gateway.all("/api/lines"), rows.all("/api/roles")]);
-    const needed = new Set(lines.flatMap(peopleOf));
-    const vacant = [...needed].filter((role) => !roles.some(({ name, people }) => name === role && people));
-    if (!needed.size) return [false, "Operators get the line's decisions and alarms on their tablets."];
-    return [!vacant.length, vacant.length ? `Nobody has the role ${vacant.join(" or ")} yet.` : "Each of the lines' roles has somebody."];
-  }],
+  [
+    "Connect Plex",
+    "plex",
+    async () => {
+      const { plexIsSetUp, outage } = await outbox.get("/api/sender");
+      return [
+        plexIsSetUp && !outage,
+        outage?.reason ??
+          (plexIsSetUp
+            ? "The connection is saved."
+            : "Give its address and a web service account, and check the data sources."),
+      ];
+    },
+  ],
+  [
+    "Add workcenters",
+    "workcenters",
+    async () => {
+      const { length } = await outbox.all("/api/workcenters");
+      return [
+        length > 0,
+        length ? `${count(length, "workcenter")}.` : "A workcenter ties a place on your floor to Plex.",
+      ];
+    },
+  ],
+  [
+    "Describe a line",
+    "lines",
+    async () => {
+      const { length } = await gateway.all("/api/lines");
+      return [
+        length > 0,
+        length
+          ? `${count(length, "line")}.`
+          : "Name its machines, their recipes, and the roles of its people.",
+      ];
+    },
+  ],
+  [
+    "Connect the machines",
+    "lines",
+    async () => {
+      const all = await machines();
+      const online = all.filter((machine) => machine.online).length;
+      return [
+        online > 0 && online === all.length,
+        online
+          ? `${online} of ${all.length} online.`
+          : "Issue each machine its credentials, and enter them in its controller.",
+      ];
+    },
+  ],
+  [
+    "Add people",
+    "people",
+    async () => {
+      const [lines, roles] = await Promise.all([gateway.all("/api/lines"), rows.all("/api/roles")]);
+      const needed = new Set(lines.flatMap(peopleOf));
+      const vacant = [...needed].filter((role) => !roles.some(({ name, people }) => name === role && people));
+      if (!needed.size) return [false, "Operators get the line's decisions and alarms on their tablets."];
+      return [
+        !vacant.length,
+        vacant.length
+          ? `Nobody has the role ${vacant.join(" or ")} yet.`
+          : "Each of the lines' roles has somebody.",
+      ];
+    },
+  ],
 ];
 
 function step([title, tab, check]) {
-  const draw = ([done, standing]) => h(".row.spread", h("p.muted", standing), done ? badge("Done", "done") : badge("To do"));
-  return h("li", h("div", h("a.opener", { href: `/setup?tab=${tab}` }, title), view(check, draw, { everyMs: REFRESH_MS })));
+  const draw = ([done, standing]) =>
+    h(".row.spread", h("p.muted", standing), done ? badge("Done", "done") : badge("To do"));
+  return h(
+    "li",
+    h("div", h("a.opener", { href: `/setup?tab=${tab}` }, title), view(check, draw, { everyMs: REFRESH_MS })),
+  );
 }
 
 export const startList = () => [
   h("ol.steps.card", STEPS.map(step)),
-  h("p.muted", "Then start a route on the ", h("a", { href: "/line" }, "line board"), ". ", h("a", { href: "/hooks" }, "Hooks"), " and ", h("a", { href: "/webhooks" }, "webhooks"), " are optional."),
+  h(
+    "p.muted",
+    "Then start a route on the ",
+    h("a", { href: "/line" }, "line board"),
+    ". ",
+    h("a", { href: "/hooks" }, "Hooks"),
+    " and ",
+    h("a", { href: "/webhooks" }, "webhooks"),
+    " are optional.",
+  ),
 ];

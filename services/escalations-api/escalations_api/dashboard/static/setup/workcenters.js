@@ -15,25 +15,50 @@ function editWorkcenter(given) {
     field(at("key"), "Status key in Plex", { type: "number", value: key, required: true }),
   ];
   const fields = [
-    h(".fields",
+    h(
+      ".fields",
       !given.id && field("workcenter", "Name", { required: true, hint: "As writes and lines will give it." }),
       field("siteId", "Site", { value: given.siteId, required: true, hint: "A short name, such as site-1." }),
-      field("plexKey", "Plex key", { type: "number", value: given.plexKey, required: true, hint: "Its Workcenter_Key." }),
+      field("plexKey", "Plex key", {
+        type: "number",
+        value: given.plexKey,
+        required: true,
+        hint: "Its Workcenter_Key.",
+      }),
       field("plexCode", "Plex code", { value: given.plexCode, required: true, hint: "Its Workcenter_Code." }),
     ),
-    h(".columns",
-      h(".stack",
+    h(
+      ".columns",
+      h(
+        ".stack",
         h("h3", "Plant rules"),
-        h("div",
+        h(
+          "div",
           field("active", "Active: its writes are sent", { type: "checkbox", value: given.active ?? true }),
-          field("requireOperator", "An operator must be clocked in, in Plex", { type: "checkbox", value: given.requireOperator }),
+          field("requireOperator", "An operator must be clocked in, in Plex", {
+            type: "checkbox",
+            value: given.requireOperator,
+          }),
         ),
-        field("maxQuantity", "Most that one write may book", { type: "number", value: given.maxQuantity, placeholder: "No limit" }),
-        field("approve", "Writes that wait for approval", { type: "choices", options: KINDS, value: given.approve }),
+        field("maxQuantity", "Most that one write may book", {
+          type: "number",
+          value: given.maxQuantity,
+          placeholder: "No limit",
+        }),
+        field("approve", "Writes that wait for approval", {
+          type: "choices",
+          options: KINDS,
+          value: given.approve,
+        }),
       ),
-      h(".stack",
+      h(
+        ".stack",
         h("h3", "Offered on the Book page"),
-        field("scrapReasons", "Scrap reasons", { type: "list", value: given.scrapReasons, hint: "As Plex spells them, with commas between." }),
+        field("scrapReasons", "Scrap reasons", {
+          type: "list",
+          value: given.scrapReasons,
+          hint: "As Plex spells them, with commas between.",
+        }),
         repeated(under("statuses"), given.statuses ?? [], status, { noun: "status" }),
       ),
     ),
@@ -46,7 +71,8 @@ function editWorkcenter(given) {
 }
 
 const rulesOf = ({ active, requireOperator, maxQuantity, approve }) =>
-  h(".badges",
+  h(
+    ".badges",
     !active && badge("Inactive", "warn"),
     requireOperator && badge("Needs an operator"),
     maxQuantity != null && badge(`At most ${maxQuantity}`),
@@ -55,15 +81,24 @@ const rulesOf = ({ active, requireOperator, maxQuantity, approve }) =>
 
 export function workcenterList() {
   const open = async (workcenter) => (await editWorkcenter(workcenter)) && list.refresh();
-  const withoutIt = "Its writes are kept. Those still queued are refused, and can be retried if you add it again.";
+  const withoutIt =
+    "Its writes are kept. Those still queued are refused, and can be retried if you add it again.";
   const columns = [
     ["Workcenter", (workcenter) => opener(workcenter.id, () => open(workcenter))],
     ["Site", ({ siteId }) => siteId],
     ["In Plex", ({ plexCode, plexKey }) => twoLines(plexCode, `Key ${plexKey}`)],
     ["Plant rules", rulesOf],
-    ["Actions", ({ id }) => deleteButton(id, withoutIt, () => outbox.delete(path`/api/workcenters/${id}`).then(list.refresh)), "actions"],
+    [
+      "Actions",
+      ({ id }) =>
+        deleteButton(id, withoutIt, () => outbox.delete(path`/api/workcenters/${id}`).then(list.refresh)),
+      "actions",
+    ],
   ];
-  const nothing = empty("No workcenters yet", "Add one for each place that books status, scrap or production. You need its key and code from Plex.");
+  const nothing = empty(
+    "No workcenters yet",
+    "Add one for each place that books status, scrap or production. You need its key and code from Plex.",
+  );
   const list = pagedTable(columns, (paging) => outbox.get("/api/workcenters", paging), nothing);
   const add = button("Add a workcenter", () => open({ siteId: list.items[0]?.siteId }), "primary");
   return [intro("A workcenter ties a place on your floor to Plex, and holds its plant rules.", add), list];

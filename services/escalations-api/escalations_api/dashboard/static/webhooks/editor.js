@@ -7,16 +7,37 @@ import { card } from "../lib/parts.js";
 import { codeField } from "../office/code-field.js";
 import { changes, guard, placing, repeated, under } from "../office/editing.js";
 import { connectionFields, connectionOf, placeOfHeader } from "./connection.js";
+import { eventField } from "./event-field.js";
 import { showSecret } from "./one.js";
 import { pickVariable } from "./picker.js";
 import { livePreview } from "./preview.js";
 
 const NEW = {
-  events: [], rules: [], headerNames: [], timeoutSec: 15, retryDelaySec: 2, maxRetryDelaySec: 60, maxAttempts: 5,
-  concurrency: 8, alertAfter: "5m", alertRole: "integrator",
+  events: [],
+  rules: [],
+  headerNames: [],
+  timeoutSec: 15,
+  retryDelaySec: 2,
+  maxRetryDelaySec: 60,
+  maxAttempts: 5,
+  concurrency: 8,
+  alertAfter: "5m",
+  alertRole: "integrator",
 };
-const COMPARERS = [["=", "is"], ["!=", "is not"], ["<", "is less than"], [">", "is more than"], ["in", "is one of"], ["not in", "is none of"]];
-const FORMATS = [[null, "The whole event, as JSON"], ["json", "My own JSON"], ["xml", "My own XML"], ["csv", "My own CSV"]];
+const COMPARERS = [
+  ["=", "is"],
+  ["!=", "is not"],
+  ["<", "is less than"],
+  [">", "is more than"],
+  ["in", "is one of"],
+  ["not in", "is none of"],
+];
+const FORMATS = [
+  [null, "The whole event, as JSON"],
+  ["json", "My own JSON"],
+  ["xml", "My own XML"],
+  ["csv", "My own CSV"],
+];
 const STARTERS = {
   json: '{\n  "type": {{event.type}},\n  "at": {{event.timestamp}}\n}',
   xml: "<event>\n  <type>{{event.type}}</type>\n  <at>{{event.timestamp}}</at>\n</event>",
@@ -24,15 +45,11 @@ const STARTERS = {
 };
 
 // Values go as text. The service compares by meaning, so "1001" is the number 1001, with all its digits.
-const ruleOf = ({ variable, comparer, value = "" }) => ({ variable, comparer, value: comparer.endsWith("in") ? readList(value) : value });
-
-function eventField(types, chosen) {
-  const ordered = types.toSorted((a, b) => b.postable - a.postable);
-  const options = ordered.map(({ type, description }) => [type, h("span", { title: description }, type)]);
-  const events = field("events", "Send these events", { type: "choices", options, value: chosen });
-  events.classList.add("events");
-  return events;
-}
+const ruleOf = ({ variable, comparer, value = "" }) => ({
+  variable,
+  comparer,
+  value: comparer.endsWith("in") ? readList(value) : value,
+});
 
 function ruleFields(rules, pick) {
   function draw(at, { variable, comparer, value }) {
@@ -51,12 +68,20 @@ function ruleFields(rules, pick) {
 }
 
 function payloadFields(payload, pick) {
-  const template = codeField("payload.template", "Template", { value: payload?.template, hint: "Each {{variable}} is quoted and escaped to suit its place." });
+  const template = codeField("payload.template", "Template", {
+    value: payload?.template,
+    hint: "Each {{variable}} is quoted and escaped to suit its place.",
+  });
   const insert = async () => {
     const variable = await pick();
     if (variable) template.write(`{{${variable}}}`);
   };
-  const custom = h(".stack", { hidden: !payload }, template, h(".row", button("Insert a variable", insert, "small")));
+  const custom = h(
+    ".stack",
+    { hidden: !payload },
+    template,
+    h(".row", button("Insert a variable", insert, "small")),
+  );
   function onchange() {
     custom.hidden = !format.read();
     if (custom.hidden || !["", ...Object.values(STARTERS)].includes(template.control.value)) return;
@@ -64,24 +89,46 @@ function payloadFields(payload, pick) {
     template.write(STARTERS[format.read()]);
     format.control.focus();
   }
-  const format = field("payload.formatter", "Format", { type: "select", options: FORMATS, value: payload?.formatter, onchange });
+  const format = field("payload.formatter", "Format", {
+    type: "select",
+    options: FORMATS,
+    value: payload?.formatter,
+    onchange,
+  });
   // A browser's text field turns CRLF into LF, and a receiver of CSV may insist on CRLF.
-  const text = () => template.control.value.replaceAll("\n", payload?.template.includes("\r\n") ? "\r\n" : "\n");
-  return { fields: [format, custom], read: () => (format.read() ? { formatter: format.read(), template: text() } : null) };
+  const text = () =>
+    template.control.value.replaceAll("\n", payload?.template.includes("\r\n") ? "\r\n" : "\n");
+  return {
+    fields: [format, custom],
+    read: () => (format.read() ? { formatter: format.read(), template: text() } : null),
+  };
 }
 
 function draw({ webhook, types, kinds }) {
   const events = eventField(types, webhook.events);
-  const pick = () => pickVariable({ types: types.filter(({ type }) => events.read().includes(type)), kinds, seen: preview.seen });
+  const pick = () =>
+    pickVariable({
+      types: types.filter(({ type }) => events.read().includes(type)),
+      kinds,
+      seen: preview.seen,
+    });
   const rules = ruleFields(webhook.rules, pick);
   const payload = payloadFields(webhook.payload, pick);
 
   /** A rule that is only half written is left out of the preview. */
   function writtenRules() {
-    const written = [...rules.querySelectorAll(".item")].filter((row) => /[^.\s]\s*$/.test(row.querySelector("input").value));
-    return written.map((row) => ruleOf(values(row).rules.at(-1))).filter(({ value }) => !Array.isArray(value) || value.length);
+    const written = [...rules.querySelectorAll(".item")].filter((row) =>
+      /[^.\s]\s*$/.test(row.querySelector("input").value),
+    );
+    return written
+      .map((row) => ruleOf(values(row).rules.at(-1)))
+      .filter(({ value }) => !Array.isArray(value) || value.length);
   }
-  const preview = livePreview(() => ({ events: events.read(), rules: writtenRules(), payload: payload.read() }));
+  const preview = livePreview(() => ({
+    events: events.read(),
+    rules: writtenRules(),
+    payload: payload.read(),
+  }));
 
   const bodyOf = (given) => ({
     ...{ maxAttempts: null, maxUnanswered: null, orderBy: null },
@@ -93,7 +140,9 @@ function draw({ webhook, types, kinds }) {
 
   async function save(given) {
     const body = bodyOf(given);
-    const call = webhook.id ? webhooks.patch(path`/api/webhooks/${webhook.id}`, changes(opened, body)) : webhooks.post("/api/webhooks", body);
+    const call = webhook.id
+      ? webhooks.patch(path`/api/webhooks/${webhook.id}`, changes(opened, body))
+      : webhooks.post("/api/webhooks", body);
     const saved = await call.catch(placing((error) => placeOfHeader(error, given.headers)));
     typing.unsaved = false;
     if (saved.secret) await showSecret(saved);
@@ -101,16 +150,30 @@ function draw({ webhook, types, kinds }) {
   }
 
   const content = [
-    card(webhook.id ? `Edit ${webhook.name}` : "New webhook",
+    card(
+      webhook.id ? `Edit ${webhook.name}` : "New webhook",
       field("name", "Name", { value: webhook.name, required: true }),
-      field("url", "URL", { value: webhook.url, required: true, inputmode: "url", hint: "Each event is sent there as an HTTP POST." }),
+      field("url", "URL", {
+        value: webhook.url,
+        required: true,
+        inputmode: "url",
+        hint: "Each event is sent there as an HTTP POST.",
+      }),
       events,
     ),
-    card("Rules", h("p.muted", "An event is sent only if all of them hold. For “one of”, put commas between the values."), rules),
+    card(
+      "Rules",
+      h("p.muted", "An event is sent only if all of them hold. For “one of”, put commas between the values."),
+      rules,
+    ),
     card("Payload", payload.fields),
     card("Delivery", h("div", connectionFields(webhook))),
   ];
-  const cancel = h("a.button.quiet", { href: webhook.id ? path`/webhooks?id=${webhook.id}` : "/webhooks" }, "Cancel");
+  const cancel = h(
+    "a.button.quiet",
+    { href: webhook.id ? path`/webhooks?id=${webhook.id}` : "/webhooks" },
+    "Cancel",
+  );
   const editor = form(content, "Save", save, { buttons: [cancel] });
   const opened = webhook.id && bodyOf(values(editor));
   const typing = guard(editor);

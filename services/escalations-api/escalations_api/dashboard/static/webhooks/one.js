@@ -16,22 +16,43 @@ const DAY_MS = 86_400_000;
 
 export const statusBadge = ({ status }) => badge(...STATUSES[status]);
 
-export const ruleText = ({ variable, comparer, value }) => `${variable} ${comparer} ${writeList([value].flat())}`;
+export const ruleText = ({ variable, comparer, value }) =>
+  `${variable} ${comparer} ${writeList([value].flat())}`;
 
 export const showSecret = ({ name, secret }) =>
-  showOnce(`Signing secret of ${name}`, "The receiver checks each call's Standard Webhooks signature with it.", { Secret: secret });
+  showOnce(
+    `Signing secret of ${name}`,
+    "The receiver checks each call's Standard Webhooks signature with it.",
+    { Secret: secret },
+  );
 
 async function sendTest(route, { events }) {
   const options = [[null, "webhook.test"], ...events.map((type) => [type, `A sample of ${type}`])];
-  const hint = "It goes out now, past the rules and the queue. A receiver may take a sample under a real type for something that happened.";
-  const entry = await ask("Send a test", field("type", "Send", { type: "select", options, hint }), "Send", (body) => webhooks.post(`${route}/test`, body));
+  const hint =
+    "It goes out now, past the rules and the queue. A receiver may take a sample under a real type for something that happened.";
+  const entry = await ask(
+    "Send a test",
+    field("type", "Send", { type: "select", options, hint }),
+    "Send",
+    (body) => webhooks.post(`${route}/test`, body),
+  );
   if (entry) openMessage(entry);
 }
 
 async function rotate(route) {
-  const options = [["24h", "For 24 hours"], ["7d", "For 7 days"], [null, "Not at all: it has leaked"]];
-  const overlap = field("overlap", "The old secret also signs", { type: "select", options, hint: "That gives the receiver time to change over." });
-  const rotated = await ask("Rotate the secret", overlap, "Rotate", (body) => webhooks.post(`${route}/rotate-secret`, { overlap: null, ...body }));
+  const options = [
+    ["24h", "For 24 hours"],
+    ["7d", "For 7 days"],
+    [null, "Not at all: it has leaked"],
+  ];
+  const overlap = field("overlap", "The old secret also signs", {
+    type: "select",
+    options,
+    hint: "That gives the receiver time to change over.",
+  });
+  const rotated = await ask("Rotate the secret", overlap, "Rotate", (body) =>
+    webhooks.post(`${route}/rotate-secret`, { overlap: null, ...body }),
+  );
   if (rotated) showSecret(rotated);
 }
 
@@ -41,7 +62,12 @@ function replayFailures(route) {
   const since = field("since", "Since", { required: true, value: local, hint: "In your own time zone." });
   since.control.type = "datetime-local";
   const options = ["given_up", "skipped", "purged"].map((name) => [name, OUTCOMES[name][0]]);
-  const which = field("outcomes", "Those that were", { type: "choices", options, value: ["given_up"], hint: "What has been replayed already is left out." });
+  const which = field("outcomes", "Those that were", {
+    type: "choices",
+    options,
+    value: ["given_up"],
+    hint: "What has been replayed already is left out.",
+  });
   return ask("Replay failures", [since, which], "Replay", async (body) => {
     const replayed = await webhooks.post(`${route}/replay`, { ...body, since: new Date(body.since) });
     toast(`${count(replayed.count, "message")} queued again.`);
@@ -54,16 +80,31 @@ export function oneWebhook(id) {
   function draw(webhook) {
     const { name, status, payload } = webhook;
     const [verb, label] = status === "paused" ? ["resume", "Resume"] : ["pause", "Pause"];
-    const secured = [...webhook.headerNames.map((header) => `header ${header}`), webhook.oauth && "OAuth2", webhook.tls?.ca && "private CA", webhook.tls?.certificate && "client certificate"];
-    return h("section.card.stack",
-      h(".row.spread",
+    const secured = [
+      ...webhook.headerNames.map((header) => `header ${header}`),
+      webhook.oauth && "OAuth2",
+      webhook.tls?.ca && "private CA",
+      webhook.tls?.certificate && "client certificate",
+    ];
+    return h(
+      "section.card.stack",
+      h(
+        ".row.spread",
         h(".row", h("h2", name), statusBadge(webhook)),
-        h(".row",
+        h(
+          ".row",
           h("a.button.small", { href: path`/webhooks?edit=${id}` }, "Edit"),
           button("Send a test", () => sendTest(route, webhook), "small"),
-          action(label, () => webhooks.post(`${route}/${verb}`).then(() => refreshInPlace(summary)), "small", { "aria-label": label }),
+          action(
+            label,
+            () => webhooks.post(`${route}/${verb}`).then(() => refreshInPlace(summary)),
+            "small",
+            { "aria-label": label },
+          ),
           button("Rotate secret", () => rotate(route), "small"),
-          deleteButton(name, "What is still queued is never delivered. The log is kept.", () => webhooks.delete(route).then(() => location.assign("/webhooks"))),
+          deleteButton(name, "What is still queued is never delivered. The log is kept.", () =>
+            webhooks.delete(route).then(() => location.assign("/webhooks")),
+          ),
         ),
       ),
       facts({
@@ -75,14 +116,30 @@ export function oneWebhook(id) {
         "Sent with": secured.filter(Boolean).join(", "),
         Queued: webhook.backlog.toLocaleString(),
       }),
-      status === "paused" && notice([`Paused by ${webhook.pausedBy} since `, when(webhook.pausedAt), ". Events keep queueing until it is resumed."], "warn"),
-      webhook.lastError && notice([webhook.failingSince && ["Failing since ", when(webhook.failingSince), ". "], webhook.lastError], "bad"),
+      status === "paused" &&
+        notice(
+          [
+            `Paused by ${webhook.pausedBy} since `,
+            when(webhook.pausedAt),
+            ". Events keep queueing until it is resumed.",
+          ],
+          "warn",
+        ),
+      webhook.lastError &&
+        notice(
+          [webhook.failingSince && ["Failing since ", when(webhook.failingSince), ": "], webhook.lastError],
+          "bad",
+        ),
     );
   }
 
   const summary = view(() => webhooks.get(route), draw, { everyMs: REFRESH_MS });
   const views = {
-    "Communication log": () => logOf(id, button("Replay failures", () => replayFailures(route))),
+    "Communication log": () =>
+      logOf(
+        id,
+        button("Replay failures", () => replayFailures(route)),
+      ),
     Queue: () => queueOf(id, summary.refresh),
   };
   return [summary, tabs(views, "tab")];

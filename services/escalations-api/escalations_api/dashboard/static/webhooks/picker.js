@@ -15,7 +15,8 @@ function pathsOf({ types, kinds, seen }) {
     const { fields, opens } = kinds.find((each) => each.kind === kind);
     for (const name of fields) paths.add(`${prefix}.${name}`);
     if (through.length === MOST_LINKS) return;
-    for (const next of opens) if (!through.includes(next)) open(`${prefix}.${next}`, next, [...through, next]);
+    for (const next of opens)
+      if (!through.includes(next)) open(`${prefix}.${next}`, next, [...through, next]);
   }
   for (const { name, opens } of types.flatMap(({ variables }) => variables)) {
     paths.add(name);
@@ -35,31 +36,65 @@ export function pickVariable(known) {
       resolve(path);
     };
     const example = Object.hasOwn(known.seen, path) && toJson(known.seen[path]);
-    return h("li", h("button", { type: "button", "aria-label": path, onclick: choose }, h("code", label), h("span.muted.small", example)));
+    return h(
+      "li",
+      h(
+        "button",
+        { type: "button", "aria-label": path, onclick: choose },
+        h("code", label),
+        h("span.muted.small", example),
+      ),
+    );
   }
 
   function branch(prefix) {
-    const below = paths.filter((path) => path.startsWith(prefix)).map((path) => path.slice(prefix.length).split("."));
+    const below = paths
+      .filter((path) => path.startsWith(prefix))
+      .map((path) => path.slice(prefix.length).split("."));
     const groups = new Set(below.filter((steps) => steps.length > 1).map(([name]) => name));
     const leaves = below.filter(([name, ...rest]) => !rest.length && !groups.has(name));
     const group = (name) => {
       const isEntity = known.kinds.some(({ kind }) => kind === name);
       const summary = h("summary", h("code", name), isEntity && h("span.small", " linked record"));
-      const ontoggle = ({ target }) => target.children.length === 1 && target.append(branch(`${prefix}${name}.`));
+      const ontoggle = ({ target }) =>
+        target.children.length === 1 && target.append(branch(`${prefix}${name}.`));
       return h("li", h("details", { ontoggle }, summary));
     };
-    return h("ul.plain", leaves.map(([name]) => choice(prefix + name, name)), [...groups].map(group));
+    return h(
+      "ul.plain",
+      leaves.map(([name]) => choice(prefix + name, name)),
+      [...groups].map(group),
+    );
   }
 
   const list = h(".picker", branch(""));
   function search() {
     const text = query.read()?.toLowerCase();
-    const found = paths.filter((path) => path.toLowerCase().includes(text)).toSorted((a, b) => a.length - b.length);
-    const none = h("p.muted", "No variable has that name. A linked record's fields are listed once your systems have sent some.");
-    fill(list, !text ? branch("") : found.length ? h("ul.plain", found.slice(0, MOST_FOUND).map((path) => choice(path, path))) : none);
+    const found = paths
+      .filter((path) => path.toLowerCase().includes(text))
+      .toSorted((a, b) => a.length - b.length);
+    const none = h(
+      "p.muted",
+      "No variable has that name. A linked record's fields are listed once your systems have sent some.",
+    );
+    fill(
+      list,
+      !text
+        ? branch("")
+        : found.length
+          ? h(
+              "ul.plain",
+              found.slice(0, MOST_FOUND).map((path) => choice(path, path)),
+            )
+          : none,
+    );
   }
   const query = field("query", "Search", { oninput: search });
-  const opened = dialog("Choose a variable", known.types.length ? [query, list] : h("p", "Choose an event first. Its variables then appear here."), { onclose: () => resolve() });
+  const opened = dialog(
+    "Choose a variable",
+    known.types.length ? [query, list] : h("p", "Choose an event first. Its variables then appear here."),
+    { onclose: () => resolve() },
+  );
   query.control.focus();
   return promise;
 }

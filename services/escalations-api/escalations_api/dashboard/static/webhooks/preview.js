@@ -15,8 +15,18 @@ const RECENT = 3;
 
 function draw({ matches, rules, contentType, body, flaw, missing }, isCustom) {
   const verdict = (rule) =>
-    h("li", badge(rule.holds ? "Holds" : "Fails", rule.holds ? "done" : "warn"),
-      h("div", h("code", ruleText(rule)), h("p.muted.small", rule.actual == null ? "This event has no value for it." : `It is ${toJson(rule.actual)}.`)));
+    h(
+      "li",
+      badge(rule.holds ? "Holds" : "Fails", rule.holds ? "done" : "warn"),
+      h(
+        "div",
+        h("code", ruleText(rule)),
+        h(
+          "p.muted.small",
+          rule.actual == null ? "This event has no value for it." : `It is ${toJson(rule.actual)}.`,
+        ),
+      ),
+    );
   return [
     notice(matches ? "This event would be sent." : "This event would not be sent: a rule fails."),
     rules.length > 0 && h("ul.plain.verdicts", rules.map(verdict)),
@@ -30,15 +40,25 @@ function draw({ matches, rules, contentType, body, flaw, missing }, isCustom) {
 export function livePreview(read) {
   const chooser = h("div");
   const result = h(".stack", { "aria-live": "polite" });
-  const element = h("section.card.stack.preview", { "aria-label": "Preview" }, h("h2", "Preview"), chooser, result);
+  const element = h(
+    "section.card.stack.preview",
+    { "aria-label": "Preview" },
+    h("h2", "Preview"),
+    chooser,
+    result,
+  );
   let source, offeredFor, timer;
   let turn = 0;
 
   async function sourcesOf(types) {
-    const pages = await Promise.all(types.map((type) => webhooks.get("/api/events", { type, limit: RECENT })));
+    const pages = await Promise.all(
+      types.map((type) => webhooks.get("/api/events", { type, limit: RECENT })),
+    );
     const recent = pages.flatMap(({ items }) => items).filter((event) => event.source !== "test");
     return [
-      ...recent.toSorted((a, b) => new Date(b.timestamp) - new Date(a.timestamp)).map(({ id, type, timestamp }) => [{ eventId: id }, `${type} at ${stamp(timestamp)}`]),
+      ...recent
+        .toSorted((a, b) => new Date(b.timestamp) - new Date(a.timestamp))
+        .map(({ id, type, timestamp }) => [{ eventId: id }, `${type} at ${stamp(timestamp)}`]),
       ...types.map((type) => [{ type }, `A sample of ${type}`]),
     ];
   }
@@ -48,7 +68,8 @@ export function livePreview(read) {
     try {
       const { events, rules, payload } = read();
       chooser.hidden = !events.length;
-      if (!events.length) return fill(result, h("p.muted", "Choose an event to see what the receiver would get."));
+      if (!events.length)
+        return fill(result, h("p.muted", "Choose an event to see what the receiver would get."));
       if (offeredFor !== toJson(events)) {
         const options = await sourcesOf(events);
         if (mine !== turn) return;
