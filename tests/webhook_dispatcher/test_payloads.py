@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from floorline_contracts.exact_json import parse
 from tests.webhook_dispatcher.plant import variables
-from webhook_dispatcher.payloads.form import flaw_in
+from webhook_dispatcher.payloads.flaws import flaw_in
 from webhook_dispatcher.payloads.template import BodyTooLarge, Template
 
 TRICKY = st.sampled_from([*"\"'\\<>&,;|\t\r\n {}", "]]>", "-->", "{{v}}", "&amp;", "\r\n", "\x85", "😀"])
@@ -106,6 +106,7 @@ def test_csv_parses_back_from_every_place(value, separator):
         ("csv", "{{v}};1,5;{{v}}", "could be the separator"),
         ("json", "{{station..name}}", "not a variable"),
         ("json", "{{}}", "not a variable"),
+        ("xml", "<a>{{v}</a>", "opened and never closed"),
     ],
 )
 def test_a_template_that_could_not_keep_a_value_in_place_is_refused(formatter, template, cause):

@@ -116,9 +116,8 @@ class Run:
         found: dict[str | None, int] = {}
         if webhook.setup.order_by is None:
             found[None] = through
-        elif (
-            self.seen < webhook.keyed_after
-        ):  # their keys mean something else, so they go first, in one order
+        elif self.seen < webhook.keyed_after:
+            # Their keys mean something else, so they go first, in one order.
             found[None] = webhook.keyed_after
         elif self.seen < through:
             found = await queue.keys_ahead(self._db, webhook.id, self.seen, through, most=MOST_STRANDS)

@@ -49,6 +49,8 @@ class Template:
         self.paths = [checked_path(path.strip()) for path in _VARIABLE.findall(template)]
         # An editor's byte order mark would come before the XML declaration, or inside the first field.
         marked = _VARIABLE.sub(places.MARK, template.removeprefix("\ufeff"))
+        if "{{" in marked:
+            raise ValueError("a variable is opened and never closed. Write it as {{station.name}}")
         marked, self._writers = _READERS[formatter](marked)
         self._first, *self._following = marked.split(places.MARK)
 

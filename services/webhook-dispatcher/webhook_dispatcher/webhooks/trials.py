@@ -22,7 +22,7 @@ from webhook_dispatcher.events.models import Arrival, Data
 from webhook_dispatcher.events.variables import Variables, freeze
 from webhook_dispatcher.messages import log
 from webhook_dispatcher.messages.models import LogEntry
-from webhook_dispatcher.payloads.form import Flaw, flaw_in
+from webhook_dispatcher.payloads.flaws import Flaw, flaw_in
 from webhook_dispatcher.payloads.template import BodyTooLarge, Payload, Template, body_of, content_type_of
 from webhook_dispatcher.webhooks.rules import Condition, Rule
 from webhook_dispatcher.webhooks.store import Webhooks
