@@ -43,6 +43,8 @@ async def test_my_work_is_most_urgent_then_oldest_across_pages(admin):
         "null",
         "{}",
         '{"lots":[]}',
+        '{"lots":"LOT-7"}',
+        '{"lots":[7]}',
         '{"units":[{}]}',
         '{"a":"\\u0000"}',
     ],

@@ -181,7 +181,8 @@ async def test_a_lot_that_takes_several_reads_is_whole_or_refused_too(plant):
 
 async def test_a_lot_spelled_another_way_never_reads_as_unused_or_as_all_there_is(plant):
     await park(plant, metadata={"trace": [used("U1", "LÅT-7")]})
-    for typed in ("låt-7", "LÅT -7", "LÅT 7", "LÅT7", "LÅT\N{EN DASH}7", "LA\N{COMBINING RING ABOVE}T-7"):
+    pasted = ("LÅT-7/", '"LÅT-7".', "LÅT\N{EN DASH}7", "LA\N{COMBINING RING ABOVE}T-7")
+    for typed in ("låt-7", "LÅT -7", "LÅT 7", "LÅT7", *pasted):
         refusal = await lot(plant, typed, expect=404)
         assert (refusal["code"], '"LÅT-7"' in refusal["detail"]) == ("lot-spelled-otherwise", True)
     found = await plant.rows.get("/api/trace/lookup", params={"text": "låt-7"})

@@ -117,19 +117,22 @@ def _conditions(caller: Caller, wanted: RowFilter) -> list[ColumnElement[Any]]:
 
 
 def read_facets(text: str) -> JsonObject:
-    """Refuses whatever would match rows without naming a value: a recall must not fall back to everything."""
-    example = 'Write an object such as {"lots":["LOT-7"]}.'
+    """A recall must neither fall back to everything, nor find nothing because of how it was written."""
     try:
         facets = parse(text.encode())
     except BadJson as error:
-        raise Invalid(f"facets: {error} {example}", code="bad-facets", field="facets") from None
+        raise _bad_facets(str(error)) from None
     if not isinstance(facets, dict) or _has_a_hole(facets):
-        raise Invalid(
-            f"facets: must be an object with no empty object or list in it. {example}",
-            code="bad-facets",
-            field="facets",
-        )
+        raise _bad_facets("must be an object with no empty object or list in it.")
+    lots = facets.get("lots", [])
+    if not isinstance(lots, list) or not all(isinstance(lot, str) for lot in lots):
+        raise _bad_facets("lots is always a list of text.")
     return facets
+
+
+def _bad_facets(cause: str) -> Invalid:
+    example = 'Write an object such as {"lots":["LOT-7"]}.'
+    return Invalid(f"facets: {cause} {example}", code="bad-facets", field="facets")
 
 
 def _has_a_hole(value: object) -> bool:

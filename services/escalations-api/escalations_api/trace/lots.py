@@ -43,8 +43,8 @@ _ALIKE = "SELECT lot FROM lots WHERE company_id = $1 AND likeness = $2 ORDER BY 
 
 
 def likeness(lot: str) -> str:
-    """The same for names that differ only in case, spaces or dashes."""
-    plain = unicodedata.normalize("NFKC", lot).casefold()
+    """The same for names that differ only in case, spaces, dashes, or what pasting leaves at either end."""
+    plain = unicodedata.normalize("NFKC", lot).casefold().strip("/.,;'\"")
     return "".join(each for each in plain if unicodedata.category(each) not in ("Zs", "Pd"))[:200]
 
 
