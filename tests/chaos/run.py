@@ -5,6 +5,7 @@ python -m tests.chaos.run [--seed N] [--faults N]
 
 import argparse
 import asyncio
+import logging
 import sys
 import tempfile
 import time
@@ -116,6 +117,7 @@ def summary(evidence, dealt):
 async def main(seed, count):
     began = time.monotonic()
     folder = Path(tempfile.mkdtemp(prefix="floorline-chaos-"))
+    logging.basicConfig(filename=folder / "machines.log")
     print(f"Seed {seed}, {count} faults, default settings. Logs are in {folder}", flush=True)
     async with running_servers(folder) as servers, Site(servers, folder) as site:
         evidence, dealt = await run(site, seed=seed, count=count, spacing_sec=2.5, longest_freeze_sec=30)
