@@ -2,6 +2,7 @@
 
 import pytest
 
+from escalations_api.rows.requests import PAGE_ROWS
 from floorline_contracts.lines import Bot, LineDeclared
 from floorline_contracts.rows import (
     AddRowItem,
@@ -90,7 +91,22 @@ async def test_a_new_leader_reads_back_its_lines_open_rows(gateway, plant):
     await keyed(plant, "c")
     call = ReadOpenRows(company_id=plant.company_id, site_id="site-1", line_id="line-1")
     answer = await gateway.runtime.calls.ask("escalations-api", call, timeout=60)
-    assert [row.key for row in answer.rows] == ["a", "c"]
+    assert (answer.keys, answer.users_rows, answer.next_cursor) == (["a", "c"], [], None)
+
+
+async def test_the_read_back_comes_in_pages_of_bounded_count_and_size(gateway, plant):
+    ours = [f"hop-{n}" for n in range(PAGE_ROWS + 1)]
+    await gateway.emit(*(hop(plant, key) for key in ours))
+    await keyed(plant, ours[-1])
+    bulky = {"role": "bond-cell", "type": "handoff", "metadata": LINE_1 | {"notes": "x" * 60_000}}
+    theirs = [(await plant.rows.post("/api/escalations", bulky))["key"] for _ in range(20)]
+    call, pages = ReadOpenRows(company_id=plant.company_id, site_id="site-1", line_id="line-1"), []
+    while call.cursor or not pages:
+        pages.append(await gateway.runtime.calls.ask("escalations-api", call, timeout=60))
+        call.cursor = pages[-1].next_cursor
+    assert [len(page.keys) for page in pages] == [PAGE_ROWS, 19, 2]
+    assert sorted(key for page in pages for key in page.keys) == sorted(ours + theirs)
+    assert [row.key for page in pages for row in page.users_rows] == theirs
 
 
 @pytest.fixture

@@ -2,10 +2,13 @@
 
 import asyncio
 import json
+import re
+from urllib.parse import urlsplit
 
 import aiomqtt
 import pytest
 
+from floorline.machine import Connection, Machine
 from floorline_contracts.base import now
 from floorline_contracts.exact_json import dumps
 from tests.line_gateway.lines import LINE, line
@@ -54,6 +57,42 @@ async def test_a_login_is_confined_to_its_own_topics(own_site):
             0,
         )
         assert "not UTF-8" in refused["refusal"]
+
+
+async def test_a_neighbour_cannot_work_out_a_machines_client_id(own_site):
+    logins = await declare(await own_site.company())
+
+    def connection(login, topic):
+        secrets = {"username": login["username"], "password": login["password"]}
+        return Connection("127.0.0.1", own_site.mosquitto.port, topic=topic, **secrets)
+
+    topic = logins["cut-01"]["topic"]
+    own, restarted, neighbours = (connection(logins[name], topic) for name in ("cut-01", "cut-01", "bond-01"))
+    assert own.client_id == restarted.client_id != neighbours.client_id
+    async with Machine(own, software="1.4.0"):
+        await until(own.connected.is_set)
+        assert f" as {own.client_id} " in own_site.mosquitto.log.read_text()
+
+
+async def test_a_removed_line_leaves_nothing_at_the_broker_and_no_row_open(own_site):
+    async with running(own_site) as plant:
+        plant.sim["cut-01"].raise_alarm("A1", "critical", "Door open")
+        row = await plant.open_row("line-alarm")
+        line_id = (await plant.gateway.get(PATH))["id"]
+        await plant.gateway.delete(PATH)
+        await plant.ended(row)
+    database = await own_site.database("line-gateway")
+    await until(lambda: database.value("SELECT state = 'removed' FROM lines WHERE id = $1", line_id))
+    gateway = urlsplit(own_site.mosquitto.url)
+    login = {"username": gateway.username, "password": gateway.password}
+    async with signed_in(own_site, login) as client:
+        await client.subscribe(f"floorline/v1/{line_id}/#")
+        await client.publish(f"floorline/v1/{line_id}/end")
+        assert (await anext(client.messages)).topic.value.endswith("/end")
+    # Mosquitto logs c0 for a persistent session, and c1 for one that ends it.
+    assert re.search(
+        r" as (floorline-\w+) \(p2, c0.* as \1 \(p2, c1", own_site.mosquitto.log.read_text(), re.S
+    )
 
 
 async def test_postgres_says_who_may_sign_in_even_to_a_broker_that_came_back_empty(own_site):

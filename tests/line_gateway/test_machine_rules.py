@@ -257,3 +257,60 @@ def test_a_change_of_mode_is_written_back_to_plex_and_announced():
     ]
     changes = [event.type for event in table.emitted(MachineChange) if event.data.machine_id == "cut-01"]
     assert changes == ["machine.online", *["machine.mode_changed"] * 3, "machine.offline"]
+
+
+@pytest.mark.parametrize("first", ["its state", "the alarm"])
+def test_an_acknowledged_alarm_that_strikes_again_after_a_reboot_raises_a_new_row(first):
+    table, alarm = Table(), {"alarmId": "A1", "level": "critical", "text": "Door open"}
+    table.say("cut-01", "alarm-raised", **alarm)
+    table.resolve(table.row("line-alarm"))
+    for boot in ("boot-2", "boot-3"):
+        table.boots["cut-01"] = boot
+        if first == "its state":
+            table.state("cut-01")
+        table.say("cut-01", "alarm-raised", **alarm, seq=1)
+        table.state("cut-01")
+        assert (len(table.rows("line-alarm")), list(table.floor.machines["cut-01"].alarms)) == (1, ["A1"])
+
+
+def test_a_queue_that_a_machine_holds_up_raises_a_row():
+    table = Table(line(cut={"queueDepth": 1}, hopTimeout="60s"))
+    table.start("U1", stations=["cut-01", "packer"])
+    job = table.take_in("cut-01")
+    table.start("U2")
+    table.wait(60)
+    table.take_over()
+    assert table.rows("line-alarm") == []
+    table.wait(6)
+    row = table.row("line-alarm", subtype="stalled-queue")
+    table.finish("cut-01", job, "U1")
+    table.wait(5)
+    assert (row.status, dispatched(table)) == ("resolved", ["U1", "U2"])
+
+
+def test_a_result_that_cannot_be_read_raises_a_row():
+    table = Table()
+    table.start()
+    job = table.take_in("cut-01")
+    table.finish("cut-01", "another", "U1", result="NOK")
+    table.finish("cut-01", job, "U1", materials=None)
+    assert table.rows("line-alarm") == []
+    table.finish("cut-01", job, "U2", result="NOK")
+    assert table.row("line-alarm", subtype="unreadable-result").units == ["U2"]
+
+
+def test_a_command_has_every_field_even_before_the_boot_is_known():
+    table = Table(online=False)
+    table.state("cut-01", retained=True)
+    [command] = table.commands("cut-01", "report-state")
+    assert set(command) == {"cmdId", "op", "args", "expiresAt", "bootId", "term"}
+
+
+def test_a_new_term_never_overtakes_a_command_of_the_old_one():
+    table = Table()
+    table.start("U1")
+    table.take_over()
+    table.sent.clear()  # the machine missed all that
+    table.state("cut-01")
+    table.start("U2")
+    assert [command["term"] for command in table.commands("cut-01", "dispatch")] == [1, 2]

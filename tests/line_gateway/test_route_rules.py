@@ -354,3 +354,26 @@ def test_the_plant_hears_of_every_step_once():
     ]
     assert len(table.emitted(RouteStarted)) == len(table.emitted(RouteFinished)) == 1
     assert {event.correlation_id for event in table.events if event.subject != "lines"} == {route}
+
+
+@pytest.mark.parametrize(("decided", "status", "alarms"), [(False, "done", 0), (True, "scrapped", 1)])
+def test_a_receipt_that_crosses_with_a_jam_is_a_late_arrival(decided, status, alarms):
+    table = Table()
+    table.start("U1", stations=["cut-01", "packer"])
+    job = table.work("cut-01")
+    on_its_way = table.ending(table.row("handoff"), "resolved", {"received": True})
+    table.say("cut-01", "transfer-failed", jobId=job, errorCode="jam", direction="out")
+    if decided:
+        table.decide("scrap")
+    table.give(on_its_way)
+    assert (table.statuses(), table.rows("handoff-error")) == ({"U1": status}, [])
+    assert len(table.rows("line-alarm", subtype="late-arrival")) == alarms
+
+
+def test_a_persons_reject_is_not_offered_a_retry_when_the_sender_drops_its_job():
+    table = Table()
+    table.start("U1", stations=["cut-01", "bonder", "packer"])
+    job = table.take_in("cut-01")
+    table.resolve(table.row("handoff"), received=True, trace=[{"unitId": "U1", "result": "reject"}])
+    table.say("cut-01", "withdrawn", jobId=job)
+    assert table.row("handoff-error").subtype == "sender-rejected"

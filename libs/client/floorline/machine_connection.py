@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import hmac
 import logging
 import random
+import secrets
 import socket
 import ssl
 import time
@@ -57,6 +59,10 @@ class Connection:
         self.unacked: deque[tuple[int, bytes]] = deque()
         self._host, self._port, self._tls = host, port, tls
         self._username, self._password = username, password
+        # A fixed id makes the broker end a half-open connection now, not fire its will later. It would let a
+        # neighbour end this one too, so it comes from a secret. Every broker takes 23 characters.
+        secret = password.encode() if password else secrets.token_bytes()
+        self.client_id = hmac.digest(secret, topic.encode(), "sha256").hex()[:23]
         self._first_resend_sec = self._resend_sec = resend_sec
         self._outgoing: deque[tuple[mqtt.Channel, bytes]] = deque()
         self._state_due = self._resend_due = 0.0
@@ -124,8 +130,7 @@ class Connection:
             username=self._username,
             password=self._password,
             tls_context=self._tls,
-            # A fixed id makes the broker end a half-open connection now, not fire its will later.
-            identifier=self.address.topic,
+            identifier=self.client_id,
             protocol=aiomqtt.ProtocolVersion.V311,
             clean_session=True,
             keepalive=10,

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Literal, NamedTuple, Self, TypeVar, get_args
 
-from pydantic import AfterValidator, AwareDatetime, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from floorline_contracts import exact_json
 from floorline_contracts.base import JsonObject, Key, Model, Name, Text, explain
@@ -60,6 +60,8 @@ Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 #: Up to the largest whole number that every JSON parser reads exactly.
 Count = Annotated[int, Field(ge=0, le=2**53 - 1)]
 PlexKey = Annotated[int, Field(ge=0, le=2**31 - 1)]
+#: Many serializers write an empty list as null.
+_NULL_IS_EMPTY = BeforeValidator(lambda items: [] if items is None else items)
 
 
 class BadMessage(ValueError):
@@ -108,7 +110,7 @@ class Online(Model):
     at: Time
     software: Name
     mode: Mode
-    jobs: list[Key] = Field(max_length=MAX_JOBS)
+    jobs: Annotated[list[Key], Field(max_length=MAX_JOBS), _NULL_IS_EMPTY]
     recipe: Recipe | None = None
 
 
@@ -210,7 +212,7 @@ class Started(UnitEvent):
 class Finished(UnitEvent):
     event: Literal["finished"] = "finished"
     result: Literal["ok", "reject"]
-    materials: list[Material] = Field([], max_length=200)
+    materials: Annotated[list[Material], Field(max_length=200), _NULL_IS_EMPTY] = []
     measurements: JsonObject | None = None
     reason: Text | None = None
 
@@ -268,7 +270,6 @@ MachineEvent = (
 
 STATE: TypeAdapter[State] = TypeAdapter(Annotated[State, Field(discriminator="online")])
 EVENT: TypeAdapter[MachineEvent] = TypeAdapter(Annotated[MachineEvent, Field(discriminator="event")])
-NUMBERED = TypeAdapter(Numbered)
 COMMAND = TypeAdapter(Command)
 REPLY = TypeAdapter(Reply)
 ACK = TypeAdapter(Ack)

@@ -177,14 +177,17 @@ class CancelRow(RowRequest):
 
 
 class OpenRows(Model):
-    rows: list[Row]
+    keys: list[str]
+    users_rows: list[Row]  # those among them that no service parked
+    next_cursor: str | None
 
 
 class ReadOpenRows(Call[OpenRows]):
-    """Asks escalations-api for every pending row of a line, oldest first."""
+    """Asks escalations-api for a page of a line's pending rows, oldest first."""
 
     name = "read-open-rows"
 
     company_id: str
     site_id: str
     line_id: str
+    cursor: str | None = None

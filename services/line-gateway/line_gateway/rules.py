@@ -57,8 +57,12 @@ def _decode(channel: str, payload: bytes) -> mqtt.State | mqtt.Reply | mqtt.Mach
 def _refuse(floor: Floor, machine_id: str, channel: str, payload: bytes, reason: str) -> list[Heard]:
     """Lists the message. An event still uses up its `seq`, which may let others through."""
     ready: list[str] | None = []
-    if channel == "events" and machine_id in floor.specs and (number := sequence.number_of_refused(payload)):
-        ready = _admit(floor, machine_id, number, "")
+    if channel == "events" and machine_id in floor.specs and (skimmed := sequence.skim(payload)):
+        number, gist = skimmed
+        ready, unit_id = _admit(floor, machine_id, number, ""), str(gist.unit_id)
+        jobs = floor.jobs.get((machine_id, str(gist.job_id)), [])
+        if ready is not None and gist.event == "finished" and any(unit_id in job.hop.parts for job in jobs):
+            troubles.result_unreadable(floor, floor.machines[machine_id], unit_id, reason)
     if ready is not None:
         excerpt = payload[:_REFUSED_EXCERPT].decode(errors="replace").replace("\0", "\ufffd")
         floor.log(machine_id[:200], channel, excerpt, refusal=reason)
@@ -162,9 +166,10 @@ def pass_time(floor: Floor) -> None:
     for machine in floor.machines.values():
         commands.expire(floor, machine)
         troubles.close_recovered(floor, machine)
+        dispatch.serve(floor, machine)
         if machine.id in floor.specs:
             presence.notice_silence(floor, machine)
-        dispatch.serve(floor, machine)
+            dispatch.notice_stall(floor, machine)
 
 
 def conclude(floor: Floor) -> Outcome:

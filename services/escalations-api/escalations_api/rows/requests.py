@@ -8,7 +8,9 @@ from escalations_api.rows.desk import Desk
 from escalations_api.rows.search import PENDING
 from escalations_api.tables import rows
 from floorline_contracts.base import duration, now
+from floorline_contracts.exact_json import dumps
 from floorline_contracts.rows import (
+    SYSTEM,
     AddRowItem,
     AmendRow,
     CancelRow,
@@ -23,6 +25,10 @@ from floorline_contracts.rows import (
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.logs import log
 from floorline_runtime.problems import Problem
+
+#: An answer is one message, and RabbitMQ refuses any above 16 MiB.
+PAGE_ROWS = 200
+PAGE_BYTES = 1024 * 1024
 
 
 async def apply(desk: Desk, tx: Tx, requests: list[RowRequest]) -> None:
@@ -72,5 +78,16 @@ async def read_open(db: Database, call: ReadOpenRows) -> OpenRows:
         rows.c.company_id == call.company_id,
         rows.c.site_id == call.site_id,
         rows.c.line_id == call.line_id,
+        rows.c.id > (call.cursor or ""),
     )
-    return OpenRows(rows=await db.all(Row, query.order_by(rows.c.created_at, rows.c.id)))
+    found = await db.all(Row, query.order_by(rows.c.id).limit(PAGE_ROWS))
+    page, size = OpenRows(keys=[], users_rows=[], next_cursor=None), 0
+    for row in found:
+        page.keys.append(row.key)
+        if row.parked_by != SYSTEM:
+            page.users_rows.append(row)
+            size += len(dumps(row))
+        if size >= PAGE_BYTES or len(page.keys) == PAGE_ROWS:
+            page.next_cursor = row.id
+            break
+    return page

@@ -33,8 +33,8 @@ class Client(aiomqtt.Client):
             pass
 
 
-def new_client(settings: GatewaySettings, session: str | None) -> Client:
-    """With no session, the broker keeps nothing for it."""
+def new_client(settings: GatewaySettings, session: str | None = None, *, persistent: bool = False) -> Client:
+    """Unless it is `persistent`, the broker keeps nothing for it, and drops what it had kept."""
     url = urlsplit(settings.mqtt_url.get_secret_value())
     tls = ssl.create_default_context(cafile=settings.mqtt_ca_file) if url.scheme == "mqtts" else None
     logger = logging.getLogger("mqtt")
@@ -48,7 +48,7 @@ def new_client(settings: GatewaySettings, session: str | None) -> Client:
         logger=logger,
         identifier=session,
         protocol=aiomqtt.ProtocolVersion.V311,
-        clean_session=session is None,
+        clean_session=not persistent,
         keepalive=15,
         timeout=10,
         max_inflight_messages=1000,

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -41,7 +42,7 @@ class Broker:
 
     async def watch(self) -> None:
         try:
-            async with new_client(self.settings, None) as client:
+            async with new_client(self.settings) as client:
                 self.answers = True
                 await client.until_lost()
         except aiomqtt.MqttError as error:
@@ -74,6 +75,7 @@ class Link:
         self._lane = lane
         self._wakeup = wakeup
         self._root = f"{mqtt.ROOT}/{lane.key}"
+        self._session = session_of(lane.key, broker.runtime.vault.key_for("mqtt sessions"))
         self._mark_topic = f"{self._root}/_gateway/mark"  # no machine's id begins with "_"
         self._mark = b""
         self._client: Client | None = None
@@ -126,9 +128,14 @@ class Link:
             self._wakeup.set()
             await asyncio.sleep(RETRY_SEC)
 
+    async def end_session(self, machine_ids: Iterable[str]) -> None:
+        """Or else the broker would keep it for ever, with its queue and the machines' last states."""
+        async with new_client(self._broker.settings, self._session) as client:
+            for machine_id in machine_ids:
+                await client.publish(f"{self._root}/{machine_id}/state", qos=1, retain=True)
+
     async def _connect_once(self) -> None:
-        session = session_of(self._lane.key, self._broker.runtime.vault.key_for("mqtt sessions"))
-        client = new_client(self._broker.settings, session)
+        client = new_client(self._broker.settings, self._session, persistent=True)
         client.deliver_to(partial(self._receive, client))
         async with client, asyncio.TaskGroup() as tasks:
             self._client, self._mark = client, secrets.token_hex(8).encode()

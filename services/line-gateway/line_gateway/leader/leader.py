@@ -98,10 +98,8 @@ class Leader:
         duties = [self._link.stay_connected(), self._read_rows_back(), self._watch_for_inputs()]
         tasks = {asyncio.create_task(duty) for duty in duties}
         try:
-            while self._lane.active:
+            while self._lane.active and not self._is_wound_up:
                 await self._take_turn()
-                if self._removing and self._link.logins_installed and await self._close_line():
-                    return
                 if not self._has_inputs and not self._link.inbox:
                     await self._wakeup.wait(TICK_SEC)
         finally:
@@ -109,6 +107,18 @@ class Leader:
                 for task in tasks:
                     task.cancel()
                 _, tasks = await asyncio.wait(tasks, timeout=_GOODBYE_SEC)
+        if self._lane.active:
+            await self._close_line()
+
+    @property
+    def _is_wound_up(self) -> bool:
+        """The line is being removed, and has neither a login nor a row left that only its leader can end."""
+        return (
+            self._removing
+            and self._link.logins_installed
+            and not self._has_inputs
+            and not any(machine.has_open_rows for machine in self.floor.machines.values())
+        )
 
     async def _load(self) -> None:
         line = await self._with.lines.by_id(self._db, self._line)
@@ -130,12 +140,16 @@ class Leader:
 
     async def _read_rows_back(self) -> None:
         call = ReadOpenRows(company_id=self._company_id, site_id=self._site_id, line_id=self._line_id)
+        keys = set[str]()
         while self._read_back is None:
             try:
-                answer = await self._with.runtime.calls.ask("escalations-api", call, timeout=_READ_BACK_SEC)
+                page = await self._with.runtime.calls.ask("escalations-api", call, timeout=_READ_BACK_SEC)
                 async with self._db.transaction() as tx:
-                    await self._with.intake.on_read_back(tx, self._company_id, answer.rows)
-                self._read_back = ReadBack(frozenset(row.key for row in answer.rows), now())
+                    await self._with.intake.on_read_back(tx, self._company_id, page.users_rows)
+                keys.update(page.keys)
+                call.cursor = page.next_cursor
+                if not page.next_cursor:
+                    self._read_back = ReadBack(frozenset(keys), now())
             except Exception as error:
                 report(f"reading back the rows of {self._line}", error)
                 await asyncio.sleep(RETRY_SEC)
@@ -202,13 +216,14 @@ class Leader:
             rules.pass_time(floor)
         return rules.conclude(floor)
 
-    async def _close_line(self) -> bool:
+    async def _close_line(self) -> None:
+        """If something has come up meanwhile the line stays, and is led again."""
+        await self._link.end_session(self.floor.machines)
         async with self._db.transaction() as tx:
             await fence(tx, self._lane.lease)
-            closed = await tx.value(
+            await tx.execute(
                 "UPDATE lines SET state = 'removed' WHERE id = $1 AND state = 'removing'"
                 " AND NOT EXISTS (SELECT FROM inputs WHERE line = $1)"
-                " AND NOT EXISTS (SELECT FROM logins WHERE line = $1 AND NOT installed) RETURNING true",
+                " AND NOT EXISTS (SELECT FROM logins WHERE line = $1 AND NOT installed)",
                 self._line,
             )
-        return bool(closed)

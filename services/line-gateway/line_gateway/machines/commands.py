@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject, Model, Name, explain, new_id
+from floorline_contracts.exact_json import dumps
 from floorline_contracts.rows import ResolveRow, Row
 from line_gateway.floor import Floor, Job, Send
 from line_gateway.machines.state import Machine, Order, Pending
@@ -56,11 +57,15 @@ def ask_for_state(floor: Floor, machine: Machine) -> None:
 
 
 def send_due(floor: Floor, machine: Machine) -> None:
-    """Oldest first, so that a predecessor's commands reach the machine before our higher term does."""
-    for cmd_id, command in machine.commands.items():
-        last = floor.sent_at.get(cmd_id)
-        due = floor.now < command.expires_at and (not last or last + RESEND_EVERY <= floor.now)
-        if due and _is_still_wanted(floor, machine, command):
+    """Oldest first. A predecessor's commands go ahead of each of ours, whose term would get them refused."""
+    wanted = {
+        cmd_id: command
+        for cmd_id, command in machine.commands.items()
+        if floor.now < command.expires_at and _is_still_wanted(floor, machine, command)
+    }
+    due = {i for i in wanted if i not in floor.sent_at or floor.sent_at[i] + RESEND_EVERY <= floor.now}
+    for cmd_id, command in wanted.items():
+        if cmd_id in due or (due and command.term < floor.term):
             floor.sent_at[cmd_id] = floor.now
             floor.out.sends.append(Send(machine.id, "cmd", _encode(cmd_id, command)))
 
@@ -73,7 +78,8 @@ def _is_still_wanted(floor: Floor, machine: Machine, command: Pending) -> bool:
 
 
 def _encode(cmd_id: str, command: Pending) -> bytes:
-    return mqtt.encode(
+    """Every field is there, even a `bootId` that is not known yet: a machine may count on that."""
+    return dumps(
         mqtt.Command(
             cmd_id=cmd_id,
             op=command.op,

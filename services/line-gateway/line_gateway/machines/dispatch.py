@@ -1,10 +1,13 @@
 """Which of a machine's jobs get a place in its queue, and when each is dispatched or cancelled."""
 
+from datetime import timedelta
+
 from floorline_contracts import mqtt
+from floorline_contracts.base import duration
 from floorline_contracts.line_file import MachineSpec
 from floorline_contracts.rows import AmendRow
 from line_gateway.floor import Floor, Job
-from line_gateway.machines import commands
+from line_gateway.machines import commands, troubles
 from line_gateway.machines.state import Machine
 from line_gateway.routes import moves, reports, wording
 from line_gateway.routes.progress import advance
@@ -21,16 +24,19 @@ def serve(floor: Floor, machine: Machine) -> None:
     if can_hear:
         _cancel(floor, machine)
         _acknowledge_alarms(floor, machine)
-    _give_places(floor, spec)
+    _give_places(floor, machine, spec)
     while can_hear and _dispatch(floor, machine, spec):
-        _give_places(floor, spec)
+        _give_places(floor, machine, spec)
     if floor.may_send:
         commands.send_due(floor, machine)
 
 
-def _give_places(floor: Floor, spec: MachineSpec) -> None:
+def _give_places(floor: Floor, machine: Machine, spec: MachineSpec) -> None:
     """A hop's time runs from here, since waiting for a place does not count."""
     queue, places = floor.queues[spec.machine_id], floor.places[spec.machine_id]
+    if not queue or len(places) < spec.queue_depth:
+        machine.queue_stalled_since = None
+        troubles.recover(floor, machine, troubles.STALLED)
     while queue and len(places) < spec.queue_depth:
         route, hop = job = next(iter(queue.values()))
         hop.phase = "placed"
@@ -40,6 +46,21 @@ def _give_places(floor: Floor, spec: MachineSpec) -> None:
             row.timeout = floor.line.hop_timeout
         elif not route.custom:
             floor.emit(AmendRow, route.correlation_id, key=hop.row, timeout=floor.line.hop_timeout)
+    if queue and not machine.queue_stalled_since:
+        machine.queue_stalled_since = floor.now
+
+
+def notice_stall(floor: Floor, machine: Machine) -> None:
+    """Waiting for a place is not timed, so a machine that never lets go of its jobs would go unnoticed."""
+    if not (machine.online and machine.queue_stalled_since) or troubles.STALLED in machine.troubles:
+        return
+    usual = timedelta(seconds=floor.specs[machine.id].cycle_sec)
+    if machine.queue_stalled_since + usual + duration(floor.line.hop_timeout) <= floor.now:
+        text = (
+            f"Jobs wait for {machine.id}, which has let go of none for over {floor.line.hop_timeout}."
+            " Look for units that are stuck inside it."
+        )
+        troubles.begin(floor, machine, troubles.STALLED, text, {"since": machine.queue_stalled_since})
 
 
 def _dispatch(floor: Floor, machine: Machine, spec: MachineSpec) -> bool:

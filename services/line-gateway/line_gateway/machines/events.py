@@ -51,7 +51,10 @@ def _on_alarm(floor: Floor, machine: Machine, event: mqtt.AlarmRaised) -> str | 
             return f"{machine.id} already has {MOST_ALARMS} critical alarms that it has not cleared."
         del machine.alarms[minor[0]]
     code = None if event.code is None else str(event.code)
-    if not known or known.level != event.level:
+    is_new = not known or (known.level, known.boot_id) != (event.level, event.boot_id)
+    if known and not is_new:
+        known.seq = max(known.seq, event.seq)
+    else:
         machine.alarms[event.alarm_id] = alarm = Alarm(
             level=event.level,
             text=event.text,
@@ -61,12 +64,10 @@ def _on_alarm(floor: Floor, machine: Machine, event: mqtt.AlarmRaised) -> str | 
             since=floor.now,
         )
         _announce(floor, machine, event.alarm_id, alarm, MachineAlarmRaised)
-    else:
-        known.seq = max(known.seq, event.seq)
     if event.level in ("critical", "emergency"):
         facts = {"alarmId": event.alarm_id, "level": event.level, "text": event.text, "code": event.code}
         text = f"{machine.id}, {event.level} alarm: {event.text}"
-        troubles.begin(floor, machine, troubles.ALARM + event.alarm_id, text, facts)
+        troubles.begin(floor, machine, troubles.ALARM + event.alarm_id, text, facts, anew=is_new)
     return None
 
 

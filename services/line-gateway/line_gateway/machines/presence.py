@@ -41,14 +41,7 @@ def on_state(floor: Floor, machine: Machine, state: mqtt.Online) -> bool:
     """Whether it told us anything new."""
     if state.boot_id in machine.past_boots and machine.state_at and state.at <= machine.state_at:
         return False  # delivered again, from before the reboot
-    before = (
-        machine.online,
-        machine.boot_id,
-        machine.mode,
-        machine.software,
-        machine.recipe,
-        machine.strangers,
-    )
+    before = _summary(machine)
     was_up, mode = machine.online and machine.boot_id == state.boot_id, machine.mode
     if machine.boot_id != state.boot_id:
         _on_boot(machine, state.boot_id)
@@ -63,14 +56,11 @@ def on_state(floor: Floor, machine: Machine, state: mqtt.Online) -> bool:
     settled = _compare_jobs(floor, machine, state)
     _check_clock(floor, machine, state)
     _book_status(floor, machine, state.mode)
-    return settled or before != (
-        True,
-        state.boot_id,
-        state.mode,
-        state.software,
-        machine.recipe,
-        machine.strangers,
-    )
+    return settled or before != _summary(machine)
+
+
+def _summary(machine: Machine) -> tuple[object, ...]:
+    return machine.online, machine.boot_id, machine.mode, machine.software, machine.recipe, machine.strangers
 
 
 def _on_boot(machine: Machine, boot_id: str) -> None:

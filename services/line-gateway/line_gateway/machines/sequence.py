@@ -14,16 +14,19 @@ MOST_GAPS = 1000
 MOST_EARLY_BYTES = 256 * 1024
 
 
-class _Number(msgspec.Struct, rename="camel"):
+class Skimmed(msgspec.Struct, rename="camel"):
     boot_id: str
     seq: int
+    event: object = None
+    job_id: object = None
+    unit_id: object = None
 
 
-def number_of_refused(payload: bytes) -> mqtt.Numbered | None:
-    """Skims past whatever got the event refused, such as its size, since it still uses up its `seq`."""
+def skim(payload: bytes) -> tuple[mqtt.Numbered, Skimmed] | None:
+    """Reads past whatever got an event refused, such as its size, since it still uses up its `seq`."""
     with suppress(ValueError, msgspec.DecodeError, RecursionError):
-        number = msgspec.json.decode(payload.decode("utf-8-sig", "replace"), type=_Number)
-        return mqtt.Numbered(boot_id=number.boot_id, seq=number.seq)
+        gist = msgspec.json.decode(payload.decode("utf-8-sig", "replace"), type=Skimmed)
+        return mqtt.Numbered(boot_id=gist.boot_id, seq=gist.seq), gist
     return None
 
 

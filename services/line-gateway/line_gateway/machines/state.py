@@ -69,6 +69,7 @@ class Machine(Document, kw_only=True):
     heard_at: datetime | None = None
     offline_since: datetime | None = None
     prompt_at: datetime | None = None  # when it last answered `report-state` without delay
+    queue_stalled_since: datetime | None = None  # since when jobs have waited with none getting a place
     booked_status: int | None = None
     boots: dict[str, Boot] = {}
     commands: dict[str, Pending] = {}
@@ -76,3 +77,7 @@ class Machine(Document, kw_only=True):
     alarms: dict[str, Alarm] = {}
     #: Each cause that has raised a row and, once it is gone, when that row is to be closed.
     troubles: dict[str, datetime | None] = {}
+
+    @property
+    def has_open_rows(self) -> bool:
+        return bool(self.troubles or self.orders or any(command.row for command in self.commands.values()))

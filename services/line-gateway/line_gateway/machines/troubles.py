@@ -9,6 +9,7 @@ from line_gateway.routes.wording import NOTE_FORM
 
 ALARM = "alarm/"
 OFFLINE, QUIET, CLOCK, GAP, UNSENT = "offline", "quiet", "clock", "gap", "unsent-writes"
+STALLED, UNREADABLE = "stalled-queue", "unreadable-result"
 
 #: Each cause's row: its type, subtype and priority.
 _ROWS = {
@@ -17,11 +18,19 @@ _ROWS = {
     CLOCK: ("line-alarm", "clock-skew", 2),
     GAP: ("line-alarm", "sequence-gap", 2),
     UNSENT: ("line-alarm", "unsent-writes", 2),
+    STALLED: ("line-alarm", "stalled-queue", 2),
+    UNREADABLE: ("line-alarm", "unreadable-result", 1),
 }
 
 
-def begin(floor: Floor, machine: Machine, trouble: str, text: str, facts: JsonObject) -> None:
-    if trouble not in machine.troubles:
+def begin(
+    floor: Floor, machine: Machine, trouble: str, text: str, facts: JsonObject, *, anew: bool = False
+) -> None:
+    """`anew` says that the cause has struck again with no recovery between, as after a reboot.
+
+    Then a row that a person has ended does not cover it. One that is still open does.
+    """
+    if trouble not in machine.troubles or (anew and machine.troubles[trouble] is None):
         kind, subtype, priority = _ROWS.get(trouble, ("line-alarm", facts.get("level"), 1))
         row = NewRow(
             role=floor.line.roles.operator,
@@ -66,8 +75,16 @@ def on_row_ended(floor: Floor, machine: Machine, trouble: str, resolved_by: str 
     if trouble == GAP:  # so that acks move on, and the machine can let go of what followed the gap
         for boot in machine.boots.values():
             boot.missing.clear()
-    if not alarm and trouble not in (OFFLINE, QUIET, CLOCK):
+    if not alarm and trouble not in (OFFLINE, QUIET, CLOCK, STALLED):
         machine.troubles.pop(trouble, None)
+
+
+def result_unreadable(floor: Floor, machine: Machine, unit_id: str, reason: str) -> None:
+    text = (
+        f"What {machine.id} reported on finishing {unit_id} could not be read, so a reject or a lot may have"
+        f" gone unrecorded. Look in its refused messages for others. {reason}"
+    )
+    begin(floor, machine, UNREADABLE, text, {"units": [{"unitId": unit_id}]})
 
 
 def writes_unsent(floor: Floor, machine: Machine, write: Write) -> None:

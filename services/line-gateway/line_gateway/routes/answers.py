@@ -8,7 +8,7 @@ from floorline_contracts.base import JsonObject, Model, Name, explain
 from floorline_contracts.floor import LoadingFinalized
 from floorline_contracts.lines import RouteCancelled, TraceEntry
 from floorline_contracts.mqtt import DECISIONS, ErrorCode
-from floorline_contracts.rows import AmendRow, CancelRow, ParkRow
+from floorline_contracts.rows import SYSTEM, AmendRow, CancelRow, ParkRow
 from line_gateway.floor import Floor
 from line_gateway.leader.inputs import RowEnded
 from line_gateway.routes import bookings, moves, news, progress, reports, wording
@@ -35,7 +35,9 @@ def on_row_ended(floor: Floor, route: Route, row: RowEnded) -> None:
 
 
 def _on_hop_ended(floor: Floor, route: Route, hop: Hop, row: RowEnded) -> None:
-    if not hop.open:
+    # A person's answer can cross with our giving the hop up.
+    crossed = hop.by_hand and not route.custom and row.status == "resolved" and row.by != SYSTEM
+    if not hop.open and not crossed:
         return
     hop.open = False
     if row.status != "resolved":
@@ -43,22 +45,27 @@ def _on_hop_ended(floor: Floor, route: Route, hop: Hop, row: RowEnded) -> None:
         moves.fail(floor, route, hop, hop.due, code)
     else:
         try:
-            _on_receipt(floor, route, hop, Receipt.model_validate(row.resolution), row.by or hop.station)
+            _on_receipt(floor, route, hop, Receipt.model_validate(row.resolution), row)
         except ValidationError as error:
             detail = f"The answer of {row.by} could not be read. {explain(error)}"
             moves.fail(floor, route, hop, hop.due, "incomplete-handshake", detail)
     progress.advance(floor, route)
 
 
-def _on_receipt(floor: Floor, route: Route, hop: Hop, receipt: Receipt, by: str) -> None:
+def _on_receipt(floor: Floor, route: Route, hop: Hop, receipt: Receipt, row: RowEnded) -> None:
+    by = row.by or hop.station
     if hop.phase in ("queued", "placed"):  # the machine never had the job, so whoever answered did the step
         hop = _hand_over(floor, route, hop, hop.role)
         hop.open = False
     hop.worked_by = by if hop.by_hand else None
-    listed = set(receipt.units)
-    arrived = [unit_id for unit_id in hop.due if unit_id in listed or (receipt.received and not listed)]
-    for unit_id in arrived:
-        moves.arrive(floor, route, hop, unit_id, by)
+    confirmed = set(receipt.units or ([*row.units, *hop.due] if receipt.received else []))
+    awaited = [u for u, part in hop.parts.items() if u in confirmed and part.fate != "arrived"]
+    for unit_id in awaited:
+        if hop.parts[unit_id].fate == "due":
+            moves.arrive(floor, route, hop, unit_id, by)
+        elif hop.by_hand and not route.custom:
+            reports.on_late_arrival(floor, route, hop, unit_id, by, raises=True)
+    arrived = [unit_id for unit_id in awaited if hop.parts[unit_id].fate == "arrived"]
     reported = [code for code in get_args(ErrorCode) if code == receipt.error_code]
     code: ErrorCode = reported[0] if reported else "incomplete-handshake"
     moves.fail(floor, route, hop, hop.due, code, f"{by} did not receive them.")

@@ -66,7 +66,9 @@ def _depends_on(route: Route, hop: Hop, unit_id: str) -> bool:
     if part.trace or part.released or route.units[unit_id].status not in moves.NOT_ENDED:
         return False
     latest = route.hop_of(unit_id)
-    return latest is hop or (latest.sender == hop.n and not latest.parts[unit_id].seen)
+    onward, stop = latest.parts[unit_id], route.stop_of(unit_id)
+    is_rejected = stop is not None and stop.code == "sender-rejected"  # and so must never be offered a retry
+    return latest is hop or (latest.sender == hop.n and not onward.seen and not is_rejected)
 
 
 def _end_row(floor: Floor, route: Route, hop: Hop) -> None:

@@ -8,6 +8,7 @@ from floorline_contracts.base import JsonObject
 from floorline_contracts.lines import TraceEntry
 from floorline_contracts.rows import ClaimRow, ParkRow
 from line_gateway.floor import Floor, Job
+from line_gateway.machines import troubles
 from line_gateway.routes import bookings, moves, news, wording
 from line_gateway.routes.progress import advance
 from line_gateway.routes.state import Hop, Route
@@ -108,14 +109,15 @@ def _on_presence(floor: Floor, route: Route, hop: Hop, event: mqtt.UnitEvent, ca
     elif part.fate == "due":
         moves.arrive(floor, route, hop, unit_id, hop.station)
     elif first or was_misplaced or (isinstance(event, mqtt.Finished) and not part.trace):
-        _on_late_arrival(floor, route, hop, unit_id, raises=first)
+        on_late_arrival(floor, route, hop, unit_id, hop.station, raises=first)
 
 
-def _on_late_arrival(floor: Floor, route: Route, hop: Hop, unit_id: str, *, raises: bool) -> None:
+def on_late_arrival(floor: Floor, route: Route, hop: Hop, unit_id: str, by: str, *, raises: bool) -> None:
+    """It withdraws the open decision on the unit's failure to come. Any other decision stands."""
     stop = route.stop_of(unit_id)
     if stop and stop.hop == hop.n and stop.code != "sender-rejected":
         moves.leave_stops(floor, route, [unit_id], f"{unit_id} has reached {hop.station} after all.")
-        moves.arrive(floor, route, hop, unit_id, hop.station)
+        moves.arrive(floor, route, hop, unit_id, by)
     elif raises:
         text = (
             f"{unit_id} turned up at {hop.station} after its hop had been given up"
@@ -176,7 +178,7 @@ def _on_released(floor: Floor, route: Route, hop: Hop, unit_id: str) -> None:
 
 
 def _on_failure_out(floor: Floor, route: Route, hop: Hop, event: mqtt.TransferFailed) -> None:
-    trusted = "clock" not in floor.machines[hop.station].troubles
+    trusted = troubles.CLOCK not in floor.machines[hop.station].troubles
 
     def is_hit(unit_id: str) -> bool:
         part, status, latest = hop.parts[unit_id], route.units[unit_id].status, route.hop_of(unit_id)
