@@ -268,12 +268,12 @@ class Table:
                 self.cards[event.key].items.setdefault(event.item.key, event.item)
             case rows.RowRequest() if (card := self.cards[event.key]).status == "pending":
                 match event:
-                    case rows.ClaimRow():
+                    case rows.ClaimRow() if event.role in (None, card.role):
                         card.claimed_by = event.by
                     case rows.AmendRow():
                         card.metadata = card.metadata | event.metadata
                         card.description = event.description or card.description
-                        card.timeout = event.timeout or card.timeout
+                        card.timeout = None if event.untimed else event.timeout or card.timeout
                     case rows.ResolveRow():
                         card.status, card.resolution, card.resolved_by = (
                             "resolved",

@@ -285,7 +285,10 @@ def test_a_person_may_receive_only_some_units():
 
 def test_a_row_reassigned_from_a_machine_takes_the_step_with_it():
     table = after_the_cut()
+    table.hop.role = "bonder"
+    table.reply("bond-01", "dispatch")  # before the gateway has heard
     table.give(inputs.RowMoved(table.hop.key, "bonder"))
+    assert (table.hop.claimed_by, table.hop.timeout) == (None, None)
     assert table.reply("bond-01", "cancel")["units"] == ["U1", "U2"]
     table.resolve(table.hop, received=True)
     assert table.row("handoff").metadata["fromMachine"] == "bonder"
@@ -298,6 +301,7 @@ def test_a_row_can_go_back_to_its_own_machine_and_to_no_other(role, jobs, stops)
     table.reply("bond-01", "cancel")
     table.give(inputs.RowMoved(table.hop.key, role))
     assert len(table.commands("bond-01", "dispatch")) == jobs
+    assert table.hop.timeout == (None if stops else "30m")
     assert len(table.rows("handoff-error", subtype="dispatch-refused")) == stops
 
 

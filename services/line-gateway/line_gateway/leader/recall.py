@@ -1,6 +1,7 @@
 """Brings onto the floor what the rules are about to need from Postgres. Mostly that is nothing."""
 
 from floorline_contracts import mqtt
+from floorline_contracts.rows import SYSTEM
 from floorline_runtime.db.database import Queries
 from line_gateway.floor import Floor
 from line_gateway.leader import inputs
@@ -21,7 +22,7 @@ async def for_turn(
     db: Queries, line: str, floor: Floor, given: dict[int, inputs.Input], heard: list[Heard]
 ) -> dict[int, list[Earlier]]:
     """Gives, for each of the users' new rows, what the machines have already said about its jobs."""
-    route_ids = {_route_of(each) for each in given.values()}
+    route_ids = {_route_of(floor, each) for each in given.values()}
     route_ids |= {route_id_in(each.job_id) for each in heard if each.job_id}
     jobs = {
         (each.machine_id, each.job_id)
@@ -44,11 +45,13 @@ async def for_turn(
     return earlier
 
 
-def _route_of(given: inputs.Input) -> str | None:
+def _route_of(floor: Floor, given: inputs.Input) -> str | None:
     match given:
         case inputs.RouteAdded() | inputs.RouteCalledOff():
             return given.route_id
-        case inputs.RowEnded() if given.type != "handoff":  # a route with an open hop is at hand
+        case inputs.RowEnded(type="handoff") if given.by == SYSTEM or given.by in floor.specs:
+            return None  # our own ending, coming back
+        case inputs.RowEnded():
             return route_id_in(given.key)
         case inputs.WriteChanged() if key := WriteKey.parse(given.write["key"]):
             return key.owner

@@ -72,7 +72,7 @@ def _view(line: Line, spec: MachineSpec, row: Record) -> MachineView:
         recipe=machine.recipe,
         last_seen=machine.heard_at,
         troubles=[name for name, gone in machine.troubles.items() if not gone and not name.startswith(ALARM)],
-        unknown_jobs=machine.strangers,
+        unknown_jobs=machine.unknown_jobs,
         alarms=[
             Alarm(alarm_id=name, **msgspec.structs.asdict(alarm)) for name, alarm in machine.alarms.items()
         ],

@@ -1,7 +1,7 @@
 """A command's life: issued, sent again unchanged, then answered or outlived."""
 
 from datetime import datetime, timedelta
-from typing import get_args
+from typing import cast, get_args
 
 from pydantic import ValidationError
 
@@ -10,7 +10,7 @@ from floorline_contracts.base import JsonObject, Model, Name, explain, new_id
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.rows import ResolveRow, Row
 from line_gateway.floor import Floor, Job, Send
-from line_gateway.machines.state import Machine, Order, Pending
+from line_gateway.machines.state import Machine, Pending, Request
 from line_gateway.routes import moves, reports
 from line_gateway.routes.custom import Unfit, machine_for
 from line_gateway.routes.progress import advance
@@ -27,7 +27,7 @@ class CommandRow(Model):
 
 
 def issue(
-    floor: Floor, machine: Machine, op: mqtt.Op, args: JsonObject, order: Order | None = None
+    floor: Floor, machine: Machine, op: mqtt.Op, args: JsonObject, request: Request | None = None
 ) -> Pending:
     expires_at = floor.now + floor.patience.command
     command = Pending(
@@ -36,14 +36,14 @@ def issue(
         boot_id=machine.boot_id,
         term=floor.term,
         issued_at=floor.now,
-        expires_at=min(expires_at, order.expires_at) if order and order.expires_at else expires_at,
-        row=order.row if order else None,
-        correlation_id=order.correlation_id if order else None,
+        expires_at=min(expires_at, request.expires_at) if request and request.expires_at else expires_at,
+        row=request.row if request else None,
+        correlation_id=request.correlation_id if request else None,
     )
     cmd_id = new_id(PREFIX)
     machine.commands[cmd_id] = command
     floor.out.machines.add(machine.id)
-    floor.log(machine.id, "cmd", _encode(cmd_id, command).decode(), None if order else args.get("jobId"))
+    floor.log(machine.id, "cmd", _encode(cmd_id, command).decode(), None if request else args.get("jobId"))
     return command
 
 
@@ -143,15 +143,17 @@ def expire(floor: Floor, machine: Machine) -> None:
         if job and command.op == "dispatch" and job.hop.phase == "sent":
             moves.fail(floor, job.route, job.hop, job.hop.due, "no-reply")
             advance(floor, job.route)
-    for order in [order for order in machine.orders if _deadline(floor, order) <= floor.now]:
-        machine.orders.remove(order)
+    for request in [request for request in machine.requests if _deadline(floor, request) <= floor.now]:
+        machine.requests.remove(request)
         floor.out.machines.add(machine.id)
         reason = f"{machine.id} could not be reached, so the command was never sent."
-        _resolve(floor, machine, order.row, order.correlation_id, {"status": "no-reply", "reason": reason})
+        _resolve(
+            floor, machine, request.row, request.correlation_id, {"status": "no-reply", "reason": reason}
+        )
 
 
-def _deadline(floor: Floor, order: Order) -> datetime:
-    return max(order.taken_at, floor.led_since) + floor.patience.command
+def _deadline(floor: Floor, request: Request) -> datetime:
+    return max(request.taken_at, floor.led_since) + floor.patience.command
 
 
 def _resolve(
@@ -177,11 +179,11 @@ def take(floor: Floor, row: Row) -> None:
         raise Unfit(f"metadata.args.{explain(error)}") from None
     if asked.op == "cancel" and args["jobId"] in floor.places[machine.id]:
         raise Unfit(f"The job {args['jobId']} belongs to a handoff row. Cancel that row, or its route.")
-    machine.orders.append(
-        Order(
+    machine.requests.append(
+        Request(
             row=row.key,
             correlation_id=row.correlation_id,
-            op=allowed[allowed.index(asked.op)],
+            op=cast(mqtt.Op, asked.op),
             args=args,
             parked_at=row.created_at,
             taken_at=floor.now,
@@ -191,20 +193,20 @@ def take(floor: Floor, row: Row) -> None:
     floor.out.machines.add(machine.id)
 
 
-def issue_orders(floor: Floor, machine: Machine) -> None:
-    for order in list(machine.orders):
-        if (machine.boot_id or order.op == "report-state") and not floor.may_have_ended(
-            order.row, order.parked_at
+def issue_requested(floor: Floor, machine: Machine) -> None:
+    for request in list(machine.requests):
+        if (machine.boot_id or request.op == "report-state") and not floor.may_have_ended(
+            request.row, request.parked_at
         ):
-            machine.orders.remove(order)
-            issue(floor, machine, order.op, order.args, order)
+            machine.requests.remove(request)
+            issue(floor, machine, request.op, request.args, request)
 
 
 def on_row_ended(floor: Floor, key: str) -> None:
     """Nobody wants the command any more, so it is not sent again."""
     for machine in floor.machines.values():
-        for order in [order for order in machine.orders if order.row == key]:
-            machine.orders.remove(order)
+        for request in [request for request in machine.requests if request.row == key]:
+            machine.requests.remove(request)
             floor.out.machines.add(machine.id)
         for cmd_id in [cmd_id for cmd_id, command in machine.commands.items() if command.row == key]:
             _drop(floor, machine, cmd_id)

@@ -19,7 +19,7 @@ def serve(floor: Floor, machine: Machine) -> None:
         _abandon(floor, machine)
         return
     if floor.may_send:
-        commands.issue_orders(floor, machine)
+        commands.issue_requested(floor, machine)
     can_hear = floor.may_send and machine.online and machine.id in floor.reachable
     if can_hear:
         _cancel(floor, machine)
@@ -67,7 +67,7 @@ def _dispatch(floor: Floor, machine: Machine, spec: MachineSpec) -> bool:
     """Deals with the oldest job that can go. False if there is none."""
     places = floor.places[machine.id].values()
     placed = [job for job in places if job.hop.phase == "placed"]
-    if not placed or len(places) - len(placed) + len(machine.strangers) >= spec.queue_depth:
+    if not placed or len(places) - len(placed) + len(machine.unknown_jobs) >= spec.queue_depth:
         return False
     # Until the old job has let go of a unit, a second job for it could run beside the first.
     uncancelled = {unit_id for job in places for unit_id in job.hop.owed_cancels}

@@ -1,6 +1,7 @@
 """What a machine's state, its will and its silence mean."""
 
 from datetime import timedelta
+from operator import attrgetter
 
 from floorline_contracts import mqtt
 from floorline_contracts.base import new_id
@@ -59,8 +60,8 @@ def on_state(floor: Floor, machine: Machine, state: mqtt.Online) -> bool:
     return settled or before != _summary(machine)
 
 
-def _summary(machine: Machine) -> tuple[object, ...]:
-    return machine.online, machine.boot_id, machine.mode, machine.software, machine.recipe, machine.strangers
+def _summary(machine: Machine) -> object:
+    return attrgetter("online", "boot_id", "mode", "software", "recipe", "unknown_jobs")(machine)
 
 
 def _on_boot(machine: Machine, boot_id: str) -> None:
@@ -94,7 +95,7 @@ def _compare_jobs(floor: Floor, machine: Machine, state: mqtt.Online) -> bool:
         changed = True
         advance(floor, route)
     places = floor.places[machine.id]
-    machine.strangers = [job_id for job_id in state.jobs if job_id not in places]
+    machine.unknown_jobs = [job_id for job_id in state.jobs if job_id not in places]
     return changed
 
 

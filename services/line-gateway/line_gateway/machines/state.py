@@ -33,7 +33,7 @@ class Pending(Document, kw_only=True):
     correlation_id: str | None = None
 
 
-class Order(Document, kw_only=True):
+class Request(Document, kw_only=True):
     """A command row whose command has not been issued yet."""
 
     row: str
@@ -64,7 +64,7 @@ class Machine(Document, kw_only=True):
     software: str | None = None
     mode: Mode | None = None
     recipe: JsonObject | None = None
-    strangers: list[str] = []  # jobs in its state that no hop accounts for
+    unknown_jobs: list[str] = []  # jobs in its state that no hop accounts for
     state_at: datetime | None = None  # on its own clock
     heard_at: datetime | None = None
     offline_since: datetime | None = None
@@ -73,11 +73,11 @@ class Machine(Document, kw_only=True):
     booked_status: int | None = None
     boots: dict[str, Boot] = {}
     commands: dict[str, Pending] = {}
-    orders: list[Order] = []
+    requests: list[Request] = []
     alarms: dict[str, Alarm] = {}
     #: Each cause that has raised a row and, once it is gone, when that row is to be closed.
     troubles: dict[str, datetime | None] = {}
 
     @property
     def has_open_rows(self) -> bool:
-        return bool(self.troubles or self.orders or any(command.row for command in self.commands.values()))
+        return bool(self.troubles or self.requests or any(command.row for command in self.commands.values()))

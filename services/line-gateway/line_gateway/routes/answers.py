@@ -106,7 +106,7 @@ def on_row_moved(floor: Floor, route: Route, key: str, role: str) -> None:
 
 
 def _hand_over(floor: Floor, route: Route, hop: Hop, by_hand_of: str | None) -> Hop:
-    """A new hop takes over the row, and the units that have not arrived."""
+    """A new hop takes over the row, and the units that have not arrived. Only a machine's place is timed."""
     heir = moves.new_hop(floor, route, hop.due, hop.step, route.sender_of(hop), hop.attempt, by_hand_of)
     heir.row, hop.open = hop.row, False
     moves.leave_hops(floor, route, hop.due, "cancelled", f"Given to {heir.station}.", from_step=hop.step)
@@ -114,7 +114,12 @@ def _hand_over(floor: Floor, route: Route, hop: Hop, by_hand_of: str | None) -> 
     if not route.custom:
         row = wording.handoff(floor, route, heir)
         floor.emit(
-            AmendRow, route.correlation_id, key=heir.row, description=row.description, metadata=row.metadata
+            AmendRow,
+            route.correlation_id,
+            key=heir.row,
+            description=row.description,
+            metadata=row.metadata,
+            untimed=True,
         )
     return heir
 

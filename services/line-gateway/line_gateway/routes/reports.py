@@ -64,7 +64,12 @@ def accepted(floor: Floor, route: Route, hop: Hop) -> None:
     floor.file(Job(route, hop))
     if hop.open:
         floor.emit(
-            ClaimRow, route.correlation_id, key=hop.row, by=hop.station, duration=floor.line.hop_timeout
+            ClaimRow,
+            route.correlation_id,
+            key=hop.row,
+            by=hop.station,
+            role=hop.role,
+            duration=floor.line.hop_timeout,
         )
 
 
