@@ -165,6 +165,19 @@ async def test_a_report_is_whole_or_refused(plant):
         assert (await report(packer, name, expect=403))["code"] == "forbidden"
 
 
+async def test_a_report_is_refused_while_news_of_it_is_parked(gateway, plant, line):
+    await gateway.emit(line.release("j1", used("U1", "LÅT-7", machine="cut-01")))
+    [parked] = await until(lambda: plant.rows.items("/api/parked-events"))
+    for report, name in [(lot, "LÅT-7"), (unit, "U1")]:
+        assert (await report(plant, name, expect=409))["code"] == "report-not-whole"
+    assert (await lot(plant, "LÅT"))["count"] == 0
+
+    await park(plant, key="j1")
+    await plant.rows.post(f"/api/parked-events/{parked['id']}/requeue")
+
+    assert (await until(lambda: lot(plant, "LÅT-7")))["count"] == 1
+
+
 async def test_a_lot_that_takes_several_reads_is_whole_or_refused_too(plant):
     names = [f"U{number:04}" for number in range(UNITS_AT_ONCE + 1)]
     again = used(names[UNITS_AT_ONCE - 1], "BIG", machine="bond-01")

@@ -29,6 +29,7 @@ def routes(db: Database) -> APIRouter:
         A name that is recorded only with other case, spaces or dashes is a 404 that gives the spelling.
         """
         access.check_role(caller)
+        await access.check_nothing_is_parked(db, caller.company_id, "lot", lot)
         similar = await lots.check_spelling(db, caller.company_id, lot)
         consumers = lots.units_of(db, caller, lot)
         if form == "json":

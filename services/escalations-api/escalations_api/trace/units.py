@@ -30,6 +30,7 @@ _IS_TRACED = "SELECT EXISTS (SELECT FROM trace_facts WHERE company_id = $1 AND u
 
 async def report(db: Database, caller: Caller, unit_id: str) -> UnitReport:
     access.check_role(caller)
+    await access.check_nothing_is_parked(db, caller.company_id, "unitId", unit_id)
     names_it = or_(*(rows.c.metadata.contains({"units": [unit]}) for unit in ({"unitId": unit_id}, unit_id)))
     async with planned_afresh(db) as tx:
         its_rows = await tx.all(
