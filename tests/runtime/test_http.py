@@ -109,6 +109,19 @@ async def test_a_bad_address_is_refused_with_its_cause(admin, path, cause):
     assert cause in response.json()["detail"]
 
 
+async def test_a_caller_that_hangs_up_mid_body_stores_nothing_and_is_no_error(admin, tally):
+    reader, writer = await asyncio.open_connection(*tally.url.removeprefix("http://").split(":"))
+    head = f"Host: x\r\nAuthorization: Bearer {admin.token}\r\nContent-Length: 9\r\nExpect: 100-continue"
+    writer.write(f"POST /api/marks HTTP/1.1\r\n{head}\r\n\r\n".encode())
+    assert b"100 Continue" in await reader.readline()
+    writer.write(b"{}")
+    writer.write_eof()
+    await reader.read()
+    writer.close()
+    assert await admin.hooks.items("/api/marks") == []
+    assert '"level": "error"' not in tally.log
+
+
 async def test_fields_sent_to_a_call_that_takes_none_are_not_ignored(admin):
     await admin.hooks.post("/api/nothing", {"force": True}, expect=422)
 

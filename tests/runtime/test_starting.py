@@ -6,6 +6,7 @@ from floorline_runtime.db.schema import migrate
 from floorline_runtime.settings import BadSetting, Settings, load
 from floorline_runtime.vault import Vault
 from tests.runtime.tally import SERVICE
+from tests.support.waiting import until
 
 
 def test_missing_and_bad_settings_are_named_without_their_values(monkeypatch):
@@ -36,6 +37,20 @@ async def test_replicas_that_start_together_migrate_once(site, start_tally):
     assert not any('"level": "error"' in replica.log for replica in replicas)
     db = await site.database("hook-runner")
     assert await db.values("SELECT version_num FROM alembic_version") == ["0001"]
+
+
+async def test_a_user_who_only_owns_the_database_is_enough(site, start_tally):
+    name = site.name
+    await site.identity.execute("DROP SCHEMA identity CASCADE")
+    await site.identity.execute(f"CREATE ROLE {name} LOGIN PASSWORD '{name}'")
+    await site.identity.execute(f"ALTER DATABASE {name} OWNER TO {name}")
+    [replica] = await start_tally(
+        site, database_url=URL(site.database_url).with_user(name).with_password(name)
+    )
+    admin = await site.company()
+    await admin.hooks.post("/api/marks")
+    await until(lambda: site.identity.value("SELECT term FROM hook_runner.marks"))
+    assert '"level": "error"' not in replica.log
 
 
 async def test_a_database_from_a_newer_release_is_left_alone(site):

@@ -126,15 +126,14 @@ class Bus:
             with suppress(BusDown), _outages():
                 await asyncio.wait_for(connection.close(), 2)
 
+        connection = aio_pika.Connection(self._url, client_properties={"connection_name": self.service})
+        opened.push_async_callback(close)
         try:
-            connection = await aio_pika.connect(
-                self._url, timeout=TIMEOUT_SEC, client_properties={"connection_name": self.service}
-            )
+            await connection.connect(timeout=TIMEOUT_SEC)
         except ProbableAuthenticationError as error:
             if self._was_connected or "ACCESS_REFUSED" not in str(error):
                 raise
             raise BadSetting("FLOORLINE_AMQP_URL: RabbitMQ refused the user or the password") from None
-        opened.push_async_callback(close)
         return connection
 
     async def _link(self, opened: AsyncExitStack, receivers: Receivers) -> Link:

@@ -7,6 +7,7 @@ import asyncpg
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from floorline_contracts.base import Model, place
 from floorline_contracts.exact_json import dumps
@@ -66,6 +67,10 @@ def install(app: FastAPI) -> None:
         # The error's own text may quote a value, and that may be a secret.
         kind = type(error).__name__.removesuffix("Error")
         return _respond(Invalid.status, Invalid.code, f"A value in the request is out of range ({kind}).")
+
+    @app.exception_handler(ClientDisconnect)
+    async def caller_left(_request: Request, _error: ClientDisconnect) -> Response:
+        return _respond(400, "malformed", "The request broke off.")  # unread, but no error in our log
 
     @app.exception_handler(HTTPException)
     async def not_routed(request: Request, error: HTTPException) -> Response:
