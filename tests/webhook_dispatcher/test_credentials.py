@@ -140,3 +140,22 @@ async def test_a_private_authority_and_a_client_certificate(plant, authority, st
     assert len(plant.receiver.deliveries) == 1
     mismatch = await plant.api.patch(webhook["at"], {"tls": {"key": authority.key}}, expect=422)
     assert "tls.key: does not go with the certificate" in mismatch["detail"]
+
+
+async def test_stored_secrets_do_not_follow_a_webhook_to_another_host(plant):
+    """No event is posted, so nothing is called."""
+    here, there = plant.receiver.url, plant.receiver.url.replace("127.0.0.1", "localhost")
+    oauth = {"tokenUrl": f"{here}/token", "clientId": "floorline", "clientSecret": "first secret"}
+    webhook = await plant.webhook(headers={"X-Api-Key": "key", "Content-Type": "text/plain"}, oauth=oauth)
+    await plant.api.patch(webhook["at"], {"url": f"{here}/b", "oauth": {"tokenUrl": f"{here}/other"}})
+
+    for change, field in [
+        ({"url": there}, "headers"),
+        ({"url": there, "headers": {"X-Api-Key": None}}, "oauth.clientSecret"),
+        ({"oauth": {"tokenUrl": there}}, "oauth.clientSecret"),
+    ]:
+        refusal = await plant.api.patch(webhook["at"], change, expect=422)
+        assert (refusal["code"], refusal["errors"][0]["field"]) == ("secret-needed", field)
+
+    again = {"headers": {"x-api-key": "key"}, "oauth": {"tokenUrl": there, "clientSecret": "second secret"}}
+    assert (await plant.api.patch(webhook["at"], {"url": there, **again}))["url"] == there

@@ -16,6 +16,7 @@ from webhook_dispatcher.delivery.signing import signatures
 from webhook_dispatcher.delivery.tls import context_for
 from webhook_dispatcher.events.models import StoredEvent
 from webhook_dispatcher.payloads.template import BodyTooLarge, Template, body_of, content_type_of
+from webhook_dispatcher.webhooks.models import PLAIN_HEADERS
 from webhook_dispatcher.webhooks.store import StoredWebhook
 
 EXCERPT_CHARACTERS = 1000
@@ -47,7 +48,7 @@ class Sender:
         self._hidden = [
             part
             for name, value in credentials.headers.items()
-            if name.lower() not in ("content-type", "accept")
+            if name.lower() not in PLAIN_HEADERS
             for part in (value, value.rpartition(" ")[2])
         ]
 

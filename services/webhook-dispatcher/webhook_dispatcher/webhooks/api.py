@@ -62,6 +62,7 @@ def routes(db: Database, webhooks: Webhooks, editor: Editor, outbound: Outbound)
             before = edit.webhook
             whole = changes.changed(before.setup, before.credentials, change)
             await _check_it_can_call(outbound, whole)
+            changes.check_no_secret_moves(before.setup, whole, change)
             setup, credentials = changes.split(whole, before.credentials)
             edit.columns |= {"setup": setup.model_dump(), "credentials": webhooks.seal(credentials)}
             edit.changes = {k: v for k, v in _for_the_audit(setup, credentials).items() if k in change}

@@ -5,11 +5,13 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationError, create_model
+from yarl import URL
 
 from floorline_contracts.base import Input, JsonObject, duration, explain, place
 from floorline_runtime.problems import Invalid
 from webhook_dispatcher.delivery.signing import new_secret
 from webhook_dispatcher.webhooks.models import (
+    PLAIN_HEADERS,
     Credentials,
     HeaderName,
     HeaderValue,
@@ -70,6 +72,34 @@ def changed(setup: Setup, credentials: Credentials, change: JsonObject) -> NewWe
         return NewWebhook.model_validate(whole | change | {"headers": headers})
     except ValidationError as error:
         raise Invalid(explain(error), field=place(error.errors()[0]["loc"])) from None
+
+
+def check_no_secret_moves(before: Setup, after: NewWebhook, change: JsonObject) -> None:
+    """Or whoever may edit a webhook could read its secrets, by pointing it at a server of their own."""
+    moved = _server(before.url) != _server(after.url)
+    given = {name.lower() for name in change.get("headers", {})}
+    kept = [name for name in after.headers if name.lower() not in (*given, *PLAIN_HEADERS)]
+    if moved and kept:
+        raise Invalid(
+            f"headers: stored values do not go to a new host. Give again, or remove: {', '.join(kept)}.",
+            code="secret-needed",
+            field="headers",
+        )
+    if (
+        before.oauth
+        and after.oauth
+        and "clientSecret" not in change.get("oauth", {})
+        and (moved or _server(before.oauth.token_url) != _server(after.oauth.token_url))
+    ):
+        raise Invalid(
+            "oauth.clientSecret: the stored one is not used with a new host. Give it again.",
+            code="secret-needed",
+            field="oauth.clientSecret",
+        )
+
+
+def _server(url: str) -> tuple[str, str | None]:
+    return URL(url).scheme, URL(url).host
 
 
 def rotated(credentials: Credentials, rotation: Rotation, now: datetime) -> Credentials:

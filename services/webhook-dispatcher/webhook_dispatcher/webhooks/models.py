@@ -16,6 +16,8 @@ from webhook_dispatcher.webhooks.rules import Rule
 TROUBLE_ROW = "webhook-failing"
 
 MOST_HEADERS = 50
+#: Any other header's value is treated as a secret.
+PLAIN_HEADERS = ("content-type", "accept")
 
 _TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,200}")
 _OURS = re.compile(
