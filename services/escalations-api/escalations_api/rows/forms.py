@@ -7,6 +7,7 @@ whatever would get round those two is refused when the row is parked.
 import functools
 import time
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -37,13 +38,16 @@ _NOT_SUPPORTED = ("patternProperties", "$dynamicRef", "$recursiveRef")
 
 Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError] | None]
 
+_deadline = ContextVar[float]("deadline")
+
 
 def check_schema(schema: JsonObject) -> None:
-    _usable(dumps(schema))
+    _check_document(dumps(schema))
 
 
 def check_resolution(schema: JsonObject, resolution: JsonObject) -> None:
-    if mistake := _best_mistake(*_usable(dumps(schema)), resolution):
+    """The schema is a service's own, or passed `check_schema` when its row was parked."""
+    if mistake := _best_mistake(*_draft_of(schema), resolution):
         path = tuple(mistake.absolute_path)
         if mistake.validator == "required":
             path += tuple(name for name in mistake.validator_value if name not in mistake.instance)[:1]  # type: ignore[union-attr,operator]
@@ -59,38 +63,41 @@ def _short(message: str) -> str:
     return message if len(message) <= 300 else f"{message[:100]} … {message[-200:]}"
 
 
-def _budget() -> Callable[[], None]:
-    deadline = time.thread_time() + CPU_SEC
-
-    def spend() -> None:
-        if time.thread_time() > deadline:
-            raise _bad(f"takes over {CPU_SEC:.0f} s to check. Simplify it, or send a smaller resolution.")
-
-    return spend
+def _begin_budget() -> None:
+    _deadline.set(time.thread_time() + CPU_SEC)
 
 
-@functools.lru_cache(maxsize=128)
-def _usable(document: bytes) -> tuple[Any, JsonObject]:
+def _spend() -> None:
+    if time.thread_time() > _deadline.get():
+        raise _bad(f"takes over {CPU_SEC:.0f} s to check. Simplify it, or send a smaller resolution.")
+
+
+def _draft_of(schema: JsonObject) -> tuple[Any, JsonObject]:
     """The schema's draft, and the schema without its `$schema`, which would switch the budget off."""
-    if len(document) > MAX_BYTES:
-        raise _bad(f"is over the limit of {MAX_BYTES:,} bytes.")
-    schema = loads(document)
+    schema = dict(schema)
     named = schema.pop("$schema", "https://json-schema.org/draft/2020-12/schema")
     schema.pop("$id", None)
     draft = _DRAFTS.get(str(named).partition("://")[2].removesuffix("#"))
     if draft is None:
         raise _bad("its $schema must be JSON Schema 2020-12, 2019-09 or draft-07.")
+    return draft, schema
+
+
+@functools.lru_cache(maxsize=128)
+def _check_document(document: bytes) -> None:
+    if len(document) > MAX_BYTES:
+        raise _bad(f"is over the limit of {MAX_BYTES:,} bytes.")
+    draft, schema = _draft_of(loads(document))
     resolver = Registry().resolver_with_root(Resource(schema, Specification.OPAQUE))  # type: ignore[call-arg]
-    spend = _budget()
+    _begin_budget()
     for node in _objects(schema):
-        spend()
+        _spend()
         _check_node(node, resolver.lookup)
     try:
         draft.check_schema(schema, format_checker=None)
     except SchemaError as error:
         raise _bad(f"{place(tuple(error.absolute_path))}: {_short(error.message)}") from None
     _best_mistake(draft, schema, {})
-    return draft, schema
 
 
 def _objects(value: Any) -> Iterator[JsonObject]:
@@ -159,31 +166,35 @@ def _is_integer(_checker: object, value: object) -> bool:
     return type(value) is int or (isinstance(value, Decimal) and value == value.to_integral_value())
 
 
-def _best_mistake(draft: Any, schema: JsonObject, resolution: JsonObject) -> ValidationError | None:
-    spend = _budget()
+def _on_budget(keyword: Keyword) -> Keyword:
+    def run(validator: Any, value: Any, instance: Any, subschema: Any) -> Iterator[ValidationError]:
+        _spend()
+        for mistake in keyword(validator, value, instance, subschema) or ():
+            _spend()
+            yield mistake
 
-    def on_budget(keyword: Keyword) -> Keyword:
-        def run(validator: Any, value: Any, instance: Any, subschema: Any) -> Iterator[ValidationError]:
-            spend()
-            for mistake in keyword(validator, value, instance, subschema) or ():
-                spend()
-                yield mistake
+    return run
 
-        return run
 
+@functools.cache
+def _checker(draft: Any) -> Any:
     keywords = draft.VALIDATORS | {
         "pattern": _pattern,
         "uniqueItems": _unique_items,
         "multipleOf": _multiple_of,
     }
-    checker = validators.extend(  # type: ignore[no-untyped-call]
+    return validators.extend(  # type: ignore[no-untyped-call]
         draft,
-        {name: on_budget(keyword) for name, keyword in keywords.items()},
+        {name: _on_budget(keyword) for name, keyword in keywords.items()},
         type_checker=draft.TYPE_CHECKER.redefine("integer", _is_integer),
     )
+
+
+def _best_mistake(draft: Any, schema: JsonObject, resolution: JsonObject) -> ValidationError | None:
+    _begin_budget()
     try:
         mistake: ValidationError | None = best_match(
-            checker(schema, registry=Registry()).iter_errors(resolution)
+            _checker(draft)(schema, registry=Registry()).iter_errors(resolution)
         )
     except Invalid:
         raise
