@@ -10,6 +10,7 @@ from floorline_contracts.hooks import History, ReadHistory
 from floorline_contracts.rows import ParkRow, ResolveRow
 from floorline_contracts.writes import SubmitWrite
 from floorline_runtime.bus.calls import NoAnswer
+from floorline_runtime.db.leases import Lease
 from floorline_runtime.problems import Unavailable
 from tests.support.waiting import until
 
@@ -69,6 +70,19 @@ async def test_an_event_that_commits_late_is_not_passed_over(source, reader):
         await source.emit(*numbered(2))
         await until(lambda: keys_at(reader))
     await until(lambda: keys_at(reader) == [2, 1])
+
+
+async def test_a_deposed_relay_numbers_nothing(source, reader):
+    await source.emit(*numbered(1))
+    await until(lambda: keys_at(reader))
+    db = source.runtime.db
+    await db.execute("UPDATE leases SET term = term + 1 WHERE name = 'relay/events'")
+    await source.emit(*numbered(2))
+    lease = await db.row("SELECT name, term FROM leases WHERE name = 'relay/events'")
+
+    assert not await source.runtime.relay.number(Lease(lease["name"], lease["term"] - 1, 0))
+    [batch] = await source.runtime.relay.number(Lease(lease["name"], lease["term"], 0))
+    assert batch.first == 2
 
 
 async def test_repeats_gaps_and_leftovers_on_the_bus_change_nothing(site, source, reader):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from floorline_contracts.bus import SERVICES, TOPICS, Batch, CatchUp, ServiceName
 from floorline_runtime.bus.calls import Calls, NoAnswer
 from floorline_runtime.bus.connection import Bus, Incoming, ack
-from floorline_runtime.bus.events import BATCH_EVENTS
+from floorline_runtime.bus.events import BATCH_EVENTS, looks_full
 from floorline_runtime.bus.handlers import Handlers
 from floorline_runtime.bus.parked import ParkedEvents
 from floorline_runtime.db.database import Database, DatabaseDown, Deadlock
@@ -19,6 +19,15 @@ from floorline_runtime.workers import Wakeup, Workers
 
 CATCH_UP_EVERY_SEC = 5.0
 _ANSWER_SEC = 3.0
+
+# Gives the cursor as it was, and moves it past the run unless something is missing before that.
+_ADVANCE = """
+WITH seen AS (SELECT seq FROM stream_cursors WHERE topic = $1 FOR UPDATE), moved AS (
+    UPDATE stream_cursors SET seq = $3 FROM seen
+    WHERE topic = $1 AND seen.seq + 1 >= $2 AND seen.seq < $3
+)
+SELECT seq FROM seen
+"""
 
 
 @dataclass
@@ -80,7 +89,7 @@ class Cursors:
 
     async def _commit(self, run: Run, failure: Exception | None = None) -> bool:
         async with self._db.transaction() as tx:
-            seen = await tx.value("SELECT seq FROM stream_cursors WHERE topic = $1 FOR UPDATE", run.topic)
+            seen = await tx.value(_ADVANCE, run.topic, run.first, run.end - 1)
             if run.first > seen + 1:
                 return False
             if unseen := run.lines[seen + 1 - run.first :]:
@@ -88,9 +97,6 @@ class Cursors:
                     await self._parked.park(tx, run.topic, run.first, unseen[0], failure)
                 else:
                     await self._handlers.apply(tx, unseen)
-                await tx.execute(
-                    "UPDATE stream_cursors SET seq = $2 WHERE topic = $1", run.topic, run.end - 1
-                )
         return True
 
 
@@ -142,7 +148,9 @@ class Follower:
             self._catch_up_at = time.monotonic() + 1
             return
         applied = [await self._cursors.advance(run) for run in runs(missed.batches)]
-        self._catch_up_at = 0.0 if any(applied) else time.monotonic() + CATCH_UP_EVERY_SEC
+        # A busy source always has a little more. Asking on would fetch all that the broker brings too.
+        has_more = any(applied) and looks_full(missed.batches)
+        self._catch_up_at = 0.0 if has_more else time.monotonic() + CATCH_UP_EVERY_SEC
 
 
 class Consumer:

@@ -15,19 +15,19 @@ from floorline_contracts.bus import TOPICS, Batch, CatchUp, Event, Missed
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.bus.connection import Bus, BusDown
 from floorline_runtime.db.database import Database, Tx
-from floorline_runtime.db.leases import fence
+from floorline_runtime.db.leases import Lease
 from floorline_runtime.lanes import Lane
 
 BATCH_EVENTS = 500
 BATCH_BYTES = 1_000_000
-# Under load, a short rest between rounds makes the batches larger and the commits fewer.
-_SPACING_SEC = 0.005
 _POLL_SEC = 2.0
 
+# It is its own fence: under a term that has ended it takes nothing.
 _NUMBER = f"""
 WITH oldest AS (
     SELECT id, sum(octet_length(line)) OVER (ORDER BY id) - octet_length(line) AS bytes_before
     FROM (SELECT id, line FROM outbox ORDER BY id LIMIT {BATCH_EVENTS}) AS limited
+    WHERE EXISTS (SELECT FROM leases WHERE name = $1 AND term = $2 FOR SHARE)
 ), taken AS (
     DELETE FROM outbox WHERE id = ANY (ARRAY(SELECT id FROM oldest WHERE bytes_before < {BATCH_BYTES}))
     RETURNING *
@@ -55,7 +55,8 @@ WITH passed AS (
 )
 SELECT topic, first, lines FROM passed, LATERAL (
     SELECT first, lines, sum(octet_length(lines)) OVER (ORDER BY last) - octet_length(lines) AS bytes_before
-    FROM stream_batches WHERE topic = passed.topic AND last > passed.seq ORDER BY last LIMIT 500
+    FROM stream_batches WHERE topic = passed.topic AND last > passed.seq
+    ORDER BY last LIMIT {BATCH_EVENTS}
 ) AS missed
 WHERE bytes_before < {BATCH_BYTES}
 """
@@ -100,14 +101,14 @@ class Relay:
 
     async def work(self, lane: Lane) -> None:
         while lane.active:
-            async with self._db.transaction() as tx:
-                await fence(tx, lane.lease)
-                batches = await tx.all(Batch, _NUMBER)
+            batches = await self.number(lane.lease)
             await asyncio.gather(*map(self._publish, batches))
-            if batches:
-                await asyncio.sleep(_SPACING_SEC)
-            if not _looks_full(batches):
+            if not looks_full(batches):
+                await asyncio.sleep(_rest_sec(batches))
                 await self._wait_for_events(lane)
+
+    async def number(self, lease: Lease) -> list[Batch]:
+        return await self._db.all(Batch, _NUMBER, lease.name, lease.term)
 
     async def replay(self, call: CatchUp) -> Missed:
         topics, cursors = list(call.cursors), list(call.cursors.values())
@@ -137,8 +138,16 @@ class Relay:
                 await self._bus.link.publish(batch.topic, message)
 
 
-def _looks_full(batches: list[Batch]) -> bool:
-    return (
-        sum(batch.lines.count("\n") + 1 for batch in batches) >= BATCH_EVENTS
-        or sum(len(batch.lines.encode()) for batch in batches) >= BATCH_BYTES
-    )
+def _count(batches: list[Batch]) -> int:
+    return sum(batch.lines.count("\n") + 1 for batch in batches)
+
+
+def looks_full(batches: list[Batch]) -> bool:
+    """Whether a round or a replay may have been cut short by its limits."""
+    size = sum(len(batch.lines.encode()) for batch in batches)
+    return _count(batches) >= BATCH_EVENTS or size >= BATCH_BYTES
+
+
+def _rest_sec(batches: list[Batch]) -> float:
+    """A round costs the broker and each subscriber a commit, so the busier it is, the more it gathers."""
+    return min(0.004 + 0.001 * _count(batches), 0.03) if batches else 0
