@@ -16,6 +16,8 @@ class SharedCommit(Generic[ItemT, ResultT]):
 
     `apply` gives one result for each item, in order. To refuse one item and commit the others, it
     gives an exception as that result. If it raises, each item is tried again by itself.
+
+    Where nobody is in a hurry, `rest_sec` after each commit makes for fewer and larger ones.
     """
 
     def __init__(
@@ -24,10 +26,12 @@ class SharedCommit(Generic[ItemT, ResultT]):
         apply: Callable[[Tx, list[ItemT]], Awaitable[Sequence[ResultT | Exception]]],
         *,
         most: int = 256,
+        rest_sec: float = 0,
     ) -> None:
         self._db = db
         self._apply = apply
         self._most = most
+        self._rest_sec = rest_sec
         self._waiting: deque[tuple[ItemT, asyncio.Future[ResultT]]] = deque()
         self._committer: asyncio.Task[None] | None = None
 
@@ -42,6 +46,8 @@ class SharedCommit(Generic[ItemT, ResultT]):
     async def _commit_all(self) -> None:
         while self._waiting:
             await self._commit([self._waiting.popleft() for _ in range(min(len(self._waiting), self._most))])
+            if self._rest_sec and len(self._waiting) < self._most:
+                await asyncio.sleep(self._rest_sec)
 
     async def _commit(self, batch: list[tuple[ItemT, asyncio.Future[ResultT]]]) -> None:
         answers: list[tuple[tuple[ItemT, asyncio.Future[ResultT]], ResultT | Exception]]

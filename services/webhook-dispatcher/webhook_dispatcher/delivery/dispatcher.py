@@ -32,7 +32,7 @@ class Dispatcher:
         self._outbound = outbound
         self._metrics = metrics
         self._runs: dict[str, Run] = {}
-        self._results = SharedCommit(runtime.db, results.record)
+        self._results = SharedCommit(runtime.db, results.record, rest_sec=0.01)
         self._lanes = runtime.lanes("webhook", self._work, self._poll)
         runtime.signals.on(_CHANGED, self._halt)
 
