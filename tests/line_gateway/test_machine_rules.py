@@ -160,6 +160,8 @@ def test_a_gap_that_stays_open_raises_a_row_and_processing_goes_on(ends_by):
     table.publish("cut-01", "events", lost if ends_by == "the event" else third)
     table.wait(5)
     assert (table.acked("cut-01"), row.status) == (3, "resolved")
+    table.publish("cut-01", "events", lost)
+    assert booked(table) == [1, 3, 2]
 
 
 @pytest.mark.parametrize(

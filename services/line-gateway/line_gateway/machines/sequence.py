@@ -95,7 +95,7 @@ def _fill_gap(floor: Floor, machine: Machine, boot: Boot, seq: int) -> bool:
             boot.missing[index : index + 1] = [
                 (a, b) for a, b in ((first, seq - 1), (seq + 1, last)) if a <= b
             ]
-            if not any(each.missing for each in machine.boots.values()):
+            if all(each.stored_through == each.seq for each in machine.boots.values()):
                 troubles.recover(floor, machine, troubles.GAP)
             return True
     return False

@@ -12,12 +12,13 @@ class Boot(Document, kw_only=True):
 
     seq: int = 0  # the highest that has been acted on
     missing: list[tuple[int, int]] = []  # ranges below `seq` that we stopped waiting for
+    waived_through: int = 0  # a person has given these up, so acks pass them. One that comes still counts
     early: dict[str, str] = {}  # by seq: payloads behind a gap. A refused one is empty
     waiting_since: datetime | None = None
 
     @property
     def stored_through(self) -> int:
-        return self.missing[0][0] - 1 if self.missing else self.seq
+        return next((first - 1 for first, _ in self.missing if first > self.waived_through), self.seq)
 
 
 class Pending(Document, kw_only=True):

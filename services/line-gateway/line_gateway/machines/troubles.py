@@ -74,7 +74,7 @@ def on_row_ended(floor: Floor, machine: Machine, trouble: str, resolved_by: str 
         alarm.acknowledged_by, alarm.ack_owed = resolved_by, True
     if trouble == GAP:  # so that acks move on, and the machine can let go of what followed the gap
         for boot in machine.boots.values():
-            boot.missing.clear()
+            boot.waived_through = boot.seq
     if not alarm and trouble not in (OFFLINE, QUIET, CLOCK, STALLED):
         machine.troubles.pop(trouble, None)
 
