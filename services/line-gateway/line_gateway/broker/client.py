@@ -5,6 +5,7 @@ import logging
 import socket
 import ssl
 from collections.abc import Callable
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import aiomqtt
@@ -31,6 +32,15 @@ class Client(aiomqtt.Client):
     async def until_lost(self) -> None:
         async for _ in self.messages:  # none comes this way, but it raises when the connection ends
             pass
+
+    def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
+        """aiomqtt's own watches the socket's number a moment later, when that may be another socket's."""
+
+        def watch() -> None:
+            if sock.fileno() >= 0:
+                self._loop.add_writer(sock.fileno(), client.loop_write)
+
+        self._loop.call_soon_threadsafe(watch)
 
 
 def new_client(settings: GatewaySettings, session: str | None = None, *, persistent: bool = False) -> Client:
