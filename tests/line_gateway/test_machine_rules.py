@@ -249,13 +249,13 @@ def test_a_wrong_clock_raises_a_row(seconds):
 
 
 def test_a_change_of_mode_is_written_back_to_plex_and_announced():
-    table = Table(line(cut={"workcenter": "CUT", "statusKeys": {"running": 11, "faulted": 12}}))
+    table = Table(line(cut={"workcenter": "CUT", "statusKeys": {"running": 11, "faulted": 2**40}}))
     for mode in ("running", "running", "idle", "faulted"):
         table.state("cut-01", mode=mode)
     table.will("cut-01")
     assert [(w.kind, w.status_key, w.surface) for w in table.emitted(SubmitWrite)] == [
         ("status", 11, "plc"),
-        ("status", 12, "plc"),
+        ("status", 2**40, "plc"),
     ]
     changes = [event.type for event in table.emitted(MachineChange) if event.data.machine_id == "cut-01"]
     assert changes == ["machine.online", *["machine.mode_changed"] * 3, "machine.offline"]

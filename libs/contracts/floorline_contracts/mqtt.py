@@ -59,7 +59,7 @@ def _in_utc(time: datetime) -> datetime:
 Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 #: Up to the largest whole number that every JSON parser reads exactly.
 Count = Annotated[int, Field(ge=0, le=2**53 - 1)]
-PlexKey = Annotated[int, Field(ge=0, le=2**31 - 1)]
+PlexKey = Annotated[int, Field(ge=0, lt=2**63)]
 #: Many serializers write an empty list as null.
 _NULL_IS_EMPTY = BeforeValidator(lambda items: [] if items is None else items)
 
