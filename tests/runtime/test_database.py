@@ -1,11 +1,13 @@
 import asyncio
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 
 import asyncpg
 import pytest
+from yarl import URL
 
 from floorline_runtime import tables
-from floorline_runtime.db.database import Database, DatabaseDown
+from floorline_runtime.db.database import POOL_WAIT_SEC, Database, DatabaseDown
 from floorline_runtime.db.shared_commit import SharedCommit
 from floorline_runtime.problems import Conflict
 from tests.support.waiting import until
@@ -44,6 +46,68 @@ async def test_a_caller_that_stops_waiting_harms_nobody(db):
     gone.cancel()
     await staying
     assert await db.values("SELECT n FROM numbers") == [1, 2]
+
+
+async def test_a_failure_after_the_commit_stores_nothing_twice(db, caplog):
+    async def store_and_fail_to_tell(tx, numbers):
+        tx.on_commit(lambda: 1 / 0)
+        return await store(tx, numbers)
+
+    await asyncio.gather(*map(SharedCommit(db, store_and_fail_to_tell).submit, [1, 2]))
+    assert await db.values("SELECT n FROM numbers") == [1, 2]
+    assert "ZeroDivisionError" in caplog.text
+
+
+@asynccontextmanager
+async def behind_a_valve(url):
+    """Gives another address for the database, and an event. While that is clear, no byte gets through."""
+    flowing, url = asyncio.Event(), URL(url)
+    flowing.set()
+
+    async def pump(reader, writer):
+        with suppress(OSError):
+            while (data := await reader.read(65536)) and await flowing.wait():
+                writer.write(data)
+        writer.close()
+
+    async def relay(reader, writer):
+        far_reader, far_writer = await asyncio.open_connection(url.host, url.port)
+        await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer))
+
+    async with await asyncio.start_server(relay, "127.0.0.1", 0) as server:
+        try:
+            yield str(url.with_port(server.sockets[0].getsockname()[1])), flowing
+        finally:
+            flowing.set()
+
+
+async def test_a_silent_postgres_is_an_outage_long_before_any_timeout(db):
+    async with behind_a_valve(db.url) as (url, flowing), Database(url, "identity") as far:
+
+        async def cut_off_in_a_transaction():
+            async with far.transaction() as tx:
+                flowing.clear()
+                await tx.execute("INSERT INTO numbers VALUES (1)")
+
+        async def is_back():
+            with suppress(DatabaseDown):
+                return await far.value("SELECT true")
+
+        # Being slow is no outage. This also opens both connections.
+        await asyncio.gather(*(far.execute("SELECT pg_sleep(1.2)") for _ in range(2)))
+        calls = [asyncio.create_task(cut_off_in_a_transaction())]
+        await until(lambda: not flowing.is_set())
+        given_up_on = asyncio.create_task(asyncio.wait_for(far.execute("SELECT 1"), 0.1))
+        calls += [asyncio.create_task(far.execute("SELECT 1")) for _ in range(50)]
+        _, unanswered = await asyncio.wait([*calls, given_up_on], timeout=POOL_WAIT_SEC - 1)
+        assert not unanswered
+        assert {type(call.exception()) for call in calls} == {DatabaseDown}
+        assert isinstance(given_up_on.exception(), TimeoutError | DatabaseDown)
+        with pytest.raises(DatabaseDown):
+            await asyncio.wait_for(far.execute("SELECT 1"), 1)
+        flowing.set()
+        await until(is_back)
+    assert await db.values("SELECT n FROM numbers") == []
 
 
 async def test_a_lost_connection_is_an_outage_and_a_wrong_statement_is_not(db):

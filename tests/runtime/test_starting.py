@@ -1,3 +1,4 @@
+import asyncpg
 import pytest
 from cryptography.exceptions import InvalidTag
 from yarl import URL
@@ -30,6 +31,23 @@ async def test_a_wrong_password_or_key_stops_the_service_and_is_named(module_sit
     assert await replica.child.wait() == 1
     assert f"FLOORLINE_{setting.upper()}: " in replica.log
     assert "hunter2" not in replica.log
+
+
+async def test_no_call_is_served_before_the_key_has_been_checked(module_site, start_tally):
+    await module_site.play("outbox-sender")
+    admin, locker = await module_site.company(), await asyncpg.connect(module_site.database_url)
+    try:
+        await locker.execute("BEGIN; LOCK identity.installation")
+        [replica] = await start_tally(module_site, wait=False, secret_key="wrong" * 8)
+        await until(
+            lambda: locker.fetchval(
+                "SELECT true FROM pg_locks WHERE NOT granted AND relation = 'identity.installation'::regclass"
+                " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+            )
+        )
+        await admin.hooks.post("/api/marks", replica=replica, expect=503)
+    finally:
+        await locker.close()
 
 
 async def test_replicas_that_start_together_migrate_once(site, start_tally):

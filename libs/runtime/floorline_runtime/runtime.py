@@ -93,13 +93,14 @@ class Runtime:
         while not self.workers.stopping.is_set():
             try:
                 await migrate(self.db.url, *lineages)
-                await self._opened.enter_async_context(self.db)
-                self.installation = await join(self.db, self.vault)
+                # Requests use self.db as soon as it opens, and none may seal a secret with the wrong key.
+                async with Database(self.db.url, self.db.schema) as db:
+                    self.installation = await join(db, self.vault)
             except DatabaseDown as error:
                 report("starting", error)
-                await self._opened.aclose()
                 await asyncio.sleep(RETRY_SEC)
             else:
+                await self._opened.enter_async_context(self.db)
                 await self.workers.start()
                 log.info("started")
                 return

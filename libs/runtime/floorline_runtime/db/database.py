@@ -4,6 +4,8 @@ A statement is SQLAlchemy Core where it is composed (a filter, a form's fields),
 `$1` parameters where it is hot or reads better that way. JSON columns carry exact decimals.
 """
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -15,6 +17,7 @@ from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from floorline_contracts.exact_json import dumps, loads
+from floorline_runtime.db.watchdog import CONNECT_SEC, Watchdog
 from floorline_runtime.problems import Unavailable
 
 if TYPE_CHECKING:
@@ -24,7 +27,6 @@ Record = asyncpg.Record
 Statement = str | ClauseElement
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
-CONNECT_SEC = 3
 POOL_WAIT_SEC = 10
 STATEMENT_SEC = 30
 # A replica that freezes inside a transaction must not keep its row locks from its successor.
@@ -131,22 +133,26 @@ class Database(Queries):
         self.schema = schema
         self._connections = connections
         self._pool: asyncpg.Pool[Record] | None = None
+        self._watchdog = Watchdog(url)
 
     async def __aenter__(self) -> Self:
         self._pool = await asyncpg.create_pool(
             self.url,
             min_size=0,
             max_size=self._connections,
+            connect=self._watchdog.connect,
             init=_use_exact_json,
             reset=_keep_session,
             timeout=CONNECT_SEC,
             command_timeout=STATEMENT_SEC + 2,
             server_settings=self.session(),
         )
+        self._watching = asyncio.create_task(self._watchdog.watch())
         return self
 
     async def __aexit__(self, *_: object) -> None:
         if self._pool:
+            self._watching.cancel()
             self._pool.terminate()
             self._pool = None
 
@@ -164,20 +170,25 @@ class Database(Queries):
 
     async def rows(self, statement: Statement, *args: object) -> list[Record]:
         sql, args = _as_sql(statement, args)
-        with outages():
+        with outages(), self._watchdog:
             async with self._open_pool().acquire(timeout=POOL_WAIT_SEC) as connection:
                 return await connection.fetch(sql, *args)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Tx]:
         """Never keep one open across a call to Plex, a script, a machine, a receiver or the bus."""
-        with outages():
+        with outages(), self._watchdog:
             async with self._open_pool().acquire(timeout=POOL_WAIT_SEC) as connection:
                 tx = Tx(connection)
                 async with connection.transaction():
                     yield tx
         for callback in tx.after_commit:
-            callback()
+            try:
+                callback()
+            except Exception:
+                # Raised, it would pass for a failed commit, and the change would be made again.
+                # The standard logger never raises, not even when it is logging that has failed.
+                logging.getLogger(__name__).exception("failed after a commit")
 
     def _open_pool(self) -> "asyncpg.Pool[Record]":
         if self._pool is None:

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 import asyncpg
 
-from floorline_runtime.db.database import CONNECT_SEC, IDLE_IN_TRANSACTION_SEC, Database, Tx, outages
+from floorline_runtime.db.database import IDLE_IN_TRANSACTION_SEC, Database, Tx, outages
+from floorline_runtime.db.watchdog import CONNECT_SEC
 
 # Terms also follow the clock, so that they still rise after a backup has been restored.
 _ACQUIRE = """

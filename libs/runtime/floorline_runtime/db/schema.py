@@ -6,7 +6,8 @@ from pathlib import Path
 import asyncpg
 from sqlalchemy import MetaData
 
-from floorline_runtime.db.database import CONNECT_SEC, outages
+from floorline_runtime.db.database import outages
+from floorline_runtime.db.watchdog import CONNECT_SEC
 from floorline_runtime.settings import BadSetting
 
 
