@@ -28,7 +28,7 @@ def copy_checkout(folder):
     (folder / "libs").symlink_to(CHECKOUT / "libs")
 
 
-def make_deploy(folder):
+def make_deploy(folder, **variables):
     """With `echo` for Compose, which would need an engine."""
     command = [
         "make",
@@ -37,7 +37,8 @@ def make_deploy(folder):
         "NAMES=mes.plant.test 10.0.0.5",
         f"PYTHON={sys.executable} -S",
     ]
-    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+    env = {"PATH": os.environ["PATH"], **variables}
+    return subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True, text=True).stdout
 
 
 def compose_config(folder, **variables):

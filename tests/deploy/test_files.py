@@ -1,6 +1,7 @@
 import re
 import ssl
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -14,6 +15,7 @@ from tests.deploy.containers import CHECKOUT, compose_config, copy_checkout, mak
 def host(tmp_path_factory):
     folder = tmp_path_factory.mktemp("host")
     copy_checkout(folder)
+    subprocess.run(["chmod", "-R", "go=", folder / "deploy"], check=True)  # as cloned under umask 077
     make_deploy(folder)
     return folder
 
@@ -39,6 +41,21 @@ def test_secrets_are_private_and_made_once(host):
     assert contents() == before
     for name in (".env", "deploy/secrets", "deploy/secrets/ca.key"):
         assert (host / name).stat().st_mode & 0o077 == 0
+
+
+def test_containers_that_are_not_root_can_read_what_they_mount(services):
+    volumes = services["mosquitto"]["volumes"] + services["prometheus"]["volumes"]
+    sources = [Path(each.split(":")[0] if isinstance(each, str) else each["source"]) for each in volumes]
+    mounted = [path for source in sources if source.is_absolute() for path in (source, *source.rglob("*"))]
+    assert len(mounted) > len(sources)
+    assert [path for path in mounted if not path.stat().st_mode & 0o004] == []
+
+
+def test_another_programs_database_in_the_shell_is_not_deployed_to(host):
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        make_deploy(host, DATABASE_URL="postgresql://shop:hunter2@elsewhere.test/shop")
+    assert "unset DATABASE_URL" in refusal.value.stderr
+    assert "hunter2" not in refusal.value.stderr
 
 
 def test_a_deleted_certificate_is_renewed_by_the_same_authority(host):

@@ -6,9 +6,10 @@ import sys
 
 import pytest
 
+from floorline_cli.commands import demo_plant
 from floorline_contracts.bus import SERVICES
 from floorline_contracts.rows import AddRowItem, NewItem
-from floorline_runtime.identity import passwords
+from floorline_runtime.identity import passwords, setup
 from floorline_runtime.runtime import schema_of
 from tests.support.api import Api
 from tests.support.plant import apply_line, line_with_workcenters
@@ -38,7 +39,9 @@ async def floorline(module_site):
 
 
 async def test_a_company_is_created_once_and_its_admin_can_be_let_back_in(module_site, floorline):
-    token = re.search(r"Token +(\S+)", await floorline("create-company", "Åsa's Works", "--admin", "asa"))[1]
+    await setup.create_company(module_site.identity, demo_plant.COMPANY, password=None)
+    founded = await floorline("create-company", "Åsa's Works", "--admin", "asa", "--first")
+    token = re.search(r"Token +(\S+)", founded)[1]
     me = await Api(module_site, "escalations-api", token).get("/api/me")
     assert (me["name"], me["company"]["name"], me["isAdmin"]) == ("asa", "Åsa's Works", True)
     assert await floorline("create-company", "Another", "--first") == ""

@@ -44,15 +44,33 @@ def prepare(root: Path, names: list[str]) -> None:
     # The containers run as several users, so all can read what they mount. This folder keeps others out.
     private = root / "deploy/secrets"
     private.mkdir(exist_ok=True)
+    _let_containers_read(root / "deploy")
     env = root / ".env"
     if not env.exists():
         passwords = {name: secrets.token_hex(24) for name in ("secret_key", "postgres", "rabbitmq", "mqtt")}
         env.write_text(ENV.format(mqtt_user=USER, **passwords))
         print(f"Wrote new passwords to {env}")
+    _refuse_the_shells_values(env)
     _seed_mosquitto(private / "first-security.json", env)
     if not (private / "tls/server.crt").exists():
         _issue_certificate(private, names)
         print(f"Made a certificate for {', '.join(names)}. Tablets and machines must trust {private}/ca.crt")
+
+
+def _let_containers_read(deploy: Path) -> None:
+    """Mosquitto and Prometheus do not run as root, and a strict umask leaves a checkout to its owner."""
+    prometheus = deploy / "prometheus"
+    for path in (deploy / "mosquitto.conf", prometheus, *prometheus.glob("*.yml")):
+        mode, needed = path.stat().st_mode, 0o005 if path.is_dir() else 0o004
+        if mode & needed != needed:  # only its owner may set a file's mode, even to what it is
+            path.chmod(mode | needed)
+
+
+def _refuse_the_shells_values(env: Path) -> None:
+    """Compose prefers the shell's variables to .env, and another program's DATABASE_URL is a common one."""
+    for name, value in re.findall(r"^(\w+)=(.*)", env.read_text("utf-8-sig"), re.M):
+        if name in os.environ and os.environ[name] != value.strip().strip("'\""):
+            sys.exit(f"This shell's {name} would be used in place of the one in .env. Run: unset {name}")
 
 
 def _seed_mosquitto(seed: Path, env: Path) -> None:

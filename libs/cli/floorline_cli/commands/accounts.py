@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from pydantic import TypeAdapter, ValidationError
 
+from floorline_cli.commands import demo_plant
 from floorline_cli.commands.reach import StackFolder, with_database
 from floorline_contracts.base import Name, explain
 
@@ -29,7 +30,10 @@ def create_company(
     from floorline_runtime.identity import passwords, setup
 
     async def create(db: "Database") -> None:
-        if first and await db.value("SELECT true FROM companies LIMIT 1"):
+        # The demo profile's plant founds its company as it starts, which is before `make deploy` gets here.
+        if first and await db.value(
+            "SELECT true FROM companies WHERE name <> $1 LIMIT 1", demo_plant.COMPANY
+        ):
             return
         password = passwords.generate()
         founded = await setup.create_company(db, name, admin=admin, password=password)
