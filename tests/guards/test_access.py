@@ -1,11 +1,16 @@
-"""Every call in every OpenAPI document refuses a missing token, a wrong role and another company's ids."""
+"""Every call in every OpenAPI document refuses a missing token, a wrong role and another company's ids.
 
+On the same five services: one `correlationId` goes through everything, and no secret does.
+"""
+
+import json
 import re
 
 import pytest
 
 from floorline_contracts.bus import SERVICES
 from tests.guards.furnished import MARK, furnish
+from tests.support.plant import add_hook, apply_line, line_with_workcenters, route
 from tests.support.waiting import until
 
 OPEN = {"/healthz", "/readyz", "/metrics"}
@@ -37,6 +42,14 @@ BODIES = {
         "units": [{"unitId": "U"}],
     },
 }
+
+THREAD = "order-4711"
+PASSWORD, SCRIPT_SECRET, HEADER = "pass-of-olga", "secret-of-a-script", "key-of-a-receiver"
+
+_EVERY_TABLE = """
+SELECT query_to_xml(format('SELECT t::text FROM %I.%I t', schemaname, tablename), false, true, '')::text
+FROM pg_tables WHERE schemaname NOT IN ('pg_catalog', 'information_schema')
+"""
 
 
 @pytest.fixture(scope="module")
@@ -137,3 +150,65 @@ async def test_changes_to_the_set_up_are_on_the_record_without_their_secrets(fur
     assert audited >= {"hook", "script", "webhook", "line", "plex", "user", "secret", "workcenter"}
     for secret in (plex.password, "a secret's value", "whsec_", "fl_"):
         assert secret not in str(records)
+
+
+def test_every_list_of_records_with_a_correlation_id_filters_by_it(documents):
+    filters = {}
+    for service, document in documents.items():
+        schemas = document["components"]["schemas"]
+
+        def fields(schema, schemas=schemas):
+            return schemas.get(schema.get("$ref", "").rpartition("/")[2], {}).get("properties", {})
+
+        for path, methods in document["paths"].items():
+            if read := methods.get("get"):
+                answer = read["responses"]["200"].get("content", {}).get("application/json", {})
+                items = fields(answer.get("schema", {})).get("items", {}).get("items", {})
+                if "correlationId" in fields(items):
+                    names = {parameter["name"] for parameter in read.get("parameters", [])}
+                    filters[service, path] = "correlationId" in names
+    assert {service for service, _ in filters} == set(SERVICES)
+    assert [where for where, filtered in filters.items() if not filtered] == []
+
+
+@pytest.fixture(scope="module")
+async def secrets(module_site, documents, plex, receiver):
+    """Makes something go wrong in each service, under one thread, and gives the secrets that were in use."""
+    admin = await module_site.company()
+    machines = await apply_line(admin, line_with_workcenters())
+    await admin.rows.post("/api/users", {"name": "olga", "password": PASSWORD, "roles": ["packer"]})
+    await admin.outbox.put("/api/plex", plex.settings)
+    await admin.hooks.put("/api/secrets/key", {"value": SCRIPT_SECRET})
+    await add_hook(admin, "before", "function main() { throw new Error('broken'); }")
+    receiver.answer_always("/broken", 500)
+    wanted = {"name": "broken", "url": f"{receiver.url}/broken", "events": ["route.started"]}
+    webhook = await admin.webhooks.post("/api/webhooks", wanted | {"headers": {"X-Key": HEADER}})
+
+    thread, scrap = {"correlationId": THREAD}, {"quantity": 1, "reason": "jam", "container": "S1"}
+    await admin.gateway.post("/api/routes", route("k", "U1") | thread)
+    await admin.outbox.post(
+        "/api/writes", {"kind": "scrap", "workcenter": "line-1-cut", "request": scrap} | thread
+    )
+    row = await admin.rows.post("/api/escalations", {"role": "packer", "type": "question"} | thread)
+    await admin.rows.post(f"/api/escalations/{row['id']}/reassign", {"role": "lead"})
+    logins = [machine["password"] for machine in machines.values()]
+    settings = [module_site.settings["secret_key"], module_site.servers.postgres.access.password]
+    given = [PASSWORD, SCRIPT_SECRET, HEADER, plex.password]
+    return [admin.token, webhook["secret"], *logins, *settings, *given]
+
+
+@pytest.mark.usefixtures("secrets")
+@pytest.mark.parametrize("service", SERVICES)
+async def test_each_log_is_json_and_carries_the_thread(module_site, service):
+    def has_the_thread():
+        whole_lines = module_site.replica(service).log.split("\n")[:-1]
+        return THREAD in {json.loads(line).get("correlationId") for line in whole_lines}
+
+    await until(has_the_thread)
+
+
+async def test_no_table_and_no_log_holds_a_secret(module_site, secrets):
+    stored = "".join(await module_site.identity.values(_EVERY_TABLE))
+    written = stored + "".join(module_site.replica(service).log for service in SERVICES)
+    assert THREAD in stored
+    assert [secret for secret in secrets if secret in written or secret.encode().hex() in written] == []
