@@ -1,6 +1,6 @@
 """Every call in every OpenAPI document refuses a missing token, a wrong role and another company's ids.
 
-On the same five services: one `correlationId` goes through everything, and no secret does.
+On the same five services: limits hold, one `correlationId` goes through everything, and no secret does.
 """
 
 import json
@@ -150,6 +150,27 @@ async def test_changes_to_the_set_up_are_on_the_record_without_their_secrets(fur
     assert audited >= {"hook", "script", "webhook", "line", "plex", "user", "secret", "workcenter"}
     for secret in (plex.password, "a secret's value", "whsec_", "fl_"):
         assert secret not in str(records)
+
+
+@pytest.mark.parametrize(
+    ("service", "path", "body", "limit"),
+    [
+        ("escalations-api", "/api/bulk/escalations", {"rows": [{"role": "a", "type": "b"}] * 1001}, 1000),
+        ("outbox-sender", "/api/writes/retry", {"ids": ["write_1"] * 1001}, 1000),
+        (
+            "hook-runner",
+            "/api/scripts",
+            {"name": "big", "source": "function main(){}".ljust(262_145)},
+            262_144,
+        ),
+    ],
+    ids=["rows", "writes", "script"],
+)
+async def test_a_batch_or_a_script_just_past_its_limit_is_told_the_limit(
+    furnished, service, path, body, limit
+):
+    refusal = await furnished.admin.api(service).post(path, body, expect=422)
+    assert f"at most {limit} " in refusal["detail"]
 
 
 def test_every_list_of_records_with_a_correlation_id_filters_by_it(documents):
