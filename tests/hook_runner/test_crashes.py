@@ -43,10 +43,13 @@ async def test_when_two_replicas_run_one_attempt_one_verdict_and_its_mail_stand(
     await company.hook(
         f"{SEND}; http.get('{receiver.url}/'); return {{patch: {{reason: '' + Math.random()}}}}"
     )
-    asked = asyncio.gather(*(company.before(hooked) for _ in range(8)))
+    # In two waves, since calls that are asked at once share a message, and so a replica.
+    asked = [asyncio.create_task(company.before(hooked)) for _ in range(4)]
+    await until(lambda: receiver.deliveries)
+    asked += [asyncio.create_task(company.before(hooked)) for _ in range(4)]
     await until(lambda: len(receiver.deliveries) == 2)
     let_go.set()
-    first, *others = await asked
+    first, *others = await asyncio.gather(*asked)
     assert others == [first] * 7
     assert len(await company.executions()) == 2
     assert len(await company.api.items("/api/emails")) == 1

@@ -183,3 +183,28 @@ async def test_a_signal_reaches_every_replica(site):
             )
         )
     assert [set(keys) for keys in heard] == [{"a", "b"}] * 2
+
+
+async def test_calls_that_share_a_message_are_answered_each_in_its_own_time(site):
+    released = asyncio.Event()
+
+    async def answer(call):
+        if call.limit == 1:
+            await released.wait()
+        if call.limit == 2:
+            raise Unavailable("Not this one.")
+        return History(attempts=[])
+
+    asker = await site.play("hook-runner")
+    await site.play("outbox-sender", lambda runtime: runtime.calls.answer(ReadHistory, answer))
+    slow, failing, quick = (
+        asyncio.create_task(asker.runtime.calls.ask("outbox-sender", call, timeout=60))
+        for limit in (1, 2, 3)
+        for call in [ReadHistory(company_id="co", transaction="shop_floor.scrap", limit=limit)]
+    )
+    assert await quick == History(attempts=[])
+    with pytest.raises(NoAnswer, match="Not this one"):
+        await failing
+    assert not slow.done()
+    released.set()
+    assert await slow == History(attempts=[])

@@ -1,23 +1,22 @@
 """Request and reply over the bus."""
 
 import asyncio
+import math
 import secrets
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
-from aio_pika import Message
+from msgspec import Raw
 
-from floorline_contracts.base import Model
+from floorline_contracts.base import JsonObject, Model
 from floorline_contracts.bus import Call, ReplyT, ServiceName
 from floorline_contracts.exact_json import dumps, loads
-from floorline_runtime.bus.connection import Bus, BusDown, Incoming, ack
+from floorline_runtime.bus.bundles import Bundles
+from floorline_runtime.bus.connection import Bus, Incoming, ack
 from floorline_runtime.problems import Problem, Unavailable
 from floorline_runtime.workers import Workers, report
 
 CallT = TypeVar("CallT", bound=Call[Any])
-
-_FAILED = "failed"
 
 
 class NoAnswer(Unavailable):
@@ -29,9 +28,10 @@ class NoAnswer(Unavailable):
 class Calls:
     def __init__(self, bus: Bus, workers: Workers) -> None:
         self._bus = bus
+        self._bundles = Bundles(bus)
         self._stopping = workers.stopping
         self._answerers: dict[str, tuple[type[Call[Any]], Callable[[Any], Awaitable[Model]]]] = {}
-        self._asked: dict[str, asyncio.Future[Incoming]] = {}
+        self._asked: dict[str, asyncio.Future[JsonObject]] = {}
         self._answering: set[asyncio.Task[None]] = set()
         workers.keep("calls", self._finish_answering, drains=True)
 
@@ -42,20 +42,13 @@ class Calls:
     async def ask(self, service: ServiceName, call: Call[ReplyT], *, timeout: float) -> ReplyT:
         """Waits through a restart of the service or of the broker, for as long as `timeout` allows."""
         call_id = secrets.token_hex(8)
+        question = {"id": call_id, "name": call.name, "call": call}
         answered = self._asked[call_id] = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(timeout):
                 while not answered.done():
                     link = await self._bus.connected()
-                    message = Message(
-                        dumps(call),
-                        type=call.name,
-                        correlation_id=call_id,
-                        reply_to=link.address,
-                        expiration=timeout,
-                    )
-                    with suppress(BusDown):
-                        await link.send(service, message)
+                    await self._bundles.send(service, question, lasts_sec=math.ceil(timeout))
                     either: list[asyncio.Future[Any]] = [answered, link.lost]
                     await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         except TimeoutError:
@@ -63,34 +56,38 @@ class Calls:
         finally:
             del self._asked[call_id]
         reply = answered.result()
-        if reply.type == _FAILED:
-            raise NoAnswer(f"{service} could not answer: {reply.body.decode()}")
-        return call.reply_type().model_validate(loads(reply.body))
+        if "failure" in reply:
+            raise NoAnswer(f"{service} could not answer: {reply['failure']}")
+        return call.reply_type().model_validate(reply["answer"])
 
     async def receive_reply(self, message: Incoming) -> None:
-        answered = self._asked.get(message.correlation_id or "")
-        if answered and not answered.done():
-            answered.set_result(message)
+        for reply in map(loads, message.body.splitlines()):
+            answered = self._asked.get(reply["id"])
+            if answered and not answered.done():
+                answered.set_result(reply)
 
     async def receive_call(self, message: Incoming) -> None:
         # A task of our own, because aiormq cancels this one if the connection drops.
-        task = asyncio.create_task(self._answer(message))
+        task = asyncio.create_task(self._answer_all(message))
         self._answering.add(task)
         task.add_done_callback(self._answering.discard)
 
-    async def _answer(self, message: Incoming) -> None:
-        try:
-            call, answerer = self._answerers[message.type or ""]
-            reply = Message(dumps(await answerer(call.model_validate(loads(message.body)))))
-        except Exception as error:
-            report(f"answering {message.type}", error)
-            cause = error.detail if isinstance(error, Problem) else "it failed; see its log."
-            reply = Message(cause.encode(), type=_FAILED)
-        reply.correlation_id = message.correlation_id
-        if self._bus.link and message.reply_to:
-            with suppress(BusDown):
-                await self._bus.link.send(message.reply_to, reply)
+    async def _answer_all(self, message: Incoming) -> None:
+        """Each reply leaves when it is ready, so a slow call holds up none that came with it."""
+        await asyncio.gather(*(self._answer(line, message.reply_to) for line in message.body.splitlines()))
         await ack(message)
+
+    async def _answer(self, line: bytes, reply_to: str | None) -> None:
+        question: JsonObject = {}
+        try:
+            question = loads(line)
+            call, answerer = self._answerers[question["name"]]
+            reply: JsonObject = {"answer": Raw(dumps(await answerer(call.model_validate(question["call"]))))}
+        except Exception as error:
+            report(f"answering {question.get('name')}", error)
+            reply = {"failure": error.detail if isinstance(error, Problem) else "it failed; see its log."}
+        if reply_to:
+            await self._bundles.send(reply_to, {"id": question.get("id"), **reply})
 
     async def _finish_answering(self) -> None:
         await self._stopping.wait()
