@@ -1,12 +1,13 @@
-"""Answers outbox-sender, which waits with a write: one read, the hooks, and one shared commit."""
+"""Answers outbox-sender, which waits with a write: one shared read, the hooks, and one shared commit."""
 
 import asyncio
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 from floorline_contracts.hooks import Hooked, RunBeforeHooks, Verdict
-from floorline_runtime.db.database import Database, Tx
-from floorline_runtime.db.shared_commit import SharedCommit
+from floorline_runtime.db.database import Database, Queries, Record, Tx
+from floorline_runtime.db.shared_commit import Shared, SharedCommit
 from floorline_runtime.problems import Unavailable
 from hook_runner.executions.runner import Code, Run, Runner
 from hook_runner.executions.store import Journal
@@ -20,8 +21,12 @@ from hook_runner.setups import Setups
 MOST_CALLS_OF_A_COMPANY = 200
 
 _KNOWN = """
-SELECT revision, (SELECT verdict FROM verdicts WHERE (company_id, ref, attempt) = ($1, $2, $3))
-FROM setups WHERE company_id = $1
+SELECT (SELECT revision FROM setups WHERE company_id = asked.company_id), (
+    SELECT verdict FROM verdicts
+    WHERE (company_id, ref, attempt) = (asked.company_id, asked.ref, asked.attempt)
+)
+FROM unnest($1::text[], $2::text[], $3::int[]) WITH ORDINALITY AS asked (company_id, ref, attempt, place)
+ORDER BY place
 """
 
 _STORE = """
@@ -42,10 +47,10 @@ class Decided:
 
 class BeforeHooks:
     def __init__(self, db: Database, setups: Setups, runner: Runner, journal: Journal) -> None:
-        self._db = db
         self._setups = setups
         self._runner = runner
         self._journal = journal
+        self._known = Shared(partial(_known, db))
         self._commit = SharedCommit(db, self._store)
         self._deciding: dict[Attempt, asyncio.Task[Verdict]] = {}
         self._calls: Counter[str] = Counter()
@@ -66,8 +71,8 @@ class BeforeHooks:
             self._calls[call.company_id] -= 1
 
     async def _decide(self, attempt: Attempt, call: RunBeforeHooks) -> Verdict:
-        known = await self._db.row(_KNOWN, *attempt)
-        if known is None:
+        known = await self._known.submit(attempt)
+        if known["revision"] is None:
             return Verdict()
         if known["verdict"] is not None:
             return Verdict.model_validate(known["verdict"])
@@ -95,6 +100,10 @@ class BeforeHooks:
         return [d.verdict if d.attempt in won else await _stored(tx, d.attempt) for d in decided]
 
 
+async def _known(db: Queries, attempts: list[Attempt]) -> list[Record]:
+    return await db.rows(_KNOWN, *zip(*attempts, strict=True))
+
+
 async def _stored(tx: Tx, attempt: Attempt) -> Verdict:
-    [known] = await tx.rows(_KNOWN, *attempt)
+    [known] = await _known(tx, [attempt])
     return Verdict.model_validate(known["verdict"])

@@ -73,10 +73,12 @@ SELECT id, due_at, deadline, updated_at FROM saved
 
 # A call that may be under way comes before anything queued, even an older entry that was retried:
 # `unconfirmed` and `sending` sort after `queued`.
-_HEAD = """
-SELECT *, now() AS read_at,
-    coalesce((SELECT revision FROM revisions WHERE company_id = entries.company_id), 0) AS revision
-FROM entries WHERE lane = $1 AND due_at IS NOT NULL ORDER BY state DESC, seq LIMIT 1
+_HEADS = """
+SELECT head.*, now() AS read_at,
+    coalesce((SELECT revision FROM revisions WHERE company_id = head.company_id), 0) AS revision
+FROM unnest($1::text[]) AS wanted, LATERAL (
+    SELECT * FROM entries WHERE lane = wanted AND due_at IS NOT NULL ORDER BY state DESC, seq LIMIT 1
+) AS head
 """
 
 # Hops from lane to lane in the index, so that a long backlog costs no more than a short one.
@@ -141,9 +143,12 @@ async def lock(tx: Tx, company_id: str, ids: list[str]) -> list[Entry]:
     )
 
 
-async def head(db: Queries, lane: str) -> Head | None:
-    row = await db.row(_HEAD, lane)
-    return Head(Entry.model_validate(dict(row)), row["revision"], row["read_at"]) if row else None
+async def heads(db: Queries, lanes: list[str]) -> list[Head | None]:
+    found = {
+        row["lane"]: Head(Entry.model_validate(dict(row)), row["revision"], row["read_at"])
+        for row in await db.rows(_HEADS, lanes)
+    }
+    return [found.get(lane) for lane in lanes]
 
 
 async def waiting_lanes(db: Queries) -> list[str]:

@@ -3,10 +3,12 @@
 import asyncio
 import time
 from collections import defaultdict
+from functools import partial
 
 from floorline_contracts.base import new_id
 from floorline_contracts.writes import ReadBack
 from floorline_runtime.db.database import Database, DatabaseDown
+from floorline_runtime.db.shared_commit import Shared
 from floorline_runtime.lanes import Lane
 from outbox_sender.entries import store
 from outbox_sender.entries.models import Entry
@@ -48,13 +50,15 @@ class Sender:
         self._commits = commits
         self._outages = outages
         self._move_retry_sec = move_retry_sec
+        # Busy lanes that set out together go on to share their calls to hook-runner and their commits.
+        self._heads = Shared(partial(store.heads, db), rest_sec=0.02)
         self._hands = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_ENTRIES_IN_HAND))
 
     async def work(self, lane: Lane) -> None:
         company_id = lane.key.partition("/")[0]
         while True:
             async with self._hands[company_id]:
-                head = await store.head(self._db, lane.key) if lane.active else None
+                head = await self._heads.submit(lane.key) if lane.active else None
                 wait = await self._see_to(lane, head) if head else None
             if wait is None:
                 return
