@@ -48,9 +48,9 @@ class Plant:
 
     async def jam_ms(self, sim):
         """From the machine's message to the row's arrival in the operator's event stream."""
-        unit_id = await self._start(sim, lambda unit_id: sim["cut-01"].jam(units=[unit_id]))
+        unit_id = await self._start(sim, lambda unit_id: sim["cut-01"].jam("in", [unit_id]))
         shown_at, row = await self._moment("handoff-error", unit_id)
-        jammed_at = await self._moment("jam", row["metadata"]["senderJobId"])
+        jammed_at = await self._moment("jam", row["metadata"]["jobId"])
         await self._resolve("line-operator", row, {"decision": "manual"})
         return (shown_at - jammed_at) * 1000
 
