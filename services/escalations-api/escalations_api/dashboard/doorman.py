@@ -1,23 +1,18 @@
 """Checks a name and a password, and slows whoever keeps getting them wrong.
 
-Tries are counted in Postgres, for all replicas, and before the password is checked, so that guessing in
-parallel gains nothing. A browser in which the person has signed in before has a count of its own:
-guessing from elsewhere cannot shut them out of their tablet.
+A browser in which the person has signed in before has a count of its own: guessing from elsewhere cannot
+shut them out of their tablet.
 """
 
 import asyncio
 import hashlib
 import hmac
-import math
 from dataclasses import dataclass
-from datetime import timedelta
 
+from escalations_api.accounts import guesses
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity import passwords
 
-FREE_TRIES = 5
-LONGEST_WAIT_SEC = 30
-FORGET_AFTER = timedelta(minutes=15)
 PEOPLE_PER_BROWSER = 100
 
 _ACCOUNTS = """
@@ -26,20 +21,6 @@ FROM users JOIN companies ON companies.id = company_id
 WHERE lower(users.name) = lower($1) AND password_hash IS NOT NULL AND NOT disabled
 ORDER BY in_named_company DESC LIMIT 2
 """
-
-# The exponent is capped only to keep the power in range.
-_TAKE_A_TRY = """
-INSERT INTO sign_in_tries AS past (who, tries, next_at) VALUES ($1, 1, '-infinity')
-ON CONFLICT (who) DO UPDATE SET
-    tries = CASE WHEN past.last_at < now() - $2::interval THEN 1 ELSE past.tries + 1 END,
-    next_at = CASE WHEN past.last_at < now() - $2::interval OR past.tries + 1 < $3 THEN '-infinity'
-              ELSE now() + least(2 ^ least(past.tries + 2 - $3, 20), $4) * interval '1 second' END,
-    last_at = now()
-WHERE past.next_at <= now()
-RETURNING true
-"""
-
-_WAIT = "SELECT extract(epoch FROM greatest(next_at, now()) - now()) FROM sign_in_tries WHERE who = $1"
 
 
 @dataclass(frozen=True)
@@ -81,13 +62,13 @@ class Doorman:
         mark = self._mark(user_id or f"name {name.lower()}")
         marks = [each for each in known.split(".") if each]
         who = f"{mark} {'known' if mark in marks else 'new'}"
-        if not await self._db.value(_TAKE_A_TRY, who, FORGET_AFTER, FREE_TRIES, LONGEST_WAIT_SEC):
-            return Wait(math.ceil(await self._db.value(_WAIT, who) or 1))
+        if seconds := await guesses.seconds_to_wait(self._db, who):
+            return Wait(seconds)
         async with self._hashing:
             right = await passwords.matches(password, password_hash)
         if not right or user_id is None:
             return Wrong()
-        await self._db.execute("DELETE FROM sign_in_tries WHERE who = $1", who)
+        await guesses.forget(self._db, who)
         return Admitted(user_id, ".".join(list(dict.fromkeys([mark, *marks]))[:PEOPLE_PER_BROWSER]))
 
     def _mark(self, subject: str) -> str:

@@ -2,8 +2,9 @@
 
 from fastapi import APIRouter
 
+from escalations_api.accounts.guesses import FORGET_AFTER
 from escalations_api.dashboard import pages, relay
-from escalations_api.dashboard.doorman import FORGET_AFTER, Doorman
+from escalations_api.dashboard.doorman import Doorman
 from escalations_api.dashboard.sessions import Sessions
 from escalations_api.settings import EscalationsSettings
 from escalations_api.tables import sign_in_tries
