@@ -19,12 +19,18 @@ export const STATES = {
 export const stateBadge = (state) => badge(...STATES[state]);
 
 const DESCRIBE = {
-  status: ({ statusName, statusKey }) => `Status ${statusName ?? statusKey ?? "change"}`,
+  status: ({ statusName, statusKey }) => (statusKey == null ? "Status change" : `Status: ${statusName ?? statusKey}`),
   scrap: ({ request }) => `Scrap ${request.quantity} from ${request.container} (${request.reason})`,
   production: ({ request }) => `Production of ${request.quantity}`,
   container_move: ({ container, masterUnit, request }) =>
     `Move ${container ?? masterUnit} to ${request.location}`,
   master_unit_build: ({ containers }) => `Master unit of ${containers.join(", ")}`,
 };
+
+/** What an admin calls a write's status. Keys are compared as text, since a big one is no exact number. */
+export const statusNameOf = ({ workcenter, statusKey }, workcenters) =>
+  workcenters
+    .find(({ id }) => id === workcenter)
+    ?.statuses.find(({ key }) => String(key) === String(statusKey))?.name;
 
 export const describe = (entry) => DESCRIBE[entry.kind](entry);

@@ -3,7 +3,7 @@
 import { Problem } from "./api.js";
 import { action, once, report } from "./buttons.js";
 import { h, uniqueId } from "./dom.js";
-import { Exact, fromJson, toJson } from "./json.js";
+import { Exact, fromJson, repeatedKey, toJson } from "./json.js";
 
 const fields = new WeakMap();
 
@@ -19,11 +19,15 @@ function readNumber(text) {
 }
 
 function readJson(text) {
+  let value;
   try {
-    return fromJson(text);
+    value = fromJson(text);
   } catch (error) {
     throw new Error(`This is not JSON: ${error.message}`);
   }
+  const key = repeatedKey(text);
+  if (key) throw new Error(`The key ${key} is given twice in one object. Remove one.`);
+  return value;
 }
 
 /** A list is typed with commas between its items, and quotes around an item that holds a comma. */

@@ -22,6 +22,20 @@ export function fromJson(text) {
   );
 }
 
+/** The first key that one object of this valid JSON has twice. Parsing would silently keep only the last. */
+export function repeatedKey(text) {
+  const open = [];
+  for (const [token, string, colon] of text.matchAll(/("(?:[^"\\]|\\.)*")(\s*:)?|[{}]/g)) {
+    if (token === "{") open.push(new Set());
+    else if (token === "}") open.pop();
+    else if (colon) {
+      const key = JSON.parse(string);
+      if (open.at(-1).has(key)) return string;
+      open.at(-1).add(key);
+    }
+  }
+}
+
 export function toJson(value, indent = "", margin = "\n") {
   if (value instanceof Exact) return value.toString();
   if (value === null || typeof value !== "object" || value.toJSON) return JSON.stringify(value) ?? "null";

@@ -58,7 +58,8 @@ function commander({ siteId, lineId }, { machineId, role }, reply) {
 
   return async (op, args = {}) => {
     const metadata = { siteId, lineId, machineId, op, args };
-    const description = `${words(op)} on ${machineId}`;
+    const name = op === "ack-alarm" ? "Acknowledgement" : words(op);
+    const description = `${name} on ${machineId}`;
     awaitReply(
       await rows.post("/api/escalations", {
         role,
@@ -68,7 +69,7 @@ function commander({ siteId, lineId }, { machineId, role }, reply) {
         timeout: "1m",
         metadata,
       }),
-      words(op),
+      name,
     );
   };
 }
@@ -77,7 +78,7 @@ function commands(spec, send) {
   const changeover = () => {
     const recipe = field("recipe", "To the recipe", {
       type: "select",
-      options: recipesOf(spec),
+      options: [[undefined, "Choose…"], ...recipesOf(spec)],
       required: true,
     });
     ask(`Change ${spec.machineId} over`, recipe, "Change over", (args) => send("changeover", args));
@@ -165,7 +166,9 @@ export function openMachine(line, machineId) {
     return { ...machine, lastSeen: Boolean(machine.lastSeen) }; // a heartbeat is no reason to draw again
   };
   const content = [
-    send && commands(spec, send),
+    send
+      ? commands(spec, send)
+      : h("p.hint", `To send it commands, ask an admin to let you park rows on the role ${spec.role}.`),
     mayBreak && faults(machineId, reply),
     (send || mayBreak) && fill(reply, h("p.notice.muted", "The reply appears here.")),
     tabs({

@@ -1,4 +1,5 @@
 import { outbox } from "../lib/api.js";
+import { statusNameOf } from "../lib/entries.js";
 
 let workcenters;
 
@@ -6,13 +7,9 @@ let workcenters;
 export async function annotated(entries) {
   const { paused } = await outbox.get("/api/sender");
   workcenters ??= await outbox.all("/api/workcenters");
-  const nameOf = ({ workcenter, statusKey }) =>
-    workcenters
-      .find(({ id }) => id === workcenter)
-      ?.statuses.find(({ key }) => String(key) === String(statusKey))?.name;
   return entries.map((entry) => ({
     ...entry,
-    statusName: nameOf(entry),
+    statusName: statusNameOf(entry, workcenters),
     afterRestore: paused?.afterRestore,
   }));
 }

@@ -1,7 +1,7 @@
 import { FORMS } from "../book/forms.js";
 import { outbox } from "../lib/api.js";
 import { fill, h, page, redraw, tools } from "../lib/dom.js";
-import { describe, stateBadge } from "../lib/entries.js";
+import { describe, stateBadge, statusNameOf } from "../lib/entries.js";
 import { field, form } from "../lib/forms.js";
 import { toJson } from "../lib/json.js";
 import { keepLoading, view } from "../lib/loading.js";
@@ -22,14 +22,11 @@ let workcenters = [];
 let entries = [];
 
 function line(entry) {
-  const status = workcenters
-    .find(({ id }) => id === entry.workcenter)
-    ?.statuses.find(({ key }) => key === entry.statusKey);
   return h(
     "li",
     h(
       ".row.spread",
-      h("strong", status ? `Status: ${status.name}` : describe(entry)),
+      h("strong", describe({ ...entry, statusName: statusNameOf(entry, workcenters) })),
       stateBadge(entry.state),
     ),
     h(

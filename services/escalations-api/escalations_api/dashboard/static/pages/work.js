@@ -3,7 +3,7 @@
 
 import { button } from "../lib/buttons.js";
 import { arrange, fill, h, page, redraw, tools } from "../lib/dom.js";
-import { floorRoles, me } from "../lib/me.js";
+import { floorRoles, holds, me } from "../lib/me.js";
 import { ending, isCalling, myRows, state, watch } from "../lib/my-rows.js";
 import { empty, notice } from "../lib/parts.js";
 import { isStill, land, moving } from "../lib/steady.js";
@@ -12,6 +12,13 @@ import { Card } from "../work/card.js";
 
 const OUTCOME_MS = 2000;
 const TICK_MS = 250;
+
+/** Where somebody with no role on the floor usually works. */
+const DESKS = [
+  ["quality", "/trace", "Trace a unit or a lot"],
+  ["approver", "/outbox?state=awaiting_approval", "See the writes to approve"],
+  ["integrator", "/webhooks", "Open the webhooks"],
+];
 
 const cards = new Map();
 const list = h(".stack");
@@ -72,15 +79,14 @@ function drawFoot([isEmpty, more, problem]) {
   if (problem) return notice(problem, "warn");
   if (more) return notice("More rows are waiting. They come up as these are answered.");
   if (!isEmpty) return null;
-  return me.isAdmin || floorRoles.length
-    ? empty(
-        "Nothing is waiting for you",
-        "Leave this page open. A row appears here the moment that it needs you.",
-      )
-    : empty(
-        "You have no role on the floor",
-        "Rows come to roles, such as line-operator. Ask an admin for yours.",
-      );
+  if (!me.isAdmin && !me.grants.some(({ access }) => access === "work"))
+    return empty("You have no role yet", "Rows come to roles, such as line-operator. Ask an admin for yours.");
+  const desk = !me.isAdmin && !floorRoles.length && DESKS.find(([role]) => holds(role));
+  return empty(
+    "Nothing is waiting for you",
+    "Leave this page open. A row appears here the moment that it needs you.",
+    desk && h("a.button", { href: desk[1] }, desk[2]),
+  );
 }
 
 function tick() {

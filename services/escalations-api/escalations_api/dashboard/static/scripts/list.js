@@ -43,7 +43,7 @@ export function scriptList() {
     [
       "Actions",
       ({ id, name }) => [
-        h("a.button", { href: path`/executions?scriptId=${id}` }, "Executions"),
+        h("a.button.small", { href: path`/executions?scriptId=${id}` }, "Executions"),
         deleteButton(name, "Its versions go with it. Its executions stay.", () =>
           hooks.delete(path`/api/scripts/${id}`).then(list.refresh),
         ),

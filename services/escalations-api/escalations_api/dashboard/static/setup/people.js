@@ -61,7 +61,8 @@ function editPerson(user) {
       "Roles",
       h(
         "p.hint",
-        "Built in: admin, approver, integrator and quality. Any other name is a role on your floor, as a line gives it.",
+        "Built in: admin, approver, integrator and quality. Any other name is a role on your floor, as a line gives it. " +
+          "Whoever may park rows on a machine's role can send it commands.",
       ),
     ),
     repeated(under("roles"), user ? user.roles.map(grantOf) : [{}], grant, { noun: "role" }),

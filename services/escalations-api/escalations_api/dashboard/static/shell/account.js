@@ -71,11 +71,15 @@ export function setUpAccount(opener, label) {
 
   opener.addEventListener("click", () => {
     const roles = [...new Set(me.grants.filter(({ access }) => access === "work").map(({ role }) => role))];
+    const password = button("Change password", () => {
+      opened.close(); // it would cover the word that the password has been changed
+      changePassword();
+    });
     opened = dialog(me.fullName, [
       h(
         ".row.spread",
         h("p.muted", roles.length ? `Roles: ${roles.join(", ")}` : "No roles yet"),
-        h(".row", button("Change password", changePassword), action("Sign out", signOut, "primary")),
+        h(".row", password, action("Sign out", signOut, "primary")),
       ),
       h("h3", "Sign in at a station"),
       view(

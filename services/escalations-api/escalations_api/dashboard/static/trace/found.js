@@ -6,14 +6,24 @@ import { view } from "../lib/loading.js";
 import { empty, notice } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { lotReport } from "./lot.js";
-import { PLACE_COLUMNS } from "./places.js";
+import { PLACE_COLUMNS, traceLink } from "./places.js";
 import { unitReport } from "./unit.js";
 
 const listed = (title, places) =>
   places.length > 0 && h("section.stack", h("h2", title), table(PLACE_COLUMNS, places));
 
-function draw({ text, units, carried, lot, mayTrace }) {
-  if (!units.length && !carried.length && !lot) {
+/** A recall that followed one spelling would leave out the units recorded under another. */
+const otherSpellings = (lots, isLot) =>
+  notice(
+    [
+      isLot ? "A recall must also cover the lots spelled " : "No lot is spelled that way, but units used ",
+      lots.map((lot, index) => [index > 0 && ", ", traceLink(lot)]),
+    ],
+    "warn",
+  );
+
+function draw({ text, units, carried, lot, similarLots, mayTrace }) {
+  if (!units.length && !carried.length && !lot && !similarLots.length) {
     return empty(
       `Nothing is known as ${text}`,
       "Check the label, and mind capital letters. A lot is known once a unit has used it.",
@@ -21,6 +31,7 @@ function draw({ text, units, carried, lot, mayTrace }) {
   }
   const unit = units.find(({ unitId }) => unitId === text);
   return [
+    similarLots.length > 0 && otherSpellings(similarLots, lot),
     unit && unitReport(unit, mayTrace),
     listed(
       `In the container ${text}`,

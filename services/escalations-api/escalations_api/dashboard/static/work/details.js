@@ -38,6 +38,7 @@ export function showDetails(row, act) {
     await act(verb, body);
     opened.close();
   };
+  const subject = () => h("strong", row.description || words(row.type));
   const isTarget = ({ name, people }) => people > 0 && name !== row.role && may(name, row.metadata, "park");
   const reassign = (targets) => {
     const target = field("role", "To the role", {
@@ -45,12 +46,13 @@ export function showDetails(row, act) {
       options: targets.map(({ name }) => name),
       required: true,
     });
-    ask("Reassign the row", target, "Reassign", then("reassign"));
+    ask("Reassign the row", [subject(), target], "Reassign", then("reassign"));
   };
-  const cancel = () =>
-    ask("Cancel the row", field("reason", "Why?", { required: true }), "Cancel the row", then("cancel"), {
-      kind: "danger.primary",
-    });
+  const cancel = () => {
+    const hint = "The row ends with no answer, for everybody. This cannot be undone.";
+    const reason = field("reason", "Why?", { required: true, hint });
+    ask("Cancel the row", [subject(), reason], "Cancel the row", then("cancel"), { kind: "danger.primary" });
+  };
   const actions = (targets) =>
     h(
       ".row",
@@ -62,7 +64,7 @@ export function showDetails(row, act) {
     .sort(([a], [b]) => a.localeCompare(b));
 
   const opened = dialog("Details", [
-    h("strong", row.description),
+    subject(),
     view(async () => (await rows.all("/api/roles")).filter(isTarget), actions),
     facts({
       For: row.role,
