@@ -8,13 +8,12 @@ from tests.support.plant import apply_line, line_with_workcenters
 
 @pytest.fixture
 async def admin(shared_site):
-    await shared_site.ensure("escalations-api")
+    await shared_site.ensure(*SERVICES)
     return await shared_site.company()
 
 
 @pytest.fixture
-async def plex(shared_site, admin):
-    await shared_site.ensure("outbox-sender", "hook-runner")
+async def plex(admin):
     async with PlexStandIn() as plex:
         await admin.outbox.put("/api/plex", plex.settings)
         yield plex
@@ -23,7 +22,6 @@ async def plex(shared_site, admin):
 @pytest.fixture
 async def sim(shared_site, admin):
     """The example line, with its machines running."""
-    await shared_site.ensure(*SERVICES)
     line, broker = line_with_workcenters(), shared_site.mosquitto
     async with SimLine(line, "127.0.0.1", broker.port, await apply_line(admin, line)) as sim:
         yield sim

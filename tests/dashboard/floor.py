@@ -1,5 +1,7 @@
 """Rows as a line parks them, and the checks that every page must pass."""
 
+import time
+
 PLACE = {"siteId": "site-1", "lineId": "line-1"}
 JAM = "U1, U2 stopped at cut-01: jam. Choose retry, manual, scrap."
 
@@ -39,6 +41,11 @@ async def centre(locator):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
-async def scan(page, text):
-    await page.keyboard.type(text)
-    await page.keyboard.press("Enter")
+async def scan(page, text, enters=1):
+    """Every key carries the same time, so it is one burst however slowly this machine delivers it."""
+    keyboard, at = await page.context.new_cdp_session(page), time.time()
+    enter = {"key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13}
+    for key in [{"key": character, "text": character} for character in text] + [enter] * enters:
+        for motion in ("keyDown", "keyUp"):
+            await keyboard.send("Input.dispatchKeyEvent", {"type": motion, "timestamp": at, **key})
+    await keyboard.detach()

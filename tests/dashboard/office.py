@@ -37,6 +37,13 @@ async def submit(page, label, values=None):
     await expect(dialog).to_have_count(0)
 
 
+async def delete(page, name):
+    """Deletes a record through its confirmation, and waits for it to leave the page."""
+    await press(page, f"Delete {name}").click()
+    await submit(page, "Delete")
+    await expect(press(page, f"Delete {name}")).to_have_count(0)
+
+
 async def shown_once(page, *labels):
     found = [await page.get_by_role("group", name=label, exact=True).inner_text() for label in labels]
     await submit(page, "I have saved it")

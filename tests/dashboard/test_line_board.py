@@ -6,7 +6,8 @@ from playwright.async_api import expect
 from floorline_sim.receiver import Receiver
 from tests.dashboard.floor import press, scan
 from tests.dashboard.looks import check_looks
-from tests.support.plant import route
+from tests.dashboard.office import entry, expect_error, submit
+from tests.support.plant import line_with_workcenters, route
 from tests.support.waiting import until
 
 
@@ -62,6 +63,15 @@ async def test_a_machine_shows_its_work_alarms_replies_and_refused_messages(brow
     await expect(dialog.get_by_role("row", name="Film")).to_contain_text("Warning")
     await check_looks(page)
 
+    await press(dialog, "Acknowledge").tap()
+    await expect(dialog.get_by_role("status")).to_have_text("Acknowledgement accepted.")
+    await press(dialog, "Changeover").tap()
+    await press(page, "Change over").tap()
+    await expect_error(entry(page, "To the recipe"), "Choose one.")
+    await entry(page, "To the recipe").select_option(label="RCP-BOND-A v1")
+    await submit(page, "Change over")
+    await expect(dialog.get_by_role("status")).to_have_text("Changeover accepted.")
+
     await dialog.get_by_role("tab", name="Messages").tap()
     await expect(dialog.get_by_role("cell", name="dispatch").first).to_be_visible()
     bond.connection.send_event(1000, b"not json")
@@ -78,16 +88,23 @@ async def test_a_machine_shows_its_work_alarms_replies_and_refused_messages(brow
 
 async def test_a_packer_signs_in_at_a_station_and_is_offered_no_commands(browser, admin, sim):
     ben = await admin.user("ben", "packer")
-    page = await browser.visit(ben, "/line")
+    await admin.gateway.put("/api/lines/site-1/line-2", line_with_workcenters("line-2"))
+    page = await browser.visit(ben, "/line?line=site-1/line-2")
     dialog = page.get_by_role("dialog")
+
+    await expect(tile(page, "cut-01")).to_contain_text("Never connected")
+    await check_looks(page)
+    await entry(page, "Line").select_option(label="site-1 / line-1")
+    await expect(tile(page, "cut-01")).to_contain_text("Idle")
 
     await tile(page, "cut-01").tap()
     await expect(dialog.get_by_text("No job")).to_be_visible()
+    await expect(dialog.get_by_text("let you park rows on the role cut-cell")).to_be_visible()
     await expect(page.get_by_role("button", name=re.compile("Start|Stop|Cause"))).to_have_count(0)
     await press(dialog, "Close").tap()
 
     await page.get_by_role("button", name="ben").tap()
-    await press(dialog, "packer").tap()
+    await press(dialog.locator(".tight", has_text="line-1"), "packer").tap()
     await expect(page.get_by_role("button", name="ben")).to_contain_text("at packer")
     assert (await ben.rows.get("/api/me"))["station"]["lineId"] == "line-1"
 

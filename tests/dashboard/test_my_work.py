@@ -3,7 +3,18 @@ from decimal import Decimal
 import pytest
 from playwright.async_api import expect
 
-from tests.dashboard.floor import JAM, card, centre, park, park_decision, park_handoff, press, resolution_of
+from tests.dashboard.floor import (
+    JAM,
+    card,
+    centre,
+    park,
+    park_decision,
+    park_handoff,
+    press,
+    resolution_of,
+    scan,
+)
+from tests.dashboard.office import submit
 
 
 @pytest.fixture
@@ -67,8 +78,7 @@ async def test_a_person_takes_units_records_lots_or_reports_a_problem(browser, a
 
     await press(page, "Record lots").nth(1).tap()
     for scanned in ("box", "LOT-9"):
-        await page.keyboard.type(scanned)
-        await page.keyboard.press("Enter")
+        await scan(page, scanned)
     await dialog.get_by_role("group", name="Used in").get_by_label("U2").uncheck()
     await press(dialog, "Save as received").tap()
     assert (await resolution_of(admin, with_lots))["trace"] == [
@@ -129,6 +139,22 @@ async def test_a_claim_shows_who_holds_the_row_and_keeps_others_off(browser, adm
 
     await press(page, "Details").tap()
     await expect(page.get_by_role("dialog").get_by_role("row").last).to_contain_text("Claimedana")
+
+
+async def test_a_row_is_handed_to_another_role_and_then_cancelled(browser, admin, ana):
+    path = f"/api/escalations/{(await park(admin, 'Sweep bay 4'))['id']}"
+    page = await browser.visit(admin)
+
+    await press(page, "Details").tap()
+    await press(page, "Reassign").tap()
+    await page.get_by_label("packer").check()
+    await submit(page, "Reassign")
+    await expect(card(page, "Sweep bay 4")).to_contain_text("packer")
+
+    await press(page, "Details").tap()
+    await press(page, "Cancel the row").tap()
+    await submit(page, "Cancel the row", {"Why?": "Done already"})
+    await admin.rows.when(path, role="packer", status="cancelled")
 
 
 async def test_nothing_moves_under_a_finger_and_then_the_urgent_comes_first(browser, admin, ana):

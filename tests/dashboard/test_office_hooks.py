@@ -1,11 +1,10 @@
 from decimal import Decimal
 
-import pytest
 from playwright.async_api import expect
 
 from tests.dashboard.floor import press
 from tests.dashboard.looks import check_looks
-from tests.dashboard.office import MARKUP, entry, expect_error, fill_in, row, submit, tab, top
+from tests.dashboard.office import MARKUP, delete, entry, expect_error, fill_in, row, submit, tab, top
 from tests.support.browser import DESKTOP
 from tests.support.plant import add_hook, add_workcenter
 
@@ -13,11 +12,6 @@ LIMIT = f"""function main({{ request }}) {{
   console.log("{MARKUP}");
   if (request.quantity > 200) return {{ veto: true, reason: "Ask the shift lead." }};
 }}"""
-
-
-@pytest.fixture(autouse=True)
-async def services(shared_site):
-    await shared_site.ensure("escalations-api", "outbox-sender", "hook-runner")
 
 
 async def test_a_script_is_written_corrected_and_taken_back_to_an_old_version(browser, admin):
@@ -46,6 +40,7 @@ async def test_a_script_is_written_corrected_and_taken_back_to_an_old_version(br
     await submit(page, "Save")
     [script] = await admin.hooks.items("/api/scripts")
     assert (script["version"], script["source"]) == (3, LIMIT)
+    await delete(page, "Limit")
 
 
 async def test_a_hook_is_tried_on_history_added_reordered_turned_off_and_deleted(browser, admin, plex):
@@ -84,8 +79,7 @@ async def test_a_hook_is_tried_on_history_added_reordered_turned_off_and_deleted
     await press(page, "Edit hook 2").click()
     await entry(page, "If it fails").select_option(label="Advisory: go ahead")
     await submit(page, "Save")
-    await press(page, "Delete hook 1").click()
-    await submit(page, "Delete")
+    await delete(page, "hook 1")
     [hook] = await admin.hooks.items("/api/hooks")
     assert (hook["number"], hook["enabled"], hook["required"]) == (2, False, False)
 
@@ -115,9 +109,18 @@ async def test_a_template_a_secret_and_a_host_serve_a_script_whose_run_and_mail_
 
     await tab(page, "Mail queue")
     await expect(row(page, f"Made {MARKUP}")).to_contain_text("Queued")
-    await press(page, "Delete this email").click()
-    await submit(page, "Delete")
+    async with page.expect_response("**/retry") as retried:
+        await press(page, "Retry").click()
+    assert (await retried.value).ok
+    await delete(page, "this email")
     await expect(page.get_by_text("No mail to show")).to_be_visible()
+    for name, record in {
+        "Email templates": "made",
+        "Secrets": "key",
+        "Allowed hosts": "mes.example.com:8443",
+    }.items():
+        await tab(page, name)
+        await delete(page, record)
 
     page = await browser.visit(await admin.user("quinn", "quality"), "/executions", DESKTOP)
     await row(page, "Out of paper").get_by_role("button").click()

@@ -122,3 +122,21 @@ async def test_a_move_waits_while_sending_is_paused_and_shows_in_its_requests_hi
     await submit(page, "Resume")
     await press(page, "MR/7").click()
     await expect(top(page).get_by_role("listitem").last).to_contain_text("S1: Sent")
+
+
+async def test_after_a_restore_a_queued_write_is_settled_and_never_sent(browser, shared_site, admin, plex):
+    await admin.outbox.post("/api/sender/pause")
+    db = await shared_site.database("outbox-sender")
+    await db.execute("UPDATE pauses SET after_restore = true WHERE company_id = $1", admin.company_id)
+    _, later = [await book(admin, quantity, "queued") for quantity in (5, 6)]
+    page = await browser.visit(admin, "/outbox", DESKTOP)
+
+    await press(row(page, "Production of 5"), "Settle").click()
+    await entry(page, "It is in Plex").check()
+    await submit(page, "Settle")
+    await press(page, "Resume sending").click()
+    await expect(top(page)).to_contain_text("The database was restored")
+    await submit(page, "Resume")
+
+    await ends(admin, later, "sent")
+    assert [booking["Quantity"] for booking in plex.bookings("production")] == [6]

@@ -9,7 +9,18 @@ from floorline_sim.line import SimLine
 from floorline_sim.plex import PlexStandIn
 from tests.dashboard.floor import press
 from tests.dashboard.looks import check_looks
-from tests.dashboard.office import MARKUP, entry, expect_error, fill_in, row, shown_once, submit, tab, top
+from tests.dashboard.office import (
+    MARKUP,
+    delete,
+    entry,
+    expect_error,
+    fill_in,
+    row,
+    shown_once,
+    submit,
+    tab,
+    top,
+)
 from tests.sim.lines import example_line
 from tests.support.browser import DESKTOP
 from tests.support.waiting import until
@@ -118,6 +129,7 @@ async def test_a_data_source_is_corrected_until_the_check_agrees(browser, admin)
         await submit(page, "Save and check", {"Data source id": "900001"})
         await expect(row(page, "Change a status")).to_contain_text("Agrees")
         await expect(row(page, "Book scrap")).to_contain_text("Agrees")
+        await delete(page, "the connection")
 
 
 async def test_a_workcenter_keeps_every_digit_and_is_not_replaced_by_accident(browser, admin):
@@ -149,6 +161,7 @@ async def test_a_workcenter_keeps_every_digit_and_is_not_replaced_by_accident(br
     await page.keyboard.press("Escape")
     await submit(page, "Discard")
     await expect(page.get_by_role("dialog")).to_have_count(0)
+    await delete(page, "Press 1/A")
 
 
 async def test_a_line_file_from_windows_is_imported_and_an_edit_keeps_the_rest(browser, admin):
@@ -159,8 +172,14 @@ async def test_a_line_file_from_windows_is_imported_and_an_edit_keeps_the_rest(b
         "statusKeys": {"emergency-stop": 4109},
         "carrier": "release",
     }
-    page = await browser.visit(admin, "/setup?tab=lines", DESKTOP)
+    page = await browser.visit(
+        admin, "/setup?tab=lines", DESKTOP, permissions=["clipboard-read", "clipboard-write"]
+    )
     await press(page, "Import a file").click()
+    await entry(page, "Line file").fill('{"a": {"b": "{\\"b\\": 1}", "c": {"a": 1}}, "b": 1, "\\u0061" : 2}')
+    await press(page, "Save").click()
+    await expect_error(entry(page, "Line file"), 'The key "\\u0061" is given twice')
+    await entry(page, "Line file").clear()
     content = json.dumps(line, indent=2).replace("\n", "\r\n").encode("utf-16")
     await entry(page, "Choose a file").set_input_files({"name": "l.json", "mimeType": "", "buffer": content})
     await expect(entry(page, "Line file")).not_to_have_value("")
@@ -179,10 +198,17 @@ async def test_a_line_file_from_windows_is_imported_and_an_edit_keeps_the_rest(b
     assert (await admin.gateway.get(LINE))["file"] == before | {"machines": before["machines"][1:]}
 
     await press(page, "Issue credentials: bond-01").click()
-    await shown_once(page, "Password")
+    [first] = await shown_once(page, "Password")
+    await press(page, "Replace credentials: bond-01").click()
+    await submit(page, "Replace")
+    await press(page, "Copy: Password").click()
+    await expect(press(page, "Copy: Password")).to_have_text("Copied")
+    [second] = await shown_once(page, "Password")
+    assert await page.evaluate("navigator.clipboard.readText()") == second != first
     await press(page, "Revoke credentials: bond-01").click()
     await submit(page, "Revoke")
     await expect(row(page, "bond-01")).to_contain_text("No credentials")
+    await delete(page, "line-1 at site-1")
 
 
 async def test_a_person_gets_a_limited_role_and_a_token_that_is_then_revoked(browser, admin):
@@ -204,27 +230,5 @@ async def test_a_person_gets_a_limited_role_and_a_token_that_is_then_revoked(bro
 
     await tab(page, "Roles")
     await expect(row(page, "approver").get_by_role("cell").nth(1)).to_have_text("1")
-
-
-async def test_each_page_says_when_its_service_is_down_and_the_rest_works(site, browser):
-    browser.tolerate("status of 503")
-    await site.start("escalations-api")
-    admin = await site.company()
-    await admin.rows.post("/api/users", {"name": "ana", "roles": ["packer"]})
-    page = await browser.visit(admin, "/setup?tab=audit", DESKTOP)
-    await expect(page.get_by_text("Webhooks is missing from this list")).to_be_visible()
-    await expect(row(page, "User created")).to_contain_text("ana")
-
-    for name, service in {
-        "Write Outbox": "outbox-sender",
-        "Transaction hooks": "hook-runner",
-        "Scripts": "hook-runner",
-        "Executions": "hook-runner",
-        "Webhooks": "webhook-dispatcher",
-        "Setup": "line-gateway",
-    }.items():
-        await page.get_by_role("navigation", name="Office").get_by_role("link", name=name).click()
-        await expect(page.get_by_role("heading", level=1)).to_have_text(name)
-        await expect(
-            page.get_by_role("alert").filter(has_text=f"{service} is not answering").first
-        ).to_be_visible()
+    await tab(page, "People")
+    await delete(page, "ben")

@@ -4,16 +4,27 @@ from playwright.async_api import expect
 from floorline_sim.receiver import Receiver
 from tests.dashboard.floor import press
 from tests.dashboard.looks import check_looks
-from tests.dashboard.office import MARKUP, entry, expect_error, fill_in, row, shown_once, submit, tab, top
+from tests.dashboard.office import (
+    MARKUP,
+    delete,
+    entry,
+    expect_error,
+    fill_in,
+    row,
+    shown_once,
+    submit,
+    tab,
+    top,
+)
 from tests.support.browser import DESKTOP
 from tests.support.waiting import until
+from tests.webhook_dispatcher.test_credentials import Identity
 
 BIG = 2**53 + 1
 
 
 @pytest.fixture
-async def receiver(shared_site, admin):
-    await shared_site.ensure("webhook-dispatcher")
+async def receiver():
     async with Receiver() as receiver:
         yield receiver
 
@@ -73,9 +84,11 @@ async def test_a_webhook_is_built_with_the_picker_and_the_preview_and_then_deliv
     await press(page, "Save").click()
     await expect(entry(page, "Private CA")).to_be_focused()
     await check_looks(page)
-    await entry(page, "Private CA").fill("")
+    await entry(page, "Private CA").fill(Identity("Plant CA").certificate)
     await press(page, "Save").click()
     [secret] = await shown_once(page, "Secret")
+
+    await expect(page.get_by_text("header X-Key, private CA")).to_be_visible()
 
     for station_id in (BIG - 1, BIG):
         await completed(admin, station_id)
@@ -151,3 +164,17 @@ async def test_the_queue_is_paused_skipped_and_purged_and_the_log_is_replayed(br
     await row(page, "Given up").get_by_role("button").click()
     await expect(row(top(page), "500")).to_be_visible()
     await expect(page.get_by_role("button", name="Replay")).to_have_count(0)
+
+
+async def test_a_waiting_message_is_retried_now_and_the_webhook_is_deleted(browser, admin, receiver):
+    webhook = await add_webhook(admin, receiver, retryDelaySec=3600, maxRetryDelaySec=3600)
+    receiver.answer_next("/in", 503)
+    await completed(admin, 1)
+    await admin.webhooks.when(f"/api/webhooks/{webhook['id']}", status="failing")
+    page = await browser.visit(admin, f"/webhooks?id={webhook['id']}&tab=queue", DESKTOP)
+    await expect(row(page, "No. 1")).to_contain_text("503")
+
+    await press(page, "Retry now").click()
+    await until(lambda: len(receiver.deliveries) == 2)
+    await delete(page, "Planning")
+    await expect(page.get_by_text("No webhooks yet")).to_be_visible()

@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 import httpx
 import pytest
 
-from escalations_api.dashboard.doorman import FREE_TRIES, LONGEST_WAIT_SEC
+from escalations_api.accounts.guesses import FREE_TRIES, LONGEST_WAIT_SEC
 from floorline_contracts.exact_json import loads
 from tests.support.waiting import until
 
@@ -161,25 +161,34 @@ async def test_an_open_page_extends_its_session_and_signing_out_ends_it(new_brow
     await until(the_copy_is_refused)
 
 
-async def test_guessing_is_slowed_on_every_replica_but_not_on_the_persons_own_tablet(new_browser, site):
-    replicas = await site.start("escalations-api", replicas=2)
-    await (await site.company()).user("ana", password=PASSWORD)
-    tablet, *guessers = (new_browser(replica.url) for replica in (replicas[0], *replicas))
-    await sign_in(tablet, "ana")
-    db = await site.database("escalations-api")
+@pytest.fixture
+async def replicas(shared_site, admin):
+    first, [second] = shared_site.replica("escalations-api"), await shared_site.start("escalations-api")
+    yield first, second
+    await second.kill()
 
-    for guessed in ("nobody", "ana"):
+
+async def test_guessing_is_slowed_on_every_replica_but_not_on_the_persons_own_tablet(
+    new_browser, shared_site, replicas, name
+):
+    tablet, *guessers = (new_browser(replica.url) for replica in (replicas[0], *replicas))
+    await sign_in(tablet, name)
+    db = await shared_site.database("escalations-api")
+    await db.execute("DELETE FROM sign_in_tries")  # those of earlier tests
+
+    for guessed in ("nobody", name):
         for n in range(FREE_TRIES):
             assert (await sign_in(guessers[n % 2], guessed, "guess")).status_code == 200
     assert await db.values("SELECT next_at > last_at FROM sign_in_tries") == [True, True]
 
     # Hours of guessing later, a burst gets one try, and the wait has stopped growing.
     await db.execute("UPDATE sign_in_tries SET tries = 5000, next_at = now()")
-    burst = await asyncio.gather(*(sign_in(guessers[n % 2], "ANA", "guess") for n in range(10)))
+    burst = await asyncio.gather(*(sign_in(guessers[n % 2], name.upper(), "guess") for n in range(10)))
     assert Counter(answer.status_code for answer in burst) == {200: 1, 429: 9}
-    slowed = await sign_in(guessers[0], "ana")
+    slowed = await sign_in(guessers[0], name)
     assert 0 < int(slowed.headers["retry-after"]) <= LONGEST_WAIT_SEC
-    assert (await sign_in(tablet, "ana")).status_code == 303
+    assert (await sign_in(tablet, name)).status_code == 303
 
     await db.execute("UPDATE sign_in_tries SET next_at = now()")
-    assert (await sign_in(guessers[0], "ana")).status_code == 303
+    assert (await sign_in(guessers[0], name)).status_code == 303
+    await db.execute("DELETE FROM sign_in_tries")

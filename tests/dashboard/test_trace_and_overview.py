@@ -49,7 +49,8 @@ async def scrapped(admin, plex, sim):
 async def test_quality_follows_a_lot_to_one_units_story_and_sees_the_shift(browser, admin, scrapped):
     page = await browser.visit(await admin.user("quinn", "quality"), "/trace", DESKTOP, timezone_id=ZONE)
     await page.get_by_label("Unit, carrier, container or lot").focus()
-    await scan(page, "LOT-7")
+    await scan(page, "lot 7")
+    await page.get_by_role("alert").get_by_role("link", name="LOT-7").click()
     await expect(page.get_by_role("heading", name="2 units used the lot LOT-7")).to_be_visible()
     await expect(page.get_by_role("row", name="U2")).to_contain_text("Done")
     await check_looks(page)
@@ -91,13 +92,14 @@ async def test_a_scan_opens_a_unit_over_the_page_and_presses_no_button(browser, 
     page.on("request", lambda request: request.method == "POST" and pressed.append(request.url))
 
     await press(page, "Retry").focus()
-    await scan(page, "U2")
-    await page.keyboard.press("Enter")  # some scanners end with CR and LF
+    await scan(page, "U2", enters=2)  # some scanners end with CR and LF
     await expect(dialog.get_by_role("heading", name="Unit U2")).to_be_visible()
     await expect(dialog.get_by_text(JAM)).to_be_visible()
     await check_looks(page)
     await scan(page, "NO SUCH/1")
     await expect(dialog.get_by_text("Nothing is known as NO SUCH/1")).to_be_visible()
+    await scan(page, "S-U1")
+    await expect(dialog.get_by_role("heading", name="In the container S-U1")).to_be_visible()
     await page.keyboard.press("Escape")
 
     await press(page, "Details").tap()
