@@ -3,6 +3,7 @@ import pytest
 from floorline_contracts.bus import SERVICES
 from floorline_sim.line import SimLine
 from floorline_sim.plex import PlexStandIn
+from tests.dashboard.windows import ThriftyVisitor
 from tests.support.plant import apply_line, line_with_workcenters
 
 
@@ -10,6 +11,18 @@ from tests.support.plant import apply_line, line_with_workcenters
 async def admin(shared_site):
     await shared_site.ensure(*SERVICES)
     return await shared_site.company()
+
+
+@pytest.fixture(scope="session")
+def spare_windows():
+    return []
+
+
+@pytest.fixture
+async def browser(chromium, spare_windows, shared_site, admin):
+    visitor = ThriftyVisitor(chromium, spare_windows, shared_site.replica("escalations-api").url)
+    yield visitor
+    assert await visitor.close() == []
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from tests.dashboard.floor import (
     scan,
 )
 from tests.dashboard.office import submit
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -180,14 +181,18 @@ async def test_nothing_moves_under_a_finger_and_then_the_urgent_comes_first(brow
     await expect(page.get_by_label("Serial")).to_have_value("half a ser")
 
 
-async def test_many_tabs_share_one_stream_and_hand_it_on(browser, admin, ana):
+async def test_tabs_share_one_stream_and_hand_it_on(browser, admin, ana):
     first = await browser.visit(ana)
     await expect(first.get_by_text("Nothing is waiting for you")).to_be_visible()
-    tabs = [await first.context.new_page() for _ in range(6)]
+    tabs, streams = [await first.context.new_page() for _ in range(2)], set()
     for tab in tabs:
+        tab.on("request", lambda request: request.url.endswith("/api/stream") and streams.add(request))
+        for ended in ("requestfailed", "requestfinished"):
+            tab.on(ended, lambda request: streams.discard(request))
         await tab.goto(first.url)
     await first.close()
 
     await park_decision(admin)
     for tab in tabs:
         await expect(tab.get_by_text(JAM)).to_be_visible()
+    await until(lambda: len(streams) == 1)

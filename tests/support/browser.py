@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from urllib.parse import urlsplit
 
 import pytest
@@ -34,7 +34,7 @@ class Visitor:
 
     def __init__(self, chromium):
         self._chromium = chromium
-        self._profiles = []
+        self._windows = AsyncExitStack()
         self._tolerated = []
         self._complaints = []
 
@@ -42,11 +42,18 @@ class Visitor:
         """For errors that the test provokes. Chromium logs each refusal, as in "status of 422"."""
         self._tolerated += patterns
 
-    async def open(self, url, device=TABLET, **options):
-        """`options` are those of Playwright's `new_context`."""
-        profile = await self._chromium.new_context(**{"locale": "en-GB", **device, **options})
-        self._profiles.append(profile)
+    async def new_window(self, options):
+        profile = await self._chromium.new_context(**options)
         profile.set_default_timeout(PATIENCE_MS)
+        return await profile.new_page()
+
+    async def close_window(self, page):
+        await page.context.close()
+
+    async def open(self, url, device=TABLET, *, cookies=(), **options):
+        """`options` are those of Playwright's `new_context`."""
+        page = await self.new_window({"locale": "en-GB", **device, **options})
+        self._windows.push_async_callback(self.close_window, page)
 
         def on_console(message):
             if message.type == "error":
@@ -56,10 +63,13 @@ class Visitor:
             if urlsplit(request.url).netloc != urlsplit(url).netloc and request.url.startswith("http"):
                 self._complaints.append(f"a request to another host: {request.url}")
 
-        profile.on("console", on_console)
-        profile.on("weberror", lambda failure: self._complaints.append(str(failure.error.stack)))
-        profile.on("request", on_request)
-        page = await profile.new_page()
+        def on_error(failure):
+            self._complaints.append(str(failure.error.stack))
+
+        for event, listener in {"console": on_console, "weberror": on_error, "request": on_request}.items():
+            page.context.on(event, listener)
+            self._windows.callback(page.context.remove_listener, event, listener)
+        await page.context.add_cookies(list(cookies))
         await page.goto(url)
         return page
 
@@ -87,13 +97,12 @@ class Visitor:
             "secure": False,
             "sameSite": "Lax",
         }
-        return await self.open(url + path, device, storage_state={"cookies": [cookie]}, **options)
+        return await self.open(url + path, device, cookies=[cookie], **options)
 
     async def close(self):
         """Gives the complaints that the test did not provoke."""
         complaints = list(self._complaints)
-        for profile in self._profiles:
-            await profile.close()
+        await self._windows.aclose()
         return [each for each in complaints if not any(re.search(known, each) for known in self._tolerated)]
 
 
