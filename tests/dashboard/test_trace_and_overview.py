@@ -47,7 +47,8 @@ async def scrapped(admin, plex, sim):
 
 
 async def test_quality_follows_a_lot_to_one_units_story_and_sees_the_shift(browser, admin, scrapped):
-    page = await browser.visit(await admin.user("quinn", "quality"), "/trace", DESKTOP, timezone_id=ZONE)
+    page = await browser.visit(await admin.user("quinn", "quality"), "/", DESKTOP, timezone_id=ZONE)
+    await page.get_by_role("link", name="Trace a unit or a lot").click()
     await page.get_by_label("Unit, carrier, container or lot").focus()
     await scan(page, "lot 7")
     await page.get_by_role("alert").get_by_role("link", name="LOT-7").click()
