@@ -1,5 +1,7 @@
 PYTHON ?= python3
 export PYTHON
+# The tests start hundreds of Python processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 BIN := .venv/bin
 COMPOSE ?= docker compose

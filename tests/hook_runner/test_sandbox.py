@@ -184,18 +184,24 @@ async def test_time_spent_waiting_for_a_worker_is_not_the_scripts(pool):
     await asyncio.gather(*hung)
 
 
-async def test_a_crowd_of_slow_runs_gives_way_and_their_workers_are_not_kept():
-    async with Pool(8) as pool:
+async def test_a_crowd_of_busy_runs_gives_way_and_runs_that_only_wait_do_not():
+    async with Pool(16) as pool:
         held, ours = Held(), os.getpriority(os.PRIO_PROCESS, 0)
-        runs = [asyncio.create_task(run(pool, main("secrets.get('a')"), host=held)) for _ in range(4)]
+        waiting = [asyncio.create_task(run(pool, main("secrets.get('a')"), host=held)) for _ in range(4)]
+        await until(lambda: held.calls == 4)
+        only_waiting = set(pool.workers)
+        busy = [asyncio.create_task(run(pool, main("for (;;) {}"))) for _ in range(4)]
 
         def gave_way():
             return [worker for worker in pool.workers if os.getpriority(os.PRIO_PROCESS, worker.pid) != ours]
 
         await until(lambda: len(gave_way()) == 2)
+        assert only_waiting.isdisjoint(gave_way())
+        for task in busy:
+            task.cancel()
         held.let_go.set()
-        await asyncio.gather(*runs)
-        assert (len(pool.workers), gave_way()) == (2, [])
+        await asyncio.wait(waiting + busy)
+        assert pool.workers == only_waiting
 
         for worker in pool.workers:
             worker.last_used -= 60

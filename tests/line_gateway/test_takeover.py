@@ -112,4 +112,4 @@ async def test_every_route_ends_and_no_job_runs_twice(site):
             return not await plant.rows("handoff", status="pending")
 
         await until(the_recall_is_whole)
-        assert not any('"level": "error"' in replica.log for replica in replicas)
+        assert [error for replica in replicas for error in replica.errors] == []

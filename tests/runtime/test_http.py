@@ -119,7 +119,7 @@ async def test_a_caller_that_hangs_up_mid_body_stores_nothing_and_is_no_error(ad
     await reader.read()
     writer.close()
     assert await admin.hooks.items("/api/marks") == []
-    assert '"level": "error"' not in tally.log
+    assert tally.errors == []
 
 
 async def test_fields_sent_to_a_call_that_takes_none_are_not_ignored(admin):

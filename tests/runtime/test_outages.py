@@ -39,4 +39,4 @@ async def test_services_say_what_is_down_and_carry_on_when_it_is_back(fragile_si
         "after it came back empty",
     ]
     assert [kept["id"] for kept in await admin.hooks.items("/api/marks")] == [mark["id"]]
-    assert '"level": "error"' not in tally.log + latecomer.log
+    assert tally.errors + latecomer.errors == []

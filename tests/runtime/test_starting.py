@@ -52,7 +52,7 @@ async def test_no_call_is_served_before_the_key_has_been_checked(module_site, st
 
 async def test_replicas_that_start_together_migrate_once(site, start_tally):
     replicas = await start_tally(site, 3)
-    assert not any('"level": "error"' in replica.log for replica in replicas)
+    assert [error for replica in replicas for error in replica.errors] == []
     db = await site.database("hook-runner")
     assert await db.values("SELECT version_num FROM alembic_version") == ["0001"]
 
@@ -68,7 +68,7 @@ async def test_a_user_who_only_owns_the_database_is_enough(site, start_tally):
     admin = await site.company()
     await admin.hooks.post("/api/marks")
     await until(lambda: site.identity.value("SELECT term FROM hook_runner.marks"))
-    assert '"level": "error"' not in replica.log
+    assert replica.errors == []
 
 
 async def test_a_database_from_a_newer_release_is_left_alone(site):

@@ -57,6 +57,10 @@ class Replica:
     def log(self):
         return self.child.log.read_text()
 
+    @property
+    def errors(self):
+        return [line for line in self.log.splitlines() if '"level": "error"' in line]
+
     async def start(self):
         self.frozen = self.ready = False
         await self.child.start()

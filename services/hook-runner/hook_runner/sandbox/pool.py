@@ -13,7 +13,8 @@ from hook_runner.sandbox.shares import Claim, Shares
 
 # Most runs take under a millisecond, so waiting this long for a busy worker beats starting another.
 _PATIENCE_SEC = 0.03
-_SLOW_SEC = 0.25
+_WATCH_EVERY_SEC = 0.1
+_SLOW_CPU_SEC = 0.03
 _SLOW_AT_FULL_PRIORITY = 2
 _SPARE_IDLE_SEC = 3
 _LAST_IDLE_SEC = 300
@@ -24,6 +25,7 @@ class Pool:
     def __init__(self, most: int) -> None:
         self._shares = Shares(most)
         self._idle: asyncio.LifoQueue[Worker] = asyncio.LifoQueue()
+        self._watches: dict[Worker, asyncio.TimerHandle] = {}
         self._slow: set[Worker] = set()
         self.workers: set[Worker] = set()
 
@@ -38,11 +40,11 @@ class Pool:
         """The job's time counts from when a worker has it. `fresh` asks for a process never used."""
         async with self._shares.one(claim):
             worker = await (self._start() if fresh else self._take())
-            watch = asyncio.get_running_loop().call_later(_SLOW_SEC, self._is_slow, worker)
+            self._watch_soon(worker, None)
             try:
                 return await worker.run(job, host)
             finally:
-                watch.cancel()
+                self._watches.pop(worker).cancel()
                 self._slow.discard(worker)
                 if worker.reusable:
                     self._idle.put_nowait(worker)
@@ -85,8 +87,20 @@ class Pool:
                 low = middle + 1
         return low
 
-    def _is_slow(self, worker: Worker) -> None:
-        """A crowd of endless loops gets only spare CPU time. A lone script with work to do is spared."""
+    def _watch_soon(self, worker: Worker, cpu_at_first_look: float | None) -> None:
+        loop = asyncio.get_running_loop()
+        self._watches[worker] = loop.call_later(_WATCH_EVERY_SEC, self._watch, worker, cpu_at_first_look)
+
+    def _watch(self, worker: Worker, cpu_at_first_look: float | None) -> None:
+        """A crowd of endless loops gets only spare CPU time.
+
+        A lone script with work to do is spared, and so are any that only wait, as for an HTTP answer.
+        """
+        cpu = worker.cpu_sec()
+        since = cpu if cpu_at_first_look is None else cpu_at_first_look
+        if cpu - since < _SLOW_CPU_SEC:
+            self._watch_soon(worker, since)
+            return
         self._slow.add(worker)
         if len(self._slow) > _SLOW_AT_FULL_PRIORITY:
             worker.give_way()

@@ -97,6 +97,13 @@ class Worker:
         self._jobs.close()
         os.close(self._lifeline)
 
+    def cpu_sec(self) -> float:
+        """Zero once the process is gone."""
+        with suppress(OSError):
+            user, system = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+            return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        return 0
+
     def give_way(self) -> None:
         self._gave_way = True
         with suppress(ProcessLookupError, PermissionError):

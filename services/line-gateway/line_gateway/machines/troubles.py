@@ -89,7 +89,7 @@ def result_unreadable(floor: Floor, machine: Machine, unit_id: str, reason: str)
 
 def writes_unsent(floor: Floor, machine: Machine, write: Write) -> None:
     text = (
-        f"A {write.kind} write of {machine.id} did not reach Plex. {write.result}"
-        f" Look in the Write Outbox for others of {write.workcenter}."
+        f"A {write.kind} write of {machine.id} did not reach Plex."
+        f" Look in the Write Outbox for others of {write.workcenter}. {write.result}"
     )
     begin(floor, machine, UNSENT, text, {"writeId": write.id, "workcenter": write.workcenter})
