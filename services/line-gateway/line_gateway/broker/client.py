@@ -5,6 +5,7 @@ import logging
 import socket
 import ssl
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -38,7 +39,8 @@ class Client(aiomqtt.Client):
 
         def watch() -> None:
             if sock.fileno() >= 0:
-                self._loop.add_writer(sock.fileno(), client.loop_write)
+                with suppress(RuntimeError):  # uvloop has seen the socket fail, and the reader is being told
+                    self._loop.add_writer(sock.fileno(), client.loop_write)
 
         self._loop.call_soon_threadsafe(watch)
 
