@@ -22,7 +22,7 @@ async def measure(stack, plan):
         batched = Figure("/s")
 
         for target, count in contenders.values():
-            await stations.rate(target, plan.size(count // 2))  # warms it up
+            await stations.rate(target, plan.size(count))  # warms it up
         for _ in range(plan.runs):
             for name, (target, count) in contenders.items():
                 with stack.costs(f"{name}, an event", plan.size(count)):

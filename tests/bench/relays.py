@@ -89,7 +89,7 @@ async def celery_relay(stack, stations):
     quiet = ("--loglevel=error", "--without-gossip", "--without-mingle", "--without-heartbeat")
     webhooks = stations.for_a_peer()
     async with (
-        stack.peer("Celery", *celery, *quiet, WEBHOOKS=webhooks),
+        stack.peer("Celery", *celery, "--concurrency=4", *quiet, WEBHOOKS=webhooks),
         stack.fastapi("celery_relay", WEBHOOKS=webhooks) as target,
     ):
         yield target

@@ -2,7 +2,6 @@
 module.exports = {
   uiHost: "127.0.0.1",
   flowFile: `${__dirname}/node_red_flow.json`,
-  readOnly: true,
   httpAdminRoot: false,
   credentialSecret: false,
   telemetry: { enabled: false },
