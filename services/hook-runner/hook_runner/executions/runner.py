@@ -47,9 +47,6 @@ class Run:
     execution: Execution
     letters: list[Letter]
 
-    def without_mail(self) -> Self:
-        return replace(self, letters=[])
-
 
 class Runner:
     def __init__(self, pool: Pool, vault: Vault, outbound: Outbound, registry: CollectorRegistry) -> None:

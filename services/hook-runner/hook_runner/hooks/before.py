@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from floorline_contracts.hooks import Hooked, RunBeforeHooks, Verdict
-from floorline_runtime.db.database import Database, Queries, Record, Tx
-from floorline_runtime.db.shared_commit import Shared, SharedCommit
+from floorline_runtime.db.database import Database, Queries, Record
+from floorline_runtime.db.shared_commit import Shared
 from floorline_runtime.problems import Unavailable
+from hook_runner.executions import store
 from hook_runner.executions.runner import Code, Run, Runner
 from hook_runner.executions.store import Journal
 from hook_runner.hooks.answers import Answer
@@ -29,9 +30,10 @@ FROM unnest($1::text[], $2::text[], $3::int[]) WITH ORDINALITY AS asked (company
 ORDER BY place
 """
 
-_STORE = """
+_STORE = f"""
+WITH ran AS ({store.ADD})
 INSERT INTO verdicts (company_id, ref, attempt, verdict)
-SELECT * FROM unnest($1::text[], $2::text[], $3::int[], $4::json[]) ORDER BY 1, 2, 3
+SELECT * FROM unnest($2::text[], $3::text[], $4::int[], $5::json[]) ORDER BY 1, 2, 3
 ON CONFLICT DO NOTHING RETURNING company_id, ref, attempt
 """
 
@@ -47,11 +49,12 @@ class Decided:
 
 class BeforeHooks:
     def __init__(self, db: Database, setups: Setups, runner: Runner, journal: Journal) -> None:
+        self._db = db
         self._setups = setups
         self._runner = runner
         self._journal = journal
         self._known = Shared(partial(_known, db))
-        self._commit = SharedCommit(db, self._store)
+        self._commit = Shared(self._store)
         self._deciding: dict[Attempt, asyncio.Task[Verdict]] = {}
         self._calls: Counter[str] = Counter()
 
@@ -91,19 +94,27 @@ class BeforeHooks:
         verdict = await reach_verdict(hooks, call.hooked, run)
         return await self._commit.submit(Decided(attempt, verdict, runs))
 
-    async def _store(self, tx: Tx, decided: list[Decided]) -> list[Verdict]:
+    async def _store(self, decided: list[Decided]) -> list[Verdict]:
         """Where another replica was first, its verdict and its mail stand. Our runs still happened."""
-        columns = zip(*((*each.attempt, each.verdict) for each in decided), strict=True)
-        won = {tuple(row) for row in await tx.rows(_STORE, *columns)}
-        runs = [run if d.attempt in won else run.without_mail() for d in decided for run in d.runs]
-        await self._journal.add(tx, runs)
-        return [d.verdict if d.attempt in won else await _stored(tx, d.attempt) for d in decided]
+        if any(run.letters for each in decided for run in each.runs):
+            async with self._db.transaction() as tx:
+                won = await _add(tx, decided)
+                await self._journal.queue_mail(tx, [r for d in decided if d.attempt in won for r in d.runs])
+        else:
+            won = await _add(self._db, decided)  # a write waits, and a transaction is two more round trips
+        return [d.verdict if d.attempt in won else await _stored(self._db, d.attempt) for d in decided]
+
+
+async def _add(db: Queries, decided: list[Decided]) -> set[tuple[object, ...]]:
+    executions = store.executions_of([run for each in decided for run in each.runs])
+    columns = zip(*((*each.attempt, each.verdict) for each in decided), strict=True)
+    return {tuple(row) for row in await db.rows(_STORE, executions, *columns)}
 
 
 async def _known(db: Queries, attempts: list[Attempt]) -> list[Record]:
     return await db.rows(_KNOWN, *zip(*attempts, strict=True))
 
 
-async def _stored(tx: Tx, attempt: Attempt) -> Verdict:
-    [known] = await _known(tx, [attempt])
+async def _stored(db: Queries, attempt: Attempt) -> Verdict:
+    [known] = await _known(db, [attempt])
     return Verdict.model_validate(known["verdict"])
