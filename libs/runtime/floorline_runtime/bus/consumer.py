@@ -4,6 +4,7 @@ The cursor commits with the effect, and the ack follows. What was seen before is
 and every few seconds besides, the source is asked for whatever follows the cursor.
 """
 
+import asyncio
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from floorline_runtime.workers import Wakeup, Workers
 
 CATCH_UP_EVERY_SEC = 5.0
 _ANSWER_SEC = 3.0
+# No machine or tablet waits on what these apply, so when it is busy they gather more for each commit.
+_UNHURRIED: tuple[ServiceName, ...] = ("outbox-sender", "hook-runner", "webhook-dispatcher")
 
 # Gives the cursor as it was, and moves it past the run unless something is missing before that.
 _ADVANCE = """
@@ -139,6 +142,8 @@ class Follower:
         del self._inbox[: len(taken)]
         for _, message in taken:
             await ack(message)
+        if self._subscriber in _UNHURRIED:
+            await asyncio.sleep(min(0.01 * sum(batch.lines.count("\n") for batch, _ in taken), 0.1))
 
     async def _catch_up(self) -> None:
         call = CatchUp(subscriber=self._subscriber, cursors=await self._cursors.read(self._topics))
