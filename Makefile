@@ -21,7 +21,7 @@ install: ## Install what is missing; the command is then .venv/bin/floorline
 
 test: lint ## Install what is missing, then run lint, types and tests
 	@sh deploy/install-system.sh --tests
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 lint: tools ## Check style, types and imports
 	$(BIN)/ruff check
