@@ -10,7 +10,7 @@ set -eu
 PYTHON=${PYTHON:-python3}
 POLICY=/usr/sbin/policy-rc.d
 NO_CLUSTER=/etc/postgresql-common/createcluster.d/floorline.conf
-SERVERS="postgresql rabbitmq-server mosquitto epmd caddy prometheus"
+SERVERS="postgresql rabbitmq-server mosquitto epmd caddy prometheus dbus"
 
 fail() {
     printf '%s\n' "$@" >&2

@@ -7,6 +7,7 @@ name, each fixed port a free one, and each mount a path on this machine.
 import os
 import random
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -35,7 +36,7 @@ def make_deploy(folder, **variables):
         "deploy",
         "COMPOSE=echo",
         "NAMES=mes.plant.test 10.0.0.5",
-        f"PYTHON={sys.executable} -S",
+        f"PYTHON={shlex.quote(sys.executable)} -S",
     ]
     env = {"PATH": os.environ["PATH"], **variables}
     return subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True, text=True).stdout

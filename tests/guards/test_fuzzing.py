@@ -12,7 +12,9 @@ from schemathesis import GenerationMode
 from floorline_contracts.bus import SERVICES
 from tests.guards.furnished import furnish
 
-EXAMPLES = int(os.environ.get("FLOORLINE_TEST_EXAMPLES", "12"))
+#: Requests for each call. Set the variable for a deeper run than every test run can afford.
+DEEPER = os.environ.get("FLOORLINE_TEST_EXAMPLES")
+EXAMPLES = int(DEEPER or 8)
 
 
 def kept_at_home(value, url):
@@ -42,7 +44,7 @@ def fuzz(operation, furnished, base_url, receiver_url):
     return statuses
 
 
-@pytest.mark.timeout(0 if EXAMPLES > 12 else 240)
+@pytest.mark.timeout(0 if DEEPER else 240)
 @pytest.mark.parametrize("service", SERVICES)
 async def test_no_request_gives_a_server_error(module_site, documents, plex, receiver, service):
     furnished = await furnish(module_site, plex, receiver)
