@@ -13,9 +13,9 @@ _hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
 
 
 def generate() -> str:
-    """About 79 bits, in letters that are easy to tell apart and to type on a tablet."""
+    """About 77 bits, easy to tell apart and to type on a tablet, and with no vowels to spell words."""
     return "-".join(
-        "".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(4)) for _ in range(4)
+        "".join(secrets.choice("bcdfghjkmnpqrstvwxyz23456789") for _ in range(4)) for _ in range(4)
     )
 
 
