@@ -4,8 +4,7 @@ import pytest
 from playwright.async_api import expect
 
 from floorline_cli.stack.process import free_port
-from floorline_contracts.bus import SERVICES
-from floorline_runtime.runtime import schema_of
+from floorline_contracts.bus import SERVICES, snake_name
 from tests.dashboard.floor import JAM, park, park_decision, press
 from tests.dashboard.looks import check_looks
 from tests.dashboard.office import row
@@ -17,7 +16,7 @@ async def replica(shared_site):
     """A second escalations-api, which reaches none of the other services."""
     await shared_site.ensure(*SERVICES)
     nowhere = {
-        f"{schema_of(name)}_url": f"http://127.0.0.1:{free_port()}"
+        f"{snake_name(name)}_url": f"http://127.0.0.1:{free_port()}"
         for name in SERVICES
         if name != "escalations-api"
     }

@@ -1,34 +1,14 @@
 """The line that these tests run on."""
 
-from copy import deepcopy
+from tests.sim.lines import example_line
 
 STATIONS = ["cut-01", "bond-01", "inspect-01", "packer"]
-
-
-def machine(process, cycle_sec, *versions):
-    return {
-        "machineId": f"{process}-01",
-        "process": process,
-        "role": f"{process}-cell",
-        "carrier": "none",
-        "cycleSec": cycle_sec,
-        "queueDepth": 4,
-        "recipes": {f"RCP-{process.upper()}-A": list(versions)},
-        "allowedSoftware": ["1.4.0"],
-    }
-
-
-LINE = {
-    "siteId": "site-1",
-    "lineId": "line-1",
-    "roles": {"exit": "packer", "operator": "line-operator", "receivers": ["bonder"]},
-    "machines": [machine("cut", 6, "1"), machine("bond", 8, "1", "2"), machine("inspect", 4, "1")],
-}
+LINE = example_line()
 
 
 def line(**changes):
     """`cut={…}` changes that machine, and any other name changes the file's own field."""
-    file = deepcopy(LINE)
+    file = example_line()
     for spec in file["machines"]:
         spec |= changes.pop(spec["process"], {})
     return file | changes

@@ -7,10 +7,9 @@ import sys
 import pytest
 
 from floorline_cli.commands import demo_plant
-from floorline_contracts.bus import SERVICES
+from floorline_contracts.bus import SERVICES, snake_name
 from floorline_contracts.rows import AddRowItem, NewItem
 from floorline_runtime.identity import passwords, setup
-from floorline_runtime.runtime import schema_of
 from tests.support.api import Api
 from tests.support.plant import apply_line, line_with_workcenters
 from tests.support.site import as_environment
@@ -21,7 +20,7 @@ from tests.support.waiting import until
 async def floorline(module_site):
     await module_site.start("escalations-api", "line-gateway")
     urls = {
-        f"{schema_of(name)}_url": f"http://127.0.0.1:{module_site.first_ports[name]}" for name in SERVICES
+        f"{snake_name(name)}_url": f"http://127.0.0.1:{module_site.first_ports[name]}" for name in SERVICES
     }
 
     async def run(*arguments, status=0):

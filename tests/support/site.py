@@ -16,11 +16,10 @@ import httpx
 
 from floorline_cli.stack.mosquitto import Mosquitto
 from floorline_cli.stack.process import Child, free_port
-from floorline_contracts.bus import SERVICES
+from floorline_contracts.bus import SERVICES, snake_name
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.schema import migrate
 from floorline_runtime.identity import setup
-from floorline_runtime.runtime import schema_of
 from floorline_runtime.settings import Settings
 from tests.support.api import Account
 from tests.support.peer import Peer
@@ -29,7 +28,7 @@ open_sites = []
 
 
 def service_named(name):
-    return importlib.import_module(f"{schema_of(name)}.app").SERVICE
+    return importlib.import_module(f"{snake_name(name)}.app").SERVICE
 
 
 def as_environment(settings):
@@ -169,7 +168,7 @@ class Site:
 
     async def database(self, service):
         """A service's own tables, for what no API can arrange or show."""
-        return await self._opened.enter_async_context(Database(self.database_url, schema_of(service)))
+        return await self._opened.enter_async_context(Database(self.database_url, snake_name(service)))
 
     async def delete_queues(self):
         async with await aio_pika.connect(self.servers.rabbitmq.url) as connection:
@@ -186,7 +185,7 @@ class Site:
             return self.settings | {"mqtt_url": self.mosquitto.url}
         if service == "escalations-api":
             urls = {
-                f"{schema_of(name)}_url": f"http://127.0.0.1:{port}"
+                f"{snake_name(name)}_url": f"http://127.0.0.1:{port}"
                 for name, port in self.first_ports.items()
             }
             return self.settings | urls

@@ -10,9 +10,8 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from floorline_cli.commands.reach import Target
-from floorline_contracts.bus import SERVICES, ServiceName
+from floorline_contracts.bus import SERVICES, ServiceName, snake_name
 from floorline_runtime.db.database import Database, DatabaseDown
-from floorline_runtime.runtime import schema_of
 
 READY = "ready"
 
@@ -39,7 +38,7 @@ async def take(target: Target) -> list[Report]:
         if url := target.urls.get(service):
             await _ask_the_service(report, http, url)
         with suppress(DatabaseDown, asyncpg.PostgresError):  # the service's own state says why
-            async with Database(target.database_url, schema_of(service)) as db:
+            async with Database(target.database_url, snake_name(service)) as db:
                 report.replicas = await _replicas(db)
         return report
 

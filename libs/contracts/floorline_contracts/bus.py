@@ -24,6 +24,11 @@ TOPICS: dict[str, tuple[ServiceName, ...]] = {
 }
 
 
+def snake_name(service: ServiceName) -> str:
+    """How a service is spelled as a package, as a schema and in a setting."""
+    return service.replace("-", "_")
+
+
 class Event(Model):
     """Something that happened, or a request that needs no reply. It is applied once, in order."""
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from fastapi import APIRouter
 
-from floorline_contracts.bus import CatchUp, ServiceName
+from floorline_contracts.bus import CatchUp, ServiceName, snake_name
 from floorline_runtime import audit, tables
 from floorline_runtime.bus.calls import Calls
 from floorline_runtime.bus.connection import Bus, Receivers
@@ -34,13 +34,9 @@ from floorline_runtime.workers import RETRY_SEC, Workers, report
 _RELAY = "events"
 
 
-def schema_of(service: ServiceName) -> str:
-    return service.replace("-", "_")
-
-
 def shared_lineages(service: ServiceName) -> list[Lineage]:
     """The tables that the runtime needs, before the service's own."""
-    return [IDENTITY, Lineage(schema_of(service), tables.metadata, tables.MIGRATIONS, "runtime_version")]
+    return [IDENTITY, Lineage(snake_name(service), tables.metadata, tables.MIGRATIONS, "runtime_version")]
 
 
 class Runtime:
@@ -55,7 +51,7 @@ class Runtime:
         self._opened = AsyncExitStack()
         self.db = Database(
             settings.database_url.get_secret_value(),
-            schema_of(service),
+            snake_name(service),
             connections=settings.database_connections,
         )
         self.vault = Vault(settings.secret_key.get_secret_value())

@@ -8,9 +8,9 @@ from typing import Generic, TypeVar
 from fastapi import APIRouter
 from sqlalchemy import MetaData
 
-from floorline_contracts.bus import ServiceName
+from floorline_contracts.bus import ServiceName, snake_name
 from floorline_runtime.db.schema import Lineage
-from floorline_runtime.runtime import Runtime, schema_of, shared_lineages
+from floorline_runtime.runtime import Runtime, shared_lineages
 from floorline_runtime.settings import Settings
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
@@ -27,4 +27,4 @@ class Service(Generic[SettingsT]):
     wire: Callable[[Runtime, SettingsT], list[APIRouter]]
 
     def lineages(self) -> list[Lineage]:
-        return [*shared_lineages(self.name), Lineage(schema_of(self.name), self.tables, self.migrations)]
+        return [*shared_lineages(self.name), Lineage(snake_name(self.name), self.tables, self.migrations)]

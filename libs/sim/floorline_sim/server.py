@@ -1,6 +1,7 @@
 """The HTTP server under each stand-in."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from typing import Self
 
 from aiohttp import web
@@ -21,7 +22,7 @@ def hang_up(request: web.BaseRequest) -> web.Response:
     return web.Response(status=500)
 
 
-class Server:
+class Server(ABC):
     """An async context manager. `port` 0 takes a free one, which it keeps through `down` and `up`."""
 
     def __init__(self, port: int = 0, *, bind: str = LOOPBACK) -> None:
@@ -33,8 +34,8 @@ class Server:
     def url(self) -> str:
         return f"http://{self.bind}:{self.port}"
 
-    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        raise NotImplementedError
+    @abstractmethod
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse: ...
 
     async def up(self) -> None:
         if not self._runner:

@@ -1,7 +1,6 @@
 """How the commands that work on a line read its file and reach line-gateway."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from floorline_cli.commands.broker import trusting
-from floorline_cli.commands.reach import fail
+from floorline_cli.commands.reach import fail, running_stack
 
 if TYPE_CHECKING:
     from floorline import Client
@@ -40,11 +39,7 @@ def local_stack(folder: Path | None, url: str | None) -> dict[str, Any] | None:
     """Its stack.json, unless a deployment is meant."""
     if url and not folder:
         return None
-    stack_file = (folder or Path(".floorline")) / "stack.json"
-    if not stack_file.exists():
-        raise fail(f"No stack is running in {stack_file.parent}. Give its --dir, or --url and --token.")
-    stack: dict[str, Any] = json.loads(stack_file.read_bytes())
-    return stack
+    return running_stack(folder, otherwise="--url and --token")
 
 
 def as_admin(

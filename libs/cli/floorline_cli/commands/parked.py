@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from floorline_cli.commands.reach import StackFolder, with_database
-from floorline_contracts.bus import SERVICES
+from floorline_contracts.bus import SERVICES, snake_name
 
 if TYPE_CHECKING:
     from floorline_runtime.db.database import Database
@@ -15,9 +15,7 @@ app = typer.Typer(help=__doc__, no_args_is_help=True)
 
 async def _tables(db: "Database") -> dict[str, str]:
     """A service that has never started has no tables yet."""
-    from floorline_runtime.runtime import schema_of
-
-    tables = {service: f"{schema_of(service)}.parked_events" for service in SERVICES}
+    tables = {service: f"{snake_name(service)}.parked_events" for service in SERVICES}
     return {
         service: table for service, table in tables.items() if await db.value("SELECT to_regclass($1)", table)
     }

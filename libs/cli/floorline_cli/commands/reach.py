@@ -6,11 +6,11 @@ import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from floorline_contracts.bus import SERVICES, ServiceName
+from floorline_contracts.bus import SERVICES, ServiceName, snake_name
 
 if TYPE_CHECKING:
     from floorline_runtime.db.database import Database
@@ -30,6 +30,15 @@ def fail(message: str) -> typer.Exit:
     return typer.Exit(1)
 
 
+def running_stack(folder: Path | None, *, otherwise: str) -> dict[str, Any]:
+    """A local stack's stack.json. `otherwise` is what the user can do if there is none."""
+    stack_file = (folder or Path(".floorline")) / "stack.json"
+    if not stack_file.exists():
+        raise fail(f"No stack is running in {stack_file.parent}. Give its --dir, or {otherwise}.")
+    stack: dict[str, Any] = json.loads(stack_file.read_bytes())
+    return stack
+
+
 @dataclass(frozen=True)
 class Target:
     database_url: str
@@ -38,16 +47,9 @@ class Target:
 
 def target(folder: Path | None) -> Target:
     if folder is None and (database_url := os.environ.get("FLOORLINE_DATABASE_URL")):
-        urls = {
-            name: os.environ.get(f"FLOORLINE_{name.replace('-', '_').upper()}_URL", "") for name in SERVICES
-        }
+        urls = {name: os.environ.get(f"FLOORLINE_{snake_name(name).upper()}_URL", "") for name in SERVICES}
         return Target(database_url, {name: url.rstrip("/") for name, url in urls.items() if url})
-    stack_file = (folder or Path(".floorline")) / "stack.json"
-    if not stack_file.exists():
-        raise fail(
-            f"No stack is running in {stack_file.parent}. Give its --dir, or set FLOORLINE_DATABASE_URL."
-        )
-    stack = json.loads(stack_file.read_bytes())
+    stack = running_stack(folder, otherwise="set FLOORLINE_DATABASE_URL")
     return Target(stack["databaseUrl"], stack["urls"])
 
 

@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from floorline_contracts.bus import ServiceName
+from floorline_contracts.bus import ServiceName, snake_name
 
 
 def serve(service: Annotated[ServiceName, typer.Argument(help="The service to run.")]) -> None:
     """Run one service, from FLOORLINE_* settings."""
     from floorline_runtime import serve as runner
 
-    runner.serve(importlib.import_module(f"{service.replace('-', '_')}.app").SERVICE)
+    runner.serve(importlib.import_module(f"{snake_name(service)}.app").SERVICE)

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from floorline_cli.commands.reach import fail
 from floorline_cli.stack.programs import StackError
 
 
@@ -20,5 +21,4 @@ def up(
     try:
         local.run(folder.expanduser().resolve(), demo=demo)
     except (StackError, OSError) as error:
-        typer.secho(f"Floorline cannot start. {error}", fg="red", err=True)
-        raise typer.Exit(1) from None
+        raise fail(f"Floorline cannot start. {error}") from None

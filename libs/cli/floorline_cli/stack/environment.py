@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from floorline_cli.stack.folder import StackAccess
 from floorline_cli.stack.process import HOST
-from floorline_contracts.bus import ServiceName
-
-PREFIX = "FLOORLINE_"
+from floorline_contracts.bus import ServiceName, snake_name
+from floorline_runtime.settings import PREFIX
 
 
 def http_url(port: int) -> str:
@@ -58,7 +57,7 @@ class Wiring:
             case "escalations-api":
                 for other, url in self.urls.items():
                     if other != service:
-                        settings[f"{other.replace('-', '_').upper()}_URL"] = url
+                        settings[f"{snake_name(other).upper()}_URL"] = url
                 if self.demo:
                     settings["DEMO_URL"] = http_url(self.access.demo_port)
         return settings

@@ -6,6 +6,7 @@ A statement is SQLAlchemy Core where it is composed (a filter, a form's fields),
 
 import asyncio
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -79,11 +80,11 @@ def _as_sql(statement: Statement, args: tuple[object, ...]) -> tuple[str, tuple[
     return expanded.statement, expanded.positional_parameters
 
 
-class Queries:
+class Queries(ABC):
     """What both a transaction and the database itself can run."""
 
-    async def rows(self, statement: Statement, *args: object) -> list[Record]:
-        raise NotImplementedError
+    @abstractmethod
+    async def rows(self, statement: Statement, *args: object) -> list[Record]: ...
 
     async def execute(self, statement: Statement, *args: object) -> None:
         await self.rows(statement, *args)
