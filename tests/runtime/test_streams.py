@@ -119,15 +119,23 @@ async def test_deleted_queues_come_back_and_nothing_is_lost(site, source, reader
 
 
 async def test_two_replicas_of_each_side_apply_each_event_once(site):
+    # Either reader may apply any event, since both ask for what they missed. Only a table sees the order.
+    async def apply(tx, events):
+        await tx.execute("INSERT INTO applied (key) SELECT unnest($1::int[])", [int(e.key) for e in events])
+
     sources = [await site.play("line-gateway") for _ in range(2)]
-    readers = [await site.play("outbox-sender") for _ in range(2)]
+    readers = [
+        await site.play("outbox-sender", lambda r: r.handlers.on(SubmitWrite, apply)) for _ in range(2)
+    ]
+    db = readers[1].runtime.db
+    await db.execute("CREATE TABLE applied (turn serial, key int)")
     for key in range(40):
         await sources[key % 2].emit(*numbered(key))
         if key == 20:
             await sources[0].runtime.workers.drain(5)  # it holds the relay's lease
             await readers[0].stop()
-    await until(lambda: len(keys_at(*readers)) >= 40)
-    assert keys_at(*readers) == list(range(40))
+    await until(lambda: db.value("SELECT count(*) >= 40 FROM applied"))
+    assert await db.values("SELECT key FROM applied ORDER BY turn") == list(range(40))
 
 
 async def test_an_event_that_cannot_be_applied_is_parked_with_one_row_and_can_be_requeued(site, source):
