@@ -11,9 +11,10 @@ from tests.escalations_api.helpers import LINE_1, LINE_2, ROWS, act, history, pa
 from tests.support.waiting import until
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 async def pair(module_site):
-    return await module_site.start("escalations-api", replicas=2)
+    running = [replica for replica in module_site.replicas["escalations-api"] if replica.child.running]
+    return running + await module_site.start("escalations-api", replicas=2 - len(running))
 
 
 @pytest.fixture
@@ -68,7 +69,20 @@ async def test_both_replicas_park_the_same_keys_and_add_to_the_same_row(admin, p
     assert (sorted(row["metadata"]["seen"]), len(row["items"])) == (list(range(10)), 10)
 
 
+async def in_touch(site, sender, hearer):
+    """A replica signals only once another's greeting has reached it, which may be after both are ready."""
+    admin = await site.company()
+    async with listening(admin, hearer) as next_event:
+
+        async def is_heard():
+            await admin.rows.post(ROWS, {"role": "packer", "type": "check"}, replica=sender)
+            return (await next_event(skip=("sync",)))[0] == "row"
+
+        await until(is_heard)
+
+
 async def test_a_stream_tells_of_your_rows_on_any_replica_until_the_token_is_revoked(admin, pair):
+    await in_touch(admin.site, *pair)
     ana = await admin.user("ana", {"role": "packer", **LINE_1})
     async with listening(ana, pair[1]) as next_event:
         await park(await admin.site.company(), metadata=LINE_1)
@@ -122,5 +136,5 @@ async def test_a_timeout_survives_a_crash(admin, pair):
     await pair[1].kill()
     row = await park(admin, timeout="500ms")
     await pair[0].kill()
-    await asyncio.gather(*(replica.start() for replica in pair))
+    await pair[1].start()
     assert (await read(admin, row, params={"wait": 60}))["status"] == "expired"

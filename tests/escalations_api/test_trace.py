@@ -309,14 +309,14 @@ async def test_figures_count_a_shift_on_your_lines(gateway, plant, line):
         await plant.rows.get("/api/figures", params=odd, expect=422)
 
 
-async def test_pruning_takes_only_ended_rows_and_leaves_the_recall(site):
-    [replica] = await site.start("escalations-api", keep_rows="1ms")
-    admin = await site.company()
-    pending, ended = await park(admin), await park(admin)
-    await act(admin, ended, "items", {"key": "a"})
-    await resolve(admin, ended, {"trace": [used("U1", "LOT-7")]})
-    await replica.stop()
-    await replica.start()
-    await until(lambda: read(admin, ended, expect=404))
-    assert await ids(admin) == [pending["id"]]
-    assert (await lot(admin, "LOT-7"))["count"] == 1
+async def test_pruning_takes_only_ended_rows_and_leaves_the_recall(plant):
+    pending, ended = await park(plant), await park(plant)
+    await act(plant, ended, "items", {"key": "a"})
+    await resolve(plant, ended, {"trace": [used("U1", "LOT-7")]})
+
+    [pruner] = await plant.site.start("escalations-api", keep_rows="1ms")
+
+    await until(lambda: read(plant, ended, expect=404))
+    await pruner.kill()
+    assert await ids(plant) == [pending["id"]]
+    assert (await lot(plant, "LOT-7"))["count"] == 1

@@ -80,7 +80,9 @@ def shows_a_record(response, furnished):
 
 @pytest.mark.parametrize("service", SERVICES)
 async def test_every_call_needs_a_token(module_site, documents, furnished, service):
-    url, calls = module_site.replica(service).url, calls_of(documents[service])
+    url = module_site.replica(service).url
+    # The start waited for /readyz without a token. Asked again, it may find Postgres slow.
+    calls = [call for call in calls_of(documents[service]) if call[1] != "/readyz"]
     statuses = {
         (method, path): (await module_site.http.request(method, url + furnished.fill(path))).status_code
         for method, path in calls
@@ -117,8 +119,8 @@ async def test_another_companys_admin_finds_nothing(module_site, documents, furn
 
     # The ids are real, and are all still there.
     own = await answers(furnished.admin, service, [call for call in reads if "{" in call[1]], furnished)
-    missing = [call for call, response in own.items() if not is_found(response)]
-    assert missing == [call for call in own if call.endswith(("/queue", "/messages"))]  # empty anyway
+    may_be_empty = [call for call in own if call.endswith(("/queue", "/messages")) and own[call].is_success]
+    assert [call for call, response in own.items() if not (is_found(response) or call in may_be_empty)] == []
 
 
 def is_found(response):

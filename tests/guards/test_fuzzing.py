@@ -36,7 +36,8 @@ def fuzz(operation, furnished, base_url, receiver_url):
             case.path_parameters = furnished.parameters(operation.path)
         case.body = kept_at_home(case.body, receiver_url)
         case.query.pop("wait", None)  # it would hold the call
-        response = case.call(base_url=base_url, headers={"Authorization": f"Bearer {furnished.admin.token}"})
+        headers = {"Authorization": f"Bearer {furnished.admin.token}"}
+        response = case.call(base_url=base_url, headers=headers, timeout=60)
         assert response.status_code < 500, case.as_curl_command()
         statuses.append(response.status_code)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from floorline_cli.stack.process import free_port
 from floorline_cli.stack.programs import POSTGRES
 from floorline_sim.plex import PlexStandIn
 from tests.support.plant import add_workcenter
@@ -24,16 +25,14 @@ async def test_after_a_restore_nothing_is_booked_twice(site, tmp_path):
         )
         return f"/api/writes/{write['id']}"
 
-    async with PlexStandIn() as plex:
+    async with PlexStandIn(free_port()) as plex:
+        await plex.down()  # before any call: on a dropped connection, a write would be unconfirmed
         await admin.outbox.put("/api/plex", plex.settings)
         await add_workcenter(admin, "press", 1)
         row = await admin.rows.post("/api/escalations", {"role": "packer", "type": "question"})
-        await plex.down()
         booked_since = await book("S1")
         await until(lambda: admin.rows.items("/api/escalations", type="plex-unreachable"))
-        await (
-            sender.stop()
-        )  # so that the backup finds the write queued, not in one of its attempts to connect
+        await sender.stop()  # so that the backup finds the write queued, and not being tried
         await run("pg_dump", "--format=custom", f"--file={dump}", site.database_url)
         await plex.up()
         await sender.start()

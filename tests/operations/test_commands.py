@@ -1,12 +1,13 @@
-"""The commands for SREs, run as `docker compose exec` would run them."""
+"""The commands for SREs, with the settings that `docker compose exec` would give them."""
 
 import asyncio
 import re
-import sys
 
 import pytest
+from typer.testing import CliRunner
 
 from floorline_cli.commands import demo_plant
+from floorline_cli.main import app
 from floorline_contracts.bus import SERVICES, snake_name
 from floorline_contracts.rows import AddRowItem, NewItem
 from floorline_runtime.identity import passwords, setup
@@ -22,17 +23,13 @@ async def floorline(module_site):
     urls = {
         f"{snake_name(name)}_url": f"http://127.0.0.1:{module_site.first_ports[name]}" for name in SERVICES
     }
+    env = as_environment({"database_url": module_site.database_url, **urls})
 
     async def run(*arguments, status=0):
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "floorline_cli", *arguments),
-            env=as_environment({"database_url": module_site.database_url, **urls}),
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.STDOUT,
-        )
-        output = (await process.communicate())[0].decode()
-        assert process.returncode == status, output
-        return output
+        # In a thread, since each command runs an event loop of its own.
+        result = await asyncio.to_thread(CliRunner().invoke, app, arguments, env=env, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
 
     return run
 

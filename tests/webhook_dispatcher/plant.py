@@ -51,7 +51,7 @@ class Plant:
         return (await self.api.items(f"{webhook['at']}/log"))[::-1]
 
     async def remove_webhooks(self):
-        """Or they would go on calling a port that another test may have been given."""
+        """Or they would go on retrying for the rest of the run."""
         for webhook in await self.api.items("/api/webhooks"):
             await self.api.delete(f"/api/webhooks/{webhook['id']}")
 

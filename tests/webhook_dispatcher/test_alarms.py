@@ -40,7 +40,7 @@ async def test_a_dead_receiver_raises_one_row_which_closes_when_it_is_back(plant
     )
     assert "Waiting: 3." in row["description"]
     assert "could not connect" in row["description"]
-    assert (await plant.api.get(patient["at"]))["status"] == "failing"
+    await plant.api.when(patient["at"], status="failing")
     await plant.receiver.up()
     await has_rows(plant, "resolved")
 

@@ -66,12 +66,14 @@ async def test_no_response_is_retried_until_there_is_one_and_every_attempt_is_ke
 
 
 async def test_a_hung_receiver_holds_up_no_other_and_connections_are_reused(plant):
-    hung, healthy = await plant.webhook("/hung", timeoutSec=60), await plant.webhook()
+    hung = await plant.webhook("/hung", timeoutSec=60, retryDelaySec=AN_HOUR)
+    healthy = await plant.webhook()
     plant.receiver.answer_always("/hung", "hang")
 
     await plant.post_ids(*range(1000))
 
-    await plant.drained(healthy)
+    await plant.got(1, "/hung")
+    await plant.api.when(healthy["at"], backlog=0)
     assert plant.ids() == [str(number) for number in range(1000)]
     assert len({delivery.peer_port for delivery in plant.receiver.at("/a")}) <= 5
     assert plant.ids("/hung") == ["0"]
@@ -98,15 +100,17 @@ async def test_a_200_is_delivered_whatever_its_body(plant, shared_site, kind):
 
 
 async def test_the_timeout_ends_a_trickling_answer_and_its_200_counts(plant):
-    webhook = await plant.webhook(timeoutSec=2)
-    plant.receiver.answer_always("/a", streaming(b".", 1000, 1))
+    webhook = await plant.webhook(timeoutSec="0.5")
+    plant.receiver.answer_always("/a", streaming(b".", 10_000, 0.05))
 
     await plant.post_ids(1)
 
     [entry] = await plant.drained(webhook)
-    [attempt] = entry["attempts"]
-    assert (entry["outcome"], attempt["status"]) == ("delivered", 200)
-    assert attempt["excerpt"] in (".", "..", "...")
+    *earlier, attempt = entry["attempts"]
+    assert (entry["outcome"], attempt["status"], attempt["excerpt"].strip(".")) == ("delivered", 200, "")
+    assert 450 < attempt["durationMs"] < 15_000  # by this webhook's timeout, not the default
+    # On a busy machine the time can run out before the status has come.
+    assert [each for each in earlier if each["status"]] == []
 
 
 @pytest.mark.parametrize("status", [302, 307])

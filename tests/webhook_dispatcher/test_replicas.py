@@ -13,9 +13,11 @@ from webhook_dispatcher.delivery.courier import MOST_UNCOMMITTED
 from webhook_dispatcher.events import catalog
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 async def replicas(module_site):
-    return await module_site.start(DISPATCHER, replicas=2, lease_timeout_sec=4)
+    """Their leases are of the default length: one that a stall could end would bring repeats."""
+    running = [replica for replica in module_site.replicas[DISPATCHER] if replica.child.running]
+    return running + await module_site.start(DISPATCHER, replicas=2 - len(running))
 
 
 @pytest.fixture
@@ -89,52 +91,79 @@ async def test_a_change_on_one_replica_holds_for_the_very_next_event_on_the_othe
     assert plant.ids() == list("012345")
 
 
-@pytest.mark.parametrize("fault", ["kill", "freeze", "stop"])
-async def test_the_other_replica_takes_over_and_repeats_only_what_was_uncommitted(plant, replicas, fault):
-    holder, other = replicas
-    webhook = await plant.webhook()
-    reached, let_go = asyncio.Event(), asyncio.Event()
+class Takeover:
+    """300 messages. The receiver keeps one waiting while the test strikes the replica that sent it."""
 
-    async def hold(_request):
-        reached.set()
-        await let_go.wait()
+    def __init__(self, plant):
+        self.plant = plant
+        self.let_go = asyncio.Event()
+
+    async def begin(self, holder, *others):
+        self.webhook = await self.plant.webhook(timeoutSec=60)
+        self.plant.receiver.answer_next("/a", *[200] * 100, self._hold)
+        for other in others:
+            other.freeze()  # so that the lane is sure to be the holder's
+        await self.plant.post_ids(*range(300), replica=holder)
+        await self.plant.got(101)
+        for other in others:
+            other.thaw()
+
+    async def repeats(self, *, last_on):
+        """Checks that all came in order, with one more, and counts the repeats since the fault."""
+        await self.plant.post_ids(300, replica=last_on)
+        log = await self.plant.drained(self.webhook)
+        arrivals = [
+            (each.headers["webhook-id"], each.headers["webhook-sequence"])
+            for each in self.plant.receiver.at("/a")
+        ]
+        assert list(dict.fromkeys(arrivals)) == [(str(n), str(n + 1)) for n in range(301)]
+        assert [entry["outcome"] for entry in log] == ["delivered"] * 301
+        return sum(arrival in arrivals[:place] for place, arrival in enumerate(arrivals[101:], 101))
+
+    async def _hold(self, _request):
+        await self.let_go.wait()
         return web.Response()
 
-    plant.receiver.answer_next("/a", *[200] * 100, hold)
-    other.freeze()  # for a moment, so that the lane is sure to start on the first
-    await plant.post_ids(*range(300), replica=holder)
-    await plant.got(1)
-    other.thaw()
-    await reached.wait()
 
-    if fault == "kill":
-        await holder.kill()
-    elif fault == "freeze":
-        holder.freeze()
-    else:
-        stopping = asyncio.create_task(holder.stop())
-        await until(lambda: is_closed(holder))
-        let_go.set()
-        await stopping
-    await plant.drained(webhook)
-    let_go.set()
-    await (thawed(holder) if fault == "freeze" else holder.start())
-    await plant.post_ids(300, replica=holder)
+@pytest.fixture
+def takeover(plant):
+    return Takeover(plant)
 
-    log = await plant.drained(webhook)
-    arrivals = [
-        (each.headers["webhook-id"], each.headers["webhook-sequence"]) for each in plant.receiver.at("/a")
-    ]
-    assert list(dict.fromkeys(arrivals)) == [(str(n), str(n + 1)) for n in range(301)]
-    repeats = len(arrivals) - 301
-    assert repeats == 0 if fault == "stop" else 1 <= repeats <= MOST_UNCOMMITTED
-    assert [entry["outcome"] for entry in log] == ["delivered"] * 301
+
+async def test_a_frozen_replica_is_replaced_and_does_no_harm_when_it_wakes(takeover, replicas, module_site):
+    [holder] = await module_site.start(DISPATCHER, lease_timeout_sec=2)
+    await takeover.begin(holder, *replicas)
+
+    holder.freeze()
+    await takeover.plant.api.when(takeover.webhook["at"], backlog=0)
+    takeover.let_go.set()
+    holder.thaw()
+    await until(holder.is_ready)
+
+    assert 1 <= await takeover.repeats(last_on=holder) <= MOST_UNCOMMITTED
+    await holder.kill()
+
+
+async def test_a_kill_repeats_only_what_was_uncommitted(takeover, replicas):
+    holder, other = replicas
+    await takeover.begin(holder, other)
+
+    await holder.kill()
+
+    assert 1 <= await takeover.repeats(last_on=other) <= MOST_UNCOMMITTED
+
+
+async def test_a_clean_stop_finishes_its_call_and_repeats_nothing(takeover, replicas):
+    holder, other = replicas
+    await takeover.begin(holder, other)
+
+    stopping = asyncio.create_task(holder.stop())
+    await until(lambda: is_closed(holder))
+    takeover.let_go.set()
+    await stopping
+
+    assert await takeover.repeats(last_on=other) == 0
 
 
 async def is_closed(replica):
     return not await replica.is_ready()
-
-
-async def thawed(replica):
-    replica.thaw()
-    await until(replica.is_ready)
