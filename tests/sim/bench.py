@@ -8,6 +8,7 @@ import socket
 
 import aiomqtt
 
+from floorline_cli.stack.process import free_port
 from floorline_contracts import mqtt
 from floorline_sim.check.probe import Probe
 
@@ -17,8 +18,7 @@ PATIENCE = 30
 
 class Broker:
     def __init__(self, folder, settings=""):
-        with socket.create_server((HOST, 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.config = folder / "mosquitto.conf"
         self.config.write_text(
             f"user root\nset_tcp_nodelay true\nallow_anonymous true\nlistener {self.port} {HOST}\n{settings}"

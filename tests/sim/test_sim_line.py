@@ -1,8 +1,9 @@
+import asyncio
 import contextlib
 
 import pytest
 
-from floorline_sim.line import SimLine
+from floorline_sim.line import SimLine, worker
 from tests.sim.bench import HOST, job, new_address, probing, tell
 from tests.sim.lines import example_line
 
@@ -91,6 +92,17 @@ async def test_a_jam_that_clears_ends_in_a_late_arrival(bench, machine, directio
     await bench.heard(bench.bond, "released")
     names = [event.event for event in bench.line.journal.events()]
     assert "arrived" in names[names.index("transfer-failed") :]
+
+
+async def test_a_jam_on_the_way_out_waits_for_a_slow_gateway_to_tell_the_receiver(bench, monkeypatch):
+    monkeypatch.setattr(worker, "RECEIVER_PATIENCE_SEC", 0)
+    bench.line["cut-01"].jam("out")
+    await tell(bench.cut, "dispatch", job("cut-1", "U1"))
+    await bench.heard(bench.cut, "finished")
+    await asyncio.sleep(0.05)
+    await bench.to_bond("bond-1", "U1")
+    await bench.heard(bench.cut, "transfer-failed")
+    assert await bench.arrivals_at_bond() == []
 
 
 async def test_a_reject_goes_no_further(bench):

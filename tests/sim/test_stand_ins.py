@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import json
+import socket
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -12,6 +13,7 @@ import standardwebhooks
 from floorline_sim.mail import MailCatcher
 from floorline_sim.plex import Container, PlexStandIn
 from floorline_sim.receiver import Receiver
+from tests.support.waiting import until
 
 SCRAP = {"Serial_No": "S1", "Scrap_Reason": "Jam", "Scrap_Quantity": 1}
 
@@ -157,6 +159,8 @@ async def test_it_comes_back_on_the_same_port(plex, execute):
     await plex.down()
     with pytest.raises(httpx.TransportError):
         await execute(21052, SCRAP)
+    with socket.socket() as other, pytest.raises(OSError, match="in use"):
+        other.bind((plex.bind, plex.port))
     await plex.up()
     await execute(21052, SCRAP)
     assert len(plex.ledger) == 2
@@ -168,9 +172,11 @@ async def test_the_receiver_records_and_answers_as_told(http):
         assert (await http.post(f"{receiver.url}/a", json=1, headers={"X-Key": "k"})).status_code == 500
         with pytest.raises(httpx.TransportError):
             await http.post(f"{receiver.url}/a", json=2)
-        with pytest.raises(httpx.ReadTimeout):
-            await http.post(f"{receiver.url}/a", json=3, timeout=httpx.Timeout(30, read=0.1))
+        hanging = asyncio.create_task(http.post(f"{receiver.url}/a", json=3))
+        await until(lambda: len(receiver.deliveries) == 3)
         assert (await http.post(f"{receiver.url}/a", json=4)).status_code == 200
+        assert not (await asyncio.wait([hanging], timeout=0.1))[0]
+        hanging.cancel()
         assert [delivery.json() for delivery in receiver.at("/a")] == [1, 2, 3, 4]
         assert receiver.at("/a")[0].headers["x-key"] == "k"
 

@@ -1,6 +1,7 @@
 """The HTTP server under each stand-in."""
 
 import asyncio
+import socket
 from abc import ABC, abstractmethod
 from typing import Self
 
@@ -28,6 +29,7 @@ class Server(ABC):
     def __init__(self, port: int = 0, *, bind: str = LOOPBACK) -> None:
         self.bind, self.port = bind, port
         self._runner: web.ServerRunner | None = None
+        self._reservation: socket.socket | None = None
         self._handlers: set[asyncio.Task[object]] = set()
 
     @property
@@ -38,11 +40,17 @@ class Server(ABC):
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse: ...
 
     async def up(self) -> None:
+        if not self.port:
+            # It never listens. It only keeps the kernel from giving the port away while the server is down.
+            self._reservation = socket.socket()
+            self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            self._reservation.bind((self.bind, 0))
+            self.port = self._reservation.getsockname()[1]
         if not self._runner:
             runner = web.ServerRunner(web.Server(self._serve, access_log=None), shutdown_timeout=1)
             await runner.setup()
             await web.TCPSite(runner, self.bind, self.port, backlog=1024).start()
-            self._runner, self.port = runner, runner.addresses[0][1]
+            self._runner = runner
 
     async def down(self) -> None:
         """Refuses new connections, and drops those that are open along with their calls."""
@@ -67,3 +75,5 @@ class Server(ABC):
 
     async def __aexit__(self, *_: object) -> None:
         await self.down()
+        if self._reservation:
+            self._reservation.close()

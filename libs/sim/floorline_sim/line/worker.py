@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 #: A transfer out begins when the receiver has its job. If the receiver is a person, it never will.
 RECEIVER_PATIENCE_SEC = 3
+#: That time counts from when the gateway has caught up, or else a slow one's job would get the stuck units.
+GATEWAY_PATIENCE_SEC = 60
 
 
 @dataclass
@@ -137,6 +140,9 @@ class Worker:
             return bool(receivers) and all(r.awaited.keys().isdisjoint(progress.passed_on) for r in receivers)
 
         if len(self.floor.machines) > 1:
+            unacked, give_up_at = self.machine.connection.unacked, time.monotonic() + GATEWAY_PATIENCE_SEC
+            while unacked and not only_the_stuck_are_awaited() and time.monotonic() < give_up_at:
+                await self.floor.until(only_the_stuck_are_awaited, 0.1)
             await self.floor.until(only_the_stuck_are_awaited, RECEIVER_PATIENCE_SEC)
         self.machine.transfer_failed(job, fault.code, "out", fault.reason)
         if not fault.clears:
