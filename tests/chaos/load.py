@@ -15,11 +15,21 @@ LINES = ["line-1", "line-2"]
 MOST_OPEN_ROUTES = 12
 
 
+def has_come_to_rest(sim, unit_ids):
+    """The operator looks first. Were she to retry a unit that did get through, it would be run twice."""
+    machines = sim.machines.values()
+    held = {
+        unit_id for each in machines for job in each.jobs.values() for unit_id in (*job.awaited, *job.inside)
+    }
+    return held.isdisjoint(unit_ids) and not any(each.connection.unacked for each in machines)
+
+
 class Load:
-    def __init__(self, admin, evidence, seed):
+    def __init__(self, admin, evidence, seed, pace):
         self.admin = admin
         self._evidence = evidence
         self._seed = seed
+        self._pace = pace
         self._replicas = random.Random(seed)
         self.winding_down = asyncio.Event()
 
@@ -54,21 +64,23 @@ class Load:
                     return response
             await asyncio.sleep(0.1)
 
-    async def answer_rows(self):
+    async def answer_rows(self, sims):
         """Packs what has arrived, and decides on what has stopped."""
         while True:
             wanted = {"status": "pending", "role": ["packer", "line-operator"], "limit": 200}
             for row in (await self.insist(self.admin.rows, "GET", "/api/escalations", params=wanted)).json()[
                 "items"
             ]:
-                if resolution := self._answer(row):
+                if resolution := self._answer(row, sims):
                     path = f"/api/escalations/{row['id']}/resolve"
                     await self.insist(self.admin.rows, "POST", path, {"resolution": resolution})
-            await asyncio.sleep(0.3)
+            await asyncio.sleep(0.3 / self._pace)
 
-    def _answer(self, row):
+    def _answer(self, row, sims):
         facts = row["metadata"]
         if row["type"] == "handoff-error":
+            if not has_come_to_rest(sims[facts["lineId"]], {unit["unitId"] for unit in facts["units"]}):
+                return None
             offered = [decision for decision in facts["decisions"] if decision != "manual"]
             return {"decision": random.Random(f"{self._seed}{facts['units']}").choice(offered)}
         released = {entry["unitId"] for entry in facts.get("trace", [])}
@@ -77,9 +89,9 @@ class Load:
         return None
 
     async def _paced(self, name, per_second):
-        pace = random.Random(f"{self._seed}{name}")
+        luck = random.Random(f"{self._seed}{name}")
         for n in itertools.count():
-            await asyncio.sleep(pace.expovariate(per_second))
+            await asyncio.sleep(luck.expovariate(per_second * self._pace))
             if self.winding_down.is_set():
                 return
             yield f"{name}-{n}"

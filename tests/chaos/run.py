@@ -60,11 +60,11 @@ async def gather_evidence(evidence, admin, plex, receiver, sims):
     ]
 
 
-async def run(site, *, seed, count, spacing_sec, longest_freeze_sec, **settings):
-    """Gives the evidence, and the faults that were dealt."""
+async def run(site, *, seed, count, spacing_sec, longest_freeze_sec, pace=1, **settings):
+    """Gives the evidence, and the faults that were dealt. `pace` scales the load."""
     await site.start(*SERVICES, replicas=2, **settings)
     admin, evidence = await site.company(), Evidence()
-    load, saboteur = Load(admin, evidence, seed), faults.Saboteur(site, seed, longest_freeze_sec)
+    load, saboteur = Load(admin, evidence, seed, pace), faults.Saboteur(site, seed, longest_freeze_sec)
     async with AsyncExitStack() as world:
         plex, receiver = (
             await world.enter_async_context(PlexStandIn()),
@@ -81,11 +81,11 @@ async def run(site, *, seed, count, spacing_sec, longest_freeze_sec, **settings)
 
         async def all_is_well():
             await gather_evidence(evidence, admin, plex, receiver, sims)
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(1)
             return not judge(evidence)
 
         async with asyncio.TaskGroup() as plant:
-            people = plant.create_task(load.answer_rows())
+            people = plant.create_task(load.answer_rows(sims))
             submitters = [plant.create_task(submitter) for submitter in load.submitters(sims)]
             await saboteur.run(faults.plan(seed, count), spacing_sec)
             evidence.crashes = saboteur.crashes

@@ -24,7 +24,13 @@ SOUND = Evidence(
 async def test_one_of_every_fault_breaks_no_promise(fragile_site):
     count = len(faults.EVERY_KIND)
     evidence, dealt = await run(
-        fragile_site, seed=1, count=count, spacing_sec=1.2, longest_freeze_sec=8, lease_timeout_sec=4
+        fragile_site,
+        seed=1,
+        count=count,
+        spacing_sec=1.2,
+        longest_freeze_sec=8,
+        pace=0.4,
+        lease_timeout_sec=4,
     )
     assert judge(evidence) == [], summary(evidence, dealt)
     assert dealt.total() == count

@@ -104,10 +104,15 @@ async def test_a_first_article_decides_the_route_of_the_rest_and_the_trace_shows
 
     await until(lambda: recall("LOT-7", "A1", "A3"))
     await until(lambda: recall("GLUE-2", "A2"))
-    steps = (await admin.rows.get("/api/trace/units/A2"))["steps"]
-    assert [(step["kind"], step["machine"]) for step in steps] == [
-        (kind, station)
-        for station in ("cut-01", "bonder", "inspect-01", "packer")
-        for kind in ("hop", "work")
-    ]
+
+    async def whole_path():
+        steps = (await admin.rows.get("/api/trace/units/A2"))["steps"]
+        assert [(step["kind"], step["machine"]) for step in steps] == [
+            (kind, station)
+            for station in ("cut-01", "bonder", "inspect-01", "packer")
+            for kind in ("hop", "work")
+        ]
+        return steps
+
+    steps = await until(whole_path)
     assert [material["lot"] for material in steps[3]["materials"]] == ["GLUE-2", "GLUE-3"]

@@ -172,8 +172,8 @@ class Table:
 
     def commands(self, machine, op):
         """Each once, however often it was sent."""
-        sent = [loads(payload) for to, channel, payload in self.sent if (to, channel) == (machine, "cmd")]
-        return list({command["cmdId"]: command for command in sent if command["op"] == op}.values())
+        sent = [payload for to, channel, payload in self.sent if (to, channel) == (machine, "cmd")]
+        return [command for command in map(loads, dict.fromkeys(sent)) if command["op"] == op]
 
     def acked(self, machine):
         return [

@@ -13,10 +13,15 @@ async def test_a_route_walks_its_stations_and_leaves_a_trace(plant):
     route = await plant.start("order-1", correlationId="thread-1")
     await plant.receive()
     assert await plant.finished(route) == {"U1": "done", "U2": "done"}
+    # A route can end before a machine's last reports have become its rows' items.
+    await until(lambda: not any(machine.connection.unacked for machine in plant.sim.machines.values()))
+    await until(lambda: check_the_trace(plant))
 
+
+async def check_the_trace(plant):
     rows = await plant.rows("handoff", correlationId="thread-1")
     assert [row["role"] for row in rows] == ["cut-cell", "bond-cell", "inspect-cell", "packer"]
-    bond = await plant.ended(rows[1])
+    bond = await plant.admin.rows.get(f"/api/escalations/{rows[1]['id']}")
     assert (bond["claimedBy"], bond["resolvedBy"], bond["timeout"]) == ("bond-01", "bond-01", "30m")
     assert bond["description"] == "U1, U2: cut-01 → bond-01"
     assert bond["resolution"] == {"received": True, "receiver": "bond-01", "units": ["U1", "U2"]}
@@ -26,10 +31,9 @@ async def test_a_route_walks_its_stations_and_leaves_a_trace(plant):
         rows[0]["metadata"]["jobId"],
     )
     assert [row["role"] for row in await plant.rows("handoff", {"lots": ["LOT-7"]})] == ["inspect-cell"]
-    await until(lambda: plant.rows("handoff", {"lots": ["LOT-INSPECT-01"]}, role="packer"))
     recall = await plant.admin.rows.get("/api/trace/lots/LOT-7")
     assert [unit["unitId"] for unit in recall["units"]] == ["U1"]
-    await until(lambda: not any(machine.connection.unacked for machine in plant.sim.machines.values()))
+    return await plant.rows("handoff", {"lots": ["LOT-INSPECT-01"]}, role="packer")
 
 
 @pytest.mark.parametrize("direction", ["in", "out"])

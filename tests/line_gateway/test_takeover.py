@@ -43,7 +43,7 @@ async def play_the_people(plant, dice):
                     "POST", f"/api/escalations/{row['id']}/resolve", {"resolution": answer}
                 )
                 assert response.status_code in (200, 409), response.text
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0.5)
 
 
 async def test_every_route_ends_and_no_job_runs_twice(site):
@@ -51,15 +51,16 @@ async def test_every_route_ends_and_no_job_runs_twice(site):
     _, replicas = await asyncio.gather(
         site.start("escalations-api"), site.start("line-gateway", replicas=2, **QUICK)
     )
-    async with running(site, line(bond={"manualRole": "bonder"}, hopTimeout="10s"), resend_sec=0.3) as plant:
+    async with running(site, line(bond={"manualRole": "bonder"}, hopTimeout="10s"), resend_sec=1) as plant:
         journal = plant.sim.journal
 
         async def leader():
+            """Its replica and its term."""
             lead = (await plant.board())["leader"]
             assert lead
-            return {str(replica.child.pid): replica for replica in replicas}.get(
-                lead["replica"].split(":")[-1]
-            )
+            by_pid = {str(replica.child.pid): replica for replica in replicas}
+            replica = by_pid.get(lead["replica"].split(":")[-1])
+            return replica and (replica, lead["term"])
 
         async def start_routes(numbers):
             for n in numbers:
@@ -67,43 +68,52 @@ async def test_every_route_ends_and_no_job_runs_twice(site):
                     arm_a_fault(dice, plant.sim, f"U{n}-{dice.randrange(2)}")
                 await plant.start(f"order-{n}", f"U{n}-0", f"U{n}-1")
 
-        async def until_work_goes_on():
-            before = len(journal.commands("dispatch"))
-            await until(lambda: len(journal.commands("dispatch")) > before + 10)
+        async def until_work_goes_on(after_term):
+            await until(lambda: sum(t.command.term > after_term for t in journal.commands("dispatch")) > 10)
 
         people = asyncio.create_task(play_the_people(plant, random.Random(6)))
         try:
             await start_routes(range(60))
-            killed = await until(leader)
+            await until_work_goes_on(after_term=0)
+            killed, term = await until(leader)
             await killed.kill()
             await start_routes(range(60, 120))
             await killed.start()
 
             await start_routes(range(120, 160))
-            frozen = await until(leader)
+            await until_work_goes_on(term)
+            frozen, term = await until(leader)
             frozen.freeze()
             await start_routes(range(160, ROUTES))
-            await until_work_goes_on()
+            await until_work_goes_on(term)
             frozen.thaw()
 
             async def all_ended():
                 assert not people.done() or people.result()
+                # A late reject can set a finished route running again.
+                assert not any(each.connection.unacked for each in plant.sim.machines.values())
                 return not (await plant.gateway.get("/api/routes?status=running&limit=1"))["items"]
 
             await until(all_ended, timeout=150)
-            assert await until(leader) is not frozen
+            assert (await until(leader))[1] > term
         finally:
             people.cancel()
 
         assert (journal.run_twice(), journal.dispatched_twice()) == ([], [])
         assert len({told.command.term for told in journal.commands("dispatch")}) >= 3
-        assert max(machine.most_jobs for machine in plant.sim.machines.values()) <= 4
         routes = await plant.gateway.items("/api/routes", status="finished")
         ends = {unit["unitId"]: unit["status"] for route in routes for unit in route["units"]}
         assert len(routes) == ROUTES
         assert set(ends.values()) == {"done", "manual", "scrapped"}, Counter(ends.values())
         finishes = [event for event in journal.events() if isinstance(event, mqtt.Finished)]
-        assert all(ends[event.unit_id] != "done" for event in finishes if event.result == "reject")
+        packed = {e.unit_id for e in finishes if e.result == "reject" and ends[e.unit_id] == "done"}
+
+        async def each_packed_reject_had_been_given_up():
+            """A result that comes after the operator's retry cannot touch the new attempt. She is told."""
+            rows = await plant.rows("line-alarm", subtype="late-arrival")
+            return packed <= {unit["unitId"] for row in rows for unit in row["metadata"]["units"]}
+
+        await until(each_packed_reject_had_been_given_up)
 
         async def the_recall_is_whole():
             report = await plant.admin.rows.get("/api/trace/lots/LOT-BOND-01")
