@@ -54,6 +54,20 @@ async def test_settled_from_its_row_as_not_booked_it_can_be_retried(plant):
     await plant.reaches(write, "sent", attempt=2)
 
 
+async def test_not_booked_cannot_be_said_while_plex_may_still_be_at_work(plant):
+    await plant.connect(timeoutSec=60)
+    plant.plex.fail("drop")
+    write = await plant.send(scrap(), "unconfirmed")
+    assert (await plant.do("settle", write, booked=False, expect=409))["code"] == "call-may-be-under-way"
+    assert "Plex may still book it until" in (await plant.row("write-unconfirmed"))["description"]
+
+    database = await plant.site.database("outbox-sender")
+    await database.execute(
+        "UPDATE entries SET deadline = deadline - interval '60 s' WHERE id = $1", write["id"]
+    )
+    assert (await plant.do("settle", write, booked=False))["state"] == "not_sent"
+
+
 async def test_a_row_that_ends_without_an_answer_is_raised_again_and_a_forged_one_settles_nothing(plant):
     plant.plex.fail("drop")
     write = await plant.send(scrap(), "unconfirmed")

@@ -32,6 +32,8 @@ def needs_a_person(entry: Entry) -> bool:
 
 def unconfirmed_row(entry: Entry, preface: str | None = None) -> NewRow:
     question = f"Look in Plex and say whether this was booked: {_named(entry)}."
+    if entry.deadline and entry.deadline > entry.updated_at:
+        question += f" Plex may still book it until {entry.deadline:%H:%M:%S} UTC."
     return _row(entry, f"{entry.noun}-unconfirmed", joined(preface, question, entry.result), _BOOKED)
 
 

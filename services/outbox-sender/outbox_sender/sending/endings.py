@@ -30,7 +30,7 @@ class Patience:
     timeout_sec: float
 
     def linger_sec(self, waited_sec: float) -> float:
-        """For how long Plex may go on with a move that it never answered. A slow Plex gets longer."""
+        """For how long Plex may go on with a call that it never answered. A slow Plex gets longer."""
         return max(self.timeout_sec, 3 * waited_sec)
 
 
@@ -126,7 +126,7 @@ def _failed(entry: Entry, why: str, patience: Patience) -> Change:
 def _unknown(entry: Entry, reason: str, linger_sec: float) -> Change:
     saying = sentence(f"Unconfirmed: it may have reached Plex: {reason}")
     if entry.noun == "write":
-        return to(entry, "unconfirmed", saying, deadline_in=0)
+        return to(entry, "unconfirmed", saying, deadline_in=linger_sec)
     return to(entry, "unconfirmed", saying, due_in=min(linger_sec, _LOOK_AGAIN_SEC), deadline_in=linger_sec)
 
 
