@@ -71,12 +71,12 @@ async def test_a_worker_that_is_killed_does_not_fail_a_healthy_hook(company, pai
 
 async def test_a_replica_that_stood_still_does_not_blame_the_script(company, pair, receiver):
     let_go = hold(receiver)
-    await company.hook(f"http.get('{receiver.url}/')", timeLimitSec=2)
+    await company.hook(f"http.get('{receiver.url}/')", timeLimitSec=5)
     asked = asyncio.create_task(company.before())
     await until(lambda: receiver.deliveries)
     for replica in pair.replicas:
         replica.freeze()
-    await asyncio.sleep(2.1)  # past the hook's limit
+    await asyncio.sleep(5.1)  # past the hook's limit
     let_go.set()
     for replica in pair.replicas:
         replica.thaw()

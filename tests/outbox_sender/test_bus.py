@@ -9,7 +9,7 @@ from floorline_contracts.writes import MoveEvent, SubmitWrite, WriteEvent, Write
 from tests.outbox_sender.plant import Plant, move, scrap
 from tests.support.waiting import until
 
-HOOK_WAIT_SEC = 3
+HOOK_WAIT_SEC = 10  # one test waits it out, and every other verdict has to come sooner
 
 
 class Neighbours:

@@ -79,7 +79,6 @@ async def test_a_failed_move_gets_three_tries_each_with_its_hooks_and_is_not_ret
 
 @pytest.mark.parametrize(("fault", "attempts"), [("500-after", 1), ("drop-after", 1), ("500", 2)])
 async def test_a_read_back_settles_an_unknown_outcome_without_a_person(plant, fault, attempts):
-    await plant.connect(timeoutSec=2 if fault == "drop-after" else 20)
     plant.plex.add_master_unit("M1", ["S2", "S3"])
     plant.plex.books.containers["S1"] = Container()
     bodies = {

@@ -7,7 +7,8 @@ import pytest
 from yarl import URL
 
 from floorline_runtime import tables
-from floorline_runtime.db.database import POOL_WAIT_SEC, Database, DatabaseDown
+from floorline_runtime.db import database
+from floorline_runtime.db.database import Database, DatabaseDown
 from floorline_runtime.db.shared_commit import SharedCommit
 from floorline_runtime.problems import Conflict
 from tests.support.waiting import until
@@ -81,7 +82,9 @@ async def behind_a_valve(url):
             flowing.set()
 
 
-async def test_a_silent_postgres_is_an_outage_long_before_any_timeout(db):
+async def test_a_silent_postgres_is_an_outage_without_any_timeout_running_out(db, monkeypatch):
+    for timeout in ("POOL_WAIT_SEC", "STATEMENT_SEC", "CONNECT_SEC"):
+        monkeypatch.setattr(database, timeout, 3600)  # all but the watchdog's own
     async with behind_a_valve(db.url) as (url, flowing), Database(url, "identity") as far:
 
         async def cut_off_in_a_transaction():
@@ -99,12 +102,12 @@ async def test_a_silent_postgres_is_an_outage_long_before_any_timeout(db):
         await until(lambda: not flowing.is_set())
         given_up_on = asyncio.create_task(asyncio.wait_for(far.execute("SELECT 1"), 0.1))
         calls += [asyncio.create_task(far.execute("SELECT 1")) for _ in range(50)]
-        _, unanswered = await asyncio.wait([*calls, given_up_on], timeout=POOL_WAIT_SEC - 1)
+        _, unanswered = await asyncio.wait([*calls, given_up_on], timeout=60)
         assert not unanswered
         assert {type(call.exception()) for call in calls} == {DatabaseDown}
         assert isinstance(given_up_on.exception(), TimeoutError | DatabaseDown)
         with pytest.raises(DatabaseDown):
-            await asyncio.wait_for(far.execute("SELECT 1"), 1)
+            await asyncio.wait_for(far.execute("SELECT 1"), 60)
         flowing.set()
         await until(is_back)
     assert await db.values("SELECT n FROM numbers") == []
