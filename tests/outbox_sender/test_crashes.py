@@ -146,6 +146,44 @@ async def test_restarts_of_hook_runner_and_of_the_waiting_sender_cost_no_retry_a
     assert plant.plex.bookings("scrap")[0]["Scrap_Quantity"] == 7
 
 
+async def test_an_after_hook_runs_though_both_services_die_before_it_is_queued(plant, sender):
+    await plant.hook("return {}", when="after")
+    write = await in_flight(plant, scrap(), "stall")
+    hook_runner = plant.site.replica("hook-runner")
+    await hook_runner.kill()
+    plant.plex.end_stalls()
+    await plant.reaches(write, "sent")
+    await sender.kill()
+    await plant.site.delete_queues()
+
+    await asyncio.gather(sender.start(), hook_runner.start())
+    [after] = await plant.runs(write, 1)
+    assert after["result"]["state"] == "sent"
+
+
+async def test_an_after_hook_that_cannot_be_queued_is_noted_and_runs_when_requeued(plant):
+    await plant.hook("return {}", "production", "after")
+    await plant.hook("return {}", when="after")
+    database = await plant.site.database("hook-runner")
+    ours = plant.admin.company_id
+    await database.execute(f"ALTER TABLE after_jobs ADD CONSTRAINT broken CHECK (company_id <> '{ours}')")
+    write = await plant.submit(scrap())
+    await plant.reaches(
+        write,
+        "sent",
+        result="Sent to Plex (transaction 1)."
+        " After hook 2 could not be queued, and was set aside for an admin to requeue.",
+    )
+    await plant.row("parked-event")
+    assert await plant.runs(write) == []
+
+    await database.execute("ALTER TABLE after_jobs DROP CONSTRAINT broken")
+    [parked] = await plant.admin.hooks.items("/api/parked-events")
+    await plant.admin.hooks.post(f"/api/parked-events/{parked['id']}/requeue", {}, expect=202)
+    await plant.row("parked-event", "resolved")
+    assert len(await plant.runs(write, 1)) == len(plant.plex.calls) == 1
+
+
 async def test_after_a_restore_nothing_is_sent_until_an_admin_has_settled_and_resumed(plant, sender):
     moving = await in_flight(plant, move(), "stall")
     await plant.pause()

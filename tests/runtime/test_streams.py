@@ -1,8 +1,10 @@
 """Each event is applied once and in order, whatever happens to the bus."""
 
 import asyncio
+from datetime import timedelta
 
 import aio_pika
+import asyncpg
 import pytest
 
 from floorline_contracts.exact_json import dumps
@@ -157,6 +159,56 @@ async def test_an_event_that_cannot_be_applied_is_parked_with_one_row_and_can_be
     [raised] = rows.got(ParkRow)
     assert (raised.row.role, raised.row.type, raised.row.key) == ("admin", "parked-event", closed.key)
     assert applied == ["1", "4", "2", "3"]
+
+
+async def test_an_event_that_is_always_too_slow_is_parked_and_one_that_was_slow_once_is_not(site, source):
+    slow_tries, applied = {"1": 2, "2": 1000}, []
+
+    async def apply(tx, events):
+        for key in slow_tries.keys() & {event.key for event in events}:
+            slow_tries[key] -= 1
+            if slow_tries[key] >= 0:
+                await tx.execute("SET LOCAL statement_timeout = 1")
+                await tx.execute("SELECT pg_sleep(60)")
+        tx.on_commit(lambda: applied.extend(event.key for event in events))
+
+    async def fail_too(tx, _event):
+        await tx.execute("SELECT 1 / 0")
+
+    def wire(runtime):
+        runtime.handlers.on(SubmitWrite, apply)
+        runtime.handlers.if_parked(SubmitWrite, fail_too)
+
+    db = (await site.play("outbox-sender", wire)).runtime.db
+    await source.emit(*numbered(1, 2, 3))
+    await until(lambda: "3" in applied)
+    assert applied == ["1", "3"]
+    [parked] = await db.rows("SELECT seq, error FROM parked_events")
+    assert (parked["seq"], "statement timeout" in parked["error"]) == (2, True)
+
+    await db.execute("UPDATE parked_events SET requeued = true")
+    await until(lambda: db.value("SELECT NOT requeued FROM parked_events"))
+
+
+async def test_an_event_that_waits_for_a_lock_is_not_parked(site, source):
+    tries = []
+
+    async def apply(tx, events):
+        tries.append(await tx.value("SELECT current_setting('lock_timeout')::interval"))
+        await tx.execute("SET LOCAL lock_timeout = 1")
+        await tx.execute("SELECT pg_advisory_xact_lock(7)")
+
+    db = (
+        await site.play("outbox-sender", lambda runtime: runtime.handlers.on(SubmitWrite, apply))
+    ).runtime.db
+    other = await asyncpg.connect(site.database_url)
+    await other.execute("SELECT pg_advisory_lock(7)")
+    await source.emit(*numbered(1))
+    await until(lambda: len(tries) >= 2)
+    await other.close()
+    await until(lambda: db.value("SELECT seq FROM stream_cursors WHERE topic = $1", TOPIC))
+    assert await db.rows("SELECT FROM parked_events") == []
+    assert timedelta(0) < tries[0] < await db.value("SELECT current_setting('statement_timeout')::interval")
 
 
 async def test_a_call_waits_for_its_service_and_reports_its_failure(site):

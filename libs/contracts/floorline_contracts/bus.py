@@ -21,6 +21,7 @@ TOPICS: dict[str, tuple[ServiceName, ...]] = {
     "outbox-sender.writes": ("line-gateway", "webhook-dispatcher"),
     "outbox-sender.moves": ("webhook-dispatcher",),
     "outbox-sender.hook-requests": ("hook-runner",),
+    "hook-runner.hooks": ("outbox-sender",),
 }
 
 

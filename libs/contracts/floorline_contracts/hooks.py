@@ -58,6 +58,16 @@ class RunAfterHooks(Event):
     result: JsonObject
 
 
+class AfterHooksNotQueued(Event):
+    """hook-runner has parked a `RunAfterHooks`. These hooks run once an admin requeues it."""
+
+    type = "hooks.not-queued"
+    subject = "hooks"
+
+    ref: str
+    numbers: list[int]
+
+
 class PastAttempt(Model):
     hooked: Hooked
     result: JsonObject | None  # what its after hooks were given, if it was sent

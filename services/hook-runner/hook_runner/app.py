@@ -38,7 +38,9 @@ def wire(runtime: Runtime, settings: HookSettings) -> list[APIRouter]:
     runner = Runner(pool, runtime.vault, outbound, runtime.health.registry)
 
     runtime.calls.answer(RunBeforeHooks, BeforeHooks(db, setups, runner, journal).answer)
-    runtime.handlers.on(RunAfterHooks, AfterHooks(runtime, setups, runner, journal).queue)
+    after_hooks = AfterHooks(runtime, setups, runner, journal)
+    runtime.handlers.on(RunAfterHooks, after_hooks.queue)
+    runtime.handlers.if_parked(RunAfterHooks, after_hooks.not_queued)
     _look_after(runtime, settings, pool)
     return [
         scripts.routes(db, pool),

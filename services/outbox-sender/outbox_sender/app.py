@@ -4,7 +4,7 @@ from pathlib import Path
 from fastapi import APIRouter
 
 from floorline_contracts.base import duration
-from floorline_contracts.hooks import ReadHistory
+from floorline_contracts.hooks import AfterHooksNotQueued, ReadHistory
 from floorline_contracts.rows import RowEvent
 from floorline_contracts.writes import SubmitWrite
 from floorline_runtime.lanes import Lane
@@ -21,6 +21,7 @@ from outbox_sender.entries.hooked import read_history
 from outbox_sender.entries.intake import Intake
 from outbox_sender.entries.recorder import Recorder
 from outbox_sender.entries.states import FINAL
+from outbox_sender.entries.unqueued_hooks import note_not_queued
 from outbox_sender.holds import api as holds_api
 from outbox_sender.holds.outages import Outages
 from outbox_sender.holds.pauses import Pauses
@@ -64,6 +65,7 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
 
     runtime.handlers.on(SubmitWrite, intake.on_submitted)
     runtime.handlers.on(RowEvent, EndedRows(runtime.episodes, desk, pauses).on_rows)
+    runtime.handlers.on(AfterHooksNotQueued, partial(note_not_queued, recorder))
     runtime.calls.answer(ReadHistory, partial(read_history, db))
     _watch(runtime, settings)
     return [

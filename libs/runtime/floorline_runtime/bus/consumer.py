@@ -15,11 +15,13 @@ from floorline_runtime.bus.connection import Bus, Incoming, ack
 from floorline_runtime.bus.events import BATCH_EVENTS, looks_full
 from floorline_runtime.bus.handlers import Handlers
 from floorline_runtime.bus.parked import ParkedEvents
-from floorline_runtime.db.database import Database, DatabaseDown, Deadlock
+from floorline_runtime.db.database import Database, Deadlock, TooSlow, will_pass
 from floorline_runtime.workers import Wakeup, Workers
 
 CATCH_UP_EVERY_SEC = 5.0
 _ANSWER_SEC = 3.0
+# A pause of Postgres's machine can cost any event one try. Only one that is always too slow is parked.
+_SLOW_TRIES = 3
 # No machine or tablet waits on what these apply, so when it is busy they gather more for each commit.
 _UNHURRIED: tuple[ServiceName, ...] = ("outbox-sender", "hook-runner", "webhook-dispatcher")
 
@@ -74,16 +76,18 @@ class Cursors:
         rows = await self._db.rows("SELECT topic, seq FROM stream_cursors WHERE topic = ANY($1)", topics)
         return {row["topic"]: row["seq"] for row in rows}
 
-    async def advance(self, run: Run) -> bool:
+    async def advance(self, run: Run, tries: int = 1) -> bool:
         """False if something is missing before the run."""
         try:
             return await self._commit(run)
         except Deadlock:
-            return await self.advance(run)
-        except DatabaseDown:
-            raise
+            return await self.advance(run, tries)
         except Exception as error:
+            if will_pass(error):
+                raise
             if len(run.lines) == 1:
+                if isinstance(error, TooSlow) and tries < _SLOW_TRIES:
+                    return await self.advance(run, tries + 1)
                 return await self._commit(run, failure=error)
         for seq, line in enumerate(run.lines, run.first):
             if not await self.advance(Run(run.topic, seq, [line])):

@@ -23,6 +23,7 @@ def kinds_of(event: type[EventT]) -> Iterator[type[EventT]]:
 class Handlers:
     def __init__(self) -> None:
         self._by_type: dict[str, tuple[type[Event], Handler]] = {}
+        self._if_parked: dict[str, tuple[type[Event], Callable[[Tx, Any], Awaitable[object]]]] = {}
 
     def on(self, event: type[EventT], handler: Callable[[Tx, list[EventT]], Awaitable[object]]) -> None:
         """`handler` gets runs of consecutive events of this class and its subclasses, from any company.
@@ -32,6 +33,15 @@ class Handlers:
         """
         for kind in kinds_of(event):
             self._by_type[kind.type] = (kind, handler)
+
+    def if_parked(self, event: type[EventT], tell: Callable[[Tx, EventT], Awaitable[object]]) -> None:
+        """`tell` runs in the transaction that parks such an event, for whoever counts on its effect."""
+        self._if_parked[event.type] = (event, tell)
+
+    async def tell_parked(self, tx: Tx, line: str) -> None:
+        fields = loads(line)
+        if known := self._if_parked.get(fields["type"]):
+            await known[1](tx, known[0].model_validate(fields))
 
     async def apply(self, tx: Tx, lines: Sequence[str]) -> None:
         wanted = [

@@ -9,7 +9,7 @@ from floorline_contracts.base import JsonObject, Model, new_id
 from floorline_contracts.exact_json import dumps, loads
 from floorline_contracts.rows import NewRow
 from floorline_runtime.bus.handlers import Handlers
-from floorline_runtime.db.database import Database, DatabaseDown, Tx
+from floorline_runtime.db.database import Database, Tx, will_pass
 from floorline_runtime.db.paging import Correlated, Page, page
 from floorline_runtime.episodes import Episodes
 from floorline_runtime.http.access import Admin
@@ -70,6 +70,14 @@ class ParkedEvents:
             metadata={"service": self._service, "topic": topic},
         )
         await self._episodes.open(tx, company_id, _CAUSE, row, correlation_id=correlation_id)
+        try:
+            async with tx.savepoint():
+                await self._handlers.tell_parked(tx, line)
+        except Exception as second:
+            # What broke the event may break this too, and must not keep it in its topic's way.
+            if will_pass(second):
+                raise
+            log.error("parked event not announced", topic=topic, seq=seq, exc_info=second)
 
     async def _retry_requeued(self) -> None:
         for parked_id in await self._db.values("SELECT id FROM parked_events WHERE requeued ORDER BY id"):
@@ -79,9 +87,9 @@ class ParkedEvents:
                     if row := await tx.row(delete(parked_events).where(this).returning(parked_events)):
                         await self._handlers.apply(tx, [dumps(row["event"]).decode()])
                         await self._close_if_last(tx, row["company_id"])
-            except DatabaseDown:
-                raise
             except Exception as error:
+                if will_pass(error):
+                    raise
                 await self._db.execute(
                     update(parked_events).where(this).values(requeued=False, error=_describe(error))
                 )

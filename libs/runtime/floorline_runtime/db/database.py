@@ -30,6 +30,8 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 
 POOL_WAIT_SEC = 10
 STATEMENT_SEC = 30
+# Shorter, so that a statement which only waited for another is not taken for one that is too slow.
+LOCK_WAIT_SEC = 25
 # A replica that freezes inside a transaction must not keep its row locks from its successor.
 IDLE_IN_TRANSACTION_SEC = 12
 
@@ -40,6 +42,7 @@ _OUTAGES = (
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
     asyncpg.IdleInTransactionSessionTimeoutError,
+    asyncpg.LockNotAvailableError,
     asyncpg.ReadOnlySQLTransactionError,
     asyncpg.InternalClientError,
 )
@@ -55,6 +58,15 @@ class Deadlock(DatabaseDown):
     """Postgres rolled the transaction back to let another finish."""
 
 
+class TooSlow(DatabaseDown):
+    """A statement ran out of time. If that keeps happening to the same work, the work is at fault."""
+
+
+def will_pass(error: Exception) -> bool:
+    """Whether work that failed with this can simply wait for Postgres, however long that takes."""
+    return isinstance(error, DatabaseDown) and not isinstance(error, TooSlow)
+
+
 @contextmanager
 def outages() -> Iterator[None]:
     """Turns the many ways in which Postgres can be away into `DatabaseDown`."""
@@ -62,6 +74,8 @@ def outages() -> Iterator[None]:
         yield
     except asyncpg.TransactionRollbackError as error:
         raise Deadlock("This collided with another change and was not stored. Try again.") from error
+    except asyncpg.QueryCanceledError as error:
+        raise TooSlow(f"Postgres gave up on this ({error}). Try again soon.") from error
     except (*_OUTAGES, asyncpg.InterfaceError) as error:
         # asyncpg has one class for a dead connection and for a caller's mistake.
         if isinstance(error, asyncpg.InterfaceError) and not any(
@@ -121,6 +135,13 @@ class Tx(Queries):
         with outages():
             return await self._connection.fetch(sql, *args)
 
+    @asynccontextmanager
+    async def savepoint(self) -> AsyncIterator[None]:
+        """A failure inside undoes only what was done inside, and leaves the transaction usable."""
+        with outages():
+            async with self._connection.transaction():
+                yield
+
     def on_commit(self, callback: Callable[[], object]) -> None:
         """For wake-ups. A crash can lose the call, so a slow poll must stand behind it."""
         self.after_commit.append(callback)
@@ -162,6 +183,7 @@ class Database(Queries):
             "application_name": f"floorline {self.schema}",
             "search_path": f"{self.schema}, identity",
             "statement_timeout": f"{STATEMENT_SEC}s",
+            "lock_timeout": f"{LOCK_WAIT_SEC}s",
             "idle_in_transaction_session_timeout": f"{IDLE_IN_TRANSACTION_SEC}s",
             "timezone": "UTC",
             "jit": "off",

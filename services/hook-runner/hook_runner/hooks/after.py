@@ -8,7 +8,7 @@ import asyncio
 from dataclasses import dataclass
 
 from floorline_contracts.base import JsonObject, Model, new_id
-from floorline_contracts.hooks import Hooked, RunAfterHooks
+from floorline_contracts.hooks import AfterHooksNotQueued, Hooked, RunAfterHooks
 from floorline_runtime.db.database import Tx
 from floorline_runtime.db.leases import Lease, LeaseLost, still_held
 from floorline_runtime.db.shared_commit import SharedCommit
@@ -33,6 +33,11 @@ LATERAL (
 ) AS its_hooks
 WHERE hook_ids IS NOT NULL
 RETURNING lane
+"""
+
+_NUMBERS = """
+SELECT number FROM hooks
+WHERE (company_id, transaction, "when") = ($1, $2, 'after') AND enabled ORDER BY position
 """
 
 # One step of the index for each lane, however long its backlog is.
@@ -72,6 +77,7 @@ class Step:
 class AfterHooks:
     def __init__(self, runtime: Runtime, setups: Setups, runner: Runner, journal: Journal) -> None:
         self._db = runtime.db
+        self._events = runtime.events
         self._setups = setups
         self._runner = runner
         self._journal = journal
@@ -85,6 +91,11 @@ class AfterHooks:
         ]
         if lanes := set(await tx.values(_QUEUE, *zip(*jobs, strict=True))):
             tx.on_commit(lambda: self._lanes.wake(*lanes))
+
+    async def not_queued(self, tx: Tx, event: RunAfterHooks) -> None:
+        if numbers := await tx.values(_NUMBERS, event.company_id, event.hooked.transaction):
+            thread = {"company_id": event.company_id, "correlation_id": event.correlation_id}
+            await self._events.add(tx, AfterHooksNotQueued(ref=event.hooked.ref, numbers=numbers, **thread))
 
     async def _work(self, lane: Lane) -> None:
         running: dict[str, asyncio.Task[None]] = {}
