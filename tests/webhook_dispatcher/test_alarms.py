@@ -1,15 +1,21 @@
 """A webhook in trouble, as a person sees it in the real escalations-api."""
 
+from datetime import timedelta
+
 import pytest
 
 from floorline_contracts.base import now
 from tests.support.waiting import until
-from tests.webhook_dispatcher.plant import COMPLETED, QUICK
+from tests.webhook_dispatcher.plant import AN_HOUR, COMPLETED, DISPATCHER, QUICK
+from webhook_dispatcher.delivery.alarms import Suspect
+
+TIMES = [("webhooks", "answered_at"), ("messages", "created_at"), ("messages", "failing_since")]
 
 
-@pytest.fixture(autouse=True)
-async def _rows(shared_site):
+@pytest.fixture
+async def plant(plant, shared_site):
     await shared_site.ensure("escalations-api")
+    return plant
 
 
 async def rows(plant):
@@ -87,3 +93,50 @@ async def test_a_410_raises_a_row_and_removing_the_webhook_closes_it(plant):
     assert "is paused" in row["description"]
     await plant.api.delete(webhook["at"])
     await has_rows(plant, "resolved")
+
+
+async def test_a_forgotten_pause_and_a_failure_whose_row_was_closed_get_a_row_a_day_later(plant, shared_site):
+    db = await shared_site.database(DISPATCHER)
+
+    async def pass_hours(hours):
+        async with db.transaction() as tx:
+            for table, column in TIMES:
+                earlier = f"UPDATE {table} SET {column} = {column} - $2::interval WHERE company_id = $1"
+                await tx.execute(earlier, plant.admin.company_id, timedelta(hours=hours))
+
+    failing = await plant.webhook(alertAfter="1ms", retryDelaySec=AN_HOUR)
+    paused = await plant.webhook("/paused")
+    idle = await plant.webhook("/idle", events=["operator.login"])
+    pager = await plant.webhook("/pager", events=["escalation.resolved"])
+    for webhook in (paused, idle):
+        await plant.api.post(f"{webhook['at']}/pause")
+    plant.receiver.answer_next("/a", 500)
+    await plant.post_ids(1)
+    [row] = await has_rows(plant, "pending")
+    await pass_hours(12)
+    await plant.admin.rows.post(f"/api/escalations/{row['id']}/resolve", {"resolution": {}})
+    await plant.got(1, "/pager")  # so the dispatcher has heard of it
+    await plant.drained(pager)
+
+    await pass_hours(13)
+    _, row = await has_rows(plant, "resolved", "pending")
+    assert "was paused by admin. Waiting: 1. Given up: 0. Resume it" in row["description"]
+
+    await pass_hours(12)
+    *_, row = await has_rows(plant, "resolved", "pending", "pending")
+    assert "is failing. Waiting: 1. Given up: 0. Last error: the receiver answered 500." in row["description"]
+
+    await plant.api.post(f"{failing['at']}/retry")
+    await plant.api.post(f"{paused['at']}/resume")
+    await has_rows(plant, "resolved", "resolved", "resolved")
+
+
+@pytest.mark.parametrize(
+    ("hours", "row_key", "in_trouble"),
+    [(23, None, False), (24, None, True), (13, "open", True), (11, "open", False)],
+)
+def test_a_wait_raises_a_row_at_its_limit_and_closes_it_at_half(hours, row_key, in_trouble):
+    since = now()
+    facts = {"id": "", "company_id": "", "row_key": row_key, "remind_after": "24h", "waiting_since": since}
+    suspect = Suspect(**dict.fromkeys(Suspect.model_fields) | facts)
+    assert suspect.in_trouble(since + timedelta(hours=hours)) == in_trouble

@@ -1,7 +1,10 @@
 """A webhook in trouble has one row, which says how bad it is and closes when the trouble is over.
 
 Trouble is a message that has been failing for `alertAfter`, one that was given up and not replayed, or a
-pause by a 410. It is read off the tables each time, so no crash can leave a row missing or left open.
+pause by a 410. A person who ends the row answers for those, but a queue must not grow for ever in silence,
+so a message that has waited for `remindAfter` since then is trouble too, whatever holds it up.
+
+It is all read off the tables each time, so no crash can leave a row missing or left open.
 """
 
 from collections.abc import Sequence
@@ -29,20 +32,27 @@ _SUSPECTS = f"""
 WITH facts AS MATERIALIZED (
     SELECT id, company_id, setup, gone AND paused_at > answered_at AS gone,
            (SELECT min(failing_since) {_FAILING} AND failing_since > answered_at) AS failing_since,
-           (SELECT max(ended_at) {_GIVEN_UP}) AS gave_up_at
+           (SELECT max(ended_at) {_GIVEN_UP}) AS gave_up_at,
+           (SELECT greatest(created_at, answered_at) FROM messages WHERE webhook_id = webhooks.id
+            ORDER BY sequence LIMIT 1) AS waiting_since
     FROM webhooks
 ), open AS (
     SELECT substr(cause, {len(_CAUSE) + 1}) AS id, company_id, row_key FROM episodes
     WHERE starts_with(cause, '{_CAUSE}')
 )
-SELECT id, company_id, row_key, gone, failing_since, gave_up_at,
-       setup->>'name' AS name, setup->>'alertAfter' AS alert_after, setup->>'alertRole' AS alert_role
+SELECT id, company_id, row_key, gone, failing_since, gave_up_at, waiting_since, setup->>'name' AS name,
+       setup->>'alertAfter' AS alert_after, setup->>'remindAfter' AS remind_after,
+       setup->>'alertRole' AS alert_role
 FROM facts FULL JOIN open USING (id, company_id)
-WHERE gone OR failing_since IS NOT NULL OR gave_up_at IS NOT NULL OR row_key IS NOT NULL
+WHERE gone OR waiting_since IS NOT NULL OR gave_up_at IS NOT NULL OR row_key IS NOT NULL
 """
 
 _EXTENT = f"""
-SELECT (SELECT count(*) FROM messages WHERE webhook_id = webhooks.id) AS backlog,
+SELECT CASE WHEN gone THEN 'gone' WHEN paused_at IS NOT NULL THEN 'paused'
+            WHEN EXISTS (SELECT {_FAILING}) THEN 'failing'
+            WHEN EXISTS (SELECT {_GIVEN_UP}) THEN 'gave-up' ELSE 'behind' END AS trouble,
+       paused_by,
+       (SELECT count(*) FROM messages WHERE webhook_id = webhooks.id) AS backlog,
        (SELECT count(*) {_GIVEN_UP}) AS given_up,
        (SELECT error FROM attempts WHERE message_id = coalesce(
             (SELECT id {_FAILING} ORDER BY failing_since LIMIT 1),
@@ -50,6 +60,15 @@ SELECT (SELECT count(*) FROM messages WHERE webhook_id = webhooks.id) AS backlog
         ) ORDER BY number DESC LIMIT 1) AS last_error
 FROM webhooks WHERE id = $1
 """
+
+#: How each trouble is told, and its remedy.
+_WORDS = {
+    "gone": ("is paused, because its receiver says that it is gone", "Fix the URL, then resume it."),
+    "paused": ("was paused by {paused_by}", "Resume it, or remove it if nobody needs it."),
+    "failing": ("is failing", "Fix the receiver or the webhook's settings."),
+    "gave-up": ("could not deliver everything", "Fix the cause."),
+    "behind": ("is far behind", "Speed up the receiver, or set `orderBy` to send it several at once."),
+}
 
 
 class Suspect(Model):
@@ -60,40 +79,45 @@ class Suspect(Model):
     row_key: str | None
     name: str | None
     alert_after: str | None
+    remind_after: str | None
     alert_role: str | None
     gone: bool | None
     failing_since: datetime | None
     gave_up_at: datetime | None
+    waiting_since: datetime | None
 
     def in_trouble(self, at: datetime) -> bool:
-        if self.gone or self.gave_up_at:
-            return True
+        return bool(self.gone or self.gave_up_at or self._keeps_failing(at) or self._is_overdue(at))
+
+    def _keeps_failing(self, at: datetime) -> bool:
         if self.failing_since is None or self.alert_after is None:
             return False
         return self.row_key is not None or at - self.failing_since >= duration(self.alert_after)
 
+    def _is_overdue(self, at: datetime) -> bool:
+        if self.waiting_since is None or self.remind_after is None:
+            return False
+        # An open row stays until the wait has halved, or a queue near the limit would raise many.
+        return at - self.waiting_since >= duration(self.remind_after) / (2 if self.row_key else 1)
+
 
 class Extent(Model):
+    trouble: str
+    paused_by: str | None
     backlog: int
     given_up: int
     last_error: str | None
 
 
 def describe(suspect: Suspect, extent: Extent) -> tuple[str, JsonObject]:
-    if suspect.gone:
-        trouble, remedy = (
-            "is paused, because its receiver says that it is gone",
-            "Fix the URL, then resume it.",
-        )
-    elif suspect.failing_since:
-        trouble, remedy = "is failing", "Fix the receiver or the webhook's settings."
-    else:
-        trouble, remedy = "could not deliver everything", "Fix the cause."
+    trouble, remedy = _WORDS[extent.trouble]
+    if extent.last_error:
+        remedy = f"Last error: {extent.last_error}. {remedy}"
     if extent.given_up:
         remedy += " Then replay what was given up, or resolve this row to let it go."
     description = (
-        f'The webhook "{suspect.name}" {trouble}. Waiting: {extent.backlog:,}. Given up: {extent.given_up:,}.'
-        f" Last error: {extent.last_error}. {remedy}"
+        f'The webhook "{suspect.name}" {trouble.format(paused_by=extent.paused_by)}.'
+        f" Waiting: {extent.backlog:,}. Given up: {extent.given_up:,}. {remedy}"
     )
     return description, {"webhookId": suspect.id, "webhookName": suspect.name, **extent.model_dump()}
 
@@ -115,7 +139,7 @@ class Alarms:
                     await self._speak(tx, suspect)
 
     async def on_events(self, tx: Tx, events: Sequence[PublicEvent]) -> None:
-        """Ending the row answers for the trouble so far. Only new trouble raises another."""
+        """Ending the row answers for the trouble so far. Only new trouble or time raises another."""
         for event in events:
             if isinstance(event, RowEvent) and event.data.type == TROUBLE_ROW and event.data.ended_at:
                 await _one_at_a_time(tx)
@@ -138,7 +162,7 @@ class Alarms:
         _, told = self._told.get(suspect.id, (None, None))
         self._told[suspect.id] = (now(), extent)
         if extent is None:
-            note = "Nothing of this webhook's is failing any more." if suspect.name else "It was removed."
+            note = "Nothing is failing or overdue any more." if suspect.name else "It was removed."
             await self._episodes.close(tx, company_id, cause, note)
             return
         description, metadata = describe(suspect, extent)

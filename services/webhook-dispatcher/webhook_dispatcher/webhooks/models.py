@@ -100,6 +100,9 @@ class Setup(Input):
     order_by: Path | None = Field(None, description="Keeps order only among events that share this value")
     concurrency: StrictInt = Field(8, ge=1, le=64, description="Calls at once, with `orderBy`")
     alert_after: Duration = Field("5m", description="Failing for this long raises a row")
+    remind_after: Duration = Field(
+        "24h", description="A message that waits this long, for any reason, raises a row, and again as often"
+    )
     alert_role: Name = "integrator"
     oauth: OAuthClient | None = None
     tls: Tls | None = None
