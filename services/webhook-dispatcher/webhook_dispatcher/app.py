@@ -43,7 +43,7 @@ def wire(runtime: Runtime, settings: DispatcherSettings) -> list[APIRouter]:
         runtime.handlers.on(kind, on_events)
     runtime.workers.every("webhook alarms", REVIEW_SEC, alarms.review)
     runtime.health.watch_queue("webhook-messages", tables.messages.c.created_at)
-    prune_old(runtime.retention, duration(settings.keep_webhook_log))
+    prune_old(runtime.retention, duration(settings.keep_webhook_log), duration(settings.keep_unwanted_events))
     return [
         events_api.routes(db, intake),  # first, since routes are tried in order and it is the busiest
         trials.routes(db, webhooks, outbound),

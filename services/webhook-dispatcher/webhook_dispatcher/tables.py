@@ -90,8 +90,11 @@ events = Table(
     Column("correlation_id", Id, nullable=False),
     Column("data", JSON, nullable=False),
     Column("linked", JSON, nullable=False),  # its entities, as they were when it was accepted
+    # Floorline's own, and matched by no webhook: no message needs it, and no sender can repeat its id.
+    Column("unwanted", Boolean, nullable=False),
     created_at(),
     Index(None, "created_at"),
+    Index("events_unwanted_idx", "created_at", postgresql_where=text("unwanted")),
     Index(None, "type", "company_id", "created_at"),
     Index(None, "correlation_id"),
 )

@@ -30,7 +30,7 @@ def routes(db: Database, intake: Intake) -> APIRouter:
 
     @api.get("/api/events")
     async def list_events(caller: Integrator, wanted: InQuery[EventFilter]) -> Page[EventRecord]:
-        """Recent events, posted and Floorline's own, whether or not a webhook wanted them."""
+        """Recent events, posted and Floorline's own, even those that no webhook wanted."""
         return await store.find(db, caller.company_id, wanted)
 
     @api.get("/api/events/{event_id:path}")

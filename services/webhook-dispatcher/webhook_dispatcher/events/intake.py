@@ -75,11 +75,12 @@ class Intake:
             else [{}] * len(arrivals)
         )
         frozen = list(map(freeze, arrivals, linked))
-        new = await store.add(tx, company_id, [variables.event for variables in frozen])
+        matched = {each.event.id: subscribers for each in frozen if (subscribers := roster.matching(each))}
+        new = await store.add(tx, company_id, [variables.event for variables in frozen], matched)
         wanted: defaultdict[str, list[Message]] = defaultdict(list)
         for variables in frozen:
             if variables.event.id in new:
-                for subscriber in roster.matching(variables):
+                for subscriber in matched.get(variables.event.id, ()):
                     wanted[subscriber.id].append(subscriber.message_for(variables))
         await queue.add(tx, company_id, wanted)
         for webhook_id, messages in wanted.items():

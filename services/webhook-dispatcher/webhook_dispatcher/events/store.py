@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from sqlalchemy import select
 
@@ -15,10 +15,14 @@ event.data::text, event.linked::text
 """
 
 _ADD = """
-INSERT INTO events (company_id, id, type, timestamp, source, correlation_id, data, linked, created_at)
-SELECT $1, id, type, timestamp, source, correlation_id, data::json, linked::json, clock_timestamp()
-FROM unnest($2::text[], $3::text[], $4::timestamptz[], $5::text[], $6::text[], $7::text[], $8::text[])
-    AS given (id, type, timestamp, source, correlation_id, data, linked)
+INSERT INTO events (
+    company_id, id, type, timestamp, source, correlation_id, data, linked, unwanted, created_at
+)
+SELECT $1, id, type, timestamp, source, correlation_id, data::json, linked::json,
+       source = 'floorline' AND NOT matched, clock_timestamp()
+FROM unnest(
+    $2::text[], $3::text[], $4::timestamptz[], $5::text[], $6::text[], $7::text[], $8::text[], $9::bool[]
+) AS given (id, type, timestamp, source, correlation_id, data, linked, matched)
 ON CONFLICT DO NOTHING
 RETURNING id
 """
@@ -28,9 +32,14 @@ def at_the_end_of(row: Record) -> StoredEvent:
     return StoredEvent(*row[-7:])
 
 
-async def add(db: Queries, company_id: str, given: Sequence[StoredEvent]) -> set[str]:
-    """The ids that were new. Of two with one id, the first is stored."""
-    rows = ((e.id, e.type, e.timestamp, e.source, e.correlation_id, e.data, e.linked) for e in given)
+async def add(
+    db: Queries, company_id: str, given: Sequence[StoredEvent], matched: Container[str]
+) -> set[str]:
+    """The ids that were new. Of two with one id, the first is stored. `matched` ids get messages."""
+    rows = (
+        (e.id, e.type, e.timestamp, e.source, e.correlation_id, e.data, e.linked, e.id in matched)
+        for e in given
+    )
     return set(await db.values(_ADD, company_id, *zip(*rows, strict=True)))
 
 

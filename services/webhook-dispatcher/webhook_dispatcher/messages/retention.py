@@ -8,7 +8,7 @@ from floorline_runtime.retention import Retention
 from webhook_dispatcher.tables import attempts, events, log, messages, webhooks
 
 
-def prune_old(retention: Retention, keep: timedelta) -> None:
+def prune_old(retention: Retention, keep: timedelta, keep_unwanted: timedelta) -> None:
     # Nobody has replayed it or answered its row. Pruning it would drop a message by silence.
     awaits_a_person = (
         (log.c.outcome == "given_up")
@@ -28,3 +28,4 @@ def prune_old(retention: Retention, keep: timedelta) -> None:
             for t in (messages, log)
         ),
     )
+    retention.prune(events.c.created_at, keep_unwanted, events.c.unwanted)

@@ -40,6 +40,7 @@ def upgrade() -> None:
         sa.Column("correlation_id", sa.Text(collation="C"), nullable=False),
         sa.Column("data", sa.JSON(), nullable=False),
         sa.Column("linked", sa.JSON(), nullable=False),
+        sa.Column("unwanted", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.PrimaryKeyConstraint("company_id", "id", name=op.f("events_pkey")),
     )
@@ -50,6 +51,9 @@ def upgrade() -> None:
         "events",
         ["type", "company_id", "created_at"],
         unique=False,
+    )
+    op.create_index(
+        "events_unwanted_idx", "events", ["created_at"], unique=False, postgresql_where=sa.text("unwanted")
     )
     op.create_table(
         "log",

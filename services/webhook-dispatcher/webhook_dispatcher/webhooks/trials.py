@@ -118,7 +118,7 @@ def routes(db: Database, webhooks: Webhooks, outbound: Outbound) -> APIRouter:
         event = replace(sample.event, type=body.type or "webhook.test")
         answer = await Sender(webhook, outbound).send(event, sequence=None)
         async with db.transaction() as tx:
-            await events.add(tx, caller.company_id, [event])
+            await events.add(tx, caller.company_id, [event], matched={event.id})
             entry_id = await log.add_test(tx, webhook, event.id, answer)
         return await log.read(db, caller.company_id, entry_id)
 
