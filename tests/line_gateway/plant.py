@@ -51,6 +51,15 @@ class Plant:
         row = {"role": role, "type": row_type, "metadata": PLACE | metadata, "timeout": timeout}
         return await self.admin.rows.post("/api/escalations", row)
 
+    async def remove_line(self):
+        await self.gateway.delete(PATH)
+        await self.until_line_is_let_go()
+
+    async def until_line_is_let_go(self):
+        database = await self.admin.site.database("line-gateway")
+        query = "SELECT state = 'removed' FROM lines WHERE company_id = $1"
+        await until(lambda: database.value(query, self.admin.company_id))
+
     async def board(self):
         return await self.gateway.get(f"{PATH}/board")
 

@@ -13,6 +13,7 @@ from floorline_contracts.line_file import LineFile
 from line_gateway import rules
 from line_gateway.floor import Floor, Patience, ReadBack
 from line_gateway.leader import inputs
+from line_gateway.machines import messages
 from line_gateway.machines.state import Machine
 from line_gateway.routes.custom import Earlier
 from line_gateway.routes.models import NewRoute
@@ -102,8 +103,8 @@ class Table:
 
     def wait(self, seconds):
         def tick():
-            for heard in rules.overdue(self.floor):
-                rules.hear(self.floor, heard)
+            for heard in messages.overdue(self.floor):
+                messages.hear(self.floor, heard)
             rules.pass_time(self.floor)
 
         self.now += timedelta(seconds=seconds)
@@ -137,8 +138,9 @@ class Table:
 
     def publish(self, machine, channel, payload, *, retained=False):
         def act():
-            for heard in rules.receive(self.floor, machine, channel, raw, retained=retained):
-                rules.hear(self.floor, heard)
+            self.floor.out.digests.update(message.digest for message in self.logged)
+            for heard in messages.receive(self.floor, machine, channel, raw, retained=retained):
+                messages.hear(self.floor, heard)
 
         raw = payload if isinstance(payload, bytes) else dumps(payload)
         self.turn(act)

@@ -81,10 +81,8 @@ async def test_a_removed_line_leaves_nothing_at_the_broker_and_no_row_open(own_s
         plant.sim["cut-01"].raise_alarm("A1", "critical", "Door open")
         row = await plant.open_row("line-alarm")
         line_id = (await plant.gateway.get(PATH))["id"]
-        await plant.gateway.delete(PATH)
+        await plant.remove_line()
         await plant.ended(row)
-    database = await own_site.database("line-gateway")
-    await until(lambda: database.value("SELECT state = 'removed' FROM lines WHERE id = $1", line_id))
     gateway = urlsplit(own_site.mosquitto.url)
     login = {"username": gateway.username, "password": gateway.password}
     async with signed_in(own_site, login) as client:

@@ -185,6 +185,70 @@ def test_a_refused_event_is_listed_once_and_uses_up_its_seq(fields, reason):
     assert table.acked("cut-01") == 1
 
 
+def test_a_repeat_is_known_by_what_it_says_and_not_by_how_it_is_spelled():
+    table = Table(line(cut={"workcenter": "CUT"}))
+    table.start("U1")
+    job = table.reply("cut-01", "dispatch")["jobId"]
+    write, arrival = write_event(table, 1), table.number("cut-01", "arrived", jobId=job, unitId="U1")
+    for event in (write, arrival, dict(reversed(write.items())), arrival | {"at": "2031-01-01T00:00:00Z"}):
+        table.publish("cut-01", "events", event)
+    assert (booked(table), table.refusals, table.rows("line-alarm")) == ([1], [], [])
+
+
+def test_nothing_vanishes_when_a_machine_restarts_its_seq_and_keeps_its_boot_id():
+    table = Table(line(cut={"workcenter": "CUT"}))
+    for _ in range(5):
+        table.publish("cut-01", "events", write_event(table, 1))
+    table.wait(1)
+    table.start("U1")
+    job = table.reply("cut-01", "dispatch")["jobId"]
+    after_the_restart = [
+        write_event(table, 1),
+        table.number("cut-01", "arrived", jobId=job, unitId="U1"),
+        table.number("cut-01", "alarm-raised", alarmId="A1", level="emergency", text="Fire"),
+        table.number("cut-01", "exploded"),
+    ]
+    for seq, event in [*enumerate(after_the_restart, 1)] * 2:
+        table.publish("cut-01", "events", event | {"seq": seq})
+    assert (booked(table), table.route().units["U1"].station) == ([1] * 5, "cut-01")
+    write, unreadable = table.refusals
+    assert ("had seq 1" in write, "exploded" in unreadable) == (True, True)
+    assert [row.subtype for row in table.rows("line-alarm")] == ["reused-seq", "unsent-writes", "emergency"]
+
+    table.resolve(table.row("line-alarm", subtype="reused-seq"))
+    for seq, rows in (5, 0), (6, 0), (1, 1):  # still the same restart, a new number, and another restart
+        table.say("cut-01", "alarm-cleared", alarmId="A1", seq=seq)
+        assert len(table.rows("line-alarm", subtype="reused-seq")) == rows
+
+
+def test_a_seq_that_waits_behind_a_gap_can_be_reused_too():
+    table = Table(line(cut={"workcenter": "CUT"}))
+    for quantity in (2, 2, 3):
+        table.publish("cut-01", "events", write_event(table, quantity) | {"seq": 2})
+    assert (len(table.refusals), table.row("line-alarm", subtype="reused-seq").metadata["seq"]) == (1, 2)
+
+
+def test_a_write_that_cannot_be_read_raises_a_row():
+    table = Table(line(cut={"workcenter": "CUT"}))
+    table.say("cut-01", "write", kind="production")
+    assert "request: Field required" in table.row("line-alarm", subtype="unsent-writes").description
+
+
+def test_what_a_machine_sent_is_booked_or_reported_though_it_leaves_the_line_file():
+    table = Table(line(cut={"workcenter": "CUT"}))
+    first, _lost, third, too_late = (write_event(table, n) for n in (1, 2, 3, 4))
+    for event in (first, third):
+        table.publish("cut-01", "events", event)
+    table.declare(LINE | {"machines": LINE["machines"][1:]})
+    table.take_over()
+    table.publish("cut-01", "events", first)
+    assert (table.floor.machines["cut-01"].has_loose_ends, table.rows("line-alarm")) == (True, [])
+    table.publish("cut-01", "events", too_late)
+    table.wait(10)
+    assert (booked(table), table.floor.machines["cut-01"].has_loose_ends) == ([1, 3], False)
+    assert [row.subtype for row in table.rows("line-alarm")] == ["unsent-writes", "sequence-gap"]
+
+
 def trouble_of(kind):
     alarm = {"alarmId": "A/1", "level": "critical", "text": "Door open"}
     return {

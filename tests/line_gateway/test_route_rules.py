@@ -315,11 +315,24 @@ def test_a_serial_number_is_never_guessed():
     assert (write.workcenter, write.request["container"]) == ("BOND", "S-9")
 
 
-def test_production_that_plex_never_got_raises_one_row():
+def test_scrap_is_booked_though_its_machine_has_left_the_line_file():
+    table = after_the_cut({"unitId": "U1", "container": "S1"}, bond={"workcenter": "BOND"})
+    fail_in("jam")(table)
+    table.declare(line(machines=[]))
+    table.take_over()
+    table.decide("scrap")
+    assert [write.workcenter for write in table.emitted(SubmitWrite)] == ["BOND"]
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_production_that_plex_never_got_raises_one_row(removed):
     table = after_the_cut(cut={"workcenter": "CUT", "bookProduction": True})
+    if removed:
+        table.declare(line(machines=[]))
     for asked in table.emitted(SubmitWrite):
         facts = {"state": "failed", "attempt": 1, "result": "Plex said no.", "transaction_no": None}
         table.give(inputs.WriteChanged(Write(**dict(asked), **facts, created_at=now()).model_dump()))
+        table.wait(1)
     assert "Plex said no." in table.row("line-alarm", subtype="unsent-writes").description
 
 

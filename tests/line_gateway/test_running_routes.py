@@ -1,10 +1,12 @@
 """Routes across the real services, a real broker and simulated machines."""
 
+import json
+
 import pytest
 
 from floorline_sim.plex import PlexStandIn
 from tests.line_gateway.lines import line
-from tests.line_gateway.plant import running
+from tests.line_gateway.plant import PATH, running
 from tests.support.waiting import until
 
 
@@ -50,7 +52,19 @@ async def test_a_jam_is_retried_as_a_new_job(plant, direction):
     assert first == asked["metadata"]["jobId"] != second
 
 
-async def test_scrap_reaches_plex_and_a_booking_that_does_not_raises_a_row(floor_site):
+async def test_only_the_stored_event_counts_as_a_repeat(plant):
+    cut = plant.sim["cut-01"]
+    cut.raise_alarm("A1", "info", "Before")
+    [(seq, first)] = cut.connection.unacked
+    await until(lambda: not cut.connection.unacked)
+    cut.connection.send_event(seq, first)
+    cut.connection.send_event(seq, first.replace(b"Before", b"After"))
+    await plant.open_row("line-alarm", subtype="reused-seq")
+    listed = await plant.gateway.items(f"{PATH}/messages", channel="events")
+    assert [json.loads(message["payload"])["text"] for message in listed] == ["After", "Before"]
+
+
+async def test_scrap_reaches_plex_or_raises_a_row_even_once_its_line_is_removed(floor_site):
     await floor_site.ensure("outbox-sender", "hook-runner")
     file = line(cut={"workcenter": "CUT"}, scrapReasons={"jam": "Jammed"})
     async with running(floor_site, file) as plant, PlexStandIn() as plex:
@@ -60,20 +74,32 @@ async def test_scrap_reaches_plex_and_a_booking_that_does_not_raises_a_row(floor
         plex.fail("refuse")
         plant.sim["cut-01"].jam()
         units = [{"unitId": "U1", "container": "S1"}, {"unitId": "U2", "container": "S2", "quantity": 3}]
-        route = await plant.start("order-1", *units)
+        route = await plant.start("order-1", *units, "U3")
         await plant.decide("scrap")
-        assert await plant.finished(route) == {"U1": "scrapped", "U2": "scrapped"}
+        assert await plant.finished(route) == {"U1": "scrapped", "U2": "scrapped", "U3": "scrapped"}
 
         async def bookings_are(*states):
             units = (await plant.gateway.get(f"/api/routes/{route['id']}"))["units"]
             return tuple(unit["booking"]["state"] for unit in units) == states
 
-        await until(lambda: bookings_are("failed", "sent"))
-        row = await plant.open_row("scrap-not-booked")
-        await outbox.post(f"/api/writes/{row['metadata']['writeId']}/retry", {})
-        await until(lambda: bookings_are("sent", "sent"))
-        await plant.ended(row)
+        async def retry_the_failed_one():
+            row = await plant.open_row("scrap-not-booked", subtype="failed")
+            await outbox.post(f"/api/writes/{row['metadata']['writeId']}/retry", {})
+            await plant.ended(row)
+
+        await until(lambda: bookings_are("failed", "sent", "not_sent"))
+        await retry_the_failed_one()
+        await until(lambda: bookings_are("sent", "sent", "not_sent"))
+
+        await plant.remove_line()
+        plex.fail("refuse")
+        await plant.resolve(await plant.open_row("scrap-not-booked"), container="S3")
+        await retry_the_failed_one()
+        await until(lambda: bookings_are("sent", "sent", "sent"))
+        await plant.until_line_is_let_go()
         writes = await outbox.items("/api/writes", correlationId=route["correlationId"])
         booked = [(w["surface"], *map(w["request"].get, ("container", "quantity", "reason"))) for w in writes]
-        assert sorted(booked) == [("escalation", "S1", 1, "Jammed"), ("escalation", "S2", 3, "Jammed")]
-        assert len(plex.bookings("scrap")) == 2
+        assert sorted(booked) == [
+            ("escalation", *each, "Jammed") for each in (("S1", 1), ("S2", 3), ("S3", 1))
+        ]
+        assert len(plex.bookings("scrap")) == 3

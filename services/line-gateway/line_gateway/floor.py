@@ -45,6 +45,7 @@ class Logged(NamedTuple):
     job_id: str | None
     refusal: str | None
     correlation_id: str | None
+    digest: int | None
 
 
 class Episode(NamedTuple):
@@ -67,6 +68,7 @@ class Outcome:
     episodes: list[Episode] = field(default_factory=list)
     messages: list[Logged] = field(default_factory=list)
     matched: list[int] = field(default_factory=list)  # stored messages whose row has come at last
+    digests: set[int] = field(default_factory=set)  # of listed events: this turn's, and those it hears again
     acks: set[tuple[str, str]] = field(default_factory=set)  # machines and boots that are owed one
     sends: list[Send] = field(default_factory=list)
 
@@ -112,8 +114,9 @@ class Floor:
     def declare(self, line: LineFile) -> None:
         self.line = line
         self.specs = {spec.machine_id: spec for spec in line.machines}
-        for machine_id in self.specs:
-            self.machine(machine_id)
+        for spec in line.machines:
+            machine = self.machine(spec.machine_id)
+            machine.workcenter, machine.books_production = spec.workcenter, spec.book_production
 
     def machine(self, machine_id: str) -> Machine:
         if machine_id not in self.machines:
@@ -195,10 +198,15 @@ class Floor:
         payload: str,
         job_id: str | None = None,
         refusal: str | None = None,
+        digest: int | None = None,
     ) -> None:
         jobs = self.jobs.get((machine_id, job_id or ""))
         correlation_id = jobs[0].route.correlation_id if jobs else None
-        self.out.messages.append(Logged(machine_id, channel, payload, job_id, refusal, correlation_id))
+        self.out.messages.append(
+            Logged(machine_id, channel, payload, job_id, refusal, correlation_id, digest)
+        )
+        if digest is not None:
+            self.out.digests.add(digest)
 
     def cause(self, machine_id: str, trouble: str) -> str:
         return "/".join(("machine", self.line.site_id, self.line.line_id, machine_id, trouble))

@@ -1,103 +1,16 @@
-"""The ways into a line's rules: a machine's message, a stored input, and the passing of time."""
+"""The ways into a line's rules: stored inputs and time. Machines come in by machines/messages.py."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from floorline_contracts import mqtt
 from floorline_contracts.rows import SYSTEM, NewRow, ResolveRow, Row
 from floorline_contracts.writes import Write
 from line_gateway.floor import Episode, Floor, Outcome, Send
 from line_gateway.leader import inputs
-from line_gateway.machines import commands, dispatch, events, presence, sequence, troubles
+from line_gateway.machines import commands, dispatch, presence, troubles
+from line_gateway.machines.messages import EXCERPT, Heard
 from line_gateway.routes import answers, bookings, custom, news, progress
 from line_gateway.routes.state import route_id_in
-
-_REFUSED_EXCERPT = 4000
-
-
-class Heard(NamedTuple):
-    """A message that is fit to act on, and whose turn has come."""
-
-    machine_id: str
-    channel: str
-    payload: str
-    message: mqtt.State | mqtt.Reply | mqtt.MachineEvent
-    retained: bool = False
-
-    @property
-    def job_id(self) -> str | None:
-        job_id: str | None = getattr(self.message, "job_id", None)
-        return job_id
-
-
-def receive(floor: Floor, machine_id: str, channel: str, payload: bytes, *, retained: bool) -> list[Heard]:
-    # An empty state only clears the retained one, and a removed machine's stays in the broker.
-    if channel == "state" and (not payload or (retained and machine_id not in floor.specs)):
-        return []
-    try:
-        if machine_id not in floor.specs:
-            raise mqtt.BadMessage(f"{floor.line.line_id} has no machine {machine_id}.")
-        floor.out.machines.add(machine_id)
-        message = _decode(channel, payload)
-    except mqtt.BadMessage as error:
-        return _refuse(floor, machine_id, channel, payload, str(error))
-    heard = Heard(machine_id, channel, payload.decode("utf-8-sig"), message, retained)
-    if not isinstance(message, mqtt.Numbered):
-        return [heard]
-    ready = _admit(floor, machine_id, message, heard.payload) or []
-    return [heard] if ready == [heard.payload] else _decoded(machine_id, ready)
-
-
-def _decode(channel: str, payload: bytes) -> mqtt.State | mqtt.Reply | mqtt.MachineEvent:
-    if channel == "state":
-        return mqtt.decode(mqtt.STATE, payload)
-    return mqtt.decode(mqtt.REPLY, payload) if channel == "reply" else mqtt.decode(mqtt.EVENT, payload)
-
-
-def _refuse(floor: Floor, machine_id: str, channel: str, payload: bytes, reason: str) -> list[Heard]:
-    """Lists the message. An event still uses up its `seq`, which may let others through."""
-    ready: list[str] | None = []
-    if channel == "events" and machine_id in floor.specs and (skimmed := sequence.skim(payload)):
-        number, gist = skimmed
-        ready, unit_id = _admit(floor, machine_id, number, ""), str(gist.unit_id)
-        jobs = floor.jobs.get((machine_id, str(gist.job_id)), [])
-        if ready is not None and gist.event == "finished" and any(unit_id in job.hop.parts for job in jobs):
-            troubles.result_unreadable(floor, floor.machines[machine_id], unit_id, reason)
-    if ready is not None:
-        excerpt = payload[:_REFUSED_EXCERPT].decode(errors="replace").replace("\0", "\ufffd")
-        floor.log(machine_id[:200], channel, excerpt, refusal=reason)
-    return _decoded(machine_id, ready or [])
-
-
-def _admit(floor: Floor, machine_id: str, number: mqtt.Numbered, payload: str) -> list[str] | None:
-    floor.out.machines.add(machine_id)
-    floor.out.acks.add((machine_id, number.boot_id))
-    return sequence.admit(floor, floor.machines[machine_id], number, payload)
-
-
-def _decoded(machine_id: str, payloads: list[str]) -> list[Heard]:
-    return [Heard(machine_id, "events", p, mqtt.decode(mqtt.EVENT, p.encode())) for p in payloads if p]
-
-
-def overdue(floor: Floor) -> list[Heard]:
-    """Events that have waited long enough behind a gap."""
-    return [h for name in floor.specs for h in _decoded(name, sequence.overdue(floor, floor.machines[name]))]
-
-
-def hear(floor: Floor, heard: Heard) -> None:
-    machine, message, refusal = floor.machines[heard.machine_id], heard.message, None
-    if isinstance(message, mqtt.Offline) or (isinstance(message, mqtt.Online) and heard.retained):
-        presence.on_hearsay(floor, machine, message)
-    else:
-        presence.heard(floor, machine)
-        if isinstance(message, mqtt.Online):
-            if not presence.on_state(floor, machine, message):
-                return  # heartbeats would crowd everything else out of the list
-        elif isinstance(message, mqtt.Reply):
-            refusal = commands.on_reply(floor, machine, message)
-        else:
-            refusal = events.on_event(floor, machine, message)
-    floor.log(machine.id, heard.channel, heard.payload, heard.job_id, refusal)
 
 
 def apply(floor: Floor, given: inputs.Input, earlier: Iterable[custom.Earlier] = ()) -> None:
@@ -141,14 +54,14 @@ def set_aside(floor: Floor, culprit: object) -> None:
     """The rules failed on this message or input. The line goes on without it, and a person is told."""
     if isinstance(culprit, Heard):
         reason = "Floorline failed on this message. The gateway's log has the cause."
-        floor.log(culprit.machine_id, culprit.channel, culprit.payload, refusal=reason)
+        floor.log(culprit.machine_id, culprit.channel, culprit.payload, refusal=reason, digest=culprit.digest)
     row = NewRow(
         role=floor.line.roles.operator,
         type="line-alarm",
         subtype="gateway-fault",
         description="Floorline failed on a message and went on without it. Check the line's open routes.",
         priority=1,
-        metadata={**floor.place, "setAside": repr(culprit)[:_REFUSED_EXCERPT]},
+        metadata={**floor.place, "setAside": repr(culprit)[:EXCERPT]},
     )
     floor.out.episodes.append(Episode(f"fault/{floor.line.site_id}/{floor.line.line_id}", SYSTEM, row))
 

@@ -69,9 +69,11 @@ messages = Table(
     Column("job_id", Id),
     Column("refusal", Text),
     Column("correlation_id", Id),
+    Column("digest", BigInteger),  # of an event, to tell a repeat from another event with the same `seq`
     created_at(),
     Index(None, "line", "machine_id", "id"),
     Index("messages_refused_idx", "line", "id", postgresql_where=text("refusal IS NOT NULL")),
+    Index("messages_digest_idx", "digest", postgresql_where=text("digest IS NOT NULL")),
     Index("messages_job_idx", "job_id", postgresql_where=text("job_id IS NOT NULL")),
     Index("messages_correlation_idx", "correlation_id", postgresql_where=text("correlation_id IS NOT NULL")),
     Index(None, "created_at"),

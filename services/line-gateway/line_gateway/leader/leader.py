@@ -29,11 +29,15 @@ from line_gateway.leader.commit import Turn
 from line_gateway.leader.intake import Intake
 from line_gateway.leader.metrics import Metrics
 from line_gateway.lines.store import Lines
+from line_gateway.machines import messages
 
 KIND = "line"
 TICK_SEC = 0.5
 _READ_BACK_SEC = 10
 _GOODBYE_SEC = 2
+
+_HAS_INPUTS = "EXISTS (SELECT FROM inputs WHERE line = lines.id)"
+_NEEDS_A_LEADER = f"(state <> 'removed' OR {_HAS_INPUTS})"
 
 
 @dataclass(frozen=True)
@@ -57,9 +61,7 @@ class RulesFailed(Exception):
 
 
 async def lines_to_lead(equipment: Equipment, nudge: Callable[[str], object]) -> list[str]:
-    rows = await equipment.runtime.db.rows(
-        "SELECT id, EXISTS (SELECT FROM inputs WHERE line = lines.id) FROM lines WHERE state <> 'removed'"
-    )
+    rows = await equipment.runtime.db.rows(f"SELECT id, {_HAS_INPUTS} FROM lines WHERE {_NEEDS_A_LEADER}")
     equipment.metrics.lines.set(len(rows))
     for line, has_inputs in rows:
         if has_inputs:  # its wake-up may have been lost
@@ -88,7 +90,9 @@ class Leader:
         async with self._db.transaction() as tx:
             await fence(tx, self._lane.lease)
             if not await tx.value(
-                "UPDATE lines SET led_by = $2 WHERE id = $1 AND state <> 'removed' RETURNING true",
+                "UPDATE lines SET led_by = $2,"
+                " state = CASE state WHEN 'removed' THEN 'removing' ELSE state END"
+                f" WHERE id = $1 AND {_NEEDS_A_LEADER} RETURNING true",
                 self._line,
                 f"{socket.gethostname()}:{os.getpid()}",
             ):
@@ -112,12 +116,13 @@ class Leader:
 
     @property
     def _is_wound_up(self) -> bool:
-        """The line is being removed, and has neither a login nor a row left that only its leader can end."""
+        """The line is being removed, and has nothing left that only its leader can end."""
         return (
             self._removing
             and self._link.logins_installed
-            and not self._has_inputs
-            and not any(machine.has_open_rows for machine in self.floor.machines.values())
+            and self._link.caught_up
+            and not (self._has_inputs or self._link.inbox or self.floor.routes)
+            and not any(machine.has_loose_ends for machine in self.floor.machines.values())
         )
 
     async def _load(self) -> None:
@@ -195,13 +200,15 @@ class Leader:
         heard = [
             each
             for delivery in deliveries
-            for each in rules.receive(floor, *delivery.source, delivery.payload, retained=delivery.retained)
+            for each in messages.receive(
+                floor, *delivery.source, delivery.payload, retained=delivery.retained
+            )
         ]
-        heard += rules.overdue(floor) if ticks else []
+        heard += messages.overdue(floor) if ticks else []
         earlier = await recall.for_turn(self._db, self._line, floor, given, heard)
         steps = [(each, partial(rules.apply, floor, each, earlier.get(n, ()))) for n, each in given.items()]
         # Inputs go first: a user's row is matched with stored events, and this turn's are not stored yet.
-        for culprit, step in [*steps, *((each, partial(rules.hear, floor, each)) for each in heard)]:
+        for culprit, step in [*steps, *((each, partial(messages.hear, floor, each)) for each in heard)]:
             if culprit in set_aside:
                 rules.set_aside(floor, culprit)
                 continue
@@ -223,7 +230,7 @@ class Leader:
             await fence(tx, self._lane.lease)
             await tx.execute(
                 "UPDATE lines SET state = 'removed' WHERE id = $1 AND state = 'removing'"
-                " AND NOT EXISTS (SELECT FROM inputs WHERE line = $1)"
+                f" AND NOT {_HAS_INPUTS}"
                 " AND NOT EXISTS (SELECT FROM logins WHERE line = $1 AND NOT installed)",
                 self._line,
             )

@@ -14,7 +14,7 @@ _STORE = """
 INSERT INTO inputs (company_id, line, input)
 SELECT company_id, line, input::json
 FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS given (line, input, n)
-JOIN lines ON lines.id = given.line AND state = 'active'
+JOIN lines ON lines.id = given.line
 ORDER BY n
 RETURNING line
 """
@@ -25,7 +25,10 @@ class Mailbox:
         self._wake = wake
 
     async def leave(self, tx: Tx, *inputs: tuple[str, Input]) -> None:
-        """Each is a line's id and an input. One for a line that does not exist is dropped."""
+        """Each is a line's id and an input. One for a line that was never declared is dropped.
+
+        A removed line still gets them, since its writes and rows outlast it. It is led again for as long.
+        """
         if inputs:
             documents = [dumps(each).decode() for _, each in inputs]
             if lines := set(await tx.values(_STORE, [line for line, _ in inputs], documents)):

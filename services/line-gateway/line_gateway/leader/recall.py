@@ -6,11 +6,11 @@ from floorline_runtime.db.database import Queries
 from line_gateway.floor import Floor
 from line_gateway.leader import inputs
 from line_gateway.machines import store as machines
+from line_gateway.machines.messages import Heard
 from line_gateway.routes import store as routes
 from line_gateway.routes.bookings import WriteKey
 from line_gateway.routes.custom import Earlier
 from line_gateway.routes.state import route_id_in
-from line_gateway.rules import Heard
 
 
 async def live_state(db: Queries, line: str, floor: Floor) -> None:
@@ -22,6 +22,9 @@ async def for_turn(
     db: Queries, line: str, floor: Floor, given: dict[int, inputs.Input], heard: list[Heard]
 ) -> dict[int, list[Earlier]]:
     """Gives, for each of the users' new rows, what the machines have already said about its jobs."""
+    again = [each.digest for each in heard if each.seq_used and each.digest is not None]
+    floor.out.digests.update(await machines.stored_of(db, line, again))
+    heard = [each for each in heard if each.digest not in floor.out.digests]
     route_ids = {_route_of(floor, each) for each in given.values()}
     route_ids |= {route_id_in(each.job_id) for each in heard if each.job_id}
     jobs = {

@@ -27,15 +27,15 @@ def on_event(floor: Floor, machine: Machine, event: mqtt.MachineEvent) -> str | 
 
 
 def _on_write(floor: Floor, machine: Machine, event: mqtt.WriteRequested) -> str | None:
-    if not (workcenter := floor.specs[machine.id].workcenter):
-        reason = f"{machine.id} has no workcenter in its line file, so its {event.kind} write was not booked."
-        troubles.begin(floor, machine, troubles.UNSENT, reason, {})
+    if not machine.workcenter:
+        reason = f"{machine.id} has no workcenter in its line file."
+        troubles.write_refused(floor, machine, reason)
         return reason
     floor.emit(
         SubmitWrite,
         key=bookings.write_key(floor, machine.id, "machine", new_id("write")),
         kind=event.kind,
-        workcenter=workcenter,
+        workcenter=machine.workcenter,
         request=event.request,
         surface="plc",
         status_key=event.status_key,

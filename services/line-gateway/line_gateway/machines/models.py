@@ -56,7 +56,10 @@ class MachineView(Work):
     software: str | None
     recipe: JsonObject | None
     last_seen: datetime | None
-    troubles: list[str] = Field(description="Any of offline, quiet, clock, gap and unsent-writes")
+    troubles: list[str] = Field(
+        description="Any of offline, quiet, clock, gap, reused-seq, stalled-queue, unreadable-result"
+        " and unsent-writes"
+    )
     unknown_jobs: list[str] = Field(
         description="Jobs in its state that no row accounts for. They take places"
     )

@@ -31,17 +31,30 @@ def skim(payload: bytes) -> tuple[mqtt.Numbered, Skimmed] | None:
 
 
 def admit(floor: Floor, machine: Machine, number: mqtt.Numbered, payload: str) -> list[str] | None:
-    """The payloads whose turn has come, or None for a repeat. A refused event's payload is empty."""
+    """The payloads whose turn has come, or None if the `seq` is used. A refused event's payload is empty."""
     boot, seq = _boot(machine, number.boot_id), number.seq
     if seq <= boot.seq:
         return [payload] if _fill_gap(floor, machine, boot, seq) else None
     if str(seq) in boot.early:
         return None
-    boot.early[str(seq)] = payload
+    boot.early[str(seq)], boot.reusing = payload, False
     ready = _take_consecutive(floor, boot)
     if sum(map(len, boot.early.values())) > MOST_EARLY_BYTES:
         ready += _give_up(floor, machine, number.boot_id, boot)
     return ready
+
+
+def on_reuse(floor: Floor, machine: Machine, number: mqtt.Numbered) -> None:
+    """One row until the machine is back at numbers that it has not used."""
+    boot = _boot(machine, number.boot_id)
+    if not boot.reusing:
+        boot.reusing = True
+        text = (
+            f"{machine.id} has used seq {number.seq} for two different events, as when it restarts and keeps"
+            " its bootId. Its events may be taken out of order, and its writes are not booked, until it has"
+            " a new bootId. Tell whoever looks after its program."
+        )
+        troubles.begin(floor, machine, troubles.REUSED, text, {"bootId": number.boot_id, "seq": number.seq})
 
 
 def overdue(floor: Floor, machine: Machine) -> list[str]:

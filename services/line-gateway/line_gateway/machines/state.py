@@ -15,6 +15,7 @@ class Boot(Document, kw_only=True):
     waived_through: int = 0  # a person has given these up, so acks pass them. One that comes still counts
     early: dict[str, str] = {}  # by seq: payloads behind a gap. A refused one is empty
     waiting_since: datetime | None = None
+    reusing: bool = False  # since the last new `seq`, an old one has come with another event
 
     @property
     def stored_through(self) -> int:
@@ -59,6 +60,9 @@ class Alarm(Document, kw_only=True):
 
 class Machine(Document, kw_only=True):
     id: str
+    #: As the line file last had them. What a machine has done is booked even once it has left the file.
+    workcenter: str | None = None
+    books_production: bool = False
     online: bool = False
     boot_id: str | None = None
     past_boots: list[str] = []
@@ -80,5 +84,10 @@ class Machine(Document, kw_only=True):
     troubles: dict[str, datetime | None] = {}
 
     @property
-    def has_open_rows(self) -> bool:
-        return bool(self.troubles or self.requests or any(command.row for command in self.commands.values()))
+    def has_loose_ends(self) -> bool:
+        """Rows that are ours to end, or events that we have stored and not yet acted on."""
+        return (
+            bool(self.troubles or self.requests)
+            or any(command.row for command in self.commands.values())
+            or any(boot.early for boot in self.boots.values())
+        )

@@ -22,10 +22,10 @@ ON CONFLICT (line, machine_id) DO UPDATE SET state = excluded.state, work = excl
 """
 
 _LOG = """
-INSERT INTO messages (company_id, line, machine_id, channel, payload, job_id, refusal, correlation_id)
+INSERT INTO messages (company_id, line, machine_id, channel, payload, job_id, refusal, correlation_id, digest)
 SELECT split_part(line, '/', 1), *
-FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[])
-    AS given (line, machine_id, channel, payload, job_id, refusal, correlation_id)
+FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::bigint[])
+    AS given (line, machine_id, channel, payload, job_id, refusal, correlation_id, digest)
 """
 
 
@@ -50,6 +50,11 @@ async def log(tx: Tx, messages: list[tuple[str, Logged]]) -> None:
 async def clear_refusals(tx: Tx, message_ids: list[int]) -> None:
     if message_ids:
         await tx.execute("UPDATE messages SET refusal = NULL WHERE id = ANY($1)", message_ids)
+
+
+async def stored_of(db: Queries, line: str, digests: list[int]) -> list[int]:
+    query = "SELECT digest FROM messages WHERE digest = ANY($2) AND line = $1"
+    return await db.values(query, line, digests) if digests else []
 
 
 async def events_of(db: Queries, line: str, job_ids: list[str]) -> list[Earlier]:

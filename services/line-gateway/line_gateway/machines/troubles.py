@@ -9,7 +9,9 @@ from line_gateway.routes.wording import NOTE_FORM
 
 ALARM = "alarm/"
 OFFLINE, QUIET, CLOCK, GAP, UNSENT = "offline", "quiet", "clock", "gap", "unsent-writes"
-STALLED, UNREADABLE = "stalled-queue", "unreadable-result"
+STALLED, UNREADABLE, REUSED = "stalled-queue", "unreadable-result", "reused-seq"
+#: These tell of harm that is done, which a machine's leaving its line does not undo.
+_OUTLAST_THE_MACHINE = (GAP, UNSENT, UNREADABLE, REUSED)
 
 #: Each cause's row: its type, subtype and priority.
 _ROWS = {
@@ -20,6 +22,7 @@ _ROWS = {
     UNSENT: ("line-alarm", "unsent-writes", 2),
     STALLED: ("line-alarm", "stalled-queue", 2),
     UNREADABLE: ("line-alarm", "unreadable-result", 1),
+    REUSED: ("line-alarm", "reused-seq", 2),
 }
 
 
@@ -62,8 +65,9 @@ def close_recovered(floor: Floor, machine: Machine) -> None:
     for trouble, closes_at in list(machine.troubles.items()):
         if machine.id not in floor.specs or (closes_at and closes_at <= floor.now):
             del machine.troubles[trouble]
-            floor.out.episodes.append(Episode(floor.cause(machine.id, trouble), machine.id))
             floor.out.machines.add(machine.id)
+            if closes_at or trouble not in _OUTLAST_THE_MACHINE:
+                floor.out.episodes.append(Episode(floor.cause(machine.id, trouble), machine.id))
 
 
 def on_row_ended(floor: Floor, machine: Machine, trouble: str, resolved_by: str | None) -> None:
@@ -85,6 +89,11 @@ def result_unreadable(floor: Floor, machine: Machine, unit_id: str, reason: str)
         f" gone unrecorded. Look in its refused messages for others. {reason}"
     )
     begin(floor, machine, UNREADABLE, text, {"units": [{"unitId": unit_id}]})
+
+
+def write_refused(floor: Floor, machine: Machine, reason: str) -> None:
+    text = f"A write of {machine.id} was not booked. Look in its refused messages for others. {reason}"
+    begin(floor, machine, UNSENT, text, {})
 
 
 def writes_unsent(floor: Floor, machine: Machine, write: Write) -> None:

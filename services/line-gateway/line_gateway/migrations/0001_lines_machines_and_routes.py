@@ -53,6 +53,7 @@ def upgrade() -> None:
         sa.Column("job_id", sa.Text(collation="C"), nullable=True),
         sa.Column("refusal", sa.Text(), nullable=True),
         sa.Column("correlation_id", sa.Text(collation="C"), nullable=True),
+        sa.Column("digest", sa.BigInteger(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("messages_pkey")),
     )
@@ -64,6 +65,13 @@ def upgrade() -> None:
         postgresql_where=sa.text("correlation_id IS NOT NULL"),
     )
     op.create_index(op.f("messages_created_at_idx"), "messages", ["created_at"], unique=False)
+    op.create_index(
+        "messages_digest_idx",
+        "messages",
+        ["digest"],
+        unique=False,
+        postgresql_where=sa.text("digest IS NOT NULL"),
+    )
     op.create_index(
         "messages_job_idx",
         "messages",

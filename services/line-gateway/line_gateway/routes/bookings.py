@@ -35,15 +35,15 @@ def write_key(floor: Floor, machine_id: str, owner: str, rest: str) -> str:
 
 
 def book_production(floor: Floor, route: Route, hop: Hop, unit_id: str) -> None:
-    spec = floor.specs[hop.station]
-    if spec.book_production:
+    machine = floor.machine(hop.station)
+    if machine.books_production:
         floor.emit(
             SubmitWrite,
             route.correlation_id,
             # By step, not by job: a unit that two attempts both report is still one unit.
             key=write_key(floor, hop.station, route.id, f"production/{hop.step}/{unit_id}"),
             kind="production",
-            workcenter=spec.workcenter,
+            workcenter=machine.workcenter,
             request={"quantity": route.units[unit_id].quantity},
             surface="plc",
             unit_id=unit_id,
@@ -51,13 +51,13 @@ def book_production(floor: Floor, route: Route, hop: Hop, unit_id: str) -> None:
 
 
 def book_scrap(floor: Floor, route: Route, stop: Stop, unit_id: str, note: str | None) -> None:
-    unit, spec = route.units[unit_id], floor.specs.get(stop.at)
-    if not spec or not spec.workcenter:
+    unit, machine = route.units[unit_id], floor.machines.get(stop.at)
+    if not machine or not machine.workcenter:
         return
     request = {"reason": floor.line.scrap_reasons.get(stop.code, stop.code)}
     unit.scrap = {
         "machineId": stop.at,
-        "workcenter": spec.workcenter,
+        "workcenter": machine.workcenter,
         "request": request | ({"description": note} if note else {}),
     }
     if unit.container:
@@ -86,8 +86,8 @@ def submit_scrap(floor: Floor, route: Route, unit_id: str) -> None:
 def on_write(floor: Floor, key: WriteKey, write: Write) -> None:
     route, unit_id = floor.routes.get(key.owner), write.unit_id
     if write.surface != "escalation":
-        if write.state in UNSENT and key.machine_id in floor.specs:
-            troubles.writes_unsent(floor, floor.machines[key.machine_id], write)
+        if write.state in UNSENT:
+            troubles.writes_unsent(floor, floor.machine(key.machine_id), write)
     elif route and unit_id in route.units and unit_id:
         booking = {"writeId": write.id, "state": write.state, "result": write.result}
         route.units[unit_id].booking = booking
