@@ -11,9 +11,9 @@ from floorline import machine_connection
 from floorline.machine import Connection, Machine
 from floorline_contracts import mqtt
 from floorline_contracts.base import now
-from floorline_sim.check import commands
+from floorline_sim.check import commands, jobs
 from floorline_sim.check.jobs import TrialJob
-from floorline_sim.check.probe import Wrong
+from floorline_sim.check.probe import NotOffered, Wrong
 from floorline_sim.check.run import CannotCheck, check_machine
 from tests.sim.bench import HOST, PATIENCE, new_address, probing
 
@@ -41,6 +41,9 @@ class Good(Machine):
 
     def on_dispatch(self, job):
         asyncio.get_running_loop().call_soon(self.work, job)
+
+    def on_changeover(self, recipe):
+        pass
 
     def work(self, job):
         for unit_id in list(job.awaited):
@@ -83,9 +86,19 @@ class Sloppy(Good):
             await client.publish(self.address.channel(channel), payload, retain=channel == "state")
 
 
+class DeafToAcks(Good):
+    class cable(Cable):  # noqa: N801
+        def _receive(self, speaker, channel, payload):
+            if channel != "ack":
+                super()._receive(speaker, channel, payload)
+
+        def _restart_resend_clock(self, seconds):
+            super()._restart_resend_clock(self._first_resend_sec)
+
+
 async def findings(broker, kind):
     address = new_address()
-    cable = kind.cable(HOST, broker.port, topic=address.topic)
+    cable = kind.cable(HOST, broker.port, topic=address.topic, resend_sec=0.1)
     async with probing(broker, address) as probe, kind(cable, software="1.4.0"):
         checking = check_machine(probe, connect_sec=PATIENCE, job=TRIAL, unplug=cable.pull, announce=print)
         return [finding async for finding in checking]
@@ -106,10 +119,11 @@ async def test_it_passes_a_good_machine_and_names_what_each_wrong_one_gets_wrong
         Forgetful: ["Gives a repeated cmdId the same reply", "Remembers a cancel", job_rule],
         Slow: ["Has the right time", "Refuses an expired command"],
         SkipsStarted: [job_rule, "Numbers its events"],
+        DeafToAcks: ["Resends events until they are acked"],
         Sloppy: [job_rule, "Numbers its events", "Sends only valid messages", "Publishes at QoS 1"],
     }
     reports = await asyncio.gather(*(findings(bench_broker, kind) for kind in expected))
-    assert [len(report) for report in reports] == [20] * len(expected)
+    assert [len(report) for report in reports] == [23] * len(expected)
     wrong = [[finding.rule for finding in report if finding.verdict != "ok"] for report in reports]
     assert dict(zip(expected, wrong, strict=True)) == expected
 
@@ -119,9 +133,11 @@ async def test_the_manuals_example_passes(bench_broker):
     example = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/press.py"))
     address = new_address()
     async with probing(bench_broker, address) as probe, asyncio.TaskGroup() as tasks:
-        press = tasks.create_task(example["run"](Connection(HOST, bench_broker.port, topic=address.topic)))
+        connection = Connection(HOST, bench_broker.port, topic=address.topic, resend_sec=0.1)
+        press = tasks.create_task(example["run"](connection))
         checking = check_machine(probe, connect_sec=PATIENCE, job=TRIAL, unplug=None, announce=print)
-        assert [f.rule async for f in checking if f.verdict != "ok"] == ["Leaves a last will"]
+        not_ok = {f.rule: f.verdict async for f in checking if f.verdict != "ok"}
+        assert not_ok == {"Changes over": "skipped", "Leaves a last will": "skipped"}
         press.cancel()
 
 
@@ -137,6 +153,10 @@ async def test_it_notices_what_never_comes(bench_broker):
             await commands.retains_state(probe)
         with pytest.raises(Wrong, match="No reply"):
             await commands.reports_state(probe)
+        with pytest.raises(Wrong, match="ack-alarm"):
+            await commands.answers_ack_alarm(probe)
+        with pytest.raises(NotOffered, match="None came again"):
+            await jobs.resends_until_acked(probe, TRIAL, first_sec=0.1)
 
         probe.patience = PATIENCE
         async with Good(Cable(HOST, bench_broker.port, topic=address.topic), software="1.4.0"):
@@ -145,6 +165,23 @@ async def test_it_notices_what_never_comes(bench_broker):
                 await commands.sends_state_unasked(probe, within_sec=0.1)
             with pytest.raises(Wrong, match="No will came"):
                 await commands.leaves_a_will(probe, within_sec=0.1)
+
+
+async def test_it_notices_a_changeover_that_never_ends_and_an_event_let_go_too_soon(bench_broker):
+    class Hasty(Cable):
+        def _receive(self, speaker, channel, payload):
+            self.unacked.clear() if channel == "ack" else super()._receive(speaker, channel, payload)
+
+    address, brief = new_address(), TRIAL.model_copy(update={"within_sec": 0.1})
+    cable = Hasty(HOST, bench_broker.port, topic=address.topic, resend_sec=0.1)
+    async with probing(bench_broker, address) as probe, Good(cable, software="1.4.0") as machine:
+        machine.set_mode("changeover")
+        machine.clear_alarm("A1")
+        await probe.until(lambda: probe.online)
+        with pytest.raises(Wrong, match="still has the mode changeover"):
+            await jobs.changes_over(probe, brief)
+        with pytest.raises(Wrong, match="stopped resending event 1"):
+            await jobs.resends_until_acked(probe, brief)
 
 
 async def test_it_keeps_its_hands_off_a_machine_that_a_gateway_commands(bench_broker):

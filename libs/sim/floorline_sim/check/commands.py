@@ -14,7 +14,7 @@ def _harmless(probe: Probe, **changes: object) -> mqtt.Command:
     return probe.command("cancel", {"jobId": new_id("check"), "units": ["CHECK-1"]}, **changes)
 
 
-async def _fresh_state(probe: Probe, **changes: object) -> mqtt.Online:
+async def fresh_state(probe: Probe, **changes: object) -> mqtt.Online:
     since = len(probe.states)
     await probe.expect("accepted", probe.command("report-state", **changes))
     if not await probe.until(lambda: len(probe.states) > since) or not probe.online:
@@ -30,12 +30,12 @@ async def retains_state(probe: Probe) -> None:
 
 
 async def reports_state(probe: Probe) -> None:
-    await _fresh_state(probe)
+    await fresh_state(probe)
 
 
 async def keeps_time(probe: Probe) -> None:
     asked = now()
-    clock = (await _fresh_state(probe)).at
+    clock = (await fresh_state(probe)).at
     off = max(asked - clock, clock - now()).total_seconds()
     if off > CLOCK_TOLERANCE_SEC:
         raise Wrong(
@@ -80,13 +80,13 @@ async def refuses_lower_term(probe: Probe) -> None:
 
 
 async def reports_state_to_anyone(probe: Probe) -> None:
-    await _fresh_state(probe, boot_id="another-boot", term=probe.term - 1)
+    await fresh_state(probe, boot_id="another-boot", term=probe.term - 1)
 
 
 async def repeats_reply(probe: Probe) -> None:
     # Only a machine that remembers the cmdId accepts it again once it has expired.
     for life_sec in 1, 4, 16:
-        command = _harmless(probe, expires_at=(await _fresh_state(probe)).at + timedelta(seconds=life_sec))
+        command = _harmless(probe, expires_at=(await fresh_state(probe)).at + timedelta(seconds=life_sec))
         first = await probe.ask(command)
         if first and first.status == "accepted":
             await asyncio.sleep(life_sec)
@@ -95,13 +95,18 @@ async def repeats_reply(probe: Probe) -> None:
     raise Wrong("It accepted no command that could then be repeated.")
 
 
+async def answers_ack_alarm(probe: Probe) -> None:
+    if not await probe.ask(probe.command("ack-alarm", {"alarmId": new_id("check")})):
+        raise Wrong("No reply came to an ack-alarm for an unknown alarm, so a gateway would ask for ever.")
+
+
 async def survives_nonsense(probe: Probe) -> None:
     await probe.publish("cmd", b"{not json")
     await probe.expect("accepted", probe.command("report-state"), "The message before it was not JSON.")
 
 
 async def sends_state_unasked(probe: Probe, within_sec: float = mqtt.STATE_EVERY_SEC + 2) -> None:
-    await _fresh_state(probe)
+    await fresh_state(probe)
     since = len(probe.states)
     if not await probe.until(lambda: len(probe.states) > since, within_sec):
         raise Wrong(f"No state came for {within_sec:g} s. Send it at least every {mqtt.STATE_EVERY_SEC} s.")

@@ -4,10 +4,12 @@ from itertools import pairwise
 
 from floorline_contracts import mqtt
 from floorline_contracts.base import Model, Name, new_id
-from floorline_sim.check.probe import Probe, Wrong
+from floorline_sim.check.commands import fresh_state
+from floorline_sim.check.probe import NotOffered, Probe, Wrong
 
 UNIT_ID = "CHECK-1"
 STEPS = ["arrived", "started", "finished", "released"]
+FIRST_RESEND_SEC = 30
 
 
 class TrialJob(Model):
@@ -31,6 +33,26 @@ async def _holds(probe: Probe, job_id: str) -> bool:
     await probe.expect("accepted", probe.command("report-state"))
     await probe.until(lambda: len(probe.states) > since)
     return bool(probe.online and job_id in probe.online.jobs)
+
+
+async def changes_over(probe: Probe, job: TrialJob) -> None:
+    """To the recipe that the trial job is about to use, and to no other."""
+    reply = await probe.ask(probe.command("changeover", {"recipe": job.recipe.model_dump()}))
+    if not reply:
+        raise Wrong(f"No reply to a changeover command came in {probe.patience:g} s.")
+    if reply.status == "refused":
+        raise NotOffered(f"It refused, which it may: {reply.reason or 'no reason given'}.")
+
+    def is_done() -> bool:
+        state = probe.online
+        return state is not None and state.mode != "changeover" and state.recipe in (None, job.recipe)
+
+    await fresh_state(probe)
+    if not await probe.until(is_done, job.within_sec):
+        raise Wrong(
+            f"It accepted a changeover, but {job.within_sec:g} s later its state"
+            " still has the mode changeover, or another recipe."
+        )
 
 
 async def remembers_cancel(probe: Probe, job: TrialJob) -> None:
@@ -57,6 +79,31 @@ async def runs_job_once(probe: Probe, job: TrialJob) -> None:
         raise Wrong(f"Its events for the job were [{', '.join(steps)}], not [{', '.join(STEPS)}].")
     if still_listed and not await probe.until(lambda: probe.online and job_id not in probe.online.jobs):
         raise Wrong("Its state still lists the job after the last unit was released.")
+
+
+async def resends_until_acked(probe: Probe, job: TrialJob, first_sec: float = FIRST_RESEND_SEC) -> None:
+    """Nothing has been acked so far. It then acks all but the last event, which alone must go on coming."""
+
+    def seqs(since: int = 0) -> list[int]:
+        return [event.seq for event in probe.events[since:]]
+
+    async def ack(seq: int) -> None:
+        await probe.publish("ack", mqtt.encode(mqtt.Ack(boot_id=probe.states[-1].boot_id, seq=seq)))
+        await fresh_state(probe)
+
+    if not await probe.until(lambda: len(seqs()) > len(set(seqs())), first_sec):
+        raise NotOffered(f"None came again in {first_sec:g} s. That is allowed, but an outage can lose some.")
+    last = max(seqs())
+    await ack(last - 1)
+    since = len(probe.events)
+    await probe.until(lambda: seqs(since).count(last) > 1, job.within_sec)
+    again = seqs(since)
+    await ack(last)
+    if last not in again:
+        raise Wrong(f"After an ack through {last - 1} it stopped resending event {last}.")
+    # What came before the first copy may have been on its way already.
+    if acked := [seq for seq in again[again.index(last) :] if seq < last]:
+        raise Wrong(f"It goes on resending event {acked[0]} after an ack through {last - 1}.")
 
 
 async def numbers_events(probe: Probe) -> None:

@@ -19,6 +19,10 @@ class Wrong(Exception):
     """What the machine did, and what it should have done."""
 
 
+class NotOffered(Exception):
+    """The machine leaves out something that the protocol does not require."""
+
+
 @dataclass(frozen=True)
 class Heard:
     channel: mqtt.Channel

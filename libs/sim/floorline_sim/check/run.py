@@ -7,7 +7,7 @@ from typing import Literal
 
 from floorline_contracts import mqtt
 from floorline_sim.check import commands, jobs
-from floorline_sim.check.probe import Probe, Wrong
+from floorline_sim.check.probe import NotOffered, Probe, Wrong
 
 Check = Callable[[Probe], Awaitable[None]]
 
@@ -43,6 +43,10 @@ async def check_machine(
         announce(f"Dispatching a job. Feed the machine a unit as {jobs.UNIT_ID}")
         await jobs.runs_job_once(probe, job)
 
+    async def wait_for_resends(probe: Probe, job: jobs.TrialJob) -> None:
+        announce("Waiting for it to resend the job's events")
+        await jobs.resends_until_acked(probe, job)
+
     async def wait_for_state(probe: Probe) -> None:
         announce(f"Waiting up to {mqtt.STATE_EVERY_SEC} s for its next state")
         await commands.sends_state_unasked(probe)
@@ -64,9 +68,12 @@ async def check_machine(
         ("Refuses a lower term", commands.refuses_lower_term),
         ("Answers report-state for any boot and term", commands.reports_state_to_anyone),
         ("Gives a repeated cmdId the same reply", commands.repeats_reply),
+        ("Answers ack-alarm", commands.answers_ack_alarm),
         ("Survives a malformed command", commands.survives_nonsense),
+        ("Changes over", partial(jobs.changes_over, job=job) if job else no_job),
         ("Remembers a cancel", partial(jobs.remembers_cancel, job=job) if job else no_job),
         ("Runs a job once, and reports each step", partial(run_job, job=job) if job else no_job),
+        ("Resends events until they are acked", partial(wait_for_resends, job=job) if job else no_job),
         ("Numbers its events", jobs.numbers_events if job else no_job),
         ("Sends its state unasked", wait_for_state),
         ("Leaves a last will", partial(cut_off, ask=unplug) if unplug else "Needs --unplug."),
@@ -83,5 +90,7 @@ async def check_machine(
             await check(probe)
         except Wrong as wrong:
             yield Finding(rule, "wrong", str(wrong))
+        except NotOffered as absent:
+            yield Finding(rule, "skipped", str(absent))
         else:
             yield Finding(rule, "ok")
