@@ -1,9 +1,6 @@
-"""The product as pip installs it, with no checkout in sight."""
+"""Installs the working tree with pip, in the two ways that users do."""
 
-import asyncio
-import re
 import shutil
-import signal
 import subprocess
 import sys
 import sysconfig
@@ -11,10 +8,6 @@ import venv
 from pathlib import Path
 
 import fastapi
-import httpx
-import pytest
-
-from tests.stack.up import floorline_up
 
 CHECKOUT = Path(__file__).parents[2]
 OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation")
@@ -60,48 +53,11 @@ def installed(source, folder):
     return folder / "bin/floorline"
 
 
-@pytest.fixture
-def commands(tmp_path):
+def from_a_wheel_and_a_git_url(tmp_path):
+    """Gives the `floorline` command of each installation."""
     repository = committed_copy(tmp_path / "repository")
     run(sys.executable, "-m", "pip", "wheel", *OFFLINE, "--wheel-dir", tmp_path, repository)
     from_wheel = installed(next(tmp_path.glob("floorline-*.whl")), tmp_path / "from-wheel")
     from_git = installed(f"git+{repository.as_uri()}", tmp_path / "from-git")
     shutil.rmtree(repository)
     return from_wheel, from_git
-
-
-async def check_pages(stack):
-    async with httpx.AsyncClient(
-        base_url=stack["urls"]["escalations-api"], trust_env=False, timeout=60
-    ) as http:
-        page = await http.get("/", follow_redirects=True)
-        assert 'type="password"' in page.text
-        assets = re.findall(r'(?:href|src)="(/[^"]+\.(?:css|js)[^"]*)"', page.text)
-        assert assets
-        for address in (*assets, *(f"{url}/docs" for url in stack["urls"].values())):
-            assert (await http.get(address)).status_code == 200, address
-
-
-async def status_with(token, stack):
-    async with httpx.AsyncClient(
-        headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=60
-    ) as http:
-        return (await http.get(f"{stack['urls']['escalations-api']}/api/escalations")).status_code
-
-
-@pytest.mark.timeout(600)
-async def test_stacks_from_a_wheel_and_from_a_git_url_run_side_by_side(commands, tmp_path):
-    from_wheel, from_git = commands
-    async with (
-        floorline_up(tmp_path / "plant", command=[from_wheel]) as plain,
-        floorline_up(tmp_path / "demo", "--demo", command=[from_git]) as demo,
-    ):
-        one, other = await plain.ready(), await demo.ready()
-        await check_pages(one)
-        await check_pages(other)
-        assert "demoUrl" in other
-        assert set(other["pids"]) == set(one["pids"])
-        assert await status_with(one["adminToken"], one) == 200
-        assert await status_with(one["adminToken"], other) == 401
-
-        assert await asyncio.gather(plain.end(signal.SIGHUP), demo.end(signal.SIGINT)) == [0, 0]
