@@ -1,16 +1,12 @@
-"""Schemathesis makes valid and invalid requests from each OpenAPI document. None may give a 5xx."""
+"""Schemathesis makes valid and invalid requests from an OpenAPI document. None may give a 5xx."""
 
-import asyncio
+import copy
 import os
 
-import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
-
-from floorline_contracts.bus import SERVICES
-from tests.guards.furnished import furnish
 
 #: Requests for each call. Set the variable for a deeper run than every test run can afford.
 DEEPER = os.environ.get("FLOORLINE_TEST_EXAMPLES")
@@ -26,7 +22,7 @@ def kept_at_home(value, url):
     return url if isinstance(value, str) and "://" in value else value
 
 
-def fuzz(operation, furnished, base_url, receiver_url):
+def fuzz_one(operation, furnished, base_url, receiver_url):
     statuses = []
 
     @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
@@ -45,20 +41,16 @@ def fuzz(operation, furnished, base_url, receiver_url):
     return statuses
 
 
-@pytest.mark.timeout(0 if DEEPER else 240)
-@pytest.mark.parametrize("service", SERVICES)
-async def test_no_request_gives_a_server_error(module_site, documents, plex, receiver, service):
-    furnished = await furnish(module_site, plex, receiver)
-    for methods in documents[service]["paths"].values():
+def fuzz(document, furnished, base_url, receiver_url):
+    """Gives the statuses. Deletions come last, so that the other calls find their records."""
+    document = copy.deepcopy(document)
+    for methods in document["paths"].values():
         for described in methods.values():
             described.pop("security", None)  # or many an invalid request would only lack its token
-    operations = [
-        result.ok() for result in schemathesis.openapi.from_dict(documents[service]).get_all_operations()
-    ]
-    statuses = []
-    for operation in sorted(operations, key=lambda operation: operation.method.upper() == "DELETE"):
-        if operation.path != "/api/stream":
-            url = module_site.replica(service).url
-            statuses += await asyncio.to_thread(fuzz, operation, furnished, url, receiver.url)
-    assert 401 not in statuses
-    assert {200, 422} <= set(statuses)
+    operations = [result.ok() for result in schemathesis.openapi.from_dict(document).get_all_operations()]
+    return {
+        status
+        for operation in sorted(operations, key=lambda operation: operation.method.upper() == "DELETE")
+        if operation.path != "/api/stream"
+        for status in fuzz_one(operation, furnished, base_url, receiver_url)
+    }

@@ -1,8 +1,10 @@
 """Every call in every OpenAPI document refuses a missing token, a wrong role and another company's ids.
 
-On the same five services: limits hold, one `correlationId` goes through everything, and no secret does.
+On the same five services: limits hold, one `correlationId` goes through everything, no secret does, and
+no generated request gives a 5xx.
 """
 
+import asyncio
 import json
 import re
 
@@ -10,6 +12,7 @@ import pytest
 
 from floorline_contracts.bus import SERVICES
 from tests.guards.furnished import MARK, furnish
+from tests.guards.fuzzing import DEEPER, fuzz
 from tests.support.plant import add_hook, apply_line, line_with_workcenters, route
 from tests.support.waiting import until
 
@@ -235,3 +238,12 @@ async def test_no_table_and_no_log_holds_a_secret(module_site, secrets):
     written = stored + "".join(module_site.replica(service).log for service in SERVICES)
     assert THREAD in stored
     assert [secret for secret in secrets if secret in written or secret.encode().hex() in written] == []
+
+
+@pytest.mark.timeout(0 if DEEPER else 240)
+@pytest.mark.parametrize("service", SERVICES)
+async def test_no_request_gives_a_server_error(module_site, documents, plex, receiver, service):
+    furnished, url = await furnish(module_site, plex, receiver), module_site.replica(service).url
+    statuses = await asyncio.to_thread(fuzz, documents[service], furnished, url, receiver.url)
+    assert 401 not in statuses
+    assert {200, 422} <= statuses
