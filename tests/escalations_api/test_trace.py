@@ -290,6 +290,7 @@ async def test_figures_count_a_shift_on_your_lines(gateway, plant, line):
         ("cut-01", "jam", 2),
         ("bond-01", "no-reply", 1),
     ]
+    assert [bucket["medianAnswerSec"] for bucket in figures["buckets"]] == [60, 180, None]
     assert figures["timeToAnswer"] == {
         "answered": 2,
         "unanswered": 1,

@@ -24,6 +24,7 @@ class Endings(Model):
 class Bucket(Endings):
     start: datetime
     stops: int = 0
+    median_answer_sec: float | None = Field(None, description="Of its stops that a person has answered")
 
 
 class Stops(Model):

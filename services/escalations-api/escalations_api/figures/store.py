@@ -33,6 +33,8 @@ SHIFT = timedelta(hours=8)
 LONGEST = timedelta(days=92)
 MOST_BUCKETS = 1000
 
+_ANSWERED = rows.c.resolved_by != SYSTEM
+
 
 async def read(db: Queries, caller: Caller, period: Period) -> Figures:
     since, until, width = _bounds(period)
@@ -54,15 +56,19 @@ async def read(db: Queries, caller: Caller, period: Period) -> Figures:
         counts[start][status] = count
 
     stopped = and_(within(rows, rows.c.created_at), rows.c.type == "handoff-error")
-    stops = select(bucket(rows.c.created_at), func.count()).where(stopped)
-    for start, count in await db.rows(stops.group_by("start")):
-        counts[start]["stops"] = count
+    stops = select(bucket(rows.c.created_at), func.count(), _answered_within(0.5)).where(stopped)
+    medians = {}
+    for start, count, median in await db.rows(stops.group_by("start")):
+        counts[start]["stops"], medians[start] = count, median
 
     return Figures(
         since=since,
         until=until,
         units=Endings.model_validate(sum(counts.values(), Counter())),
-        buckets=[Bucket(start=start, **counted) for start, counted in counts.items()],
+        buckets=[
+            Bucket(start=start, median_answer_sec=medians.get(start), **counted)
+            for start, counted in counts.items()
+        ],
         stops=await _stops(db, stopped),
         time_to_answer=await _time_to_answer(db, stopped),
         pending=await _pending(db, and_(readable(caller), _at(rows, period.site_id, period.line_id))),
@@ -93,15 +99,19 @@ async def _stops(db: Queries, stopped: ColumnElement[bool]) -> list[Stops]:
     return await db.all(Stops, query.group_by(*by).order_by(literal_column("count").desc(), *by))
 
 
-async def _time_to_answer(db: Queries, stopped: ColumnElement[bool]) -> TimeToAnswer:
+def _answered_within(share: float) -> ColumnElement[Any]:
+    """The seconds that this share of people's answers took at most."""
     seconds = cast(func.extract("epoch", rows.c.ended_at - rows.c.created_at), Double)
-    answered = rows.c.resolved_by != SYSTEM
+    return func.percentile_cont(share).within_group(seconds).filter(_ANSWERED)
+
+
+async def _time_to_answer(db: Queries, stopped: ColumnElement[bool]) -> TimeToAnswer:
     query = select(
-        func.count().filter(answered).label("answered"),
+        func.count().filter(_ANSWERED).label("answered"),
         func.count().filter(PENDING).label("unanswered"),
-        func.percentile_cont(0.5).within_group(seconds).filter(answered).label("median_sec"),
-        func.percentile_cont(0.9).within_group(seconds).filter(answered).label("p90_sec"),
-        func.max(seconds).filter(answered).label("longest_sec"),
+        _answered_within(0.5).label("median_sec"),
+        _answered_within(0.9).label("p90_sec"),
+        _answered_within(1.0).label("longest_sec"),
     )
     return await db.one(TimeToAnswer, query.where(stopped))
 

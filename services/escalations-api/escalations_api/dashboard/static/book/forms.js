@@ -1,4 +1,4 @@
-// The four things that can be booked. Each gives its fields, and the call that its values make.
+// The things that can be booked. Each gives its fields, and the call that its values make.
 
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
@@ -75,5 +75,24 @@ export const FORMS = {
       optional("materialRequest", "Material request"),
     ],
     call: ({ what, serial, ...rest }) => ["/api/moves", { kind: "container_move", [what]: serial, ...rest }],
+  }),
+  Build: () => ({
+    label: "Build master unit",
+    fields: [
+      field("containers", "Containers", {
+        type: "textarea",
+        rows: 4,
+        required: true,
+        autocapitalize: "none",
+        spellcheck: "false",
+        placeholder: "Scan each label",
+        hint: "One on each line.",
+      }),
+      optional("materialRequest", "Material request"),
+    ],
+    call({ containers, ...rest }) {
+      const scanned = new Set(containers.split(/\s*[\n\t]\s*/)); // a label may be scanned twice
+      return ["/api/moves", { kind: "master_unit_build", containers: [...scanned], ...rest }];
+    },
   }),
 };

@@ -65,10 +65,10 @@ export function columns(title, buckets, series, labelOf) {
   ];
 }
 
-/** A list of `{name, note, value, text, tone}`, each with a bar as long as its value. */
+/** A list of `{name, note, value, tone}`, each with a bar as long as its value. */
 export function bars(items) {
   const most = Math.max(1, ...items.map(({ value }) => value));
-  const bar = ({ name, note, value, text = value.toLocaleString(), tone = "" }) =>
+  const bar = ({ name, note, value, tone = "" }) =>
     h(
       `li.${tone}`,
       h("span", name, note && h("span.muted", " · ", note)),
@@ -77,7 +77,7 @@ export function bars(items) {
         { "aria-hidden": true },
         svg("rect", { width: `${(100 * value) / most}%`, height: "100%", rx: 3 }),
       ),
-      h("strong", text),
+      h("strong", value.toLocaleString()),
     );
   return h("ul.bars.plain", items.map(bar));
 }

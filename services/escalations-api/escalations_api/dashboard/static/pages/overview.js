@@ -72,8 +72,24 @@ function ranked(items, nothing) {
   return items.length ? [bars(top), rest > 0 && none(`And ${rest} more.`)] : none(nothing);
 }
 
+function answerTimes(buckets, { medianSec, p90Sec, longestSec }, label) {
+  const slowest = Math.max(...buckets.map(({ medianAnswerSec }) => medianAnswerSec ?? 0));
+  const [unit, seconds] = slowest > 7200 ? ["hours", 3600] : slowest > 120 ? ["minutes", 60] : ["seconds", 1];
+  const medians = buckets.map(({ start, medianAnswerSec }) => ({
+    start,
+    stops: Number((medianAnswerSec / seconds).toPrecision(2)),
+  }));
+  return [
+    columns("Median time to answer", medians, [{ key: "stops", name: unit }], label),
+    none(
+      `The median, in ${unit}. In all, half were answered within ${span(medianSec)} and 9 in 10 within ` +
+        `${span(p90Sec)}. The longest took ${span(longestSec)}.`,
+    ),
+  ];
+}
+
 function drawShift({ units, buckets, stops, timeToAnswer, pending }) {
-  const { answered, unanswered, medianSec, p90Sec, longestSec } = timeToAnswer;
+  const { answered, unanswered, medianSec } = timeToAnswer;
   const label = ({ start }) => clock(start);
   const oneLine = new Set(stops.map(({ siteId, lineId }) => `${siteId}/${lineId}`)).size === 1;
   const causes = stops.map(({ siteId, lineId, machine, cause, count: value }) => ({
@@ -86,11 +102,6 @@ function drawShift({ units, buckets, stops, timeToAnswer, pending }) {
     note: ["oldest ", since(oldest)],
     value,
   }));
-  const times = [
-    ["Half within", medianSec],
-    ["9 in 10 within", p90Sec],
-    ["The longest", longestSec],
-  ].map(([name, value]) => ({ name, value, text: span(value) }));
   fill(rowsWaiting, ranked(waiting, "No row is waiting."));
   return [
     h(
@@ -118,7 +129,10 @@ function drawShift({ units, buckets, stops, timeToAnswer, pending }) {
       card("Units finished", columns("Units finished", buckets, ENDINGS, label)),
       card("Stops", columns("Stops", buckets, [{ key: "stops", name: "Stops" }], label)),
       card("Stops by machine and cause", ranked(causes, "Nothing has stopped in this period.")),
-      card("Time to answer a stop", answered ? bars(times) : none("No stop was answered in this period.")),
+      card(
+        "Time to answer a stop",
+        answered ? answerTimes(buckets, timeToAnswer, label) : none("No stop was answered in this period."),
+      ),
     ),
   ];
 }
