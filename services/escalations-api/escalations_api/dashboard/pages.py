@@ -1,4 +1,4 @@
-"""Serves each page's shell, the sign-in form, and the scripts and styles."""
+"""Serves each page's shell, and the sign-in form."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -8,10 +8,9 @@ from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
-from fastapi.staticfiles import StaticFiles
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from escalations_api.dashboard import browser
+from escalations_api.dashboard import assets, browser
 from escalations_api.dashboard.doorman import Admitted, Doorman, Wait, WhichCompany, Wrong
 from escalations_api.dashboard.menu import PAGES, Page
 from escalations_api.dashboard.sessions import Sessions
@@ -24,9 +23,8 @@ _MAX_FORM_BYTES = 16 * 1024
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
-def routes(sessions: Sessions, doorman: Doorman, *, demo: bool) -> APIRouter:
+def routes(sessions: Sessions, doorman: Doorman, *, assets_version: str, demo: bool) -> APIRouter:
     router = APIRouter(include_in_schema=False)
-    files = StaticFiles(directory=_HERE / "static")
     templates = Environment(
         loader=FileSystemLoader(_HERE / "templates"),
         autoescape=True,
@@ -34,6 +32,7 @@ def routes(sessions: Sessions, doorman: Doorman, *, demo: bool) -> APIRouter:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.globals["assets"] = f"/assets/{assets_version}"
 
     def render(names: list[str], status: int = 200, **values: object) -> Response:
         return HTMLResponse(templates.select_template(names).render(values), status, browser.PAGE_HEADERS)
@@ -44,7 +43,7 @@ def routes(sessions: Sessions, doorman: Doorman, *, demo: bool) -> APIRouter:
         return render(["sign_in.html"], status, **blank | values)
 
     def show(page: Page) -> Endpoint:
-        has_styles = (_HERE / "static" / "styles" / f"{page.name}.css").exists()
+        has_styles = (assets.FOLDER / "styles" / f"{page.name}.css").exists()
 
         async def show_page(request: Request) -> Response:
             try:
@@ -120,13 +119,6 @@ def routes(sessions: Sessions, doorman: Doorman, *, demo: bool) -> APIRouter:
         await sessions.admit(request)
         response = Response(status_code=204)
         await sessions.end(request, response)
-        return response
-
-    @router.get("/assets/{path:path}")
-    async def asset(request: Request, path: str) -> Response:
-        response = await files.get_response(path, request.scope)
-        # A browser asks again each time, so that an upgrade never mixes old modules with new.
-        response.headers.update(browser.PAGE_HEADERS | {"Cache-Control": "no-cache"})
         return response
 
     return router

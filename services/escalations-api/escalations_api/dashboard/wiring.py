@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from escalations_api.accounts.guesses import FORGET_AFTER
-from escalations_api.dashboard import pages, relay
+from escalations_api.dashboard import assets, pages, relay
 from escalations_api.dashboard.doorman import Doorman
 from escalations_api.dashboard.sessions import Sessions
 from escalations_api.settings import EscalationsSettings
@@ -27,4 +27,9 @@ def dashboard(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter
     }
     if settings.demo_url:
         urls[relay.DEMO] = settings.demo_url
-    return [pages.routes(sessions, doorman, demo=relay.DEMO in urls), relay.routes(sessions, outbound, urls)]
+    version = assets.version_of(assets.FOLDER)
+    return [
+        pages.routes(sessions, doorman, assets_version=version, demo=relay.DEMO in urls),
+        assets.routes(version),
+        relay.routes(sessions, outbound, urls),
+    ]
