@@ -2,6 +2,7 @@
 
 import { path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { toJson } from "../lib/json.js";
 import { badge, code } from "../lib/parts.js";
 import { section } from "../office/parts.js";
 
@@ -29,7 +30,8 @@ export function eventName(event) {
   return `${when === "before" ? "Before" : "After"} ${TRANSACTIONS[transaction].toLowerCase()}`;
 }
 
-export const entryLink = (ref, label) => h("a", { href: path`/outbox?id=${ref.split(":")[1]}` }, label);
+export const entryLink = (ref, label, attributes) =>
+  h("a", { href: path`/outbox?id=${ref.split(":")[1]}`, ...attributes }, label);
 
 export const consoleOf = (lines) =>
   h(
@@ -50,7 +52,7 @@ export const runDetails = (run) =>
     section("What the script was given", code(run.input)),
     h(
       ".stack",
-      section("What it returned", run.output == null ? h("p.muted", "Nothing.") : code(run.output)),
+      section("What it returned", run.output == null ? h("p.muted", "Nothing.") : code(toJson(run.output, "  "))),
       section("Console", run.console.length ? consoleOf(run.console) : h("p.muted", "Nothing was logged.")),
       run.effects.length > 0 && section("Mail and calls", effectsOf(run.effects)),
     ),

@@ -46,11 +46,13 @@ const answer = (run) => [
 ];
 
 function report({ tried, untried, outcomes, runs }) {
+  if (!tried && untried) return notice("Time ran out before the script had finished once. Look for a loop.", "bad");
   if (!tried) return empty("There is no history to try it on yet", "Test runs it on a sample instead.");
   const order = Object.keys(WOULD);
   const notableFirst = runs.toSorted((a, b) => order.indexOf(a.outcome) - order.indexOf(b.outcome));
   const columns = [
-    ["Request", (run) => entryLink(run.ref, plainly(run.request) || "Open it")],
+    // In a new tab, since an unsaved draft may stand behind this dialog.
+    ["Request", (run) => entryLink(run.ref, plainly(run.request) || "Open it", { target: "_blank" })],
     ["Outcome", (run) => badge(words(WOULD[run.outcome]), OUTCOMES[run.outcome][1])],
     ["Answer", answer],
   ];
@@ -87,7 +89,8 @@ export function trial(title, route, draft) {
   controls.classList.add("inline");
   const about = h(
     "p.muted",
-    "It runs on real past writes or moves. Nothing is changed, and its mail and calls are listed instead of made.",
+    "It runs on real past writes or moves. Nothing is changed, and its mail and calls are listed instead of made. " +
+      "Each call gets a 200 with the body {}.",
   );
   dialog(`Trial of ${title}`, [about, controls, results], { wide: true });
   controls.requestSubmit();

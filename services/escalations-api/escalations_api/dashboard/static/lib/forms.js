@@ -43,40 +43,34 @@ export const readList = (text) =>
 const pairs = (options) =>
   options.map((option) => (Array.isArray(option) ? option : [option, String(option)]));
 
-function typed(element, value, parse = (text) => text, trim = true) {
-  element.value = value ?? "";
+/** A control cannot hold every value: an input drops line breaks, for one. Untouched, it gives what it was given. */
+function typed(element, value, { write = String, parse = (text) => text, trim = true } = {}) {
+  element.value = value == null ? "" : write(value);
+  const untouched = element.value;
   const read = () => {
+    if (untouched && element.value === untouched) return value;
     const text = trim ? element.value.trim() : element.value;
     return text === "" ? undefined : parse(text);
   };
   return [element, read];
 }
 
-const CODE = { rows: 8, spellcheck: "false", autocapitalize: "none" };
+const line = (attributes) => h("input", { autocomplete: "off", autocapitalize: "none", ...attributes });
+const source = (attributes) =>
+  h("textarea.mono", { rows: 8, spellcheck: "false", autocapitalize: "none", ...attributes });
 
 /** Each gives the control, and a function that reads it. An empty one reads as undefined. */
 const CONTROLS = {
-  text: (attributes, value) =>
-    typed(h("input", { autocomplete: "off", autocapitalize: "none", ...attributes }), value),
+  text: (attributes, value) => typed(line(attributes), value),
   password: (attributes, value) =>
-    typed(
-      h("input", { type: "password", autocomplete: "new-password", ...attributes }),
-      value,
-      undefined,
-      false,
-    ),
+    typed(line({ type: "password", autocomplete: "new-password", ...attributes }), value, { trim: false }),
   number: (attributes, value) =>
-    typed(h("input", { inputmode: "decimal", autocomplete: "off", ...attributes }), value, readNumber),
-  list: (attributes, items) =>
-    typed(
-      h("input", { autocomplete: "off", autocapitalize: "none", ...attributes }),
-      items && writeList(items),
-      readList,
-    ),
+    typed(line({ inputmode: "decimal", ...attributes }), value, { parse: readNumber }),
+  list: (attributes, items) => typed(line(attributes), items, { write: writeList, parse: readList }),
   textarea: (attributes, value) => typed(h("textarea", { rows: 3, ...attributes }), value),
-  code: (attributes, value) => typed(h("textarea.mono", { ...CODE, ...attributes }), value, undefined, false),
+  code: (attributes, value) => typed(source(attributes), value, { trim: false }),
   json: (attributes, value) =>
-    typed(h("textarea.mono", { ...CODE, ...attributes }), value == null ? "" : toJson(value, "  "), readJson),
+    typed(source(attributes), value, { write: (each) => toJson(each, "  "), parse: readJson }),
   checkbox(attributes, value) {
     const box = h("input", { type: "checkbox", checked: Boolean(value), ...attributes });
     return [box, () => box.checked];

@@ -38,7 +38,8 @@ export function repeatedKey(text) {
 
 export function toJson(value, indent = "", margin = "\n") {
   if (value instanceof Exact) return value.toString();
-  if (value === null || typeof value !== "object" || value.toJSON) return JSON.stringify(value) ?? "null";
+  if (value === null || typeof value !== "object" || value instanceof Date)
+    return JSON.stringify(value) ?? "null";
   const inner = indent && margin + indent;
   const [open, close, members] = Array.isArray(value)
     ? ["[", "]", value.map((member) => toJson(member, indent, inner))]

@@ -3,7 +3,7 @@
 import { report } from "./buttons.js";
 import { fill, h, redraw } from "./dom.js";
 import { notice } from "./parts.js";
-import { whenStill } from "./steady.js";
+import { whenReleased, whenStill } from "./steady.js";
 
 const RETRY_MS = 3000;
 
@@ -61,7 +61,7 @@ export function view(load, draw, { everyMs } = {}) {
   const show = async (isCurrent) => {
     try {
       const data = await load();
-      if (loaded && everyMs && !asked) await whenStill(content);
+      await (loaded && everyMs && !asked ? whenStill : whenReleased)(content);
       if (!isCurrent()) return;
       redraw(content, data, draw);
       [loaded, asked] = [true, false];

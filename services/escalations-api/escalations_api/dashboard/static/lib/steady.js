@@ -25,9 +25,14 @@ export function isStill(element) {
   return !element.contains(pressed) && !(recent && element.contains(last.target));
 }
 
-export async function whenStill(element) {
-  while (!isStill(element)) await new Promise((resolve) => setTimeout(resolve, 200));
+async function until(holds) {
+  while (!holds()) await new Promise((resolve) => setTimeout(resolve, 200));
 }
+
+export const whenStill = (element) => until(() => isStill(element));
+
+/** Even a change that was asked for waits this long: a button that is replaced while it is down gets no click. */
+export const whenReleased = (element) => until(() => !element.contains(pressed));
 
 /** Makes what has just moved deaf for a moment, to a finger that was already on its way down. */
 export function land(element) {

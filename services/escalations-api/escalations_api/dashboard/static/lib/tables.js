@@ -2,7 +2,7 @@ import { action } from "./buttons.js";
 import { arrange, fill, h } from "./dom.js";
 import { toJson } from "./json.js";
 import { keepLoading } from "./loading.js";
-import { moving, whenStill } from "./steady.js";
+import { moving, whenReleased, whenStill } from "./steady.js";
 
 const PAGE_SIZE = 50;
 
@@ -92,7 +92,7 @@ export function pagedTable(columns, load, nothing, { everyMs } = {}) {
       items.push(...found.items);
       cursor = found.nextCursor;
     } while (cursor && items.length < wanted);
-    if (!asked) await whenStill(box);
+    await (asked ? whenReleased : whenStill)(box);
     if (!isCurrent()) return;
     const keyed = items.map((item) => [toJson(item), item]);
     drawn = new Map(keyed.map(([key, item]) => [key, drawn.get(key) ?? line(columns, item)]));

@@ -107,9 +107,10 @@ export function checkIsNew(field, name, existing) {
     throw Problem.at(field, `${name} already exists. Choose another name, or edit that one.`);
 }
 
-/** Rows of a form as an object, by their `key`. `list` is their name in the form. */
-export function byKey(list, rows = [], key, value) {
-  const again = rows.findIndex((row, index) => rows.findIndex((other) => other[key] === row[key]) < index);
+/** Rows of a form as an object, by their `key`. `list` is their name in the form; `fold` says which keys are one. */
+export function byKey(list, rows = [], key, value, fold = (each) => each) {
+  const keys = rows.map((row) => fold(row[key]));
+  const again = keys.findIndex((each, index) => keys.indexOf(each) < index);
   if (again >= 0) throw Problem.at(`${list}[${again}].${key}`, "This is given twice. Remove one.");
   return Object.fromEntries(rows.map((row) => [row[key], row[value]]));
 }

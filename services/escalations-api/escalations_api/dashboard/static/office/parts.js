@@ -1,14 +1,28 @@
 // Small things that the office's pages share.
 
-import { action, button } from "../lib/buttons.js";
+import { action, button, report } from "../lib/buttons.js";
 import { confirm, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { toJson } from "../lib/json.js";
 import { toast } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 
-/** A record's name in a table, which opens it. */
-export const opener = (label, onclick) => h("button.opener", { type: "button", onclick }, label);
+/** A record's name in a table, which opens it. `open` may load it first, and a double click opens it once. */
+export function opener(label, open) {
+  let opening = false;
+  async function onclick() {
+    if (opening) return;
+    opening = true;
+    try {
+      await open();
+    } catch (error) {
+      report(error);
+    } finally {
+      opening = false;
+    }
+  }
+  return h("button.opener", { type: "button", onclick }, label);
+}
 
 /** What a list is for, and the buttons that add to it. */
 export const intro = (text, ...buttons) => h(".intro", h("p.muted", text), h(".row", buttons));

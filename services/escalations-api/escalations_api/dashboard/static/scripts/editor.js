@@ -1,7 +1,7 @@
 import { WHEN } from "../hooks/editor.js";
 import { TRANSACTIONS } from "../hooks/runs.js";
 import { TEST_IS_REAL, tryButtons } from "../hooks/trying.js";
-import { hooks, path } from "../lib/api.js";
+import { hooks, path, Problem } from "../lib/api.js";
 import { button } from "../lib/buttons.js";
 import { dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
@@ -67,18 +67,31 @@ export function editScript(
   hook = { transaction: "shop_floor.scrap" },
 ) {
   const source = codeField("source", "Source", { value: script.source, rows: 12, required: true });
-  const opened = { ...script, source: source.control.value };
+  const route = path`/api/scripts/${script.id}`;
+  let knownVersion = script.version;
 
   function pointAt({ errors = [] }) {
     const line = errors.find(({ field }) => field === "source")?.message.match(/line (\d+)/i)?.[1];
     if (line) source.showLine(Number(line));
   }
 
+  /** Says once that somebody else has saved, whose work this source would undo. */
+  async function checkIsLatest() {
+    const { version } = await hooks.get(route);
+    if (version === knownVersion) return;
+    knownVersion = version;
+    throw Problem.at(
+      "source",
+      `Version ${version} was saved while you were editing. Read it under Versions, or save again to replace it.`,
+    );
+  }
+
   async function save({ tried, ...body }) {
+    const changed = changes(script, body);
     try {
-      return await (script.id
-        ? hooks.patch(path`/api/scripts/${script.id}`, changes(opened, body))
-        : hooks.post("/api/scripts", body));
+      if (!script.id) return await hooks.post("/api/scripts", body);
+      if (changed.source) await checkIsLatest();
+      return await hooks.patch(route, changed);
     } catch (error) {
       pointAt(error);
       throw error;
@@ -129,7 +142,7 @@ export function editScript(
       ({ tried, source }) => ({ ...tried, source, timeLimitSec: hook.timeLimitSec }),
       pointAt,
     ),
-    script.id && button("Versions", () => openVersions(script, replace)),
+    script.id && button("Versions", () => openVersions({ ...script, version: knownVersion }, replace)),
   ];
   return edit(script.id ? `${script.name} v${script.version}` : "New script", fields, "Save", save, {
     wide: true,

@@ -23,6 +23,9 @@ export function scriptList() {
     list.refresh();
   }
 
+  // The list may be hours old.
+  const openLatest = async (listed) => open({ ...listed, ...(await hooks.get(path`/api/scripts/${listed.id}`)) });
+
   const usedBy = ({ usedBy }) =>
     usedBy.length
       ? h("a", { href: "/hooks" }, `Hook ${usedBy.map(({ number }) => number).join(", ")}`)
@@ -33,7 +36,7 @@ export function scriptList() {
       (script) =>
         h(
           ".row",
-          opener(script.name, () => open(script)),
+          opener(script.name, () => openLatest(script)),
           !script.active && badge("Inactive"),
         ),
     ],

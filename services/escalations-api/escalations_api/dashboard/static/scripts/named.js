@@ -1,6 +1,6 @@
 // What scripts know by name: email templates, secrets and allowed hosts.
 
-import { hooks, path } from "../lib/api.js";
+import { hooks, path, Problem } from "../lib/api.js";
 import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
@@ -27,8 +27,10 @@ function namedList({
 }) {
   const routeOf = (name) => route + path`/${name}`;
 
-  async function open(record = {}) {
+  function open(record = {}) {
     async function save({ name = record.name, ...body }) {
+      // The name becomes a step of the API's path, where this would only give "not found".
+      if (/\/|^\.+$/.test(name)) throw Problem.at("name", `This is not a ${nameLabel.toLowerCase()}. Write it as described here.`);
       if (!record.name) checkIsNew("name", name, await hooks.all(route));
       await hooks.put(routeOf(name), body);
       list.refresh();
@@ -38,7 +40,8 @@ function namedList({
   }
 
   const columns = [
-    [nameLabel, (record) => opener(record.name, () => open(record))],
+    // Saving replaces the whole record, so it is read again: the list may be hours old.
+    [nameLabel, ({ name }) => opener(name, () => hooks.get(routeOf(name)).then(open))],
     column,
     ["Changed", ({ updatedAt }) => when(updatedAt)],
     [
@@ -91,9 +94,13 @@ export const secretList = () =>
     column: ["In a script", ({ name }) => h("code", `secrets.get("${name}")`)],
     fields: ({ name }) =>
       field("value", name ? "New value" : "Value", {
-        type: "password",
+        type: "textarea", // a password's field would turn the line breaks of a key into spaces
+        class: "masked",
+        spellcheck: "false",
+        autocomplete: "off",
+        autocapitalize: "none",
         required: true,
-        hint: "At least 6 characters.",
+        hint: "At least 6 characters. It may have several lines.",
       }),
     withoutIt: "A script that reads it will fail.",
   });

@@ -90,11 +90,12 @@ export function connectionFields(webhook) {
 
 /** Those fields' values as the API takes them. In a change, a null removes what was there. */
 export function connectionOf({ headers, oauth, tls = {} }, { headerNames, oauth: stored }) {
-  if (!oauth.tokenUrl && !stored && (oauth.clientId || oauth.clientSecret))
-    throw Problem.at("oauth.tokenUrl", "Fill this in, or clear the client's id and secret.");
+  if (!oauth.tokenUrl && !stored && (oauth.clientId || oauth.clientSecret || oauth.scope || oauth.audience))
+    throw Problem.at("oauth.tokenUrl", "Fill this in, or clear the other OAuth2 fields.");
+  if (oauth.tokenUrl && !oauth.clientId) throw Problem.at("oauth.clientId", "Fill this in.");
   const removed = Object.fromEntries(headerNames.map((name) => [name, null]));
   return {
-    headers: { ...removed, ...byKey("headers", headers, "name", "value") },
+    headers: { ...removed, ...byKey("headers", headers, "name", "value", (name) => name.toLowerCase()) },
     oauth: oauth.tokenUrl ? { scope: null, audience: null, ...oauth } : null,
     tls: Object.keys(tls).length
       ? { ca: null, certificate: null, ...(!tls.certificate && { key: null }), ...tls }

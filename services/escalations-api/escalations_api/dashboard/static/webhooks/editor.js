@@ -1,16 +1,17 @@
 import { path, webhooks } from "../lib/api.js";
 import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
-import { field, form, readList, values, writeList } from "../lib/forms.js";
+import { field, form, values } from "../lib/forms.js";
 import { view } from "../lib/loading.js";
 import { card } from "../lib/parts.js";
 import { codeField } from "../office/code-field.js";
-import { changes, guard, placing, repeated, under } from "../office/editing.js";
+import { changes, guard, placing } from "../office/editing.js";
 import { connectionFields, connectionOf, placeOfHeader } from "./connection.js";
 import { eventField } from "./event-field.js";
 import { showSecret } from "./one.js";
 import { pickVariable } from "./picker.js";
 import { livePreview } from "./preview.js";
+import { ruleBuilder } from "./rules.js";
 
 const NEW = {
   events: [],
@@ -24,14 +25,6 @@ const NEW = {
   alertAfter: "5m",
   alertRole: "integrator",
 };
-const COMPARERS = [
-  ["=", "is"],
-  ["!=", "is not"],
-  ["<", "is less than"],
-  [">", "is more than"],
-  ["in", "is one of"],
-  ["not in", "is none of"],
-];
 const FORMATS = [
   [null, "The whole event, as JSON"],
   ["json", "My own JSON"],
@@ -43,29 +36,6 @@ const STARTERS = {
   xml: "<event>\n  <type>{{event.type}}</type>\n  <at>{{event.timestamp}}</at>\n</event>",
   csv: "{{event.type}},{{event.timestamp}}",
 };
-
-// Values go as text. The service compares by meaning, so "1001" is the number 1001, with all its digits.
-const ruleOf = ({ variable, comparer, value = "" }) => ({
-  variable,
-  comparer,
-  value: comparer.endsWith("in") ? readList(value) : value,
-});
-
-function ruleFields(rules, pick) {
-  function draw(at, { variable, comparer, value }) {
-    const name = field(at("variable"), "Variable", { value: variable, required: true, class: "mono" });
-    const choose = async () => {
-      name.control.value = (await pick()) ?? name.control.value;
-      name.control.dispatchEvent(new Event("input", { bubbles: true }));
-    };
-    return [
-      h(".picked", name, button("Pick", choose, "", { "aria-label": "Pick a variable" })),
-      field(at("comparer"), "Comparer", { type: "select", options: COMPARERS, value: comparer }),
-      field(at("value"), "Value", { value: Array.isArray(value) ? writeList(value) : value }),
-    ];
-  }
-  return repeated(under("rules"), rules, draw, { noun: "rule", kind: "rules" });
-}
 
 function payloadFields(payload, pick) {
   const template = codeField("payload.template", "Template", {
@@ -96,8 +66,11 @@ function payloadFields(payload, pick) {
     onchange,
   });
   // A browser's text field turns CRLF into LF, and a receiver of CSV may insist on CRLF.
-  const text = () =>
-    template.control.value.replaceAll("\n", payload?.template.includes("\r\n") ? "\r\n" : "\n");
+  function text() {
+    const typed = template.read() ?? "";
+    const keepsCrlf = typed !== payload?.template && payload?.template.includes("\r\n");
+    return keepsCrlf ? typed.replaceAll("\n", "\r\n") : typed;
+  }
   return {
     fields: [format, custom],
     read: () => (format.read() ? { formatter: format.read(), template: text() } : null),
@@ -112,21 +85,12 @@ function draw({ webhook, types, kinds }) {
       kinds,
       seen: preview.seen,
     });
-  const rules = ruleFields(webhook.rules, pick);
+  const rules = ruleBuilder(webhook.rules, pick);
   const payload = payloadFields(webhook.payload, pick);
 
-  /** A rule that is only half written is left out of the preview. */
-  function writtenRules() {
-    const written = [...rules.querySelectorAll(".item")].filter((row) =>
-      /[^.\s]\s*$/.test(row.querySelector("input").value),
-    );
-    return written
-      .map((row) => ruleOf(values(row).rules.at(-1)))
-      .filter(({ value }) => !Array.isArray(value) || value.length);
-  }
   const preview = livePreview(() => ({
     events: events.read(),
-    rules: writtenRules(),
+    rules: rules.written(),
     payload: payload.read(),
   }));
 
@@ -134,7 +98,7 @@ function draw({ webhook, types, kinds }) {
     ...{ maxAttempts: null, maxUnanswered: null, orderBy: null },
     ...given,
     ...connectionOf(given, webhook),
-    rules: (given.rules ?? []).map(ruleOf),
+    rules: rules.read(given.rules),
     payload: payload.read(),
   });
 
@@ -163,8 +127,11 @@ function draw({ webhook, types, kinds }) {
     ),
     card(
       "Rules",
-      h("p.muted", "An event is sent only if all of them hold. For “one of”, put commas between the values."),
-      rules,
+      h(
+        "p.muted",
+        'An event is sent only if all of them hold. For “one of”, put commas between the values. Empty text is "".',
+      ),
+      rules.fields,
     ),
     card("Payload", payload.fields),
     card("Delivery", h("div", connectionFields(webhook))),

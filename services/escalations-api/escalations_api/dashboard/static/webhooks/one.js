@@ -4,20 +4,18 @@ import { path, webhooks } from "../lib/api.js";
 import { action, button } from "../lib/buttons.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { field, writeList } from "../lib/forms.js";
+import { field } from "../lib/forms.js";
 import { view } from "../lib/loading.js";
 import { badge, count, facts, notice, tabs, toast } from "../lib/parts.js";
 import { now, when } from "../lib/time.js";
 import { deleteButton, refreshInPlace, showOnce } from "../office/parts.js";
 import { logOf, openMessage, OUTCOMES, queueOf, REFRESH_MS } from "./messages.js";
+import { ruleText } from "./rules.js";
 
 const STATUSES = { active: ["Active"], failing: ["Failing", "bad"], paused: ["Paused", "warn"] };
 const DAY_MS = 86_400_000;
 
 export const statusBadge = ({ status }) => badge(...STATUSES[status]);
-
-export const ruleText = ({ variable, comparer, value }) =>
-  `${variable} ${comparer} ${writeList([value].flat())}`;
 
 export const showSecret = ({ name, secret }) =>
   showOnce(

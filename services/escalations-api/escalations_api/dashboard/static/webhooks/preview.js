@@ -8,7 +8,7 @@ import { fromJson, toJson } from "../lib/json.js";
 import { badge, code, notice } from "../lib/parts.js";
 import { stamp } from "../lib/time.js";
 import { section } from "../office/parts.js";
-import { ruleText } from "./one.js";
+import { ruleText } from "./rules.js";
 
 const TYPING_MS = 300;
 const RECENT = 3;
