@@ -2,6 +2,8 @@
 
 import time
 
+from playwright.async_api import expect
+
 PLACE = {"siteId": "site-1", "lineId": "line-1"}
 JAM = "U1, U2 stopped at cut-01: jam. Choose retry, manual, scrap."
 
@@ -36,6 +38,13 @@ def card(page, text):
     return page.get_by_role("article").filter(has_text=text)
 
 
+def changes_from(page):
+    """A list that grows with each POST that the page makes from now on."""
+    sent = []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request.url))
+    return sent
+
+
 async def centre(locator):
     box = await locator.bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
@@ -49,3 +58,10 @@ async def scan(page, text, enters=1):
         for motion in ("keyDown", "keyUp"):
             await keyboard.send("Input.dispatchKeyEvent", {"type": motion, "timestamp": at, **key})
     await keyboard.detach()
+
+
+async def scan_into(field, *texts):
+    """A tap is answered before it has become a click, so the field that it opens may not be there yet."""
+    await expect(field).to_be_focused()
+    for text in texts:
+        await scan(field.page, text)

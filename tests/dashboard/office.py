@@ -30,8 +30,11 @@ async def fill_in(scope, values):
 
 
 async def submit(page, label, values=None):
-    """Fills in the dialog that is in front, and waits for it to close."""
-    dialog = page.locator(f'dialog[aria-labelledby="{await top(page).get_attribute("aria-labelledby")}"]')
+    """Fills in the dialog that has this button and these fields, and waits for it to close."""
+    fitting = page.locator("dialog[open]").filter(has=press(page, label))
+    for name in values or {}:
+        fitting = fitting.filter(has=entry(page, name))
+    dialog = page.locator(f'dialog[aria-labelledby="{await fitting.last.get_attribute("aria-labelledby")}"]')
     await fill_in(dialog, values or {})
     await press(dialog, label).click()
     await expect(dialog).to_have_count(0)

@@ -1,9 +1,10 @@
+import re
 from decimal import Decimal
 
 import pytest
 from playwright.async_api import expect
 
-from tests.dashboard.floor import press, scan
+from tests.dashboard.floor import press, scan_into
 from tests.dashboard.looks import check_looks
 
 WORKCENTER = {
@@ -35,8 +36,7 @@ async def test_each_booking_shows_as_queued_and_then_its_outcome(page, admin, pl
     await page.get_by_role("tab", name="Scrap").tap()
     await page.get_by_label("Cracked").check()
     await page.get_by_label("Container", exact=True).tap()
-    await scan(page, "S-100")
-    await scan(page, "1.10")
+    await scan_into(page.get_by_label("Container", exact=True), "S-100", "1.10")
     await expect(page.get_by_label("Quantity")).to_have_value("1.10")
     await check_looks(page)
     await press(page, "Book scrap").tap()
@@ -46,7 +46,17 @@ async def test_each_booking_shows_as_queued_and_then_its_outcome(page, admin, pl
     await page.get_by_label("To the location").fill("Dock 2")
     await press(page, "Request move").tap()
 
-    for text in ("Status: Down", "Scrap 1.10 from S-100 (Cracked)", "Move S-100 to Dock 2"):
+    await page.get_by_role("tab", name="Build").tap()
+    await page.get_by_label("Containers").tap()
+    await scan_into(page.get_by_label("Containers"), "S-1", "S-2", "S-1")
+    await press(page, "Build master unit").tap()
+
+    for text in (
+        "Status: Down",
+        "Scrap 1.10 from S-100 (Cracked)",
+        "Move S-100 to Dock 2",
+        re.compile(r"Master unit of S-1, S-2(?!,)"),
+    ):
         await expect(booking(page, text).locator(".badge")).to_have_text("Sent")
     assert [booked["Workcenter_Status_Key"] for booked in plex.bookings("status")] == [42]
     assert [booked["Scrap_Quantity"] for booked in plex.bookings("scrap")] == [Decimal("1.10")]
@@ -65,7 +75,9 @@ async def test_a_repeat_after_a_lost_answer_books_once_and_a_later_one_books_aga
         await route.fetch()
         await route.abort()
 
-    await page.route("**/api/writes*", lose_the_answer)
+    # A poll that left earlier could still find the booking. Polls take turns, so wait for one to be lost.
+    async with page.expect_event("requestfailed"):
+        await page.route("**/api/writes*", lose_the_answer)
     await page.get_by_label("Quantity").fill("12")
     for _ in range(2):
         async with page.expect_event("requestfailed", lambda request: request.method == "POST"):

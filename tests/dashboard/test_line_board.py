@@ -1,12 +1,14 @@
 import re
 
+import pytest
 from aiohttp import web
 from playwright.async_api import expect
 
 from floorline_sim.receiver import Receiver
-from tests.dashboard.floor import press, scan
+from tests.dashboard.floor import press, scan_into
 from tests.dashboard.looks import check_looks
 from tests.dashboard.office import entry, expect_error, submit
+from tests.sim.lines import example_line
 from tests.support.plant import line_with_workcenters, route
 from tests.support.waiting import until
 
@@ -23,14 +25,14 @@ async def test_an_operator_starts_a_route_watches_it_and_cancels_it(browser, adm
     await expect(tile(page, "cut-01")).to_contain_text("Idle")
 
     await press(page, "Start a route").tap()
-    await scan(page, "U1")
-    await scan(page, "U2")
+    await scan_into(entry(dialog, "Unit 1"), "U1", "U2")
     await dialog.get_by_label("Quantity 2").fill("2.5")
     await dialog.get_by_label("Order").fill("SO-7")
     await dialog.get_by_label("Recipe on bond-01").select_option(label="RCP-BOND-A v1")
     await press(dialog, "Change").tap()
     for station in ("cut-01", "bond-01", "bonder", "Undo", "packer"):
         await press(dialog, station).tap()
+    await expect(dialog.get_by_text("cut-01 → bond-01 → packer")).to_be_visible()
     await check_looks(page)
     await press(dialog, "Start the route").tap()
 
@@ -80,6 +82,7 @@ async def test_a_machine_shows_its_work_alarms_replies_and_refused_messages(brow
 
     await press(dialog, "Close").tap()
     await press(page, "Wall mode").tap()
+    await expect(press(page, "Leave wall mode")).to_be_visible()
     await page.reload()
     await expect(tile(page, "bond-01")).to_be_visible()
     await expect(page.get_by_role("navigation")).to_be_hidden()
@@ -109,21 +112,27 @@ async def test_a_packer_signs_in_at_a_station_and_is_offered_no_commands(browser
     assert (await ben.rows.get("/api/me"))["station"]["lineId"] == "line-1"
 
 
-async def test_in_the_demo_the_board_asks_the_plant_for_a_fault_as_the_person(
-    browser, shared_site, admin, sim
-):
+@pytest.fixture
+async def demo(shared_site, admin):
+    """A stand-in for the demo's plant, and a replica that knows of it."""
+
     async def accept(_request):
         return web.json_response({"message": "cut-01 will jam."}, status=202)
 
     async with Receiver() as plant:
         plant.answer_always("/faults", accept)
         [replica] = await shared_site.start("escalations-api", demo_url=plant.url)
-        page = await browser.visit(admin, "/line", replica=replica)
-        await tile(page, "cut-01").tap()
-        await press(page, "Cause a jam").tap()
-        await expect(page.get_by_text("cut-01 will jam.")).to_be_visible()
-        await page.close()
-        await replica.kill()
+        yield plant, replica
+        await replica.stop()  # a kill could leave the shared site waiting out a lease
+
+
+async def test_in_the_demo_the_board_asks_the_plant_for_a_fault_as_the_person(demo, browser, admin):
+    plant, replica = demo
+    await admin.gateway.put("/api/lines/site-1/line-1", example_line())
+    page = await browser.visit(admin, "/line", replica=replica)
+    await tile(page, "cut-01").tap()
+    await press(page, "Cause a jam").tap()
+    await expect(page.get_by_text("cut-01 will jam.")).to_be_visible()
 
     [asked] = plant.at("/faults")
     assert asked.json() == {"machineId": "cut-01", "fault": "jam"}

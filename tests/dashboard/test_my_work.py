@@ -7,12 +7,13 @@ from tests.dashboard.floor import (
     JAM,
     card,
     centre,
+    changes_from,
     park,
     park_decision,
     park_handoff,
     press,
     resolution_of,
-    scan,
+    scan_into,
 )
 from tests.dashboard.office import submit
 from tests.support.waiting import until
@@ -31,6 +32,7 @@ async def test_a_jam_appears_by_itself_and_one_tap_retries_once(browser, admin, 
         " OscillatorNode.prototype.start = function (at) { window.sounded = true; start.call(this, at); }; }"
     )
     await press(page, "Sound is off").tap()
+    await expect(press(page, "Sound is on")).to_be_visible()
     await page.evaluate("window.sounded = false")
     await park(admin, "For somebody else", role="bonder")
     row = await park_decision(admin)
@@ -39,9 +41,9 @@ async def test_a_jam_appears_by_itself_and_one_tap_retries_once(browser, admin, 
     await expect(page.locator(".answers button")).to_have_text(["Retry", "Manual", "Scrap"])
     await expect(page).to_have_title("(1 urgent) My work · Floorline")
     assert await page.evaluate("window.sounded")
-    sent = []
-    page.on("request", lambda request: request.method == "POST" and sent.append(request.url))
-    await press(page, "Retry").dblclick()
+    sent = changes_from(page)
+    async with page.expect_response("**/resolve"):
+        await press(page, "Retry").dblclick()
 
     assert await resolution_of(admin, row) == {"decision": "retry"}
     assert len(sent) == 1
@@ -53,10 +55,11 @@ async def test_scrap_takes_a_second_tap_that_a_double_tap_is_not(browser, admin,
     await expect(page.locator(".answers button")).to_have_text(["Manual", "Scrap"])
     await press(page, "Note").tap()
     await page.get_by_label("Note").fill("Cracked")
+    sent = changes_from(page)
 
     await press(page, "Scrap").dblclick()
     await expect(press(page, "Confirm scrap")).to_be_enabled()
-    assert (await admin.rows.get(f"/api/escalations/{row['id']}"))["status"] == "pending"
+    assert not sent
     await press(page, "Confirm scrap").tap()
 
     assert await resolution_of(admin, row) == {"decision": "scrap", "note": "Cracked"}
@@ -78,8 +81,7 @@ async def test_a_person_takes_units_records_lots_or_reports_a_problem(browser, a
     }
 
     await press(page, "Record lots").nth(1).tap()
-    for scanned in ("box", "LOT-9"):
-        await scan(page, scanned)
+    await scan_into(dialog.get_by_role("textbox").first, "box", "LOT-9")
     await dialog.get_by_role("group", name="Used in").get_by_label("U2").uncheck()
     await press(dialog, "Save as received").tap()
     assert (await resolution_of(admin, with_lots))["trace"] == [

@@ -165,16 +165,15 @@ async def test_a_workcenter_keeps_every_digit_and_is_not_replaced_by_accident(br
 
 
 async def test_a_line_file_from_windows_is_imported_and_an_edit_keeps_the_rest(browser, admin):
-    browser.tolerate("status of 422")
+    browser.tolerate("status of 422", f"status of 404.*{LINE}/board")  # a poll may cross the deletion
     line = example_line() | {"scrapReasons": {"jam": "Jammed"}, "hopTimeout": "5m"}
     line["machines"][2] |= {
         "workcenter": "QA",
         "statusKeys": {"emergency-stop": 4109},
         "carrier": "release",
     }
-    page = await browser.visit(
-        admin, "/setup?tab=lines", DESKTOP, permissions=["clipboard-read", "clipboard-write"]
-    )
+    page = await browser.visit(admin, "/setup?tab=lines", DESKTOP)
+    await page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     await press(page, "Import a file").click()
     await entry(page, "Line file").fill('{"a": {"b": "{\\"b\\": 1}", "c": {"a": 1}}, "b": 1, "\\u0061" : 2}')
     await press(page, "Save").click()

@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import pytest
 from playwright.async_api import expect
 
@@ -16,7 +18,7 @@ from tests.dashboard.office import (
     tab,
     top,
 )
-from tests.support.browser import DESKTOP
+from tests.support.browser import DESKTOP, hand_over
 from tests.support.waiting import until
 from tests.webhook_dispatcher.test_credentials import Identity
 
@@ -103,7 +105,12 @@ async def test_an_edit_keeps_what_it_does_not_touch_secrets_included(browser, ad
         admin,
         receiver,
         headers={"X-Kept": "k", "X-Gone": "g"},
-        rules=[{"variable": "stationId", "comparer": "not in", "value": [BIG, "a, b"]}],
+        rules=[
+            {"variable": "stationId", "comparer": "not in", "value": [BIG, "a, b"]},
+            {"variable": "quantity", "comparer": "<", "value": Decimal("1E+3")},
+            {"variable": "note", "comparer": "!=", "value": " two\nlines "},
+        ],
+        timeoutSec=Decimal("6E+1"),
         payload={"formatter": "csv", "template": "id\r\n{{stationId}}\r\n"},
         oauth={"tokenUrl": f"{receiver.url}/token", "clientId": "c", "clientSecret": "s"},
         maxAttempts=None,
@@ -114,9 +121,21 @@ async def test_an_edit_keeps_what_it_does_not_touch_secrets_included(browser, ad
     await page.get_by_role("link", name="Edit").click()
     await press(page, "Remove this header").nth(before["headerNames"].index("X-Gone")).click()
     await entry(page, "Scope").fill("write")
+    await press(page, "Add rule").click()
+    await entry(page, "Variable").last.fill("orderId")
+    await press(page, "Save").click()
+    await expect_error(entry(page, "Value").last, "Fill this in.")
+    await entry(page, "Value").last.fill('""')
+    await press(page, "Add header").click()
+    await entry(page, "Header").last.fill("x-kept")
+    await entry(page, "Header value").last.fill("other")
+    await press(page, "Save").click()
+    await expect_error(entry(page, "Header").last, "given twice")
+    await press(page, "Remove this header").last.click()
     await press(page, "Save").click()
     await expect(page.get_by_text("header X-Kept, OAuth2")).to_be_visible()
     changed = {"headerNames": ["X-Kept"], "oauth": before["oauth"] | {"scope": "write"}}
+    changed["rules"] = [*before["rules"], {"variable": "orderId", "comparer": "=", "value": ""}]
     assert await admin.webhooks.get(path) == before | changed
 
     await page.get_by_role("link", name="Edit").click()
@@ -160,7 +179,7 @@ async def test_the_queue_is_paused_skipped_and_purged_and_the_log_is_replayed(br
     await until(lambda: len(receiver.deliveries) == 3)
     assert [delivery.json()["data"]["stationId"] for delivery in receiver.deliveries] == [2, 2, 1]
 
-    page = await browser.visit(await admin.user("quinn", "quality"), f"/webhooks?id={webhook['id']}", DESKTOP)
+    await hand_over(page, await admin.user("quinn", "quality"), f"/webhooks?id={webhook['id']}")
     await row(page, "Given up").get_by_role("button").click()
     await expect(row(top(page), "500")).to_be_visible()
     await expect(page.get_by_role("button", name="Replay")).to_have_count(0)
@@ -168,6 +187,7 @@ async def test_the_queue_is_paused_skipped_and_purged_and_the_log_is_replayed(br
 
 async def test_a_waiting_message_is_retried_now_and_the_webhook_is_deleted(browser, admin, receiver):
     webhook = await add_webhook(admin, receiver, retryDelaySec=3600, maxRetryDelaySec=3600)
+    browser.tolerate(f"status of 404.*{webhook['id']}")  # a poll that crosses the deletion
     receiver.answer_next("/in", 503)
     await completed(admin, 1)
     await admin.webhooks.when(f"/api/webhooks/{webhook['id']}", status="failing")

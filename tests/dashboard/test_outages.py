@@ -22,7 +22,7 @@ async def replica(shared_site):
     }
     [replica] = await shared_site.start("escalations-api", **nowhere)
     yield replica
-    await replica.kill()
+    await replica.stop()  # a kill could leave the shared site waiting out a lease
 
 
 async def test_each_page_says_when_its_service_is_down_and_the_rest_works(browser, admin, replica):

@@ -11,6 +11,7 @@ import httpx
 import pytest
 
 from escalations_api.accounts.guesses import FREE_TRIES, LONGEST_WAIT_SEC
+from escalations_api.dashboard import assets
 from floorline_contracts.exact_json import loads
 from tests.support.waiting import until
 
@@ -78,6 +79,24 @@ async def test_the_cookie_is_secure_except_on_plain_loopback(new_browser, name, 
     assert pair.partition("=")[0] == cookie
     assert {"HttpOnly", "SameSite=lax"} <= set(flags)
     assert ("Secure" in flags) == secure
+
+
+async def test_a_browser_may_keep_an_asset_only_under_the_version_that_it_belongs_to(new_browser):
+    client = new_browser()
+    icon = re.search(r'rel="icon" href="([^"]*)"', (await client.get("/")).text)[1]
+    assert icon == f"/assets/{assets.version_of(assets.FOLDER)}/icon.svg"
+    assert "immutable" in (await client.get(icon)).headers["cache-control"]
+    of_another_replica = await client.get("/assets/0123456789ab/icon.svg")
+    assert (of_another_replica.status_code, of_another_replica.headers["cache-control"]) == (200, "no-store")
+
+
+def test_the_version_of_the_assets_follows_their_content(tmp_path):
+    (tmp_path / "lib").mkdir()
+    versions = set()
+    for text in ("one", "two", "one"):
+        (tmp_path / "lib/dom.js").write_text(text)
+        versions.add(assets.version_of(tmp_path))
+    assert len(versions) == 2
 
 
 @pytest.mark.parametrize("host", ["plant:port", "plant:99999", "[::1"])
@@ -165,7 +184,7 @@ async def test_an_open_page_extends_its_session_and_signing_out_ends_it(new_brow
 async def replicas(shared_site, admin):
     first, [second] = shared_site.replica("escalations-api"), await shared_site.start("escalations-api")
     yield first, second
-    await second.kill()
+    await second.stop()  # a kill could leave the shared site waiting out a lease
 
 
 async def test_guessing_is_slowed_on_every_replica_but_not_on_the_persons_own_tablet(

@@ -18,6 +18,7 @@ async def test_a_shift_by_keyboard_from_signing_in_to_signing_out(browser, share
     await fill_sign_in(page, ana.name, "day shift")
     await expect(page.get_by_role("alert")).to_contain_text("Wrong name or password")
     await check_looks(page)
+    await expect(page.get_by_label("Password")).to_be_focused()
     await page.keyboard.type("night shift\n")
     await expect(page.get_by_text(JAM)).to_be_visible()
     await check_looks(page)

@@ -1,12 +1,13 @@
 import re
 from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.async_api import expect
 
 from floorline_sim.receiver import Receiver
-from tests.dashboard.floor import JAM, press, scan
+from tests.dashboard.floor import JAM, changes_from, press, scan
 from tests.dashboard.looks import check_looks
 from tests.support.browser import DESKTOP
 from tests.support.plant import add_hook, route
@@ -79,7 +80,10 @@ async def test_quality_follows_a_lot_to_one_units_story_and_sees_the_shift(brows
     await page.get_by_role("link", name="Overview").click()
     await expect(page.locator(".figure strong")).to_have_text(["1", "1", "1", re.compile(r"\d+ s")])
     await expect(page.get_by_role("img", name="1 finished")).to_be_visible()
-    await expect(page.get_by_role("listitem")).to_contain_text(["cut-01 · jam1", "Half within"])
+    await expect(page.get_by_role("listitem")).to_contain_text(["cut-01 · jam1"])
+    await expect(
+        page.get_by_role("img", name=re.compile(r"^Median time to answer.*\d seconds"))
+    ).to_be_visible()
     await expect(page.get_by_text("Nothing is waiting for Plex")).to_be_visible()
     await check_looks(page)
 
@@ -87,10 +91,11 @@ async def test_quality_follows_a_lot_to_one_units_story_and_sees_the_shift(brows
 async def test_a_scan_opens_a_unit_over_the_page_and_presses_no_button(browser, admin, sim):
     sim["cut-01"].jam("out")
     await admin.gateway.post("/api/routes", route("r1", "U1", "U2"))
+    for unit_id in ("U1", "U2"):  # a lookup is made once, and the trace does not arrive with the row
+        await until(partial(admin.rows.get, f"/api/trace/units/{unit_id}"))
     page = await browser.visit(await admin.user("ana", "line-operator"))
     dialog = page.get_by_role("dialog")
-    pressed = []
-    page.on("request", lambda request: request.method == "POST" and pressed.append(request.url))
+    pressed = changes_from(page)
 
     await press(page, "Retry").focus()
     await scan(page, "U2", enters=2)  # some scanners end with CR and LF

@@ -2,32 +2,38 @@
 
 from tests.support.browser import Visitor
 
-USUAL_OPTIONS = {"locale", "viewport", "has_touch"}
-
 
 class ThriftyVisitor(Visitor):
     def __init__(self, chromium, spares, home):
         """`spares` outlives the test, and lists `(options, page)`. `home` is the dashboard's address."""
         super().__init__(chromium)
-        self._spares, self._home, self._options = spares, home, {}
+        self._spares, self._home, self._lent = spares, home, {}
 
     async def new_window(self, options):
+        zone = options.pop("timezone_id", "")
         if spare := next((each for each in self._spares if each[0] == options), None):
             self._spares.remove(spare)
         page = spare[1] if spare else await super().new_window(options)
-        self._options[page] = options
+        # Playwright would fix the zone for the profile's life. This one ends with the connection that set it.
+        devtools = await page.context.new_cdp_session(page)
+        await devtools.send("Emulation.setTimezoneOverride", {"timezoneId": zone})
+        self._lent[page] = options, devtools
         return page
 
     async def close_window(self, page):
-        options = self._options[page]
-        is_plain = page.context.pages == [page] and page.url.startswith(f"{self._home}/")
-        if not is_plain or options.keys() - USUAL_OPTIONS:
+        options, devtools = self._lent.pop(page)
+        if page.is_closed():
             await super().close_window(page)
             return
+        for other in page.context.pages:
+            if other != page:
+                await other.close()
+        await page.unroute_all()
         # Leaving for about:blank would end the renderer's process, and lose its compiled scripts.
-        await page.goto(f"{self._home}/assets/icon.svg")
+        await page.goto(f"{self._home}/assets/any/icon.svg")
         await page.evaluate("localStorage.clear()")
         await page.context.clear_cookies()
-        await page.unroute_all()
+        await page.context.clear_permissions()
         await page.set_viewport_size(options["viewport"])
+        await devtools.detach()
         self._spares.append((options, page))

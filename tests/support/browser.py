@@ -21,6 +21,10 @@ _ARGS = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
     "--disable-gpu",
+    # Fewer processes to pass each frame and each request through, and no frames for an animation.
+    "--in-process-gpu",
+    "--enable-features=NetworkServiceInProcess2",
+    "--animation-duration-scale=0",
     # Each profile is a window, whose unseen address bar would cost more to draw than the page.
     # This list takes the place of Playwright's, so it repeats the part of that one which matters here.
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,"
@@ -52,7 +56,7 @@ class Visitor:
 
     async def open(self, url, device=TABLET, *, cookies=(), **options):
         """`options` are those of Playwright's `new_context`."""
-        page = await self.new_window({"locale": "en-GB", **device, **options})
+        page = await self.new_window({"locale": "en-GB", "reduced_motion": "reduce", **device, **options})
         self._windows.push_async_callback(self.close_window, page)
 
         def on_console(message):
@@ -78,32 +82,37 @@ class Visitor:
         page = await self.open(url, device, **options)
         await fill_sign_in(page, name, password)
         await page.locator("#account, #company").wait_for()
-        if company and await page.get_by_label("Company").count():
+        if company and await page.locator("#company").count():
             await page.get_by_label("Company").fill(company)
             await fill_sign_in(page, name, password)
         await page.locator("#account").wait_for()
+        await page.wait_for_load_state()  # the header is there before its script is
         return page
 
     async def visit(self, account, path="/", device=TABLET, *, replica=None, **options):
         """A page as one of a site's accounts, whose token stands in for a session."""
         url = (replica or account.site.replica("escalations-api")).url
-        cookie = {
-            "name": f"floorline-session-{urlsplit(url).port}",
-            "value": account.token,
-            "domain": urlsplit(url).hostname,
-            "path": "/",
-            "expires": -1,
-            "httpOnly": True,
-            "secure": False,
-            "sameSite": "Lax",
-        }
-        return await self.open(url + path, device, cookies=[cookie], **options)
+        return await self.open(url + path, device, cookies=[_session_of(account, url)], **options)
 
     async def close(self):
         """Gives the complaints that the test did not provoke."""
         complaints = list(self._complaints)
         await self._windows.aclose()
         return [each for each in complaints if not any(re.search(known, each) for known in self._tolerated)]
+
+
+def _session_of(account, url):
+    name = f"floorline-session-{urlsplit(url).port}"
+    return {"name": name, "value": account.token, "url": url, "httpOnly": True, "sameSite": "Lax"}
+
+
+async def hand_over(page, account, path):
+    """Somebody else takes the same window, which is cheaper than a second one."""
+    url = account.site.replica("escalations-api").url
+    # The page that is open would reload by itself, on finding that its session has changed.
+    await page.goto(f"{url}/assets/any/icon.svg")
+    await page.context.add_cookies([_session_of(account, url)])
+    await page.goto(url + path)
 
 
 async def fill_sign_in(page, name, password):
