@@ -1,6 +1,5 @@
 """Machines' logins, and what survives the broker's and the gateway's outages."""
 
-import asyncio
 import json
 import re
 from pathlib import Path
@@ -23,9 +22,8 @@ from tests.support.waiting import until
 async def own_site(module_site):
     mounted = module_site.folder / "lines"
     mounted.mkdir()
-    await asyncio.gather(
-        module_site.start("escalations-api"), module_site.start("line-gateway", lines_dir=mounted)
-    )
+    await module_site.start("escalations-api")
+    await module_site.start("line-gateway", lines_dir=mounted)
     return module_site
 
 

@@ -3,6 +3,9 @@
 import asyncio
 import random
 from collections import Counter
+from functools import partial
+
+import pytest
 
 from floorline_contracts import mqtt
 from tests.line_gateway.lines import STATIONS, line
@@ -11,6 +14,9 @@ from tests.support.waiting import until
 
 ROUTES = 200
 QUICK = {"lease_timeout_sec": 3, "command_expiry_sec": 6, "gap_after_sec": 3}
+# With few places the routes would go one round trip at a time, which takes minutes on a busy computer.
+DEEP = {"queueDepth": 25}
+FILE = line(cut=DEEP, bond=DEEP | {"manualRole": "bonder"}, inspect=DEEP, hopTimeout="40s")
 
 
 def arm_a_fault(dice, sim, unit):
@@ -46,12 +52,12 @@ async def play_the_people(plant, dice):
         await asyncio.sleep(0.5)
 
 
+@pytest.mark.timeout(600)
 async def test_every_route_ends_and_no_job_runs_twice(site):
     dice = random.Random(5)
-    _, replicas = await asyncio.gather(
-        site.start("escalations-api"), site.start("line-gateway", replicas=2, **QUICK)
-    )
-    async with running(site, line(bond={"manualRole": "bonder"}, hopTimeout="10s"), resend_sec=1) as plant:
+    await site.start("escalations-api")
+    replicas = await site.start("line-gateway", replicas=2, **QUICK)
+    async with running(site, FILE, resend_sec=2) as plant:
         journal = plant.sim.journal
 
         async def leader():
@@ -91,10 +97,15 @@ async def test_every_route_ends_and_no_job_runs_twice(site):
             async def all_ended():
                 assert not people.done() or people.result()
                 # A late reject can set a finished route running again.
-                assert not any(each.connection.unacked for each in plant.sim.machines.values())
+                if any(each.connection.unacked for each in plant.sim.machines.values()):
+                    return False
                 return not (await plant.gateway.get("/api/routes?status=running&limit=1"))["items"]
 
-            await until(all_ended, timeout=150)
+            async def has_got_on(entries):
+                return len(journal.entries) > entries + 100 or await all_ended()
+
+            while not await all_ended():
+                await until(partial(has_got_on, len(journal.entries)), timeout=120)
             assert (await until(leader))[1] > term
         finally:
             people.cancel()

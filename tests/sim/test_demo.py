@@ -19,9 +19,8 @@ from tests.support.waiting import until
 async def smtp_port(module_site):
     port = free_port()
     mail = {"smtp_url": f"smtp://{HOST}:{port}", "mail_from": "floorline@demo.example"}
-    await asyncio.gather(
-        *(module_site.start(name, **mail if name == "hook-runner" else {}) for name in SERVICES)
-    )
+    await module_site.start("hook-runner", **mail)
+    await module_site.ensure(*SERVICES)
     return port
 
 
