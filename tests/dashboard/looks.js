@@ -26,6 +26,7 @@
       if (ratio < 4.5 && !element.matches('[type="checkbox"], [type="radio"]')) faults.push(`${named(element)} has a contrast of ${ratio.toFixed(2)}`);
     }
     if (isField && !element.labels.length && !element.ariaLabel) faults.push(`${named(element)} has no label`);
+    if (element.role === "tab" && element.scrollWidth > element.clientWidth) faults.push(`${named(element)} runs into the next`);
     if (document.body.matches(".floor") && (isField || element.matches("a, button, summary"))) {
       const { width, height } = element.getBoundingClientRect();
       if (Math.min(width, height) < 64) faults.push(`${named(element)} is only ${width} by ${height}`);

@@ -29,6 +29,18 @@ async def fill_in(scope, values):
         await entry(scope, label).fill(value)
 
 
+async def paste(control, text):
+    """Without the clipboard, which is the whole browser's."""
+    await control.evaluate(
+        """(control, text) => {
+          const clipboardData = new DataTransfer();
+          clipboardData.setData("text/plain", text);
+          control.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+        }""",
+        text,
+    )
+
+
 async def submit(page, label, values=None):
     """Fills in the dialog that has this button and these fields, and waits for it to close."""
     fitting = page.locator("dialog[open]").filter(has=press(page, label))

@@ -12,6 +12,7 @@ from tests.dashboard.office import (
     entry,
     expect_error,
     fill_in,
+    paste,
     row,
     shown_once,
     submit,
@@ -60,7 +61,8 @@ async def test_a_webhook_is_built_with_the_picker_and_the_preview_and_then_deliv
     await entry(page, "Comparer").select_option(label="is one of")
     await entry(page, "Value").fill(f"7, {BIG - 1}")
     await expect(preview).to_contain_text("This event would not be sent")
-    await entry(page, "Value").fill(f"7, {BIG}")
+    await entry(page, "Value").clear()
+    await paste(entry(page, "Value"), f"7\r\n{BIG}\r\n")  # a spreadsheet's column
     await expect(preview).to_contain_text("This event would be sent")
 
     await entry(page, "Format").select_option(label="My own XML")

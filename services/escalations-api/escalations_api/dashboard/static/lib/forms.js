@@ -39,6 +39,16 @@ export const readList = (text) =>
     ([bare, quoted]) => quoted?.replaceAll('""', '"') ?? bare.trim(),
   );
 
+/** An input would join a spreadsheet's column with spaces, into one item. */
+export function pasteAsList(event) {
+  const cells = event.clipboardData.getData("text/plain").trim().split(/\s*[\n\t]\s*/);
+  if (cells.length < 2) return;
+  event.preventDefault();
+  const input = event.target;
+  input.setRangeText(writeList(cells), input.selectionStart, input.selectionEnd, "end");
+  input.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
 /** An option is a value, or `[value, label]`. */
 const pairs = (options) =>
   options.map((option) => (Array.isArray(option) ? option : [option, String(option)]));
@@ -66,7 +76,8 @@ const CONTROLS = {
     typed(line({ type: "password", autocomplete: "new-password", ...attributes }), value, { trim: false }),
   number: (attributes, value) =>
     typed(line({ inputmode: "decimal", ...attributes }), value, { parse: readNumber }),
-  list: (attributes, items) => typed(line(attributes), items, { write: writeList, parse: readList }),
+  list: (attributes, items) =>
+    typed(line({ onpaste: pasteAsList, ...attributes }), items, { write: writeList, parse: readList }),
   textarea: (attributes, value) => typed(h("textarea", { rows: 3, ...attributes }), value),
   code: (attributes, value) => typed(source(attributes), value, { trim: false }),
   json: (attributes, value) =>

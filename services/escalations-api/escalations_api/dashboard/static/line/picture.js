@@ -11,6 +11,9 @@ const LEVELS = ["info", "warning", "critical", "emergency"];
 const TROUBLES = {
   clock: "Its clock is wrong",
   gap: "Some of its messages are missing",
+  "reused-seq": "It numbers its messages twice",
+  "stalled-queue": "It is taking no more jobs",
+  "unreadable-result": "A unit's result could not be read",
   "unsent-writes": "Its writes did not reach Plex",
 };
 

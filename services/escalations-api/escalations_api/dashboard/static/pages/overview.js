@@ -93,7 +93,7 @@ function drawShift({ units, buckets, stops, timeToAnswer, pending }) {
   const label = ({ start }) => clock(start);
   const oneLine = new Set(stops.map(({ siteId, lineId }) => `${siteId}/${lineId}`)).size === 1;
   const causes = stops.map(({ siteId, lineId, machine, cause, count: value }) => ({
-    name: oneLine ? machine : `${siteId} / ${lineId} / ${machine}`,
+    name: [...(oneLine ? [] : [siteId, lineId]), machine ?? "No machine"].filter(Boolean).join(" / "),
     note: cause,
     value,
   }));

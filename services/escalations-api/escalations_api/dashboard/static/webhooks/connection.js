@@ -82,6 +82,11 @@ export function connectionFields(webhook) {
           required: true,
           hint: "Failing for 5m, 1h…",
         }),
+        field("remindAfter", "Or if a message waits", {
+          value: webhook.remindAfter,
+          required: true,
+          hint: "In a pause too: 24h, 3d…",
+        }),
         field("alertRole", "Raise it for the role", { value: webhook.alertRole, required: true }),
       ),
     ),

@@ -23,6 +23,7 @@ const NEW = {
   maxAttempts: 5,
   concurrency: 8,
   alertAfter: "5m",
+  remindAfter: "24h",
   alertRole: "integrator",
 };
 const FORMATS = [

@@ -2,7 +2,7 @@
 
 import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
-import { field, readList, values, writeList } from "../lib/forms.js";
+import { field, pasteAsList, readList, values, writeList } from "../lib/forms.js";
 import { repeated, under } from "../office/editing.js";
 
 const COMPARERS = [
@@ -37,7 +37,11 @@ export function ruleBuilder(stored, pick) {
     return [
       h(".picked", name, button("Pick", choose, "", { "aria-label": "Pick a variable" })),
       field(at("comparer"), "Comparer", { type: "select", options: COMPARERS, value: comparer }),
-      field(at("value"), "Value", { value: value == null ? null : write(value), required: true }),
+      field(at("value"), "Value", {
+        value: value == null ? null : write(value),
+        required: true,
+        onpaste: pasteAsList,
+      }),
     ];
   }
   const fields = repeated(under("rules"), stored, draw, { noun: "rule", kind: "rules" });
