@@ -75,7 +75,7 @@ def test_a_value_stays_inside_a_json_string(value):
 
 @given(XML_TEXT)
 def test_xml_parses_back_from_every_place(value):
-    template = """<?xml version="1.0"?><!-- it's --><r a="{{v}}" b='>{{v}}'>"""
+    template = """<?xml version="1.0" encoding="utf-8"?><!-- it's --><r a="{{v}}" b='>{{v}}'>"""
     template += "<t>{{v}}</t><c><![CDATA[<{{v}}>]]></c></r>"
     root = ElementTree.fromstring(fill("xml", template, value).encode())
     assert root.attrib == {"a": value, "b": f">{value}"}
@@ -101,6 +101,8 @@ def test_csv_parses_back_from_every_place(value, separator):
         ("xml", "<a b={{v}}/>", "outside quotes"),
         ("xml", "<a><!-- {{v}} --></a>", "in a comment"),
         ("xml", '<!DOCTYPE a SYSTEM "{{v}}"><a/>', "a declaration"),
+        ("xml", '<?xml version="1.0" encoding="ISO-8859-1"?><a>{{v}}</a>', "sent as UTF-8"),
+        ("xml", "\ufeff<?xml version='1.0' encoding = 'utf-16'?><a/>", "sent as UTF-8"),
         ("csv", 'a"{{v}}"', "partly in quotes"),
         ("csv", '"a,{{v}}', "never closed"),
         ("csv", "{{v}};1,5;{{v}}", "could be the separator"),

@@ -23,6 +23,7 @@ _XML_PIECE = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _XML_QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
+_XML_ENCODING = re.compile(r"""<\?xml\s[^>]*?encoding\s*=\s*["']([\w.-]{1,40})""")
 _CSV_QUOTED = r'"(?:[^"]|"")*+"'
 _CSV_SEPARATORS = ",;\t|"
 
@@ -46,6 +47,9 @@ def in_json(marked: str) -> Places:
 
 
 def in_xml(marked: str) -> Places:
+    # A receiver's parser would believe the declaration, and read "Å" as two other letters.
+    if (declared := _XML_ENCODING.match(marked)) and declared[1].upper() != "UTF-8":
+        raise ValueError(f'it declares {declared[1]}, but bodies are sent as UTF-8. Write encoding="UTF-8"')
     writers: list[Writer] = []
     for piece in _XML_PIECE.finditer(marked):
         writer = formatters.xml_text
