@@ -3,8 +3,11 @@
 Tests that kill, freeze or stand in for a service take a site of their own.
 """
 
+from unittest.mock import patch
+
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -16,6 +19,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+# Hypothesis mixes in the literals of every module of ours that happens to be imported, so its examples
+# would depend on which tests ran before. It has no setting for that.
+patch.object(providers, "_get_local_constants", providers.Constants).start()
 
 
 @pytest.fixture(scope="session")
