@@ -1,4 +1,5 @@
 import asyncio
+import time
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 
@@ -83,8 +84,8 @@ async def behind_a_valve(url):
 
 
 async def test_a_silent_postgres_is_an_outage_without_any_timeout_running_out(db, monkeypatch):
-    for timeout in ("POOL_WAIT_SEC", "STATEMENT_SEC", "CONNECT_SEC"):
-        monkeypatch.setattr(database, timeout, 3600)  # all but the watchdog's own
+    for timeout in ("POOL_WAIT_SEC", "STATEMENT_SEC"):
+        monkeypatch.setattr(database, timeout, 3600)
     async with behind_a_valve(db.url) as (url, flowing), Database(url, "identity") as far:
 
         async def cut_off_in_a_transaction():
@@ -111,6 +112,16 @@ async def test_a_silent_postgres_is_an_outage_without_any_timeout_running_out(db
         flowing.set()
         await until(is_back)
     assert await db.values("SELECT n FROM numbers") == []
+
+
+async def test_a_stall_of_our_own_while_connecting_is_no_outage(db):
+    async with behind_a_valve(db.url) as (url, flowing), Database(url, "identity") as far:
+        flowing.clear()
+        asking = asyncio.create_task(far.value("SELECT true"))
+        await asyncio.wait([asking], timeout=0.1)
+        time.sleep(3.1)  # noqa: ASYNC251  (the stall, which outlasts the limit on connecting)
+        flowing.set()
+        assert await asking
 
 
 async def test_a_lost_connection_is_an_outage_and_a_wrong_statement_is_not(db):

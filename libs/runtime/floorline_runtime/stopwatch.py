@@ -1,4 +1,4 @@
-"""A script's time. What passes while the service itself stands still is not the script's doing."""
+"""Times another process. What passes while this one stands still is not the other's doing."""
 
 import asyncio
 import time

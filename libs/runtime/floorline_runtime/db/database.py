@@ -18,7 +18,7 @@ from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from floorline_contracts.exact_json import dumps, loads
-from floorline_runtime.db.watchdog import CONNECT_SEC, Watchdog
+from floorline_runtime.db.watchdog import Watchdog
 from floorline_runtime.problems import Unavailable
 
 if TYPE_CHECKING:
@@ -165,7 +165,6 @@ class Database(Queries):
             connect=self._watchdog.connect,
             init=_use_exact_json,
             reset=_keep_session,
-            timeout=CONNECT_SEC,
             command_timeout=STATEMENT_SEC + 2,
             server_settings=self.session(),
         )

@@ -10,10 +10,8 @@ import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-import asyncpg
-
 from floorline_runtime.db.database import IDLE_IN_TRANSACTION_SEC, Database, Tx, outages
-from floorline_runtime.db.watchdog import CONNECT_SEC
+from floorline_runtime.db.watchdog import connect
 
 # Terms also follow the clock, so that they still rise after a backup has been restored.
 _ACQUIRE = """
@@ -72,7 +70,7 @@ class Leases:
             "tcp_user_timeout": f"{self._timeout_sec * 1000:.0f}",
         }
         with outages():
-            connection = await asyncpg.connect(self._db.url, timeout=CONNECT_SEC, server_settings=session)
+            connection = await connect(self._db.url, server_settings=session)
             try:
                 holder = secrets.randbits(63)
                 await connection.execute("SELECT pg_advisory_lock($1)", holder, timeout=self._timeout_sec)

@@ -7,7 +7,7 @@ import asyncpg
 from sqlalchemy import MetaData
 
 from floorline_runtime.db.database import outages
-from floorline_runtime.db.watchdog import CONNECT_SEC
+from floorline_runtime.db.watchdog import connect
 from floorline_runtime.settings import BadSetting
 
 
@@ -27,7 +27,7 @@ class Lineage:
 async def migrate(url: str, *lineages: Lineage) -> None:
     with outages():
         try:
-            connection = await asyncpg.connect(url, timeout=CONNECT_SEC)
+            connection = await connect(url)
         except (
             asyncpg.InvalidAuthorizationSpecificationError,
             asyncpg.InvalidCatalogNameError,

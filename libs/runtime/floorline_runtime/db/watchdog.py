@@ -9,12 +9,25 @@ from weakref import WeakSet
 
 import asyncpg
 
-CONNECT_SEC = 3
+from floorline_runtime.stopwatch import Stopwatch
+
+_CONNECT_SEC = 3
 _LOOK_EVERY_SEC = 0.5
 
 
+async def connect(url: str, **options: Any) -> "asyncpg.Connection[asyncpg.Record]":
+    """Gives up soon on a silent Postgres, but does not take a stall of this process for one."""
+    async with asyncio.timeout(None) as limit:
+        stopwatch = Stopwatch(_CONNECT_SEC, lambda: limit.reschedule(0))
+        try:
+            connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(url, **options)
+        finally:
+            stopwatch.stop()
+    return connection
+
+
 class Watchdog:
-    """Statements run inside `with watchdog:`, on connections from `connect`."""
+    """Statements run inside `with watchdog:`, on connections from its `connect`."""
 
     def __init__(self, url: str) -> None:
         self._url = url
@@ -30,10 +43,10 @@ class Watchdog:
         self._waiting -= 1
         self._answered += failure is None
 
-    async def connect(self, *args: Any, **options: Any) -> "asyncpg.Connection[asyncpg.Record]":
+    async def connect(self, url: str, **options: Any) -> "asyncpg.Connection[asyncpg.Record]":
         if self._silent:
             raise TimeoutError
-        connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(*args, **options)
+        connection = await connect(url, **options)
         self._connections.add(connection)
         return connection
 
@@ -50,8 +63,7 @@ class Watchdog:
 
     async def _is_reachable(self) -> bool:
         try:
-            connection = await asyncpg.connect(self._url, timeout=CONNECT_SEC)
-            await connection.close(timeout=CONNECT_SEC)
+            (await connect(self._url)).terminate()
         except Exception as error:
             return not isinstance(error, OSError)  # "too many clients" is an answer too
         return True

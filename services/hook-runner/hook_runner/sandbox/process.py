@@ -13,8 +13,8 @@ from typing import Literal, Protocol, Self
 from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import BadJson, dumps, parse
 from floorline_runtime.problems import Unavailable
+from floorline_runtime.stopwatch import Stopwatch
 from hook_runner.sandbox.endings import OUT_OF_MEMORY, Ending, read_ending
-from hook_runner.sandbox.stopwatch import Stopwatch
 
 MESSAGE_BYTES = 256 * 1024
 _NICENESS_TO_GIVE_WAY = 15
