@@ -2,4 +2,4 @@
 # To use it, add to .env: COMPOSE_FILE=compose.yaml:deploy/plain-mqtt.yaml
 services:
   mosquitto:
-    ports: ["${MQTT_PORT:-1883}:1884"]
+    ports: ["${MQTT_PORT:-1883}:1883"]

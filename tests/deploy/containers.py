@@ -70,7 +70,7 @@ class Containers:
         network = f"127.{random.SystemRandom().randrange(1, 255)}.{random.SystemRandom().randrange(255)}"
         self.addresses = {name: f"{network}.{n}" for n, name in enumerate(services, 1)}
         self.addresses |= {"caddy": "127.0.0.1", "mosquitto": "127.0.0.1"}  # which the certificate names
-        self.ports = {port: free_port() for port in (8000, 8080, 8443, 1883, 1884, 8883)}
+        self.ports = {port: free_port() for port in (8000, 8080, 8443, 1883, 8883)}
 
     def child(self, name, command=None):
         service, paths = self._services[name], self._mount(name)
@@ -113,7 +113,7 @@ class Containers:
         text = re.sub(
             rf"(?:(?<=//)|(?<=@)|(?<=dynamic a )|^)({names})(?=:| 8000)", lambda m: self.addresses[m[1]], text
         )
-        text = re.sub(r"\b(8000|8080|8443|1883|1884|8883)\b", lambda m: str(self.ports[int(m[1])]), text)
+        text = re.sub(r"\b(8000|8080|8443|1883|8883)\b", lambda m: str(self.ports[int(m[1])]), text)
         text = text.replace("0.0.0.0", self.addresses[name])
         for target, path in paths.items():
             text = re.sub(rf"(?<!\S){re.escape(target)}(?=[/\s;]|$)", str(path), text)

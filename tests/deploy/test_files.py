@@ -86,7 +86,7 @@ def test_only_tls_is_published_unless_asked(host):
         )
 
     assert ports() == ["443:8443", "8883:8883"]
-    assert ports(COMPOSE_FILE="compose.yaml:deploy/plain-mqtt.yaml") == ["1883:1884", "443:8443", "8883:8883"]
+    assert ports(COMPOSE_FILE="compose.yaml:deploy/plain-mqtt.yaml") == ["1883:1883", "443:8443", "8883:8883"]
 
 
 def test_the_alert_rules_are_valid_fire_when_they_should_and_each_has_a_runbook_entry():

@@ -2,14 +2,13 @@
 
 import json
 import re
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import aiomqtt
 import pytest
 from paho.mqtt.client import MQTT_ERR_CONN_LOST
 
-from floorline.machine import Connection
+from floorline.machine import Connection, Machine
 from floorline_contracts.base import now
 from floorline_contracts.exact_json import dumps
 from line_gateway.broker.client import Client
@@ -27,15 +26,15 @@ async def own_site(module_site):
     return module_site
 
 
-def signed_in(site, login, **options):
+def signed_in(site, login):
     return aiomqtt.Client(
-        "127.0.0.1", site.mosquitto.port, username=login["username"], password=login["password"], **options
+        "127.0.0.1", site.mosquitto.port, username=login["username"], password=login["password"]
     )
 
 
-async def can_sign_in(site, login, **options):
+async def can_sign_in(site, login):
     try:
-        async with signed_in(site, login, **options):
+        async with signed_in(site, login):
             return True
     except aiomqtt.MqttError:
         return False
@@ -60,32 +59,19 @@ async def test_a_login_is_confined_to_its_own_topics(own_site):
         assert "not UTF-8" in refused["refusal"]
 
 
-async def test_a_client_id_disconnects_neither_another_machine_nor_the_gateway(own_site):
-    ours, theirs = [(await declare(await own_site.company()))["cut-01"] for _ in range(2)]
-    sessions = set(re.findall(r" as (floorline-\w+) \(p2, c0", own_site.mosquitto.log.read_text()))
-    assert sessions
-    async with signed_in(own_site, ours, identifier="PLC1") as plc:
-        for client_id in ("PLC1", ours["username"], *sessions):
-            assert await can_sign_in(own_site, theirs, identifier=client_id)
-        assert not await can_sign_in(own_site, ours | {"password": "mistyped"}, identifier="PLC1")
-        assert await plc.subscribe(f"{ours['topic']}/cmd", 1) == [1]
-    signed_in_as = re.findall(rf" as (\S+) \(.*u'{theirs['username']}'", own_site.mosquitto.log.read_text())
-    assert set(signed_in_as) == {theirs["username"]}
+async def test_a_neighbour_cannot_work_out_a_machines_client_id(own_site):
+    logins = await declare(await own_site.company())
 
+    def connection(login, topic):
+        secrets = {"username": login["username"], "password": login["password"]}
+        return Connection("127.0.0.1", own_site.mosquitto.port, topic=topic, **secrets)
 
-def test_every_listener_that_a_deployment_can_publish_goes_by_username():
-    config = (Path(__file__).parents[2] / "deploy/mosquitto.conf").read_text()
-    listeners = re.split(r"^listener ", config, flags=re.M)[1:]
-    by_username = {text.split()[0]: "\nuse_username_as_clientid true\n" in text for text in listeners}
-    assert by_username == {"1883": False, "1884": True, "8883": True}
-
-
-def test_on_any_other_broker_a_neighbour_cannot_work_out_a_machines_client_id():
-    own, restarted, neighbours = (
-        Connection("127.0.0.1", 0, topic="floorline/v1/c/s/l/cut-01", password=password)
-        for password in ("its own", "its own", "a neighbour's")
-    )
+    topic = logins["cut-01"]["topic"]
+    own, restarted, neighbours = (connection(logins[name], topic) for name in ("cut-01", "cut-01", "bond-01"))
     assert own.client_id == restarted.client_id != neighbours.client_id
+    async with Machine(own, software="1.4.0"):
+        await until(own.connected.is_set)
+        assert f" as {own.client_id} " in own_site.mosquitto.log.read_text()
 
 
 async def test_a_removed_line_leaves_nothing_at_the_broker_and_no_row_open(own_site):
@@ -126,8 +112,8 @@ async def test_postgres_says_who_may_sign_in_even_to_a_broker_that_came_back_emp
         new = await plant.gateway.post(f"{PATH}/machines/bond-01/credentials", {})
 
         async def only_the_right_ones_can():
-            logins = [new, old["bond-01"], old["inspect-01"]]  # cut-01 shows it by running the route
-            return [await can_sign_in(own_site, login) for login in logins] == [True, False, False]
+            logins = [old["cut-01"], new, old["bond-01"], old["inspect-01"]]
+            return [await can_sign_in(own_site, login) for login in logins] == [True, True, False, False]
 
         assert await only_the_right_ones_can()
         await own_site.mosquitto.kill()

@@ -59,8 +59,8 @@ class Connection:
         self.unacked: deque[tuple[int, bytes]] = deque()
         self._host, self._port, self._tls = host, port, tls
         self._username, self._password = username, password
-        # A fixed id makes the broker end a half-open connection now, not fire its will later. On a plant's
-        # broker it may let a neighbour end this one, so it comes from a secret. Any takes 23 characters.
+        # A fixed id makes the broker end a half-open connection now, not fire its will later. It would let a
+        # neighbour end this one too, so it comes from a secret. Every broker takes 23 characters.
         secret = password.encode() if password else secrets.token_bytes()
         self.client_id = hmac.digest(secret, topic.encode(), "sha256").hex()[:23]
         self._first_resend_sec = self._resend_sec = resend_sec

@@ -1,21 +1,16 @@
 """A private Mosquitto, whose clients and their topics are managed through the dynamic security plugin."""
 
 import aiomqtt
-from pydantic import Field
 
 from floorline_cli.stack.files import write_private
 from floorline_cli.stack.mosquitto_security import USER, first_security_file
-from floorline_cli.stack.process import HOST, Child, free_port
+from floorline_cli.stack.process import HOST, Child
 from floorline_cli.stack.programs import DYNAMIC_SECURITY, MOSQUITTO
-from floorline_cli.stack.server import Access, Port, Server
+from floorline_cli.stack.server import Access, Server
 
 # Paths are relative to the server's folder: this format has no way to quote one.
 CONFIG = """\
-# For machines. Each goes by its username, so that none can disconnect another by taking its client id.
 listener {port} {host}
-use_username_as_clientid true
-# For line-gateway, which holds a session for each line under one username.
-listener {gateway_port} {host}
 allow_anonymous false
 plugin {plugin}
 plugin_opt_config_file data/dynamic-security.json
@@ -35,22 +30,13 @@ user root
 """
 
 
-class MosquittoAccess(Access):
-    gateway_port: Port = Field(default_factory=free_port)
-
-    def ports(self) -> list[int]:
-        return [self.port, self.gateway_port]
-
-
-class Mosquitto(Server[MosquittoAccess]):
-    """`port` is the machines', and `url` the gateway's."""
-
+class Mosquitto(Server[Access]):
     name = "mosquitto"
-    access_model = MosquittoAccess
+    access_model = Access
 
     @property
     def url(self) -> str:
-        return f"mqtt://{USER}:{self.access.password}@{HOST}:{self.access.gateway_port}"
+        return f"mqtt://{USER}:{self.access.password}@{HOST}:{self.port}"
 
     def _command(self) -> Child:
         return Child(
@@ -58,9 +44,7 @@ class Mosquitto(Server[MosquittoAccess]):
         )
 
     async def _prepare(self, *, new: bool) -> None:
-        config = CONFIG.format(
-            host=HOST, port=self.port, gateway_port=self.access.gateway_port, plugin=DYNAMIC_SECURITY.path()
-        )
+        config = CONFIG.format(host=HOST, port=self.port, plugin=DYNAMIC_SECURITY.path())
         write_private(self.folder / "mosquitto.conf", config)
         if new:
             write_private(self.data / "dynamic-security.json", first_security_file(self.access.password))
