@@ -61,7 +61,6 @@ async def _run(service: Service[SettingsT], settings: SettingsT) -> None:
     try:
         await runtime.start(service.lineages())
         gc.freeze()  # what was built so far stays, and need not be walked by every collection
-        gc.set_threshold(20_000)  # by default it collects so often that it walks every request under way
         await runtime.workers.stopping.wait()
     finally:
         http.should_exit = True

@@ -1,3 +1,4 @@
+import gc
 import importlib
 from typing import Annotated
 
@@ -8,6 +9,8 @@ from floorline_contracts.bus import ServiceName, snake_name
 
 def serve(service: Annotated[ServiceName, typer.Argument(help="The service to run.")]) -> None:
     """Run one service, from FLOORLINE_* settings."""
+    # By default it collects so often that it walks every module being imported and every request under way.
+    gc.set_threshold(20_000)
     from floorline_runtime import serve as runner
 
     runner.serve(importlib.import_module(f"{snake_name(service)}.app").SERVICE)
