@@ -1,5 +1,6 @@
 import pytest
 
+from floorline_cli.stack.process import free_port
 from floorline_sim.mail import MailCatcher
 from floorline_sim.receiver import Receiver
 from tests.hook_runner.plant import Plant
@@ -8,7 +9,7 @@ from tests.support.site import Site
 
 @pytest.fixture(scope="session")
 async def catcher():
-    async with MailCatcher() as catcher:
+    async with MailCatcher(free_port()) as catcher:
         yield catcher
 
 

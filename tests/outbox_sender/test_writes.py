@@ -108,6 +108,7 @@ async def test_one_workcenter_goes_in_order_and_others_in_parallel_up_to_the_lim
         ("writes", production() | {"request": {"quantity": 1, "colour": "red"}}, "request.colour"),
         ("writes", scrap(workcenter="nowhere"), "no workcenter nowhere"),
         ("writes", status(2**63), "statusKey"),
+        ("writes", status(True), "statusKey"),
         ("writes", move(), "kind"),
         ("moves", move(masterUnit="M1"), "either `container` or `masterUnit`"),
         ("moves", move() | {"request": {}}, "request.location"),

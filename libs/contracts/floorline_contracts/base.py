@@ -5,7 +5,7 @@ import secrets
 import time
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +15,7 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationError,
+    model_validator,
 )
 from pydantic.alias_generators import to_camel
 
@@ -33,6 +34,22 @@ class Input(Model):
     """Something that a user wrote. An unknown field is a mistake, and is refused."""
 
     model_config = ConfigDict(extra="forbid")
+
+
+class Changes(Input):
+    """The body of a PATCH: a field that is left out stays as it is."""
+
+    clearable: ClassVar[tuple[str, ...]] = ()
+
+    @model_validator(mode="after")
+    def _has_no_stray_null(self) -> Self:
+        for name, value in self.given().items():
+            if value is None and name not in self.clearable:
+                raise ValueError(f"{to_camel(name)} cannot be null. To keep it as it is, leave it out")
+        return self
+
+    def given(self) -> JsonObject:
+        return {name: getattr(self, name) for name in self.model_fields_set}
 
 
 def explain(error: ValidationError) -> str:
@@ -83,8 +100,9 @@ def _is_one_line(text: str) -> str:
 
 
 def _is_plain(number: object) -> object:
-    if isinstance(number, str) and "_" in number:  # Python would read "1_0" as ten
-        raise ValueError("write a quantity with digits and a decimal point only")
+    # Python would read true as one, and "1_0" as ten.
+    if isinstance(number, bool) or (isinstance(number, str) and "_" in number):
+        raise ValueError("write a number with digits only, and a point before any decimals")
     return number
 
 
@@ -101,5 +119,8 @@ Key = Annotated[str, StringConstraints(min_length=1, max_length=500), AfterValid
 Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 
 Text = Annotated[str, StringConstraints(max_length=4000)]
+
+#: Plex's own number for a workcenter, a status or a reason.
+PlexKey = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_is_plain)]
 
 Quantity = Annotated[Decimal, Field(gt=0, max_digits=24, decimal_places=9), BeforeValidator(_is_plain)]

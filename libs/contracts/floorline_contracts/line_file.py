@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
-from floorline_contracts.base import Duration, Input, JsonObject, Name, Slug, explain
-from floorline_contracts.mqtt import MAX_JOBS, ErrorCode, Mode, PlexKey, Recipe
+from floorline_contracts.base import Duration, Input, JsonObject, Name, PlexKey, Slug, explain
+from floorline_contracts.mqtt import MAX_JOBS, ErrorCode, Mode, Recipe
 
 #: These carry powers and take no rows. On a machine, one would hand those powers to its bot account.
 BUILT_IN_ROLES = ("admin", "approver", "integrator", "quality")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self, TypeVar, get_args
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from floorline_contracts import exact_json
-from floorline_contracts.base import JsonObject, Key, Model, Name, Text, explain
+from floorline_contracts.base import JsonObject, Key, Model, Name, PlexKey, Text, explain
 from floorline_contracts.lines import Material
 from floorline_contracts.writes import WriteKind
 
@@ -59,7 +59,6 @@ def _in_utc(time: datetime) -> datetime:
 Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 #: Up to the largest whole number that every JSON parser reads exactly.
 Count = Annotated[int, Field(ge=0, le=2**53 - 1)]
-PlexKey = Annotated[int, Field(ge=0, lt=2**63)]
 #: Many serializers write an empty list as null.
 _NULL_IS_EMPTY = BeforeValidator(lambda items: [] if items is None else items)
 

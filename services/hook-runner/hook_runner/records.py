@@ -1,14 +1,13 @@
 """What the endpoints for every kind of set-up record have in common."""
 
 from datetime import datetime
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
-from pydantic import computed_field, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import computed_field
 from sqlalchemy import ColumnElement, Table, delete, func, select
 from sqlalchemy.dialects.postgresql import insert
 
-from floorline_contracts.base import Input, JsonObject, Model
+from floorline_contracts.base import JsonObject, Model
 from floorline_runtime import audit
 from floorline_runtime.db.database import Queries, Tx
 from floorline_runtime.db.paging import Page, Paging, page
@@ -19,22 +18,6 @@ from floorline_runtime.problems import Conflict, NotFound
 MOST_OF_A_KIND = 500
 
 RecordT = TypeVar("RecordT", bound=Model)
-
-
-class Changes(Input):
-    """The body of a PATCH: a field that is left out stays as it is."""
-
-    clearable: ClassVar[tuple[str, ...]] = ()
-
-    @model_validator(mode="after")
-    def _has_no_stray_null(self) -> Self:
-        for name, value in self.given().items():
-            if value is None and name not in self.clearable:
-                raise ValueError(f"{to_camel(name)} cannot be null. To keep it as it is, leave it out")
-        return self
-
-    def given(self) -> JsonObject:
-        return {name: getattr(self, name) for name in self.model_fields_set}
 
 
 class Named(Model):

@@ -1,9 +1,9 @@
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints
 
-from floorline_contracts.base import Duration, Input, Model, Name, Slug
+from floorline_contracts.base import Changes, Duration, Input, Model, Name, Slug
 from floorline_contracts.rows import SYSTEM
 from floorline_runtime.db.paging import Paging
 from floorline_runtime.identity import passwords
@@ -34,21 +34,16 @@ class NewUser(Input):
     roles: Roles = Field(description="Each is a role's name, or a grant")
 
 
-class UserChange(Input):
+class UserChange(Changes):
     """What is left out stays as it is. A null `password` or `fullName` removes it."""
+
+    clearable = ("full_name", "password")
 
     name: UserName | None = None
     full_name: Name | None = None
     password: Password | None = None
     roles: Roles | None = None
     disabled: bool | None = None
-
-    @model_validator(mode="after")
-    def _removes_only_what_can_go(self) -> Self:
-        for field in ("name", "roles", "disabled"):
-            if field in self.model_fields_set and getattr(self, field) is None:
-                raise ValueError(f"{field} cannot be null; leave it out to keep it")
-        return self
 
 
 class User(Model):

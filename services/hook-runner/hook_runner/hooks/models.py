@@ -3,10 +3,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from floorline_contracts.base import Input, Model, Name, Text
+from floorline_contracts.base import Changes, Input, Model, Name, Text
 from floorline_contracts.hooks import SHARED_LIMIT_SEC, Transaction
 from floorline_runtime.db.paging import Paging
-from hook_runner.records import Changes
 
 When = Literal["before", "after"]
 

@@ -3,9 +3,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from floorline_contracts.base import Input, Model, Name
+from floorline_contracts.base import Changes, Input, Model, Name
 from floorline_runtime.db.paging import Paging
-from hook_runner.records import Changes
 
 DEFAULT_LIMIT_SEC = 30
 

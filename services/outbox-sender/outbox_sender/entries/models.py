@@ -3,7 +3,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, AwareDatetime, Field, ValidationError, model_validator
 
-from floorline_contracts.base import Input, JsonObject, Key, Model, Name, Slug, Text, explain
+from floorline_contracts.base import Input, JsonObject, Key, Model, Name, PlexKey, Slug, Text, explain
 from floorline_contracts.writes import (
     REQUESTS,
     Move,
@@ -16,7 +16,6 @@ from floorline_contracts.writes import (
     WriteKind,
 )
 from floorline_runtime.db.paging import Correlated
-from outbox_sender.workcenters.models import PlexKey
 
 Kind = WriteKind | MoveKind
 Noun = Literal["write", "move"]

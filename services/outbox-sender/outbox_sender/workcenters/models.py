@@ -1,11 +1,7 @@
-from typing import Annotated
-
 from pydantic import ConfigDict, Field
 
-from floorline_contracts.base import Input, Name, Quantity, Slug
+from floorline_contracts.base import Input, Name, PlexKey, Quantity, Slug
 from floorline_contracts.writes import WriteKind
-
-PlexKey = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
 
 
 class Status(Input):
