@@ -43,10 +43,10 @@ class Watchdog:
         self._waiting -= 1
         self._answered += failure is None
 
-    async def connect(self, url: str, **options: Any) -> "asyncpg.Connection[asyncpg.Record]":
+    async def connect(self, *args: Any, **options: Any) -> "asyncpg.Connection[asyncpg.Record]":
         if self._silent:
             raise TimeoutError
-        connection = await connect(url, **options)
+        connection = await connect(*args, **options)
         self._connections.add(connection)
         return connection
 
