@@ -123,9 +123,7 @@ async def fill_sign_in(page, name, password):
 
 @asynccontextmanager
 async def running_chromium():
-    # The shell is the same engine with no window around it, which takes a sixth off these tests.
-    names = ("chromium-headless-shell", "chromium", "chromium-browser")
-    program = next(filter(None, map(shutil.which, names)), None)
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "Chromium is not on PATH. `make test` installs it."
     expect.set_options(timeout=PATIENCE_MS)
     async with async_playwright() as playwright:
