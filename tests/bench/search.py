@@ -82,7 +82,9 @@ async def _seed(stack, have, wanted):
     half = (have + wanted) // 2
     spans = ((have, half - 1), (half, wanted - 1))
     await asyncio.gather(*(stack.sql(_SEED.format(first=first, last=last)) for first, last in spans))
-    await stack.sql("VACUUM ANALYZE")  # as autovacuum would have, over the time that these rows stand for
+    # Postgres would have done both by itself, over the time that these rows stand for.
+    await stack.sql("VACUUM ANALYZE")
+    await stack.sql("CHECKPOINT")
 
 
 async def _ask(plan, targets, size):
