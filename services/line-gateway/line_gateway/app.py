@@ -40,7 +40,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
         broker=broker,
         lines=lines,
         intake=intake,
-        commits=SharedCommit(db, partial(commit, runtime.events, runtime.episodes), rest_sec=0.005),
+        commits=SharedCommit(db, partial(commit, runtime.events, runtime.episodes), rest_sec=0.01),
         patience=Patience(
             command=timedelta(seconds=settings.command_expiry_sec),
             offline=timedelta(seconds=settings.offline_after_sec),

@@ -98,15 +98,13 @@ class Relay:
         self._db = db
         self._bus = bus
         self._epoch = epoch
-        # A tablet waits on the gateway's events, so they are held back the least.
-        self._longest_rest_sec = 0.012 if bus.service == "line-gateway" else 0.03
 
     async def work(self, lane: Lane) -> None:
         while lane.active:
             batches = await self.number(lane.lease)
             await asyncio.gather(*map(self._publish, batches))
             if not looks_full(batches):
-                await asyncio.sleep(min(_rest_sec(batches), self._longest_rest_sec))
+                await asyncio.sleep(_rest_sec(batches))
                 await self._wait_for_events(lane)
 
     async def number(self, lease: Lease) -> list[Batch]:
@@ -152,4 +150,4 @@ def looks_full(batches: list[Batch]) -> bool:
 
 def _rest_sec(batches: list[Batch]) -> float:
     """A round costs the broker and each subscriber a commit, so the busier it is, the more it gathers."""
-    return 0.004 + 0.001 * _count(batches) if batches else 0
+    return min(0.004 + 0.001 * _count(batches), 0.03) if batches else 0
