@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 COMPOSE ?= docker compose
 
-.PHONY: help demo install test lint format tools chaos bench deploy constraints
+.PHONY: help demo install check test lint format tools chaos bench deploy constraints
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -18,6 +18,9 @@ demo: install ## Install what is missing, then run the demo plant until Ctrl-C
 install: ## Install what is missing; the command is then .venv/bin/floorline
 	@sh deploy/install-system.sh
 	@sh deploy/install-python.sh
+
+check: lint ## Run lint, types and the tests that need no server, in about a minute
+	$(BIN)/pytest -n 2 --dist loadfile -m "not integration"
 
 test: lint ## Install what is missing, then run lint, types and tests
 	@sh deploy/install-system.sh --tests

@@ -12,6 +12,11 @@ from hypothesis.internal.conjecture import providers
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.browser import browser, chromium  # noqa: E402, F401
+from tests.support.integration import (  # noqa: E402, F401
+    pytest_itemcollected,
+    pytest_runtest_call,
+    pytest_runtest_setup,
+)
 from tests.support.servers import running_servers, shared_servers  # noqa: E402
 from tests.support.site import Site, open_sites  # noqa: E402
 

@@ -10,6 +10,8 @@ from cryptography import x509
 from floorline_contracts.bus import SERVICES
 from tests.deploy.containers import CHECKOUT, compose_config, copy_checkout, make_deploy, published
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture(scope="module")
 def host(tmp_path_factory):

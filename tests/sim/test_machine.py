@@ -118,6 +118,7 @@ async def test_events_are_resent_until_they_are_acked(bench_broker):
         assert {event.seq for event in probe.events[since:]} == {2}
 
 
+@pytest.mark.integration
 async def test_it_outlives_a_broker_that_comes_back_empty(tmp_path):
     address, broker = new_address(), Broker(tmp_path)
     async with Press(Connection(HOST, broker.port, topic=address.topic, resend_sec=0.05)) as press:
@@ -146,6 +147,7 @@ def self_signed(folder):
     return folder / "bench.pem"
 
 
+@pytest.mark.integration
 async def test_it_speaks_tls_to_a_broker_that_it_trusts_and_to_no_other(tmp_path):
     pem = self_signed(tmp_path)
     async with Broker(tmp_path, f"certfile {pem}\nkeyfile {pem}\n") as broker:

@@ -12,6 +12,8 @@ from floorline_cli.stack.supervisor import next_pause
 from tests.stack.processes import alive, descendants
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.integration
+
 # Leaves a grandchild in a session of its own whose parent has gone, as a daemon does.
 DAEMONIZES = '(setsid sleep 600 & echo "$!" >"$0"); exec sleep 600'
 

@@ -16,6 +16,8 @@ from floorline_cli.stack.programs import StackError
 from floorline_cli.stack.rabbitmq import RabbitMQ
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.integration
+
 
 @asynccontextmanager
 async def started(server):

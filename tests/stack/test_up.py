@@ -46,6 +46,7 @@ async def refusal(folder):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.integration
 async def test_the_life_of_a_stack(tmp_path):
     folder = tmp_path / "my plant"
     nowhere = f"127.0.0.1:{free_port()}"
