@@ -4,9 +4,10 @@ export PYTHON
 unexport PYTHONDONTWRITEBYTECODE
 
 BIN := .venv/bin
+NODE_BIN := node_modules/.bin
 COMPOSE ?= docker compose
 
-.PHONY: help demo install check test lint format tools chaos bench deploy constraints
+.PHONY: help demo install check test lint format tools node-tools chaos bench deploy constraints
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -26,19 +27,26 @@ test: lint ## Install what is missing, then run lint, types and tests
 	@sh deploy/install-system.sh --tests
 	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
-lint: tools ## Check style, types and imports
+lint: tools node-tools ## Check style, types and imports, in Python and JavaScript
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(NODE_BIN)/biome check --error-on-warnings
+	$(BIN)/python -m tools.javascript.check_types
 
-format: tools ## Format the code, and fix what ruff can
+format: tools node-tools ## Format the code, and fix what ruff and Biome can
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+	$(NODE_BIN)/biome check --write
 
 tools:
 	@sh deploy/install-system.sh
 	@sh deploy/install-python.sh --dev
+
+node-tools:
+	@sh deploy/install-system.sh --node
+	@sh deploy/install-node-tools.sh
 
 chaos: tools ## Deal 120 faults to a busy plant, and check that nothing is lost (SEED=1 FAULTS=120)
 	$(BIN)/python -m tests.chaos.run --seed $(or $(SEED),1) --faults $(or $(FAULTS),120)

@@ -2,6 +2,7 @@
 # Installs whatever is missing of the programs that Floorline runs on, from Debian's packages.
 #
 #   deploy/install-system.sh             Python's venv module, Postgres, RabbitMQ and Mosquitto
+#   deploy/install-system.sh --node      and Node.js with npm, for the tools that check JavaScript
 #   deploy/install-system.sh --tests     and Chromium, Caddy, Compose and promtool
 #
 # Floorline runs private copies of the servers, so the system-wide ones are neither started nor enabled.
@@ -73,6 +74,15 @@ missing=$("$PYTHON" -I "$(dirname "$0")/../libs/cli/floorline_cli/stack/programs
 want() { missing=$(printf '%s\n%s' "$missing" "$1" | sed '/^$/d'); }
 "$PYTHON" -c 'import ensurepip' 2>/dev/null ||
     want "$("$PYTHON" -c 'import sys; print("python%d.%d-venv" % sys.version_info[:2])') Python's venv module"
+if [ "${1:-}" = --node ]; then
+    if command -v node >/dev/null; then
+        node -e 'process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)' ||
+            fail "The JavaScript checks need Node.js 18 or later. Put a newer one first on PATH."
+    else
+        want "nodejs Node.js 18 or later"
+    fi
+    command -v npm >/dev/null || want "npm npm"
+fi
 if [ "${1:-}" = --tests ]; then
     command -v chromium >/dev/null || want "chromium Chromium, on PATH as chromium"
     command -v caddy >/dev/null || want "caddy Caddy"
