@@ -1,1 +1,1 @@
-"""Calls to addresses that users give us: webhooks, scripts and Plex."""
+"""Outbound HTTP calls: to Plex, webhook receivers, token endpoints, scripts' hosts and the other services."""

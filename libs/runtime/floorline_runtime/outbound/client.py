@@ -1,29 +1,35 @@
-"""One HTTP call, bounded in time and size. It follows no redirect and never repeats a POST by itself."""
+"""The HTTP client for outbound calls. A call is bounded in time and size, never retried or redirected."""
 
-import socket
 import ssl
-from collections.abc import Mapping
+from collections.abc import AsyncIterable, Mapping
+from contextlib import aclosing
 from dataclasses import dataclass
+from http.cookiejar import CookieJar
 from typing import Self
 
-import aiohttp
-from aiohttp.abc import AbstractResolver
+import httpx
+from multidict import CIMultiDict
 from yarl import URL
 
-from floorline_runtime.outbound.guard import AddressRefused, check_address, check_url
+from floorline_runtime.outbound.guard import check_url
+from floorline_runtime.outbound.transport import (
+    INVALID_ADDRESS,
+    OPTIONS,
+    TARGET,
+    CallOptions,
+    GuardedTransport,
+    Resolver,
+)
 
-_CONNECT_SEC = 10
-# Below the 5 s after which common servers drop an idle connection, so a call rarely meets a stale one.
-_KEEP_ALIVE_SEC = 3
-_NEVER_LEFT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
+_REPLY_HEADERS = "floorline.headers"
 
 
 @dataclass(frozen=True)
 class Reply:
     status: int
-    headers: Mapping[str, str]
+    headers: Mapping[str, str]  # case-insensitive; bytes that are not UTF-8 become lone surrogates
     body: bytes
-    whole: bool  # False if the body was longer than asked for, or broke off
+    whole: bool  # False if the body was longer than `max_body`, or broke off
 
 
 @dataclass(frozen=True)
@@ -33,26 +39,24 @@ class NoReply:
 
 
 class Outbound:
-    def __init__(self, *, allow_loopback: bool, resolver: AbstractResolver | None = None) -> None:
+    """An async context manager that owns one connection pool. A failed call is a `NoReply`, not an error."""
+
+    def __init__(self, *, allow_loopback: bool, resolver: Resolver | None = None) -> None:
         self._allow_loopback = allow_loopback
         self._resolver = resolver
 
     async def __aenter__(self) -> Self:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                limit=0,  # a shared limit would let hung receivers starve the others
-                keepalive_timeout=_KEEP_ALIVE_SEC,
-                resolver=self._resolver,
-                socket_factory=self._guarded_socket,
-            ),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-            headers={"User-Agent": "Floorline", "Accept-Encoding": "identity"},
+        self._transport = GuardedTransport(allow_loopback=self._allow_loopback, resolver=self._resolver)
+        self._client = httpx.AsyncClient(
+            transport=self._transport,
+            trust_env=False,
+            cookies=_NullCookieJar(),
+            event_hooks={"response": [_set_headers_aside]},
         )
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        await self._client.aclose()
 
     def check_url(self, url: str) -> URL:
         return check_url(url, allow_loopback=self._allow_loopback)
@@ -68,55 +72,81 @@ class Outbound:
         body: bytes | None = None,
         tls: ssl.SSLContext | None = None,
     ) -> Reply | NoReply:
-        """`timeout` is for the whole call. Connections are reused for as long as `tls` is the same object."""
-        # Connecting gets less than the whole, so that "never left" can be told from "no answer".
-        limits = aiohttp.ClientTimeout(
-            total=timeout, connect=min(_CONNECT_SEC, 0.8 * timeout), ceil_threshold=float("inf")
+        """Makes one call. `timeout` covers all of it. Calls share connections if `tls` is the same object."""
+        try:
+            url = URL(url)
+            httpx_url = httpx.URL(str(url))
+        except (ValueError, httpx.InvalidURL):
+            return NoReply(INVALID_ADDRESS, may_have_arrived=False)
+        request = httpx.Request(
+            method,
+            httpx_url,
+            headers=httpx.Headers(headers, encoding="utf-8"),
+            stream=httpx.ByteStream(body or b""),  # the transport adds Host and Content-Length
+            extensions={OPTIONS: CallOptions(timeout, tls), TARGET: url.raw_path_qs.encode()},
         )
         try:
-            response = await self._session.request(
-                method,
-                url,
-                headers=headers,
-                data=body,
-                timeout=limits,
-                allow_redirects=False,
-                ssl=tls or True,
-            )
-        except _NEVER_LEFT as error:
-            return NoReply(_why_not_connected(error), may_have_arrived=False)
-        except TimeoutError:
-            return NoReply(f"no answer within {timeout:g} s", may_have_arrived=True)
-        except aiohttp.ClientResponseError:
-            return NoReply("the answer was not HTTP", may_have_arrived=True)
-        except aiohttp.ClientError as error:
-            return NoReply(f"the connection was lost ({type(error).__name__})", may_have_arrived=True)
-        async with response:
-            return await _read(response, max_body)
+            response = await self._client.send(request, stream=True)
+        except httpx.TransportError as error:
+            return _no_reply(error)
+        async with aclosing(response):
+            content, whole = await _read_body(response.aiter_raw(), max_body)
+        return Reply(response.status_code, response.extensions[_REPLY_HEADERS], content, whole)
 
-    def _guarded_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
-        """Sees the very address that is about to be dialled, whatever its name resolved to before."""
-        family, kind, protocol, _, endpoint = address
-        check_address(str(endpoint[0]), allow_loopback=self._allow_loopback)
-        return socket.socket(family, kind, protocol)
+    async def post_direct(
+        self,
+        url: URL,
+        *,
+        timeout: float,
+        max_body: int,
+        headers: Mapping[str, str],
+        body: bytes,
+        tls: ssl.SSLContext | None,
+    ) -> Reply | NoReply:
+        """Like `request("POST", …)`, but calls the guarded transport without httpx's client in between.
+
+        It is for webhook delivery alone, where that client's CPU time would limit the throughput.
+        """
+        try:
+            response = await self._transport.send("POST", url, headers, body, CallOptions(timeout, tls))
+        except httpx.TransportError as error:
+            return _no_reply(error)
+        async with aclosing(response):
+            content, whole = await _read_body(response, max_body)
+        return Reply(response.status, response.headers, content, whole)
 
 
-async def _read(response: aiohttp.ClientResponse, most: int) -> Reply:
+class _NullCookieJar(CookieJar):
+    """Stores no cookies, because one client makes the calls of every company."""
+
+    def extract_cookies(self, response: object, request: object) -> None:
+        pass
+
+
+async def _set_headers_aside(response: httpx.Response) -> None:
+    """Response hook that keeps the headers for the `Reply`, then hides `Location` from httpx.
+
+    httpx parses that header even when it follows no redirect, and a malformed one would cost us the reply.
+    """
+    response.extensions[_REPLY_HEADERS] = CIMultiDict(
+        (name.decode(errors="surrogateescape"), value.decode(errors="surrogateescape"))
+        for name, value in response.headers.raw
+    )
+    response.headers.pop("location", None)
+
+
+def _no_reply(error: httpx.TransportError) -> NoReply:
+    return NoReply(str(error), may_have_arrived=not isinstance(error, httpx.ConnectError))
+
+
+async def _read_body(chunks: AsyncIterable[bytes], max_body: int) -> tuple[bytes, bool]:
+    """Returns at most `max_body` bytes, and whether they are the whole body."""
     body = bytearray()
     try:
-        while len(body) <= most and (chunk := await response.content.read(most + 1 - len(body))):
+        async for chunk in chunks:
             body += chunk
-        whole = len(body) <= most
-    except (TimeoutError, aiohttp.ClientError):
-        whole = False
-    return Reply(response.status, response.headers, bytes(body[:most]), whole)
-
-
-def _why_not_connected(error: Exception) -> str:
-    if isinstance(error, aiohttp.InvalidURL):
-        return "the address is not valid"
-    if not isinstance(error, aiohttp.ClientConnectorError):
-        return "could not connect in time"
-    if isinstance(error.os_error, AddressRefused):
-        return str(error.os_error)
-    return f"could not connect to {error.host}:{error.port} ({error.os_error})"
+            if len(body) > max_body:
+                return bytes(body[:max_body]), False
+    except httpx.TransportError:
+        return bytes(body), False
+    return bytes(body), True

@@ -1,10 +1,13 @@
-"""Which addresses a user's URL may lead to. Plants use private networks, so those are allowed."""
+"""The address guard against server-side request forgery: which IP addresses an outbound call may reach.
+
+Private networks are allowed, because a plant's own systems live there.
+"""
 
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from yarl import URL
 
-_NEVER = [
+_BLOCKED_NETWORKS = [
     ip_network(network)
     for network in (
         "0.0.0.0/8",
@@ -20,25 +23,29 @@ _NEVER = [
         "ff00::/8",
     )
 ]
-_CARRIES_IPV4 = [ip_network(network) for network in ("::ffff:0:0/96", "64:ff9b::/96", "::/96")]
+_IPV4_EMBEDDING_NETWORKS = [ip_network(network) for network in ("::ffff:0:0/96", "64:ff9b::/96", "::/96")]
 
 
 class AddressRefused(OSError):
+    """The guard's refusal. It is an OSError so that the HTTP client treats it as a failure to connect."""
+
     def __str__(self) -> str:
         return str(self.strerror)
 
 
-def _plain(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    if isinstance(address, IPv6Address) and int(address) > 1:
-        if any(address in network for network in _CARRIES_IPV4):
+def _unwrap_ipv4(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    """Returns the IPv4 address that an IPv6 address embeds (mapped, NAT64, 6to4), or else the address."""
+    if isinstance(address, IPv6Address) and int(address) > 1:  # :: and ::1 lie in ::/96 but embed nothing
+        if any(address in network for network in _IPV4_EMBEDDING_NETWORKS):
             return IPv4Address(int(address) & 0xFFFFFFFF)
         return address.sixtofour or address
     return address
 
 
 def check_address(host: str, *, allow_loopback: bool) -> None:
-    address = _plain(ip_address(host))
-    if any(address in network for network in _NEVER):
+    """Raises AddressRefused unless the IP address `host` may be called."""
+    address = _unwrap_ipv4(ip_address(host))
+    if any(address in network for network in _BLOCKED_NETWORKS):
         raise AddressRefused(
             0,
             f"{host} is a link-local, metadata or reserved address, which Floorline never calls"
@@ -51,7 +58,7 @@ def check_address(host: str, *, allow_loopback: bool) -> None:
 
 
 def check_url(text: str, *, allow_loopback: bool) -> URL:
-    """Raises ValueError for a URL that can never be called. A name is judged when it is resolved."""
+    """Raises ValueError for a URL that can never be called. A host name is checked on each connect."""
     url = URL(text)
     if url.scheme not in ("http", "https") or not url.host or url.port == 0 or any(map(str.isspace, text)):
         raise ValueError("must be an address such as https://host/path")

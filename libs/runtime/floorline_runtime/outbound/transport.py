@@ -1,0 +1,161 @@
+"""The httpx transport for all outbound calls, built on aiohttp's connection pool.
+
+aiohttp's socket factory lets the address guard check the address that is really dialled, and its pool does
+not slow down with the number of open connections, as httpx's own does.
+"""
+
+import socket
+import ssl
+from collections.abc import AsyncIterator, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import aiohttp
+import httpx
+from aiohttp.abc import AbstractResolver
+from yarl import URL
+
+from floorline_runtime.outbound.guard import AddressRefused, check_address
+
+Resolver: TypeAlias = AbstractResolver
+
+#: The httpx request extension that holds a call's `CallOptions`.
+OPTIONS = "floorline.options"
+#: httpx's standard extension for a path and query that must be sent byte for byte.
+TARGET = "target"
+
+INVALID_ADDRESS = "the address is not valid"
+
+_MAX_CONNECT_SEC = 10
+# Below the 5 s after which common servers drop an idle connection, so a call rarely meets a stale one.
+_KEEP_ALIVE_SEC = 3
+
+
+@dataclass(frozen=True, slots=True)
+class CallOptions:
+    timeout: float  # seconds for the whole call, from connecting to the last byte of the body
+    tls: ssl.SSLContext | None  # None verifies against the system's certificate authorities
+
+
+class ResponseStream(httpx.AsyncByteStream):
+    """A response whose status and headers have arrived. Iterating yields its body; the caller closes it."""
+
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+        self.status = response.status
+        self.headers: Mapping[str, str] = response.headers
+        self.raw_headers = response.raw_headers
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            while chunk := await self._response.content.readany():
+                yield chunk
+        except (TimeoutError, aiohttp.ClientError) as error:
+            raise httpx.ReadError("the body broke off") from error
+
+    async def aclose(self) -> None:
+        self._response.release()
+        await self._response.wait_for_close()
+
+
+class GuardedTransport(httpx.AsyncBaseTransport):
+    """Sends each request once, and only to an address that the guard allows.
+
+    Failures are `httpx.TransportError`s whose text is fit to show to a user. `httpx.ConnectError` is raised
+    only if no connection was made, so it proves that the request never left.
+    """
+
+    def __init__(self, *, allow_loopback: bool, resolver: Resolver | None = None) -> None:
+        self._allow_loopback = allow_loopback
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                limit=0,  # a shared limit would let hung receivers starve the others
+                keepalive_timeout=_KEEP_ALIVE_SEC,
+                resolver=resolver,
+                socket_factory=self._guarded_socket,
+            ),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            headers={"User-Agent": "Floorline", "Accept-Encoding": "identity"},
+            middlewares=(_prevent_retry,),
+        )
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        origin = f"{request.url.scheme}://{request.url.netloc.decode()}"
+        target: bytes = request.extensions.get(TARGET, request.url.raw_path)
+        response = await self.send(
+            request.method,
+            URL(origin + target.decode(), encoded=True),
+            [(name.decode(), value.decode()) for name, value in request.headers.raw],
+            await request.aread() or None,
+            request.extensions[OPTIONS],
+        )
+        return httpx.Response(response.status, headers=response.raw_headers, stream=response)
+
+    async def send(
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str] | Iterable[tuple[str, str]],
+        body: bytes | None,
+        options: CallOptions,
+    ) -> ResponseStream:
+        # Connecting must time out before the whole call does, to tell "never left" from "no answer".
+        timeout = aiohttp.ClientTimeout(
+            total=options.timeout,
+            connect=min(_MAX_CONNECT_SEC, 0.8 * options.timeout),
+            ceil_threshold=float("inf"),  # aiohttp would round longer timeouts up to a whole second
+        )
+        try:
+            response = await self._session.request(
+                method,
+                url,
+                headers=headers,
+                data=body,
+                timeout=timeout,
+                allow_redirects=False,
+                ssl=options.tls or True,
+            )
+        except aiohttp.ClientError as error:
+            raise _as_httpx_error(error) from error
+        except TimeoutError as error:
+            raise httpx.ReadTimeout(f"no answer within {options.timeout:g} s") from error
+        return ResponseStream(response)
+
+    def _guarded_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
+        """The socket factory. It runs after name resolution, so DNS rebinding cannot get past the guard."""
+        family, kind, protocol, _, endpoint = address
+        check_address(str(endpoint[0]), allow_loopback=self._allow_loopback)
+        return socket.socket(family, kind, protocol)
+
+
+async def _prevent_retry(
+    request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Middleware that hides a lost connection from aiohttp, which would resend a GET, PUT or DELETE.
+
+    If that second attempt failed to connect, a request that had arrived would be reported as never sent.
+    """
+    try:
+        return await handler(request)
+    except aiohttp.ClientError as error:
+        raise _as_httpx_error(error) from error
+
+
+def _as_httpx_error(error: aiohttp.ClientError) -> httpx.TransportError:
+    match error:
+        case aiohttp.InvalidURL():
+            return httpx.ConnectError(INVALID_ADDRESS)
+        case aiohttp.ConnectionTimeoutError():
+            return httpx.ConnectError("could not connect in time")
+        case aiohttp.ClientConnectorError(os_error=AddressRefused() as refusal):
+            return httpx.ConnectError(str(refusal))
+        case aiohttp.ClientConnectorError():
+            return httpx.ConnectError(f"could not connect to {error.host}:{error.port} ({error.os_error})")
+        case aiohttp.ClientResponseError():
+            return httpx.RemoteProtocolError("the answer was not HTTP")
+        case _:
+            return httpx.ReadError(f"the connection was lost ({type(error).__name__})")
