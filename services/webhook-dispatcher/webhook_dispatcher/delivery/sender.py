@@ -75,8 +75,7 @@ class Sender:
         headers |= {"webhook-test": "true"} if sequence is None else {"webhook-sequence": str(sequence)}
         if token:
             headers["Authorization"] = f"Bearer {token}"
-        reply = await self._outbound.request(
-            "POST",
+        reply = await self._outbound.post_direct(
             self._url,
             timeout=self._timeout,
             max_body=_READ_BYTES,
