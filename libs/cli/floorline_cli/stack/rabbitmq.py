@@ -9,6 +9,8 @@ from floorline_cli.stack.programs import RABBITMQ
 from floorline_cli.stack.server import Access, Port, Server
 
 USER = "floorline"
+#: The default of RabbitMQ 4, which Compose runs. Older versions would accept eight times as much.
+MAX_MESSAGE_BYTES = 16 * 1024 * 1024
 
 
 class NodeAccess(Access):
@@ -59,7 +61,8 @@ class RabbitMQ(Server[NodeAccess]):
             self.folder / "rabbitmq.conf",
             f"listeners.tcp.1 = {HOST}:{self.port}\n"
             f"default_user = {USER}\n"
-            f"default_pass = {self.access.password}\n",
+            f"default_pass = {self.access.password}\n"
+            f"max_message_size = {MAX_MESSAGE_BYTES}\n",
         )
 
     async def _accepts_login(self) -> bool:
