@@ -3,42 +3,44 @@
 import pytest
 
 from escalations_api.rows.requests import PAGE_ROWS
-from floorline_contracts.lines import Bot, LineDeclared
-from floorline_contracts.rows import (
-    AddRowItem,
-    AmendRow,
-    CancelRow,
-    ClaimRow,
+from floorline_contracts.escalations import (
+    AddEscalationItem,
+    AmendEscalation,
+    CancelEscalation,
+    ClaimEscalation,
+    CreateEscalation,
+    EscalationEvent,
+    NewEscalation,
     NewItem,
-    NewRow,
-    ParkRow,
-    ReadOpenRows,
-    ResolveRow,
-    RowEvent,
+    ReadOpenEscalations,
+    ResolveEscalation,
 )
+from floorline_contracts.lines import BotAccount, LineDeclared
 from tests.escalations_api.helpers import LINE_1, LINE_2, act, history, ids, keyed, park, resolve
 from tests.support.api import Account
 from tests.support.waiting import until
 
 
 def hop(admin, key, role="bond-cell", place=LINE_1, **fields):
-    row = NewRow(role=role, type="handoff", key=key, metadata=place, **fields)
-    return ParkRow(company_id=admin.company_id, correlation_id="route-1", row=row)
+    row = NewEscalation(role=role, type="handoff", key=key, metadata=place, **fields)
+    return CreateEscalation(company_id=admin.company_id, correlation_id="route-1", escalation=row)
 
 
 async def test_a_run_of_requests_is_applied_in_order_and_reported(gateway, plant):
     about = {"company_id": plant.company_id, "key": "hop"}
     await gateway.emit(
-        ResolveRow(**about, resolution={"before": "its row"}),
+        ResolveEscalation(**about, resolution={"before": "its row"}),
         hop(plant, "hop", formSchema={"required": ["never"]}),
         hop(plant, "hop", role="another"),
-        ClaimRow(**about, by="bond-01", duration="1h"),
-        AddRowItem(**about, by="cut-01", item=NewItem(key="U1", metadata={"lots": ["A"], "lineId": "x"})),
-        AddRowItem(**about, by="cut-01", item=NewItem(key="U1", metadata={"lots": ["repeated"]})),
-        AmendRow(**about, description="U1", metadata={"units": ["U1"]}, timeout="1h"),
-        ResolveRow(**about, by="bond-01", resolution={"received": True}),
-        CancelRow(**about, reason="too late"),
-        AddRowItem(**about, by="cut-01", item=NewItem(key="U2", metadata={"lots": ["B"]})),
+        ClaimEscalation(**about, by="bond-01", duration="1h"),
+        AddEscalationItem(
+            **about, by="cut-01", item=NewItem(key="U1", metadata={"lots": ["A"], "lineId": "x"})
+        ),
+        AddEscalationItem(**about, by="cut-01", item=NewItem(key="U1", metadata={"lots": ["repeated"]})),
+        AmendEscalation(**about, description="U1", metadata={"units": ["U1"]}, timeout="1h"),
+        ResolveEscalation(**about, by="bond-01", resolution={"received": True}),
+        CancelEscalation(**about, reason="too late"),
+        AddEscalationItem(**about, by="cut-01", item=NewItem(key="U2", metadata={"lots": ["B"]})),
     )
     row = await keyed(plant, "hop", facets='{"lots":["B"]}')
     assert (row["role"], row["status"], row["resolvedBy"]) == ("bond-cell", "resolved", "bond-01")
@@ -48,8 +50,10 @@ async def test_a_run_of_requests_is_applied_in_order_and_reported(gateway, plant
         *("parked", "claimed", "item-added", "amended", "resolved", "item-added")
     ]
 
-    await until(lambda: len(gateway.got(RowEvent, plant.company_id)) == 3)
-    assert [(e.type, e.data.status, e.correlation_id) for e in gateway.got(RowEvent, plant.company_id)] == [
+    await until(lambda: len(gateway.got(EscalationEvent, plant.company_id)) == 3)
+    assert [
+        (e.type, e.data.status, e.correlation_id) for e in gateway.got(EscalationEvent, plant.company_id)
+    ] == [
         ("escalation.created", "pending", "route-1"),
         ("escalation.claimed", "pending", "route-1"),
         ("escalation.resolved", "resolved", "route-1"),
@@ -60,18 +64,18 @@ async def test_a_row_that_left_its_role_loses_its_timeout_and_ignores_a_claim_on
     about = {"company_id": plant.company_id, "key": "moved"}
     await park(plant, "bonder", key="moved", timeout="1h")
     await gateway.emit(
-        ClaimRow(**about, by="bond-01", duration="30m", role="bond-cell"),
-        AmendRow(**about, untimed=True, metadata={"byHand": True}),
+        ClaimEscalation(**about, by="bond-01", duration="30m", role="bond-cell"),
+        AmendEscalation(**about, untimed=True, metadata={"byHand": True}),
     )
     row = await keyed(plant, "moved", facets='{"byHand": true}')
     assert (row["claimedBy"], row["timeout"], row["expiresAt"]) == (None, None, None)
 
-    await gateway.emit(ClaimRow(**about, by="bo", duration="30m", role="bonder"))
+    await gateway.emit(ClaimEscalation(**about, by="bo", duration="30m", role="bonder"))
     await plant.rows.when(f"/api/escalations/{row['id']}", claimedBy="bo")
 
 
 async def test_an_item_whose_row_is_missing_is_set_aside_for_a_person(gateway, plant):
-    await gateway.emit(AddRowItem(company_id=plant.company_id, key="lost", item=NewItem(key="U1")))
+    await gateway.emit(AddEscalationItem(company_id=plant.company_id, key="lost", item=NewItem(key="U1")))
     await until(lambda: ids(plant, type="parked-event"))
 
 
@@ -84,14 +88,14 @@ async def test_a_user_cannot_take_the_key_that_a_service_is_about_to_use(gateway
 
 
 async def test_a_new_leader_reads_back_its_lines_open_rows(gateway, plant):
-    ended = CancelRow(company_id=plant.company_id, key="ended", reason="")
+    ended = CancelEscalation(company_id=plant.company_id, key="ended", reason="")
     await gateway.emit(
         hop(plant, "a"), hop(plant, "ended"), ended, hop(plant, "b", place=LINE_2), hop(plant, "c")
     )
     await keyed(plant, "c")
-    call = ReadOpenRows(company_id=plant.company_id, site_id="site-1", line_id="line-1")
+    call = ReadOpenEscalations(company_id=plant.company_id, site_id="site-1", line_id="line-1")
     answer = await gateway.runtime.calls.ask("escalations-api", call, timeout=60)
-    assert (answer.keys, answer.users_rows, answer.next_cursor) == (["a", "c"], [], None)
+    assert (answer.keys, answer.user_created, answer.next_cursor) == (["a", "c"], [], None)
 
 
 async def test_the_read_back_comes_in_pages_of_bounded_count_and_size(gateway, plant):
@@ -100,19 +104,19 @@ async def test_the_read_back_comes_in_pages_of_bounded_count_and_size(gateway, p
     await keyed(plant, ours[-1])
     bulky = {"role": "bond-cell", "type": "handoff", "metadata": LINE_1 | {"notes": "x" * 60_000}}
     theirs = [(await plant.rows.post("/api/escalations", bulky))["key"] for _ in range(20)]
-    call, pages = ReadOpenRows(company_id=plant.company_id, site_id="site-1", line_id="line-1"), []
+    call, pages = ReadOpenEscalations(company_id=plant.company_id, site_id="site-1", line_id="line-1"), []
     while call.cursor or not pages:
         pages.append(await gateway.runtime.calls.ask("escalations-api", call, timeout=60))
         call.cursor = pages[-1].next_cursor
     assert [len(page.keys) for page in pages] == [PAGE_ROWS, 19, 2]
     assert sorted(key for page in pages for key in page.keys) == sorted(ours + theirs)
-    assert [row.key for page in pages for row in page.users_rows] == theirs
+    assert [row.key for page in pages for row in page.user_created] == theirs
 
 
 @pytest.fixture
 def declare(gateway, plant):
     def emit(line_id, **roles):
-        machines = [Bot(machine_id=name, role=role) for name, role in roles.items()]
+        machines = [BotAccount(machine_id=name, role=role) for name, role in roles.items()]
         line = LineDeclared(company_id=plant.company_id, site_id="site-1", line_id=line_id, machines=machines)
         return gateway.emit(line)
 
@@ -133,7 +137,7 @@ async def test_machines_get_accounts_that_reach_only_their_own_line(gateway, pla
     bot = Account(plant.site, plant.company_id, plant.company_name, first["id"], "bond", token)
     namesake = await plant.user("bond", "bond-cell")
 
-    claim = ClaimRow(company_id=plant.company_id, key="ours", by="bond", duration="1h")
+    claim = ClaimEscalation(company_id=plant.company_id, key="ours", by="bond", duration="1h")
     await gateway.emit(
         hop(plant, "theirs", place=LINE_2), hop(plant, "ours"), claim, hop(plant, "pack", "packer")
     )

@@ -9,8 +9,15 @@ import pytest
 from escalations_api.trace.lots import UNITS_AT_ONCE
 from escalations_api.trace.sheet import as_text
 from floorline_contracts.base import now
+from floorline_contracts.escalations import (
+    AddEscalationItem,
+    CancelEscalation,
+    CreateEscalation,
+    NewEscalation,
+    NewItem,
+    ResolveEscalation,
+)
 from floorline_contracts.lines import UnitMoved, UnitPlace
-from floorline_contracts.rows import AddRowItem, CancelRow, NewItem, NewRow, ParkRow, ResolveRow
 from tests.escalations_api.helpers import LINE_1, LINE_2, act, ids, keyed, park, read, resolve
 from tests.support.waiting import until
 
@@ -39,20 +46,23 @@ class Line:
 
     def hop(self, job, to, *unit_ids, **facets):
         metadata = {**LINE_1, **on_row(*unit_ids), "jobId": job, "toMachine": to, **facets}
-        return ParkRow(**self.about, row=NewRow(role=to, type="handoff", key=job, metadata=metadata))
+        return CreateEscalation(
+            **self.about, escalation=NewEscalation(role=to, type="handoff", key=job, metadata=metadata)
+        )
 
     def stop(self, key, machine, cause, *unit_ids, place=LINE_1):
         metadata = {**place, **on_row(*unit_ids), "stoppedAt": machine, "errorCode": cause}
-        return ParkRow(
-            **self.about, row=NewRow(role="operator", type="handoff-error", key=key, metadata=metadata)
+        return CreateEscalation(
+            **self.about,
+            escalation=NewEscalation(role="operator", type="handoff-error", key=key, metadata=metadata),
         )
 
     def release(self, job, entry):
         item = NewItem(key=f"released {entry['unitId']}", metadata={"trace": [entry]})
-        return AddRowItem(**self.about, key=job, by=entry["machine"], item=item)
+        return AddEscalationItem(**self.about, key=job, by=entry["machine"], item=item)
 
     def end(self, key, by, **resolution):
-        return ResolveRow(**self.about, key=key, by=by, resolution=resolution)
+        return ResolveEscalation(**self.about, key=key, by=by, resolution=resolution)
 
     def move(self, unit_id, status, station, **fields):
         place = dict.fromkeys(UnitPlace.model_fields) | {"site_id": "site-1", "line_id": "line-1"}
@@ -70,7 +80,7 @@ async def test_a_lot_finds_exactly_the_units_that_consumed_it(gateway, plant, li
         line.hop("j1", "bond-01", "U 1/a", "U2", "U3"),
         line.release("j1", used("U 1/a", "LOT 7/24", machine="cut-01", jobId="j0")),
         line.release("j1", used("U2", "LOT-8", machine="cut-01", jobId="j0")),
-        CancelRow(**line.about, key="j1", reason="jam"),
+        CancelEscalation(**line.about, key="j1", reason="jam"),
         line.release("j1", used("U3", "LOT 7/24", machine="cut-01", jobId="j0")),
         line.end("j1", "bond-01", trace=[used("U4", "LOT 7/24", machine="bond-01")]),
         line.move("U 1/a", "moving", "cut-01"),

@@ -67,7 +67,7 @@ async def furnish(site, plex, receiver):
     token = await rows.post(f"/api/users/{user['id']}/tokens", {})
     for service in SERVICES:  # no call can park an event
         await (await site.database(service)).execute(
-            "INSERT INTO parked_events (id, company_id, topic, seq, event, error)"
+            "INSERT INTO dead_letters (id, company_id, topic, seq, event, error)"
             " VALUES ($1, $2, '', 1, '{}', $3)",
             *(f"parked_{admin.company_id}", admin.company_id, MARK),
         )

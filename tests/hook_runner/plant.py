@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from floorline_contracts.base import new_id
-from floorline_contracts.hooks import History, Hooked, ReadHistory, RunAfterHooks, RunBeforeHooks
+from floorline_contracts.hooks import History, HookTarget, ReadHistory, RunAfterHooks, RunBeforeHooks
 from floorline_runtime.problems import Unavailable
 from tests.support.waiting import until
 
@@ -22,7 +22,7 @@ SENT = {"state": "sent", "resultCode": 0, "resultMessage": "Success", "plexLogKe
 
 
 def write(kind="scrap", *, approved=False, **request):
-    return Hooked(
+    return HookTarget(
         transaction=f"shop_floor.{kind}",
         ref=f"write:{new_id('write')}",
         attempt=1,
@@ -61,7 +61,7 @@ class Plant:
             past = self.history.get(call.company_id, [])
             if past is None:
                 raise Unavailable("Postgres is away.")
-            wanted = [each for each in past if each.hooked.transaction == call.transaction]
+            wanted = [each for each in past if each.target.transaction == call.transaction]
             return History(attempts=wanted[: call.limit])
 
         self.replicas = await self.site.start("hook-runner", **settings)
@@ -86,13 +86,13 @@ class Company:
         hook = {"transaction": f"shop_floor.{kind}", "when": when, "scriptId": script["id"], **fields}
         return await self.api.post("/api/hooks", hook)
 
-    async def before(self, hooked=None, correlation_id=None):
-        call = RunBeforeHooks(company_id=self.id, correlation_id=correlation_id, hooked=hooked or write())
+    async def before(self, target=None, correlation_id=None):
+        call = RunBeforeHooks(company_id=self.id, correlation_id=correlation_id, target=target or write())
         return await self.plant.sender.runtime.calls.ask("hook-runner", call, timeout=90)
 
     async def sent(self, *writes, correlation_id=None):
         fields = {"company_id": self.id, "correlation_id": correlation_id, "result": SENT}
-        await self.plant.sender.emit(*(RunAfterHooks(hooked=each, **fields) for each in writes))
+        await self.plant.sender.emit(*(RunAfterHooks(target=each, **fields) for each in writes))
 
     async def executions(self, at_least=0, **filters):
         """Oldest first."""

@@ -8,9 +8,9 @@ async def test_after_hooks_run_in_order_with_plexs_answer_and_a_failure_stops_no
     await company.hook("return 'unused ' + context.result.plexLogKey", when="after")
     await company.hook("", when="after", enabled=False)
     await company.hook("", "production", when="after")
-    hooked = write()
-    assert await company.before(hooked) == Verdict()
-    await company.sent(hooked, correlation_id="route-2")
+    target = write()
+    assert await company.before(target) == Verdict()
+    await company.sent(target, correlation_id="route-2")
     await company.executions(2)
     await company.after_hooks_have_run()
 

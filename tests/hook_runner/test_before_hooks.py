@@ -32,14 +32,14 @@ async def test_each_transaction_has_its_own_hooks_whatever_the_site_or_surface(c
     for kind in REQUESTS:
         await company.hook(f"return {{veto: true, reason: '{kind} ' + context.surface}}", kind)
     for kind, surface in zip(REQUESTS, ["manual", "plc", "escalation", "material", "material"], strict=True):
-        hooked = write(kind).model_copy(update={"surface": surface, "site_id": f"site-of-{kind}"})
-        assert (await company.before(hooked)).stopped == f"Stopped by a hook: {kind} {surface}"
+        target = write(kind).model_copy(update={"surface": surface, "site_id": f"site-of-{kind}"})
+        assert (await company.before(target)).stopped == f"Stopped by a hook: {kind} {surface}"
 
 
 async def test_the_execution_has_the_input_console_and_output(company):
     hook = await company.hook("console.log('saw', context.request.quantity, {a: [1]}); return {done: true}")
-    hooked = write(quantity=Decimal("12.50"))
-    assert await company.before(hooked, "route-1") == Verdict()
+    target = write(quantity=Decimal("12.50"))
+    assert await company.before(target, "route-1") == Verdict()
 
     [execution] = await company.executions()
     assert execution["input"] == {
@@ -47,9 +47,9 @@ async def test_the_execution_has_the_input_console_and_output(company):
         "transaction": "shop_floor.scrap",
         "companyId": company.id,
         "siteId": "north",
-        "ref": hooked.ref,
-        "request": hooked.request,
-        "details": hooked.details,
+        "ref": target.ref,
+        "request": target.request,
+        "details": target.details,
         "user": "Ana Silva",
         "surface": "manual",
         "test": False,
@@ -62,7 +62,7 @@ async def test_the_execution_has_the_input_console_and_output(company):
     )
     assert await company.api.get(f"/api/executions/{execution['id']}") == execution
     for name, value in {
-        "ref": hooked.ref,
+        "ref": target.ref,
         "scriptId": hook["scriptId"],
         "hookId": hook["id"],
         "tag": "transaction_hook",
@@ -121,29 +121,29 @@ async def test_a_hook_that_is_off_or_removed_never_runs(company):
 @pytest.mark.parametrize(
     "hooked", [write(approved=True), write("master_unit_build")], ids=["approved", "build"]
 )
-async def test_what_cannot_be_changed_has_an_empty_request_and_can_only_be_stopped(company, hooked):
-    kind = hooked.details["kind"]
+async def test_what_cannot_be_changed_has_an_empty_request_and_can_only_be_stopped(company, target):
+    kind = target.details["kind"]
     hook = await company.hook("return {patch: {quantity: 1}}", kind)
-    stopped = (await company.before(hooked)).stopped
+    stopped = (await company.before(target)).stopped
     assert stopped.startswith("Not sent to Plex: hook 1 failed, and it is required: it returned a change")
     assert (await company.executions())[0]["input"]["request"] == {}
 
     await company.api.patch(f"/api/scripts/{hook['scriptId']}", {"source": main("return {veto: true}")})
-    again = hooked.model_copy(update={"attempt": 2})
+    again = target.model_copy(update={"attempt": 2})
     assert (await company.before(again)).stopped.startswith("Stopped by a hook")
 
 
 async def test_an_attempt_has_one_verdict_and_a_retry_runs_the_hooks_again(company):
     hook = await company.hook("return {patch: {description: String(Math.random())}}")
-    hooked = write()
-    first, *others = await asyncio.gather(*(company.before(hooked) for _ in range(4)))
+    target = write()
+    first, *others = await asyncio.gather(*(company.before(target) for _ in range(4)))
     assert others == [first] * 3
     await company.api.patch(f"/api/hooks/{hook['id']}", {"enabled": False})
-    assert await company.before(hooked) == first
+    assert await company.before(target) == first
     assert len(await company.executions()) == 1
 
     await company.api.patch(f"/api/hooks/{hook['id']}", {"enabled": True})
-    retry = hooked.model_copy(update={"attempt": 2, "request": hooked.request | first.patch})
+    retry = target.model_copy(update={"attempt": 2, "request": target.request | first.patch})
     assert await company.before(retry) != first
     assert (await company.executions())[1]["input"]["request"]["description"] == first.patch["description"]
 

@@ -39,14 +39,14 @@ async def test_every_replica_runs_a_change_at_once(company):
 
 
 async def test_when_two_replicas_run_one_attempt_one_verdict_and_its_mail_stand(company, receiver):
-    let_go, hooked = hold(receiver), write()
+    let_go, target = hold(receiver), write()
     await company.hook(
         f"{SEND}; http.get('{receiver.url}/'); return {{patch: {{reason: '' + Math.random()}}}}"
     )
     # In two waves, since calls that are asked at once share a message, and so a replica.
-    asked = [asyncio.create_task(company.before(hooked)) for _ in range(4)]
+    asked = [asyncio.create_task(company.before(target)) for _ in range(4)]
     await until(lambda: receiver.deliveries)
-    asked += [asyncio.create_task(company.before(hooked)) for _ in range(4)]
+    asked += [asyncio.create_task(company.before(target)) for _ in range(4)]
     await until(lambda: len(receiver.deliveries) == 2)
     let_go.set()
     first, *others = await asyncio.gather(*asked)

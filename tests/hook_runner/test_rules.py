@@ -55,7 +55,7 @@ def test_every_kind_of_return_value(output, answer):
         (write("scrap", approved=True), set()),
     ],
 )
-def test_what_each_transaction_may_change(hooked, may_change):
+def test_what_each_transaction_may_change(target, may_change):
     for field in (
         "description",
         "quantity",
@@ -65,10 +65,10 @@ def test_what_each_transaction_may_change(hooked, may_change):
         "location",
         "statusKey",
     ):
-        outcome = read_answer({"patch": {field: "9"}}, hooked).outcome
+        outcome = read_answer({"patch": {field: "9"}}, target).outcome
         assert outcome == ("changed" if field in may_change else "failed"), field
-    assert read_answer({"veto": True}, hooked).outcome == "stopped"
-    assert read_answer({"patch": {}}, hooked) == GO
+    assert read_answer({"veto": True}, target).outcome == "stopped"
+    assert read_answer({"patch": {}}, target) == GO
 
 
 def test_a_patch_with_an_unknown_field_changes_nothing_and_names_it():
@@ -91,14 +91,14 @@ def test_the_noise_of_binary_arithmetic_is_dropped(computed, meant):
 
 @pytest.mark.parametrize("quantity", [0, -1, None, True, "many", Decimal(10) / 3])
 def test_a_change_is_checked_against_what_a_valid_request_is(quantity):
-    hooked = write(quantity=1)
-    answer = checked(read_answer({"patch": {"quantity": quantity}}, hooked), hooked)
+    target = write(quantity=1)
+    answer = checked(read_answer({"patch": {"quantity": quantity}}, target), target)
     assert answer.why.startswith("its change would leave the request invalid: quantity:")
 
 
 def test_a_machines_write_has_no_user_and_a_site_is_always_text():
-    hooked = write().model_copy(update={"user": "", "surface": "plc", "site_id": None})
-    context = Occasion("company", hooked).context()
+    target = write().model_copy(update={"user": "", "surface": "plc", "site_id": None})
+    context = Occasion("company", target).context()
     assert (context["user"], context["surface"], context["siteId"]) == ("", "plc", "")
 
 

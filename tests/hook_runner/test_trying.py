@@ -16,8 +16,8 @@ def draft(body, kind="scrap", when="before", **fields):
     return {"transaction": f"shop_floor.{kind}", "when": when, "source": main(body), **fields}
 
 
-def past(hooked, result=SENT):
-    return PastAttempt(hooked=hooked, result=result)
+def past(target, result=SENT):
+    return PastAttempt(target=target, result=result)
 
 
 async def test_a_test_runs_a_hook_that_is_off_on_the_latest_write_and_is_marked(company):

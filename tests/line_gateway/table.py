@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from floorline_contracts import mqtt, rows
+from floorline_contracts import escalations, mqtt
 from floorline_contracts.base import new_id
 from floorline_contracts.exact_json import dumps, loads
 from floorline_contracts.line_file import LineFile
@@ -52,7 +52,7 @@ class Table:
     def __init__(self, file=LINE, *, online=True):
         self.file = LineFile.model_validate(file)
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
-        self.cards, self.episodes, self.stored = {}, {}, {}
+        self.cards, self.alerts, self.stored = {}, {}, {}
         self.events, self.sent, self.logged = [], [], []
         self.boots = {spec.machine_id: "boot-1" for spec in self.file.machines}
         self._machines, self._seqs, self._answered, self._term = {}, Counter(), set(), 0
@@ -92,10 +92,10 @@ class Table:
             self.logged[index] = self.logged[index]._replace(refusal=None)
         for event in out.events:
             self._on_request(event)
-        for cause, by, row, _ in out.episodes:
-            if row and cause not in self.episodes:
-                self.episodes[cause] = self._lay(row)
-            elif not row and (card := self.episodes.pop(cause, None)):
+        for cause, by, row, _ in out.alerts:
+            if row and cause not in self.alerts:
+                self.alerts[cause] = self._lay(row)
+            elif not row and (card := self.alerts.pop(cause, None)):
                 card.status, card.resolved_by = "resolved", by
 
     def give(self, given, earlier=()):
@@ -224,11 +224,11 @@ class Table:
     def ending(self, card, status, resolution=None):
         """Ends the row, and gives the input that will tell the gateway."""
         card.status, card.resolution, card.resolved_by = status, resolution, "ana"
-        for cause, open_card in list(self.episodes.items()):
+        for cause, open_card in list(self.alerts.items()):
             if open_card is card:
-                del self.episodes[cause]
+                del self.alerts[cause]
                 by = "ana" if status == "resolved" else None
-                return inputs.TroubleEnded(*cause.split("/", 4)[3:], by)
+                return inputs.TroubleEnded(*cause.subject.split("/", 3)[2:], by)
         units = card.units if "units" in card.metadata else []
         return inputs.RowEnded(card.key, card.type, status, "ana", resolution or {}, units)
 
@@ -243,8 +243,8 @@ class Table:
 
     def park(self, role, row_type, **metadata):
         """As a user's own workflow does."""
-        card = self._lay(rows.NewRow(role=role, type=row_type, metadata=metadata))
-        blank = dict.fromkeys(rows.Row.model_fields)
+        card = self._lay(escalations.NewEscalation(role=role, type=row_type, metadata=metadata))
+        blank = dict.fromkeys(escalations.Escalation.model_fields)
         row = blank | vars(card) | {"id": card.key, "priority": 2, "parked_by": "ana", "created_at": self.now}
         earlier = [
             Earlier(n, each.machine_id, mqtt.decode(mqtt.EVENT, each.payload.encode()), bool(each.refusal))
@@ -264,23 +264,23 @@ class Table:
 
     def _on_request(self, event):
         match event:
-            case rows.ParkRow():
-                self._lay(event.row)
-            case rows.AddRowItem():
+            case escalations.CreateEscalation():
+                self._lay(event.escalation)
+            case escalations.AddEscalationItem():
                 self.cards[event.key].items.setdefault(event.item.key, event.item)
-            case rows.RowRequest() if (card := self.cards[event.key]).status == "pending":
+            case escalations.EscalationRequest() if (card := self.cards[event.key]).status == "pending":
                 match event:
-                    case rows.ClaimRow() if event.role in (None, card.role):
+                    case escalations.ClaimEscalation() if event.role in (None, card.role):
                         card.claimed_by = event.by
-                    case rows.AmendRow():
+                    case escalations.AmendEscalation():
                         card.metadata = card.metadata | event.metadata
                         card.description = event.description or card.description
                         card.timeout = None if event.untimed else event.timeout or card.timeout
-                    case rows.ResolveRow():
+                    case escalations.ResolveEscalation():
                         card.status, card.resolution, card.resolved_by = (
                             "resolved",
                             event.resolution,
                             event.by,
                         )
-                    case rows.CancelRow():
+                    case escalations.CancelEscalation():
                         card.status = "cancelled"

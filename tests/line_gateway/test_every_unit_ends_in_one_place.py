@@ -9,8 +9,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from floorline.machine import Machine
 from floorline_contracts import mqtt
+from floorline_contracts.escalations import AddEscalationItem
 from floorline_contracts.lines import UnitMoved
-from floorline_contracts.rows import AddRowItem
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.leader import inputs
 from tests.line_gateway.lines import STATIONS, line
@@ -281,7 +281,9 @@ class AnyShift(RuleBasedStateMachine):
         heard = [
             mqtt.decode(mqtt.EVENT, m.payload.encode()) for m in self.table.logged if m.channel == "events"
         ]
-        traces = [e.item.metadata["trace"][0] for e in self.table.emitted(AddRowItem) if e.item.metadata]
+        traces = [
+            e.item.metadata["trace"][0] for e in self.table.emitted(AddEscalationItem) if e.item.metadata
+        ]
         kept = [item.payload for card in self.table.cards.values() for item in card.items.values()]
         assert all(trace in kept for trace in traces)
         recorded = {(trace["jobId"], trace["unitId"]) for trace in traces}

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from floorline_cli.commands import demo_plant
 from floorline_cli.main import app
 from floorline_contracts.bus import SERVICES, snake_name
-from floorline_contracts.rows import AddRowItem, NewItem
+from floorline_contracts.escalations import AddEscalationItem, NewItem
 from floorline_runtime.identity import passwords, setup
 from tests.support.api import Api
 from tests.support.plant import apply_line, line_with_workcenters
@@ -70,7 +70,7 @@ async def test_status_shows_services_leaders_and_backlogs(module_site, floorline
 
 async def test_a_parked_event_is_listed_and_applied_when_requeued(module_site, floorline):
     admin, source = await module_site.company(), await module_site.play("outbox-sender")
-    await source.emit(AddRowItem(company_id=admin.company_id, key="not-yet", item=NewItem(key="U1")))
+    await source.emit(AddEscalationItem(company_id=admin.company_id, key="not-yet", item=NewItem(key="U1")))
     [alert] = await until(lambda: admin.rows.items("/api/escalations", type="parked-event"))
     parked_id = re.search(
         r"^(parked_\w+) .* escalations-api  row.add-item", await floorline("parked", "list")

@@ -13,7 +13,7 @@ RECORDS = {
 
 
 async def test_machine_messages_and_bookkeeping_go_when_old_and_a_held_lease_stays(site):
-    await migrate(site.database_url, *service_named("line-gateway").lineages())
+    await migrate(site.database_url, *service_named("line-gateway").migration_sets())
     db = await site.database("line-gateway")
     await db.execute("INSERT INTO leases (name, holder, term, since) VALUES ('held', 1, 1, '2020-01-01')")
     for table, (columns, values, days) in RECORDS.items():

@@ -63,8 +63,8 @@ async def test_a_write_from_the_line_is_sent_once_and_reported(plant, others):
     assert (sent.data.key, sent.data.unit_id, sent.data.request["quantity"]) == ("route-1/U1", "U1", 3)
     assert sent.data.result == "Sent to Plex (transaction 1). A hook changed quantity."
     [after] = await heard(others.hooks, RunAfterHooks, plant)
-    assert (after.hooked.ref, after.hooked.surface) == (f"write:{sent.data.id}", "escalation")
-    assert (after.hooked.user, after.correlation_id) == ("", "route-1")
+    assert (after.target.ref, after.target.surface) == (f"write:{sent.data.id}", "escalation")
+    assert (after.target.user, after.correlation_id) == ("", "route-1")
     assert len(await plant.api.items("/api/writes")) == len(plant.plex.ledger) == 1
 
 
@@ -106,8 +106,8 @@ async def test_history_gives_the_latest_of_a_kind_as_hooks_saw_them(plant, other
 
     call = ReadHistory(company_id=plant.admin.company_id, transaction="shop_floor.scrap", limit=2)
     stopped, sent = (await others.hooks.runtime.calls.ask("outbox-sender", call, timeout=30)).attempts
-    assert (stopped.hooked.request["container"], stopped.result) == ("S3", None)
-    assert (sent.hooked.request["container"], sent.result["state"]) == ("S2", "sent")
+    assert (stopped.target.request["container"], stopped.result) == ("S3", None)
+    assert (sent.target.request["container"], sent.result["state"]) == ("S2", "sent")
 
 
 async def test_a_patch_from_before_its_approval_does_not_change_an_approved_write(plant, others):

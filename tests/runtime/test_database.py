@@ -8,9 +8,10 @@ import pytest
 from yarl import URL
 
 from floorline_runtime import tables
-from floorline_runtime.db import database
-from floorline_runtime.db.database import Database, DatabaseDown
-from floorline_runtime.db.shared_commit import SharedCommit
+from floorline_runtime.db import pool
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.errors import DatabaseDown
+from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.problems import Conflict
 from tests.support.waiting import until
 
@@ -29,21 +30,21 @@ async def store(tx, numbers):
 
 
 async def test_concurrent_callers_share_a_commit_and_are_answered_after_it(db):
-    shared = SharedCommit(db, store, most=6)
+    shared = GroupCommit(db, store, max_batch=6)
     transactions = await asyncio.gather(*map(shared.submit, range(10)))
     assert len(set(transactions)) == 2
     assert await db.values("SELECT n FROM numbers") == list(range(10))
 
 
 async def test_one_bad_item_fails_alone(db):
-    shared = SharedCommit(db, store)
+    shared = GroupCommit(db, store)
     results = await asyncio.gather(*map(shared.submit, [1, 13, -1, 2]), return_exceptions=True)
     assert [type(result) for result in results] == [int, asyncpg.CheckViolationError, Conflict, int]
     assert await db.values("SELECT n FROM numbers") == [1, 2]
 
 
 async def test_a_caller_that_stops_waiting_harms_nobody(db):
-    shared = SharedCommit(db, store)
+    shared = GroupCommit(db, store)
     gone, staying = shared.submit(1), shared.submit(2)
     gone.cancel()
     await staying
@@ -55,7 +56,7 @@ async def test_a_failure_after_the_commit_stores_nothing_twice(db, caplog):
         tx.on_commit(lambda: 1 / 0)
         return await store(tx, numbers)
 
-    await asyncio.gather(*map(SharedCommit(db, store_and_fail_to_tell).submit, [1, 2]))
+    await asyncio.gather(*map(GroupCommit(db, store_and_fail_to_tell).submit, [1, 2]))
     assert await db.values("SELECT n FROM numbers") == [1, 2]
     assert "ZeroDivisionError" in caplog.text
 
@@ -85,7 +86,7 @@ async def behind_a_valve(url):
 
 async def test_a_silent_postgres_is_an_outage_without_any_timeout_running_out(db, monkeypatch):
     for timeout in ("POOL_WAIT_SEC", "STATEMENT_SEC"):
-        monkeypatch.setattr(database, timeout, 3600)
+        monkeypatch.setattr(pool, timeout, 3600)
     async with behind_a_valve(db.url) as (url, flowing), Database(url, "identity") as far:
 
         async def cut_off_in_a_transaction():

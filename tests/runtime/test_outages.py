@@ -1,6 +1,6 @@
 """Postgres and RabbitMQ go away and come back, and nobody restarts a service."""
 
-from floorline_contracts.rows import CancelRow
+from floorline_contracts.escalations import CancelEscalation
 from tests.support.waiting import until
 
 
@@ -11,7 +11,7 @@ async def test_services_say_what_is_down_and_carry_on_when_it_is_back(fragile_si
     admin = await site.company()
 
     async def emit(key):
-        await source.emit(CancelRow(company_id="co", key=key, reason=""))
+        await source.emit(CancelEscalation(company_id="co", key=key, reason=""))
 
     async def not_ready_for(dependency):
         response = await site.http.get(f"{tally.url}/readyz")
@@ -33,8 +33,8 @@ async def test_services_say_what_is_down_and_carry_on_when_it_is_back(fragile_si
     await until(tally.is_ready)
     await until(latecomer.is_ready)
     await emit("after it came back empty")
-    await until(lambda: len(reader.got(CancelRow)) >= 2)
-    assert [event.key for event in reader.got(CancelRow)] == [
+    await until(lambda: len(reader.got(CancelEscalation)) >= 2)
+    assert [event.key for event in reader.got(CancelEscalation)] == [
         "while the broker is down",
         "after it came back empty",
     ]

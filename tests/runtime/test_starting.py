@@ -72,10 +72,10 @@ async def test_a_user_who_only_owns_the_database_is_enough(site, start_tally):
 
 
 async def test_a_database_from_a_newer_release_is_left_alone(site):
-    await migrate(site.database_url, *SERVICE.lineages())
+    await migrate(site.database_url, *SERVICE.migration_sets())
     await site.identity.execute("UPDATE hook_runner.alembic_version SET version_num = '0999'")
     with pytest.raises(BadSetting, match="a newer Floorline"):
-        await migrate(site.database_url, *SERVICE.lineages())
+        await migrate(site.database_url, *SERVICE.migration_sets())
 
 
 def test_a_sealed_secret_opens_only_with_its_key():

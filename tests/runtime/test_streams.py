@@ -7,9 +7,9 @@ import aio_pika
 import asyncpg
 import pytest
 
+from floorline_contracts.escalations import CreateEscalation, ResolveEscalation
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.hooks import History, ReadHistory
-from floorline_contracts.rows import ParkRow, ResolveRow
 from floorline_contracts.writes import SubmitWrite
 from floorline_runtime.bus.calls import NoAnswer
 from floorline_runtime.db.leases import Lease
@@ -151,13 +151,17 @@ async def test_an_event_that_cannot_be_applied_is_parked_with_one_row_and_can_be
     reader = await site.play("outbox-sender", lambda runtime: runtime.handlers.on(SubmitWrite, apply))
     await source.emit(*numbered(1, 2, 3, 4))
     await until(lambda: applied == ["1", "4"])
-    assert await reader.runtime.db.values("SELECT seq FROM parked_events ORDER BY seq") == [2, 3]
+    assert await reader.runtime.db.values("SELECT seq FROM dead_letters ORDER BY seq") == [2, 3]
 
     broken.clear()
-    await reader.runtime.db.execute("UPDATE parked_events SET requeued = true")
-    [closed] = await until(lambda: rows.got(ResolveRow))
-    [raised] = rows.got(ParkRow)
-    assert (raised.row.role, raised.row.type, raised.row.key) == ("admin", "parked-event", closed.key)
+    await reader.runtime.db.execute("UPDATE dead_letters SET requeued = true")
+    [closed] = await until(lambda: rows.got(ResolveEscalation))
+    [raised] = rows.got(CreateEscalation)
+    assert (raised.escalation.role, raised.escalation.type, raised.escalation.key) == (
+        "admin",
+        "parked-event",
+        closed.key,
+    )
     assert applied == ["1", "4", "2", "3"]
 
 
@@ -177,17 +181,17 @@ async def test_an_event_that_is_always_too_slow_is_parked_and_one_that_was_slow_
 
     def wire(runtime):
         runtime.handlers.on(SubmitWrite, apply)
-        runtime.handlers.if_parked(SubmitWrite, fail_too)
+        runtime.handlers.on_dead_letter(SubmitWrite, fail_too)
 
     db = (await site.play("outbox-sender", wire)).runtime.db
     await source.emit(*numbered(1, 2, 3))
     await until(lambda: "3" in applied)
     assert applied == ["1", "3"]
-    [parked] = await db.rows("SELECT seq, error FROM parked_events")
+    [parked] = await db.rows("SELECT seq, error FROM dead_letters")
     assert (parked["seq"], "statement timeout" in parked["error"]) == (2, True)
 
-    await db.execute("UPDATE parked_events SET requeued = true")
-    await until(lambda: db.value("SELECT NOT requeued FROM parked_events"))
+    await db.execute("UPDATE dead_letters SET requeued = true")
+    await until(lambda: db.value("SELECT NOT requeued FROM dead_letters"))
 
 
 async def test_an_event_that_waits_for_a_lock_is_not_parked(site, source):
@@ -207,7 +211,7 @@ async def test_an_event_that_waits_for_a_lock_is_not_parked(site, source):
     await until(lambda: len(tries) >= 2)
     await other.close()
     await until(lambda: db.value("SELECT seq FROM stream_cursors WHERE topic = $1", TOPIC))
-    assert await db.rows("SELECT FROM parked_events") == []
+    assert await db.rows("SELECT FROM dead_letters") == []
     assert timedelta(0) < tries[0] < await db.value("SELECT current_setting('statement_timeout')::interval")
 
 

@@ -16,42 +16,45 @@ from alembic import command
 from floorline_runtime import tables
 from floorline_runtime.db.revisions import with_alembic
 from floorline_runtime.db.schema import migrate
-from floorline_runtime.runtime import shared_lineages
+from floorline_runtime.identity.tables import IDENTITY
+from floorline_runtime.runtime import shared_migration_sets
 from tests.support.servers import shared_servers
 from tests.support.site import Site, service_named
 
 
-def lineage_named(name):
-    identity, runtime = shared_lineages("hook-runner")
-    return {"identity": identity, "runtime": runtime}.get(name) or service_named(name).lineages()[-1]
+def migration_set_named(name):
+    identity, runtime = shared_migration_sets("hook-runner")
+    return {"identity": identity, "runtime": runtime}.get(name) or service_named(name).migration_sets()[-1]
 
 
-async def compare(database_url, lineage, act):
-    """Runs an Alembic command that looks at the lineage's tables and not at its neighbours in the schema."""
+async def compare(database_url, migration_set, act):
+    """Runs an Alembic command that sees only this migration set's tables, and not the schema's others."""
     runtime_tables = {*tables.metadata.tables, "runtime_version"}
 
     def belongs(name, kind, _parents):
-        return kind != "table" or (name in runtime_tables) == (lineage.tables is tables.metadata)
+        return kind != "table" or (name in runtime_tables) == (migration_set.tables is tables.metadata)
 
     def run(config):
         config.attributes["include_name"] = belongs
         return act(config)
 
-    await migrate(database_url, lineage)
-    return await with_alembic(database_url, lineage, run)
+    # A service's migrations may use the runtime's tables.
+    shared = [] if migration_set is IDENTITY else shared_migration_sets(migration_set.schema)
+    await migrate(database_url, *shared, migration_set)
+    return await with_alembic(database_url, migration_set, run)
 
 
 async def write_next(name, message):
-    lineage = lineage_named(name)
-    lineage.migrations.mkdir(exist_ok=True)
-    number = f"{int(lineage.head() or 0) + 1:04}"
+    migration_set = migration_set_named(name)
+    migration_set.migrations.mkdir(exist_ok=True)
+    number = f"{int(migration_set.head() or 0) + 1:04}"
 
     def revise(config):
         return command.revision(config, message, autogenerate=True, rev_id=number)
 
     with tempfile.TemporaryDirectory() as folder:
         async with shared_servers() as servers, Site(servers, Path(folder)) as site:
-            return (await compare(site.database_url, lineage, revise)).path
+            return (await compare(site.database_url, migration_set, revise)).path
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """Plays one service's part on the real bus, inside the test's own process."""
 
-from floorline_contracts import floor, hooks, lines, rows, writes  # noqa: F401  (so that `Event` has them all)
 from floorline_contracts.bus import Event
-from floorline_runtime.runtime import Runtime, shared_lineages
+from floorline_contracts.catalog import event_classes
+from floorline_contracts.escalations import AlertEnded
+from floorline_runtime.runtime import Runtime, shared_migration_sets
 from tests.support.waiting import until
 
 
@@ -10,10 +11,11 @@ class Peer:
     def __init__(self, service, settings):
         self.runtime = Runtime(service, settings)
         self.received = []
-        self.runtime.handlers.on(Event, self._receive)
+        for kind in set(event_classes(Event)) - {AlertEnded}:  # that one is the runtime's own
+            self.runtime.handlers.on(kind, self._receive)
 
     async def start(self):
-        await self.runtime.start(shared_lineages(self.runtime.service))
+        await self.runtime.start(shared_migration_sets(self.runtime.service))
         await until(lambda: self.runtime.bus.link and self.runtime.leases.present.is_set())
 
     async def stop(self):

@@ -131,7 +131,7 @@ class Site:
         """Adds replicas of each service, and returns them once ready. `settings` are named as in the code."""
         added = []
         for service in services:
-            await migrate(self.database_url, *service_named(service).lineages())
+            await migrate(self.database_url, *service_named(service).migration_sets())
             all_settings = await self._settings_of(service) | settings
             added += [self.add_replica(service, all_settings) for _ in range(replicas)]
         await asyncio.gather(*(replica.start() for replica in added))

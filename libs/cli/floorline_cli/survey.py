@@ -11,7 +11,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from floorline_cli.commands.reach import Target
 from floorline_contracts.bus import SERVICES, ServiceName, snake_name
-from floorline_runtime.db.database import Database, DatabaseDown
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.errors import DatabaseDown
 
 READY = "ready"
 

@@ -13,8 +13,8 @@ import httpx
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.bus import SERVICES, ServiceName
+from floorline_contracts.escalations import Escalation, NewEscalation
 from floorline_contracts.exact_json import dumps, loads
-from floorline_contracts.rows import NewRow, Row
 
 _ANSWER_SEC = 30
 _WAIT_SEC = 25  # short enough for any proxy on the way
@@ -46,7 +46,7 @@ class ApiError(FloorlineError):
 class Unanswered(FloorlineError):
     """The row expired or was cancelled. Its key stays ended, so ask again under a new one."""
 
-    def __init__(self, row: Row) -> None:
+    def __init__(self, row: Escalation) -> None:
         super().__init__(f"Nobody answered {row.key}: it is {row.status}.")
         self.row = row
 
@@ -146,20 +146,20 @@ class Client:
         timeout: str | None = None,
         correlation_id: str | None = None,
         **fields: Any,
-    ) -> Row:
+    ) -> Escalation:
         """Parks the row with this key, or finds it, and gives it once it is resolved.
 
         It waits through outages, and a second run gets the first run's answer. `timeout` is the row's
         own, such as "30m". `fields` are the row's others: `description`, `metadata`, `form_schema`…
         Raises `Unanswered` if the row expires or is cancelled.
         """
-        new = NewRow(key=key, role=role, type=type, timeout=timeout, **fields)
+        new = NewEscalation(key=key, role=role, type=type, timeout=timeout, **fields)
         body = new.model_dump() | {"correlationId": correlation_id}
         found = await self._until_answered("escalations-api", "POST", "/api/escalations", body)
         while found["status"] == "pending":
             path = f"/api/escalations/{found['id']}?wait={_WAIT_SEC}"
             found = await self._until_answered("escalations-api", "GET", path)
-        row = Row.model_validate(found)
+        row = Escalation.model_validate(found)
         if row.status != "resolved":
             raise Unanswered(row)
         return row
@@ -172,9 +172,9 @@ class Client:
             found = await self._until_answered("line-gateway", "GET", f"/api/routes/{found['id']}")
         return found
 
-    async def resolve(self, row_id: str, resolution: JsonObject) -> Row:
+    async def resolve(self, row_id: str, resolution: JsonObject) -> Escalation:
         path = f"/api/escalations/{row_id}/resolve"
-        return Row.model_validate(
+        return Escalation.model_validate(
             await self.request("escalations-api", "POST", path, {"resolution": resolution})
         )
 

@@ -123,4 +123,7 @@ Text = Annotated[str, StringConstraints(max_length=4000)]
 #: Plex's own number for a workcenter, a status or a reason.
 PlexKey = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_is_plain)]
 
+#: A `PlexKey` in outbox-sender's API, where it must be a JSON number and not text.
+StrictPlexKey = Annotated[PlexKey, Field(strict=True)]
+
 Quantity = Annotated[Decimal, Field(gt=0, max_digits=24, decimal_places=9), BeforeValidator(_is_plain)]

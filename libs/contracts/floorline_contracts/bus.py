@@ -1,6 +1,7 @@
 """What services say to each other: events on numbered topics, and calls that get a reply."""
 
 from datetime import datetime
+from enum import Enum
 from typing import ClassVar, Generic, Literal, TypeVar, get_args
 
 from pydantic import Field
@@ -10,19 +11,37 @@ from floorline_contracts.base import Model, new_id, now
 ServiceName = Literal["escalations-api", "outbox-sender", "hook-runner", "webhook-dispatcher", "line-gateway"]
 SERVICES: tuple[ServiceName, ...] = get_args(ServiceName)
 
-#: Every topic, named `source.subject`, and who follows it. Order holds within a topic, not across topics.
-TOPICS: dict[str, tuple[ServiceName, ...]] = {
-    **{f"{source}.row-requests": ("escalations-api",) for source in SERVICES},
-    "escalations-api.rows": ("line-gateway", "outbox-sender", "webhook-dispatcher"),
-    "escalations-api.floor": ("webhook-dispatcher",),
-    "line-gateway.floor": ("webhook-dispatcher",),
-    "line-gateway.lines": ("escalations-api", "webhook-dispatcher"),
-    "line-gateway.write-requests": ("outbox-sender",),
-    "outbox-sender.writes": ("line-gateway", "webhook-dispatcher"),
-    "outbox-sender.moves": ("webhook-dispatcher",),
-    "outbox-sender.hook-requests": ("hook-runner",),
-    "hook-runner.hooks": ("outbox-sender",),
+
+class Start(Enum):
+    """Where a subscription begins on an installation whose topic already has events."""
+
+    EARLIEST = "with the oldest event that the source still keeps"
+    LATEST = "with the first event after the source is upgraded to know the subscription"
+
+
+def _from_earliest(*subscribers: ServiceName) -> dict[ServiceName, Start]:
+    return dict.fromkeys(subscribers, Start.EARLIEST)
+
+
+#: Every topic, named `source.subject`, and its subscriptions. Order holds within a topic, not across topics.
+TOPICS: dict[str, dict[ServiceName, Start]] = {
+    **{f"{source}.row-requests": _from_earliest("escalations-api") for source in SERVICES},
+    "escalations-api.rows": _from_earliest("line-gateway", "webhook-dispatcher"),
+    "escalations-api.alerts": _from_earliest(*SERVICES),
+    "escalations-api.floor": _from_earliest("webhook-dispatcher"),
+    "line-gateway.floor": _from_earliest("webhook-dispatcher"),
+    "line-gateway.lines": _from_earliest("escalations-api", "webhook-dispatcher"),
+    "line-gateway.workcenters": _from_earliest("outbox-sender"),
+    "line-gateway.write-requests": _from_earliest("outbox-sender"),
+    "outbox-sender.writes": _from_earliest("line-gateway", "webhook-dispatcher"),
+    "outbox-sender.moves": _from_earliest("webhook-dispatcher"),
+    "outbox-sender.hook-requests": _from_earliest("hook-runner"),
+    "hook-runner.hooks": _from_earliest("outbox-sender"),
 }
+
+
+def topics_of(source: ServiceName) -> list[str]:
+    return [topic for topic in TOPICS if topic.startswith(f"{source}.")]
 
 
 def snake_name(service: ServiceName) -> str:
@@ -71,11 +90,13 @@ class Batch(Model):
     lines: str  # one JSON document a line
 
 
-class Missed(Model):
+class CatchUpReply(Model):
     batches: list[Batch]
+    #: For each topic whose cursor lies before its subscription's start: the number to move the cursor to.
+    starts: dict[str, int] = {}
 
 
-class CatchUp(Call[Missed]):
+class CatchUp(Call[CatchUpReply]):
     """Tells a source how far a subscriber has come in its topics, and asks for what follows."""
 
     name = "catch-up"

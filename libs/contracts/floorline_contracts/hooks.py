@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from floorline_contracts.base import JsonObject, Model
 from floorline_contracts.bus import Call, Event
 from floorline_contracts.writes import Surface
@@ -18,7 +20,7 @@ Transaction = Literal[
 SHARED_LIMIT_SEC = 30
 
 
-class Hooked(Model):
+class HookTarget(Model):
     """One attempt at a write or a move, as its hooks see it."""
 
     transaction: Transaction
@@ -47,14 +49,14 @@ class RunBeforeHooks(Call[Verdict]):
 
     company_id: str
     correlation_id: str | None
-    hooked: Hooked
+    target: HookTarget = Field(alias="hooked")
 
 
 class RunAfterHooks(Event):
     type = "hooks.run-after"
     subject = "hook-requests"
 
-    hooked: Hooked
+    target: HookTarget = Field(alias="hooked")
     result: JsonObject
 
 
@@ -69,7 +71,7 @@ class AfterHooksNotQueued(Event):
 
 
 class PastAttempt(Model):
-    hooked: Hooked
+    target: HookTarget = Field(alias="hooked")
     result: JsonObject | None  # what its after hooks were given, if it was sent
 
 

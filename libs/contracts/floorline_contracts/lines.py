@@ -9,7 +9,7 @@ UnitStatus = Literal["moving", "waiting", "done", "manual", "scrapped"]
 RouteStatus = Literal["running", "finished", "cancelled"]
 
 
-class Bot(Model):
+class BotAccount(Model):
     machine_id: str
     role: str
 
@@ -22,7 +22,18 @@ class LineDeclared(Event):
 
     site_id: str
     line_id: str
-    machines: list[Bot]
+    machines: list[BotAccount]
+
+
+class LineWorkcentersDeclared(Event):
+    """These are now the workcenters that the line's file names. A removed line has none."""
+
+    type = "line.workcenters"
+    subject = "workcenters"
+
+    site_id: str
+    line_id: str
+    workcenters: list[str]
 
 
 class Material(Model):

@@ -76,7 +76,7 @@ class SubmitWrite(Event):
     unit_id: str | None = None
 
 
-class Outgoing(Model):
+class OutboxEntry(Model):
     """What a write and a move have in common."""
 
     id: str
@@ -94,7 +94,7 @@ class Outgoing(Model):
     updated_at: datetime | None = None
 
 
-class Write(Outgoing):
+class Write(OutboxEntry):
     kind: WriteKind
     workcenter: str
     status_key: int | None = None
@@ -115,7 +115,7 @@ class ReadBack(Model):
     locations: dict[str, str] = Field({}, description="Where each container is, by serial number")
 
 
-class Move(Outgoing):
+class Move(OutboxEntry):
     kind: MoveKind
     workcenter: str | None
     container: str | None

@@ -10,7 +10,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, Pro
 from sqlalchemy import Column, ColumnElement, func, select
 
 from floorline_contracts.base import Model, now
-from floorline_runtime.db.database import Database, DatabaseDown
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.errors import DatabaseDown
 from floorline_runtime.db.paging import Page
 from floorline_runtime.http.access import Anyone
 from floorline_runtime.http.routing import api_router

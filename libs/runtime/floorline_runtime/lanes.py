@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
 from floorline_runtime.bus.signals import Signals
-from floorline_runtime.db.database import DatabaseDown
+from floorline_runtime.db.errors import DatabaseDown
 from floorline_runtime.db.leases import Lease, LeaseLost, Leases
 from floorline_runtime.logs import log
-from floorline_runtime.workers import RETRY_SEC, Wakeup, Workers, report
+from floorline_runtime.workers import RETRY_SEC, Wakeup, Workers, log_failure
 
 POLL_SEC = 2.0
 #: An idle lane keeps its lease this long, so that a trickle of work does not pay for one each time.
@@ -61,7 +61,7 @@ class Lanes:
         self._held_elsewhere: set[str] = set()
         self._wakeup = Wakeup()
         signals.on(f"lanes.{kind}", self._on_wake)
-        workers.keep(f"{kind} lanes", self._run, drains=True)
+        workers.run_forever(f"{kind} lanes", self._run, drains=True)
 
     def wake(self, *keys: str) -> None:
         """Call it after the commit that stored the work. It reaches every replica."""
@@ -101,7 +101,7 @@ class Lanes:
                     self._on_wake([key for key in await self._waiting() if not self._is_working(key)])
                 await self._acquire()
             except Exception as error:
-                report(f"{self.kind} lanes", error)
+                log_failure(f"{self.kind} lanes", error)
             await self._wakeup.wait(next_poll - time.monotonic())
 
     def _is_working(self, key: str) -> bool:
@@ -134,7 +134,7 @@ class Lanes:
         except LeaseLost:
             log.info("deposed", lease=lane.lease.name, term=lane.lease.term)
         except Exception as error:
-            report(lane.lease.name, error)
+            log_failure(lane.lease.name, error)
             await asyncio.sleep(RETRY_SEC)
         with suppress(DatabaseDown):
             await self._leases.release(lane.lease)

@@ -8,18 +8,22 @@ from datetime import timedelta
 from fastapi import APIRouter
 
 from floorline_contracts.bus import CatchUp, ServiceName, snake_name
+from floorline_contracts.escalations import AlertEnded
 from floorline_runtime import audit, tables
+from floorline_runtime.alerts import Alerts
 from floorline_runtime.bus.calls import Calls
 from floorline_runtime.bus.connection import Bus, Receivers
-from floorline_runtime.bus.consumer import Consumer, Cursors
-from floorline_runtime.bus.events import Events, Relay
+from floorline_runtime.bus.cursors import Cursors
+from floorline_runtime.bus.dead_letters import DeadLetters
+from floorline_runtime.bus.events import Events
 from floorline_runtime.bus.handlers import Handlers
-from floorline_runtime.bus.parked import ParkedEvents
+from floorline_runtime.bus.relay import Relay
 from floorline_runtime.bus.signals import Signals
-from floorline_runtime.db.database import Database, DatabaseDown
+from floorline_runtime.bus.subscriber import Subscriber
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.errors import DatabaseDown
 from floorline_runtime.db.leases import Leases
-from floorline_runtime.db.schema import Lineage, migrate
-from floorline_runtime.episodes import Episodes
+from floorline_runtime.db.schema import MigrationSet, migrate
 from floorline_runtime.health import Health
 from floorline_runtime.identity.installation import Installation, join
 from floorline_runtime.identity.tables import IDENTITY
@@ -29,14 +33,17 @@ from floorline_runtime.logs import log
 from floorline_runtime.retention import Retention
 from floorline_runtime.settings import BadSetting, Settings
 from floorline_runtime.vault import Vault
-from floorline_runtime.workers import RETRY_SEC, Workers, report
+from floorline_runtime.workers import RETRY_SEC, Workers, log_failure
 
 _RELAY = "events"
 
 
-def shared_lineages(service: ServiceName) -> list[Lineage]:
+def shared_migration_sets(service: ServiceName) -> list[MigrationSet]:
     """The tables that the runtime needs, before the service's own."""
-    return [IDENTITY, Lineage(snake_name(service), tables.metadata, tables.MIGRATIONS, "runtime_version")]
+    return [
+        IDENTITY,
+        MigrationSet(snake_name(service), tables.metadata, tables.MIGRATIONS, "runtime_version"),
+    ]
 
 
 class Runtime:
@@ -64,11 +71,12 @@ class Runtime:
         self.calls = Calls(self.bus, self.workers)
         self.relay = Relay(self.db, self.bus, self._epoch)
         self.events = self._wire_sending()
-        self.episodes = Episodes(self.events)
+        self.alerts = Alerts(self.events)
         self.handlers = Handlers()
-        self._parked = ParkedEvents(service, self.db, self.handlers, self.episodes, self.workers)
-        self._wire_receiving()
-        self.workers.keep("presence", self._stay_present)
+        self.handlers.on(AlertEnded, self.alerts.apply_endings)
+        self._dead_letters = DeadLetters(service, self.db, self.handlers, self.alerts, self.workers)
+        self.subscriber = self._wire_receiving()
+        self.workers.run_forever("presence", self._stay_present)
         self.retention.prune(tables.leases.c.since, timedelta(days=1), tables.leases.c.holder.is_(None))
 
     def lanes(
@@ -82,18 +90,19 @@ class Runtime:
         return lanes
 
     def routers(self) -> list[APIRouter]:
-        return [self.health.routes(), self._parked.routes(), audit.routes(self.db)]
+        return [self.health.routes(), self._dead_letters.routes(), audit.routes(self.db)]
 
-    async def start(self, lineages: list[Lineage]) -> None:
+    async def start(self, migration_sets: list[MigrationSet]) -> None:
         """Waits for Postgres, migrates it, and starts the workers."""
         while not self.workers.stopping.is_set():
             try:
-                await migrate(self.db.url, *lineages)
+                await migrate(self.db.url, *migration_sets)
                 # Requests use self.db as soon as it opens, and none may seal a secret with the wrong key.
                 async with Database(self.db.url, self.db.schema) as db:
                     self.installation = await join(db, self.vault)
+                    await self.relay.register_subscriptions(db)
             except DatabaseDown as error:
-                report("starting", error)
+                log_failure("starting", error)
                 await asyncio.sleep(RETRY_SEC)
             else:
                 await self._opened.enter_async_context(self.db)
@@ -125,16 +134,17 @@ class Runtime:
         self.health.watch_queue("unread-event-batches", tables.stream_batches.c.created_at)
         return Events(self.service, lambda: lanes.wake(_RELAY))
 
-    def _wire_receiving(self) -> None:
-        cursors = Cursors(self.db, self.handlers, self._parked)
-        consumer = Consumer(self.bus, cursors, self.calls, self.workers, self._epoch)
+    def _wire_receiving(self) -> Subscriber:
+        cursors = Cursors(self.db, self.handlers, self._dead_letters)
+        subscriber = Subscriber(self.bus, cursors, self.calls, self.workers, self._epoch)
         receivers = Receivers(
-            events=consumer.receive,
+            events=subscriber.receive,
             calls=self.calls.receive_call,
             replies=self.calls.receive_reply,
             signals=self.signals.receive,
         )
-        self.workers.keep("bus", lambda: self.bus.stay_connected(receivers))
-        self.workers.keep("signals", self.signals.keep_broadcasting)
+        self.workers.run_forever("bus", lambda: self.bus.stay_connected(receivers))
+        self.workers.run_forever("signals", self.signals.keep_broadcasting)
         self.health.depends_on("rabbitmq", lambda: self.bus.link)
-        self.health.watch_queue("parked-events", tables.parked_events.c.created_at)
+        self.health.watch_queue("parked-events", tables.dead_letters.c.created_at)
+        return subscriber

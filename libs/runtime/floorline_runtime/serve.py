@@ -59,7 +59,7 @@ async def _run(service: Service[SettingsT], settings: SettingsT) -> None:
     # HTTP comes first, so that /readyz can say what the service is waiting for.
     serving = asyncio.create_task(http.serve())
     try:
-        await runtime.start(service.lineages())
+        await runtime.start(service.migration_sets())
         gc.freeze()  # what was built so far stays, and need not be walked by every collection
         await runtime.workers.stopping.wait()
     finally:

@@ -9,8 +9,8 @@ from fastapi import APIRouter
 from sqlalchemy import MetaData
 
 from floorline_contracts.bus import ServiceName, snake_name
-from floorline_runtime.db.schema import Lineage
-from floorline_runtime.runtime import Runtime, shared_lineages
+from floorline_runtime.db.schema import MigrationSet
+from floorline_runtime.runtime import Runtime, shared_migration_sets
 from floorline_runtime.settings import Settings
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
@@ -26,5 +26,8 @@ class Service(Generic[SettingsT]):
     #: Builds the service's parts, registers its handlers and workers, and returns its routers. No I/O.
     wire: Callable[[Runtime, SettingsT], list[APIRouter]]
 
-    def lineages(self) -> list[Lineage]:
-        return [*shared_lineages(self.name), Lineage(snake_name(self.name), self.tables, self.migrations)]
+    def migration_sets(self) -> list[MigrationSet]:
+        return [
+            *shared_migration_sets(self.name),
+            MigrationSet(snake_name(self.name), self.tables, self.migrations),
+        ]

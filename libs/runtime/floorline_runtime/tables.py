@@ -36,7 +36,7 @@ stream_batches = Table(
     created_at(),
 )
 
-# How far each subscriber of this service's topics says it has come.
+# Each subscription to this service's topics, and the last event that it has passed or started after.
 stream_readers = Table(
     "stream_readers",
     metadata,
@@ -45,7 +45,7 @@ stream_readers = Table(
     Column("seq", BigInteger, nullable=False),
 )
 
-# How far this service has come in the topics it follows.
+# The last event that this service has applied of each topic that it subscribes to.
 stream_cursors = Table(
     "stream_cursors",
     metadata,
@@ -53,8 +53,8 @@ stream_cursors = Table(
     Column("seq", BigInteger, nullable=False, server_default=text("0")),
 )
 
-parked_events = Table(
-    "parked_events",
+dead_letters = Table(
+    "dead_letters",
     metadata,
     id_column(),
     company_id(),
@@ -65,6 +65,7 @@ parked_events = Table(
     Column("requeued", Boolean, nullable=False, server_default=false()),
     Column("correlation_id", Id),
     created_at(),
+    Column("unknown_type", Text),  # the event's type, if not knowing it is why it could not be applied
 )
 
 leases = Table(
@@ -74,15 +75,24 @@ leases = Table(
     Column("holder", BigInteger),  # the key of the advisory lock that the holding replica has
     Column("term", BigInteger, nullable=False),
     created_at("since"),
+    Index(None, "since"),
 )
 
-episodes = Table(
-    "episodes",
+alerts = Table(
+    "alerts",
     metadata,
     company_id(primary_key=True),
-    Column("cause", Id, primary_key=True),
-    Column("row_key", Id, nullable=False, unique=True),
+    Column("kind", Id, primary_key=True),
+    Column("subject", Id, primary_key=True),
+    Column("escalation_key", Id, nullable=False, unique=True),
     created_at(),
+)
+
+config_revisions = Table(
+    "config_revisions",
+    metadata,
+    company_id(primary_key=True),
+    Column("revision", BigInteger, nullable=False),
 )
 
 audit = Table(

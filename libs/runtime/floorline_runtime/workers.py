@@ -37,7 +37,7 @@ class Wakeup:
         return woken
 
 
-def report(duty: str, error: Exception) -> None:
+def log_failure(duty: str, error: Exception) -> None:
     """An outage gets a line, since it will pass. Anything else is a bug, and gets its traceback."""
     if isinstance(error, Unavailable):
         log.warning("waiting", duty=duty, cause=error.detail)
@@ -55,7 +55,7 @@ class Workers:
         self._draining: list[asyncio.Task[None]] = []
         self._others: list[asyncio.Task[None]] = []
 
-    def keep(self, duty: str, work: Work, *, drains: bool = False) -> None:
+    def run_forever(self, duty: str, work: Work, *, drains: bool = False) -> None:
         """Runs `work` for as long as the service does, again after each failure.
 
         At shutdown it is cancelled, unless it `drains`: then it must notice `stopping` and return,
@@ -72,10 +72,10 @@ class Workers:
                 await work()
                 await wakeup.wait(seconds)
 
-        self.keep(duty, repeat)
+        self.run_forever(duty, repeat)
         return wakeup
 
-    def using(self, resource: ResourceT) -> ResourceT:
+    def add_resource(self, resource: ResourceT) -> ResourceT:
         """Enters the resource before any duty starts, and leaves it after the last has ended."""
         self._resources.append(resource)
         return resource
@@ -108,7 +108,7 @@ class Workers:
                 self.stopping.set()
                 return
             except Exception as error:
-                report(duty, error)
+                log_failure(duty, error)
             if drains and self.stopping.is_set():
                 return
             await asyncio.sleep(RETRY_SEC)

@@ -22,8 +22,8 @@ from escalations_api.settings import EscalationsSettings
 from escalations_api.trace import api as trace_api
 from escalations_api.trace import store as trace_store
 from floorline_contracts.base import duration
+from floorline_contracts.escalations import EscalationRequest, ReadOpenEscalations
 from floorline_contracts.lines import LineDeclared, UnitMoved
-from floorline_contracts.rows import ReadOpenRows, RowRequest
 from floorline_runtime.identity.tables import tokens
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
@@ -37,13 +37,13 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     timer = Timer(db, desk)
     live = Live(db, runtime.signals, runtime.tokens, runtime.workers.stopping)
     desk.listeners += [live.announce, timer.notice, RowMetrics(health.registry).count]
-    runtime.workers.keep("timer", timer.run)
-    runtime.workers.keep("streams", live.keep_telling)
+    runtime.workers.run_forever("timer", timer.run)
+    runtime.workers.run_forever("streams", live.keep_telling)
 
-    runtime.handlers.on(RowRequest, partial(requests.apply, desk))
+    runtime.handlers.on(EscalationRequest, partial(requests.apply, desk))
     runtime.handlers.on(LineDeclared, bots.declare)
     runtime.handlers.on(UnitMoved, trace_store.move_units)
-    runtime.calls.answer(ReadOpenRows, partial(requests.read_open, db))
+    runtime.calls.answer(ReadOpenEscalations, partial(requests.read_open, db))
 
     health.watch_queue("pending-rows", tables.rows.c.created_at, PENDING)
     streams = Gauge("floorline_open_streams", "Open event streams", registry=health.registry)

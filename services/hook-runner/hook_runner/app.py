@@ -29,9 +29,9 @@ from hook_runner.trials.trying import Trying
 
 def wire(runtime: Runtime, settings: HookSettings) -> list[APIRouter]:
     db = runtime.db
-    pool = runtime.workers.using(Pool(settings.script_workers))
+    pool = runtime.workers.add_resource(Pool(settings.script_workers))
     runtime.workers.every("trimming workers", 3, pool.trim)
-    outbound = runtime.workers.using(Outbound(allow_loopback=settings.allow_loopback))
+    outbound = runtime.workers.add_resource(Outbound(allow_loopback=settings.allow_loopback))
     smtp_url = settings.smtp_url.get_secret_value() if settings.smtp_url else None
     sender = MailSender(runtime, MailServer(smtp_url, settings.mail_from), settings.mail_retry_sec)
     setups, journal = Setups(db), Journal(sender.wake)
@@ -39,8 +39,9 @@ def wire(runtime: Runtime, settings: HookSettings) -> list[APIRouter]:
 
     runtime.calls.answer(RunBeforeHooks, BeforeHooks(db, setups, runner, journal).answer)
     after_hooks = AfterHooks(runtime, setups, runner, journal)
+    runtime.subscriber.prefer_large_batches()
     runtime.handlers.on(RunAfterHooks, after_hooks.queue)
-    runtime.handlers.if_parked(RunAfterHooks, after_hooks.not_queued)
+    runtime.handlers.on_dead_letter(RunAfterHooks, after_hooks.not_queued)
     _look_after(runtime, settings, pool)
     return [
         scripts.routes(db, pool),

@@ -7,9 +7,9 @@ from pathlib import Path
 from fastapi import APIRouter
 
 from floorline_contracts.base import duration
-from floorline_contracts.rows import RowEvent
+from floorline_contracts.escalations import EscalationEvent
 from floorline_contracts.writes import WriteEvent
-from floorline_runtime.db.shared_commit import SharedCommit
+from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.lanes import Lanes
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
@@ -33,14 +33,14 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
     db = runtime.db
     mailbox = Mailbox(lambda line_ids: leaders.wake(*line_ids))
     lines = Lines(runtime.events, mailbox)
-    intake = Intake(lines, mailbox, runtime.events, runtime.episodes)
+    intake = Intake(lines, mailbox, runtime.events)
     broker = Broker(runtime, settings)
     equipment = leader.Equipment(
         runtime=runtime,
         broker=broker,
         lines=lines,
         intake=intake,
-        commits=SharedCommit(db, partial(commit, runtime.events, runtime.episodes), rest_sec=0.01),
+        commits=GroupCommit(db, partial(commit, runtime.events, runtime.alerts), pause_sec=0.01),
         patience=Patience(
             command=timedelta(seconds=settings.command_expiry_sec),
             offline=timedelta(seconds=settings.offline_after_sec),
@@ -56,11 +56,12 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
         lambda: leader.lines_to_lead(equipment, leaders.wake),
     )
 
-    runtime.handlers.on(RowEvent, intake.on_rows)
+    runtime.handlers.on(EscalationEvent, intake.on_rows)
     runtime.handlers.on(WriteEvent, intake.on_writes)
-    runtime.workers.keep("broker", broker.watch)
+    runtime.alerts.on_ended("machine", intake.on_machine_alert_ended)
+    runtime.workers.run_forever("broker", broker.watch)
     if settings.lines_dir:
-        mounted = folder.LineFolder(settings.lines_dir, db, lines, runtime.episodes)
+        mounted = folder.LineFolder(settings.lines_dir, db, lines, runtime.alerts)
         runtime.workers.every("line files", folder.EVERY_SEC, mounted.apply_changes)
 
     runtime.health.depends_on("mqtt", lambda: broker.answers)

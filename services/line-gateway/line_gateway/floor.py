@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.bus import Event
+from floorline_contracts.escalations import CreateEscalation, NewEscalation
+from floorline_contracts.keys import AlertKey
 from floorline_contracts.line_file import LineFile
 from floorline_contracts.mqtt import Channel
-from floorline_contracts.rows import NewRow, ParkRow
 from line_gateway.machines.state import Machine
 from line_gateway.routes.state import Hop, Route
 
@@ -51,9 +52,9 @@ class Logged(NamedTuple):
 class Episode(NamedTuple):
     """Opens the cause's episode with `row`, or closes it if there is none."""
 
-    cause: str
+    cause: AlertKey
     by: str
-    row: NewRow | None = None
+    row: NewEscalation | None = None
     correlation_id: str | None = None
 
 
@@ -64,8 +65,8 @@ class Outcome:
     routes: dict[str, Route] = field(default_factory=dict)
     machines: set[str] = field(default_factory=set)
     events: list[Event] = field(default_factory=list)
-    parked: dict[str, NewRow] = field(default_factory=dict)  # the rows in `events`, by key
-    episodes: list[Episode] = field(default_factory=list)
+    parked: dict[str, NewEscalation] = field(default_factory=dict)  # the rows in `events`, by key
+    alerts: list[Episode] = field(default_factory=list)
     messages: list[Logged] = field(default_factory=list)
     matched: list[int] = field(default_factory=list)  # stored messages whose row has come at last
     digests: set[int] = field(default_factory=set)  # of listed events: this turn's, and those it hears again
@@ -74,7 +75,7 @@ class Outcome:
 
     @property
     def changes_anything(self) -> bool:
-        return bool(self.routes or self.machines or self.events or self.episodes or self.messages)
+        return bool(self.routes or self.machines or self.events or self.alerts or self.messages)
 
 
 @dataclass(frozen=True)
@@ -188,8 +189,8 @@ class Floor:
     def emit(self, kind: type[Event], correlation_id: str | None = None, /, **fields: Any) -> None:
         event = kind(company_id=self.company_id, correlation_id=correlation_id, at=self.now, **fields)
         self.out.events.append(event)
-        if isinstance(event, ParkRow) and event.row.key:
-            self.out.parked[event.row.key] = event.row
+        if isinstance(event, CreateEscalation) and event.escalation.key:
+            self.out.parked[event.escalation.key] = event.escalation
 
     def log(
         self,
@@ -208,5 +209,5 @@ class Floor:
         if digest is not None:
             self.out.digests.add(digest)
 
-    def cause(self, machine_id: str, trouble: str) -> str:
-        return "/".join(("machine", self.line.site_id, self.line.line_id, machine_id, trouble))
+    def cause(self, machine_id: str, trouble: str) -> AlertKey:
+        return AlertKey("machine", "/".join((self.line.site_id, self.line.line_id, machine_id, trouble)))

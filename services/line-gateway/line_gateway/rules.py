@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from floorline_contracts import mqtt
-from floorline_contracts.rows import SYSTEM, NewRow, ResolveRow, Row
+from floorline_contracts.escalations import SYSTEM, Escalation, NewEscalation, ResolveEscalation
+from floorline_contracts.keys import AlertKey
 from floorline_contracts.writes import Write
 from line_gateway.floor import Episode, Floor, Outcome, Send
 from line_gateway.leader import inputs
@@ -23,7 +24,7 @@ def apply(floor: Floor, given: inputs.Input, earlier: Iterable[custom.Earlier] =
         case inputs.RouteCalledOff():
             answers.cancel(floor, floor.routes[given.route_id])
         case inputs.RowParked():
-            _take(floor, Row.model_validate(given.row), earlier)
+            _take(floor, Escalation.model_validate(given.row), earlier)
         case inputs.RowEnded(type="machine-command"):
             commands.on_row_ended(floor, given.key)
         case inputs.RowEnded() | inputs.RowMoved():
@@ -38,7 +39,7 @@ def apply(floor: Floor, given: inputs.Input, earlier: Iterable[custom.Earlier] =
             bookings.on_write(floor, key, Write.model_validate(given.write))
 
 
-def _take(floor: Floor, row: Row, earlier: Iterable[custom.Earlier]) -> None:
+def _take(floor: Floor, row: Escalation, earlier: Iterable[custom.Earlier]) -> None:
     try:
         if row.type == "machine-command":
             commands.take(floor, row)
@@ -46,7 +47,10 @@ def _take(floor: Floor, row: Row, earlier: Iterable[custom.Earlier]) -> None:
             custom.take(floor, row, earlier)
     except custom.Unfit as unfit:
         floor.emit(
-            ResolveRow, row.correlation_id, key=row.key, resolution=custom.refusal(row.type, str(unfit))
+            ResolveEscalation,
+            row.correlation_id,
+            key=row.key,
+            resolution=custom.refusal(row.type, str(unfit)),
         )
 
 
@@ -55,7 +59,7 @@ def set_aside(floor: Floor, culprit: object) -> None:
     if isinstance(culprit, Heard):
         reason = "Floorline failed on this message. The gateway's log has the cause."
         floor.log(culprit.machine_id, culprit.channel, culprit.payload, refusal=reason, digest=culprit.digest)
-    row = NewRow(
+    row = NewEscalation(
         role=floor.line.roles.operator,
         type="line-alarm",
         subtype="gateway-fault",
@@ -63,7 +67,9 @@ def set_aside(floor: Floor, culprit: object) -> None:
         priority=1,
         metadata={**floor.place, "setAside": repr(culprit)[:EXCERPT]},
     )
-    floor.out.episodes.append(Episode(f"fault/{floor.line.site_id}/{floor.line.line_id}", SYSTEM, row))
+    floor.out.alerts.append(
+        Episode(AlertKey("fault", f"{floor.line.site_id}/{floor.line.line_id}"), SYSTEM, row)
+    )
 
 
 def greet(floor: Floor) -> None:

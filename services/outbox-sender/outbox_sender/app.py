@@ -5,7 +5,6 @@ from fastapi import APIRouter
 
 from floorline_contracts.base import duration
 from floorline_contracts.hooks import AfterHooksNotQueued, ReadHistory
-from floorline_contracts.rows import RowEvent
 from floorline_contracts.writes import SubmitWrite
 from floorline_runtime.lanes import Lane
 from floorline_runtime.outbound.client import Outbound
@@ -13,7 +12,6 @@ from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
 from floorline_runtime.workers import Wakeup
 from outbox_sender import tables
-from outbox_sender.ended_rows import EndedRows
 from outbox_sender.entries import api as entries_api
 from outbox_sender.entries import store
 from outbox_sender.entries.desk import Desk
@@ -53,9 +51,9 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
 
     lanes = runtime.lanes("outbox", send, waiting)
     released = Wakeup()
-    runtime.workers.keep("waking released lanes", wake_waiting)
+    runtime.workers.run_forever("waking released lanes", wake_waiting)
 
-    outbound = runtime.workers.using(Outbound(allow_loopback=settings.allow_loopback))
+    outbound = runtime.workers.add_resource(Outbound(allow_loopback=settings.allow_loopback))
     setups = Setups(db, Plexes(outbound, runtime.vault, runtime.health.registry))
     recorder = Recorder(runtime, lanes.wake)
     intake, desk = Intake(db, recorder), Desk(db, recorder)
@@ -64,7 +62,8 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
     sender = Sender(db, setups, clearance, Commits(runtime, recorder), outages, settings.move_retry_sec)
 
     runtime.handlers.on(SubmitWrite, intake.on_submitted)
-    runtime.handlers.on(RowEvent, EndedRows(runtime.episodes, desk, pauses).on_rows)
+    runtime.subscriber.prefer_large_batches()
+    runtime.alerts.on_ended("unconfirmed", desk.on_alert_ended)
     runtime.handlers.on(AfterHooksNotQueued, partial(note_not_queued, recorder))
     runtime.calls.answer(ReadHistory, partial(read_history, db))
     _watch(runtime, settings)

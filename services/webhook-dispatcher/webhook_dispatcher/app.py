@@ -3,8 +3,6 @@ from pathlib import Path
 from fastapi import APIRouter
 
 from floorline_contracts.base import duration
-from floorline_contracts.bus import PublicEvent
-from floorline_runtime.db.database import Tx
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
@@ -28,19 +26,16 @@ from webhook_dispatcher.webhooks.store import Webhooks
 def wire(runtime: Runtime, settings: DispatcherSettings) -> list[APIRouter]:
     db = runtime.db
     metrics = Metrics(runtime.health.registry)
-    outbound = runtime.workers.using(Outbound(allow_loopback=settings.allow_loopback))
+    outbound = runtime.workers.add_resource(Outbound(allow_loopback=settings.allow_loopback))
     webhooks = Webhooks(runtime.vault)
     dispatcher = Dispatcher(runtime, webhooks, outbound, metrics)
     editor = Editor(db, webhooks, dispatcher.changed)
     intake = Intake(db, dispatcher.queued, metrics)
     alarms = Alarms(runtime)
 
-    async def on_events(tx: Tx, events: list[PublicEvent]) -> None:
-        await intake.from_the_bus(tx, events)
-        await alarms.on_events(tx, events)
-
+    runtime.subscriber.prefer_large_batches()
     for kind in catalog.classes().values():
-        runtime.handlers.on(kind, on_events)
+        runtime.handlers.on(kind, intake.from_the_bus)
     runtime.workers.every("webhook alarms", REVIEW_SEC, alarms.review)
     runtime.health.watch_queue("webhook-messages", tables.messages.c.created_at)
     prune_old(runtime.retention, duration(settings.keep_webhook_log), duration(settings.keep_unwanted_events))

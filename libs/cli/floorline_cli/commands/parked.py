@@ -15,7 +15,7 @@ app = typer.Typer(help=__doc__, no_args_is_help=True)
 
 async def _tables(db: "Database") -> dict[str, str]:
     """A service that has never started has no tables yet."""
-    tables = {service: f"{snake_name(service)}.parked_events" for service in SERVICES}
+    tables = {service: f"{snake_name(service)}.dead_letters" for service in SERVICES}
     return {
         service: table for service, table in tables.items() if await db.value("SELECT to_regclass($1)", table)
     }

@@ -14,7 +14,7 @@ from floorline_contracts.exact_json import dumps, loads
 from floorline_runtime.bus.bundles import Bundles
 from floorline_runtime.bus.connection import Bus, Incoming, ack
 from floorline_runtime.problems import Problem, Unavailable
-from floorline_runtime.workers import Workers, report
+from floorline_runtime.workers import Workers, log_failure
 
 CallT = TypeVar("CallT", bound=Call[Any])
 
@@ -33,7 +33,7 @@ class Calls:
         self._answerers: dict[str, tuple[type[Call[Any]], Callable[[Any], Awaitable[Model]]]] = {}
         self._asked: dict[str, asyncio.Future[JsonObject]] = {}
         self._answering: set[asyncio.Task[None]] = set()
-        workers.keep("calls", self._finish_answering, drains=True)
+        workers.run_forever("calls", self._finish_answering, drains=True)
 
     def answer(self, call: type[CallT], answerer: Callable[[CallT], Awaitable[Model]]) -> None:
         """Calls are answered concurrently. One that a dying replica held goes to another."""
@@ -84,7 +84,7 @@ class Calls:
             call, answerer = self._answerers[question["name"]]
             reply: JsonObject = {"answer": Raw(dumps(await answerer(call.model_validate(question["call"]))))}
         except Exception as error:
-            report(f"answering {question.get('name')}", error)
+            log_failure(f"answering {question.get('name')}", error)
             reply = {"failure": error.detail if isinstance(error, Problem) else "it failed; see its log."}
         if reply_to:
             await self._bundles.send(reply_to, {"id": question.get("id"), **reply})

@@ -23,6 +23,9 @@ Receiver = Callable[[Incoming], Awaitable[None]]
 # The broker gives a frozen replica's queues to another after two or three missed heartbeats.
 HEARTBEAT_SEC = 6
 TIMEOUT_SEC = 10
+EVENT_PREFETCH = 32
+#: The most that we put in one message. RabbitMQ 4 closes the channel on one over 16 MiB.
+MAX_MESSAGE_BYTES = 2 * 1024 * 1024
 
 _EVENT_QUEUE: dict[str, Any] = {
     "x-queue-type": "quorum",
@@ -164,13 +167,15 @@ class Bus:
         return link
 
     async def _listen_for_events(self, channel: AbstractChannel, link: Link, receivers: Receivers) -> None:
-        await channel.set_qos(prefetch_count=32)
+        await channel.set_qos(prefetch_count=EVENT_PREFETCH)
         queue = await channel.declare_queue(
             f"{self._prefix}.events.{self.service}", durable=True, arguments=dict(_EVENT_QUEUE)
         )
         for topic, subscribers in TOPICS.items():
             if self.service in subscribers:
                 await queue.bind(link.events.name, topic)
+            else:  # the queue is durable, so it may still have an earlier release's subscription
+                await queue.unbind(link.events.name, topic)
         await queue.consume(receivers.events)
 
     async def _listen_for_calls(self, channel: AbstractChannel, link: Link, receivers: Receivers) -> None:

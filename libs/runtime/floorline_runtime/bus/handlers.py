@@ -1,53 +1,59 @@
-"""Which function applies which events."""
+"""The registry of a service's event handlers."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any
 
 from floorline_contracts.bus import Event
+from floorline_contracts.catalog import EVENT_TYPES, EventT, event_classes
 from floorline_contracts.exact_json import loads
 from floorline_runtime.db.database import Tx
 
-EventT = TypeVar("EventT", bound=Event)
-Handler = Callable[[Tx, list[Any]], Awaitable[object]]
+Handler = Callable[[Tx, Any], Awaitable[object]]
 
 
-def kinds_of(event: type[EventT]) -> Iterator[type[EventT]]:
-    """The class, if it names a `type`, and every imported subclass that does."""
-    if "type" in vars(event):
-        yield event
-    for subclass in event.__subclasses__():
-        yield from kinds_of(subclass)
+class UnknownEventType(Exception):
+    """A newer release sent this, so there is no telling whether this service should act on it."""
 
 
 class Handlers:
     def __init__(self) -> None:
         self._by_type: dict[str, tuple[type[Event], Handler]] = {}
-        self._if_parked: dict[str, tuple[type[Event], Callable[[Tx, Any], Awaitable[object]]]] = {}
+        self._dead_letter_handlers: dict[str, tuple[type[Event], Handler]] = {}
+
+    @property
+    def known_types(self) -> set[str]:
+        return {*EVENT_TYPES, *self._by_type}
 
     def on(self, event: type[EventT], handler: Callable[[Tx, list[EventT]], Awaitable[object]]) -> None:
-        """`handler` gets runs of consecutive events of this class and its subclasses, from any company.
+        """`handler` gets lists of consecutive events of this class and its subclasses, from any company.
 
-        It runs on any replica, in the transaction that moves the cursor, so it must do nothing but
-        write to that. If it raises, the events are tried singly and the one that fails is parked.
+        It runs on any replica, in the transaction that moves the cursor, so it must have no effect
+        outside that. If it raises, the events are tried singly, and the one that fails is a dead letter.
         """
-        for kind in kinds_of(event):
+        for kind in event_classes(event):
             self._by_type[kind.type] = (kind, handler)
 
-    def if_parked(self, event: type[EventT], tell: Callable[[Tx, EventT], Awaitable[object]]) -> None:
-        """`tell` runs in the transaction that parks such an event, for whoever counts on its effect."""
-        self._if_parked[event.type] = (event, tell)
+    def on_dead_letter(self, event: type[EventT], handler: Callable[[Tx, EventT], Awaitable[object]]) -> None:
+        """`handler` runs in the transaction that sets such an event aside, to tell whoever waits for it."""
+        self._dead_letter_handlers[event.type] = (event, handler)
 
-    async def tell_parked(self, tx: Tx, line: str) -> None:
+    async def announce_dead_letter(self, tx: Tx, line: str) -> None:
         fields = loads(line)
-        if known := self._if_parked.get(fields["type"]):
-            await known[1](tx, known[0].model_validate(fields))
+        if registered := self._dead_letter_handlers.get(fields["type"]):
+            kind, handler = registered
+            await handler(tx, kind.model_validate(fields))
 
     async def apply(self, tx: Tx, lines: Sequence[str]) -> None:
-        wanted = [
-            (known[1], known[0].model_validate(fields))
-            for fields in map(loads, lines)
-            if (known := self._by_type.get(fields["type"]))
-        ]
+        """Skips events of a known type that has no handler here. Raises `UnknownEventType` for others."""
+        wanted = []
+        for fields in map(loads, lines):
+            if registered := self._by_type.get(fields["type"]):
+                kind, handler = registered
+                wanted.append((handler, kind.model_validate(fields)))
+            elif fields["type"] not in EVENT_TYPES:
+                raise UnknownEventType(
+                    f"{fields['type']} is applied once this service is upgraded to know it"
+                )
         for handler, run in groupby(wanted, key=lambda pair: pair[0]):
             await handler(tx, [event for _, event in run])

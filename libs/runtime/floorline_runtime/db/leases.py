@@ -10,7 +10,9 @@ import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from floorline_runtime.db.database import IDLE_IN_TRANSACTION_SEC, Database, Tx, outages
+from floorline_runtime.db.database import Database, Tx
+from floorline_runtime.db.errors import translate_outages
+from floorline_runtime.db.pool import IDLE_IN_TRANSACTION_SEC, session_settings
 from floorline_runtime.db.watchdog import connect
 
 # Terms also follow the clock, so that they still rise after a backup has been restored.
@@ -58,18 +60,18 @@ class Lease:
 
 class Leases:
     def __init__(self, db: Database, timeout_sec: float) -> None:
-        self._db = db
+        self._db = db.queues
         self._timeout_sec = timeout_sec
         self._holder: int | None = None
         self._sure_until = 0.0
         self.present = asyncio.Event()
 
     async def stay_present(self) -> None:
-        session = self._db.session() | {
+        session = session_settings(self._db.schema) | {
             "idle_session_timeout": f"{self._timeout_sec * 1000:.0f}",
             "tcp_user_timeout": f"{self._timeout_sec * 1000:.0f}",
         }
-        with outages():
+        with translate_outages():
             connection = await connect(self._db.url, server_settings=session)
             try:
                 holder = secrets.randbits(63)

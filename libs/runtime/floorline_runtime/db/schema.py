@@ -6,13 +6,13 @@ from pathlib import Path
 import asyncpg
 from sqlalchemy import MetaData
 
-from floorline_runtime.db.database import outages
+from floorline_runtime.db.errors import translate_outages
 from floorline_runtime.db.watchdog import connect
 from floorline_runtime.settings import BadSetting
 
 
 @dataclass(frozen=True)
-class Lineage:
+class MigrationSet:
     """A set of tables, and the Alembic revisions (`0001_….py`, `0002_….py`) that build them."""
 
     schema: str
@@ -24,8 +24,8 @@ class Lineage:
         return max((file.name[:4] for file in self.migrations.glob("[0-9]*.py")), default="")
 
 
-async def migrate(url: str, *lineages: Lineage) -> None:
-    with outages():
+async def migrate(url: str, *migration_sets: MigrationSet) -> None:
+    with translate_outages():
         try:
             connection = await connect(url)
         except (
@@ -35,7 +35,11 @@ async def migrate(url: str, *lineages: Lineage) -> None:
         ) as error:
             raise BadSetting(f"FLOORLINE_DATABASE_URL: {error}") from None
         try:
-            behind = [lineage for lineage in lineages if await _is_behind(connection, lineage)]
+            behind = [
+                migration_set
+                for migration_set in migration_sets
+                if await _is_behind(connection, migration_set)
+            ]
         finally:
             await connection.close()
         if behind:
@@ -45,16 +49,16 @@ async def migrate(url: str, *lineages: Lineage) -> None:
             await upgrade(url, behind)
 
 
-async def _is_behind(connection: "asyncpg.Connection[asyncpg.Record]", lineage: Lineage) -> bool:
+async def _is_behind(connection: "asyncpg.Connection[asyncpg.Record]", migration_set: MigrationSet) -> bool:
     try:
         version = await connection.fetchval(
-            f"SELECT version_num FROM {lineage.schema}.{lineage.version_table}"
+            f"SELECT version_num FROM {migration_set.schema}.{migration_set.version_table}"
         )
     except asyncpg.UndefinedTableError:
         return True
-    if (version or "") > lineage.head():
+    if (version or "") > migration_set.head():
         raise BadSetting(
-            f"FLOORLINE_DATABASE_URL: a newer Floorline has migrated the schema {lineage.schema}"
+            f"FLOORLINE_DATABASE_URL: a newer Floorline has migrated the schema {migration_set.schema}"
             f" to {version}. Run that release, or restore a backup from before it."
         )
-    return bool((version or "") < lineage.head())
+    return bool((version or "") < migration_set.head())

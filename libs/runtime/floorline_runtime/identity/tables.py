@@ -16,11 +16,11 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import JSONB
 
 from floorline_runtime.db.columns import Id, Time, created_at, id_column, new_metadata
-from floorline_runtime.db.schema import Lineage
+from floorline_runtime.db.schema import MigrationSet
 
 metadata = new_metadata()
 
-IDENTITY = Lineage("identity", metadata, Path(__file__).parent / "migrations")
+IDENTITY = MigrationSet("identity", metadata, Path(__file__).parent / "migrations")
 
 installation = Table(
     "installation",

@@ -4,7 +4,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, StringConstraints
 
 from floorline_contracts.base import Changes, Duration, Input, Model, Name, Slug
-from floorline_contracts.rows import SYSTEM
+from floorline_contracts.escalations import SYSTEM
 from floorline_runtime.db.paging import Paging
 from floorline_runtime.identity import passwords
 from floorline_runtime.identity.caller import Grant

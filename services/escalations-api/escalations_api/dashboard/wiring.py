@@ -18,7 +18,7 @@ def dashboard(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter
     doorman = Doorman(runtime.db, settings.secret_key.get_secret_value())
     runtime.retention.prune(sign_in_tries.c.last_at, FORGET_AFTER)
     # These addresses come from the settings and never from a user, so loopback is no risk.
-    outbound = runtime.workers.using(Outbound(allow_loopback=True))
+    outbound = runtime.workers.add_resource(Outbound(allow_loopback=True))
     urls = {
         "outbox-sender": settings.outbox_sender_url,
         "hook-runner": settings.hook_runner_url,

@@ -23,7 +23,7 @@ from escalations_api.figures.models import Bucket, Endings, Figures, Pending, Pe
 from escalations_api.rows.search import PENDING, readable
 from escalations_api.tables import rows, unit_places
 from floorline_contracts.base import duration, now
-from floorline_contracts.rows import SYSTEM
+from floorline_contracts.escalations import SYSTEM
 from floorline_runtime.db.database import Queries
 from floorline_runtime.db.paging import matching
 from floorline_runtime.identity.caller import Caller

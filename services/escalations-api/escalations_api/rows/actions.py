@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from escalations_api.rows.models import Happening, StoredRow
 from floorline_contracts.base import JsonObject
+from floorline_contracts.escalations import NewItem
 from floorline_contracts.lines import TraceEntry
-from floorline_contracts.rows import NewItem
 from floorline_runtime.identity.caller import Caller
 
 

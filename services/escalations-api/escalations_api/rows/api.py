@@ -12,7 +12,7 @@ from escalations_api.rows.models import BulkResults, HistoryEntry, Item, RowWith
 from escalations_api.rows.search import RowFilter, search
 from escalations_api.tables import history
 from floorline_contracts.base import duration
-from floorline_contracts.rows import NewItem, Row
+from floorline_contracts.escalations import Escalation, NewItem
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.access import Anyone
@@ -86,7 +86,7 @@ def reading_routes(db: Database, live: Live) -> APIRouter:
     api = api_router("Rows")
 
     @api.get("/api/escalations")
-    async def list_rows(caller: Anyone, wanted: InQuery[RowFilter]) -> Page[Row]:
+    async def list_rows(caller: Anyone, wanted: InQuery[RowFilter]) -> Page[Escalation]:
         """The rows that you may see. For a recall use `/api/trace/lots`, which is whole or refused."""
         return await search(db, caller, wanted)
 

@@ -5,26 +5,28 @@ its history and events. That is a handful of statements for any number of comman
 are why exactly one of many claims wins.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from escalations_api.rows import store
 from escalations_api.rows.actions import AddItem, Change, Command, Park
 from escalations_api.rows.batch import Batch, Outcome
 from escalations_api.rows.models import Happening, StoredRow
 from escalations_api.trace import store as trace_store
-from floorline_contracts import rows as messages
+from floorline_contracts import escalations as messages
 from floorline_contracts.base import now
+from floorline_contracts.bus import Event
+from floorline_contracts.facets import ROUTE_WORK
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Tx
 
-_EVENTS: dict[Happening, type[messages.RowEvent]] = {
-    "parked": messages.RowCreated,
-    "claimed": messages.RowClaimed,
-    "released": messages.RowReleased,
-    "reassigned": messages.RowReassigned,
-    "resolved": messages.RowResolved,
-    "cancelled": messages.RowCancelled,
-    "expired": messages.RowExpired,
+_EVENTS: dict[Happening, type[messages.EscalationEvent]] = {
+    "parked": messages.EscalationCreated,
+    "claimed": messages.EscalationClaimed,
+    "released": messages.EscalationReleased,
+    "reassigned": messages.EscalationReassigned,
+    "resolved": messages.EscalationResolved,
+    "cancelled": messages.EscalationCancelled,
+    "expired": messages.EscalationExpired,
 }
 
 
@@ -40,7 +42,7 @@ class Desk:
         if changes := batch.changes:
             await store.save(tx, batch.stored, changes)
             await trace_store.add_facts(tx, changes)
-            await self._events.add(tx, *(_event(change) for change in changes if change.what in _EVENTS))
+            await self._events.add(tx, *(event for change in changes for event in _events(change)))
             tx.on_commit(lambda: [listener(changes) for listener in self.listeners])
         return outcomes
 
@@ -68,8 +70,12 @@ async def _gather(tx: Tx, commands: Sequence[Command]) -> Batch:
     return batch
 
 
-def _event(change: Change) -> messages.RowEvent:
+def _events(change: Change) -> Iterator[Event]:
     row = change.row
-    return _EVENTS[change.what](
-        at=change.at, company_id=row.company_id, correlation_id=row.correlation_id, data=row
-    )
+    common = {"at": change.at, "company_id": row.company_id, "correlation_id": row.correlation_id}
+    if change.what in _EVENTS:
+        yield _EVENTS[change.what](data=row, **common)
+    if change.what == row.status and row.parker_id is None and row.type not in ROUTE_WORK:
+        yield messages.AlertEnded(
+            key=row.key, resolved_by=row.resolved_by, resolution=row.resolution, **common
+        )

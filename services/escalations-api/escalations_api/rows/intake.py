@@ -10,7 +10,7 @@ from escalations_api.rows.desk import Desk
 from escalations_api.rows.models import BulkResult, BulkResults, ParkBody, Refusal, StoredRow
 from floorline_contracts.base import now
 from floorline_runtime.db.database import Database
-from floorline_runtime.db.shared_commit import SharedCommit
+from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Problem, Unavailable
 
@@ -20,7 +20,7 @@ Answer = tuple[int, StoredRow]
 
 class Intake:
     def __init__(self, db: Database, desk: Desk) -> None:
-        self._commits: SharedCommit[Command, StoredRow] = SharedCommit(db, desk.apply)
+        self._commits: GroupCommit[Command, StoredRow] = GroupCommit(db, desk.apply)
 
     async def park(self, caller: Caller, body: ParkBody) -> Answer:
         return await self._submit(await _parking(caller, body))

@@ -4,14 +4,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from floorline_contracts.base import Duration, Input, JsonObject, Key, Model, Name, Text
-from floorline_contracts.rows import NewRow, Row
+from floorline_contracts.escalations import Escalation, NewEscalation
 
 Happening = Literal[
     "parked", "claimed", "released", "reassigned", "amended", "item-added", "resolved", "cancelled", "expired"
 ]
 
 
-class StoredRow(Row):
+class StoredRow(Escalation):
     """A row, with what only this service needs to know of it."""
 
     company_id: str = Field(exclude=True)
@@ -41,11 +41,11 @@ class HistoryEntry(Model):
     at: datetime
 
 
-class RowWithItems(Row):
+class RowWithItems(Escalation):
     items: list[Item] = Field(description="Oldest first")
 
 
-class ParkBody(NewRow):
+class ParkBody(NewEscalation):
     correlation_id: Key | None = Field(None, description="By default the row's id")
 
 
@@ -98,7 +98,7 @@ class BulkResult(Model):
     """What the single call would have answered: its status, and the row or the problem."""
 
     status: int
-    row: Row | None = None
+    row: Escalation | None = None
     problem: Refusal | None = None
 
 

@@ -18,9 +18,9 @@ from escalations_api.rows.actions import (
 )
 from escalations_api.rows.models import Happening, StoredRow
 from floorline_contracts.base import JsonObject, duration, new_id
+from floorline_contracts.escalations import SYSTEM, NewEscalation, NewItem
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.lines import TraceEntry
-from floorline_contracts.rows import SYSTEM, NewItem, NewRow
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import TooLarge
 
@@ -31,7 +31,7 @@ _UNCLAIMED = {"claimed_by": None, "claimant_id": None, "claimed_until": None}
 
 
 def parking(
-    new: NewRow,
+    new: NewEscalation,
     company_id: str,
     by: str,
     *,

@@ -11,8 +11,8 @@ from escalations_api.rows.access import may_park
 from escalations_api.rows.facets import MAX_BYTES
 from escalations_api.tables import rows
 from floorline_contracts.base import JsonObject, Key, Name
+from floorline_contracts.escalations import Escalation, EscalationStatus
 from floorline_contracts.exact_json import BadJson, parse
-from floorline_contracts.rows import Row, RowStatus
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.paging import Correlated, Page, matching, page
 from floorline_runtime.identity.caller import QUALITY, Caller, Grant
@@ -40,7 +40,7 @@ class RowFilter(Correlated):
     role: list[Name] = Field([], max_length=100, description="Repeat it for any of several")
     type: Name | None = None
     subtype: Name | None = None
-    status: RowStatus | None = None
+    status: EscalationStatus | None = None
     key: Key | None = None
     priority: int | None = Field(None, ge=1, le=4)
     site_id: Name | None = None
@@ -62,12 +62,12 @@ async def planned_afresh(db: Database) -> AsyncIterator[Tx]:
         yield tx
 
 
-async def search(db: Database, caller: Caller, wanted: RowFilter) -> Page[Row]:
+async def search(db: Database, caller: Caller, wanted: RowFilter) -> Page[Escalation]:
     query = select(rows).where(*_conditions(caller, wanted))
     async with planned_afresh(db) as tx:
         if wanted.order == "urgent":
-            return await page(tx, Row, query, wanted, by=(rows.c.priority, rows.c.id), ascending=True)
-        return await page(tx, Row, query, wanted)
+            return await page(tx, Escalation, query, wanted, by=(rows.c.priority, rows.c.id), ascending=True)
+        return await page(tx, Escalation, query, wanted)
 
 
 def readable(caller: Caller) -> ColumnElement[bool]:

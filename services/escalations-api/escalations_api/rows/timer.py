@@ -7,7 +7,7 @@ from escalations_api.rows import rules
 from escalations_api.rows.actions import Change, CheckTime, Command
 from escalations_api.rows.desk import Desk
 from floorline_contracts.base import now
-from floorline_contracts.rows import SYSTEM
+from floorline_contracts.escalations import SYSTEM
 from floorline_runtime.db.database import Database
 from floorline_runtime.workers import Wakeup
 

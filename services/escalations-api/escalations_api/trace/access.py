@@ -8,7 +8,7 @@ from floorline_runtime.identity.caller import QUALITY, Caller
 from floorline_runtime.problems import Conflict, Forbidden
 
 # Searched as text, since an event may have been parked for holding what jsonb cannot.
-_PARKED = "SELECT id FROM parked_events WHERE company_id = $1 AND strpos(event::text, $2) > 0 LIMIT 1"
+_PARKED = "SELECT id FROM dead_letters WHERE company_id = $1 AND strpos(event::text, $2) > 0 LIMIT 1"
 
 
 def may_trace(caller: Caller) -> bool:

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from floorline_contracts.base import JsonObject, Model
+from floorline_contracts.escalations import EscalationStatus
 from floorline_contracts.lines import Material, TraceEntry, UnitStatus
-from floorline_contracts.rows import RowStatus
 
 
 class Place(Model):
@@ -62,7 +62,7 @@ class RowStep(Step):
     kind: Literal["hop", "decision", "row"]
     type: str
     role: str
-    status: RowStatus
+    status: EscalationStatus
     description: str | None
     opened_at: datetime
     from_machine: str | None

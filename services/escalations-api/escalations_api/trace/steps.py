@@ -7,12 +7,12 @@ from typing import Literal
 
 from escalations_api.rows.facets import list_of, text_of
 from escalations_api.trace.models import Fact, RowStep, WorkStep
-from floorline_contracts.rows import Row
+from floorline_contracts.escalations import Escalation
 
 _KINDS: dict[str, Literal["hop", "decision"]] = {"handoff": "hop", "handoff-error": "decision"}
 
 
-def steps_of(unit_id: str, rows: Sequence[Row], facts: Sequence[Fact]) -> list[WorkStep | RowStep]:
+def steps_of(unit_id: str, rows: Sequence[Escalation], facts: Sequence[Fact]) -> list[WorkStep | RowStep]:
     """A hop opens while the station before is still working, so it is placed where it ended."""
     work = _work(facts)
     others = [_row_step(unit_id, row) for row in rows]
@@ -48,7 +48,7 @@ def _work(facts: Sequence[Fact]) -> list[WorkStep]:
     return list(steps.values())
 
 
-def _row_step(unit_id: str, row: Row) -> RowStep:
+def _row_step(unit_id: str, row: Escalation) -> RowStep:
     facets, answer = row.metadata, row.resolution or {}
     kind: Literal["hop", "decision", "row"] = _KINDS.get(row.type, "row")
     received = _received(unit_id, row) if kind == "hop" else None
@@ -78,7 +78,7 @@ def _row_step(unit_id: str, row: Row) -> RowStep:
     )
 
 
-def _received(unit_id: str, hop: Row) -> bool | None:
+def _received(unit_id: str, hop: Escalation) -> bool | None:
     if hop.status == "pending":
         return None
     answer = hop.resolution or {}

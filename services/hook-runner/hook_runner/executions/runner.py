@@ -76,13 +76,13 @@ class Runner:
                 ending = Ending(error=str(cause))
         answer = _without_secrets(_judge(ending, occasion), host.mask)
         if not is_real:
-            answer = checked(answer, occasion.hooked)
+            answer = checked(answer, occasion.target)
         execution = Execution(
             id=new_id("exec"),
             tag=TAG,
             event=context["event"],
-            ref=occasion.hooked.ref,
-            attempt=occasion.hooked.attempt,
+            ref=occasion.target.ref,
+            attempt=occasion.target.attempt,
             test=not is_real,
             hook_id=hook.id if hook else None,
             hook_number=hook.number if hook else None,
@@ -122,7 +122,7 @@ def _judge(ending: Ending, occasion: Occasion) -> Answer:
         return Answer("done")
     if ending.unreadable:
         return failed(f"it returned {ending.unreadable}")
-    return read_answer(ending.output, occasion.hooked)
+    return read_answer(ending.output, occasion.target)
 
 
 def _without_secrets(answer: Answer, mask: Mask) -> Answer:

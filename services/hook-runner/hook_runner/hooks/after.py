@@ -7,11 +7,13 @@ is made again, and its mail is queued once.
 import asyncio
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from floorline_contracts.base import JsonObject, Model, new_id
-from floorline_contracts.hooks import AfterHooksNotQueued, Hooked, RunAfterHooks
+from floorline_contracts.hooks import AfterHooksNotQueued, HookTarget, RunAfterHooks
 from floorline_runtime.db.database import Tx
+from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.db.leases import Lease, LeaseLost, still_held
-from floorline_runtime.db.shared_commit import SharedCommit
 from floorline_runtime.lanes import POLL_SEC, Lane
 from floorline_runtime.runtime import Runtime
 from hook_runner.executions.runner import Code, Run, Runner
@@ -62,7 +64,7 @@ class AfterJob(Model):
     id: str
     company_id: str
     hook_ids: list[str]
-    hooked: Hooked
+    target: HookTarget = Field(alias="hooked")
     result: JsonObject
     correlation_id: str | None
 
@@ -81,21 +83,21 @@ class AfterHooks:
         self._setups = setups
         self._runner = runner
         self._journal = journal
-        self._commit = SharedCommit(runtime.db, self._record)
+        self._commit = GroupCommit(runtime.db, self._record)
         self._lanes = runtime.lanes("after-hooks", self._work, lambda: runtime.db.values(_LANES))
 
     async def queue(self, tx: Tx, events: list[RunAfterHooks]) -> None:
         jobs = [
-            (new_id("job"), e.company_id, e.hooked.transaction, e.hooked, e.result, e.correlation_id)
+            (new_id("job"), e.company_id, e.target.transaction, e.target, e.result, e.correlation_id)
             for e in events
         ]
         if lanes := set(await tx.values(_QUEUE, *zip(*jobs, strict=True))):
             tx.on_commit(lambda: self._lanes.wake(*lanes))
 
     async def not_queued(self, tx: Tx, event: RunAfterHooks) -> None:
-        if numbers := await tx.values(_NUMBERS, event.company_id, event.hooked.transaction):
+        if numbers := await tx.values(_NUMBERS, event.company_id, event.target.transaction):
             thread = {"company_id": event.company_id, "correlation_id": event.correlation_id}
-            await self._events.add(tx, AfterHooksNotQueued(ref=event.hooked.ref, numbers=numbers, **thread))
+            await self._events.add(tx, AfterHooksNotQueued(ref=event.target.ref, numbers=numbers, **thread))
 
     async def _work(self, lane: Lane) -> None:
         running: dict[str, asyncio.Task[None]] = {}
@@ -117,12 +119,12 @@ class AfterHooks:
             await asyncio.gather(*running.values(), return_exceptions=True)
 
     async def _run(self, job: AfterJob, lane: Lane) -> None:
-        occasion = Occasion(job.company_id, job.hooked, job.result, job.correlation_id)
+        occasion = Occasion(job.company_id, job.target, job.result, job.correlation_id)
         for hook_id in job.hook_ids:
             if not lane.active:
                 return
             setup, run = await self._setups.current(job.company_id), None
-            for hook in setup.hooks_on("after", job.hooked.transaction):
+            for hook in setup.hooks_on("after", job.target.transaction):
                 if hook.id == hook_id:
                     script = setup.scripts[hook.script_id]
                     run = await self._runner.run(

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from floorline_contracts.base import JsonObject, explain
 from floorline_contracts.exact_json import dumps
-from floorline_contracts.hooks import Hooked
+from floorline_contracts.hooks import HookTarget
 from floorline_contracts.writes import REQUESTS
 
 #: `done` is an after hook that did not fail.
@@ -30,7 +30,7 @@ def failed(why: str) -> Answer:
     return Answer("failed", why=why)
 
 
-def read_answer(output: Any, hooked: Hooked) -> Answer:
+def read_answer(output: Any, target: HookTarget) -> Answer:
     if output is None:
         return Answer("go_ahead")
     if not isinstance(output, dict):
@@ -43,22 +43,22 @@ def read_answer(output: Any, hooked: Hooked) -> Answer:
         return Answer("go_ahead")
     if not isinstance(patch, dict):
         return failed(f"its patch is {_KINDS[type(patch)]}, not an object")
-    return _read_patch(patch, hooked)
+    return _read_patch(patch, target)
 
 
-def _read_patch(patch: JsonObject, hooked: Hooked) -> Answer:
-    if hooked.transaction == "shop_floor.master_unit_build":
+def _read_patch(patch: JsonObject, target: HookTarget) -> Answer:
+    if target.transaction == "shop_floor.master_unit_build":
         return failed("it returned a change, and building a master unit can be stopped but not changed")
-    if not hooked.changeable:
+    if not target.changeable:
         return failed(
             "it returned a change, and a write that a person approved can be stopped but not changed"
         )
-    if unknown := [name for name in patch if name not in hooked.request]:
+    if unknown := [name for name in patch if name not in target.request]:
         return failed(
             f"its patch names {', '.join(unknown)}, which the request does not have."
-            f" It has {', '.join(hooked.request)}"
+            f" It has {', '.join(target.request)}"
         )
-    changed = {name: _tidy(new) for name, new in patch.items() if not is_same(new, hooked.request[name])}
+    changed = {name: _tidy(new) for name, new in patch.items() if not is_same(new, target.request[name])}
     return Answer("changed", changed) if changed else Answer("go_ahead")
 
 
@@ -76,12 +76,12 @@ def _tidy(value: object) -> object:
     return value
 
 
-def checked(answer: Answer, hooked: Hooked) -> Answer:
+def checked(answer: Answer, target: HookTarget) -> Answer:
     """For a test or a trial. On a real send, outbox-sender checks the request after all the hooks."""
     if answer.patch:
-        [valid] = (model for kind, model in REQUESTS.items() if hooked.transaction == f"shop_floor.{kind}")
+        [valid] = (model for kind, model in REQUESTS.items() if target.transaction == f"shop_floor.{kind}")
         try:
-            valid.model_validate(hooked.request | answer.patch, by_name=False)
+            valid.model_validate(target.request | answer.patch, by_name=False)
         except ValidationError as error:
             return failed(f"its change would leave the request invalid: {explain(error)}")
     return answer

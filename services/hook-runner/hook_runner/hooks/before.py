@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
-from floorline_contracts.hooks import Hooked, RunBeforeHooks, Verdict
+from floorline_contracts.hooks import HookTarget, RunBeforeHooks, Verdict
 from floorline_runtime.db.database import Database, Queries, Record
-from floorline_runtime.db.shared_commit import Shared
+from floorline_runtime.db.group_commit import Batcher
 from floorline_runtime.problems import Unavailable
 from hook_runner.executions import store
 from hook_runner.executions.runner import Code, Run, Runner
@@ -53,8 +53,8 @@ class BeforeHooks:
         self._setups = setups
         self._runner = runner
         self._journal = journal
-        self._known = Shared(partial(_known, db))
-        self._commit = Shared(self._store)
+        self._known = Batcher(partial(_known, db))
+        self._commit = Batcher(self._store)
         self._deciding: dict[Attempt, asyncio.Task[Verdict]] = {}
         self._calls: Counter[str] = Counter()
 
@@ -63,7 +63,7 @@ class BeforeHooks:
             raise Unavailable(
                 f"{MOST_CALLS_OF_A_COMPANY} of the company's writes are already in their hooks."
             )
-        attempt = (call.company_id, call.hooked.ref, call.hooked.attempt)
+        attempt = (call.company_id, call.target.ref, call.target.attempt)
         if attempt not in self._deciding:
             self._deciding[attempt] = asyncio.create_task(self._decide(attempt, call))
             self._deciding[attempt].add_done_callback(lambda _: self._deciding.pop(attempt))
@@ -80,18 +80,18 @@ class BeforeHooks:
         if known["verdict"] is not None:
             return Verdict.model_validate(known["verdict"])
         setup = await self._setups.at(call.company_id, known["revision"])
-        hooks = setup.hooks_on("before", call.hooked.transaction)
+        hooks = setup.hooks_on("before", call.target.transaction)
         if not hooks:
             return Verdict()
         runs: list[Run] = []
 
-        async def run(hook: Hook, hooked: Hooked, limit_sec: float) -> tuple[Answer, float]:
+        async def run(hook: Hook, target: HookTarget, limit_sec: float) -> tuple[Answer, float]:
             code = Code.saved(setup.scripts[hook.script_id], limit_sec, hook)
-            occasion = Occasion(call.company_id, hooked, correlation_id=call.correlation_id)
+            occasion = Occasion(call.company_id, target, correlation_id=call.correlation_id)
             runs.append(await self._runner.run(code, occasion, setup))
             return runs[-1].answer, runs[-1].seconds
 
-        verdict = await reach_verdict(hooks, call.hooked, run)
+        verdict = await reach_verdict(hooks, call.target, run)
         return await self._commit.submit(Decided(attempt, verdict, runs))
 
     async def _store(self, decided: list[Decided]) -> list[Verdict]:

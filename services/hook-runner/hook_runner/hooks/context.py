@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from floorline_contracts.base import JsonObject
-from floorline_contracts.hooks import Hooked
+from floorline_contracts.hooks import HookTarget
 
 
 @dataclass(frozen=True)
@@ -11,23 +11,23 @@ class Occasion:
     """A write or a move at the moment that a hook runs on it."""
 
     company_id: str
-    hooked: Hooked
+    target: HookTarget
     result: JsonObject | None = None  # what Plex answered. Without it, this is a before hook
     correlation_id: str | None = None
     tester: str | None = None  # who pressed Test
 
     def context(self) -> JsonObject:
-        hooked, after = self.hooked, self.result is not None
+        target, after = self.target, self.result is not None
         return {
-            "event": f"{'after' if after else 'before'}.{hooked.transaction}",
-            "transaction": hooked.transaction,
+            "event": f"{'after' if after else 'before'}.{target.transaction}",
+            "transaction": target.transaction,
             "companyId": self.company_id,
-            "siteId": hooked.site_id or "",
-            "ref": hooked.ref,
-            "request": hooked.request if hooked.changeable else {},
-            "details": hooked.details,
+            "siteId": target.site_id or "",
+            "ref": target.ref,
+            "request": target.request if target.changeable else {},
+            "details": target.details,
             **({"result": self.result} if after else {}),
-            "user": self.tester or hooked.user,
-            "surface": "setup_test" if self.tester else hooked.surface,
+            "user": self.tester or target.user,
+            "surface": "setup_test" if self.tester else target.surface,
             "test": self.tester is not None,
         }

@@ -3,24 +3,24 @@
 from collections.abc import Awaitable, Callable
 
 from floorline_contracts.base import JsonObject
-from floorline_contracts.hooks import SHARED_LIMIT_SEC, Hooked, Verdict
+from floorline_contracts.hooks import SHARED_LIMIT_SEC, HookTarget, Verdict
 from hook_runner.hooks.answers import Answer, failed, is_same
 from hook_runner.hooks.models import Hook
 
 #: Runs a hook within a number of seconds, and gives its answer and the seconds that it took.
-RunHook = Callable[[Hook, Hooked, float], Awaitable[tuple[Answer, float]]]
+RunHook = Callable[[Hook, HookTarget, float], Awaitable[tuple[Answer, float]]]
 
 _SHARED = f"the before hooks of one write share {SHARED_LIMIT_SEC} s"
 
 
-async def reach_verdict(hooks: list[Hook], hooked: Hooked, run: RunHook) -> Verdict:
+async def reach_verdict(hooks: list[Hook], target: HookTarget, run: RunHook) -> Verdict:
     patch: JsonObject = {}
     failures: list[str] = []
     left = float(SHARED_LIMIT_SEC)
     for hook in hooks:
         answer, seconds = failed("it had no time left"), 0.0
         if left > 0:
-            patched = hooked.model_copy(update={"request": hooked.request | patch})
+            patched = target.model_copy(update={"request": target.request | patch})
             answer, seconds = await run(hook, patched, min(hook.time_limit_sec, left))
         was_cut_short = seconds >= left and left < hook.time_limit_sec
         left -= seconds
@@ -34,7 +34,7 @@ async def reach_verdict(hooks: list[Hook], hooked: Hooked, run: RunHook) -> Verd
                 )
             failures.append(f"Hook {hook.number} failed ({why}); it is advisory")
         patch |= answer.patch or {}
-    patch = {name: value for name, value in patch.items() if not is_same(value, hooked.request[name])}
+    patch = {name: value for name, value in patch.items() if not is_same(value, target.request[name])}
     changes = [f"A hook changed {', '.join(patch)}."] if patch else []
     return Verdict(patch=patch, notes=changes + [f"{failure}, so this went ahead." for failure in failures])
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from prometheus_client import Counter
 
-from floorline_contracts.rows import NewRow
+from floorline_contracts.escalations import NewEscalation
+from floorline_contracts.keys import AlertKey
 from floorline_runtime.db.database import Tx
 from floorline_runtime.db.leases import fence
 from floorline_runtime.identity.caller import ADMIN
@@ -50,7 +51,8 @@ def after_attempt(email: Email, outcome: Handed | NoServer) -> Next:
 class MailSender:
     def __init__(self, runtime: Runtime, server: MailServer, first_wait_sec: float) -> None:
         self._db = runtime.db
-        self._episodes = runtime.episodes
+        self._alerts = runtime.alerts
+        self._alerts.treat_as_ongoing(_STUCK)
         self._server = server
         self._first_wait_sec = first_wait_sec
         self._attempts = Counter(
@@ -66,9 +68,9 @@ class MailSender:
         """Closes the rows whose mail has been sent or removed."""
         exists = "SELECT true FROM emails WHERE company_id = $1 AND state = {} LIMIT 1"
         if not await tx.value(exists.format("'queued' AND attempts > 0"), company_id):
-            await self._episodes.close(tx, company_id, _STUCK, "No mail is held up any more.")
+            await self._alerts.close(tx, company_id, AlertKey(_STUCK), "No mail is held up any more.")
         for address in addresses:
-            await self._episodes.close(tx, company_id, _refused(address), "The mail was sent or removed.")
+            await self._alerts.close(tx, company_id, _refused(address), "The mail was sent or removed.")
 
     async def _work(self, lane: Lane) -> None:
         due = f"SELECT * FROM emails WHERE company_id = $1 AND {_IS_DUE} ORDER BY next_attempt_at LIMIT 1"
@@ -109,7 +111,7 @@ class MailSender:
                 await self._raise_row(tx, company_id, _refused(address), "mail-refused", advice, email)
         elif then.state == "queued" and await self._is_stuck(tx, company_id):
             advice = f"Mail from scripts is not going out, and stays queued. {then.result}"
-            await self._raise_row(tx, company_id, _STUCK, _STUCK, advice, email)
+            await self._raise_row(tx, company_id, AlertKey(_STUCK), _STUCK, advice, email)
         delivered = [address for address in email.undelivered if address not in then.undelivered]
         await self.close_rows(tx, company_id, delivered)
 
@@ -124,11 +126,11 @@ class MailSender:
         return bool(attempts >= STUCK_AFTER_ATTEMPTS)
 
     async def _raise_row(
-        self, tx: Tx, company_id: str, cause: str, kind: str, advice: str, email: Email
+        self, tx: Tx, company_id: str, cause: AlertKey, kind: str, advice: str, email: Email
     ) -> None:
-        row = NewRow(role=ADMIN, type=kind, description=advice[:4000], metadata={"emailId": email.id})
-        await self._episodes.open(tx, company_id, cause, row, correlation_id=email.correlation_id)
+        row = NewEscalation(role=ADMIN, type=kind, description=advice[:4000], metadata={"emailId": email.id})
+        await self._alerts.open(tx, company_id, cause, row, correlation_id=email.correlation_id)
 
 
-def _refused(address: str) -> str:
-    return f"mail-refused/{address}"
+def _refused(address: str) -> AlertKey:
+    return AlertKey("mail-refused", address)

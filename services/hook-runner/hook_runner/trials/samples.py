@@ -1,7 +1,7 @@
 """Made-up writes and moves, for a company that has none yet."""
 
 from floorline_contracts.base import JsonObject
-from floorline_contracts.hooks import Hooked, Transaction
+from floorline_contracts.hooks import HookTarget, Transaction
 
 _WRITES: dict[Transaction, JsonObject] = {
     "shop_floor.status": {"description": "Sample status"},
@@ -10,11 +10,11 @@ _WRITES: dict[Transaction, JsonObject] = {
 }
 
 
-def sample(transaction: Transaction) -> Hooked:
+def sample(transaction: Transaction) -> HookTarget:
     kind = transaction.removeprefix("shop_floor.")
     is_write, is_build = transaction in _WRITES, kind == "master_unit_build"
     details = _write_details(kind) if is_write else _move_details(is_build)
-    return Hooked(
+    return HookTarget(
         transaction=transaction,
         ref="write:sample" if is_write else "plex_move:sample",
         attempt=1,

@@ -36,9 +36,9 @@ class Trying:
 
     async def test(self, by: Caller, code: Code, when: When, transaction: Transaction) -> HookTest:
         history = await self._history(by, transaction, 1)
-        past = history[0] if history else PastAttempt(hooked=sample(transaction), result=None)
+        past = history[0] if history else PastAttempt(target=sample(transaction), result=None)
         result = (past.result or sample_result(transaction)) if when == "after" else None
-        occasion = Occasion(by.company_id, past.hooked, result, tester=by.name)
+        occasion = Occasion(by.company_id, past.target, result, tester=by.name)
         run = await self._runner.run(code, occasion, await self._setups.current(by.company_id))
         async with self._db.transaction() as tx:
             await self._journal.add(tx, [run])
@@ -48,7 +48,7 @@ class Trying:
     async def trial(self, by: Caller, code: Code, when: When, transaction: Transaction, last: int) -> Trial:
         history = await self._history(by, transaction, last)
         occasions = [
-            Occasion(by.company_id, past.hooked, past.result if when == "after" else None)
+            Occasion(by.company_id, past.target, past.result if when == "after" else None)
             for past in history
             if when == "before" or past.result is not None
         ]
@@ -59,7 +59,7 @@ class Trying:
         async def take_turns() -> None:
             for place, occasion in waiting:
                 run = await self._runner.run(code, occasion, setup, trial=True)
-                done[place] = _in_brief(run, occasion.hooked.request)
+                done[place] = _in_brief(run, occasion.target.request)
 
         tasks = [asyncio.create_task(take_turns()) for _ in range(_RUNS_AT_ONCE)]
         try:

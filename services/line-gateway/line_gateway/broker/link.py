@@ -18,7 +18,7 @@ from floorline_runtime.lanes import Lane
 from floorline_runtime.logs import log
 from floorline_runtime.problems import Unavailable
 from floorline_runtime.runtime import Runtime
-from floorline_runtime.workers import RETRY_SEC, Wakeup, report
+from floorline_runtime.workers import RETRY_SEC, Wakeup, log_failure
 from line_gateway.broker import logins
 from line_gateway.broker.client import Client, new_client, session_of
 from line_gateway.floor import Send
@@ -123,7 +123,7 @@ class Link:
                         "waiting", duty=f"broker of {self._lane.key}", cause=str(errors.exceptions[0])
                     )
             except* Exception as errors:
-                report(f"broker of {self._lane.key}", errors)
+                log_failure(f"broker of {self._lane.key}", errors)
             self._client, self.caught_up, self._failed = None, False, True
             self._wakeup.set()
             await asyncio.sleep(RETRY_SEC)
@@ -176,7 +176,7 @@ class Link:
             try:
                 await logins.install(runtime.db, runtime.vault, self._lane.key, control, every=every)
             except Exception as error:
-                report(f"logins of {self._lane.key}", error)
+                log_failure(f"logins of {self._lane.key}", error)
                 await asyncio.sleep(RETRY_SEC)
             else:
                 every, self.logins_installed = False, not self._logins_changed.is_set()

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from floorline_runtime.alerts import Alerts
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Tx
 from floorline_runtime.db.leases import Lease, LeaseLost, still_held
-from floorline_runtime.episodes import Episodes
 from line_gateway.floor import Floor, Outcome
 from line_gateway.machines import store as machines
 from line_gateway.routes import store as routes
@@ -20,7 +20,7 @@ class Turn:
     inputs: list[int]  # those that it used up
 
 
-async def commit(events: Events, episodes: Episodes, tx: Tx, turns: list[Turn]) -> list[LeaseLost | None]:
+async def commit(events: Events, alerts: Alerts, tx: Tx, turns: list[Turn]) -> list[LeaseLost | None]:
     held = await still_held(tx, [turn.lease for turn in turns])
     standing = [turn for turn in turns if turn.lease in held]
     if used := [input_id for turn in standing for input_id in turn.inputs]:
@@ -31,9 +31,9 @@ async def commit(events: Events, episodes: Episodes, tx: Tx, turns: list[Turn]) 
     await routes.save(tx, [(t.line, route) for t in standing for route in t.outcome.routes.values()])
     await events.add(tx, *(event for turn in standing for event in turn.outcome.events))
     for turn in standing:
-        for cause, by, row, correlation_id in turn.outcome.episodes:
+        for cause, by, row, correlation_id in turn.outcome.alerts:
             if row:
-                await episodes.open(tx, turn.floor.company_id, cause, row, correlation_id=correlation_id)
+                await alerts.open(tx, turn.floor.company_id, cause, row, correlation_id=correlation_id)
             else:
-                await episodes.close(tx, turn.floor.company_id, cause, "The cause is gone.", by=by)
+                await alerts.close(tx, turn.floor.company_id, cause, "The cause is gone.", by=by)
     return [None if turn.lease in held else LeaseLost(turn.lease.name) for turn in turns]

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from floorline_contracts.base import JsonObject
-from floorline_contracts.rows import RowStatus
+from floorline_contracts.escalations import EscalationStatus
 
 
 class Tagged(Struct, tag_field="kind", tag=True):
@@ -36,7 +36,7 @@ class RowMoved(Tagged):
 class RowEnded(Tagged):
     key: str
     type: str
-    status: RowStatus
+    status: EscalationStatus
     by: str | None
     resolution: JsonObject
     units: list[str]  # as the row read when it ended

@@ -3,11 +3,18 @@
 from collections.abc import Sequence
 
 from floorline_contracts.base import JsonObject
-from floorline_contracts.rows import SYSTEM, ResolveRow, Row, RowCreated, RowEvent, RowReassigned
+from floorline_contracts.escalations import (
+    SYSTEM,
+    AlertEnded,
+    Escalation,
+    EscalationCreated,
+    EscalationEvent,
+    EscalationReassigned,
+    ResolveEscalation,
+)
 from floorline_contracts.writes import WriteEvent
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Tx
-from floorline_runtime.episodes import Episodes
 from line_gateway.leader import inputs
 from line_gateway.leader.mailbox import Mailbox
 from line_gateway.lines.models import line_key
@@ -18,16 +25,15 @@ from line_gateway.routes.state import route_id_in
 
 #: The types of row that a user's workflow can give a machine.
 _WORK = ("handoff", "machine-command")
-_EPISODES = ("machine-offline", "machine-quiet", "line-alarm", "scrap-not-booked")
 
 Addressed = tuple[str, inputs.Input]
 
 
-def is_users_work(row: Row) -> bool:
+def is_users_work(row: Escalation) -> bool:
     return row.type in _WORK and row.parked_by != SYSTEM
 
 
-def _line_of(company_id: str, row: Row) -> str:
+def _line_of(company_id: str, row: Escalation) -> str:
     return line_key(company_id, row.metadata.get("siteId"), row.metadata.get("lineId"))
 
 
@@ -39,49 +45,46 @@ def _unit_ids(metadata: JsonObject) -> list[str]:
     return [name for name in named if isinstance(name, str)]
 
 
-def _ending(row: Row) -> inputs.RowEnded:
+def _ending(row: Escalation) -> inputs.RowEnded:
     return inputs.RowEnded(
         row.key, row.type, row.status, row.resolved_by, row.resolution or {}, _unit_ids(row.metadata)
     )
 
 
 class Intake:
-    def __init__(self, lines: Lines, mailbox: Mailbox, events: Events, episodes: Episodes) -> None:
+    def __init__(self, lines: Lines, mailbox: Mailbox, events: Events) -> None:
         self._lines = lines
         self._mailbox = mailbox
         self._events = events
-        self._episodes = episodes
 
-    async def on_rows(self, tx: Tx, events: list[RowEvent]) -> None:
+    async def on_rows(self, tx: Tx, events: list[EscalationEvent]) -> None:
         work = [event for event in events if is_users_work(event.data)]
         # Endings first, so that a row which was cancelled while we were behind is never taken on.
         await _first_seen(tx, [event.data for event in work if event.data.status != "pending"])
-        offered = [event for event in work if isinstance(event, RowCreated | RowReassigned)]
+        offered = [event for event in work if isinstance(event, EscalationCreated | EscalationReassigned)]
         addressed: list[Addressed] = []
         for company_id in {event.company_id for event in offered}:
             rows = [event.data for event in offered if event.company_id == company_id]
             addressed += await self._take_on(tx, company_id, rows)
         for event in events:
-            if given := await self._input_for(tx, event):
+            if given := self._input_for(event):
                 addressed.append((_line_of(event.company_id, event.data), given))
         await self._mailbox.leave(tx, *addressed)
 
-    async def _input_for(self, tx: Tx, event: RowEvent) -> inputs.Input | None:
+    def _input_for(self, event: EscalationEvent) -> inputs.Input | None:
         row, ended = event.data, event.data.status != "pending"
         if is_users_work(row) or (row.parked_by == SYSTEM and route_id_in(row.key)):
-            if isinstance(event, RowReassigned):
+            if isinstance(event, EscalationReassigned):
                 return inputs.RowMoved(row.key, row.role)
             return _ending(row) if ended else None
-        if ended and row.parked_by == SYSTEM and row.type in _EPISODES:
-            cause = await self._episodes.forget(tx, event.company_id, row.key)
-            if cause and cause.startswith("machine/"):
-                _, _, _, machine_id, trouble = cause.split("/", 4)
-                return inputs.TroubleEnded(
-                    machine_id, trouble, row.resolved_by if row.status == "resolved" else None
-                )
         return None
 
-    async def on_read_back(self, tx: Tx, company_id: str, rows: list[Row]) -> None:
+    async def on_machine_alert_ended(self, tx: Tx, subject: str, ending: AlertEnded) -> None:
+        site_id, line_id, machine_id, trouble = subject.split("/", 3)
+        ended = inputs.TroubleEnded(machine_id, trouble, ending.resolved_by)
+        await self._mailbox.leave(tx, (line_key(ending.company_id, site_id, line_id), ended))
+
+    async def on_read_back(self, tx: Tx, company_id: str, rows: list[Escalation]) -> None:
         """Finds the rows that were parked before their line was declared."""
         await self._mailbox.leave(tx, *await self._take_on(tx, company_id, list(filter(is_users_work, rows))))
 
@@ -100,7 +103,7 @@ class Intake:
             ),
         )
 
-    async def _take_on(self, tx: Tx, company_id: str, rows: Sequence[Row]) -> list[Addressed]:
+    async def _take_on(self, tx: Tx, company_id: str, rows: Sequence[Escalation]) -> list[Addressed]:
         lines = {line.id: line.file for line in await self._lines.of_company(tx, company_id)}
         machine_roles = {spec.role for file in lines.values() for spec in file.machines}
         for row in rows:
@@ -108,7 +111,7 @@ class Intake:
                 reason = (
                     "metadata: siteId and lineId must name a declared line, so that its machine can be found."
                 )
-                answer = ResolveRow(
+                answer = ResolveEscalation(
                     company_id=company_id,
                     correlation_id=row.correlation_id,
                     key=row.key,
@@ -119,7 +122,7 @@ class Intake:
         return [(_line_of(company_id, row), inputs.RowParked(row.model_dump())) for row in new]
 
 
-async def _first_seen(tx: Tx, rows: list[Row]) -> list[Row]:
+async def _first_seen(tx: Tx, rows: list[Escalation]) -> list[Escalation]:
     if not rows:
         return []
     new = set(

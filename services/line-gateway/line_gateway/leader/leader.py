@@ -14,13 +14,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from floorline_contracts.base import now
-from floorline_contracts.rows import ReadOpenRows
+from floorline_contracts.escalations import ReadOpenEscalations
+from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.db.leases import fence
-from floorline_runtime.db.shared_commit import SharedCommit
 from floorline_runtime.lanes import Lane
 from floorline_runtime.logs import log
 from floorline_runtime.runtime import Runtime
-from floorline_runtime.workers import RETRY_SEC, Wakeup, report
+from floorline_runtime.workers import RETRY_SEC, Wakeup, log_failure
 from line_gateway import rules
 from line_gateway.broker.link import Broker, Delivery, Link
 from line_gateway.floor import Floor, Outcome, Patience, ReadBack
@@ -48,7 +48,7 @@ class Equipment:
     broker: Broker
     lines: Lines
     intake: Intake
-    commits: SharedCommit[Turn, None]
+    commits: GroupCommit[Turn, None]
     patience: Patience
     metrics: Metrics
 
@@ -144,19 +144,19 @@ class Leader:
             self._wakeup.set()
 
     async def _read_rows_back(self) -> None:
-        call = ReadOpenRows(company_id=self._company_id, site_id=self._site_id, line_id=self._line_id)
+        call = ReadOpenEscalations(company_id=self._company_id, site_id=self._site_id, line_id=self._line_id)
         keys = set[str]()
         while self._read_back is None:
             try:
                 page = await self._with.runtime.calls.ask("escalations-api", call, timeout=_READ_BACK_SEC)
                 async with self._db.transaction() as tx:
-                    await self._with.intake.on_read_back(tx, self._company_id, page.users_rows)
+                    await self._with.intake.on_read_back(tx, self._company_id, page.user_created)
                 keys.update(page.keys)
                 call.cursor = page.next_cursor
                 if not page.next_cursor:
                     self._read_back = ReadBack(frozenset(keys), now())
             except Exception as error:
-                report(f"reading back the rows of {self._line}", error)
+                log_failure(f"reading back the rows of {self._line}", error)
                 await asyncio.sleep(RETRY_SEC)
         self._wakeup.set()
 

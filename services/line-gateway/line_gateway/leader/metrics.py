@@ -2,8 +2,8 @@ from collections import Counter as Tally
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
+from floorline_contracts.escalations import CreateEscalation
 from floorline_contracts.lines import RouteEvent
-from floorline_contracts.rows import ParkRow
 from floorline_runtime.logs import log
 from line_gateway.floor import Outcome
 
@@ -32,8 +32,11 @@ class Metrics:
             if isinstance(event, RouteEvent):
                 self._routes.labels(event.data.status).inc()
                 log.info(event.type, line=line, key=event.data.key, correlationId=event.correlation_id)
-            elif isinstance(event, ParkRow) and event.row.type == "handoff-error":
-                self._stops.labels(event.row.subtype).inc()
+            elif isinstance(event, CreateEscalation) and event.escalation.type == "handoff-error":
+                self._stops.labels(event.escalation.subtype).inc()
                 log.info(
-                    "units stopped", line=line, cause=event.row.subtype, correlationId=event.correlation_id
+                    "units stopped",
+                    line=line,
+                    cause=event.escalation.subtype,
+                    correlationId=event.correlation_id,
                 )

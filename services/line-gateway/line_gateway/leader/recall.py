@@ -1,7 +1,7 @@
 """Brings onto the floor what the rules are about to need from Postgres. Mostly that is nothing."""
 
 from floorline_contracts import mqtt
-from floorline_contracts.rows import SYSTEM
+from floorline_contracts.escalations import SYSTEM
 from floorline_runtime.db.database import Queries
 from line_gateway.floor import Floor
 from line_gateway.leader import inputs

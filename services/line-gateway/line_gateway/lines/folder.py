@@ -6,10 +6,11 @@ A file at the top belongs to the installation's only company. With several, each
 import asyncio
 from pathlib import Path
 
+from floorline_contracts.escalations import SYSTEM, NewEscalation
+from floorline_contracts.keys import AlertKey
 from floorline_contracts.line_file import MAX_FILE_BYTES, BadLineFile, parse_line_file
-from floorline_contracts.rows import SYSTEM, NewRow
+from floorline_runtime.alerts import Alerts
 from floorline_runtime.db.database import Database, Tx
-from floorline_runtime.episodes import Episodes
 from floorline_runtime.identity.caller import ADMIN, Caller
 from floorline_runtime.logs import log
 from line_gateway.lines.models import line_key
@@ -23,11 +24,11 @@ File = tuple[str, Path]  # a company's id, and a path
 
 
 class LineFolder:
-    def __init__(self, folder: Path, db: Database, lines: Lines, episodes: Episodes) -> None:
+    def __init__(self, folder: Path, db: Database, lines: Lines, alerts: Alerts) -> None:
         self._folder = folder
         self._db = db
         self._lines = lines
-        self._episodes = episodes
+        self._alerts = alerts
         self._applied: dict[File, bytes | str] = {}
         self._homeless: set[Path] = set()
 
@@ -37,16 +38,16 @@ class LineFolder:
             return
         declared_in: dict[str, Path] = {}
         for company_id, path in sorted(found.keys() | self._applied.keys()):
-            content, cause = found.get((company_id, path)), f"line-file/{path}"
+            content, cause = found.get((company_id, path)), AlertKey("line-file", str(path))
             async with self._db.transaction() as tx:
                 mistake = content if isinstance(content, str) else None
                 if isinstance(content, bytes):
                     mistake = await self._declare(tx, company_id, path, content, declared_in)
                 if not mistake or content != self._applied.get((company_id, path), content):
-                    await self._episodes.close(tx, company_id, cause, "The file has changed.")
+                    await self._alerts.close(tx, company_id, cause, "The file has changed.")
                 if mistake:
                     log.error("line file refused", file=str(path), cause=mistake)
-                    await self._episodes.open(tx, company_id, cause, _refused(path, mistake))
+                    await self._alerts.open(tx, company_id, cause, _refused(path, mistake))
         self._applied = found
 
     async def _declare(
@@ -90,6 +91,8 @@ class LineFolder:
         return contents
 
 
-def _refused(path: Path, mistake: str) -> NewRow:
+def _refused(path: Path, mistake: str) -> NewEscalation:
     text = f"The line file {path} was not applied, so its line runs as before. {mistake}"
-    return NewRow(role=ADMIN, type="line-file-refused", description=text[:4000], metadata={"file": str(path)})
+    return NewEscalation(
+        role=ADMIN, type="line-file-refused", description=text[:4000], metadata={"file": str(path)}
+    )

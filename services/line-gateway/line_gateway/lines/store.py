@@ -1,6 +1,6 @@
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.line_file import LineFile
-from floorline_contracts.lines import Bot, LineDeclared
+from floorline_contracts.lines import BotAccount, LineDeclared
 from floorline_runtime import audit
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Queries, Record, Tx
@@ -81,7 +81,7 @@ class Lines:
     async def _announce(
         self, tx: Tx, by: Caller, file: LineFile, action: str, changes: dict[str, object] | None
     ) -> None:
-        bots = [Bot(machine_id=spec.machine_id, role=spec.role) for spec in file.machines]
+        bots = [BotAccount(machine_id=spec.machine_id, role=spec.role) for spec in file.machines]
         await self._events.add(
             tx,
             LineDeclared(company_id=by.company_id, site_id=file.site_id, line_id=file.line_id, machines=bots),

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject, Model, Name, explain, new_id
+from floorline_contracts.escalations import Escalation, ResolveEscalation
 from floorline_contracts.exact_json import dumps
-from floorline_contracts.rows import ResolveRow, Row
 from line_gateway.floor import Floor, Job, Send
 from line_gateway.machines.state import Machine, Pending, Request
 from line_gateway.routes import moves, reports
@@ -159,10 +159,10 @@ def _deadline(floor: Floor, request: Request) -> datetime:
 def _resolve(
     floor: Floor, machine: Machine, row: str, correlation_id: str | None, answer: JsonObject
 ) -> None:
-    floor.emit(ResolveRow, correlation_id, key=row, by=machine.id, resolution=answer)
+    floor.emit(ResolveEscalation, correlation_id, key=row, by=machine.id, resolution=answer)
 
 
-def take(floor: Floor, row: Row) -> None:
+def take(floor: Floor, row: Escalation) -> None:
     """Raises `Unfit`."""
     try:
         asked = CommandRow.model_validate(row.metadata)

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from floorline_contracts import mqtt
 from floorline_contracts.base import duration
+from floorline_contracts.escalations import AmendEscalation
 from floorline_contracts.line_file import MachineSpec
-from floorline_contracts.rows import AmendRow
 from line_gateway.floor import Floor, Job
 from line_gateway.machines import commands, troubles
 from line_gateway.machines.state import Machine
@@ -45,7 +45,7 @@ def _give_places(floor: Floor, machine: Machine, spec: MachineSpec) -> None:
         if row := floor.out.parked.get(hop.row):
             row.timeout = floor.line.hop_timeout
         elif not route.custom:
-            floor.emit(AmendRow, route.correlation_id, key=hop.row, timeout=floor.line.hop_timeout)
+            floor.emit(AmendEscalation, route.correlation_id, key=hop.row, timeout=floor.line.hop_timeout)
     if queue and not machine.queue_stalled_since:
         machine.queue_stalled_since = floor.now
 

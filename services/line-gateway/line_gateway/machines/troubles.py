@@ -1,7 +1,7 @@
 """Rows about a machine: one for each cause however often it flaps, closed once the cause has stayed away."""
 
 from floorline_contracts.base import JsonObject
-from floorline_contracts.rows import NewRow
+from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.writes import Write
 from line_gateway.floor import Episode, Floor
 from line_gateway.machines.state import Machine
@@ -35,7 +35,7 @@ def begin(
     """
     if trouble not in machine.troubles or (anew and machine.troubles[trouble] is None):
         kind, subtype, priority = _ROWS.get(trouble, ("line-alarm", facts.get("level"), 1))
-        row = NewRow(
+        row = NewEscalation(
             role=floor.line.roles.operator,
             type=kind,
             subtype=subtype,
@@ -44,7 +44,7 @@ def begin(
             metadata={**floor.place, "machineId": machine.id, **facts},
             form_schema=NOTE_FORM,
         )
-        floor.out.episodes.append(Episode(floor.cause(machine.id, trouble), machine.id, row))
+        floor.out.alerts.append(Episode(floor.cause(machine.id, trouble), machine.id, row))
     machine.troubles[trouble] = None
     floor.out.machines.add(machine.id)
 
@@ -67,7 +67,7 @@ def close_recovered(floor: Floor, machine: Machine) -> None:
             del machine.troubles[trouble]
             floor.out.machines.add(machine.id)
             if closes_at or trouble not in _OUTLAST_THE_MACHINE:
-                floor.out.episodes.append(Episode(floor.cause(machine.id, trouble), machine.id))
+                floor.out.alerts.append(Episode(floor.cause(machine.id, trouble), machine.id))
 
 
 def on_row_ended(floor: Floor, machine: Machine, trouble: str, resolved_by: str | None) -> None:

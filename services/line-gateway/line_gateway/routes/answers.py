@@ -5,10 +5,10 @@ from typing import get_args
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from floorline_contracts.base import JsonObject, Model, Name, explain
+from floorline_contracts.escalations import SYSTEM, AmendEscalation, CancelEscalation, CreateEscalation
 from floorline_contracts.floor import LoadingFinalized
 from floorline_contracts.lines import RouteCancelled, TraceEntry
 from floorline_contracts.mqtt import DECISIONS, ErrorCode
-from floorline_contracts.rows import SYSTEM, AmendRow, CancelRow, ParkRow
 from line_gateway.floor import Floor
 from line_gateway.leader.inputs import RowEnded
 from line_gateway.routes import bookings, moves, news, progress, reports, wording
@@ -114,7 +114,7 @@ def _hand_over(floor: Floor, route: Route, hop: Hop, by_hand_of: str | None) -> 
     if not route.custom:
         row = wording.handoff(floor, route, heir)
         floor.emit(
-            AmendRow,
+            AmendEscalation,
             route.correlation_id,
             key=heir.row,
             description=row.description,
@@ -137,7 +137,7 @@ def _on_decision(floor: Floor, route: Route, row: RowEnded) -> None:
         )
         station = route.units[gone[0]].station or route.stations[0]
         notice = wording.alarm(floor, route, gone, station, "late-decision", text)
-        floor.emit(ParkRow, route.correlation_id, row=notice)
+        floor.emit(CreateEscalation, route.correlation_id, escalation=notice)
     if not stop:
         return
     if decision in DECISIONS[stop.code]:
@@ -173,7 +173,11 @@ def _carry_out(floor: Floor, route: Route, stop: Stop, decision: str, note: str 
 def _take_off(floor: Floor, route: Route, unit_ids: list[str], reason: str) -> None:
     step = min(map(route.first_step_not_done, unit_ids))
     moves.end(floor, route, unit_ids, "manual", reason)
-    floor.emit(ParkRow, route.correlation_id, row=wording.off_route(floor, route, unit_ids, step, reason))
+    floor.emit(
+        CreateEscalation,
+        route.correlation_id,
+        escalation=wording.off_route(floor, route, unit_ids, step, reason),
+    )
 
 
 def _on_container(floor: Floor, route: Route, row: RowEnded) -> None:
@@ -185,7 +189,7 @@ def _on_container(floor: Floor, route: Route, row: RowEnded) -> None:
             unit.container = _CONTAINER.validate_python(row.resolution["container"])
         except ValidationError:
             again = wording.no_container(floor, route, unit_id, unit.scrap["machineId"])
-            floor.emit(ParkRow, route.correlation_id, row=again)
+            floor.emit(CreateEscalation, route.correlation_id, escalation=again)
         else:
             bookings.submit_scrap(floor, route, unit_id)
             floor.out.routes[route.id] = route
@@ -203,7 +207,7 @@ def cancel(floor: Floor, route: Route) -> None:
     for hop in route.hops:
         if hop.open:
             hop.open = False
-            floor.emit(CancelRow, route.correlation_id, key=hop.row, reason="The route was cancelled.")
+            floor.emit(CancelEscalation, route.correlation_id, key=hop.row, reason="The route was cancelled.")
     for unit_ids in by_step.values():
         _take_off(floor, route, unit_ids, "route-cancelled")
     news.of_route(floor, route, RouteCancelled)

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple, Self
 
-from floorline_contracts.rows import SYSTEM, ParkRow
+from floorline_contracts.escalations import SYSTEM, CreateEscalation
+from floorline_contracts.keys import AlertKey
 from floorline_contracts.writes import SubmitWrite, Write
 from line_gateway.floor import Episode, Floor
 from line_gateway.machines import troubles
@@ -64,7 +65,11 @@ def book_scrap(floor: Floor, route: Route, stop: Stop, unit_id: str, note: str |
         submit_scrap(floor, route, unit_id)
     else:
         unit.booking = {"writeId": None, "state": "not_sent", "result": "The unit has no container."}
-        floor.emit(ParkRow, route.correlation_id, row=wording.no_container(floor, route, unit_id, stop.at))
+        floor.emit(
+            CreateEscalation,
+            route.correlation_id,
+            escalation=wording.no_container(floor, route, unit_id, stop.at),
+        )
 
 
 def submit_scrap(floor: Floor, route: Route, unit_id: str) -> None:
@@ -94,6 +99,6 @@ def on_write(floor: Floor, key: WriteKey, write: Write) -> None:
         floor.out.routes[route.id] = route
         if write.state in UNSENT:
             row = wording.not_booked(floor, route, unit_id, key.machine_id, booking)
-            floor.out.episodes.append(Episode(f"scrap/{write.id}", SYSTEM, row, route.correlation_id))
+            floor.out.alerts.append(Episode(AlertKey("scrap", write.id), SYSTEM, row, route.correlation_id))
         elif write.state == "sent":
-            floor.out.episodes.append(Episode(f"scrap/{write.id}", SYSTEM))
+            floor.out.alerts.append(Episode(AlertKey("scrap", write.id), SYSTEM))

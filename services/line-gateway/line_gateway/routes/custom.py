@@ -8,8 +8,8 @@ from pydantic import Field, ValidationError
 
 from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject, Key, Model, Name, Quantity, explain, new_id
+from floorline_contracts.escalations import Escalation
 from floorline_contracts.line_file import LineFile, MachineSpec
-from floorline_contracts.rows import Row
 from line_gateway.floor import Floor
 from line_gateway.routes import moves, reports
 from line_gateway.routes.progress import advance
@@ -68,7 +68,7 @@ def refusal(row_type: str, reason: str) -> JsonObject:
     return {"status": "refused", "reason": reason}
 
 
-def take(floor: Floor, row: Row, earlier: Iterable[Earlier]) -> None:
+def take(floor: Floor, row: Escalation, earlier: Iterable[Earlier]) -> None:
     """Raises `Unfit`. A row for people is only watched, for its sender's reports and its answer's trace."""
     named = row.metadata.get("toMachine")
     for_a_machine = any(spec.role == row.role for spec in floor.line.machines) or (
@@ -87,7 +87,7 @@ def take(floor: Floor, row: Row, earlier: Iterable[Earlier]) -> None:
     advance(floor, route)
 
 
-def _route_of(floor: Floor, row: Row, handoff: Handoff, spec: MachineSpec | None) -> Route:
+def _route_of(floor: Floor, row: Escalation, handoff: Handoff, spec: MachineSpec | None) -> Route:
     units = {u.unit_id: Unit(carrier_id=u.carrier_id, quantity=u.quantity) for u in handoff.units}
     job_id, source = handoff.job_id or row.id, handoff.from_machine
     if spec and len(units) < len(handoff.units):

@@ -5,10 +5,16 @@ A unit is always in exactly one: due at a station, arrived at one, in a stop, or
 
 from collections.abc import Collection
 
+from floorline_contracts.escalations import (
+    AddEscalationItem,
+    AmendEscalation,
+    CancelEscalation,
+    CreateEscalation,
+    NewItem,
+)
 from floorline_contracts.floor import OperationAborted
 from floorline_contracts.lines import UnitStatus
 from floorline_contracts.mqtt import ErrorCode
-from floorline_contracts.rows import AddRowItem, AmendRow, CancelRow, NewItem, ParkRow
 from line_gateway.floor import Floor, Job
 from line_gateway.routes import news, wording
 from line_gateway.routes.state import Hop, Part, Route, Stop
@@ -28,7 +34,7 @@ def open_hop(
 ) -> None:
     hop = new_hop(floor, route, unit_ids, step, sender, attempt, by_hand_of)
     join(floor, route, hop)
-    floor.emit(ParkRow, route.correlation_id, row=wording.handoff(floor, route, hop))
+    floor.emit(CreateEscalation, route.correlation_id, escalation=wording.handoff(floor, route, hop))
     for unit_id in unit_ids:
         if sender and sender.parts[unit_id].trace:
             record_release(floor, route, sender, unit_id, hop.row)
@@ -79,7 +85,9 @@ def record_release(floor: Floor, route: Route, sender: Hop, unit_id: str, row: s
     # On the row that brought the unit, the release by the station before has the plain key.
     key = f"finish/{sender.job_id}/{unit_id}" if row == sender.row else f"release/{unit_id}"
     item = NewItem(key=key, payload=part.trace, metadata={"trace": [part.trace], "lots": lots})
-    floor.emit(AddRowItem, route.correlation_id, key=row, by=sender.worked_by or sender.station, item=item)
+    floor.emit(
+        AddEscalationItem, route.correlation_id, key=row, by=sender.worked_by or sender.station, item=item
+    )
 
 
 def arrive(floor: Floor, route: Route, hop: Hop, unit_id: str, by: str) -> None:
@@ -93,7 +101,7 @@ def arrive(floor: Floor, route: Route, hop: Hop, unit_id: str, by: str) -> None:
     elif spec and spec.carrier == "release":
         unit.carrier_id = None
     item = NewItem(key=f"arrival/{unit_id}", payload=arrival)
-    floor.emit(AddRowItem, route.correlation_id, key=hop.row, by=by, item=item)
+    floor.emit(AddEscalationItem, route.correlation_id, key=hop.row, by=by, item=item)
 
 
 def fail(
@@ -185,7 +193,7 @@ def leave_stops(floor: Floor, route: Route, unit_ids: Collection[str], reason: s
         if stop.asks and stop.units:
             _amend(floor, route, key, stop.units, wording.describe_stop(stop))
         elif stop.asks:
-            floor.emit(CancelRow, route.correlation_id, key=key, reason=reason)
+            floor.emit(CancelEscalation, route.correlation_id, key=key, reason=reason)
 
 
 def leave_hops(
@@ -219,7 +227,7 @@ def abort(floor: Floor, route: Route, hop: Hop, unit_id: str, reason: str) -> No
 
 def _amend(floor: Floor, route: Route, key: str, unit_ids: list[str], description: str | None) -> None:
     metadata = {"units": wording.units_facet(route, unit_ids)}
-    floor.emit(AmendRow, route.correlation_id, key=key, description=description, metadata=metadata)
+    floor.emit(AmendEscalation, route.correlation_id, key=key, description=description, metadata=metadata)
 
 
 def end_job(floor: Floor, route: Route, hop: Hop) -> None:

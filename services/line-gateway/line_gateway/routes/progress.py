@@ -3,8 +3,8 @@
 from datetime import timedelta
 
 from floorline_contracts.base import JsonObject, duration
+from floorline_contracts.escalations import SYSTEM, CreateEscalation, ResolveEscalation
 from floorline_contracts.lines import RouteFinished, RouteStarted
-from floorline_contracts.rows import SYSTEM, ParkRow, ResolveRow
 from line_gateway.floor import Floor
 from line_gateway.routes import moves, news, wording
 from line_gateway.routes.state import Hop, Route, Stop
@@ -37,7 +37,7 @@ def advance(floor: Floor, route: Route) -> None:
 
 def ask(floor: Floor, route: Route, stop: Stop) -> None:
     stop.asks += 1
-    floor.emit(ParkRow, route.correlation_id, row=wording.decision(floor, route, stop))
+    floor.emit(CreateEscalation, route.correlation_id, escalation=wording.decision(floor, route, stop))
 
 
 def _is_gathering(floor: Floor, route: Route, stop: Stop) -> bool:
@@ -82,7 +82,11 @@ def _end_row(floor: Floor, route: Route, hop: Hop) -> None:
     )
     by = SYSTEM if hop.by_hand else hop.station
     floor.emit(
-        ResolveRow, route.correlation_id, key=hop.row, by=by, resolution=resolution | {"units": arrived}
+        ResolveEscalation,
+        route.correlation_id,
+        key=hop.row,
+        by=by,
+        resolution=resolution | {"units": arrived},
     )
 
 

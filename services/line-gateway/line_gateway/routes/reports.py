@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from floorline_contracts import floor as floor_events
 from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject
+from floorline_contracts.escalations import ClaimEscalation, CreateEscalation
 from floorline_contracts.lines import TraceEntry
-from floorline_contracts.rows import ClaimRow, ParkRow
 from line_gateway.floor import Floor, Job
 from line_gateway.machines import troubles
 from line_gateway.routes import bookings, moves, news, wording
@@ -64,7 +64,7 @@ def accepted(floor: Floor, route: Route, hop: Hop) -> None:
     floor.file(Job(route, hop))
     if hop.open:
         floor.emit(
-            ClaimRow,
+            ClaimEscalation,
             route.correlation_id,
             key=hop.row,
             by=hop.station,
@@ -129,7 +129,7 @@ def on_late_arrival(floor: Floor, route: Route, hop: Hop, unit_id: str, by: str,
             f" ({hop.parts[unit_id].fate}). Check where it is, and what was decided for it."
         )
         row = wording.alarm(floor, route, [unit_id], hop.station, "late-arrival", text)
-        floor.emit(ParkRow, route.correlation_id, row=row)
+        floor.emit(CreateEscalation, route.correlation_id, escalation=row)
 
 
 def _on_finished(floor: Floor, route: Route, hop: Hop, event: mqtt.Finished) -> None:
@@ -168,7 +168,7 @@ def _on_reject(floor: Floor, route: Route, hop: Hop, unit_id: str, reason: str |
     elif status == "manual" or (status == "done" and route.status == "cancelled"):
         text = f"{hop.station} finished {unit_id} as a reject after it had left its route. Find it."
         row = wording.alarm(floor, route, [unit_id], hop.station, "late-reject", text)
-        floor.emit(ParkRow, route.correlation_id, row=row)
+        floor.emit(CreateEscalation, route.correlation_id, escalation=row)
     elif status != "scrapped":
         moves.halt_after(floor, route, hop, [unit_id], "sender-rejected", reason)
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import get_args
 
 from floorline_contracts.base import JsonObject, new_id
+from floorline_contracts.escalations import Accumulate, NewEscalation
 from floorline_contracts.mqtt import DECISIONS, TransferError
-from floorline_contracts.rows import Accumulate, NewRow
 from line_gateway.floor import Floor
 from line_gateway.routes.state import Hop, Route, Stop
 
@@ -59,8 +59,8 @@ def describe_hop(route: Route, hop: Hop, unit_ids: Collection[str]) -> str:
     return f"{names(unit_ids)}: {sender.station if sender else 'start'} → {hop.station}{instead}"
 
 
-def handoff(floor: Floor, route: Route, hop: Hop) -> NewRow:
-    return NewRow(
+def handoff(floor: Floor, route: Route, hop: Hop) -> NewEscalation:
+    return NewEscalation(
         key=hop.row,
         role=hop.role,
         type="handoff",
@@ -112,10 +112,10 @@ def describe_stop(stop: Stop) -> str:
     return f"{names(stop.units)} stopped at {stop.at}: {stop.code}. Choose {', '.join(DECISIONS[stop.code])}."
 
 
-def decision(floor: Floor, route: Route, stop: Stop) -> NewRow:
+def decision(floor: Floor, route: Route, stop: Stop) -> NewEscalation:
     decisions = list(DECISIONS[stop.code])
     failed = None if stop.hop is None else route.hops[stop.hop]
-    return NewRow(
+    return NewEscalation(
         key=decision_key(route, stop),
         role=floor.line.roles.operator,
         type="handoff-error",
@@ -142,10 +142,10 @@ def decision(floor: Floor, route: Route, stop: Stop) -> NewRow:
     )
 
 
-def off_route(floor: Floor, route: Route, unit_ids: list[str], step: int, reason: str) -> NewRow:
+def off_route(floor: Floor, route: Route, unit_ids: list[str], step: int, reason: str) -> NewEscalation:
     left = route.stations[step:]
     undone = f" Steps not done: {', '.join(left)}." if left else ""
-    return NewRow(
+    return NewEscalation(
         role=floor.line.roles.operator,
         type="off-route",
         subtype=reason,
@@ -155,8 +155,10 @@ def off_route(floor: Floor, route: Route, unit_ids: list[str], step: int, reason
     )
 
 
-def alarm(floor: Floor, route: Route, unit_ids: list[str], station: str, subtype: str, text: str) -> NewRow:
-    return NewRow(
+def alarm(
+    floor: Floor, route: Route, unit_ids: list[str], station: str, subtype: str, text: str
+) -> NewEscalation:
+    return NewEscalation(
         role=floor.line.roles.operator,
         type="line-alarm",
         subtype=subtype,
@@ -167,8 +169,8 @@ def alarm(floor: Floor, route: Route, unit_ids: list[str], station: str, subtype
     )
 
 
-def no_container(floor: Floor, route: Route, unit_id: str, machine_id: str) -> NewRow:
-    return NewRow(
+def no_container(floor: Floor, route: Route, unit_id: str, machine_id: str) -> NewEscalation:
+    return NewEscalation(
         key=new_id(f"{route.id}-container"),
         role=floor.line.roles.operator,
         type="scrap-not-booked",
@@ -186,8 +188,10 @@ def no_container(floor: Floor, route: Route, unit_id: str, machine_id: str) -> N
     )
 
 
-def not_booked(floor: Floor, route: Route, unit_id: str, machine_id: str, booking: JsonObject) -> NewRow:
-    return NewRow(
+def not_booked(
+    floor: Floor, route: Route, unit_id: str, machine_id: str, booking: JsonObject
+) -> NewEscalation:
+    return NewEscalation(
         role=floor.line.roles.operator,
         type="scrap-not-booked",
         subtype=booking["state"],

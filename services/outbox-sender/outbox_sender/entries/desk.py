@@ -1,11 +1,10 @@
 """Applies people's decisions, whether they come through the API or as the answer to a row."""
 
 from collections.abc import Callable
-from datetime import datetime
 
 from pydantic import ValidationError
 
-from floorline_contracts.rows import SYSTEM, Row
+from floorline_contracts.escalations import SYSTEM, AlertEnded
 from floorline_runtime import audit
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.identity.caller import Caller
@@ -59,14 +58,16 @@ class Desk:
         )
         return lambda entry: decisions.settle(entry, caller.name, word, at=at, after_restore=restored)
 
-    async def on_row_ended(self, tx: Tx, company_id: str, entry_id: str, row: Row, at: datetime) -> None:
+    async def on_alert_ended(self, tx: Tx, entry_id: str, ending: AlertEnded) -> None:
         """A row that ended without settling its entry is raised again: silence decides nothing."""
-        for entry in await store.lock(tx, company_id, [entry_id]):
+        for entry in await store.lock(tx, ending.company_id, [entry_id]):
             if entry.state != "unconfirmed":
                 continue
             try:
-                word = Settlement.model_validate(row.resolution, extra="ignore")
-                change = decisions.settle(entry, row.resolved_by or SYSTEM, word, at=at, after_restore=False)
+                word = Settlement.model_validate(ending.resolution, extra="ignore")
+                change = decisions.settle(
+                    entry, ending.resolved_by or SYSTEM, word, at=ending.at, after_restore=False
+                )
             except ValidationError:
                 await self._recorder.ask_about(tx, entry, "The last row about this ended without an answer.")
             except Conflict as too_early:

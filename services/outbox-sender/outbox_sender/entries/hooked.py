@@ -3,7 +3,7 @@
 from typing import get_args
 
 from floorline_contracts.base import JsonObject
-from floorline_contracts.hooks import History, Hooked, PastAttempt, ReadHistory, Transaction
+from floorline_contracts.hooks import History, HookTarget, PastAttempt, ReadHistory, Transaction
 from floorline_contracts.writes import REQUESTS
 from floorline_runtime.db.database import Database
 from outbox_sender.entries import store
@@ -20,8 +20,8 @@ _BLANK: dict[Kind, JsonObject] = {
 _LONGEST_HISTORY = 1000
 
 
-def hooked(entry: Entry) -> Hooked:
-    return Hooked(
+def hooked(entry: Entry) -> HookTarget:
+    return HookTarget(
         transaction=_TRANSACTIONS[entry.kind],
         ref=f"write:{entry.id}" if entry.noun == "write" else f"plex_move:{entry.id}",
         attempt=entry.attempt,
@@ -57,4 +57,4 @@ def _details(entry: Entry) -> JsonObject:
 async def read_history(db: Database, call: ReadHistory) -> History:
     limit = min(max(call.limit, 0), _LONGEST_HISTORY)
     latest = await store.latest(db, call.company_id, _KINDS[call.transaction], limit)
-    return History(attempts=[PastAttempt(hooked=hooked(entry), result=entry.answer) for entry in latest])
+    return History(attempts=[PastAttempt(target=hooked(entry), result=entry.answer) for entry in latest])

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from floorline_contracts.base import JsonObject, explain, new_id, now
 from floorline_contracts.writes import SubmitWrite
 from floorline_runtime.db.database import Database, Queries, Tx
-from floorline_runtime.db.shared_commit import SharedCommit
+from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, Invalid, Problem
 from outbox_sender import access
@@ -30,7 +30,7 @@ def valid_request(kind: Kind, request: JsonObject) -> JsonObject:
 class Intake:
     def __init__(self, db: Database, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._commits = SharedCommit(db, self._store)
+        self._commits = GroupCommit(db, self._store)
 
     async def submit(self, caller: Caller, body: NewWrite | NewMove, key: str | None) -> Entry:
         reach = access.to_submit(caller)

@@ -6,9 +6,9 @@ from typing import Any
 from prometheus_client import Counter, Histogram
 
 from floorline_contracts.bus import Event
+from floorline_contracts.catalog import event_classes
 from floorline_contracts.hooks import RunAfterHooks
 from floorline_contracts.writes import MoveEvent, WriteEvent
-from floorline_runtime.bus.handlers import kinds_of
 from floorline_runtime.db.database import Tx
 from floorline_runtime.logs import log
 from floorline_runtime.runtime import Runtime
@@ -18,7 +18,7 @@ from outbox_sender.entries.models import Entry
 from outbox_sender.entries.states import Change
 
 _EVENTS: dict[str, Callable[..., Any]] = {
-    event.type: event for event in (*kinds_of(WriteEvent), *kinds_of(MoveEvent))
+    event.type: event for event in (*event_classes(WriteEvent), *event_classes(MoveEvent))
 }
 _WAITS_SEC = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800, 7200)
 
@@ -26,7 +26,7 @@ _WAITS_SEC = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 180
 class Recorder:
     def __init__(self, runtime: Runtime, wake: Callable[..., None]) -> None:
         self._events = runtime.events
-        self._episodes = runtime.episodes
+        self._alerts = runtime.alerts
         self._wake = wake
         registry = runtime.health.registry
         self._reached = Counter(
@@ -65,11 +65,11 @@ class Recorder:
                 await self.ask_about(tx, entry)
             elif change.before.state == "unconfirmed":
                 cause = rows.unconfirmed_cause(entry)
-                await self._episodes.close(tx, entry.company_id, cause, entry.result, by=change.by)
+                await self._alerts.close(tx, entry.company_id, cause, entry.result, by=change.by)
         return saved
 
     async def ask_about(self, tx: Tx, entry: Entry, preface: str | None = None) -> None:
-        await self._episodes.open(
+        await self._alerts.open(
             tx,
             entry.company_id,
             rows.unconfirmed_cause(entry),
@@ -97,4 +97,4 @@ def _events_of(entry: Entry) -> Iterator[Event]:
     thread = {"company_id": entry.company_id, "correlation_id": entry.correlation_id}
     yield _EVENTS[f"{entry.noun}.{entry.state}"](data=entry.shown(), **thread)
     if entry.state == "sent":
-        yield RunAfterHooks(hooked=hooked(entry), result=entry.answer, **thread)
+        yield RunAfterHooks(target=hooked(entry), result=entry.answer, **thread)

@@ -4,12 +4,11 @@ from decimal import Decimal
 from textwrap import shorten
 
 from floorline_contracts.base import JsonObject
-from floorline_contracts.rows import NewRow
+from floorline_contracts.escalations import NewEscalation
+from floorline_contracts.keys import AlertKey
 from floorline_runtime.identity.caller import ADMIN
 from outbox_sender.entries.models import Entry
 from outbox_sender.entries.states import joined
-
-UNCONFIRMED = ("write-unconfirmed", "move-unconfirmed")
 
 _BOOKED: JsonObject = {
     "type": "object",
@@ -21,8 +20,8 @@ _BOOKED: JsonObject = {
 }
 
 
-def unconfirmed_cause(entry: Entry) -> str:
-    return f"unconfirmed/{entry.id}"
+def unconfirmed_cause(entry: Entry) -> AlertKey:
+    return AlertKey("unconfirmed", entry.id)
 
 
 def needs_a_person(entry: Entry) -> bool:
@@ -30,18 +29,18 @@ def needs_a_person(entry: Entry) -> bool:
     return entry.state == "unconfirmed" and (entry.noun == "write" or entry.due_at is None)
 
 
-def unconfirmed_row(entry: Entry, preface: str | None = None) -> NewRow:
+def unconfirmed_row(entry: Entry, preface: str | None = None) -> NewEscalation:
     question = f"Look in Plex and say whether this was booked: {_named(entry)}."
     if entry.deadline and entry.deadline > entry.updated_at:
         question += f" Plex may still book it until {entry.deadline:%H:%M:%S} UTC."
     return _row(entry, f"{entry.noun}-unconfirmed", joined(preface, question, entry.result), _BOOKED)
 
 
-def conflict_row(entry: Entry, saying: str) -> NewRow:
+def conflict_row(entry: Entry, saying: str) -> NewEscalation:
     return _row(entry, "plex-conflict", f"Correct this in Plex: {_named(entry)}. {saying}", None)
 
 
-def _row(entry: Entry, kind: str, description: str, form: JsonObject | None) -> NewRow:
+def _row(entry: Entry, kind: str, description: str, form: JsonObject | None) -> NewEscalation:
     facets = {
         f"{entry.noun}Id": entry.id,
         "kind": entry.kind,
@@ -51,7 +50,7 @@ def _row(entry: Entry, kind: str, description: str, form: JsonObject | None) -> 
         "masterUnit": entry.master_unit,
         "unitId": entry.unit_id,
     }
-    return NewRow(
+    return NewEscalation(
         role=ADMIN,
         type=kind,
         description=shorten(description, 4000),

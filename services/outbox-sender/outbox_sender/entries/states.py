@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from floorline_contracts.base import JsonObject
-from floorline_contracts.rows import SYSTEM
+from floorline_contracts.escalations import SYSTEM
 from floorline_contracts.writes import State
 from outbox_sender.entries.models import Entry
 

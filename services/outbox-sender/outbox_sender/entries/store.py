@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from floorline_contracts.rows import SYSTEM
+from floorline_contracts.escalations import SYSTEM
 from floorline_runtime.db.database import Queries, Tx
 from outbox_sender.entries.models import Entry, Kind
 from outbox_sender.entries.states import Change

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Callable
 
-from floorline_contracts.rows import NewRow
+from floorline_contracts.escalations import NewEscalation
+from floorline_contracts.keys import AlertKey
 from floorline_runtime.db.database import Tx
 from floorline_runtime.identity.caller import ADMIN
 from floorline_runtime.logs import log
 from floorline_runtime.runtime import Runtime
-from floorline_runtime.workers import report
+from floorline_runtime.workers import log_failure
 from outbox_sender.entries.states import sentence
 from outbox_sender.plex.outcomes import Down
 from outbox_sender.setup import Setups, revise
@@ -35,10 +36,11 @@ class Outages:
 
     def __init__(self, runtime: Runtime, setups: Setups, wake_all: Callable[[], object]) -> None:
         self._db = runtime.db
-        self._episodes = runtime.episodes
+        self._alerts = runtime.alerts
         self._setups = setups
         self._wake_all = wake_all
         self._probing: dict[str, asyncio.Task[None]] = {}
+        runtime.alerts.treat_as_ongoing(_CAUSE)
         runtime.workers.every("probing Plex", _POLL_SEC, self._start_probes)
 
     async def begin(self, company_id: str, revision: int, down: Down) -> None:
@@ -47,7 +49,7 @@ class Outages:
             if await _stands(tx, company_id, revision):
                 await revise(tx, company_id)
                 await tx.execute(_HOLD, company_id, down.reason, down.credentials)
-                if await self._episodes.open(tx, company_id, _CAUSE, _row(down)):
+                if await self._alerts.open(tx, company_id, AlertKey(_CAUSE), _row(down)):
                     log.warning("Plex is away", companyId=company_id, cause=down.reason)
 
     async def let_through(self, tx: Tx, company_id: str) -> None:
@@ -59,7 +61,7 @@ class Outages:
 
     async def end(self, tx: Tx, company_id: str, note: str) -> None:
         await tx.execute("DELETE FROM outages WHERE company_id = $1", company_id)
-        await self._episodes.close(tx, company_id, _CAUSE, note)
+        await self._alerts.close(tx, company_id, AlertKey(_CAUSE), note)
         tx.on_commit(self._wake_all)
 
     async def _start_probes(self) -> None:
@@ -72,7 +74,7 @@ class Outages:
         try:
             await self._probe(company_id, holds)
         except Exception as error:
-            report("probing Plex", error)
+            log_failure("probing Plex", error)
         finally:
             del self._probing[company_id]
 
@@ -96,9 +98,9 @@ async def _stands(tx: Tx, company_id: str, revision: int) -> bool:
     return bool(present == revision)
 
 
-def _row(down: Down) -> NewRow:
+def _row(down: Down) -> NewEscalation:
     advice = "Save the right ones under Plex's connection." if down.credentials else "Check the connection."
-    return NewRow(
+    return NewEscalation(
         role=ADMIN,
         type=_CAUSE,
         subtype="credentials" if down.credentials else "connection",

@@ -7,7 +7,8 @@ from textwrap import shorten
 from pydantic import Field
 
 from floorline_contracts.base import JsonObject, Model
-from floorline_contracts.rows import SYSTEM, NewRow, Row
+from floorline_contracts.escalations import SYSTEM, AlertEnded, NewEscalation
+from floorline_contracts.keys import AlertKey
 from floorline_runtime import audit
 from floorline_runtime.db.database import Queries, Tx
 from floorline_runtime.identity.caller import ADMIN, Caller
@@ -18,6 +19,7 @@ from outbox_sender.entries.states import joined, to
 from outbox_sender.setup import revise
 
 PAUSED = "sender-paused"
+_ALERT = AlertKey(PAUSED)
 
 _FORM: JsonObject = {
     "type": "object",
@@ -46,34 +48,36 @@ async def read_pause(db: Queries, company_id: str) -> Pause | None:
 class Pauses:
     def __init__(self, runtime: Runtime, recorder: Recorder, wake_all: Callable[[], object]) -> None:
         self._runtime = runtime
-        self._episodes = runtime.episodes
+        self._alerts = runtime.alerts
         self._recorder = recorder
         self._wake_all = wake_all
         self._restore_noticed = False
+        runtime.alerts.on_ended(_ALERT.kind, self._on_alert_ended)
 
     async def pause(self, tx: Tx, company_id: str, by: str, reason: str, *, restored: bool = False) -> bool:
         """False if it was paused already, which only a restore overrides."""
         await revise(tx, company_id)
         pause = await tx.first(Pause, _PAUSE, company_id, by, reason, restored)
         if pause:
-            await self._episodes.close(tx, company_id, PAUSED, "A newer pause has taken its place.")
-            await self._episodes.open(tx, company_id, PAUSED, _row(pause))
+            await self._alerts.close(tx, company_id, _ALERT, "A newer pause has taken its place.")
+            await self._alerts.open(tx, company_id, _ALERT, _row(pause))
         return pause is not None
 
     async def resume(self, tx: Tx, company_id: str, by: str) -> bool:
         """False if it was not paused."""
         await revise(tx, company_id)
-        await self._episodes.close(tx, company_id, PAUSED, f"{by} resumed the sender.", by=by)
+        await self._alerts.close(tx, company_id, _ALERT, f"{by} resumed the sender.", by=by)
         tx.on_commit(self._wake_all)
         return bool(await tx.value("DELETE FROM pauses WHERE company_id = $1 RETURNING 1", company_id))
 
-    async def on_row_ended(self, tx: Tx, company_id: str, row: Row) -> None:
-        if (row.resolution or {}).get("resume") is True:
-            by = row.resolved_by or SYSTEM
+    async def _on_alert_ended(self, tx: Tx, _subject: str, ending: AlertEnded) -> None:
+        company_id = ending.company_id
+        if (ending.resolution or {}).get("resume") is True:
+            by = ending.resolved_by or SYSTEM
             if await self.resume(tx, company_id, by):
                 await audit.record(tx, Caller(company_id, "", by, by, ()), "sender.resumed", "sender")
         elif pause := await read_pause(tx, company_id):
-            await self._episodes.open(tx, company_id, PAUSED, _row(pause))
+            await self._alerts.open(tx, company_id, _ALERT, _row(pause))
 
     async def notice_restore(self) -> None:
         """Comes before any sending. A second replica waits here for the first one's commit."""
@@ -102,8 +106,8 @@ class Pauses:
         await self._recorder.apply(tx, *(to(entry, "unconfirmed", why) for entry in in_flight))
 
 
-def _row(pause: Pause) -> NewRow:
-    return NewRow(
+def _row(pause: Pause) -> NewEscalation:
+    return NewEscalation(
         role=ADMIN,
         type=PAUSED,
         subtype="restore" if pause.after_restore else "manual",

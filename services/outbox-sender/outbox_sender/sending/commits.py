@@ -3,12 +3,13 @@
 import asyncio
 from dataclasses import dataclass
 
-from floorline_contracts.rows import ParkRow
-from floorline_runtime.db.database import DatabaseDown, Tx
+from floorline_contracts.escalations import CreateEscalation
+from floorline_runtime.db.database import Tx
+from floorline_runtime.db.errors import DatabaseDown
+from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.db.leases import Lease, LeaseLost, still_held
-from floorline_runtime.db.shared_commit import SharedCommit
 from floorline_runtime.runtime import Runtime
-from floorline_runtime.workers import RETRY_SEC, report
+from floorline_runtime.workers import RETRY_SEC, log_failure
 from outbox_sender.entries import store
 from outbox_sender.entries.models import Entry
 from outbox_sender.entries.recorder import Recorder
@@ -30,7 +31,7 @@ class Commits:
         self._db = runtime.db
         self._events = runtime.events
         self._recorder = recorder
-        self._shared = SharedCommit(runtime.db, self._apply)
+        self._shared = GroupCommit(runtime.db, self._apply)
 
     async def decide(self, lease: Lease, change: Change, revision: int | None = None) -> Entry | None:
         """None if the entry or the set-up has changed since it was read. Raises `LeaseLost`."""
@@ -46,7 +47,7 @@ class Commits:
             if await self._shared.submit(_Decision(change, None, None)):
                 return
         except DatabaseDown as error:
-            report("recording a call", error)
+            log_failure("recording a call", error)
         await self.record_late(entry, ending, patience)
 
     async def record_late(self, entry: Entry, ending: Ending, patience: Patience) -> None:
@@ -57,7 +58,7 @@ class Commits:
                         await self._reconcile(tx, present, ending, patience)
                 return
             except DatabaseDown as error:
-                report("recording a call", error)
+                log_failure("recording a call", error)
                 await asyncio.sleep(RETRY_SEC)
 
     async def _reconcile(self, tx: Tx, entry: Entry, ending: Ending, patience: Patience) -> None:
@@ -67,7 +68,10 @@ class Commits:
         if conflict:
             row = conflict_row(entry, conflict).model_copy(update={"key": ending.call_id})
             await self._events.add(
-                tx, ParkRow(company_id=entry.company_id, correlation_id=entry.correlation_id, row=row)
+                tx,
+                CreateEscalation(
+                    company_id=entry.company_id, correlation_id=entry.correlation_id, escalation=row
+                ),
             )
 
     async def _apply(self, tx: Tx, decisions: list[_Decision]) -> list[Entry | Exception | None]:

@@ -26,12 +26,12 @@ class BeforeHooks:
         self._latency = Histogram(
             "floorline_outbox_hooks_seconds", "Waits for a verdict", registry=runtime.health.registry
         )
-        runtime.workers.keep("waiting for hooks", self._cut_waits_short, drains=True)
+        runtime.workers.run_forever("waiting for hooks", self._cut_waits_short, drains=True)
 
     async def verdict(self, entry: Entry) -> Verdict | None:
         """None if hook-runner gave none in time, or the service is stopping."""
         call = RunBeforeHooks(
-            company_id=entry.company_id, correlation_id=entry.correlation_id, hooked=hooked(entry)
+            company_id=entry.company_id, correlation_id=entry.correlation_id, target=hooked(entry)
         )
         started = time.monotonic()
         with suppress(TimeoutError):

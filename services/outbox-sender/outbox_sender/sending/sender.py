@@ -7,8 +7,9 @@ from functools import partial
 
 from floorline_contracts.base import new_id
 from floorline_contracts.writes import ReadBack
-from floorline_runtime.db.database import Database, DatabaseDown
-from floorline_runtime.db.shared_commit import Shared
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.errors import DatabaseDown
+from floorline_runtime.db.group_commit import Batcher
 from floorline_runtime.lanes import Lane
 from outbox_sender.entries import store
 from outbox_sender.entries.models import Entry
@@ -51,7 +52,7 @@ class Sender:
         self._outages = outages
         self._move_retry_sec = move_retry_sec
         # Busy lanes that set out together go on to share their calls to hook-runner and their commits.
-        self._heads = Shared(partial(store.heads, db), rest_sec=0.02)
+        self._heads = Batcher(partial(store.heads, db), pause_sec=0.02)
         self._hands = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_ENTRIES_IN_HAND))
 
     async def work(self, lane: Lane) -> None:

@@ -7,19 +7,17 @@ so a message that has waited for `remindAfter` since then is trouble too, whatev
 It is all read off the tables each time, so no crash can leave a row missing or left open.
 """
 
-from collections.abc import Sequence
 from datetime import datetime
 
 from floorline_contracts.base import JsonObject, Model, duration, now
-from floorline_contracts.bus import PublicEvent
-from floorline_contracts.rows import AmendRow, NewRow, RowEvent
+from floorline_contracts.escalations import AlertEnded, AmendEscalation, NewEscalation
+from floorline_contracts.keys import AlertKey
 from floorline_runtime.db.database import Tx
 from floorline_runtime.runtime import Runtime
 from webhook_dispatcher.webhooks.models import TROUBLE_ROW
 
 REVIEW_SEC = 2
 
-_CAUSE = f"{TROUBLE_ROW}/"
 _AMEND_SEC = 60
 
 _FAILING = "FROM messages WHERE webhook_id = webhooks.id AND failing_since IS NOT NULL"
@@ -37,8 +35,7 @@ WITH facts AS MATERIALIZED (
             ORDER BY sequence LIMIT 1) AS waiting_since
     FROM webhooks
 ), open AS (
-    SELECT substr(cause, {len(_CAUSE) + 1}) AS id, company_id, row_key FROM episodes
-    WHERE starts_with(cause, '{_CAUSE}')
+    SELECT subject AS id, company_id, escalation_key AS row_key FROM alerts WHERE kind = '{TROUBLE_ROW}'
 )
 SELECT id, company_id, row_key, gone, failing_since, gave_up_at, waiting_since, setup->>'name' AS name,
        setup->>'alertAfter' AS alert_after, setup->>'remindAfter' AS remind_after,
@@ -125,9 +122,10 @@ def describe(suspect: Suspect, extent: Extent) -> tuple[str, JsonObject]:
 class Alarms:
     def __init__(self, runtime: Runtime) -> None:
         self._db = runtime.db
-        self._episodes = runtime.episodes
+        self._alerts = runtime.alerts
         self._events = runtime.events
         self._told: dict[str, tuple[datetime, Extent | None]] = {}
+        runtime.alerts.on_ended(TROUBLE_ROW, self._on_alert_ended)
 
     async def review(self) -> None:
         suspects = await self._db.all(Suspect, _SUSPECTS)
@@ -138,17 +136,9 @@ class Alarms:
                 for suspect in filter(self._needs_a_word, await tx.all(Suspect, _SUSPECTS)):
                     await self._speak(tx, suspect)
 
-    async def on_events(self, tx: Tx, events: Sequence[PublicEvent]) -> None:
+    async def _on_alert_ended(self, tx: Tx, webhook_id: str, ending: AlertEnded) -> None:
         """Ending the row answers for the trouble so far. Only new trouble or time raises another."""
-        for event in events:
-            if isinstance(event, RowEvent) and event.data.type == TROUBLE_ROW and event.data.ended_at:
-                await _one_at_a_time(tx)
-                if cause := await self._episodes.forget(tx, event.company_id, event.data.key):
-                    await tx.execute(
-                        "UPDATE webhooks SET answered_at = $2 WHERE id = $1",
-                        cause.removeprefix(_CAUSE),
-                        event.data.ended_at,
-                    )
+        await tx.execute("UPDATE webhooks SET answered_at = $2 WHERE id = $1", webhook_id, ending.at)
 
     def _needs_a_word(self, suspect: Suspect) -> bool:
         if suspect.in_trouble(now()) != (suspect.row_key is not None):
@@ -157,24 +147,24 @@ class Alarms:
         return suspect.row_key is not None and (not told or (now() - told[0]).total_seconds() > _AMEND_SEC)
 
     async def _speak(self, tx: Tx, suspect: Suspect) -> None:
-        company_id, cause = suspect.company_id, _CAUSE + suspect.id
+        company_id, cause = suspect.company_id, AlertKey(TROUBLE_ROW, suspect.id)
         extent = await tx.first(Extent, _EXTENT, suspect.id) if suspect.in_trouble(now()) else None
         _, told = self._told.get(suspect.id, (None, None))
         self._told[suspect.id] = (now(), extent)
         if extent is None:
             note = "Nothing is failing or overdue any more." if suspect.name else "It was removed."
-            await self._episodes.close(tx, company_id, cause, note)
+            await self._alerts.close(tx, company_id, cause, note)
             return
         description, metadata = describe(suspect, extent)
         if suspect.row_key is None:
-            row = NewRow(
+            row = NewEscalation(
                 role=suspect.alert_role, type=TROUBLE_ROW, description=description, metadata=metadata
             )
-            await self._episodes.open(tx, company_id, cause, row)
+            await self._alerts.open(tx, company_id, cause, row)
         elif extent != told:
             await self._events.add(
                 tx,
-                AmendRow(
+                AmendEscalation(
                     company_id=company_id, key=suspect.row_key, description=description, metadata=metadata
                 ),
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from floorline_runtime.db.shared_commit import SharedCommit
+from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.lanes import Lane
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.runtime import Runtime
@@ -32,7 +32,7 @@ class Dispatcher:
         self._outbound = outbound
         self._metrics = metrics
         self._runs: dict[str, Run] = {}
-        self._results = SharedCommit(runtime.db, results.record, rest_sec=0.01)
+        self._results = GroupCommit(runtime.db, results.record, pause_sec=0.01)
         self._lanes = runtime.lanes("webhook", self._work, self._poll)
         runtime.signals.on(_CHANGED, self._halt)
 

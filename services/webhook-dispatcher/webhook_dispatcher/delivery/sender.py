@@ -9,7 +9,7 @@ from yarl import URL
 
 from floorline_contracts.base import now
 from floorline_runtime.outbound.client import NoReply, Outbound, Reply
-from floorline_runtime.workers import report
+from floorline_runtime.workers import log_failure
 from webhook_dispatcher.delivery.oauth import NoToken, token_source
 from webhook_dispatcher.delivery.policy import Answer
 from webhook_dispatcher.delivery.signing import signatures
@@ -63,7 +63,7 @@ class Sender:
             answer.error = f"no OAuth token: {error}"
         except Exception as error:
             # As a failed attempt it backs off and raises a row. As an exception it would stall unseen.
-            report("calling a receiver", error)
+            log_failure("calling a receiver", error)
             answer.error = f"the call could not be made ({type(error).__name__}). Check the URL"
         answer.duration_ms = round((time.monotonic() - began) * 1000)
         return answer

@@ -13,8 +13,8 @@ from pydantic import AfterValidator, Field, StringConstraints
 import floorline_contracts
 from floorline_contracts.base import JsonObject, Model
 from floorline_contracts.bus import PublicEvent
+from floorline_contracts.catalog import event_classes
 from floorline_contracts.floor import FloorEvent
-from floorline_runtime.bus.handlers import kinds_of
 from webhook_dispatcher.entities.models import KINDS, Kind
 
 _SAMPLES = {"integer": 1, "number": 1, "boolean": True, "date-time": "2026-01-15T06:30:00Z"}
@@ -42,7 +42,7 @@ class EventType(Model):
 def classes() -> dict[str, type[PublicEvent]]:
     for module in pkgutil.iter_modules(floorline_contracts.__path__, "floorline_contracts."):
         importlib.import_module(module.name)
-    return {kind.type: kind for kind in kinds_of(PublicEvent)}
+    return {kind.type: kind for kind in event_classes(PublicEvent)}
 
 
 @functools.cache

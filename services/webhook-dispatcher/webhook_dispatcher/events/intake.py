@@ -10,7 +10,7 @@ from floorline_contracts.base import new_id, now
 from floorline_contracts.bus import PublicEvent
 from floorline_contracts.exact_json import dumps, loads
 from floorline_runtime.db.database import Database, Tx
-from floorline_runtime.db.shared_commit import SharedCommit
+from floorline_runtime.db.group_commit import GroupCommit
 from webhook_dispatcher.entities import links
 from webhook_dispatcher.events import store
 from webhook_dispatcher.events.models import Arrival, PostedEvent
@@ -36,7 +36,7 @@ class Intake:
         self._rosters = Rosters()
         self._on_queued = on_queued
         self._metrics = metrics
-        self._commit = SharedCommit(db, self._accept_posts, most=64)
+        self._commit = GroupCommit(db, self._accept_posts, max_batch=64)
 
     def post(self, arrivals: list[Arrival]) -> asyncio.Future[list[bool]]:
         """Stores all or none, and says of each whether it was new."""

@@ -8,7 +8,7 @@ from pydantic import Field
 from floorline_contracts.base import Duration, Input, JsonObject, Key, Model, Name, Text
 from floorline_contracts.bus import Call, Event, PublicEvent
 
-RowStatus = Literal["pending", "resolved", "cancelled", "expired"]
+EscalationStatus = Literal["pending", "resolved", "cancelled", "expired"]
 
 #: Who is on the record when a service, not a person or a machine, acts on a row.
 SYSTEM = "floorline"
@@ -25,7 +25,7 @@ class Escalate(Input):
     after: Duration
 
 
-class NewRow(Input):
+class NewEscalation(Input):
     role: Name
     type: Name
     key: Key | None = None
@@ -45,7 +45,7 @@ class NewItem(Input):
     metadata: JsonObject = Field({}, description="Merged into the row's: lists gain what they lack")
 
 
-class Row(Model):
+class Escalation(Model):
     id: str
     key: str = Field(description="The row's id, if it was parked without a key")
     role: str
@@ -58,7 +58,7 @@ class Row(Model):
     accumulate: Accumulate | None
     form_schema: JsonObject | None
     escalate: Escalate | None = None
-    status: RowStatus
+    status: EscalationStatus
     claimed_by: str | None
     claimed_until: datetime | None
     resolved_by: str | None
@@ -70,55 +70,55 @@ class Row(Model):
     ended_at: datetime | None
 
 
-class RowEvent(PublicEvent):
+class EscalationEvent(PublicEvent):
     subject = "rows"
 
-    data: Row
+    data: Escalation
 
 
-class RowCreated(RowEvent):
+class EscalationCreated(EscalationEvent):
     """A row was parked on a role."""
 
     type = "escalation.created"
 
 
-class RowClaimed(RowEvent):
+class EscalationClaimed(EscalationEvent):
     """Somebody took a row."""
 
     type = "escalation.claimed"
 
 
-class RowReleased(RowEvent):
+class EscalationReleased(EscalationEvent):
     """A row was given back, or its claim ran out."""
 
     type = "escalation.released"
 
 
-class RowReassigned(RowEvent):
+class EscalationReassigned(EscalationEvent):
     """A row moved to another role."""
 
     type = "escalation.reassigned"
 
 
-class RowResolved(RowEvent):
+class EscalationResolved(EscalationEvent):
     """A row got its answer."""
 
     type = "escalation.resolved"
 
 
-class RowCancelled(RowEvent):
+class EscalationCancelled(EscalationEvent):
     """A row was cancelled."""
 
     type = "escalation.cancelled"
 
 
-class RowExpired(RowEvent):
+class EscalationExpired(EscalationEvent):
     """A row's time ran out."""
 
     type = "escalation.expired"
 
 
-class RowRequest(Event):
+class EscalationRequest(Event):
     """A service acts on a row. It states a fact, so no grant, claim or form stands in its way.
 
     A request that finds its row ended changes nothing, except that an item is still recorded.
@@ -129,13 +129,13 @@ class RowRequest(Event):
     by: str = SYSTEM
 
 
-class ParkRow(RowRequest):
+class CreateEscalation(EscalationRequest):
     type = "row.park"
 
-    row: NewRow
+    escalation: NewEscalation = Field(alias="row")
 
 
-class ClaimRow(RowRequest):
+class ClaimEscalation(EscalationRequest):
     type = "row.claim"
 
     key: str
@@ -143,14 +143,14 @@ class ClaimRow(RowRequest):
     role: str | None = None  # a row that has meanwhile left this role is not claimed
 
 
-class AddRowItem(RowRequest):
+class AddEscalationItem(EscalationRequest):
     type = "row.add-item"
 
     key: str
     item: NewItem
 
 
-class AmendRow(RowRequest):
+class AmendEscalation(EscalationRequest):
     """Replaces the description and the named facets. A timeout counts from now."""
 
     type = "row.amend"
@@ -162,27 +162,38 @@ class AmendRow(RowRequest):
     untimed: bool = False  # takes the row's timeout away
 
 
-class ResolveRow(RowRequest):
+class ResolveEscalation(EscalationRequest):
     type = "row.resolve"
 
     key: str
     resolution: JsonObject
 
 
-class CancelRow(RowRequest):
+class CancelEscalation(EscalationRequest):
     type = "row.cancel"
 
     key: str
     reason: str
 
 
-class OpenRows(Model):
+class AlertEnded(Event):
+    """An escalation that a service created, and that is not a route's own work, has ended."""
+
+    type = "alert.ended"
+    subject = "alerts"
+
+    key: str
+    resolved_by: str | None  # None if it was cancelled or expired
+    resolution: JsonObject | None
+
+
+class OpenEscalations(Model):
     keys: list[str]
-    users_rows: list[Row]  # those among them that no service parked
+    user_created: list[Escalation] = Field(alias="usersRows")  # those among them that no service created
     next_cursor: str | None
 
 
-class ReadOpenRows(Call[OpenRows]):
+class ReadOpenEscalations(Call[OpenEscalations]):
     """Asks escalations-api for a page of a line's pending rows, oldest first."""
 
     name = "read-open-rows"

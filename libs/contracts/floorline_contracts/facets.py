@@ -1,0 +1,166 @@
+"""The types of escalation that Floorline itself gives meaning to, and the facets (metadata) of each.
+
+One service writes these and others read them, as do the dashboard and users' programs, so the names
+are public. Users may create escalations of any other type, with any facets.
+"""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import NotRequired, TypedDict
+
+from floorline_contracts.mqtt import AlarmLevel, Decision, ErrorCode
+
+
+class EscalationType(StrEnum):
+    HANDOFF = "handoff"
+    HANDOFF_ERROR = "handoff-error"
+    OFF_ROUTE = "off-route"
+    MACHINE_COMMAND = "machine-command"
+    MACHINE_OFFLINE = "machine-offline"
+    MACHINE_QUIET = "machine-quiet"
+    LINE_ALARM = "line-alarm"
+    SCRAP_NOT_BOOKED = "scrap-not-booked"
+    LINE_FILE_REFUSED = "line-file-refused"
+    WRITE_UNCONFIRMED = "write-unconfirmed"
+    MOVE_UNCONFIRMED = "move-unconfirmed"
+    PLEX_CONFLICT = "plex-conflict"
+    PLEX_UNREACHABLE = "plex-unreachable"
+    SENDER_PAUSED = "sender-paused"
+    MAIL_STUCK = "mail-stuck"
+    MAIL_REFUSED = "mail-refused"
+    WEBHOOK_FAILING = "webhook-failing"
+    DEAD_LETTER = "parked-event"
+
+
+#: The types that make up a route's ordinary work. Any other that a service creates may be an alert.
+ROUTE_WORK = frozenset([EscalationType.HANDOFF, EscalationType.HANDOFF_ERROR, EscalationType.OFF_ROUTE])
+
+
+class Facet(StrEnum):
+    """The facets that are read by name from an escalation of unknown origin, in code or in SQL."""
+
+    SITE_ID = "siteId"
+    LINE_ID = "lineId"
+    UNITS = "units"
+    DECISIONS = "decisions"
+    TRACE = "trace"
+    LOTS = "lots"
+    JOB_ID = "jobId"
+    SENDER_JOB_ID = "senderJobId"
+    TO_MACHINE = "toMachine"
+    PROCESS = "process"
+    STOPPED_AT = "stoppedAt"
+    ERROR_CODE = "errorCode"
+    WEBHOOK_ID = "webhookId"
+
+
+class PlaceFacets(TypedDict):
+    """Grants are checked against these."""
+
+    siteId: str
+    lineId: str
+
+
+class UnitFacet(TypedDict):
+    unitId: str
+    carrierId: NotRequired[str]
+
+
+class RouteFacets(PlaceFacets):
+    routeId: str
+    routeKey: str
+    orderRef: NotRequired[str]
+    units: list[UnitFacet]
+
+
+class HandoffFacets(RouteFacets):
+    jobId: str | None
+    senderJobId: str | None
+    fromMachine: str | None
+    toMachine: str | None
+    recipeId: str | None
+    recipeVersion: str | None
+    process: str | None
+    attempt: int
+
+
+class HandoffErrorFacets(HandoffFacets):
+    stoppedAt: str
+    errorCode: ErrorCode
+    detail: NotRequired[str]
+    decisions: list[Decision]
+
+
+class OffRouteFacets(RouteFacets):
+    stepsNotDone: list[str]
+
+
+class UnitAlarmFacets(RouteFacets):
+    """A `line-alarm` about a route's units, or a `scrap-not-booked`."""
+
+    machineId: str
+    writeId: NotRequired[str]
+
+
+class MachineAlertDetails(TypedDict, total=False):
+    """What an alert about a machine adds, depending on its cause."""
+
+    since: datetime
+    bootId: str | None
+    seq: int
+    fromSeq: int
+    toSeq: int
+    skewSec: int
+    alarmId: str
+    level: AlarmLevel
+    text: str
+    code: str | int | None
+    units: list[UnitFacet]
+    writeId: str
+    workcenter: str
+
+
+class MachineAlertFacets(PlaceFacets, MachineAlertDetails):
+    """A `machine-offline`, a `machine-quiet`, or a `line-alarm` about a machine."""
+
+    machineId: str
+
+
+class GatewayFaultFacets(PlaceFacets):
+    setAside: str
+
+
+class LineFileFacets(TypedDict):
+    file: str
+
+
+class OutboxEntryFacets(TypedDict, total=False):
+    """A `write-unconfirmed`, a `move-unconfirmed` or a `plex-conflict`."""
+
+    writeId: str
+    moveId: str
+    kind: str
+    siteId: str
+    workcenter: str
+    container: str
+    masterUnit: str
+    unitId: str
+
+
+class MailFacets(TypedDict):
+    emailId: str
+
+
+class WebhookFacets(TypedDict):
+    webhookId: str
+    webhookName: str | None
+    trouble: str
+    pausedBy: str | None
+    backlog: int
+    givenUp: int
+    lastError: str | None
+
+
+class DeadLetterFacets(TypedDict):
+    service: str
+    topic: str

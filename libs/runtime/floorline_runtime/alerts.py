@@ -1,0 +1,87 @@
+"""Alerts: a problem that needs a person becomes one escalation, which is resolved when the problem is gone.
+
+The `alerts` table remembers which are open, so a problem that is noticed many times is raised once.
+"""
+
+from collections.abc import Awaitable, Callable
+
+from floorline_contracts.base import new_id
+from floorline_contracts.escalations import (
+    SYSTEM,
+    AlertEnded,
+    CreateEscalation,
+    NewEscalation,
+    ResolveEscalation,
+)
+from floorline_contracts.keys import AlertKey
+from floorline_runtime.bus.events import Events
+from floorline_runtime.db.database import Tx
+
+#: Gets the alert's subject, and how its escalation ended.
+EndedHandler = Callable[[Tx, str, AlertEnded], Awaitable[object]]
+
+_OPEN = """
+INSERT INTO alerts (company_id, kind, subject, escalation_key) VALUES ($1, $2, $3, $4)
+ON CONFLICT DO NOTHING RETURNING escalation_key
+"""
+_CLOSE = "DELETE FROM alerts WHERE (company_id, kind, subject) = ($1, $2, $3) RETURNING escalation_key"
+_FORGET = """
+DELETE FROM alerts WHERE company_id = $1 AND escalation_key = $2 AND kind <> ALL ($3) RETURNING kind, subject
+"""
+
+
+class Alerts:
+    """When a person ends an alert's escalation, the alert is over, and the next `open` raises a new one."""
+
+    def __init__(self, events: Events) -> None:
+        self._events = events
+        self._ended_handlers: dict[str, EndedHandler] = {}
+        self._ongoing_kinds: list[str] = []
+
+    def on_ended(self, kind: str, handler: EndedHandler) -> None:
+        """Calls `handler` when the escalation of such an alert ends other than by `close`."""
+        self._ended_handlers[kind] = handler
+
+    def treat_as_ongoing(self, kind: str) -> None:
+        """For a condition that is noticed again every few seconds for as long as it lasts.
+
+        Ending its escalation only acknowledges it: it is not raised again until after `close`.
+        """
+        self._ongoing_kinds.append(kind)
+
+    async def open(
+        self,
+        tx: Tx,
+        company_id: str,
+        key: AlertKey,
+        escalation: NewEscalation,
+        *,
+        correlation_id: str | None = None,
+    ) -> bool:
+        """Creates the escalation. Returns False, and does nothing, if this alert is already open."""
+        escalation_key = await tx.value(_OPEN, company_id, *key, new_id(escalation.type))
+        if escalation_key:
+            keyed = escalation.model_copy(update={"key": escalation_key})
+            await self._events.add(
+                tx, CreateEscalation(company_id=company_id, correlation_id=correlation_id, escalation=keyed)
+            )
+        return escalation_key is not None
+
+    async def close(self, tx: Tx, company_id: str, key: AlertKey, note: str, *, by: str = SYSTEM) -> bool:
+        """Resolves the alert's escalation. Returns False if the alert was not open."""
+        escalation_key = await tx.value(_CLOSE, company_id, *key)
+        if escalation_key:
+            await self._events.add(
+                tx,
+                ResolveEscalation(
+                    company_id=company_id, key=escalation_key, by=by, resolution={"note": note}
+                ),
+            )
+        return escalation_key is not None
+
+    async def apply_endings(self, tx: Tx, endings: list[AlertEnded]) -> None:
+        """Every service hears of every alert's ending, and acts on those whose key it has stored."""
+        for ending in endings:
+            alert = await tx.row(_FORGET, ending.company_id, ending.key, self._ongoing_kinds)
+            if alert and (handler := self._ended_handlers.get(alert["kind"])):
+                await handler(tx, alert["subject"], ending)

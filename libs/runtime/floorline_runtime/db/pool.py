@@ -1,0 +1,103 @@
+"""The pool of asyncpg connections, and the session settings that each of them has."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, cast
+
+import asyncpg
+
+from floorline_contracts.exact_json import dumps, loads
+from floorline_runtime.db.errors import DatabaseDown, translate_outages
+from floorline_runtime.db.watchdog import Watchdog
+
+POOL_WAIT_SEC = 10
+STATEMENT_SEC = 30
+# Shorter than a statement's limit, so that waiting for a lock is not mistaken for being too slow.
+LOCK_WAIT_SEC = 25
+# A replica that freezes inside a transaction must not keep its row locks from its successor.
+IDLE_IN_TRANSACTION_SEC = 12
+
+if TYPE_CHECKING:
+    _BaseConnection = asyncpg.Connection[asyncpg.Record]
+else:
+    _BaseConnection = asyncpg.Connection  # only the type stubs make it generic
+
+
+class Connection(_BaseConnection):
+    _seqscan: bool | None = True  # None while a change is under way, which a cancellation may cut short
+
+    async def set_seqscan(self, enabled: bool) -> None:
+        """Costs a round trip only if the connection's last user wanted the opposite."""
+        if self._seqscan != enabled:
+            self._seqscan = None
+            await self.execute(f"SET enable_seqscan = {enabled}")
+            self._seqscan = enabled
+
+
+def session_settings(schema: str) -> dict[str, str]:
+    return {
+        "application_name": f"floorline {schema}",
+        "search_path": f"{schema}, identity",
+        "statement_timeout": f"{STATEMENT_SEC}s",
+        "lock_timeout": f"{LOCK_WAIT_SEC}s",
+        "idle_in_transaction_session_timeout": f"{IDLE_IN_TRANSACTION_SEC}s",
+        "timezone": "UTC",
+        "jit": "off",
+    }
+
+
+class Pool:
+    def __init__(self, url: str, schema: str, size: int) -> None:
+        self._url = url
+        self._schema = schema
+        self._size = size
+        self._pool: asyncpg.Pool[asyncpg.Record] | None = None
+        self._watchdog = Watchdog(url)
+
+    async def open(self) -> None:
+        self._pool = await asyncpg.create_pool(
+            self._url,
+            min_size=0,
+            max_size=self._size,
+            connect=self._watchdog.connect,
+            connection_class=Connection,
+            init=_use_exact_json,
+            reset=_skip_reset,
+            command_timeout=STATEMENT_SEC + 2,
+            server_settings=session_settings(self._schema),
+        )
+        self._watching = asyncio.create_task(self._watchdog.watch())
+
+    def close(self) -> None:
+        if self._pool:
+            self._watching.cancel()
+            self._pool.terminate()
+            self._pool = None
+
+    @asynccontextmanager
+    async def acquire(self, *, seqscan: bool) -> AsyncIterator[Connection]:
+        if self._pool is None:
+            raise DatabaseDown("Postgres is not ready yet. Try again soon.")
+        with translate_outages(), self._watchdog:
+            async with self._pool.acquire(timeout=POOL_WAIT_SEC) as proxy:
+                connection = cast(Connection, proxy)
+                await connection.set_seqscan(seqscan)
+                yield connection
+
+
+async def _use_exact_json(connection: "asyncpg.Connection[asyncpg.Record]") -> None:
+    await connection.set_type_codec(
+        "json", schema="pg_catalog", format="binary", encoder=dumps, decoder=loads
+    )
+    await connection.set_type_codec(
+        "jsonb",
+        schema="pg_catalog",
+        format="binary",
+        encoder=lambda value: b"\x01" + dumps(value),  # the byte is jsonb's wire version
+        decoder=lambda wire: loads(wire[1:]),
+    )
+
+
+async def _skip_reset(_connection: "asyncpg.Connection[asyncpg.Record]") -> None:
+    """Saves a round trip on each release. The only session state is what `set_seqscan` keeps track of."""
