@@ -1,11 +1,12 @@
-"""API routes that read JSON exactly, ignore nothing in a request, and answer with exact JSON."""
+"""API routes that reject unknown input, and read and write JSON without passing numbers through floats."""
 
 import functools
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Query, Request, Response, params
-from fastapi.dependencies.utils import get_flat_params
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
 from starlette.datastructures import Headers
 
@@ -14,12 +15,12 @@ from floorline_runtime.problems import Invalid, Malformed
 
 ParamsT = TypeVar("ParamsT")
 
-#: `wanted: InQuery[WriteFilter]` reads a model's fields from the query string.
+#: A parameter typed `InQuery[SomeModel]` is filled from the query string.
 InQuery = Annotated[ParamsT, Query()]
 
 
 class Json(Response):
-    """An endpoint returns one itself only to choose the status, such as 200 where 201 is usual."""
+    """A JSON response with exact numbers. An endpoint builds one itself only to choose the status."""
 
     media_type = "application/json"
 
@@ -28,71 +29,105 @@ class Json(Response):
 
 
 def api_router(tag: str) -> APIRouter:
-    # Naming 4XX keeps FastAPI's own 422 out of the OpenAPI document. app.py fills in the problem's shape.
-    return APIRouter(tags=[tag], route_class=_ExactRoute, strict_content_type=False, responses={"4XX": {}})
+    # Declaring 4XX keeps FastAPI's own 422 out of the OpenAPI document. app.py adds the problem's schema.
+    return APIRouter(tags=[tag], route_class=_StrictRoute, strict_content_type=False, responses={"4XX": {}})
 
 
-class _ParsedRequest(Request):
-    """The body is JSON whatever its Content-Type says (`curl -d` says a form), and `{}` if it is empty."""
+class _JsonRequest(Request):
+    """A request whose body is already parsed, so that FastAPI validates our exact numbers."""
 
-    def __init__(self, request: Request, document: Any) -> None:
+    def __init__(self, request: Request, body: bytes, document: Any) -> None:
         super().__init__(request.scope, request.receive)
+        self._raw_body = body
         self._document = document
-        self._headers = Headers(raw=[pair for pair in request.scope["headers"] if pair[0] != b"content-type"])
+
+    @functools.cached_property
+    def headers(self) -> Headers:
+        """Omits Content-Type, so that FastAPI takes any body as JSON: `curl -d` labels its body a form."""
+        return Headers(raw=[pair for pair in self.scope["headers"] if pair[0] != b"content-type"])
 
     async def body(self) -> bytes:
-        return b"parsed"
+        return self._raw_body
 
     async def json(self) -> Any:
         return self._document
 
 
-class _ExactRoute(APIRoute):
+@dataclass(frozen=True)
+class _DeclaredInput:
+    query_names: frozenset[str]
+    repeatable_names: frozenset[str]
+    has_body: bool
+
+
+class _StrictRoute(APIRoute):
     def __init__(self, path: str, endpoint: Callable[..., Awaitable[object]], **options: Any) -> None:
         status = options.get("status_code") or 200
 
-        # Left to itself, FastAPI would validate the result again and write each Decimal as text.
+        # Given anything but a Response, FastAPI would validate it again and write each Decimal as a string.
         @functools.wraps(endpoint)
-        async def answer(**arguments: object) -> Response:
+        async def respond(**arguments: object) -> Response:
             result = await endpoint(**arguments)
             if isinstance(result, Response):
                 return result
             return Response(status_code=status) if result is None else Json(result, status)
 
-        super().__init__(path, answer, **options)
+        self._declared_dependencies = options.get("dependencies")
+        super().__init__(path, respond, **options)
+
+    @functools.cached_property
+    def _declared_input(self) -> _DeclaredInput:
+        """What the endpoint accepts, read from OpenAPI, which is FastAPI's only public account of it.
+
+        It takes a few milliseconds for each route, so it is computed on first use and not at start-up.
+        """
+        input_only = APIRoute(
+            self.path,
+            self.endpoint,
+            methods=["POST"],
+            dependencies=self._declared_dependencies,
+            response_model=None,
+        )
+        [path_item] = get_openapi(title="input", version="1", routes=[input_only])["paths"].values()
+        operation = path_item["post"]
+        query = [parameter for parameter in operation.get("parameters", []) if parameter["in"] == "query"]
+        return _DeclaredInput(
+            query_names=frozenset(parameter["name"] for parameter in query),
+            repeatable_names=frozenset(
+                parameter["name"] for parameter in query if _allows_array(parameter["schema"])
+            ),
+            has_body="requestBody" in operation,
+        )
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        repeatable = {
-            field.alias: _is_list(field.field_info.annotation)
-            for field in get_flat_params(self.dependant)
-            if not isinstance(field.field_info, params.Path | params.Header | params.Cookie)
-        }
 
         async def check_and_handle(request: Request) -> Response:
             if request.scope["query_string"]:
-                _check_query(request, repeatable)
+                _check_query(request, self._declared_input)
+            body = await request.body() or b"{}"
             try:
-                document = parse(await request.body() or b"{}")
+                document = parse(body)
             except BadJson as error:
                 raise Malformed(str(error), code="bad-json") from None
-            if self.body_field is None and document != {}:
+            if document != {} and not self._declared_input.has_body:
                 raise Invalid("This call takes no fields. Send `{}`, or no body.")
-            return await handle(_ParsedRequest(request, document))
+            return await handle(_JsonRequest(request, body, document))
 
         return check_and_handle
 
 
-def _is_list(annotation: object) -> bool:
-    return get_origin(annotation) is list or any(map(_is_list, get_args(annotation)))
+def _allows_array(schema: dict[str, Any]) -> bool:
+    return schema.get("type") == "array" or any(map(_allows_array, schema.get("anyOf", [])))
 
 
-def _check_query(request: Request, repeatable: dict[str, bool]) -> None:
+def _check_query(request: Request, declared: _DeclaredInput) -> None:
+    """Rejects unknown and repeated query parameters, which FastAPI would silently drop."""
     seen = set()
     for name, _ in request.query_params.multi_items():
-        if name not in repeatable:
-            known = ", ".join(sorted(repeatable)) or "none"
+        if name not in declared.query_names:
+            known = ", ".join(sorted(declared.query_names)) or "none"
             raise Invalid(f"{name}: is not a known query parameter. This call takes: {known}.", field=name)
-        if name in seen and not repeatable[name]:
+        if name in seen and name not in declared.repeatable_names:
             raise Invalid(f"{name}: is given more than once.", field=name)
         seen.add(name)
