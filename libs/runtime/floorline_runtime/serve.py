@@ -4,27 +4,19 @@ import asyncio
 import gc
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import uvicorn
 import uvloop
 
 from floorline_runtime import logs
 from floorline_runtime.http.app import build_app
+from floorline_runtime.http.server import HttpServer
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service, SettingsT
 from floorline_runtime.settings import BadSetting, load
 
 # Streams and `wait=` calls never end by themselves, so they are cut after this long.
 _REQUESTS_DRAIN_SEC = 3
-
-
-class _HttpServer(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """A signal must drain the workers too, so `_run` handles it."""
-        yield
 
 
 def serve(service: Service[SettingsT]) -> None:
@@ -39,7 +31,7 @@ def serve(service: Service[SettingsT]) -> None:
 async def _run(service: Service[SettingsT], settings: SettingsT) -> None:
     runtime = Runtime(service.name, settings)
     routers = [*service.wire(runtime, settings), *runtime.routers()]
-    http = _HttpServer(
+    http = HttpServer(
         uvicorn.Config(
             build_app(service.name, service.summary, routers, runtime.tokens, settings.max_body_bytes),
             host=settings.host,
@@ -63,7 +55,7 @@ async def _run(service: Service[SettingsT], settings: SettingsT) -> None:
         gc.freeze()  # what was built so far stays, and need not be walked by every collection
         await runtime.workers.stopping.wait()
     finally:
-        http.should_exit = True
+        http.stop()
         await asyncio.gather(serving, runtime.workers.drain(settings.drain_sec))
         await runtime.close()
     if runtime.workers.fatal:
