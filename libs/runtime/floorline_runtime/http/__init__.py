@@ -1,1 +1,1 @@
-"""The HTTP side that all services share: tokens, strict input, exact output and problem JSON."""
+"""The HTTP server code that all services share: authentication, strict routes and error responses."""

@@ -8,7 +8,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from floorline_runtime.http import errors
-from floorline_runtime.http.gate import Gate
+from floorline_runtime.http.gate import AuthAndBodyLimitMiddleware
 from floorline_runtime.identity.tokens import Tokens
 
 
@@ -23,16 +23,18 @@ def build_app(
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.add_middleware(Gate, service=name, tokens=tokens, max_body_bytes=max_body_bytes)
-    errors.install(app)
+    app.add_middleware(AuthAndBodyLimitMiddleware, service=name, tokens=tokens, max_body_bytes=max_body_bytes)
+    errors.add_exception_handlers(app)
     for router in routers:
         app.include_router(router)
-    describe = app.openapi
-    app.openapi = lambda: _with_tokens_and_problems(describe())  # type: ignore[method-assign]
+    # Replacing this method is how FastAPI documents extending the OpenAPI document.
+    generate_openapi = app.openapi
+    app.openapi = lambda: _add_auth_and_errors(generate_openapi())  # type: ignore[method-assign]
     return app
 
 
-def _with_tokens_and_problems(document: dict[str, Any]) -> dict[str, Any]:
+def _add_auth_and_errors(document: dict[str, Any]) -> dict[str, Any]:
+    """Adds the bearer scheme and the problem response, which FastAPI cannot infer from the routes."""
     components = document.setdefault("components", {})
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     problem = errors.ProblemBody.model_json_schema(ref_template="#/components/schemas/{model}")

@@ -1,4 +1,4 @@
-"""What every request passes first: the token for anything under /api/, and the limit on its size."""
+"""ASGI middleware that authenticates every request under /api/ and limits the size of request bodies."""
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -6,11 +6,14 @@ from floorline_runtime.http.errors import problem_response
 from floorline_runtime.identity.tokens import Tokens
 from floorline_runtime.problems import Malformed, Problem, TooLarge, Unauthenticated
 
+#: Keys in the ASGI scope of a request under /api/: the authenticated `Caller`, and its bearer token.
 CALLER = "floorline.caller"
 TOKEN = "floorline.token"
 
 
-class Gate:
+class AuthAndBodyLimitMiddleware:
+    """Runs before routing, so a route under /api/ cannot be left open by mistake."""
+
     def __init__(self, app: ASGIApp, service: str, tokens: Tokens, max_body_bytes: int) -> None:
         self._app = app
         self._prefix = f"/{service}"
@@ -28,15 +31,15 @@ class Gate:
             return message
 
         try:
-            await self._admit(scope)
+            await self._check_request(scope)
         except Problem as problem:
             await problem_response(problem)(scope, receive, send)
         else:
             await self._app(scope, receive_within_limit, send)
 
-    async def _admit(self, scope: Scope) -> None:
+    async def _check_request(self, scope: Scope) -> None:
         headers = dict(scope["headers"])
-        # Behind one front door, each service is reached under its own name.
+        # A reverse proxy that serves all services on one port puts the service's name before the path.
         scope["root_path"] = self._prefix if scope["path"].startswith(f"{self._prefix}/") else ""
         if scope["path"].startswith(f"{scope['root_path']}/api/"):
             scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
