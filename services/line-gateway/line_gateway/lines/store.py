@@ -1,6 +1,6 @@
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.line_file import LineFile
-from floorline_contracts.lines import BotAccount, LineDeclared
+from floorline_contracts.lines import BotAccount, LineDeclared, LineWorkcentersDeclared
 from floorline_runtime import audit
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Queries, Record, Tx
@@ -85,6 +85,12 @@ class Lines:
         await self._events.add(
             tx,
             LineDeclared(company_id=by.company_id, site_id=file.site_id, line_id=file.line_id, machines=bots),
+            LineWorkcentersDeclared(
+                company_id=by.company_id,
+                site_id=file.site_id,
+                line_id=file.line_id,
+                workcenters=sorted({spec.workcenter for spec in file.machines if spec.workcenter}),
+            ),
         )
         await self._mailbox.leave(tx, (line_key(by.company_id, file.site_id, file.line_id), LineChanged()))
         await audit.record(tx, by, action, f"{file.site_id}/{file.line_id}", changes)
