@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 
 from floorline_contracts.exact_json import dumps, loads
 from floorline_sim.line import SimLine
-from floorline_sim.line.journal import Did, Journal
+from floorline_sim.line.history import EmittedEvent, MachineHistory
 from tests.bench.figures import Figure, bounded, compared, p99
 from tests.bench.wire import paced, serials
 from tests.sim.lines import example_line
@@ -42,8 +42,8 @@ class Plant:
         for machine in line["machines"]:
             machine["cycleSec"] = CYCLE_SEC
         credentials = await apply_line(self._stack.admin, line)
-        journal = Journal(keep=0, echo=self._note_jam)
-        sim = SimLine(line, **self._stack.facts["mqtt"], credentials=credentials, journal=journal, **options)
+        history = MachineHistory(max_entries=0, on_entry=self._note_jam)
+        sim = SimLine(line, **self._stack.facts["mqtt"], credentials=credentials, history=history, **options)
         return await self._opened.enter_async_context(sim)
 
     async def jam_ms(self, sim):
@@ -85,7 +85,7 @@ class Plant:
             self._moments[key].set_result(value)
 
     def _note_jam(self, entry):
-        if isinstance(entry, Did) and entry.event.event == "transfer-failed":
+        if isinstance(entry, EmittedEvent) and entry.event.event == "transfer-failed":
             self._note(("jam", entry.event.job_id), time.monotonic())
 
     async def _watch(self, token):

@@ -16,7 +16,7 @@ from pathlib import Path
 from floorline_contracts import mqtt
 from floorline_contracts.bus import SERVICES
 from floorline_sim.line import SimLine
-from floorline_sim.line.journal import Did
+from floorline_sim.line.history import EmittedEvent
 from floorline_sim.plex import PlexStandIn
 from floorline_sim.receiver import Receiver
 from tests.chaos import faults
@@ -50,13 +50,13 @@ async def gather_evidence(evidence, admin, plex, receiver, sims):
     evidence.announced_serials = [
         sent.json()["data"]["request"]["container"] for sent in receiver.at("/writes")
     ]
-    journals = [sim.journal for sim in sims.values()]
-    evidence.jobs_accepted_twice = [job_id for journal in journals for job_id in journal.dispatched_twice()]
+    histories = [sim.history for sim in sims.values()]
+    evidence.jobs_accepted_twice = [job_id for history in histories for job_id in history.dispatched_twice()]
     evidence.starts = [
-        (did.machine_id, did.event.unit_id)
-        for journal in journals
-        for did in journal.entries
-        if isinstance(did, Did) and isinstance(did.event, mqtt.Started)
+        (emitted.machine_id, emitted.event.unit_id)
+        for history in histories
+        for emitted in history.entries
+        if isinstance(emitted, EmittedEvent) and isinstance(emitted.event, mqtt.Started)
     ]
 
 

@@ -52,7 +52,7 @@ async def test_an_operator_starts_a_route_watches_it_and_cancels_it(browser, adm
 
 async def test_a_machine_shows_its_work_alarms_replies_and_refused_messages(browser, admin, sim):
     bond = sim["bond-01"]
-    bond.hold()
+    bond.pause()
     bond.raise_alarm("A1", "warning", "<b>Film</b> is low")
     await admin.gateway.post("/api/routes", route("r1", "U1"))
     page = await browser.visit(admin, "/line")

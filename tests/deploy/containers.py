@@ -15,7 +15,7 @@ from pathlib import Path
 
 import yaml
 
-from floorline_cli.stack.process import Child, free_port
+from floorline_cli.stack.process import ChildProcess, free_port
 from floorline_cli.stack.programs import DYNAMIC_SECURITY, MOSQUITTO
 
 CHECKOUT = Path(__file__).parents[2]
@@ -79,7 +79,9 @@ class Containers:
         }
         argv = [self._localise(name, word, paths) for word in command or service["command"]]
         home = self._folder / "containers" / name
-        return Child(name, argv, {"PATH": PATH, "HOME": str(home), **env}, self._folder / f"{name}.log")
+        return ChildProcess(
+            name, argv, {"PATH": PATH, "HOME": str(home), **env}, self._folder / f"{name}.log"
+        )
 
     def health_check(self, name):
         _, *command = self._services[name]["healthcheck"]["test"]

@@ -73,7 +73,7 @@ class Walk:
         assert await self.units_at_the_end(started) == {"U1": "done", "U2": "done"}
         jobs = [hop["metadata"]["jobId"] for hop in await self.rows_of(started, role="bond-cell")]
         assert len(set(jobs)) == 2
-        assert [told.command.args["jobId"] for told in self.sim.journal.commands("dispatch", "bond-01")][
+        assert [told.command.args["jobId"] for told in self.sim.history.commands("dispatch", "bond-01")][
             -2:
         ] == jobs
         [decision] = await self.rows_of(started, type="handoff-error")

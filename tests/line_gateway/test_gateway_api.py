@@ -101,7 +101,7 @@ async def test_a_line_is_removed_only_once_its_routes_have_ended(admin):
 
 async def test_the_board_shows_the_line_and_a_change_takes_effect_at_once(plant):
     await plant.gateway.put(PATH, line(cut={"queueDepth": 1}))
-    plant.sim["cut-01"].hold("maintenance")
+    plant.sim["cut-01"].pause("maintenance")
     plant.sim["cut-01"].raise_alarm("door", "critical", "Door open")
     await plant.start("a", "U1")
     await plant.start("b", "U2")
@@ -121,10 +121,10 @@ async def test_the_board_shows_the_line_and_a_change_takes_effect_at_once(plant)
             ("U1", "cut-01"),
             ("U2", "cut-01"),
         ]
-        return board["leader"]["term"] == plant.sim.journal.commands("dispatch")[0].command.term
+        return board["leader"]["term"] == plant.sim.history.commands("dispatch")[0].command.term
 
     await until(shows_it)
-    await until(lambda: plant.sim.journal.commands("ack-alarm"))
+    await until(lambda: plant.sim.history.commands("ack-alarm"))
     await plant.gateway.put(PATH, LINE)
     await until(lambda: len(plant.sim["cut-01"].jobs) == 2)
 
@@ -141,7 +141,7 @@ async def test_a_users_workflow_drives_the_machines_with_rows_of_its_own(plant):
     first = await plant.ended(await plant.park("cut-cell", "handoff", units=units, jobId="o1-cut"))
     assert (first["resolvedBy"], first["resolution"]["units"]) == ("cut-01", ["U1"])
     await until(
-        lambda: len(plant.sim.journal.events("released")) and not plant.sim["cut-01"].connection.unacked
+        lambda: len(plant.sim.history.events("released")) and not plant.sim["cut-01"].connection.unacked
     )
     await plant.park("packer", "handoff", units=units, fromMachine="cut-01", senderJobId="o1-cut")
     await plant.open_row("handoff", {"lots": ["LOT-CUT-01"]}, role="packer")
@@ -164,7 +164,7 @@ async def test_a_row_that_is_older_than_its_line_is_found_by_the_read_back(floor
 
 async def test_a_hop_that_takes_too_long_expires(plant):
     await plant.gateway.put(PATH, line(hopTimeout="1s"))
-    plant.sim["cut-01"].hold()
+    plant.sim["cut-01"].pause()
     await plant.start("a")
     await plant.open_row("handoff-error", subtype="handoff-timeout")
     assert [row["status"] for row in await plant.rows("handoff")] == ["expired"]

@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from floorline_cli.stack.process import Child, free_port, is_listening
+from floorline_cli.stack.process import ChildProcess, free_port, is_listening
 from floorline_cli.stack.programs import MOSQUITTO
 from floorline_contracts.base import now
 from floorline_sim.line import SimLine
@@ -36,7 +36,9 @@ async def test_a_route_runs_over_it(site, tmp_path):
     port, ca_file = free_port(), tmp_path / "cert.pem"
     write_certificate(tmp_path)
     (tmp_path / "own.conf").write_text(CONFIG.format(port=port))
-    broker = Child("broker", [MOSQUITTO.path(), "-c", "own.conf"], {}, tmp_path / "broker.log", cwd=tmp_path)
+    broker = ChildProcess(
+        "broker", [MOSQUITTO.path(), "-c", "own.conf"], {}, tmp_path / "broker.log", cwd=tmp_path
+    )
     await broker.start()
     try:
         await broker.ready(lambda: is_listening(port))

@@ -48,7 +48,7 @@ async def test_a_jam_is_retried_as_a_new_job(plant, direction):
     await plant.receive()
     assert await plant.finished(route) == {"U1": "done", "U2": "done"}
     receiver = "cut-01" if direction == "in" else "bond-01"
-    first, second = [told.command.args["jobId"] for told in plant.sim.journal.commands("dispatch", receiver)]
+    first, second = [told.command.args["jobId"] for told in plant.sim.history.commands("dispatch", receiver)]
     assert first == asked["metadata"]["jobId"] != second
 
 

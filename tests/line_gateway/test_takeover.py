@@ -58,7 +58,7 @@ async def test_every_route_ends_and_no_job_runs_twice(site):
     await site.start("escalations-api")
     replicas = await site.start("line-gateway", replicas=2, **QUICK)
     async with running(site, FILE, resend_sec=2) as plant:
-        journal = plant.sim.journal
+        history = plant.sim.history
 
         async def leader():
             """Its replica and its term."""
@@ -75,7 +75,7 @@ async def test_every_route_ends_and_no_job_runs_twice(site):
                 await plant.start(f"order-{n}", f"U{n}-0", f"U{n}-1")
 
         async def until_work_goes_on(after_term):
-            await until(lambda: sum(t.command.term > after_term for t in journal.commands("dispatch")) > 10)
+            await until(lambda: sum(t.command.term > after_term for t in history.commands("dispatch")) > 10)
 
         people = asyncio.create_task(play_the_people(plant, random.Random(6)))
         try:
@@ -102,21 +102,21 @@ async def test_every_route_ends_and_no_job_runs_twice(site):
                 return not (await plant.gateway.get("/api/routes?status=running&limit=1"))["items"]
 
             async def has_got_on(entries):
-                return len(journal.entries) > entries + 100 or await all_ended()
+                return len(history.entries) > entries + 100 or await all_ended()
 
             while not await all_ended():
-                await until(partial(has_got_on, len(journal.entries)), timeout=120)
+                await until(partial(has_got_on, len(history.entries)), timeout=120)
             assert (await until(leader))[1] > term
         finally:
             people.cancel()
 
-        assert (journal.run_twice(), journal.dispatched_twice()) == ([], [])
-        assert len({told.command.term for told in journal.commands("dispatch")}) >= 3
+        assert (history.run_twice(), history.dispatched_twice()) == ([], [])
+        assert len({told.command.term for told in history.commands("dispatch")}) >= 3
         routes = await plant.gateway.items("/api/routes", status="finished")
         ends = {unit["unitId"]: unit["status"] for route in routes for unit in route["units"]}
         assert len(routes) == ROUTES
         assert set(ends.values()) == {"done", "manual", "scrapped"}, Counter(ends.values())
-        finishes = [event for event in journal.events() if isinstance(event, mqtt.Finished)]
+        finishes = [event for event in history.events() if isinstance(event, mqtt.Finished)]
         packed = {e.unit_id for e in finishes if e.result == "reject" and ends[e.unit_id] == "done"}
 
         async def each_packed_reject_had_been_given_up():
@@ -128,7 +128,7 @@ async def test_every_route_ends_and_no_job_runs_twice(site):
 
         async def the_recall_is_whole():
             report = await plant.admin.rows.get("/api/trace/lots/LOT-BOND-01")
-            bonded = {event.unit_id: ends[event.unit_id] for event in journal.events("finished", "bond-01")}
+            bonded = {event.unit_id: ends[event.unit_id] for event in history.events("finished", "bond-01")}
             assert {unit["unitId"]: unit["status"] for unit in report["units"]} == bonded
             return not await plant.rows("handoff", status="pending")
 

@@ -104,7 +104,7 @@ async def test_the_check_compares_each_source_with_its_description(plant):
 async def test_while_plex_is_unreachable_writes_wait_under_one_row_then_drain_with_hooks_run_once(plant):
     await plant.hook("return {patch: {quantity: context.request.quantity + 10}}", "production")
     await plant.workcenter("bond", plexKey=102, requireOperator=True)
-    plant.plex.books.operators[102] = ["Ana"]
+    plant.plex.state.operators[102] = ["Ana"]
     await plant.plex.down()
     writes = [await plant.submit(production(n, name)) for name in ("bond", "cut") for n in (1, 2)]
     row = await plant.row("plex-unreachable")

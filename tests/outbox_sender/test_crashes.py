@@ -76,7 +76,7 @@ async def test_a_frozen_sender_is_replaced_and_its_late_result_is_recorded(plant
 
 async def test_a_late_refusal_of_what_was_settled_as_booked_raises_a_conflict(plant, sender):
     await plant.connect(timeoutSec=60)
-    plant.plex.books.strict = True  # so it refuses S1, once the stall is over
+    plant.plex.state.strict = True  # so it refuses S1, once the stall is over
     write = await in_flight(plant, scrap(correlationId="route-1"), "stall")
     [successor] = await plant.site.start("outbox-sender")
     sender.freeze()

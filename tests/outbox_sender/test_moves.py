@@ -80,7 +80,7 @@ async def test_a_failed_move_gets_three_tries_each_with_its_hooks_and_is_not_ret
 @pytest.mark.parametrize(("fault", "attempts"), [("500-after", 1), ("drop-after", 1), ("500", 2)])
 async def test_a_read_back_settles_an_unknown_outcome_without_a_person(plant, fault, attempts):
     plant.plex.add_master_unit("M1", ["S2", "S3"])
-    plant.plex.books.containers["S1"] = Container()
+    plant.plex.state.containers["S1"] = Container()
     bodies = {
         "containerMove": move("S1"),
         "masterUnitBuild": build("S4", masterUnit="M2"),
@@ -96,7 +96,7 @@ async def test_a_read_back_settles_an_unknown_outcome_without_a_person(plant, fa
 
 async def test_a_move_that_plex_finishes_after_our_timeout_is_not_made_twice(plant):
     await plant.connect(timeoutSec=3)
-    plant.plex.books.containers["S1"] = Container()
+    plant.plex.state.containers["S1"] = Container()
     plant.plex.fail("stall")
     moving = await plant.send(move(), "unconfirmed")
 

@@ -8,7 +8,7 @@ async def test_an_operator_must_be_clocked_in_which_is_checked_after_the_hooks(p
     assert write["result"] == "Refused by a plant rule: no operator is clocked in at cut."
     assert len(await plant.runs(write, 1)) == 1
 
-    plant.plex.books.operators[101] = ["Ana"]
+    plant.plex.state.operators[101] = ["Ana"]
     await plant.do("retry", write)
     await plant.reaches(write, "sent", brokenRule=None)
 
@@ -39,7 +39,7 @@ async def test_a_retry_waives_only_the_rules_it_names_and_on_the_record(plant):
 
 async def test_when_plex_cannot_say_who_is_clocked_in_nobody_is_assumed(plant):
     await plant.workcenter(requireOperator=True)
-    plant.plex.books.operators[101] = ["Ana"]
+    plant.plex.state.operators[101] = ["Ana"]
     plant.plex.fail("500", source="operators")
     await plant.send(scrap())
 

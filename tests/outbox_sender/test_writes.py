@@ -95,7 +95,7 @@ async def test_one_workcenter_goes_in_order_and_others_in_parallel_up_to_the_lim
         booked = [b["Quantity"] for b in plant.plex.bookings("production") if b["Workcenter_Key"] == key]
         assert booked == [1, 2, 3, 4, 5, 6]
     assert not any(call.overlapped for call in plant.plex.calls)
-    assert 2 <= plant.plex.most_at_once <= 3
+    assert 2 <= plant.plex.peak_concurrency <= 3
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ async def test_every_fault_can_be_typed_and_a_slip_gets_the_usage(bench_broker):
         assert [fault.kind for fault in line["cut-01"].faults.armed] == [
             *("out", "in", "reject", "wrong-carrier", "refuse", "withdraw")
         ]
-        assert [event.event for event in line.journal.events()] == ["alarm-raised", "alarm-cleared", "write"]
+        assert [event.event for event in line.history.events()] == ["alarm-raised", "alarm-cleared", "write"]
         for slip in "jam", "jam cut-01 up", "skew cut-01 nan", "alarm cut-01 loud", "lot cut-01 film", "help":
             with pytest.raises(console.BadFault, match="MACHINE"):
                 await console.cause(line, slip)

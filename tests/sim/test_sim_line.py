@@ -16,13 +16,13 @@ class Bench:
 
     async def dispatch(self, *unit_ids, carrier=None):
         for machine in self.line.machines.values():
-            machine.hold()
+            machine.pause()
         assert (
             await tell(self.cut, "dispatch", job("cut-1", *unit_ids, carrier=carrier))
         ).status == "accepted"
         await self.to_bond("bond-1", *unit_ids)
         for machine in self.line.machines.values():
-            machine.carry_on()
+            machine.resume()
 
     async def to_bond(self, job_id, *unit_ids):
         reply = await tell(self.bond, "dispatch", job(job_id, *unit_ids, process="bond", sender="cut-01"))
@@ -37,7 +37,7 @@ class Bench:
 
     async def arrivals_at_bond(self):
         await tell(self.bond, "report-state")  # whatever could move has moved by the time of its reply
-        return [(event.job_id, event.unit_id) for event in self.line.journal.events("arrived", "bond-01")]
+        return [(event.job_id, event.unit_id) for event in self.line.history.events("arrived", "bond-01")]
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ async def test_a_unit_arrives_only_after_the_machine_before_has_released_it(benc
     await bench.dispatch("U1", "U2")
     await bench.heard(bench.bond, "released", 2)
 
-    story = [(e.job_id, e.event) for e in bench.line.journal.events() if e.unit_id == "U1"]
+    story = [(e.job_id, e.event) for e in bench.line.history.events() if e.unit_id == "U1"]
     assert story == [
         (j, e) for j in ("cut-1", "bond-1") for e in ("arrived", "started", "finished", "released")
     ]
@@ -90,7 +90,7 @@ async def test_a_jam_that_clears_ends_in_a_late_arrival(bench, machine, directio
     bench.line[f"{machine}-01"].jam(direction, clears=True)
     await bench.dispatch("U1")
     await bench.heard(bench.bond, "released")
-    names = [event.event for event in bench.line.journal.events()]
+    names = [event.event for event in bench.line.history.events()]
     assert "arrived" in names[names.index("transfer-failed") :]
 
 
@@ -123,18 +123,18 @@ async def test_a_unit_on_the_wrong_carrier_is_reported_and_set_aside(bench):
 
 async def test_it_refuses_on_demand_and_what_it_cannot_take(bench):
     cut = bench.line["cut-01"]
-    cut.hold()
+    cut.pause()
     cut.refuse("no blade")
     orders = [job("a", "U1"), job("b", "U1", process="weld"), *(job(f"c{n}", f"U{n}") for n in range(5))]
     reasons = [(await tell(bench.cut, "dispatch", order)).reason for order in orders]
     assert reasons == ["no blade", "RCP-WELD-A version 1 is not installed", *[None] * 4, "the queue is full"]
-    assert cut.most_jobs == 4
+    assert cut.peak_jobs == 4
 
 
 @pytest.mark.parametrize("held", [True, False])
 async def test_it_withdraws_the_job_that_it_holds_or_the_next(bench, held):
     cut = bench.line["cut-01"]
-    cut.hold() if held else cut.withdraw()
+    cut.pause() if held else cut.withdraw()
     await tell(bench.cut, "dispatch", job("cut-1", "U1"))
     if held:
         cut.withdraw()
@@ -143,7 +143,7 @@ async def test_it_withdraws_the_job_that_it_holds_or_the_next(bench, held):
     assert not cut.jobs
 
 
-async def test_a_reboot_forgets_its_jobs_and_the_journal_shows_one_run_again(bench):
+async def test_a_reboot_forgets_its_jobs_and_the_history_shows_one_run_again(bench):
     cut = bench.line["cut-01"]
     cut.speed = 0.001
     await bench.dispatch("U1")
@@ -153,11 +153,11 @@ async def test_a_reboot_forgets_its_jobs_and_the_journal_shows_one_run_again(ben
     assert await bench.cut.until(lambda: bench.cut.online and bench.cut.online.boot_id != first_boot)
     assert bench.cut.online.jobs == []
     assert await bench.arrivals_at_bond() == []
-    assert bench.line.journal.run_twice() == bench.line.journal.dispatched_twice() == []
+    assert bench.line.history.run_twice() == bench.line.history.dispatched_twice() == []
 
     await tell(bench.cut, "dispatch", job("cut-1", "U1"))
     assert (await bench.heard(bench.cut, "started", 2))[1].seq == 2
-    assert bench.line.journal.run_twice() == bench.line.journal.dispatched_twice() == ["cut-1"]
+    assert bench.line.history.run_twice() == bench.line.history.dispatched_twice() == ["cut-1"]
 
 
 @pytest.mark.parametrize(

@@ -93,8 +93,8 @@ async def test_moves_can_be_read_back(plex, execute):
 
 
 async def test_strict_books_refuse_with_a_200(plex, execute):
-    plex.books.strict = True
-    plex.books.containers["S1"] = Container(quantity=Decimal(1))
+    plex.state.strict = True
+    plex.state.containers["S1"] = Container(quantity=Decimal(1))
     answers = [await execute(21052, SCRAP | {"Serial_No": serial}) for serial in ("S9", "S1", "S1")]
     assert [(a.status_code, a.json()["outputs"]["Result_Error"]) for a in answers] == [
         (200, True),

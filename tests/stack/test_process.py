@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from floorline_cli.stack.process import EPHEMERAL_PORTS, Child, free_port, is_free
+from floorline_cli.stack.process import EPHEMERAL_PORTS, ChildProcess, free_port, is_free
 from floorline_cli.stack.programs import Program, StackError
 from floorline_cli.stack.supervisor import next_pause
 from tests.stack.processes import alive, descendants
@@ -19,10 +19,10 @@ DAEMONIZES = '(setsid sleep 600 & echo "$!" >"$0"); exec sleep 600'
 
 STARTS_A_CHILD = """
 import asyncio, os, pathlib, sys
-from floorline_cli.stack.process import Child
+from floorline_cli.stack.process import ChildProcess
 
 async def main():
-    child = Child("child", sys.argv[2:], os.environ, pathlib.Path(sys.argv[1]))
+    child = ChildProcess("child", sys.argv[2:], os.environ, pathlib.Path(sys.argv[1]))
     await child.start()
     await child.wait()
 
@@ -31,7 +31,7 @@ asyncio.run(main())
 
 
 def shell(script, tmp_path):
-    return Child("script", ["sh", "-c", script, tmp_path / "said"], os.environ, tmp_path / "log")
+    return ChildProcess("script", ["sh", "-c", script, tmp_path / "said"], os.environ, tmp_path / "log")
 
 
 async def said(tmp_path):
@@ -96,7 +96,7 @@ async def test_a_child_that_dies_while_starting_is_quoted(tmp_path):
 
 async def test_a_missing_program_is_named(tmp_path):
     with pytest.raises(StackError, match=r"(?s)could not be started.*no-such-program"):
-        await Child("ghost", ["no-such-program"], os.environ, tmp_path / "log").start()
+        await ChildProcess("ghost", ["no-such-program"], os.environ, tmp_path / "log").start()
     with pytest.raises(StackError, match=r"Ghost is not installed.*Debian calls it ghost-server"):
         Program("Ghost", "ghost-server", "no-such-program").path()
 

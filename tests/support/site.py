@@ -15,7 +15,7 @@ import asyncpg
 import httpx
 
 from floorline_cli.stack.mosquitto import Mosquitto
-from floorline_cli.stack.process import Child, free_port
+from floorline_cli.stack.process import ChildProcess, free_port
 from floorline_contracts.bus import SERVICES, snake_name
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.schema import migrate
@@ -41,7 +41,7 @@ class Replica:
         self.url = f"http://127.0.0.1:{port}"
         self.frozen = self.ready = False
         self._http = site.http
-        self.child = Child(
+        self.child = ChildProcess(
             service,
             argv or [sys.executable, "-m", "floorline_cli", "serve", service],
             as_environment({**settings, "port": port}),

@@ -31,7 +31,7 @@ def sim(
     """Apply a line file and simulate its machines, until Ctrl-C. Type `help` for the faults."""
     from floorline import Client
     from floorline_sim import commission
-    from floorline_sim.line import Journal, SimLine, console
+    from floorline_sim.line import MachineHistory, SimLine, console
 
     line, stack = gateway.read_line(path), gateway.local_stack(folder, url)
     known = [machine.machine_id for machine in line.machines]
@@ -52,10 +52,10 @@ def sim(
                 "Choose other machines with --machine, or lock it out with --take-over."
             )
         await commission.declare(admin, line)
-        journal = Journal(keep=0, echo=lambda entry: typer.echo(console.describe(entry)))
+        history = MachineHistory(max_entries=0, on_entry=lambda entry: typer.echo(console.describe(entry)))
         async with commission.borrowed_credentials(admin, line, machine_ids) as credentials:
             machines = SimLine(
-                line, broker.host, broker.port, credentials, speed=speed, tls=broker.tls, journal=journal
+                line, broker.host, broker.port, credentials, speed=speed, tls=broker.tls, history=history
             )
             async with machines:
                 for fault in faults or ():

@@ -4,7 +4,7 @@ import aiomqtt
 
 from floorline_cli.stack.files import write_private
 from floorline_cli.stack.mosquitto_security import USER, first_security_file
-from floorline_cli.stack.process import HOST, Child
+from floorline_cli.stack.process import HOST, ChildProcess
 from floorline_cli.stack.programs import DYNAMIC_SECURITY, MOSQUITTO
 from floorline_cli.stack.server import Access, Server
 
@@ -38,8 +38,8 @@ class Mosquitto(Server[Access]):
     def url(self) -> str:
         return f"mqtt://{USER}:{self.access.password}@{HOST}:{self.port}"
 
-    def _command(self) -> Child:
-        return Child(
+    def _command(self) -> ChildProcess:
+        return ChildProcess(
             self.name, [MOSQUITTO.path(), "-c", "mosquitto.conf"], self._env, self.log, cwd=self.folder
         )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import asyncpg
 
 from floorline_cli.stack.files import write_private
-from floorline_cli.stack.process import HOST, Child
+from floorline_cli.stack.process import HOST, ChildProcess
 from floorline_cli.stack.programs import POSTGRES
 from floorline_cli.stack.server import Access, Server
 
@@ -44,14 +44,16 @@ class Postgres(Server[Access]):
             return own
         return POSTGRES.path().parent
 
-    def _program(self, name: str, *arguments: str) -> Child:
+    def _program(self, name: str, *arguments: str) -> ChildProcess:
         argv: list[str | Path] = [self._bin() / name, "-D", self._data_as_seen / "cluster"]
         if os.geteuid() == 0:
             argv = ["sh", "-c", AS_POSTGRES, self.data, *argv]
         # SIGTERM would wait for every client to leave.
-        return Child(name, [*argv, *arguments], self._env, self.log, cwd=Path("/"), stop_signal=signal.SIGINT)
+        return ChildProcess(
+            name, [*argv, *arguments], self._env, self.log, cwd=Path("/"), stop_signal=signal.SIGINT
+        )
 
-    def _command(self) -> Child:
+    def _command(self) -> ChildProcess:
         return self._program(
             "postgres",
             f"--listen_addresses={HOST}",

@@ -1,4 +1,4 @@
-"""Child processes that leave nothing behind, and ports for them to listen on."""
+"""ChildProcess processes that leave nothing behind, and ports for them to listen on."""
 
 import asyncio
 import contextlib
@@ -67,7 +67,7 @@ def require_free(port: int, name: str, remembered_in: Path) -> None:
 
 
 @dataclass
-class Child:
+class ChildProcess:
     """A program whose whole process tree ends when it does, or when this process does, however abruptly.
 
     `env` is its entire environment. Its output is appended to `log`. Once ended, it can start again.

@@ -4,7 +4,7 @@ import aio_pika
 from pydantic import Field
 
 from floorline_cli.stack.files import new_secret, write_private
-from floorline_cli.stack.process import HOST, Child, free_port, is_listening
+from floorline_cli.stack.process import HOST, ChildProcess, free_port, is_listening
 from floorline_cli.stack.programs import RABBITMQ
 from floorline_cli.stack.server import Access, Port, Server
 
@@ -29,7 +29,7 @@ class RabbitMQ(Server[NodeAccess]):
     def url(self) -> str:
         return f"amqp://{USER}:{self.access.password}@{HOST}:{self.port}/"
 
-    def _command(self) -> Child:
+    def _command(self) -> ChildProcess:
         # Every path is named, even of files that do not exist, or the node would read the system's own.
         paths = {
             "RABBITMQ_CONFIG_FILE": "rabbitmq.conf",
@@ -53,7 +53,7 @@ class RabbitMQ(Server[NodeAccess]):
         }
         # Not the folder's own name: RabbitMQ hands it to a shell unquoted, and hangs on an apostrophe.
         env |= {variable: f"/proc/self/cwd/{name}" for variable, name in paths.items()}
-        return Child(self.name, [RABBITMQ.path()], self._env | env, self.log, cwd=self.folder)
+        return ChildProcess(self.name, [RABBITMQ.path()], self._env | env, self.log, cwd=self.folder)
 
     async def _prepare(self, *, new: bool) -> None:
         write_private(self.folder / ".erlang.cookie", new_secret())

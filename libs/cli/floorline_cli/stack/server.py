@@ -10,7 +10,7 @@ from typing import Annotated, ClassVar, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from floorline_cli.stack.files import new_secret, remembered, save, sync_folder
-from floorline_cli.stack.process import Child, free_port, require_free
+from floorline_cli.stack.process import ChildProcess, free_port, require_free
 from floorline_cli.stack.programs import StackError
 
 Port = Annotated[int, Field(ge=1, le=65535)]
@@ -55,7 +55,7 @@ class Server(ABC, Generic[AccessT]):
     def url(self) -> str: ...
 
     @abstractmethod
-    def _command(self) -> Child: ...
+    def _command(self) -> ChildProcess: ...
 
     @abstractmethod
     async def _prepare(self, *, new: bool) -> None:

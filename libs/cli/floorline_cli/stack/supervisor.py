@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import NoReturn, Protocol
 
-from floorline_cli.stack.process import Child
+from floorline_cli.stack.process import ChildProcess
 from floorline_cli.stack.programs import StackError
 
 FIRST_PAUSE_SEC = 0.1
@@ -14,7 +14,7 @@ STEADY_SEC = 10.0
 
 
 class Member(Protocol):
-    child: Child
+    child: ChildProcess
 
     def require_ports(self) -> None: ...
 

@@ -7,7 +7,7 @@ import aiohttp
 
 from floorline_cli.stack.environment import http_url
 from floorline_cli.stack.folder import Folder
-from floorline_cli.stack.process import Child, require_free
+from floorline_cli.stack.process import ChildProcess, require_free
 
 
 class WebChild:
@@ -20,7 +20,7 @@ class WebChild:
         self._ports = ports
         self._folder = folder
         # -P: a file in the user's working folder must not stand in for one of our modules.
-        self.child = Child(name, [sys.executable, "-P", "-m", *module], env, folder.log(name))
+        self.child = ChildProcess(name, [sys.executable, "-P", "-m", *module], env, folder.log(name))
 
     def require_ports(self) -> None:
         for port in self._ports:

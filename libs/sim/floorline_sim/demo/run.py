@@ -13,7 +13,7 @@ from floorline_sim.demo.config import DemoConfig
 from floorline_sim.demo.records import Records
 from floorline_sim.demo.server import DemoServer
 from floorline_sim.demo.setup import Setup
-from floorline_sim.line import Journal, SimLine
+from floorline_sim.line import MachineHistory, SimLine
 from floorline_sim.mail import Mail, MailCatcher
 from floorline_sim.plex import PlexStandIn
 
@@ -39,7 +39,7 @@ async def run(config: DemoConfig) -> None:
             config.mqtt.port,
             await commission.new_credentials(admin, line_file, simulated),
             speed=config.speed,
-            journal=Journal(keep=0),
+            history=MachineHistory(max_entries=0),
         )
         for machine_id, machine in line.machines.items():
             machine.materials = partial(plant.materials, machine_id)
@@ -70,7 +70,7 @@ def _plex(records: Records) -> PlexStandIn:
         password=records.get("plexPassword"), keep=0, on_booking=partial(records.append, "ledger")
     )
     plex.last_transaction = next((int(last["transactionNo"]) for last in records.newest("ledger", 1)), 0)
-    plex.books.operators = {
+    plex.state.operators = {
         workcenter["plexKey"]: ["sim-operator"] for workcenter in plant.WORKCENTERS.values()
     }
     return plex

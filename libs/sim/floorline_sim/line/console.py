@@ -1,4 +1,4 @@
-"""Faults as a person types them, and the journal as a person reads it."""
+"""Faults as a person types them, and the history as a person reads it."""
 
 import asyncio
 import inspect
@@ -12,7 +12,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from floorline_contracts import exact_json
 from floorline_contracts.base import Name, Quantity, explain
 from floorline_contracts.mqtt import Direction, TransferError
-from floorline_sim.line.journal import Did, Told
+from floorline_sim.line.history import EmittedEvent, ReceivedCommand
 from floorline_sim.line.line import SimLine
 from floorline_sim.line.machine import SimMachine
 
@@ -107,8 +107,8 @@ async def obey(line: SimLine, keyboard: int, say: Callable[[str], None]) -> None
             say(str(error))
 
 
-def describe(entry: Told | Did) -> str:
-    if isinstance(entry, Told):
+def describe(entry: ReceivedCommand | EmittedEvent) -> str:
+    if isinstance(entry, ReceivedCommand):
         reply = f"{entry.reply.status}: {entry.reply.reason}" if entry.reply.reason else entry.reply.status
         return f"{entry.machine_id} < {entry.command.op} {_json(entry.command.args)} ({reply})"
     facts = entry.event.model_dump(exclude_none=True, exclude={"boot_id", "seq", "at", "event"})

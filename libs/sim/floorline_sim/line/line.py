@@ -8,7 +8,7 @@ from typing import Self
 from floorline_contracts.base import JsonObject
 from floorline_contracts.line_file import LineFile
 from floorline_sim.line.floor import Floor
-from floorline_sim.line.journal import Journal
+from floorline_sim.line.history import MachineHistory
 from floorline_sim.line.machine import INSTANT, SimMachine
 from floorline_sim.line.network import FaultyConnection
 
@@ -31,10 +31,10 @@ class SimLine:
         speed: float = INSTANT,
         resend_sec: float = 5,
         tls: ssl.SSLContext | None = None,
-        journal: Journal | None = None,
+        history: MachineHistory | None = None,
     ) -> None:
         self.line = LineFile.model_validate(line)
-        self.journal = journal or Journal()
+        self.history = history or MachineHistory()
         self.machines: dict[str, SimMachine] = {}
         floor = Floor()
         for spec in self.line.machines:
@@ -48,7 +48,7 @@ class SimLine:
                     tls=tls,
                     resend_sec=resend_sec,
                 )
-                self.machines[spec.machine_id] = SimMachine(spec, connection, floor, self.journal, speed)
+                self.machines[spec.machine_id] = SimMachine(spec, connection, floor, self.history, speed)
 
     def __getitem__(self, machine_id: str) -> SimMachine:
         return self.machines[machine_id]

@@ -11,7 +11,7 @@ from floorline_contracts import mqtt
 from floorline_contracts.line_file import MachineSpec
 from floorline_sim.line.faults import Fault, Faults
 from floorline_sim.line.floor import Floor
-from floorline_sim.line.journal import Did, Journal, Told
+from floorline_sim.line.history import EmittedEvent, MachineHistory, ReceivedCommand
 from floorline_sim.line.network import FaultyConnection
 from floorline_sim.line.worker import Worker
 
@@ -26,13 +26,18 @@ class SimMachine(Machine):
     connection: FaultyConnection
 
     def __init__(
-        self, spec: MachineSpec, connection: FaultyConnection, floor: Floor, journal: Journal, speed: float
+        self,
+        spec: MachineSpec,
+        connection: FaultyConnection,
+        floor: Floor,
+        history: MachineHistory,
+        speed: float,
     ) -> None:
-        self.spec, self.floor, self.journal = spec, floor, journal
+        self.spec, self.floor, self.history = spec, floor, history
         self.speed = speed
         self.faults = Faults()
-        self.held = False
-        self.most_jobs = 0  # that it has held at once
+        self.paused = False
+        self.peak_jobs = 0  # that it has held at once
         #: What a unit consumes here. Replace it, or call `load`.
         self.materials: Callable[[str], list[dict[str, str]]] = lambda _: [
             {"material": f"{spec.machine_id}-stock", "lot": f"LOT-{spec.machine_id.upper()}"}
@@ -101,13 +106,13 @@ class SimMachine(Machine):
     def wrong_carrier(self, unit_id: str | None = None) -> None:
         self._arm(Fault("wrong-carrier", [unit_id] if unit_id else None))
 
-    def hold(self, mode: mqtt.Mode = "idle") -> None:
+    def pause(self, mode: mqtt.Mode = "idle") -> None:
         """Goes on accepting jobs, but takes no unit in and starts none until `carry_on`."""
-        self.held = True
+        self.paused = True
         self.set_mode(mode)
 
-    def carry_on(self) -> None:
-        self.held = False
+    def resume(self) -> None:
+        self.paused = False
         self.set_mode("idle")
         self.floor.changed()
 
@@ -162,21 +167,21 @@ class SimMachine(Machine):
         self._check_recipe(job.order.recipe)
         if len(self.jobs) >= self.spec.queue_depth:
             raise Refuse("the queue is full")
-        self.most_jobs = max(self.most_jobs, len(self.jobs) + 1)
+        self.peak_jobs = max(self.peak_jobs, len(self.jobs) + 1)
 
     def on_changeover(self, recipe: mqtt.Recipe) -> None:
         self._check_recipe(recipe)
 
     def on_control(self, op: str) -> None:
         if op in ("stop", "pause"):
-            self.hold()
+            self.pause()
         else:
-            self.carry_on()
+            self.resume()
 
     def answer(self, command: mqtt.Command) -> mqtt.Reply:
         repeat = command.cmd_id in self._replies
         reply = super().answer(command)
-        self.journal.add(Told(self.spec.machine_id, command, reply, repeat))
+        self.history.add(ReceivedCommand(self.spec.machine_id, command, reply, repeat))
         self.floor.changed()
         return reply
 
@@ -186,5 +191,5 @@ class SimMachine(Machine):
 
     def _emit(self, model: type[mqtt.MachineEvent], **fields: Any) -> mqtt.MachineEvent:
         event = super()._emit(model, **fields)
-        self.journal.add(Did(self.spec.machine_id, event))
+        self.history.add(EmittedEvent(self.spec.machine_id, event))
         return event

@@ -42,12 +42,12 @@ class Worker:
 
     async def run(self) -> None:
         while True:
-            if not self._next_job() and not self.machine.held:
+            if not self._next_job() and not self.machine.paused:
                 self.machine.set_mode("idle")
-            await self.floor.until(lambda: not self.machine.held and self._next_job())
+            await self.floor.until(lambda: not self.machine.paused and self._next_job())
             for job in list(self.machine.jobs.values()):
                 await self._take_in(job)
-            if (due := self._next_job()) and not self.machine.held:
+            if (due := self._next_job()) and not self.machine.paused:
                 if unworked := self._unworked(due):
                     await self._work(due, unworked[0])
                 elif not due.awaited and (fault := self._of(due).out_fault):

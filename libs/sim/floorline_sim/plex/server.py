@@ -14,8 +14,8 @@ from aiohttp import web
 
 from floorline_contracts import exact_json
 from floorline_contracts.base import JsonObject, now
-from floorline_sim.plex.books import Booking, Books, Container, Refusal
 from floorline_sim.plex.sources import OWN_DATA_SOURCES, SOURCES, Source
+from floorline_sim.plex.state import Booking, Container, PlexState, Refusal
 from floorline_sim.server import Server, hang_up, json_response
 
 #: A name that ends in `-after` strikes once the booking is made. With the others nothing is booked,
@@ -79,14 +79,14 @@ class PlexStandIn(Server):
     ) -> None:
         super().__init__(port)
         self.username, self.password = username, password
-        self.books = Books(strict)
+        self.state = PlexState(strict)
         self.sources = {source.id: source for source in SOURCES}
         self.ledger: deque[Booking] = deque(maxlen=keep)
         self.calls: deque[Call] = deque(maxlen=keep)
         self.latency_sec = 0.0
         self.stall_sec = 60.0
         self.maintenance = False  # a gateway in front of Plex answers every request with a 503
-        self.most_at_once = 0
+        self.peak_concurrency = 0
         self.last_transaction = 0
         self._on_booking = on_booking
         self._armed: list[_Armed] = []
@@ -110,8 +110,8 @@ class PlexStandIn(Server):
         return [booking.inputs for booking in self.ledger if booking.source == source]
 
     def add_master_unit(self, master_unit: str, serials: list[str], location: str = "RECEIVING") -> None:
-        self.books.master_units[master_unit] = serials
-        self.books.containers.update({serial: Container(location) for serial in serials})
+        self.state.master_units[master_unit] = serials
+        self.state.containers.update({serial: Container(location) for serial in serials})
 
     def fail(
         self, fault: Fault, times: int = 1, *, source: str | None = None, message: str = "The job is on hold."
@@ -156,14 +156,14 @@ class PlexStandIn(Server):
         return await self._call(request, source, inputs)
 
     async def _call(self, request: web.BaseRequest, source: Source, inputs: JsonObject) -> web.Response:
-        subject = source.books and (
+        subject = source.is_write and (
             inputs.get("Workcenter_Key") or inputs.get("Serial_No") or inputs.get("Master_Unit_No")
         )
         armed = self._draw(source)
         fault = armed.fault if armed else None
         self.calls.append(Call(source.name, inputs, fault, bool(subject and self._under_way[subject])))
         self._under_way[subject] += 1
-        self.most_at_once = max(self.most_at_once, self._under_way.total())
+        self.peak_concurrency = max(self.peak_concurrency, self._under_way.total())
         try:
             if self.latency_sec:
                 await asyncio.sleep(self.latency_sec)
@@ -176,12 +176,12 @@ class PlexStandIn(Server):
 
     def _draw(self, source: Source) -> _Armed | None:
         for armed in self._armed:
-            if armed.source == source.name or (armed.source is None and source.books):
+            if armed.source == source.name or (armed.source is None and source.is_write):
                 armed.times -= 1
                 if armed.times <= 0:
                     self._armed.remove(armed)
                 return armed
-        if source.books and self._chances:
+        if source.is_write and self._chances:
             draw = self._random.random()
             for fault, chance in self._chances.items():
                 if (draw := draw - chance) < 0:
@@ -207,10 +207,10 @@ class PlexStandIn(Server):
     def _execute(self, source: Source, inputs: JsonObject) -> web.Response:
         number = self._number()
         try:
-            result = self.books.execute(source.name, inputs, number)
+            result = self.state.execute(source.name, inputs, number)
         except Refusal as refusal:
             return _refusal(str(refusal), number)
-        if source.books:
+        if source.is_write:
             booking = Booking(transaction_no=str(number), source=source.name, inputs=inputs, at=now())
             self.ledger.append(booking)
             if self._on_booking:

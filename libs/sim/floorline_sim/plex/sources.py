@@ -15,7 +15,7 @@ class Source:
     name: str  # as in Floorline's `dataSources`
     required: dict[str, Type]
     optional: dict[str, Type]
-    books: bool = False
+    is_write: bool = False
     outputs: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
 
@@ -64,7 +64,7 @@ SOURCES = (
         "production",
         {**_WORKCENTER, "Quantity": "Decimal"},
         {"Container_Status": "String"},
-        books=True,
+        is_write=True,
         outputs=("Recorded_Serial_No", *_RESULT),
     ),
     Source(
@@ -72,10 +72,10 @@ SOURCES = (
         "scrap",
         {**_SERIAL, "Scrap_Reason": "String", "Scrap_Quantity": "Decimal"},
         {},
-        books=True,
+        is_write=True,
         outputs=_RESULT,
     ),
-    Source(8176, "containerMove", {**_SERIAL, "Location": "String"}, {}, books=True),
+    Source(8176, "containerMove", {**_SERIAL, "Location": "String"}, {}, is_write=True),
     Source(6455, "containerRead", _SERIAL, {}, columns=("Location", "Quantity", "Container_Status")),
     Source(16878, "operators", _WORKCENTER, {}, columns=("Logged_Operators",)),
     Source(233972, "masterUnitKey", {"Master_Unit_No": "String"}, {}, outputs=("Master_Unit_Key",)),
@@ -86,7 +86,7 @@ SOURCES = (
         "status",
         {**_WORKCENTER, "Workcenter_Status_Key": "Int32"},
         {"Workcenter_Event_Key": "Int32", "Description": "String"},
-        books=True,
+        is_write=True,
         outputs=("Log_Key", *_RESULT),
     ),
     Source(
@@ -94,7 +94,7 @@ SOURCES = (
         "masterUnitMove",
         {"Master_Unit_No": "String", "Location": "String"},
         {},
-        books=True,
+        is_write=True,
         outputs=_RESULT,
     ),
     Source(
@@ -102,7 +102,7 @@ SOURCES = (
         "masterUnitBuild",
         {"Serial_Nos": "String"},  # separated by commas
         {"Master_Unit_No": "String"},
-        books=True,
+        is_write=True,
         outputs=("Master_Unit_No", *_RESULT),
     ),
 )

@@ -29,7 +29,7 @@ class Container:
 
 
 @dataclass
-class Books:
+class PlexState:
     """Unless `strict`, any serial number can be scrapped or moved, so that few tests need to list theirs."""
 
     strict: bool = False

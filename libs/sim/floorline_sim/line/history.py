@@ -8,7 +8,7 @@ from floorline_contracts import mqtt
 
 
 @dataclass(frozen=True)
-class Told:
+class ReceivedCommand:
     machine_id: str
     command: mqtt.Command
     reply: mqtt.Reply
@@ -16,41 +16,45 @@ class Told:
 
 
 @dataclass(frozen=True)
-class Did:
+class EmittedEvent:
     machine_id: str
     event: mqtt.MachineEvent
 
 
-class Journal:
+class MachineHistory:
     """It outlives reboots, and holds events that never reached the broker. `keep` bounds its length."""
 
-    def __init__(self, keep: int | None = None, echo: Callable[[Told | Did], None] | None = None) -> None:
-        self.entries: deque[Told | Did] = deque(maxlen=keep)
-        self._echo = echo
+    def __init__(
+        self,
+        max_entries: int | None = None,
+        on_entry: Callable[[ReceivedCommand | EmittedEvent], None] | None = None,
+    ) -> None:
+        self.entries: deque[ReceivedCommand | EmittedEvent] = deque(maxlen=max_entries)
+        self._on_entry = on_entry
 
-    def add(self, entry: Told | Did) -> None:
+    def add(self, entry: ReceivedCommand | EmittedEvent) -> None:
         self.entries.append(entry)
-        if self._echo:
-            self._echo(entry)
+        if self._on_entry:
+            self._on_entry(entry)
 
-    def commands(self, op: str | None = None, machine_id: str | None = None) -> list[Told]:
+    def commands(self, op: str | None = None, machine_id: str | None = None) -> list[ReceivedCommand]:
         """Without the repeats."""
         return [
-            told
-            for told in self.entries
-            if isinstance(told, Told)
-            and not told.repeat
-            and op in (None, told.command.op)
-            and machine_id in (None, told.machine_id)
+            received
+            for received in self.entries
+            if isinstance(received, ReceivedCommand)
+            and not received.repeat
+            and op in (None, received.command.op)
+            and machine_id in (None, received.machine_id)
         ]
 
     def events(self, name: str | None = None, machine_id: str | None = None) -> list[mqtt.MachineEvent]:
         return [
-            did.event
-            for did in self.entries
-            if isinstance(did, Did)
-            and name in (None, did.event.event)
-            and machine_id in (None, did.machine_id)
+            emitted.event
+            for emitted in self.entries
+            if isinstance(emitted, EmittedEvent)
+            and name in (None, emitted.event.event)
+            and machine_id in (None, emitted.machine_id)
         ]
 
     def run_twice(self) -> list[str]:
@@ -61,8 +65,8 @@ class Journal:
     def dispatched_twice(self) -> list[str]:
         """The jobs accepted under several `cmdId`s. A machine that goes by `cmdId` alone runs them twice."""
         accepted = Counter(
-            told.command.args["jobId"]
-            for told in self.commands("dispatch")
-            if told.reply.status == "accepted"
+            received.command.args["jobId"]
+            for received in self.commands("dispatch")
+            if received.reply.status == "accepted"
         )
         return sorted(job_id for job_id, count in accepted.items() if count > 1)
