@@ -12,9 +12,9 @@ from floorline_contracts import mqtt
 from floorline_contracts.escalations import AddEscalationItem
 from floorline_contracts.lines import UnitMoved
 from floorline_contracts.writes import SubmitWrite
-from line_gateway.leader import inputs
+from line_gateway.domain import inputs
+from tests.line_gateway.harness import Table
 from tests.line_gateway.lines import STATIONS, line
-from tests.line_gateway.table import Table
 
 FILE = line(
     cut={"workcenter": "CUT", "queueDepth": 2, "bookProduction": True},

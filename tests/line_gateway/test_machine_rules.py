@@ -8,8 +8,8 @@ from floorline_contracts import mqtt
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.lines import AlarmChange, MachineChange
 from floorline_contracts.writes import SubmitWrite
+from tests.line_gateway.harness import Table
 from tests.line_gateway.lines import LINE, line
-from tests.line_gateway.table import Table
 
 
 def dispatched(table, machine="cut-01"):

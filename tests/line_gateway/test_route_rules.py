@@ -6,9 +6,9 @@ from floorline_contracts import floor
 from floorline_contracts.base import now
 from floorline_contracts.lines import RouteCancelled, RouteFinished, RouteStarted, UnitMoved
 from floorline_contracts.writes import SubmitWrite, Write
-from line_gateway.leader import inputs
+from line_gateway.domain import inputs
+from tests.line_gateway.harness import Table
 from tests.line_gateway.lines import line
-from tests.line_gateway.table import Table
 
 FILM = [{"material": "film", "lot": "LOT-7"}]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.line_gateway.table import Table
+from tests.line_gateway.harness import Table
 
 FILM = [{"material": "film", "lot": "LOT-7"}]
 UNITS = [{"unitId": "U1"}]

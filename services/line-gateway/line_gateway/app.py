@@ -14,15 +14,16 @@ from floorline_runtime.lanes import Lanes
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
 from line_gateway import tables
-from line_gateway.broker.link import Broker
-from line_gateway.floor import Patience
+from line_gateway.broker.session import Broker
+from line_gateway.domain.state.line import Patience
+from line_gateway.input_queue import Mailbox
 from line_gateway.leader import leader
 from line_gateway.leader.commit import commit
-from line_gateway.leader.intake import Intake
-from line_gateway.leader.mailbox import Mailbox
+from line_gateway.leader.input_router import Intake
 from line_gateway.leader.metrics import Metrics
 from line_gateway.lines import api as lines_api
 from line_gateway.lines import folder
+from line_gateway.lines.models import LEASE_KIND
 from line_gateway.lines.store import Lines
 from line_gateway.machines import api as machines_api
 from line_gateway.routes import api as routes_api
@@ -51,7 +52,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
         metrics=Metrics(runtime.health.registry),
     )
     leaders: Lanes = runtime.lanes(
-        leader.KIND,
+        LEASE_KIND,
         lambda lane: leader.Leader(equipment, lane).lead(),
         lambda: leader.lines_to_lead(equipment, leaders.wake),
     )

@@ -6,7 +6,7 @@ from floorline_runtime.alerts import Alerts
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Tx
 from floorline_runtime.db.leases import Lease, LeaseLost, still_held
-from line_gateway.floor import Floor, Outcome
+from line_gateway.domain.state.line import Floor, Outcome
 from line_gateway.machines import store as machines
 from line_gateway.routes import store as routes
 

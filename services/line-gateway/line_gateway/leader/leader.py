@@ -21,17 +21,17 @@ from floorline_runtime.lanes import Lane
 from floorline_runtime.logs import log
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.workers import RETRY_SEC, Wakeup, log_failure
-from line_gateway import rules
-from line_gateway.broker.link import Broker, Delivery, Link
-from line_gateway.floor import Floor, Outcome, Patience, ReadBack
-from line_gateway.leader import inputs, mailbox, recall
+from line_gateway import input_queue
+from line_gateway.broker.session import Broker, Delivery, Link
+from line_gateway.domain import inputs, turn
+from line_gateway.domain.machines import messages
+from line_gateway.domain.state.line import Floor, Outcome, Patience, ReadBack
+from line_gateway.leader import loading
 from line_gateway.leader.commit import Turn
-from line_gateway.leader.intake import Intake
+from line_gateway.leader.input_router import Intake
 from line_gateway.leader.metrics import Metrics
 from line_gateway.lines.store import Lines
-from line_gateway.machines import messages
 
-KIND = "line"
 TICK_SEC = 0.5
 _READ_BACK_SEC = 10
 _GOODBYE_SEC = 2
@@ -128,7 +128,7 @@ class Leader:
     async def _load(self) -> None:
         line = await self._with.lines.by_id(self._db, self._line)
         self.floor = Floor(self._company_id, line.file, self._lane.lease.term, now(), self._with.patience)
-        await recall.live_state(self._db, self._line, self.floor)
+        await loading.live_state(self._db, self._line, self.floor)
         self.floor.out, self.floor.led_since = Outcome(), self._since
         await self._read_file()
 
@@ -164,8 +164,8 @@ class Leader:
         started, given = time.monotonic(), {}
         if self._has_inputs:
             self._has_inputs = False
-            given = await mailbox.waiting(self._db, self._line)
-            self._has_inputs |= len(given) == mailbox.AT_ONCE
+            given = await input_queue.waiting(self._db, self._line)
+            self._has_inputs |= len(given) == input_queue.AT_ONCE
         deliveries, set_aside = self._link.take(), list[object]()
         while True:
             try:
@@ -205,23 +205,23 @@ class Leader:
             )
         ]
         heard += messages.overdue(floor) if ticks else []
-        earlier = await recall.for_turn(self._db, self._line, floor, given, heard)
-        steps = [(each, partial(rules.apply, floor, each, earlier.get(n, ()))) for n, each in given.items()]
+        earlier = await loading.for_turn(self._db, self._line, floor, given, heard)
+        steps = [(each, partial(turn.apply, floor, each, earlier.get(n, ()))) for n, each in given.items()]
         # Inputs go first: a user's row is matched with stored events, and this turn's are not stored yet.
         for culprit, step in [*steps, *((each, partial(messages.hear, floor, each)) for each in heard)]:
             if culprit in set_aside:
-                rules.set_aside(floor, culprit)
+                turn.set_aside(floor, culprit)
                 continue
             try:
                 step()
             except Exception as error:
                 raise RulesFailed(culprit) from error
         if floor.may_send and not could_send:
-            rules.greet(floor)
+            turn.greet(floor)
         if ticks:
             self._tick_at = time.monotonic() + TICK_SEC / 2
-            rules.pass_time(floor)
-        return rules.conclude(floor)
+            turn.pass_time(floor)
+        return turn.conclude(floor)
 
     async def _close_line(self) -> None:
         """If something has come up meanwhile the line stays, and is led again."""

@@ -5,7 +5,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from floorline_contracts.escalations import CreateEscalation
 from floorline_contracts.lines import RouteEvent
 from floorline_runtime.logs import log
-from line_gateway.floor import Outcome
+from line_gateway.domain.state.line import Outcome
 
 
 class Metrics:

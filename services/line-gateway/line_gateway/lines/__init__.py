@@ -1,1 +1,1 @@
-"""Lines: their files, and who may see them."""
+"""Lines' HTTP API and storage, and the mounted folder of line files."""

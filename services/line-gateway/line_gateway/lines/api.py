@@ -3,13 +3,13 @@ from sqlalchemy import select
 
 from floorline_contracts.base import Model, Slug
 from floorline_contracts.line_file import LineFile
+from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.access import Admin, Anyone
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.problems import Invalid
 from line_gateway import tables
-from line_gateway.lines import access
 from line_gateway.lines.models import Line, LineId, SiteId
 from line_gateway.lines.store import Lines
 
@@ -31,7 +31,7 @@ def routes(db: Database, lines: Lines) -> APIRouter:
         seen = {
             line.id: line
             for line in await lines.of_company(db, caller.company_id)
-            if access.may_see(caller, line.file) and wanted.site_id in (None, line.site_id)
+            if access.may_see_line(caller, line.file) and wanted.site_id in (None, line.site_id)
         }
         query = select(tables.lines.c.id).where(tables.lines.c.id.in_(seen))
         found = await page(db, _Found, query, wanted, ascending=True)
@@ -51,7 +51,7 @@ def routes(db: Database, lines: Lines) -> APIRouter:
     @api.get("/api/lines/{siteId}/{lineId}")
     async def read_line(caller: Anyone, site_id: SiteId, line_id: LineId) -> Line:
         line = await lines.get(db, caller.company_id, site_id, line_id)
-        access.check_may_see(caller, line.file)
+        access.require_line_reader(caller, line.file)
         return line
 
     @api.delete("/api/lines/{siteId}/{lineId}", status_code=204)

@@ -7,6 +7,9 @@ from pydantic import Field
 from floorline_contracts.base import Model, Slug
 from floorline_contracts.line_file import LineFile
 
+#: A line's leader holds the lease `line/COMPANY/SITE/LINE`.
+LEASE_KIND = "line"
+
 SiteId = Annotated[Slug, Path(alias="siteId")]
 LineId = Annotated[Slug, Path(alias="lineId")]
 MachineId = Annotated[Slug, Path(alias="machineId")]

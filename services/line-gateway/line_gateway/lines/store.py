@@ -7,8 +7,8 @@ from floorline_runtime.db.database import Queries, Record, Tx
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, NotFound
 from line_gateway.broker import logins
-from line_gateway.leader.inputs import LineChanged
-from line_gateway.leader.mailbox import Mailbox
+from line_gateway.domain.inputs import LineChanged
+from line_gateway.input_queue import Mailbox
 from line_gateway.lines.models import Line, line_key
 
 _DECLARE = """

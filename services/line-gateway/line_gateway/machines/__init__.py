@@ -1,1 +1,1 @@
-"""Machines: what each has told us, and what we have asked of it."""
+"""Machines' HTTP API and storage, and the line board."""

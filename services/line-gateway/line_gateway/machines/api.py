@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from sqlalchemy import select
 
 from floorline_contracts.line_file import MachineSpec
-from floorline_runtime import audit
+from floorline_runtime import access, audit
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.http.access import Admin, Anyone
@@ -14,9 +14,8 @@ from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import NotFound
 from floorline_runtime.vault import Vault
 from line_gateway.broker import logins
-from line_gateway.leader.inputs import LineChanged
-from line_gateway.leader.mailbox import Mailbox
-from line_gateway.lines import access
+from line_gateway.domain.inputs import LineChanged
+from line_gateway.input_queue import Mailbox
 from line_gateway.lines.models import Line, LineId, MachineId, SiteId
 from line_gateway.lines.store import Lines
 from line_gateway.machines import board
@@ -39,7 +38,7 @@ def routes(db: Database, vault: Vault, lines: Lines, mailbox: Mailbox) -> APIRou
 
     async def seen_by(caller: Caller, site_id: str, line_id: str) -> Line:
         line = await lines.get(db, caller.company_id, site_id, line_id)
-        access.check_may_see(caller, line.file)
+        access.require_line_reader(caller, line.file)
         return line
 
     async def until_installed(line: Line, machine_id: str) -> None:

@@ -5,14 +5,13 @@ import msgspec
 from floorline_contracts.line_file import MachineSpec
 from floorline_runtime.db.database import Queries, Record
 from line_gateway.broker.logins import address_of
-from line_gateway.leader.leader import KIND
-from line_gateway.lines.models import Line
+from line_gateway.domain.machine_alerts import ALARM
+from line_gateway.domain.routes.public_events import place_of
+from line_gateway.domain.routes.transitions import NOT_ENDED
+from line_gateway.domain.state.machine import Machine
+from line_gateway.domain.state.route import Route
+from line_gateway.lines.models import LEASE_KIND, Line
 from line_gateway.machines.models import Alarm, Board, Leader, MachineView
-from line_gateway.machines.state import Machine
-from line_gateway.machines.troubles import ALARM
-from line_gateway.routes.moves import NOT_ENDED
-from line_gateway.routes.news import place_of
-from line_gateway.routes.state import Route
 
 _SHOWN_ROUTES = 200
 
@@ -44,7 +43,7 @@ async def board_of(db: Queries, line: Line) -> Board:
     )
     return Board(
         line=line,
-        leader=await db.first(Leader, _LEADER, line.id, f"{KIND}/{line.id}"),
+        leader=await db.first(Leader, _LEADER, line.id, f"{LEASE_KIND}/{line.id}"),
         machines=await machines_of(db, line, line.file.machines),
         running_routes=count,
         units=[

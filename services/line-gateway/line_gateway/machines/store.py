@@ -5,11 +5,11 @@ import msgspec
 from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject
 from floorline_runtime.db.database import Queries, Tx
-from line_gateway.floor import Floor, Job, Logged
-from line_gateway.machines.state import Machine
-from line_gateway.routes.custom import Earlier
-from line_gateway.routes.reports import JobEvent
-from line_gateway.routes.state import Part
+from line_gateway.domain.routes.job_events import JobEvent
+from line_gateway.domain.routes.user_handoffs import Earlier
+from line_gateway.domain.state.line import Floor, Job, Logged
+from line_gateway.domain.state.machine import Machine
+from line_gateway.domain.state.route import Part
 
 _SHOWN_JOBS = 10
 _SHOWN_UNITS = 24

@@ -1,1 +1,1 @@
-"""Routes: units that walk a list of stations, one hop at a time."""
+"""Routes' HTTP API and storage."""

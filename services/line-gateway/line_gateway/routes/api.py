@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, select
 
 from floorline_contracts.base import Key
 from floorline_contracts.exact_json import dumps
-from floorline_runtime import audit
+from floorline_runtime import access, audit
 from floorline_runtime.db.database import Database, Queries
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.http.access import Anyone
@@ -14,9 +14,8 @@ from floorline_runtime.http.routing import InQuery, Json, api_router
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, NotFound
 from line_gateway import tables
-from line_gateway.leader.inputs import RouteAdded, RouteCalledOff
-from line_gateway.leader.mailbox import Mailbox
-from line_gateway.lines import access
+from line_gateway.domain.inputs import RouteAdded, RouteCalledOff
+from line_gateway.input_queue import Mailbox
 from line_gateway.lines.store import Lines
 from line_gateway.routes import store
 from line_gateway.routes.models import NewRoute, RouteFilter, RouteView
@@ -66,7 +65,7 @@ def routes(db: Database, lines: Lines, mailbox: Mailbox) -> APIRouter:
         digest = _digest(asked)
         async with db.transaction() as tx:
             line = await lines.get(tx, caller.company_id, asked.site_id, asked.line_id, hold=True)
-            access.check_may_run(caller, line.file)
+            access.require_line_operator(caller, line.file)
             # The key comes first: a repeat must get its answer even if the line has changed since.
             earlier = await store.by_key(tx, caller.company_id, asked.key)
             if not earlier and (added := await store.add(tx, line.id, plan(line.file, asked), digest)):
@@ -87,7 +86,7 @@ def routes(db: Database, lines: Lines, mailbox: Mailbox) -> APIRouter:
         seen = [
             line.id
             for line in await lines.of_company(db, caller.company_id, removed_too=True)
-            if access.may_see(caller, line.file)
+            if access.may_see_line(caller, line.file)
             and wanted.site_id in (None, line.site_id)
             and wanted.line_id in (None, line.line_id)
         ]
@@ -101,7 +100,7 @@ def routes(db: Database, lines: Lines, mailbox: Mailbox) -> APIRouter:
     @api.get("/api/routes/{id}")
     async def read_route(caller: Anyone, route_id: RouteId) -> RouteView:
         stored = await _find(db, caller, route_id)
-        access.check_may_see(caller, (await lines.by_id(db, stored.line)).file)
+        access.require_line_reader(caller, (await lines.by_id(db, stored.line)).file)
         return stored.view()
 
     @api.post("/api/routes/{id}/cancel")
@@ -109,7 +108,7 @@ def routes(db: Database, lines: Lines, mailbox: Mailbox) -> APIRouter:
         """Its rows and jobs are cancelled. Units on their way become `manual`, on a row for the operator."""
         async with db.transaction() as tx:
             stored = await _find(tx, caller, route_id)
-            access.check_may_run(caller, (await lines.by_id(tx, stored.line)).file)
+            access.require_line_operator(caller, (await lines.by_id(tx, stored.line)).file)
             if not (cancelled := await store.mark_cancelled(tx, stored.id)):
                 raise Conflict(
                     "This route has already ended, so there is nothing to cancel.", code="route-ended"

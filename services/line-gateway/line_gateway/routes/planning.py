@@ -4,8 +4,8 @@ from floorline_contracts.base import JsonObject, new_id
 from floorline_contracts.line_file import LineFile, MachineSpec
 from floorline_contracts.mqtt import Recipe
 from floorline_runtime.problems import Invalid
+from line_gateway.domain.state.route import PREFIX, Route, Unit
 from line_gateway.routes.models import ChosenRecipe, NewRoute
-from line_gateway.routes.state import PREFIX, Route, Unit
 
 
 def _invalid(field: str, text: str) -> Invalid:

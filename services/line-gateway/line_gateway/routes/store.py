@@ -6,8 +6,8 @@ import msgspec
 from floorline_contracts.base import JsonObject, Model
 from floorline_contracts.lines import RouteStatus
 from floorline_runtime.db.database import Queries, Tx
+from line_gateway.domain.state.route import Route
 from line_gateway.routes.models import HopView, RouteView, UnitView
-from line_gateway.routes.state import Route
 
 _INSERT = """
 INSERT INTO routes AS route

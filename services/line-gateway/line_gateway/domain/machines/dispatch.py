@@ -6,11 +6,12 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import AmendEscalation
 from floorline_contracts.line_file import MachineSpec
-from line_gateway.floor import Floor, Job
-from line_gateway.machines import commands, troubles
-from line_gateway.machines.state import Machine
-from line_gateway.routes import moves, reports, wording
-from line_gateway.routes.progress import advance
+from line_gateway.domain import machine_alerts
+from line_gateway.domain.machines import commands
+from line_gateway.domain.routes import escalations, job_events, transitions
+from line_gateway.domain.routes.progress import advance
+from line_gateway.domain.state.line import Floor, Job
+from line_gateway.domain.state.machine import Machine
 
 
 def serve(floor: Floor, machine: Machine) -> None:
@@ -36,7 +37,7 @@ def _give_places(floor: Floor, machine: Machine, spec: MachineSpec) -> None:
     queue, places = floor.queues[spec.machine_id], floor.places[spec.machine_id]
     if not queue or len(places) < spec.queue_depth:
         machine.queue_stalled_since = None
-        troubles.recover(floor, machine, troubles.STALLED)
+        machine_alerts.recover(floor, machine, machine_alerts.STALLED)
     while queue and len(places) < spec.queue_depth:
         route, hop = job = next(iter(queue.values()))
         hop.phase = "placed"
@@ -52,7 +53,7 @@ def _give_places(floor: Floor, machine: Machine, spec: MachineSpec) -> None:
 
 def notice_stall(floor: Floor, machine: Machine) -> None:
     """Waiting for a place is not timed, so a machine that never lets go of its jobs would go unnoticed."""
-    if not (machine.online and machine.queue_stalled_since) or troubles.STALLED in machine.troubles:
+    if not (machine.online and machine.queue_stalled_since) or machine_alerts.STALLED in machine.troubles:
         return
     usual = timedelta(seconds=floor.specs[machine.id].cycle_sec)
     if machine.queue_stalled_since + usual + duration(floor.line.hop_timeout) <= floor.now:
@@ -60,7 +61,9 @@ def notice_stall(floor: Floor, machine: Machine) -> None:
             f"Jobs wait for {machine.id}, which has let go of none for over {floor.line.hop_timeout}."
             " Look for units that are stuck inside it."
         )
-        troubles.begin(floor, machine, troubles.STALLED, text, {"since": machine.queue_stalled_since})
+        machine_alerts.begin(
+            floor, machine, machine_alerts.STALLED, text, {"since": machine.queue_stalled_since}
+        )
 
 
 def _dispatch(floor: Floor, machine: Machine, spec: MachineSpec) -> bool:
@@ -84,16 +87,16 @@ def _send(floor: Floor, machine: Machine, spec: MachineSpec, job: Job) -> None:
     recipe, sender = mqtt.Recipe.model_validate(hop.recipe), route.sender_of(hop)
     if machine.software not in spec.allowed_software:
         detail = f"{machine.id} runs {machine.software}, which is not in its allowedSoftware."
-        moves.fail(floor, route, hop, hop.due, "software-unsupported", detail)
+        transitions.fail(floor, route, hop, hop.due, "software-unsupported", detail)
     elif not spec.has_recipe(recipe):
         detail = f"{recipe.id} version {recipe.version} is no longer among the recipes of {machine.id}."
-        moves.fail(floor, route, hop, hop.due, "dispatch-refused", detail)
+        transitions.fail(floor, route, hop, hop.due, "dispatch-refused", detail)
     else:
         args = {
             "jobId": hop.job_id,
             "process": hop.process,
             "recipe": hop.recipe,
-            "units": wording.units_facet(route, hop.due),
+            "units": escalations.units_facet(route, hop.due),
             "fromMachine": sender.station if sender else None,
             **({"orderRef": route.order_ref} if route.order_ref else {}),
         }
@@ -124,6 +127,6 @@ def _abandon(floor: Floor, machine: Machine) -> None:
     reason = f"{machine.id} is no longer in the line file."
     for route, hop in [*floor.queues[machine.id].values(), *floor.places[machine.id].values()]:
         if not hop.dispatched:
-            moves.fail(floor, route, hop, hop.due, "dispatch-refused", reason)
-        reports.lose(floor, route, hop, reason, floor.now)
+            transitions.fail(floor, route, hop, hop.due, "dispatch-refused", reason)
+        job_events.lose(floor, route, hop, reason, floor.now)
         advance(floor, route)

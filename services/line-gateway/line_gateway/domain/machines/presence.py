@@ -13,11 +13,12 @@ from floorline_contracts.lines import (
     MachineOnline,
 )
 from floorline_contracts.writes import SubmitWrite
-from line_gateway.floor import Floor
-from line_gateway.machines import commands, sequence, troubles
-from line_gateway.machines.state import Machine
-from line_gateway.routes import bookings, reports
-from line_gateway.routes.progress import advance
+from line_gateway.domain import machine_alerts
+from line_gateway.domain.machines import commands, sequence
+from line_gateway.domain.routes import bookings, job_events
+from line_gateway.domain.routes.progress import advance
+from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.machine import Machine
 
 MOST_SKEW = timedelta(seconds=5)
 
@@ -26,14 +27,14 @@ def heard(floor: Floor, machine: Machine) -> None:
     """Any message that the machine has sent just now, as against one that the broker kept or sent for it."""
     machine.heard_at = floor.now
     floor.reachable.add(machine.id)
-    troubles.recover(floor, machine, troubles.QUIET)
+    machine_alerts.recover(floor, machine, machine_alerts.QUIET)
 
 
 def on_hearsay(floor: Floor, machine: Machine, state: mqtt.State) -> None:
     """A retained state or a will. Either may be stale, so it settles no job."""
     if not state.online and machine.online and state.boot_id == machine.boot_id:
         machine.online, machine.offline_since = False, floor.now
-        troubles.persist(machine, troubles.OFFLINE)
+        machine_alerts.persist(machine, machine_alerts.OFFLINE)
         _announce(floor, machine, MachineOffline)
     commands.ask_for_state(floor, machine)
 
@@ -49,7 +50,7 @@ def on_state(floor: Floor, machine: Machine, state: mqtt.Online) -> bool:
     machine.online, machine.offline_since, machine.state_at = True, None, state.at
     machine.software, machine.mode = state.software, state.mode
     machine.recipe = state.recipe.model_dump() if state.recipe else None
-    troubles.recover(floor, machine, troubles.OFFLINE)
+    machine_alerts.recover(floor, machine, machine_alerts.OFFLINE)
     if not was_up:
         _announce(floor, machine, MachineOnline)
     if mode not in (None, state.mode):
@@ -82,14 +83,14 @@ def _compare_jobs(floor: Floor, machine: Machine, state: mqtt.Online) -> bool:
             if (hop.phase, hop.boot_id) == ("accepted", state.boot_id) and hop.sure_by <= state.at:
                 continue
             if hop.phase == "sent":
-                reports.accepted(floor, route, hop)
+                job_events.accepted(floor, route, hop)
             hop.boot_id, hop.sure_by = state.boot_id, state.at
         elif hop.boot_id != state.boot_id:
             waits = any(boot.early for boot in machine.boots.values())
             reason = f"{machine.id} rebooted, and no longer has the job."
-            reports.lose(floor, route, hop, reason, after_late_events if waits else floor.now)
+            job_events.lose(floor, route, hop, reason, after_late_events if waits else floor.now)
         elif hop.sure_by <= state.at and not commands.is_pending(machine, "dispatch", jobId=hop.job_id):
-            reports.lose(floor, route, hop, f"{machine.id} no longer has the job.", after_late_events)
+            job_events.lose(floor, route, hop, f"{machine.id} no longer has the job.", after_late_events)
         else:
             continue
         changed = True
@@ -102,17 +103,17 @@ def _compare_jobs(floor: Floor, machine: Machine, state: mqtt.Online) -> bool:
 def _check_clock(floor: Floor, machine: Machine, state: mqtt.Online) -> None:
     skew = state.at - floor.now
     if abs(skew) <= MOST_SKEW:
-        troubles.recover(floor, machine, troubles.CLOCK)
+        machine_alerts.recover(floor, machine, machine_alerts.CLOCK)
         return
     # A state that waited for us looks like a slow clock. A prompt reply just before it shows that it did not.
     prompt = machine.prompt_at is not None and floor.now - machine.prompt_at < commands.PROMPT
-    if skew > MOST_SKEW or prompt or troubles.CLOCK in machine.troubles:
+    if skew > MOST_SKEW or prompt or machine_alerts.CLOCK in machine.troubles:
         seconds = round(skew.total_seconds())
         text = (
             f"The clock of {machine.id} is {abs(seconds):,} s {'ahead' if seconds > 0 else 'behind'},"
             " so it cannot tell which commands have expired. Set its clock."
         )
-        troubles.begin(floor, machine, troubles.CLOCK, text, {"skewSec": seconds})
+        machine_alerts.begin(floor, machine, machine_alerts.CLOCK, text, {"skewSec": seconds})
     elif floor.linked:
         commands.ask_for_state(floor, machine)
 
@@ -136,15 +137,15 @@ def _book_status(floor: Floor, machine: Machine, mode: mqtt.Mode) -> None:
 def notice_silence(floor: Floor, machine: Machine) -> None:
     """Time during which nobody was listening does not count."""
     if machine.online and machine.heard_at:
-        trouble, since, patience = troubles.QUIET, machine.heard_at, floor.patience.quiet
+        trouble, since, patience = machine_alerts.QUIET, machine.heard_at, floor.patience.quiet
         text = f"{machine.id} has sent nothing for {patience.total_seconds():g} s. Check it, and its network."
     elif machine.offline_since:
-        trouble, since, patience = troubles.OFFLINE, machine.offline_since, floor.patience.offline
+        trouble, since, patience = machine_alerts.OFFLINE, machine.offline_since, floor.patience.offline
         text = f"{machine.id} is offline. Its jobs wait until it is back."
     else:
         return
     if trouble not in machine.troubles and max(since, floor.led_since) + patience <= floor.now:
-        troubles.begin(floor, machine, trouble, text, {"since": since, "bootId": machine.boot_id})
+        machine_alerts.begin(floor, machine, trouble, text, {"since": since, "bootId": machine.boot_id})
 
 
 def _announce(floor: Floor, machine: Machine, kind: type[MachineChange]) -> None:

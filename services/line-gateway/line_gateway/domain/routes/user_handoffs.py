@@ -10,10 +10,10 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject, Key, Model, Name, Quantity, explain, new_id
 from floorline_contracts.escalations import Escalation
 from floorline_contracts.line_file import LineFile, MachineSpec
-from line_gateway.floor import Floor
-from line_gateway.routes import moves, reports
-from line_gateway.routes.progress import advance
-from line_gateway.routes.state import PREFIX, Hop, Part, Route, Unit, route_id_in
+from line_gateway.domain.routes import job_events, transitions
+from line_gateway.domain.routes.progress import advance
+from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.route import PREFIX, Hop, Part, Route, Unit, route_id_in
 
 
 class Unfit(Exception):
@@ -25,7 +25,7 @@ class Earlier(NamedTuple):
 
     id: int
     machine_id: str
-    event: reports.JobEvent
+    event: job_events.JobEvent
     unmatched: bool
 
 
@@ -123,8 +123,8 @@ def _route_of(floor: Floor, row: Escalation, handoff: Handoff, spec: MachineSpec
         units=units,
     )
     if source:
-        moves.join(floor, route, _borrow(floor, source, handoff.sender_job_id, hop))
-    moves.join(floor, route, hop)
+        transitions.join(floor, route, _borrow(floor, source, handoff.sender_job_id, hop))
+    transitions.join(floor, route, hop)
     floor.routes[route.id] = floor.custom_rows[row.key] = route
     return route
 
@@ -171,4 +171,4 @@ def _catch_up(floor: Floor, route: Route, message: Earlier) -> None:
         if message.unmatched:
             floor.out.matched.append(message.id)
         if message.unmatched or (hop.borrowed and isinstance(event, mqtt.Finished | mqtt.Withdrawn)):
-            reports.apply(floor, route, hop, event)
+            job_events.apply(floor, route, hop, event)

@@ -9,10 +9,10 @@ from floorline_contracts.escalations import SYSTEM, AmendEscalation, CancelEscal
 from floorline_contracts.floor import LoadingFinalized
 from floorline_contracts.lines import RouteCancelled, TraceEntry
 from floorline_contracts.mqtt import DECISIONS, ErrorCode
-from line_gateway.floor import Floor
-from line_gateway.leader.inputs import RowEnded
-from line_gateway.routes import bookings, moves, news, progress, reports, wording
-from line_gateway.routes.state import Hop, Route, Stop
+from line_gateway.domain.inputs import RowEnded
+from line_gateway.domain.routes import bookings, escalations, job_events, progress, public_events, transitions
+from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.route import Hop, Route, Stop
 
 
 class Receipt(Model):
@@ -42,13 +42,13 @@ def _on_hop_ended(floor: Floor, route: Route, hop: Hop, row: RowEnded) -> None:
     hop.open = False
     if row.status != "resolved":
         code: ErrorCode = "handoff-timeout" if row.status == "expired" else "cancelled"
-        moves.fail(floor, route, hop, hop.due, code)
+        transitions.fail(floor, route, hop, hop.due, code)
     else:
         try:
             _on_receipt(floor, route, hop, Receipt.model_validate(row.resolution), row)
         except ValidationError as error:
             detail = f"The answer of {row.by} could not be read. {explain(error)}"
-            moves.fail(floor, route, hop, hop.due, "incomplete-handshake", detail)
+            transitions.fail(floor, route, hop, hop.due, "incomplete-handshake", detail)
     progress.advance(floor, route)
 
 
@@ -62,19 +62,19 @@ def _on_receipt(floor: Floor, route: Route, hop: Hop, receipt: Receipt, row: Row
     awaited = [u for u, part in hop.parts.items() if u in confirmed and part.fate != "arrived"]
     for unit_id in awaited:
         if hop.parts[unit_id].fate == "due":
-            moves.arrive(floor, route, hop, unit_id, by)
+            transitions.arrive(floor, route, hop, unit_id, by)
         elif hop.by_hand and not route.custom:
-            reports.on_late_arrival(floor, route, hop, unit_id, by, raises=True)
+            job_events.on_late_arrival(floor, route, hop, unit_id, by, raises=True)
     arrived = [unit_id for unit_id in awaited if hop.parts[unit_id].fate == "arrived"]
     reported = [code for code in get_args(ErrorCode) if code == receipt.error_code]
     code: ErrorCode = reported[0] if reported else "incomplete-handshake"
-    moves.fail(floor, route, hop, hop.due, code, f"{by} did not receive them.")
+    transitions.fail(floor, route, hop, hop.due, code, f"{by} did not receive them.")
     if route.custom or not hop.by_hand:  # on a user's row, escalations-api has recorded the trace
         return
     for unit_id in arrived:
-        reports.finish(floor, route, hop, unit_id, _work_on(unit_id, receipt))
+        job_events.finish(floor, route, hop, unit_id, _work_on(unit_id, receipt))
         if hop.sender is None:
-            news.of_unit(floor, route, hop, unit_id, LoadingFinalized)
+            public_events.of_unit(floor, route, hop, unit_id, LoadingFinalized)
 
 
 def _work_on(unit_id: str, receipt: Receipt) -> JsonObject:
@@ -101,18 +101,20 @@ def on_row_moved(floor: Floor, route: Route, key: str, role: str) -> None:
         _hand_over(floor, route, hop, None)
     else:
         detail = f"The row was moved to {role}, whose machines it was not meant for."
-        moves.fail(floor, route, hop, hop.due, "dispatch-refused", detail)
+        transitions.fail(floor, route, hop, hop.due, "dispatch-refused", detail)
     progress.advance(floor, route)
 
 
 def _hand_over(floor: Floor, route: Route, hop: Hop, by_hand_of: str | None) -> Hop:
     """A new hop takes over the row, and the units that have not arrived. Only a machine's place is timed."""
-    heir = moves.new_hop(floor, route, hop.due, hop.step, route.sender_of(hop), hop.attempt, by_hand_of)
+    heir = transitions.new_hop(floor, route, hop.due, hop.step, route.sender_of(hop), hop.attempt, by_hand_of)
     heir.row, hop.open = hop.row, False
-    moves.leave_hops(floor, route, hop.due, "cancelled", f"Given to {heir.station}.", from_step=hop.step)
-    moves.join(floor, route, heir)
+    transitions.leave_hops(
+        floor, route, hop.due, "cancelled", f"Given to {heir.station}.", from_step=hop.step
+    )
+    transitions.join(floor, route, heir)
     if not route.custom:
-        row = wording.handoff(floor, route, heir)
+        row = escalations.handoff(floor, route, heir)
         floor.emit(
             AmendEscalation,
             route.correlation_id,
@@ -125,18 +127,18 @@ def _hand_over(floor: Floor, route: Route, hop: Hop, by_hand_of: str | None) -> 
 
 
 def _on_decision(floor: Floor, route: Route, row: RowEnded) -> None:
-    stop = next((stop for stop in route.stops if wording.decision_key(route, stop) == row.key), None)
+    stop = next((stop for stop in route.stops if escalations.decision_key(route, stop) == row.key), None)
     decision = row.resolution.get("decision") if row.status == "resolved" else None
     gone = [
         unit_id for unit_id in row.units if unit_id in route.units and not (stop and unit_id in stop.units)
     ]
     if decision and gone:
         text = (
-            f"{row.by} chose {decision} for {wording.names(gone)} just as the line moved on,"
+            f"{row.by} chose {decision} for {escalations.names(gone)} just as the line moved on,"
             " so that was not carried out. Check where each unit is."
         )
         station = route.units[gone[0]].station or route.stations[0]
-        notice = wording.alarm(floor, route, gone, station, "late-decision", text)
+        notice = escalations.alarm(floor, route, gone, station, "late-decision", text)
         floor.emit(CreateEscalation, route.correlation_id, escalation=notice)
     if not stop:
         return
@@ -154,7 +156,7 @@ def _carry_out(floor: Floor, route: Route, stop: Stop, decision: str, note: str 
     spec = None if is_past_the_end else floor.specs.get(route.stations[stop.step])
     stand_in = spec.manual_role if spec and decision == "manual" and stop.code != "sender-rejected" else None
     if decision == "scrap":
-        moves.end(floor, route, unit_ids, "scrapped", "scrapped")
+        transitions.end(floor, route, unit_ids, "scrapped", "scrapped")
         for unit_id in unit_ids:
             route.units[unit_id].station = stop.at
             bookings.book_scrap(floor, route, stop, unit_id, note)
@@ -167,16 +169,18 @@ def _carry_out(floor: Floor, route: Route, stop: Stop, decision: str, note: str 
         if not is_past_the_end:  # as they are if they stuck on their way out of the last machine
             attempt = 1 + (route.hops[stop.hop].attempt if stop.hop is not None else 0)
             sender = route.sender_of(stop)
-            moves.open_hop(floor, route, unit_ids, stop.step, sender, attempt=attempt, by_hand_of=stand_in)
+            transitions.open_hop(
+                floor, route, unit_ids, stop.step, sender, attempt=attempt, by_hand_of=stand_in
+            )
 
 
 def _take_off(floor: Floor, route: Route, unit_ids: list[str], reason: str) -> None:
     step = min(map(route.first_step_not_done, unit_ids))
-    moves.end(floor, route, unit_ids, "manual", reason)
+    transitions.end(floor, route, unit_ids, "manual", reason)
     floor.emit(
         CreateEscalation,
         route.correlation_id,
-        escalation=wording.off_route(floor, route, unit_ids, step, reason),
+        escalation=escalations.off_route(floor, route, unit_ids, step, reason),
     )
 
 
@@ -188,7 +192,7 @@ def _on_container(floor: Floor, route: Route, row: RowEnded) -> None:
         try:
             unit.container = _CONTAINER.validate_python(row.resolution["container"])
         except ValidationError:
-            again = wording.no_container(floor, route, unit_id, unit.scrap["machineId"])
+            again = escalations.no_container(floor, route, unit_id, unit.scrap["machineId"])
             floor.emit(CreateEscalation, route.correlation_id, escalation=again)
         else:
             bookings.submit_scrap(floor, route, unit_id)
@@ -202,7 +206,7 @@ def cancel(floor: Floor, route: Route) -> None:
     route.status = "cancelled"
     by_step: dict[int, list[str]] = {}
     for unit_id, unit in route.units.items():
-        if unit.status in moves.NOT_ENDED:
+        if unit.status in transitions.NOT_ENDED:
             by_step.setdefault(route.first_step_not_done(unit_id), []).append(unit_id)
     for hop in route.hops:
         if hop.open:
@@ -210,5 +214,5 @@ def cancel(floor: Floor, route: Route) -> None:
             floor.emit(CancelEscalation, route.correlation_id, key=hop.row, reason="The route was cancelled.")
     for unit_ids in by_step.values():
         _take_off(floor, route, unit_ids, "route-cancelled")
-    news.of_route(floor, route, RouteCancelled)
+    public_events.of_route(floor, route, RouteCancelled)
     progress.advance(floor, route)

@@ -5,9 +5,9 @@ from contextlib import suppress
 import msgspec
 
 from floorline_contracts import mqtt
-from line_gateway.floor import Floor
-from line_gateway.machines import troubles
-from line_gateway.machines.state import Boot, Machine
+from line_gateway.domain import machine_alerts
+from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.machine import Boot, Machine
 
 BOOTS_REMEMBERED = 16
 MOST_GAPS = 1000
@@ -54,7 +54,9 @@ def on_reuse(floor: Floor, machine: Machine, number: mqtt.Numbered) -> None:
             " its bootId. Its events may be taken out of order, and its writes are not booked, until it has"
             " a new bootId. Tell whoever looks after its program."
         )
-        troubles.begin(floor, machine, troubles.REUSED, text, {"bootId": number.boot_id, "seq": number.seq})
+        machine_alerts.begin(
+            floor, machine, machine_alerts.REUSED, text, {"bootId": number.boot_id, "seq": number.seq}
+        )
 
 
 def overdue(floor: Floor, machine: Machine) -> list[str]:
@@ -98,7 +100,9 @@ def _give_up(floor: Floor, machine: Machine, boot_id: str, boot: Boot) -> list[s
     first, last = gaps[0]
     which = f"Event {first}" if first == last else f"Events {first} to {last}"
     text = f"{which} of {machine.id} never came. Check its units, and the materials that they used."
-    troubles.begin(floor, machine, troubles.GAP, text, {"bootId": boot_id, "fromSeq": first, "toSeq": last})
+    machine_alerts.begin(
+        floor, machine, machine_alerts.GAP, text, {"bootId": boot_id, "fromSeq": first, "toSeq": last}
+    )
     return ready
 
 
@@ -109,6 +113,6 @@ def _fill_gap(floor: Floor, machine: Machine, boot: Boot, seq: int) -> bool:
                 (a, b) for a, b in ((first, seq - 1), (seq + 1, last)) if a <= b
             ]
             if all(each.stored_through == each.seq for each in machine.boots.values()):
-                troubles.recover(floor, machine, troubles.GAP)
+                machine_alerts.recover(floor, machine, machine_alerts.GAP)
             return True
     return False

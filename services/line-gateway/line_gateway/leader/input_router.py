@@ -15,13 +15,13 @@ from floorline_contracts.escalations import (
 from floorline_contracts.writes import WriteEvent
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Tx
-from line_gateway.leader import inputs
-from line_gateway.leader.mailbox import Mailbox
+from line_gateway.domain import inputs
+from line_gateway.domain.routes.bookings import UNSENT, WriteKey
+from line_gateway.domain.routes.user_handoffs import refusal
+from line_gateway.domain.state.route import route_id_in
+from line_gateway.input_queue import Mailbox
 from line_gateway.lines.models import line_key
 from line_gateway.lines.store import Lines
-from line_gateway.routes.bookings import UNSENT, WriteKey
-from line_gateway.routes.custom import refusal
-from line_gateway.routes.state import route_id_in
 
 #: The types of row that a user's workflow can give a machine.
 _WORK = ("handoff", "machine-command")

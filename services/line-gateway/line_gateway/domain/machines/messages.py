@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from floorline_contracts import mqtt
 from floorline_contracts.exact_json import dumps
-from line_gateway.floor import Floor
-from line_gateway.machines import commands, events, presence, sequence, troubles
-from line_gateway.machines.state import Machine
+from line_gateway.domain import machine_alerts
+from line_gateway.domain.machines import commands, events, presence, sequence
+from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.machine import Machine
 
 EXCERPT = 4000
 
@@ -94,7 +95,7 @@ def _on_reused(floor: Floor, machine: Machine, event: mqtt.MachineEvent) -> str 
     if not isinstance(event, mqtt.WriteRequested):
         return events.on_event(floor, machine, event)
     reason = f"Another event of this boot had seq {event.seq}, so this one might be booked twice."
-    troubles.write_refused(floor, machine, reason)
+    machine_alerts.write_refused(floor, machine, reason)
     return reason
 
 
@@ -104,9 +105,9 @@ def _on_unreadable(floor: Floor, machine: Machine, event: Unreadable, *, seq_use
     if seq_used:
         sequence.on_reuse(floor, machine, event.number)
     if gist.event == "write":
-        troubles.write_refused(floor, machine, event.reason)
+        machine_alerts.write_refused(floor, machine, event.reason)
     elif gist.event == "finished" and any(unit_id in job.hop.parts for job in jobs):
-        troubles.result_unreadable(floor, machine, unit_id, event.reason)
+        machine_alerts.result_unreadable(floor, machine, unit_id, event.reason)
     return event.reason
 
 
@@ -118,7 +119,7 @@ def _turn_away(floor: Floor, machine_id: str, channel: str, payload: bytes) -> N
         number, gist = skimmed
         boot = machine.boots.get(number.boot_id)
         if gist.event == "write" and (not boot or number.seq > boot.stored_through):
-            troubles.write_refused(floor, machine, reason)
+            machine_alerts.write_refused(floor, machine, reason)
 
 
 def _in_order(floor: Floor, heard: Heard, number: mqtt.Numbered) -> list[Heard]:

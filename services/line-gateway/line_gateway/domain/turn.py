@@ -6,15 +6,15 @@ from floorline_contracts import mqtt
 from floorline_contracts.escalations import SYSTEM, Escalation, NewEscalation, ResolveEscalation
 from floorline_contracts.keys import AlertKey
 from floorline_contracts.writes import Write
-from line_gateway.floor import Episode, Floor, Outcome, Send
-from line_gateway.leader import inputs
-from line_gateway.machines import commands, dispatch, presence, troubles
-from line_gateway.machines.messages import EXCERPT, Heard
-from line_gateway.routes import answers, bookings, custom, news, progress
-from line_gateway.routes.state import route_id_in
+from line_gateway.domain import inputs, machine_alerts
+from line_gateway.domain.machines import commands, dispatch, presence
+from line_gateway.domain.machines.messages import EXCERPT, Heard
+from line_gateway.domain.routes import answers, bookings, progress, public_events, user_handoffs
+from line_gateway.domain.state.line import Episode, Floor, Outcome, Send
+from line_gateway.domain.state.route import route_id_in
 
 
-def apply(floor: Floor, given: inputs.Input, earlier: Iterable[custom.Earlier] = ()) -> None:
+def apply(floor: Floor, given: inputs.Input, earlier: Iterable[user_handoffs.Earlier] = ()) -> None:
     """The routes that the input is about must be on the floor."""
     match given:
         case inputs.LineChanged():
@@ -34,23 +34,25 @@ def apply(floor: Floor, given: inputs.Input, earlier: Iterable[custom.Earlier] =
             elif route and isinstance(given, inputs.RowMoved):
                 answers.on_row_moved(floor, route, given.key, given.role)
         case inputs.TroubleEnded() if given.machine_id in floor.machines:
-            troubles.on_row_ended(floor, floor.machines[given.machine_id], given.trouble, given.resolved_by)
+            machine_alerts.on_row_ended(
+                floor, floor.machines[given.machine_id], given.trouble, given.resolved_by
+            )
         case inputs.WriteChanged() if key := bookings.WriteKey.parse(given.write["key"]):
             bookings.on_write(floor, key, Write.model_validate(given.write))
 
 
-def _take(floor: Floor, row: Escalation, earlier: Iterable[custom.Earlier]) -> None:
+def _take(floor: Floor, row: Escalation, earlier: Iterable[user_handoffs.Earlier]) -> None:
     try:
         if row.type == "machine-command":
             commands.take(floor, row)
         elif row.key not in floor.custom_rows:
-            custom.take(floor, row, earlier)
-    except custom.Unfit as unfit:
+            user_handoffs.take(floor, row, earlier)
+    except user_handoffs.Unfit as unfit:
         floor.emit(
             ResolveEscalation,
             row.correlation_id,
             key=row.key,
-            resolution=custom.refusal(row.type, str(unfit)),
+            resolution=user_handoffs.refusal(row.type, str(unfit)),
         )
 
 
@@ -84,7 +86,7 @@ def pass_time(floor: Floor) -> None:
         progress.advance(floor, floor.routes[route_id])
     for machine in floor.machines.values():
         commands.expire(floor, machine)
-        troubles.close_recovered(floor, machine)
+        machine_alerts.close_recovered(floor, machine)
         dispatch.serve(floor, machine)
         if machine.id in floor.specs:
             presence.notice_silence(floor, machine)
@@ -105,7 +107,7 @@ def conclude(floor: Floor) -> Outcome:
             )
     for route in out.routes.values():
         if not route.custom:
-            news.of_moved_units(floor, route)
+            public_events.of_moved_units(floor, route)
         if not route.live:
             floor.forget(route)
     floor.out = Outcome()

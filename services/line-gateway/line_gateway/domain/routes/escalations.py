@@ -6,16 +6,12 @@ from typing import get_args
 from floorline_contracts.base import JsonObject, new_id
 from floorline_contracts.escalations import Accumulate, NewEscalation
 from floorline_contracts.mqtt import DECISIONS, TransferError
-from line_gateway.floor import Floor
-from line_gateway.routes.state import Hop, Route, Stop
+from line_gateway.domain.forms import NOTE_FORM
+from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.route import Hop, Route, Stop
 
 _NAMED_UNITS = 12
 _NAME = {"type": "string", "minLength": 1, "maxLength": 200}
-
-NOTE_FORM: JsonObject = {
-    "type": "object",
-    "properties": {"note": {"type": "string", "title": "Note", "maxLength": 4000}},
-}
 
 
 def names(unit_ids: Collection[str]) -> str:

@@ -10,15 +10,14 @@ from floorline_contracts import escalations, mqtt
 from floorline_contracts.base import new_id
 from floorline_contracts.exact_json import dumps, loads
 from floorline_contracts.line_file import LineFile
-from line_gateway import rules
-from line_gateway.floor import Floor, Patience, ReadBack
-from line_gateway.leader import inputs
-from line_gateway.machines import messages
-from line_gateway.machines.state import Machine
-from line_gateway.routes.custom import Earlier
+from line_gateway.domain import inputs, turn
+from line_gateway.domain.machines import messages
+from line_gateway.domain.routes.user_handoffs import Earlier
+from line_gateway.domain.state.line import Floor, Patience, ReadBack
+from line_gateway.domain.state.machine import Machine
+from line_gateway.domain.state.route import Route
 from line_gateway.routes.models import NewRoute
 from line_gateway.routes.planning import plan
-from line_gateway.routes.state import Route
 from tests.line_gateway.lines import LINE, route
 
 
@@ -73,7 +72,7 @@ class Table:
         pending = {card.key for card in self.cards.values() if card.status == "pending"}
         self.floor.linked = True
         self.floor.read_back = ReadBack(frozenset(pending if open_rows is None else open_rows), self.now)
-        self.turn(lambda: rules.greet(self.floor))
+        self.turn(lambda: turn.greet(self.floor))
 
     def turn(self, act):
         floor = self.floor
@@ -82,7 +81,7 @@ class Table:
             floor.out.routes[route_id] = self.route(route_id)
             floor.keep(floor.out.routes[route_id])
         act()
-        out = rules.conclude(floor)
+        out = turn.conclude(floor)
         self.stored |= {route_id: dumps(changed) for route_id, changed in out.routes.items()}
         self._machines |= {name: dumps(floor.machines[name]) for name in out.machines}
         self.events += out.events
@@ -99,13 +98,13 @@ class Table:
                 card.status, card.resolved_by = "resolved", by
 
     def give(self, given, earlier=()):
-        self.turn(lambda: rules.apply(self.floor, given, earlier))
+        self.turn(lambda: turn.apply(self.floor, given, earlier))
 
     def wait(self, seconds):
         def tick():
             for heard in messages.overdue(self.floor):
                 messages.hear(self.floor, heard)
-            rules.pass_time(self.floor)
+            turn.pass_time(self.floor)
 
         self.now += timedelta(seconds=seconds)
         self.turn(tick)

@@ -21,7 +21,7 @@ from floorline_runtime.runtime import Runtime
 from floorline_runtime.workers import RETRY_SEC, Wakeup, log_failure
 from line_gateway.broker import logins
 from line_gateway.broker.client import Client, new_client, session_of
-from line_gateway.floor import Send
+from line_gateway.domain.state.line import Send
 from line_gateway.settings import GatewaySettings
 
 _CONTROL = "$CONTROL/dynamic-security/v1"

@@ -15,8 +15,8 @@ from floorline_contracts.escalations import CreateEscalation, NewEscalation
 from floorline_contracts.keys import AlertKey
 from floorline_contracts.line_file import LineFile
 from floorline_contracts.mqtt import Channel
-from line_gateway.machines.state import Machine
-from line_gateway.routes.state import Hop, Route
+from line_gateway.domain.state.machine import Machine
+from line_gateway.domain.state.route import Hop, Route
 
 
 @dataclass(frozen=True)

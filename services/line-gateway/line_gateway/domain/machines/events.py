@@ -4,10 +4,10 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import new_id
 from floorline_contracts.lines import AlarmChange, AlarmFacts, MachineAlarmCleared, MachineAlarmRaised
 from floorline_contracts.writes import SubmitWrite
-from line_gateway.floor import Floor
-from line_gateway.machines import troubles
-from line_gateway.machines.state import Alarm, Machine
-from line_gateway.routes import bookings, reports
+from line_gateway.domain import machine_alerts
+from line_gateway.domain.routes import bookings, job_events
+from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.machine import Alarm, Machine
 
 MOST_ALARMS = 200
 
@@ -23,13 +23,13 @@ def on_event(floor: Floor, machine: Machine, event: mqtt.MachineEvent) -> str | 
             _on_all_clear(floor, machine, event)
             return None
         case _:
-            return reports.on_event(floor, machine.id, event)
+            return job_events.on_event(floor, machine.id, event)
 
 
 def _on_write(floor: Floor, machine: Machine, event: mqtt.WriteRequested) -> str | None:
     if not machine.workcenter:
         reason = f"{machine.id} has no workcenter in its line file."
-        troubles.write_refused(floor, machine, reason)
+        machine_alerts.write_refused(floor, machine, reason)
         return reason
     floor.emit(
         SubmitWrite,
@@ -67,7 +67,7 @@ def _on_alarm(floor: Floor, machine: Machine, event: mqtt.AlarmRaised) -> str | 
     if event.level in ("critical", "emergency"):
         facts = {"alarmId": event.alarm_id, "level": event.level, "text": event.text, "code": event.code}
         text = f"{machine.id}, {event.level} alarm: {event.text}"
-        troubles.begin(floor, machine, troubles.ALARM + event.alarm_id, text, facts, anew=is_new)
+        machine_alerts.begin(floor, machine, machine_alerts.ALARM + event.alarm_id, text, facts, anew=is_new)
     return None
 
 
@@ -78,7 +78,7 @@ def _on_all_clear(floor: Floor, machine: Machine, event: mqtt.AlarmCleared) -> N
     if alarm:
         del machine.alarms[event.alarm_id]
         _announce(floor, machine, event.alarm_id, alarm, MachineAlarmCleared)
-    troubles.recover(floor, machine, troubles.ALARM + event.alarm_id)
+    machine_alerts.recover(floor, machine, machine_alerts.ALARM + event.alarm_id)
 
 
 def _announce(floor: Floor, machine: Machine, alarm_id: str, alarm: Alarm, kind: type[AlarmChange]) -> None:

@@ -4,8 +4,8 @@ import zlib
 
 from floorline_contracts.floor import FloorEvent, FloorFacts
 from floorline_contracts.lines import RouteEvent, RouteFacts, UnitMoved, UnitPlace
-from line_gateway.floor import Floor
-from line_gateway.routes.state import Hop, Route
+from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.route import Hop, Route
 
 
 def place_of(route: Route, unit_id: str, site_id: str, line_id: str) -> UnitPlace:

@@ -15,9 +15,9 @@ from floorline_contracts.escalations import (
 from floorline_contracts.floor import OperationAborted
 from floorline_contracts.lines import UnitStatus
 from floorline_contracts.mqtt import ErrorCode
-from line_gateway.floor import Floor, Job
-from line_gateway.routes import news, wording
-from line_gateway.routes.state import Hop, Part, Route, Stop
+from line_gateway.domain.routes import escalations, public_events
+from line_gateway.domain.state.line import Floor, Job
+from line_gateway.domain.state.route import Hop, Part, Route, Stop
 
 NOT_ENDED = ("moving", "waiting")
 
@@ -34,7 +34,7 @@ def open_hop(
 ) -> None:
     hop = new_hop(floor, route, unit_ids, step, sender, attempt, by_hand_of)
     join(floor, route, hop)
-    floor.emit(CreateEscalation, route.correlation_id, escalation=wording.handoff(floor, route, hop))
+    floor.emit(CreateEscalation, route.correlation_id, escalation=escalations.handoff(floor, route, hop))
     for unit_id in unit_ids:
         if sender and sender.parts[unit_id].trace:
             record_release(floor, route, sender, unit_id, hop.row)
@@ -95,7 +95,7 @@ def arrive(floor: Floor, route: Route, hop: Hop, unit_id: str, by: str) -> None:
     part.fate, part.cancel = "arrived", None
     unit.hop, unit.status, unit.station = hop.n, "moving", hop.station
     spec = floor.specs.get(route.stations[hop.step])
-    arrival = {**wording.units_facet(route, [unit_id])[0], "machine": hop.station, "jobId": hop.job_id}
+    arrival = {**escalations.units_facet(route, [unit_id])[0], "machine": hop.station, "jobId": hop.job_id}
     if spec and spec.carrier == "bind" and part.carrier_id:
         unit.carrier_id = arrival["carrierId"] = part.carrier_id
     elif spec and spec.carrier == "release":
@@ -187,11 +187,11 @@ def leave_stops(floor: Floor, route: Route, unit_ids: Collection[str], reason: s
     leaving = set(unit_ids)
     for stop in [stop for stop in route.stops if not leaving.isdisjoint(stop.units)]:
         stop.units = [unit_id for unit_id in stop.units if unit_id not in leaving]
-        key = wording.decision_key(route, stop)
+        key = escalations.decision_key(route, stop)
         if not stop.units:
             route.stops.remove(stop)
         if stop.asks and stop.units:
-            _amend(floor, route, key, stop.units, wording.describe_stop(stop))
+            _amend(floor, route, key, stop.units, escalations.describe_stop(stop))
         elif stop.asks:
             floor.emit(CancelEscalation, route.correlation_id, key=key, reason=reason)
 
@@ -214,7 +214,7 @@ def leave_hops(
             abort(floor, route, hop, unit_id, detail or code)
         # A person confirms the row as it reads, so it must not list a unit that is not coming.
         if hop.by_hand and hop.open and hop.due and hop.due != was_due:
-            words = None if route.custom else wording.describe_hop(route, hop, hop.due)
+            words = None if route.custom else escalations.describe_hop(route, hop, hop.due)
             _amend(floor, route, hop.row, hop.due, words)
 
 
@@ -222,11 +222,11 @@ def abort(floor: Floor, route: Route, hop: Hop, unit_id: str, reason: str) -> No
     part = hop.parts[unit_id]
     if part.started and not part.trace and not part.aborted:
         part.aborted = True
-        news.of_unit(floor, route, hop, unit_id, OperationAborted, reason)
+        public_events.of_unit(floor, route, hop, unit_id, OperationAborted, reason)
 
 
 def _amend(floor: Floor, route: Route, key: str, unit_ids: list[str], description: str | None) -> None:
-    metadata = {"units": wording.units_facet(route, unit_ids)}
+    metadata = {"units": escalations.units_facet(route, unit_ids)}
     floor.emit(AmendEscalation, route.correlation_id, key=key, description=description, metadata=metadata)
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 from floorline_contracts.escalations import SYSTEM, CreateEscalation
 from floorline_contracts.keys import AlertKey
 from floorline_contracts.writes import SubmitWrite, Write
-from line_gateway.floor import Episode, Floor
-from line_gateway.machines import troubles
-from line_gateway.routes import wording
-from line_gateway.routes.state import Hop, Route, Stop
+from line_gateway.domain import machine_alerts
+from line_gateway.domain.routes import escalations
+from line_gateway.domain.state.line import Episode, Floor
+from line_gateway.domain.state.route import Hop, Route, Stop
 
 UNSENT = ("stopped", "declined", "refused", "not_sent", "failed")
 
@@ -68,7 +68,7 @@ def book_scrap(floor: Floor, route: Route, stop: Stop, unit_id: str, note: str |
         floor.emit(
             CreateEscalation,
             route.correlation_id,
-            escalation=wording.no_container(floor, route, unit_id, stop.at),
+            escalation=escalations.no_container(floor, route, unit_id, stop.at),
         )
 
 
@@ -92,13 +92,13 @@ def on_write(floor: Floor, key: WriteKey, write: Write) -> None:
     route, unit_id = floor.routes.get(key.owner), write.unit_id
     if write.surface != "escalation":
         if write.state in UNSENT:
-            troubles.writes_unsent(floor, floor.machine(key.machine_id), write)
+            machine_alerts.writes_unsent(floor, floor.machine(key.machine_id), write)
     elif route and unit_id in route.units and unit_id:
         booking = {"writeId": write.id, "state": write.state, "result": write.result}
         route.units[unit_id].booking = booking
         floor.out.routes[route.id] = route
         if write.state in UNSENT:
-            row = wording.not_booked(floor, route, unit_id, key.machine_id, booking)
+            row = escalations.not_booked(floor, route, unit_id, key.machine_id, booking)
             floor.out.alerts.append(Episode(AlertKey("scrap", write.id), SYSTEM, row, route.correlation_id))
         elif write.state == "sent":
             floor.out.alerts.append(Episode(AlertKey("scrap", write.id), SYSTEM))

@@ -6,7 +6,7 @@ import msgspec
 
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.db.database import Queries, Tx
-from line_gateway.leader.inputs import Input
+from line_gateway.domain.inputs import Input
 
 AT_ONCE = 200
 

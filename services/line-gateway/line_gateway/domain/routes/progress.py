@@ -5,9 +5,9 @@ from datetime import timedelta
 from floorline_contracts.base import JsonObject, duration
 from floorline_contracts.escalations import SYSTEM, CreateEscalation, ResolveEscalation
 from floorline_contracts.lines import RouteFinished, RouteStarted
-from line_gateway.floor import Floor
-from line_gateway.routes import moves, news, wording
-from line_gateway.routes.state import Hop, Route, Stop
+from line_gateway.domain.routes import escalations, public_events, transitions
+from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.route import Hop, Route, Stop
 
 #: Rejects that follow each other this closely share one decision.
 GATHER_REJECTS = timedelta(seconds=2)
@@ -19,8 +19,8 @@ def advance(floor: Floor, route: Route) -> None:
     floor.out.routes[route.id] = route
     floor.alarm_clock.pop(route.id, None)
     if not route.hops and route.status == "running":
-        moves.open_hop(floor, route, route.units, 0, None)
-        news.of_route(floor, route, RouteStarted)
+        transitions.open_hop(floor, route, route.units, 0, None)
+        public_events.of_route(floor, route, RouteStarted)
     hops = [hop for hop in route.hops if not hop.borrowed]
     for hop in hops:
         _stop_dropped_units(floor, route, hop)
@@ -37,7 +37,7 @@ def advance(floor: Floor, route: Route) -> None:
 
 def ask(floor: Floor, route: Route, stop: Stop) -> None:
     stop.asks += 1
-    floor.emit(CreateEscalation, route.correlation_id, escalation=wording.decision(floor, route, stop))
+    floor.emit(CreateEscalation, route.correlation_id, escalation=escalations.decision(floor, route, stop))
 
 
 def _is_gathering(floor: Floor, route: Route, stop: Stop) -> bool:
@@ -56,14 +56,14 @@ def _stop_dropped_units(floor: Floor, route: Route, hop: Hop) -> None:
         return
     dropped = [unit_id for unit_id in hop.parts if _depends_on(route, hop, unit_id)]
     if dropped and floor.is_time(route, hop.lost_by):
-        moves.fail(floor, route, hop, dropped, "withdrawn", hop.lost_because)
+        transitions.fail(floor, route, hop, dropped, "withdrawn", hop.lost_because)
 
 
 def _depends_on(route: Route, hop: Hop, unit_id: str) -> bool:
     part = hop.parts[unit_id]
     if part.fate != "arrived":
         return part.fate == "due"
-    if part.trace or part.released or route.units[unit_id].status not in moves.NOT_ENDED:
+    if part.trace or part.released or route.units[unit_id].status not in transitions.NOT_ENDED:
         return False
     latest = route.hop_of(unit_id)
     onward, stop = latest.parts[unit_id], route.stop_of(unit_id)
@@ -104,7 +104,9 @@ def _pass_on(floor: Floor, route: Route, hop: Hop) -> None:
         hop.verdict_by = hop.verdict_by or floor.now + duration(floor.line.hop_timeout)
         if floor.is_time(route, hop.verdict_by):
             hop.verdict_by = None
-            moves.fail(floor, route, judge, unjudged, "handoff-timeout", "It never reported them finished.")
+            transitions.fail(
+                floor, route, judge, unjudged, "handoff-timeout", "It never reported them finished."
+            )
         elif not is_last:
             return
     held_back = set(unjudged)
@@ -113,7 +115,7 @@ def _pass_on(floor: Floor, route: Route, hop: Hop) -> None:
         for unit_id in ready:
             route.units[unit_id].status = "done"
     elif ready:
-        moves.open_hop(floor, route, ready, hop.step + 1, hop)
+        transitions.open_hop(floor, route, ready, hop.step + 1, hop)
 
 
 def _awaited_verdicts(route: Route, hop: Hop, here: list[str], *, is_last: bool) -> tuple[Hop, list[str]]:
@@ -134,7 +136,7 @@ def _free_place(floor: Floor, route: Route, hop: Hop) -> None:
     else:
         over = hop.phase != "ended" and not hop.due
     if over:
-        moves.end_job(floor, route, hop)
+        transitions.end_job(floor, route, hop)
 
 
 def _record_stranded_traces(floor: Floor, route: Route, hop: Hop) -> None:
@@ -149,7 +151,7 @@ def _record_stranded_traces(floor: Floor, route: Route, hop: Hop) -> None:
             unit = route.units[unit_id]
             onward = unit.status == "moving" and unit.hop == hop.n and hop.step + 1 < len(route.stations)
         if not onward:
-            moves.record_release(floor, route, hop, unit_id, hop.row)
+            transitions.record_release(floor, route, hop, unit_id, hop.row)
 
 
 def _update_status(floor: Floor, route: Route) -> None:
@@ -158,7 +160,7 @@ def _update_status(floor: Floor, route: Route) -> None:
     elif route.status != "cancelled":
         was = route.status
         route.status = (
-            "running" if any(u.status in moves.NOT_ENDED for u in route.units.values()) else "finished"
+            "running" if any(u.status in transitions.NOT_ENDED for u in route.units.values()) else "finished"
         )
         if (was, route.status) == ("running", "finished"):
-            news.of_route(floor, route, RouteFinished)
+            public_events.of_route(floor, route, RouteFinished)

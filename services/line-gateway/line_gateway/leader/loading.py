@@ -3,14 +3,14 @@
 from floorline_contracts import mqtt
 from floorline_contracts.escalations import SYSTEM
 from floorline_runtime.db.database import Queries
-from line_gateway.floor import Floor
-from line_gateway.leader import inputs
+from line_gateway.domain import inputs
+from line_gateway.domain.machines.messages import Heard
+from line_gateway.domain.routes.bookings import WriteKey
+from line_gateway.domain.routes.user_handoffs import Earlier
+from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.route import route_id_in
 from line_gateway.machines import store as machines
-from line_gateway.machines.messages import Heard
 from line_gateway.routes import store as routes
-from line_gateway.routes.bookings import WriteKey
-from line_gateway.routes.custom import Earlier
-from line_gateway.routes.state import route_id_in
 
 
 async def live_state(db: Queries, line: str, floor: Floor) -> None:

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.mqtt import AlarmLevel, Mode, Op
-from line_gateway.routes.state import Document
+from line_gateway.domain.state.route import Document
 
 
 class Boot(Document, kw_only=True):

@@ -9,11 +9,11 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject, Model, Name, explain, new_id
 from floorline_contracts.escalations import Escalation, ResolveEscalation
 from floorline_contracts.exact_json import dumps
-from line_gateway.floor import Floor, Job, Send
-from line_gateway.machines.state import Machine, Pending, Request
-from line_gateway.routes import moves, reports
-from line_gateway.routes.custom import Unfit, machine_for
-from line_gateway.routes.progress import advance
+from line_gateway.domain.routes import job_events, transitions
+from line_gateway.domain.routes.progress import advance
+from line_gateway.domain.routes.user_handoffs import Unfit, machine_for
+from line_gateway.domain.state.line import Floor, Job, Send
+from line_gateway.domain.state.machine import Machine, Pending, Request
 
 PREFIX = "cmd"
 RESEND_EVERY = timedelta(seconds=2)
@@ -128,10 +128,10 @@ def _on_job_reply(floor: Floor, job: Job, command: Pending, reply: mqtt.Reply) -
     elif command.op == "cancel":
         hop.cancel_after = floor.now + RESEND_EVERY
     elif hop.phase == "sent" and reply.status == "accepted":
-        reports.accepted(floor, route, hop)
+        job_events.accepted(floor, route, hop)
     elif hop.phase == "sent":
-        moves.end_job(floor, route, hop)
-        moves.fail(floor, route, hop, hop.due, "dispatch-refused", reply.reason)
+        transitions.end_job(floor, route, hop)
+        transitions.fail(floor, route, hop, hop.due, "dispatch-refused", reply.reason)
 
 
 def expire(floor: Floor, machine: Machine) -> None:
@@ -141,7 +141,7 @@ def expire(floor: Floor, machine: Machine) -> None:
             _resolve(floor, machine, command.row, command.correlation_id, {"status": "no-reply"})
         job = _job_of(floor, machine, command)
         if job and command.op == "dispatch" and job.hop.phase == "sent":
-            moves.fail(floor, job.route, job.hop, job.hop.due, "no-reply")
+            transitions.fail(floor, job.route, job.hop, job.hop.due, "no-reply")
             advance(floor, job.route)
     for request in [request for request in machine.requests if _deadline(floor, request) <= floor.now]:
         machine.requests.remove(request)

@@ -7,11 +7,11 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import ClaimEscalation, CreateEscalation
 from floorline_contracts.lines import TraceEntry
-from line_gateway.floor import Floor, Job
-from line_gateway.machines import troubles
-from line_gateway.routes import bookings, moves, news, wording
-from line_gateway.routes.progress import advance
-from line_gateway.routes.state import Hop, Route
+from line_gateway.domain import machine_alerts
+from line_gateway.domain.routes import bookings, escalations, public_events, transitions
+from line_gateway.domain.routes.progress import advance
+from line_gateway.domain.state.line import Floor, Job
+from line_gateway.domain.state.route import Hop, Route
 
 JobEvent = mqtt.Arrived | mqtt.Started | mqtt.Finished | mqtt.Released | mqtt.TransferFailed | mqtt.Withdrawn
 
@@ -44,7 +44,7 @@ def apply(floor: Floor, route: Route, hop: Hop, event: JobEvent) -> None:
             _on_presence(floor, route, hop, event, event.carrier_id)
             if isinstance(event, mqtt.Started) and not hop.parts[event.unit_id].started:
                 hop.parts[event.unit_id].started = True
-                news.of_unit(floor, route, hop, event.unit_id, floor_events.OperationStarted)
+                public_events.of_unit(floor, route, hop, event.unit_id, floor_events.OperationStarted)
         case mqtt.Finished():
             _on_presence(floor, route, hop, event, None)
             _on_finished(floor, route, hop, event)
@@ -52,7 +52,7 @@ def apply(floor: Floor, route: Route, hop: Hop, event: JobEvent) -> None:
             _on_released(floor, route, hop, event.unit_id)
         # With nothing inside that could leave, the failure is the incoming hop's whatever it is called.
         case mqtt.TransferFailed() if event.direction == "in" or len(hop.due) == len(hop.parts):
-            moves.fail(floor, route, hop, hop.due, event.error_code, event.detail, at=hop.station)
+            transitions.fail(floor, route, hop, hop.due, event.error_code, event.detail, at=hop.station)
         case mqtt.TransferFailed():
             _on_failure_out(floor, route, hop, event)
         case mqtt.Withdrawn():
@@ -76,15 +76,15 @@ def accepted(floor: Floor, route: Route, hop: Hop) -> None:
 def lose(floor: Floor, route: Route, hop: Hop, reason: str, by: datetime) -> None:
     """The job has left the machine. What it has not finished `by` then is dropped."""
     hop.lost_by, hop.lost_because = by, reason
-    moves.end_job(floor, route, hop)
+    transitions.end_job(floor, route, hop)
     if by > floor.now:
         return
     for unit_id in hop.parts:
-        moves.abort(floor, route, hop, unit_id, reason)
+        transitions.abort(floor, route, hop, unit_id, reason)
     if hop.borrowed:
         onward = route.hops[-1]
         dropped = [unit_id for unit_id in onward.due if not hop.parts[unit_id].trace]
-        moves.fail(floor, route, onward, dropped, "withdrawn", reason)
+        transitions.fail(floor, route, onward, dropped, "withdrawn", reason)
 
 
 def _on_presence(floor: Floor, route: Route, hop: Hop, event: mqtt.UnitEvent, carrier_id: str | None) -> None:
@@ -99,7 +99,7 @@ def _on_presence(floor: Floor, route: Route, hop: Hop, event: mqtt.UnitEvent, ca
     if carrier_id and part.fate != "arrived":
         part.misplaced = not binds and unit.carrier_id not in (None, carrier_id)
     if first:
-        news.of_unit(floor, route, hop, unit_id, floor_events.CarrierEntered)
+        public_events.of_unit(floor, route, hop, unit_id, floor_events.CarrierEntered)
         if hop.phase != "accepted" and not part.released:  # the machine has the job after all
             hop.phase, hop.boot_id, hop.sure_by = "accepted", event.boot_id, event.at
             floor.file(Job(route, hop))
@@ -110,9 +110,9 @@ def _on_presence(floor: Floor, route: Route, hop: Hop, event: mqtt.UnitEvent, ca
     elif part.misplaced:
         if part.fate == "due":
             detail = f"It came on {carrier_id}, not on {unit.carrier_id}."
-            moves.fail(floor, route, hop, [unit_id], "carrier-mismatch", detail, at=hop.station)
+            transitions.fail(floor, route, hop, [unit_id], "carrier-mismatch", detail, at=hop.station)
     elif part.fate == "due":
-        moves.arrive(floor, route, hop, unit_id, hop.station)
+        transitions.arrive(floor, route, hop, unit_id, hop.station)
     elif first or was_misplaced or (isinstance(event, mqtt.Finished) and not part.trace):
         on_late_arrival(floor, route, hop, unit_id, hop.station, raises=first)
 
@@ -121,14 +121,14 @@ def on_late_arrival(floor: Floor, route: Route, hop: Hop, unit_id: str, by: str,
     """It withdraws the open decision on the unit's failure to come. Any other decision stands."""
     stop = route.stop_of(unit_id)
     if stop and stop.hop == hop.n and stop.code != "sender-rejected":
-        moves.leave_stops(floor, route, [unit_id], f"{unit_id} has reached {hop.station} after all.")
-        moves.arrive(floor, route, hop, unit_id, by)
+        transitions.leave_stops(floor, route, [unit_id], f"{unit_id} has reached {hop.station} after all.")
+        transitions.arrive(floor, route, hop, unit_id, by)
     elif raises:
         text = (
             f"{unit_id} turned up at {hop.station} after its hop had been given up"
             f" ({hop.parts[unit_id].fate}). Check where it is, and what was decided for it."
         )
-        row = wording.alarm(floor, route, [unit_id], hop.station, "late-arrival", text)
+        row = escalations.alarm(floor, route, [unit_id], hop.station, "late-arrival", text)
         floor.emit(CreateEscalation, route.correlation_id, escalation=row)
 
 
@@ -136,7 +136,7 @@ def _on_finished(floor: Floor, route: Route, hop: Hop, event: mqtt.Finished) -> 
     if hop.parts[event.unit_id].trace:
         return
     finish(floor, route, hop, event.unit_id, event.model_dump(include=set(TraceEntry.model_fields)))
-    news.of_unit(floor, route, hop, event.unit_id, floor_events.OperationCompleted, event.reason)
+    public_events.of_unit(floor, route, hop, event.unit_id, floor_events.OperationCompleted, event.reason)
     if event.result == "ok" and not hop.borrowed:
         bookings.book_production(floor, route, hop, event.unit_id)
 
@@ -149,7 +149,7 @@ def finish(floor: Floor, route: Route, hop: Hop, unit_id: str, facts: JsonObject
     part.trace = entry.model_dump(exclude_none=True)
     onward = [later for later in route.hops if later.sender == hop.n and unit_id in later.parts]
     if onward:
-        moves.record_release(floor, route, hop, unit_id, onward[-1].row)
+        transitions.record_release(floor, route, hop, unit_id, onward[-1].row)
     if hop.borrowed:
         for other in floor.jobs[hop.station, hop.job_id]:
             if other.route.custom and unit_id in other.hop.parts:
@@ -164,26 +164,26 @@ def _on_reject(floor: Floor, route: Route, hop: Hop, unit_id: str, reason: str |
     status = route.units[unit_id].status
     if route.custom:
         if hop.borrowed and unit_id in route.hops[-1].due:
-            moves.halt_after(floor, route, hop, [unit_id], "sender-rejected", reason)
+            transitions.halt_after(floor, route, hop, [unit_id], "sender-rejected", reason)
     elif status == "manual" or (status == "done" and route.status == "cancelled"):
         text = f"{hop.station} finished {unit_id} as a reject after it had left its route. Find it."
-        row = wording.alarm(floor, route, [unit_id], hop.station, "late-reject", text)
+        row = escalations.alarm(floor, route, [unit_id], hop.station, "late-reject", text)
         floor.emit(CreateEscalation, route.correlation_id, escalation=row)
     elif status != "scrapped":
-        moves.halt_after(floor, route, hop, [unit_id], "sender-rejected", reason)
+        transitions.halt_after(floor, route, hop, [unit_id], "sender-rejected", reason)
 
 
 def _on_released(floor: Floor, route: Route, hop: Hop, unit_id: str) -> None:
     part = hop.parts[unit_id]
     if not part.released:
         part.released = True
-        news.of_unit(floor, route, hop, unit_id, floor_events.CarrierLeft)
+        public_events.of_unit(floor, route, hop, unit_id, floor_events.CarrierLeft)
         if hop.sender is None and part.fate == "arrived":
-            news.of_unit(floor, route, hop, unit_id, floor_events.LoadingFinalized)
+            public_events.of_unit(floor, route, hop, unit_id, floor_events.LoadingFinalized)
 
 
 def _on_failure_out(floor: Floor, route: Route, hop: Hop, event: mqtt.TransferFailed) -> None:
-    trusted = troubles.CLOCK not in floor.machines[hop.station].troubles
+    trusted = machine_alerts.CLOCK not in floor.machines[hop.station].troubles
 
     def is_hit(unit_id: str) -> bool:
         part, status, latest = hop.parts[unit_id], route.units[unit_id].status, route.hop_of(unit_id)
@@ -198,4 +198,4 @@ def _on_failure_out(floor: Floor, route: Route, hop: Hop, event: mqtt.TransferFa
         )
         return latest.sender == hop.n and latest.parts[unit_id].fate == "due" and not of_an_earlier_attempt
 
-    moves.halt_after(floor, route, hop, list(filter(is_hit, hop.parts)), event.error_code, event.detail)
+    transitions.halt_after(floor, route, hop, list(filter(is_hit, hop.parts)), event.error_code, event.detail)

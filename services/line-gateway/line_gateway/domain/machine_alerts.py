@@ -3,9 +3,9 @@
 from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.writes import Write
-from line_gateway.floor import Episode, Floor
-from line_gateway.machines.state import Machine
-from line_gateway.routes.wording import NOTE_FORM
+from line_gateway.domain.forms import NOTE_FORM
+from line_gateway.domain.state.line import Episode, Floor
+from line_gateway.domain.state.machine import Machine
 
 ALARM = "alarm/"
 OFFLINE, QUIET, CLOCK, GAP, UNSENT = "offline", "quiet", "clock", "gap", "unsent-writes"

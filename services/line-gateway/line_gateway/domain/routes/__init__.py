@@ -1,0 +1,1 @@
+"""The rules for routes: units pass through a list of stations, one hop at a time."""

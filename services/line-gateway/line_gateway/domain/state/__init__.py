@@ -1,0 +1,1 @@
+"""The data that the rules work on: a line, its machines and its routes."""
