@@ -84,3 +84,20 @@ async def test_a_parked_event_is_listed_and_applied_when_requeued(module_site, f
         "U1"
     ]
     assert await admin.rows.items("/api/parked-events") == []
+
+
+async def test_a_parked_event_can_be_discarded_on_the_record(module_site, floorline):
+    admin, source = await module_site.company(), await module_site.play("outbox-sender")
+    await source.emit(AddEscalationItem(company_id=admin.company_id, key="never", item=NewItem(key="U1")))
+    [alert] = await until(lambda: admin.rows.items("/api/escalations", type="parked-event"))
+    [parked] = await admin.rows.items("/api/parked-events")
+    assert "give a reason" in await floorline("parked", "discard", parked["id"], "--reason", " ", status=2)
+    assert "No event is parked as nope" in await floorline(
+        "parked", "discard", "nope", "--reason", "x", status=1
+    )
+
+    assert await floorline("parked", "discard", parked["id"], "--reason", "A test") == "Discarded 1.\n"
+    await admin.rows.when(f"/api/escalations/{alert['id']}", status="resolved")
+    [record] = await admin.rows.items("/api/audit", action="parked-event.discarded")
+    assert (record["by"], record["changes"]["reason"]) == ("command line", "A test")
+    assert await admin.rows.items("/api/parked-events") == []

@@ -1,4 +1,4 @@
-"""Who is calling, and what their roles allow."""
+"""The authenticated caller, and their grants. access.py decides what a grant allows."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -30,7 +30,7 @@ class Grant(Input):
         return {"role": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
-    def _can_be_kept(self) -> Self:
+    def _is_consistent(self) -> Self:
         if self.line_id and not self.site_id:
             raise ValueError("a grant for one line needs its siteId too")
         if self.site_id and self.access == "work" and self.role in (ADMIN, INTEGRATOR):
@@ -41,7 +41,7 @@ class Grant(Input):
         return self.site_id in (None, site_id) and self.line_id in (None, line_id)
 
     def as_written(self) -> "str | Grant":
-        """Just the role's name, where that says it all."""
+        """The short form for storing and showing: just the role's name, for a company-wide `work` grant."""
         return self.role if self.access == "work" and self.site_id is None else self
 
 
@@ -53,6 +53,11 @@ class Caller:
     full_name: str
     grants: tuple[Grant, ...]
     is_machine: bool = False
+
+    @classmethod
+    def without_account(cls, company_id: str, name: str) -> Self:
+        """For the audit record of a change that no request made, such as one from a file or a command."""
+        return cls(company_id, user_id="", name=name, full_name=name, grants=())
 
     @property
     def is_admin(self) -> bool:
