@@ -1,1 +1,1 @@
-"""RabbitMQ: numbered streams, calls, and wake-ups between replicas."""
+"""RabbitMQ: numbered event streams, calls, and wake-up signals between replicas."""

@@ -1,4 +1,4 @@
-"""The connections to RabbitMQ. They declare what they need each time, so the broker may come back empty."""
+"""The connections to RabbitMQ. Each reconnect declares all queues again, in case the broker lost them."""
 
 import asyncio
 import secrets
@@ -30,7 +30,7 @@ MAX_MESSAGE_BYTES = 2 * 1024 * 1024
 _EVENT_QUEUE: dict[str, Any] = {
     "x-queue-type": "quorum",
     "x-single-active-consumer": True,
-    # Past this the oldest are dropped. A subscriber that was away gets them from their source.
+    # Past this the oldest batches are dropped, and the subscriber fetches them from their source.
     "x-max-length-bytes": 64 * 1024 * 1024,
 }
 
@@ -40,7 +40,8 @@ class BusDown(Unavailable):
 
 
 @contextmanager
-def _outages() -> Iterator[None]:
+def _translate_outages() -> Iterator[None]:
+    """Turns the many errors by which RabbitMQ can be unavailable into `BusDown`."""
     try:
         yield
     except (OSError, AMQPError, ChannelInvalidStateError) as error:
@@ -54,8 +55,8 @@ def _outages() -> Iterator[None]:
 
 
 async def ack(message: Incoming) -> None:
-    """If the connection is gone the message comes again, which every receiver must bear anyway."""
-    with suppress(BusDown), _outages():
+    """Ignores a lost connection: the message is then delivered again, which every receiver tolerates."""
+    with suppress(BusDown), _translate_outages():
         await message.ack()
 
 
@@ -69,7 +70,7 @@ class Receivers:
 
 @dataclass(frozen=True)
 class Link:
-    """One spell of being connected."""
+    """The exchanges and reply address of the current connection. A reconnect makes a new one."""
 
     events: AbstractExchange
     direct: AbstractExchange
@@ -78,11 +79,11 @@ class Link:
 
     async def publish(self, topic: str, message: aio_pika.Message) -> None:
         """Returns once the broker has confirmed it."""
-        with _outages():
+        with _translate_outages():
             await self.events.publish(message, topic, mandatory=False, timeout=TIMEOUT_SEC)
 
     async def send(self, to: str, message: aio_pika.Message) -> None:
-        with _outages():
+        with _translate_outages():
             await self.direct.publish(message, to, mandatory=False, timeout=TIMEOUT_SEC)
 
 
@@ -105,13 +106,13 @@ class Bus:
 
     async def stop_taking_calls(self) -> None:
         if self._stop_calls:
-            with suppress(BusDown), _outages():
+            with suppress(BusDown), _translate_outages():
                 await self._stop_calls()
 
     async def stay_connected(self, receivers: Receivers) -> None:
         async with AsyncExitStack() as opened:
             try:
-                with _outages():
+                with _translate_outages():
                     async with asyncio.timeout(3 * TIMEOUT_SEC):
                         self.link = await self._link(opened, receivers)
                 self._was_connected = True
@@ -126,7 +127,7 @@ class Bus:
 
     async def _connect(self, opened: AsyncExitStack) -> AbstractConnection:
         async def close() -> None:
-            with suppress(BusDown), _outages():
+            with suppress(BusDown), _translate_outages():
                 await asyncio.wait_for(connection.close(), 2)
 
         connection = aio_pika.Connection(self._url, client_properties={"connection_name": self.service})
@@ -153,7 +154,8 @@ class Bus:
             (await channel.get_underlay_channel()).on_consumer_cancel_callbacks.add(lose)
             return channel
 
-        # A broker short of memory blocks publishers. Consumers must go on, or it would never recover.
+        # Two connections, because a broker that is short of memory blocks those that publish. Consumers
+        # must go on, or it would never recover.
         publishing, consuming = await self._connect(opened), await self._connect(opened)
         confirmed, unconfirmed = await channel(publishing, confirms=True), await channel(publishing)
         link = Link(
@@ -187,7 +189,7 @@ class Bus:
         await own.bind(link.direct.name, link.address)
         await own.bind(link.direct.name, f"signals.{self.service}")
         await own.consume(receive, no_ack=True)
-        # All five, so that a call to a service that is not back yet waits for it.
+        # Every service's call queue is declared, so that a call to one that has not started yet waits for it.
         queues = {}
         for service in SERVICES:
             queues[service] = await channel.declare_queue(f"{self._prefix}.calls.{service}", durable=True)

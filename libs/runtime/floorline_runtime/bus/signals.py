@@ -1,4 +1,4 @@
-"""Wake-ups for every replica of one service. They can be lost, so they never carry the work itself."""
+"""Signals: wake-ups that are broadcast to a service's replicas. They can be lost, so they carry no work."""
 
 import asyncio
 from collections import defaultdict
@@ -23,9 +23,9 @@ class Signals:
         self._listeners: dict[str, list[Listener]] = defaultdict(list)
         self._unsent: dict[str, set[str]] = defaultdict(set)
         self._wakeup = Wakeup()
-        # A replica that has never heard from another spares the broker its signals.
+        # Signals stay off the broker until another replica is heard from. Each says hello on connecting.
         self._alone = True
-        bus.on_connect.append(lambda: self._broadcast(_HELLO, ["anyone there?"]))
+        bus.on_connect.append(lambda: self._broadcast(_HELLO, ["please reply"]))
 
     def on(self, name: str, listener: Listener) -> None:
         """The listener gets the keys that were sent. It must be quick, and must not raise."""
