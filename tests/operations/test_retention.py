@@ -1,6 +1,13 @@
 """What is pruned under default settings. Logs, executions, rows and writes are tested with their services."""
 
+import re
+
+import pytest
+
+from floorline_contracts.bus import SERVICES
+from floorline_runtime.db.database import as_sql
 from floorline_runtime.db.schema import migrate
+from floorline_runtime.runtime import Runtime
 from tests.support.site import service_named
 from tests.support.waiting import until
 
@@ -30,3 +37,24 @@ async def test_machine_messages_and_bookkeeping_go_when_old_and_a_held_lease_sta
 
     await until(only_the_young_are_left)
     assert await db.value("SELECT true FROM leases WHERE name = 'held'")
+
+
+@pytest.mark.parametrize("name", SERVICES)
+async def test_pruning_finds_old_records_by_an_index_on_their_time(module_site, name):
+    service = service_named(name)
+    keep_nothing_for_ever = {
+        field: "1d" for field in service.settings.model_fields if field.startswith("keep_")
+    }
+    mqtt = {"mqtt_url": "mqtt://127.0.0.1:1"} if name == "line-gateway" else {}
+    settings = service.settings(**module_site.settings, **keep_nothing_for_ever, **mqtt)
+    runtime = Runtime(name, settings)
+    service.wire(runtime, settings)
+    await migrate(module_site.database_url, *service.migration_sets())
+
+    db, unindexed = (await module_site.database(name)).queues, []
+    for since, statement in runtime.retention.statements:
+        sql, arguments = as_sql(statement)
+        plan = "\n".join(await db.values(f"EXPLAIN {sql}", *arguments))
+        if not re.search(rf"Index Cond: \(+{since.name} <", plan):
+            unindexed.append(f"{since}:\n{plan}")
+    assert not unindexed, "\n".join(unindexed)

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ARRAY, Column, ColumnElement, Text, any_, delete, func, literal_column, select
+from sqlalchemy import ARRAY, Column, ColumnElement, Delete, Text, any_, delete, func, literal_column, select
 
 from floorline_runtime.db.database import Database
 from floorline_runtime.workers import Workers
@@ -16,26 +16,32 @@ class Retention:
     def __init__(self, db: Database, workers: Workers) -> None:
         self._db = db
         self._workers = workers
+        #: Each deletes one batch, by the time in its column.
+        self.statements: list[tuple[Column[datetime], Delete]] = []
 
-    def prune(self, since: Column[datetime], keep: timedelta, *finished: ColumnElement[bool]) -> None:
-        """Deletes the rows of `since`'s table that are older than `keep` and meet every condition."""
-        place: ColumnElement[Any] = literal_column("ctid")
+    def prune(self, since: Column[datetime], keep: timedelta, *conditions: ColumnElement[bool]) -> None:
+        """Keeps deleting the rows of `since`'s table that are older than `keep` and meet every condition.
+
+        `since` needs an index.
+        """
+        ctid: ColumnElement[Any] = literal_column("ctid")
         old = (
-            select(place)
+            select(ctid)
             .select_from(since.table)
-            .where(since < func.now() - keep, *finished)
+            .where(since < func.now() - keep, *conditions)
             .limit(BATCH)
             .with_for_update(skip_locked=True)
             .correlate(None)
         )
-        batch = (
+        delete_batch = (
             delete(since.table)
-            .where(place == any_(func.array(old.scalar_subquery(), type_=ARRAY(Text))))
+            .where(ctid == any_(func.array(old.scalar_subquery(), type_=ARRAY(Text))))
             .returning(since)
         )
 
         async def prune_all() -> None:
-            while len(await self._db.rows(batch)) == BATCH:
+            while len(await self._db.rows(delete_batch)) == BATCH:
                 pass
 
+        self.statements.append((since, delete_batch))
         self._workers.every(f"pruning {since.table.name}", EVERY_SEC, prune_all)

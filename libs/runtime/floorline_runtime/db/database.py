@@ -28,7 +28,7 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 _DIALECT = PGDialect_asyncpg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 
 
-def _as_sql(statement: Statement, args: tuple[object, ...]) -> tuple[str, tuple[object, ...]]:
+def as_sql(statement: Statement, args: tuple[object, ...] = ()) -> tuple[str, tuple[object, ...]]:
     if isinstance(statement, str):
         return statement, args
     compiled = statement.compile(dialect=_DIALECT)
@@ -38,7 +38,7 @@ def _as_sql(statement: Statement, args: tuple[object, ...]) -> tuple[str, tuple[
 
 
 class Queries(ABC):
-    """What both a transaction and the database itself can run."""
+    """The query methods that a transaction and the database have in common."""
 
     @abstractmethod
     async def rows(self, statement: Statement, *args: object) -> list[Record]: ...
@@ -69,12 +69,14 @@ class Queries(ABC):
 
 
 class Tx(Queries):
+    """An open transaction."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.after_commit: list[Callable[[], object]] = []
 
     async def rows(self, statement: Statement, *args: object) -> list[Record]:
-        sql, args = _as_sql(statement, args)
+        sql, args = as_sql(statement, args)
         with translate_outages():
             return await self._connection.fetch(sql, *args)
 
@@ -86,7 +88,7 @@ class Tx(Queries):
                 yield
 
     def on_commit(self, callback: Callable[[], object]) -> None:
-        """For wake-ups. A crash can lose the call, so a slow poll must stand behind it."""
+        """For wake-ups. A crash can lose the call, so whatever it wakes must also poll."""
         self.after_commit.append(callback)
 
 
@@ -118,7 +120,7 @@ class Database(Queries):
         return view
 
     async def rows(self, statement: Statement, *args: object) -> list[Record]:
-        sql, args = _as_sql(statement, args)
+        sql, args = as_sql(statement, args)
         async with self._pool.acquire(seqscan=self._seqscan) as connection:
             return await connection.fetch(sql, *args)
 

@@ -31,7 +31,7 @@ class Connection(_BaseConnection):
         """Costs a round trip only if the connection's last user wanted the opposite."""
         if self._seqscan != enabled:
             self._seqscan = None
-            await self.execute(f"SET enable_seqscan = {enabled}")
+            await self.execute("SET enable_seqscan = on" if enabled else "SET enable_seqscan = off")
             self._seqscan = enabled
 
 
