@@ -10,7 +10,7 @@ from yarl import URL
 from floorline_runtime import tables
 from floorline_runtime.db import pool
 from floorline_runtime.db.database import Database
-from floorline_runtime.db.errors import DatabaseDown
+from floorline_runtime.db.errors import DatabaseDown, StatementTimeout
 from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.problems import Conflict
 from tests.support.waiting import until
@@ -41,6 +41,38 @@ async def test_one_bad_item_fails_alone(db):
     results = await asyncio.gather(*map(shared.submit, [1, 13, -1, 2]), return_exceptions=True)
     assert [type(result) for result in results] == [int, asyncpg.CheckViolationError, Conflict, int]
     assert await db.values("SELECT n FROM numbers") == [1, 2]
+
+
+async def test_one_slow_item_fails_alone(db):
+    async def store_slowly(tx, numbers):
+        if 0 in numbers:
+            await tx.execute("SET LOCAL statement_timeout = 1")
+            await tx.execute("SELECT pg_sleep(60)")
+        return await store(tx, numbers)
+
+    results = await asyncio.gather(
+        *map(GroupCommit(db, store_slowly).submit, [1, 0, 2]), return_exceptions=True
+    )
+    assert [type(result) for result in results] == [int, StatementTimeout, int]
+    assert await db.values("SELECT n FROM numbers") == [1, 2]
+
+
+async def test_only_queue_statements_are_planned_without_sequential_scans(db):
+    async def in_a_transaction(database):
+        async with database.transaction() as tx:
+            return await tx.value("SHOW enable_seqscan")
+
+    async def fail_in_a_transaction(database):
+        async with database.transaction() as tx:
+            await tx.execute("SELECT 1 / 0")
+
+    async with Database(db.url, "identity", connections=1) as shared:
+        for database, setting in [(shared, "on"), (shared.queues, "off"), (shared, "on")]:
+            with pytest.raises(asyncpg.DivisionByZeroError):
+                await fail_in_a_transaction(database)
+            assert [await database.value("SHOW enable_seqscan"), await in_a_transaction(database)] == [
+                setting
+            ] * 2
 
 
 async def test_a_caller_that_stops_waiting_harms_nobody(db):

@@ -1,7 +1,10 @@
 """One replica works on a key. A dead or frozen one is replaced, and can write nothing afterwards."""
 
+import asyncio
+
 import pytest
 
+from floorline_runtime.db.group_commit import FencedCommit
 from floorline_runtime.db.leases import LeaseLost, fence
 from tests.support.waiting import until
 
@@ -18,6 +21,24 @@ async def test_a_lease_has_one_holder_and_each_new_holder_a_higher_term(site):
         with pytest.raises(LeaseLost):
             await fence(tx, lease)
         await fence(tx, successor)
+
+
+async def test_a_fenced_commit_refuses_only_the_items_of_a_lease_that_was_lost(site):
+    runtime, applied = (await site.play("hook-runner")).runtime, []
+    lost, kept = await runtime.leases.acquire(["a", "b"])
+    await runtime.leases.acquire([lost.name])
+
+    async def apply(_tx, items):
+        applied.append(items)
+        return [item.upper() for item in items]
+
+    commit = FencedCommit(runtime.db, apply)
+    submitted = [commit.submit(lost, "x"), commit.submit(kept, "y"), commit.submit(None, "z")]
+    refused, *results = await asyncio.gather(*submitted, return_exceptions=True)
+    assert (type(refused), results) == (LeaseLost, ["Y", "Z"])
+    with pytest.raises(LeaseLost):
+        await commit.submit(lost, "x")
+    assert applied == [["y", "z"]]
 
 
 async def test_a_holder_that_loses_its_connection_knows_it_and_can_be_replaced(site):

@@ -31,7 +31,7 @@ class Model(BaseModel):
 
 
 class Input(Model):
-    """Something that a user wrote. An unknown field is a mistake, and is refused."""
+    """A model for what users write. An unknown field is probably a typing error, so it is refused."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -53,7 +53,7 @@ class Changes(Input):
 
 
 def explain(error: ValidationError) -> str:
-    """The first few mistakes, each with its place: `machines[1].queueDepth: Input should be…`."""
+    """Describes the first few errors, each with its field: `machines[1].queueDepth: Input should be…`."""
     mistakes = [
         f"{place(mistake['loc'])}: {mistake['msg'].removeprefix('Value error, ')}".removeprefix(": ")
         for mistake in error.errors()[:5]
@@ -62,6 +62,7 @@ def explain(error: ValidationError) -> str:
 
 
 def place(path: tuple[int | str, ...]) -> str:
+    """A field's path as users read it, such as `machines[1].queueDepth`."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
@@ -106,7 +107,7 @@ def _is_plain(number: object) -> object:
     return number
 
 
-#: Kept as it was written; `duration()` gives its length.
+#: A duration as text, kept as it was written; `duration()` gives its length.
 Duration = Annotated[str, AfterValidator(_is_duration), Field(examples=["30m"])]
 
 #: A name that people type or scan: a role, a unit, a lot. Short enough for any index.

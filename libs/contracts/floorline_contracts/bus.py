@@ -1,4 +1,4 @@
-"""What services say to each other: events on numbered topics, and calls that get a reply."""
+"""The base types of bus messages (events on numbered topics, calls with a reply), and the topics."""
 
 from datetime import datetime
 from enum import Enum
@@ -71,7 +71,7 @@ ReplyT = TypeVar("ReplyT", bound=Model)
 
 
 class Call(Model, Generic[ReplyT]):
-    """A question to one service. It may be lost or asked again, so answering it twice must be harmless."""
+    """A request to one service. It may be lost or sent again, so answering it twice must be harmless."""
 
     name: ClassVar[str]
 

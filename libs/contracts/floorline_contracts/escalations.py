@@ -1,4 +1,7 @@
-"""Rows: work that waits for a person or a machine. escalations-api keeps them."""
+"""Escalations: work that waits for a person or a machine. escalations-api stores them.
+
+The manual calls an escalation a row, and creating one parking it. So do the descriptions that users read.
+"""
 
 from datetime import datetime
 from typing import Literal
@@ -10,7 +13,7 @@ from floorline_contracts.bus import Call, Event, PublicEvent
 
 EscalationStatus = Literal["pending", "resolved", "cancelled", "expired"]
 
-#: Who is on the record when a service, not a person or a machine, acts on a row.
+#: The name that is recorded when a service, not a person or a machine, acts on an escalation.
 SYSTEM = "floorline"
 
 
@@ -119,9 +122,9 @@ class EscalationExpired(EscalationEvent):
 
 
 class EscalationRequest(Event):
-    """A service acts on a row. It states a fact, so no grant, claim or form stands in its way.
+    """A service's change to an escalation. Grants, claims and forms are not checked for it.
 
-    A request that finds its row ended changes nothing, except that an item is still recorded.
+    If the escalation has already ended it changes nothing, except that an item is still recorded.
     """
 
     subject = "row-requests"
@@ -140,7 +143,7 @@ class ClaimEscalation(EscalationRequest):
 
     key: str
     duration: Duration
-    role: str | None = None  # a row that has meanwhile left this role is not claimed
+    role: str | None = None  # it is not claimed if it has meanwhile left this role
 
 
 class AddEscalationItem(EscalationRequest):
@@ -159,7 +162,7 @@ class AmendEscalation(EscalationRequest):
     description: str | None = None
     metadata: JsonObject = {}
     timeout: Duration | None = None
-    untimed: bool = False  # takes the row's timeout away
+    untimed: bool = False  # removes the timeout
 
 
 class ResolveEscalation(EscalationRequest):
@@ -194,7 +197,7 @@ class OpenEscalations(Model):
 
 
 class ReadOpenEscalations(Call[OpenEscalations]):
-    """Asks escalations-api for a page of a line's pending rows, oldest first."""
+    """Asks escalations-api for a page of a line's pending escalations, oldest first."""
 
     name = "read-open-rows"
 

@@ -11,15 +11,15 @@ MAX_DEPTH = 32
 MAX_EXPONENT = 400
 MAX_NUMBER_LENGTH = 400
 
-_HALF_A_PAIR = re.compile(r"\\ud[89ab]\w\w(?!\\ud[c-f])", re.IGNORECASE)
+_LONE_SURROGATE = re.compile(r"\\ud[89ab]\w\w(?!\\ud[c-f])", re.IGNORECASE)
 
 
 class BadJson(ValueError):
     """Its message names the cause, and is fit to show to whoever sent the document."""
 
 
-class _Spelled(Decimal):
-    """A number that Decimal would spell another way, such as 0.0000001 or 1e5."""
+class _VerbatimDecimal(Decimal):
+    """A Decimal that remembers its text, where Decimal would write it differently: 0.0000001, 1e5."""
 
     text: str
 
@@ -31,7 +31,7 @@ class _Spelled(Decimal):
 
 def _number(text: str) -> Decimal:
     number = Decimal(text)
-    return number if str(number) == text else _Spelled(text)
+    return number if str(number) == text else _VerbatimDecimal(text)
 
 
 def _bounded_number(text: str) -> Decimal:
@@ -42,15 +42,15 @@ def _bounded_number(text: str) -> Decimal:
     return _number(text)
 
 
-def _plain(value: object) -> object:
+def _encode_unsupported(value: object) -> object:
     if isinstance(value, BaseModel):
         return value.model_dump()
-    if isinstance(value, _Spelled):
+    if isinstance(value, _VerbatimDecimal):
         return msgspec.Raw(value.text)
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
-_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=_plain)
+_encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=_encode_unsupported)
 _decoder = msgspec.json.Decoder(float_hook=_number)
 _bounded_decoder = msgspec.json.Decoder(float_hook=_bounded_number)
 
@@ -73,7 +73,7 @@ def parse(document: bytes) -> Any:
     except UnicodeDecodeError as error:
         raise BadJson(f"The JSON is not UTF-8 (byte {error.start}). Save or send it as UTF-8.") from None
     except msgspec.DecodeError as error:
-        if half := _HALF_A_PAIR.search(text):
+        if half := _LONE_SURROGATE.search(text):
             raise BadJson(f"The JSON holds {half[0]}, half of a surrogate pair, which is not text.") from None
         raise BadJson(f"The JSON cannot be read: {str(error).removeprefix('JSON is malformed: ')}.") from None
     except RecursionError:

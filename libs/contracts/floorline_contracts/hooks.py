@@ -1,4 +1,4 @@
-"""What outbox-sender and hook-runner say to each other about a write or a move."""
+"""The messages between outbox-sender and hook-runner about a write or a move."""
 
 from typing import Literal
 
@@ -24,7 +24,7 @@ class HookTarget(Model):
     """One attempt at a write or a move, as its hooks see it."""
 
     transaction: Transaction
-    ref: str  # `write:ID` or `plex_move:ID`
+    ref: str  # an `EntryRef`
     attempt: int
     site_id: str | None
     request: JsonObject  # every field of its kind, null where it was not given
@@ -61,7 +61,7 @@ class RunAfterHooks(Event):
 
 
 class AfterHooksNotQueued(Event):
-    """hook-runner has parked a `RunAfterHooks`. These hooks run once an admin requeues it."""
+    """A `RunAfterHooks` is a dead letter in hook-runner. These hooks run once an admin requeues it."""
 
     type = "hooks.not-queued"
     subject = "hooks"

@@ -10,7 +10,7 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 from floorline_contracts.base import Duration, Input, JsonObject, Name, PlexKey, Slug, explain
 from floorline_contracts.mqtt import MAX_JOBS, ErrorCode, Mode, Recipe
 
-#: These carry powers and take no rows. On a machine, one would hand those powers to its bot account.
+#: These roles carry permissions, which a machine's bot account would gain if the machine had one of them.
 BUILT_IN_ROLES = ("admin", "approver", "integrator", "quality")
 
 MAX_FILE_BYTES = 1024 * 1024

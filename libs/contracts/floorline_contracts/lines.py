@@ -1,4 +1,4 @@
-"""What line-gateway tells the others about lines, routes and units."""
+"""The events that line-gateway emits about lines, machines, routes and units."""
 
 from typing import Literal
 
@@ -42,7 +42,7 @@ class Material(Model):
 
 
 class TraceEntry(Model):
-    """One unit's work at one station: a member of a row's `trace` facet."""
+    """One unit's work at one station: a member of an escalation's `trace` facet."""
 
     unit_id: Name
     machine: str | None = None  # the station: a machine's id or a person's role

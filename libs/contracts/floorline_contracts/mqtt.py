@@ -1,4 +1,4 @@
-"""What a machine and line-gateway say to each other over MQTT."""
+"""The MQTT protocol between a machine and line-gateway: topics and messages."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal, NamedTuple, Self, TypeVar, get_args
@@ -114,7 +114,7 @@ class Online(Model):
 
 
 class Offline(Model):
-    """The last will."""
+    """The MQTT last will, which the broker publishes when the machine's connection is lost."""
 
     online: Literal[False] = False
     boot_id: Name

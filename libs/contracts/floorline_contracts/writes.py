@@ -62,7 +62,7 @@ REQUESTS: dict[WriteKind | MoveKind, type[Input]] = {
 
 
 class SubmitWrite(Event):
-    """The line books something. One that cannot be sent is still stored and reported, never dropped."""
+    """A line submits a write. One that cannot be sent is still stored and reported, never dropped."""
 
     type = "write.submit"
     subject = "write-requests"

@@ -1,1 +1,1 @@
-"""What all five services stand on: database, bus, identity, HTTP and health."""
+"""The library that all five services share: database, bus, identity, HTTP and health."""

@@ -1,4 +1,4 @@
-"""Who changed what in a service's set-up. Each service keeps its own records."""
+"""The audit log: who changed what in a service's configuration. Each service keeps its own."""
 
 from datetime import datetime
 
@@ -29,7 +29,7 @@ class AuditFilter(Paging):
 
 
 async def record(tx: Tx, by: Caller, action: str, target: str, changes: JsonObject | None = None) -> None:
-    """`action` is like `hook.changed`. Of a secret, `changes` may say that it changed, and no more."""
+    """`action` is like `hook.changed`. `changes` may say that a secret changed, but never hold it."""
     await tx.execute(
         insert(audit).values(
             id=new_id("audit"),
@@ -46,11 +46,11 @@ def routes(db: Database) -> APIRouter:
     api = api_router("Operations")
 
     @api.get("/api/audit")
-    async def list_audit_records(caller: Admin, wanted: InQuery[AuditFilter]) -> Page[AuditRecord]:
+    async def list_audit_records(caller: Admin, filters: InQuery[AuditFilter]) -> Page[AuditRecord]:
         query = select(audit).where(
             audit.c.company_id == caller.company_id,
-            *matching((audit.c.action, wanted.action), (audit.c.target, wanted.target)),
+            *matching((audit.c.action, filters.action), (audit.c.target, filters.target)),
         )
-        return await page(db, AuditRecord, query, wanted)
+        return await page(db, AuditRecord, query, filters)
 
     return api

@@ -14,7 +14,7 @@ ConfigT = TypeVar("ConfigT")
 # Revisions follow the clock, so that a restored backup cannot reuse a number that a replica has cached.
 _BUMP = """
 INSERT INTO config_revisions AS old (company_id, revision)
-VALUES ($1, (extract(epoch FROM clock_timestamp()) * 1000)::bigint)
+VALUES ($1, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint)
 ON CONFLICT (company_id) DO UPDATE SET revision = greatest(old.revision + 1, excluded.revision)
 RETURNING revision
 """

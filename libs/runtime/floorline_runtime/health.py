@@ -1,4 +1,4 @@
-"""Is the service up, is it ready, and is its work moving?"""
+"""The health endpoints: liveness, readiness, Prometheus metrics and queue backlogs."""
 
 import asyncio
 from collections.abc import Callable
@@ -32,7 +32,7 @@ class Health:
         self._db = db
         self._dependencies: dict[str, Callable[[], object]] = {}
         self._queues: dict[str, tuple[Column[datetime], tuple[ColumnElement[bool], ...]]] = {}
-        #: Give it to a service's own counters and histograms.
+        #: A service registers its own counters and histograms here.
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self._up = self._gauge("dependency_up", "Whether the dependency answers", "dependency")
@@ -44,7 +44,7 @@ class Health:
         self._dependencies[dependency] = is_up
 
     def watch_queue(self, queue: str, since: Column[datetime], *waiting: ColumnElement[bool]) -> None:
-        """The queue is the rows of `since`'s table that meet every condition."""
+        """Reports a queue's length and age. It is the rows of `since`'s table that meet every condition."""
         self._queues[queue] = (since, waiting)
 
     def watch_lanes(self, lanes: Lanes) -> None:

@@ -1,4 +1,4 @@
-"""Ordered work over any number of replicas: one task for each key, on the replica that holds its lease."""
+"""Lanes spread ordered work over replicas: each key has one task, on the replica that holds its lease."""
 
 import asyncio
 import time
@@ -12,11 +12,13 @@ from floorline_runtime.logs import log
 from floorline_runtime.workers import RETRY_SEC, Wakeup, Workers, log_failure
 
 POLL_SEC = 2.0
-#: An idle lane keeps its lease this long, so that a trickle of work does not pay for one each time.
+#: An idle lane keeps its lease this long, so that occasional work need not acquire it each time.
 LINGER_SEC = 10.0
 
 
 class Lane:
+    """One key's task and its lease, as the work function sees them."""
+
     def __init__(self, key: str, lease: Lease, is_active: Callable[[Lease], bool]) -> None:
         self.key = key
         self.lease = lease
@@ -26,18 +28,18 @@ class Lane:
 
     @property
     def active(self) -> bool:
-        """False once the service is stopping or the lease is gone: finish what is in hand, and return."""
+        """False once the service is stopping or the lease is gone: finish the current item, and return."""
         return self._is_active(self.lease)
 
     async def pause(self, seconds: float) -> bool:
-        """Waits, but less if the lane is woken (then True) or stops being active."""
+        """Sleeps until the time is up (False), or the lane is woken (True) or stops being active."""
         return self.active and await self.wakeup.wait(seconds)
 
 
 class Lanes:
     """`work` does what is waiting under one key, and returns. It is called again after each `wake`.
 
-    `waiting` lists the keys that have work. It is polled, for lost wake-ups and dead replicas' lanes.
+    `waiting` lists the keys that have work. It is polled, in case a wake-up is lost or a replica dies.
     """
 
     def __init__(
@@ -83,7 +85,7 @@ class Lanes:
         try:
             await self._stopping.wait()
             starter.cancel()
-            self._wake_the_inactive()
+            self._wake_inactive_lanes()
             await asyncio.gather(*self._tasks)
         finally:
             for task in (starter, *self._tasks):
@@ -92,7 +94,7 @@ class Lanes:
     async def _start_lanes(self) -> None:
         next_poll = 0.0
         while True:
-            self._wake_the_inactive()
+            self._wake_inactive_lanes()
             await self._leases.present.wait()
             try:
                 if time.monotonic() >= next_poll:
@@ -107,7 +109,7 @@ class Lanes:
     def _is_working(self, key: str) -> bool:
         return key in self.running and not self.running[key].lingering
 
-    def _wake_the_inactive(self) -> None:
+    def _wake_inactive_lanes(self) -> None:
         for lane in self.running.values():
             if not lane.active:
                 lane.wakeup.set()
@@ -118,12 +120,12 @@ class Lanes:
         for lease in await self._leases.acquire(keys):
             key = keys.pop(lease.name)
             self.running[key] = Lane(key, lease, self._is_active)
-            task = asyncio.create_task(self._drive(self.running[key]), name=lease.name)
+            task = asyncio.create_task(self._run_lane(self.running[key]), name=lease.name)
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         self._held_elsewhere.update(keys.values())
 
-    async def _drive(self, lane: Lane) -> None:
+    async def _run_lane(self, lane: Lane) -> None:
         try:
             while lane.active:
                 lane.lingering = False

@@ -1,4 +1,4 @@
-"""One JSON line for each log record, ours and the libraries' alike."""
+"""One JSON line for each log record, from Floorline and its libraries alike."""
 
 import logging
 import sys
@@ -30,6 +30,6 @@ def configure(service: str, level: str) -> None:
     libraries = logging.StreamHandler(sys.stdout)
     libraries.setFormatter(structlog.stdlib.ProcessorFormatter(render, foreign_pre_chain=processors))
     logging.basicConfig(handlers=[libraries], level=logging.WARNING, force=True)
-    # They log a traceback for every failed attempt to connect. bus/connection.py says it in a line.
+    # They log a traceback for every failed attempt to connect. bus/connection.py reports it in one line.
     for name in ("aiormq", "aio_pika"):
         logging.getLogger(name).setLevel(logging.CRITICAL)

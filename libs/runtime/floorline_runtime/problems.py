@@ -1,4 +1,4 @@
-"""The one root of errors that a caller is told about. http/errors.py turns it into problem JSON."""
+"""The errors that a caller is told about. http/errors.py turns them into RFC 9457 problem JSON."""
 
 from typing import ClassVar
 

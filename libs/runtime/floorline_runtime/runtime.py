@@ -115,7 +115,7 @@ class Runtime:
         await self._opened.aclose()
 
     async def _stay_present(self) -> None:
-        """No lease is taken without this, so no work is done on what may be a restored copy."""
+        """Checks for a restore each time that the lease connection opens, so no work is done on a copy."""
         if (await join(self.db, self.vault)).epoch != self.installation.epoch:
             raise BadSetting("FLOORLINE_DATABASE_URL: the database was restored meanwhile. Start again.")
         await self.leases.stay_present()

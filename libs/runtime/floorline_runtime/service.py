@@ -1,4 +1,4 @@
-"""What a service's app.py declares about it."""
+"""The definition of a service, which its app.py exports as `SERVICE`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -56,13 +56,13 @@ def load(kind: type[SettingsT]) -> SettingsT:
     try:
         return kind()
     except ValidationError as error:
-        raise BadSetting("\n".join(_name_the_mistakes(error))) from None
+        raise BadSetting("\n".join(_describe_errors(error))) from None
 
 
-def _name_the_mistakes(error: ValidationError) -> list[str]:
+def _describe_errors(error: ValidationError) -> list[str]:
     lines = []
-    for mistake in error.errors():
-        name = "".join(f"{PREFIX}{str(field).upper()}: " for field in mistake["loc"][:1])
-        cause = "is not set" if mistake["type"] == "missing" else mistake["msg"].removeprefix("Value error, ")
+    for detail in error.errors():
+        name = "".join(f"{PREFIX}{str(field).upper()}: " for field in detail["loc"][:1])
+        cause = "is not set" if detail["type"] == "missing" else detail["msg"].removeprefix("Value error, ")
         lines.append(name + cause)
     return lines

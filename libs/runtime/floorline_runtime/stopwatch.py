@@ -1,4 +1,4 @@
-"""Times another process. What passes while this one stands still is not the other's doing."""
+"""A timer for another process's work, which leaves out time during which this process was stalled."""
 
 import asyncio
 import time
@@ -9,6 +9,8 @@ _LONGEST_TICK_SEC = 0.5
 
 
 class Stopwatch:
+    """Ticks on the event loop, and counts a late tick as no longer than `_LONGEST_TICK_SEC`."""
+
     def __init__(self, limit_sec: float, on_limit: Callable[[], object]) -> None:
         self._limit_sec = limit_sec
         self._on_limit = on_limit

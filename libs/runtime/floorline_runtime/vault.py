@@ -15,7 +15,7 @@ class Vault:
         self._cipher = AESGCM(self.key_for("vault"))
 
     def key_for(self, purpose: str) -> bytes:
-        """A key of its own for each use of FLOORLINE_SECRET_KEY."""
+        """Derives a separate key from FLOORLINE_SECRET_KEY for each purpose."""
         return hmac.digest(self._secret_key, purpose.encode(), "sha256")
 
     def seal(self, secret: str) -> bytes:

@@ -1,4 +1,4 @@
-"""A service's background duties: restarted when they fail, drained when it stops."""
+"""Supervises a service's background tasks: restarts them when they fail, and drains them at shutdown."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -16,7 +16,7 @@ RETRY_SEC = 1.0
 
 
 class Wakeup:
-    """Wakes one waiter. A wake-up that comes while it is busy is kept for its next wait."""
+    """An auto-resetting event for one waiter. If set while the waiter is busy, the next wait returns."""
 
     def __init__(self) -> None:
         self._event = asyncio.Event()
@@ -38,7 +38,7 @@ class Wakeup:
 
 
 def log_failure(duty: str, error: Exception) -> None:
-    """An outage gets a line, since it will pass. Anything else is a bug, and gets its traceback."""
+    """Logs an outage as a one-line warning. Anything else is a bug, and is logged with its traceback."""
     if isinstance(error, Unavailable):
         log.warning("waiting", duty=duty, cause=error.detail)
     else:
@@ -64,7 +64,7 @@ class Workers:
         self._duties.append((duty, work, drains))
 
     def every(self, duty: str, seconds: float, work: Work) -> Wakeup:
-        """Runs `work` at the start, then whenever the result is set, and at least every `seconds`."""
+        """Runs `work` at the start, whenever the returned wake-up is set, and at least every `seconds`."""
         wakeup = Wakeup()
 
         async def repeat() -> None:
@@ -76,7 +76,7 @@ class Workers:
         return wakeup
 
     def add_resource(self, resource: ResourceT) -> ResourceT:
-        """Enters the resource before any duty starts, and leaves it after the last has ended."""
+        """Enters the resource before any task starts, and leaves it after the last has ended."""
         self._resources.append(resource)
         return resource
 

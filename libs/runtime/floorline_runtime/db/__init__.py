@@ -1,1 +1,1 @@
-"""Postgres: statements, shared commits, paging, migrations and leases."""
+"""Postgres: statements, group commits, paging, migrations and leases."""

@@ -1,4 +1,4 @@
-"""Leases with a term: at most one replica works on a thing, and a deposed one can write nothing.
+"""Leases: at most one replica works on a thing. Each new holder gets a higher term, the fencing token.
 
 A replica holds one Postgres advisory lock, on a connection of its own, and its leases last as long as
 that lock. A killed replica loses it at once. A frozen one stops pinging, and Postgres ends its session.
@@ -37,7 +37,8 @@ WHERE (name, term) IN (SELECT * FROM unnest($1::text[], $2::bigint[]))
 ORDER BY name FOR SHARE
 """
 
-# Postgres's own timeout misses a client that froze between two messages of one statement.
+# The ping also ends sessions of this service's frozen replicas that still hold row locks. Postgres's own
+# idle timeout misses a client that froze between two protocol messages of one statement.
 _PING = f"""
 SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
 WHERE datname = current_database() AND usename = current_user
@@ -48,7 +49,7 @@ WHERE datname = current_database() AND usename = current_user
 
 
 class LeaseLost(Exception):
-    """Another replica has taken over. Let it rise: the transaction rolls back and the work ends."""
+    """Another replica has taken over. Do not catch it: it rolls the transaction back and ends the lane."""
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,11 @@ class Leases:
         self._db = db.queues
         self._timeout_sec = timeout_sec
         self._holder: int | None = None
-        self._sure_until = 0.0
+        self._valid_until = 0.0
         self.present = asyncio.Event()
 
     async def stay_present(self) -> None:
+        """Takes this replica's advisory lock, and pings to keep it for as long as the connection lasts."""
         session = session_settings(self._db.schema) | {
             "idle_session_timeout": f"{self._timeout_sec * 1000:.0f}",
             "tcp_user_timeout": f"{self._timeout_sec * 1000:.0f}",
@@ -77,9 +79,9 @@ class Leases:
                 holder = secrets.randbits(63)
                 await connection.execute("SELECT pg_advisory_lock($1)", holder, timeout=self._timeout_sec)
                 while True:
-                    asked = time.monotonic()
+                    pinged_at = time.monotonic()
                     await connection.fetch(_PING, timeout=self._timeout_sec)
-                    self._holder, self._sure_until = holder, asked + self._timeout_sec
+                    self._holder, self._valid_until = holder, pinged_at + self._timeout_sec
                     self.present.set()
                     await asyncio.sleep(self._timeout_sec / 5)
             finally:
@@ -88,11 +90,11 @@ class Leases:
                 connection.terminate()
 
     def holds(self, lease: Lease) -> bool:
-        """Needs no I/O, so it suits the moment before a message goes out. Only `fence` is certain."""
-        return lease.holder == self._holder and time.monotonic() < self._sure_until
+        """A check without I/O, for the moment before a message is sent. Only `fence` is certain."""
+        return lease.holder == self._holder and time.monotonic() < self._valid_until
 
     async def acquire(self, names: Collection[str]) -> list[Lease]:
-        """Those of the names that no other live replica holds, each with a new term."""
+        """Takes those of the names that no other live replica holds, each with a new term."""
         holder = self._holder
         if holder is None or not names:
             return []
@@ -108,13 +110,13 @@ class Leases:
 
 
 async def still_held(tx: Tx, leases: Iterable[Lease]) -> set[Lease]:
-    """Those whose term stands. Nobody can take them over until this transaction ends."""
+    """Returns those whose term is still current. Nobody can take them over until the transaction ends."""
     by_term = {(lease.name, lease.term): lease for lease in leases}
     rows = await tx.rows(_FENCE, [name for name, _ in by_term], [term for _, term in by_term])
     return {by_term[row["name"], row["term"]] for row in rows}
 
 
 async def fence(tx: Tx, lease: Lease) -> None:
-    """The first statement of every transaction that a holder writes in."""
+    """Raises `LeaseLost` unless the term is current. Call it before any write under the lease."""
     if not await still_held(tx, [lease]):
         raise LeaseLost(lease.name)

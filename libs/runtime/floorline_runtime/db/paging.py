@@ -24,7 +24,7 @@ class Paging(Input):
 
 
 class Correlated(Paging):
-    """For a list of anything that a route, a write or an event can cause."""
+    """Adds the `correlationId` filter, for a list of anything that a route, a write or an event can cause."""
 
     correlation_id: Key | None = None
 

@@ -1,4 +1,4 @@
-"""Tells a Postgres that is frozen or cut off from one that is only slow.
+"""Detects a Postgres that is frozen or cut off, as opposed to one that is only slow.
 
 Such a server refuses nothing, so each statement would wait out its whole timeout.
 """
@@ -16,7 +16,7 @@ _LOOK_EVERY_SEC = 0.5
 
 
 async def connect(url: str, **options: Any) -> "asyncpg.Connection[asyncpg.Record]":
-    """Gives up soon on a silent Postgres, but does not take a stall of this process for one."""
+    """Connects with a short timeout, which does not count time during which this process was stalled."""
     async with asyncio.timeout(None) as limit:
         stopwatch = Stopwatch(_CONNECT_SEC, lambda: limit.reschedule(0))
         try:
@@ -51,7 +51,7 @@ class Watchdog:
         return connection
 
     async def watch(self) -> None:
-        """While statements wait and none ends, a new connection decides. If it fails, so do they."""
+        """If statements are waiting and none finishes, tries a new connection. If that fails, aborts them."""
         while True:
             was_waiting, answered = self._waiting, self._answered
             await asyncio.sleep(_LOOK_EVERY_SEC)

@@ -1,4 +1,4 @@
-"""The facts about a database that every service must agree on before it works in it."""
+"""The installation record, by which a service notices a wrong secret key or a restored backup."""
 
 from datetime import datetime
 
@@ -7,7 +7,7 @@ from floorline_runtime.db.database import Queries
 from floorline_runtime.settings import BadSetting
 from floorline_runtime.vault import Vault
 
-# A dump is restored into a new table, so a restore is noticed even if nobody says that there was one.
+# Identifies this very copy of the table. Loading a dump gives it a new oid, which reveals the restore.
 _HOME = "concat((pg_control_system()).system_identifier, ':', 'installation'::regclass::oid)"
 _MARK_RESTORED = f"UPDATE installation SET epoch = gen_random_uuid(), home = {_HOME}, restored_at = now()"
 
@@ -19,6 +19,7 @@ class Installation(Model):
 
 
 async def join(db: Queries, vault: Vault) -> Installation:
+    """Reads the record, creating it on the first start and beginning a new epoch after a restore."""
     key_check = vault.key_for("key check")
     await db.execute(
         f"INSERT INTO installation (epoch, home, key_check) VALUES (gen_random_uuid(), {_HOME}, $1)"

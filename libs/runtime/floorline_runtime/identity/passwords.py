@@ -19,12 +19,13 @@ def generate() -> str:
     )
 
 
-def _as_typed_anywhere(password: str) -> str:
+def _normalized(password: str) -> str:
+    """Keyboards differ in how they encode the same accented letter."""
     return unicodedata.normalize("NFKC", password)
 
 
 async def hashed(password: str) -> str:
-    return await asyncio.to_thread(_hasher.hash, _as_typed_anywhere(password))
+    return await asyncio.to_thread(_hasher.hash, _normalized(password))
 
 
 async def matches(password: str, password_hash: str | None) -> bool:
@@ -33,6 +34,6 @@ async def matches(password: str, password_hash: str | None) -> bool:
         await hashed(password)
         return False
     try:
-        return await asyncio.to_thread(_hasher.verify, password_hash, _as_typed_anywhere(password))
+        return await asyncio.to_thread(_hasher.verify, password_hash, _normalized(password))
     except VerificationError:
         return False

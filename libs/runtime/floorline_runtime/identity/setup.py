@@ -1,4 +1,4 @@
-"""What must exist before anybody can call an API: a company, its first admin and their token."""
+"""Bootstrapping without the API: creates a company with its first admin, and resets passwords."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -16,7 +16,7 @@ from floorline_runtime.problems import Conflict, NotFound
 
 
 @dataclass(frozen=True)
-class Founded:
+class CreatedCompany:
     company_id: str
     admin_id: str
     token: str
@@ -30,7 +30,9 @@ async def open_identity(database_url: str) -> AsyncIterator[Database]:
         yield db
 
 
-async def create_company(db: Database, name: str, *, admin: str = "admin", password: str | None) -> Founded:
+async def create_company(
+    db: Database, name: str, *, admin: str = "admin", password: str | None
+) -> CreatedCompany:
     password_hash = await passwords.hashed(password) if password else None
     async with db.transaction() as tx:
         company_id = await tx.value(
@@ -42,7 +44,9 @@ async def create_company(db: Database, name: str, *, admin: str = "admin", passw
         if company_id is None:
             raise Conflict(f"There is already a company named {name}.", code="name-taken", field="name")
         admin_id = await create_user(tx, company_id, admin, [Grant(role=ADMIN)], password_hash=password_hash)
-        return Founded(company_id, admin_id, (await tokens.issue(tx, admin_id, name="first token")).token)
+        return CreatedCompany(
+            company_id, admin_id, (await tokens.issue(tx, admin_id, name="first token")).token
+        )
 
 
 async def create_user(

@@ -15,7 +15,7 @@ from floorline_runtime.identity.tables import tokens
 from floorline_runtime.problems import Unauthenticated
 
 #: A revoked token or a changed role takes effect within this time.
-TRUSTED_SEC = 2.0
+CACHE_SEC = 2.0
 
 _LOOK_UP = """
 SELECT users.* FROM tokens JOIN users ON users.id = tokens.user_id
@@ -61,9 +61,9 @@ class Tokens:
         self._forget_at = 0.0
 
     async def check(self, token: str) -> Caller:
-        """Cheap enough to call for every request, and again and again while a stream is open."""
+        """Returns the token's owner. Look-ups are cached, so it is cheap enough for every request."""
         if time.monotonic() > self._forget_at:
-            self._recent, self._forget_at = {}, time.monotonic() + TRUSTED_SEC
+            self._recent, self._forget_at = {}, time.monotonic() + CACHE_SEC
         if token not in self._recent:
             self._recent[token] = asyncio.create_task(self._look_up(token))
         lookup = self._recent[token]
