@@ -39,16 +39,16 @@ def main(body):
     return f"async function main(context) {{ {body} }}"
 
 
-def hold(receiver):
-    """Holds every call until the event that it returns is set."""
-    let_go = asyncio.Event()
+def block_calls(receiver):
+    """Blocks every call until the event that it returns is set."""
+    release = asyncio.Event()
 
-    async def held(_request):
-        await let_go.wait()
+    async def blocked(_request):
+        await release.wait()
         return web.Response()
 
-    receiver.answer_always("/", held)
-    return let_go
+    receiver.answer_always("/", blocked)
+    return release
 
 
 @dataclass
@@ -61,8 +61,8 @@ class Plant:
             past = self.history.get(call.company_id, [])
             if past is None:
                 raise Unavailable("Postgres is away.")
-            wanted = [each for each in past if each.target.transaction == call.transaction]
-            return History(attempts=wanted[: call.limit])
+            matching = [each for each in past if each.target.transaction == call.transaction]
+            return History(attempts=matching[: call.limit])
 
         self.replicas = await self.site.start("hook-runner", **settings)
         self.sender = await self.site.play("outbox-sender", lambda rt: rt.calls.answer(ReadHistory, read))

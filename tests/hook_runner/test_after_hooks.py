@@ -1,5 +1,5 @@
-from floorline_contracts.hooks import Verdict
-from tests.hook_runner.plant import SENT, main, write
+from floorline_contracts.hooks import AfterHooksNotQueued, Verdict
+from tests.hook_runner.plant import SENT, Plant, main, write
 from tests.support.waiting import until
 
 
@@ -46,3 +46,19 @@ async def test_every_write_of_a_burst_gets_its_run_past_one_that_hangs(company, 
     await receiver.down()
     await company.after_hooks_have_run()
     assert len(await company.executions()) == 81  # the hook that was turned off meanwhile did not run
+
+
+async def test_a_dead_letter_reports_the_hooks_that_would_have_been_queued(site):
+    plant = await Plant(site).start()
+    company = await plant.company()
+    await company.hook(when="after")
+    await company.hook(when="after", enabled=False)
+    await company.hook(when="before")
+    await company.hook(kind="production", when="after")
+    await company.hook(when="after")
+    db = await site.database("hook-runner")
+    await db.execute("ALTER TABLE after_jobs ADD CHECK (false)")
+    target = write()
+    await company.sent(target, correlation_id="route-4")
+    [report] = await until(lambda: plant.sender.got(AfterHooksNotQueued))
+    assert (report.ref, report.numbers, report.correlation_id) == (target.ref, [1, 5], "route-4")

@@ -119,7 +119,7 @@ async def test_a_hook_that_is_off_or_removed_never_runs(company):
 
 
 @pytest.mark.parametrize(
-    "hooked", [write(approved=True), write("master_unit_build")], ids=["approved", "build"]
+    "target", [write(approved=True), write("master_unit_build")], ids=["approved", "build"]
 )
 async def test_what_cannot_be_changed_has_an_empty_request_and_can_only_be_stopped(company, target):
     kind = target.details["kind"]

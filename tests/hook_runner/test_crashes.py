@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from floorline_contracts.hooks import Verdict
-from tests.hook_runner.plant import SEND, Plant, hold, write
+from tests.hook_runner.plant import SEND, Plant, block_calls, write
 from tests.hook_runner.processes import children_of, is_alive
 from tests.support.waiting import until
 
@@ -39,7 +39,7 @@ async def test_every_replica_runs_a_change_at_once(company):
 
 
 async def test_when_two_replicas_run_one_attempt_one_verdict_and_its_mail_stand(company, receiver):
-    let_go, target = hold(receiver), write()
+    release, target = block_calls(receiver), write()
     await company.hook(
         f"{SEND}; http.get('{receiver.url}/'); return {{patch: {{reason: '' + Math.random()}}}}"
     )
@@ -48,7 +48,7 @@ async def test_when_two_replicas_run_one_attempt_one_verdict_and_its_mail_stand(
     await until(lambda: receiver.deliveries)
     asked += [asyncio.create_task(company.before(target)) for _ in range(4)]
     await until(lambda: len(receiver.deliveries) == 2)
-    let_go.set()
+    release.set()
     first, *others = await asyncio.gather(*asked)
     assert others == [first] * 7
     assert len(await company.executions()) == 2
@@ -56,28 +56,28 @@ async def test_when_two_replicas_run_one_attempt_one_verdict_and_its_mail_stand(
 
 
 async def test_a_worker_that_is_killed_does_not_fail_a_healthy_hook(company, pair, receiver):
-    let_go = hold(receiver)
+    release = block_calls(receiver)
     await company.hook(f"{SEND}; http.get('{receiver.url}/')")
     asked = asyncio.create_task(company.before())
     await until(lambda: receiver.deliveries)
     for pid in workers_of(pair):
         with suppress(ProcessLookupError):  # an idle one may have just been retired
             os.kill(pid, signal.SIGKILL)
-    let_go.set()
+    release.set()
     assert await asked == Verdict()
     assert len(receiver.deliveries) == 2
     assert len(await company.api.items("/api/emails")) == 1
 
 
 async def test_a_replica_that_stood_still_does_not_blame_the_script(company, pair, receiver):
-    let_go = hold(receiver)
+    release = block_calls(receiver)
     await company.hook(f"http.get('{receiver.url}/')", timeLimitSec=5)
     asked = asyncio.create_task(company.before())
     await until(lambda: receiver.deliveries)
     for replica in pair.replicas:
         replica.freeze()
     await asyncio.sleep(5.1)  # past the hook's limit
-    let_go.set()
+    release.set()
     for replica in pair.replicas:
         replica.thaw()
     assert await asked == Verdict()
@@ -85,7 +85,7 @@ async def test_a_replica_that_stood_still_does_not_blame_the_script(company, pai
 
 
 async def test_a_rolling_restart_finishes_the_hooks_in_hand(company, pair, receiver):
-    let_go = hold(receiver)
+    release = block_calls(receiver)
     for when in ("before", "after"):
         await company.hook(f"http.get('{receiver.url}/')", when=when, timeLimitSec=30)
     asked = asyncio.create_task(company.before())
@@ -97,7 +97,7 @@ async def test_a_rolling_restart_finishes_the_hooks_in_hand(company, pair, recei
         return not any([await replica.is_ready() for replica in pair.replicas])
 
     await until(neither_listens)
-    let_go.set()
+    release.set()
     assert await asked == Verdict()
     await stopped
     await pair.replicas[0].start()

@@ -6,8 +6,8 @@ from yarl import URL
 
 from floorline_contracts.hooks import Verdict
 from floorline_runtime.bus.calls import NoAnswer
-from hook_runner.access.hosts import is_allowed, normal_host
-from tests.hook_runner.plant import hold, write
+from hook_runner.domain.hosts import is_allowed, normalize_host
+from tests.hook_runner.plant import block_calls, write
 from tests.support.waiting import until
 
 SECRET = 'tok/en+"9 ü'
@@ -102,7 +102,7 @@ async def test_a_flood_of_calls_is_ended(company, receiver):
 
 async def test_writes_keep_moving_past_a_crowd_of_hung_hooks(company, plant, receiver):
     await company.allow(receiver)
-    let_go = hold(receiver)
+    release = block_calls(receiver)
     hang = await company.script(f"http.get('{receiver.url}/')")
     await company.hook(script=hang, timeLimitSec=30)
     await company.hook(script=hang, when="after")
@@ -121,7 +121,7 @@ async def test_writes_keep_moving_past_a_crowd_of_hung_hooks(company, plant, rec
     hung += [asyncio.create_task(company.before()) for _ in range(200)]
     await until(lambda: sum(task.done() for task in hung) == 70)
     assert (await other.before(write("status"))).patch == {"description": "moving"}
-    let_go.set()
+    release.set()
     answers = await asyncio.gather(*hung, return_exceptions=True)
     assert (answers.count(Verdict()), sum(isinstance(each, NoAnswer) for each in answers)) == (200, 70)
 
@@ -140,7 +140,7 @@ async def test_writes_keep_moving_past_a_crowd_of_hung_hooks(company, plant, rec
     ],
 )
 def test_which_urls_an_allowed_host_covers(allowed, url, verdict):
-    assert is_allowed(URL(url), {normal_host(allowed)}) is verdict
+    assert is_allowed(URL(url), {normalize_host(allowed)}) is verdict
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_which_urls_an_allowed_host_covers(allowed, url, verdict):
 )
 def test_what_is_not_a_host(text):
     with pytest.raises(ValueError, match="write a host alone or with its port"):
-        normal_host(text)
+        normalize_host(text)
 
 
 async def test_a_secret_reaches_its_host_and_is_masked_everywhere_else(company, plant, receiver):

@@ -11,10 +11,12 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from floorline_runtime.settings import BadSetting, load
-from hook_runner.mail.models import Email, NewTemplate, Template
-from hook_runner.mail.sender import Next, after_attempt
-from hook_runner.mail.smtp import Handed, MailServer, NoServer, compose
-from hook_runner.mail.templates import fill
+from hook_runner.domain.config import Template
+from hook_runner.domain.delivery import EmailStatus, SmtpReplied, SmtpUnavailable, status_after_attempt
+from hook_runner.domain.email import Email
+from hook_runner.domain.templates import render
+from hook_runner.mail.models import NewTemplate
+from hook_runner.mail.smtp import MailServer, compose
 from hook_runner.settings import HookSettings
 from tests.hook_runner.plant import write
 from tests.support.site import as_environment
@@ -32,7 +34,7 @@ async def only_email(company, **fields):
     return await company.api.when(f"/api/emails/{email['id']}", **fields)
 
 
-async def row_requests(company):
+async def escalation_requests(company):
     """What hook-runner has asked of escalations-api, which is not running to take it."""
     db = await company.plant.site.database("hook-runner")
     batches = await db.values("SELECT lines FROM stream_batches ORDER BY last")
@@ -60,8 +62,8 @@ async def test_mail_outlasts_an_outage_which_raises_one_row_that_closes_itself(c
     await catcher.down()
     try:
         await company.before()
-        [parked] = await until(lambda: row_requests(company))
-        assert '"mail-stuck"' in parked
+        [creation] = await until(lambda: escalation_requests(company))
+        assert '"mail-stuck"' in creation
         assert "cannot be used" in (await only_email(company, state="queued"))["result"]
     finally:
         await catcher.up()
@@ -69,7 +71,7 @@ async def test_mail_outlasts_an_outage_which_raises_one_row_that_closes_itself(c
     assert len(mail_of(company, catcher)) == 1
 
     async def closed():
-        return len(requests := await row_requests(company)) == 2 and '"row.resolve"' in requests[1]
+        return len(requests := await escalation_requests(company)) == 2 and '"row.resolve"' in requests[1]
 
     await until(closed)
 
@@ -87,7 +89,7 @@ async def test_mail_that_is_refused_for_good_gets_a_row_and_can_be_retried(compa
     await company.before()
     email = await only_email(company, state="failed", attempts=2)
     assert email["result"].endswith("550 No such mailbox.")
-    assert '"mail-refused"' in (await until(lambda: row_requests(company)))[0]
+    assert '"mail-refused"' in (await until(lambda: escalation_requests(company)))[0]
 
     await company.api.post(f"/api/emails/{email['id']}/retry")
     await only_email(company, state="sent")
@@ -117,9 +119,9 @@ def email_of(data, to=("a@plant.example",), **template):
     template = Template.model_construct(
         **{"name": "t", "subject": "s", "text": "t", "html": None, **template}
     )
-    letter, _ = fill(template, data, list(to))
+    rendered, _ = render(template, data, list(to))
     return Email.model_construct(
-        id="mail_1", undelivered=letter.to, created_at=datetime.now(UTC), **dict(letter)
+        id="mail_1", undelivered=rendered.to, created_at=datetime.now(UTC), **dict(rendered)
     )
 
 
@@ -148,8 +150,8 @@ def test_a_template_that_cannot_be_filled_is_refused(fields, mistake):
 
 async def test_without_a_mail_server_mail_stays_queued_and_says_why():
     email = email_of({})
-    then = after_attempt(email, await MailServer(None, None).send(email))
-    assert (then.state, "FLOORLINE_SMTP_URL" in then.result) == ("queued", True)
+    status = status_after_attempt(email, await MailServer(None, None).send(email))
+    assert (status.state, "FLOORLINE_SMTP_URL" in status.result) == ("queued", True)
 
 
 def test_a_mail_server_needs_a_sender(monkeypatch):
@@ -159,15 +161,15 @@ def test_a_mail_server_needs_a_sender(monkeypatch):
         load(HookSettings)
 
 
-class Picky:
+class SelectiveMailServer:
     """A mail server that knows some mailboxes, and notes every sign-in."""
 
     def __init__(self):
         self.sign_ins, self.delivered = [], []
 
-    def authenticate(self, server, _session, _envelope, _mechanism, given):
+    def authenticate(self, server, _session, _envelope, _mechanism, credentials):
         is_encrypted = server.transport.get_extra_info("ssl_object") is not None
-        self.sign_ins.append((given.login, given.password, is_encrypted))
+        self.sign_ins.append((credentials.login, credentials.password, is_encrypted))
         return AuthResult(success=True)
 
     async def handle_RCPT(self, _server, _session, envelope, address, _options):  # noqa: N802
@@ -190,12 +192,15 @@ class Picky:
 
 
 async def test_only_those_who_did_not_get_a_mail_get_it_again():
-    server, email = Picky(), email_of({}, to=["a@x.example", "gone@x.example", "full@x.example"])
-    then = after_attempt(email, await server.gets(email, "smtp://{}"))
-    assert (then.state, then.undelivered) == ("queued", ["gone@x.example", "full@x.example"])
+    server, email = (
+        SelectiveMailServer(),
+        email_of({}, to=["a@x.example", "gone@x.example", "full@x.example"]),
+    )
+    status = status_after_attempt(email, await server.gets(email, "smtp://{}"))
+    assert (status.state, status.undelivered) == ("queued", ["gone@x.example", "full@x.example"])
 
     email.undelivered = ["gone@x.example"]
-    assert after_attempt(email, await server.gets(email, "smtp://{}")) == Next(
+    assert status_after_attempt(email, await server.gets(email, "smtp://{}")) == EmailStatus(
         "failed", ["gone@x.example"], "The mail server refused it for gone@x.example: 550 Unknown."
     )
     assert server.delivered == ["a@x.example"]
@@ -219,13 +224,13 @@ def certificate(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Session.login_data")
 async def test_a_password_goes_only_to_a_trusted_server_over_tls(certificate, monkeypatch):
-    (tls, file), server, email = certificate, Picky(), email_of({})
+    (tls, file), server, email = certificate, SelectiveMailServer(), email_of({})
     in_clear = await server.gets(email, "smtp://me:p%40ss@{}")
     assert "STARTTLS" in in_clear.reason
-    assert isinstance(await server.gets(email, "smtp://me:p%40ss@{}", upgrade=tls), NoServer)
+    assert isinstance(await server.gets(email, "smtp://me:p%40ss@{}", upgrade=tls), SmtpUnavailable)
     assert (server.sign_ins, server.delivered) == ([], [])
 
     monkeypatch.setenv("SSL_CERT_FILE", str(file))
-    assert await server.gets(email, "smtp://me:p%40ss@{}", upgrade=tls) == Handed()
-    assert await server.gets(email, "smtps://me:p%40ss@{}", tls=tls) == Handed()
+    assert await server.gets(email, "smtp://me:p%40ss@{}", upgrade=tls) == SmtpReplied()
+    assert await server.gets(email, "smtps://me:p%40ss@{}", tls=tls) == SmtpReplied()
     assert server.sign_ins == [(b"me", b"p@ss", True)] * 2

@@ -1,21 +1,21 @@
-"""What answers mean, and how several hooks' answers become one verdict."""
+"""What a hook's return value means, and how several hooks' results become one verdict."""
 
 from decimal import Decimal
 
 import pytest
 
 from floorline_contracts.hooks import Verdict
-from hook_runner.hooks.answers import Answer, checked, failed, read_answer
-from hook_runner.hooks.context import Occasion
-from hook_runner.hooks.models import Hook
-from hook_runner.hooks.verdict import reach_verdict
+from hook_runner.domain.config import Hook
+from hook_runner.domain.hook_results import HookResult, failed, read_hook_result, validate_patch
+from hook_runner.domain.invocation import HookInvocation
+from hook_runner.domain.verdict import reach_verdict
 from tests.hook_runner.plant import write
 
-GO = Answer("go_ahead")
+GO = HookResult("go_ahead")
 
 
 @pytest.mark.parametrize(
-    ("output", "answer"),
+    ("output", "result"),
     [
         ({}, GO),
         (None, GO),
@@ -24,12 +24,12 @@ GO = Answer("go_ahead")
         ({"veto": 0, "patch": None}, GO),
         ({"patch": {}}, GO),
         ({"patch": {"quantity": Decimal("12.0"), "description": None}}, GO),
-        ({"veto": True, "reason": " No. "}, Answer("stopped", why="No.")),
-        ({"veto": True, "reason": 7}, Answer("stopped", why="7")),
-        ({"veto": "yes"}, Answer("stopped", why="")),
-        ({"veto": True, "patch": {"nope": 1}}, Answer("stopped", why="")),
-        ({"patch": {"quantity": 0, "reason": "Burr"}}, Answer("changed", {"quantity": 0})),
-        ({"patch": {"description": "New"}}, Answer("changed", {"description": "New"})),
+        ({"veto": True, "reason": " No. "}, HookResult("stopped", reason="No.")),
+        ({"veto": True, "reason": 7}, HookResult("stopped", reason="7")),
+        ({"veto": "yes"}, HookResult("stopped", reason="")),
+        ({"veto": True, "patch": {"nope": 1}}, HookResult("stopped", reason="")),
+        ({"patch": {"quantity": 0, "reason": "Burr"}}, HookResult("changed", {"quantity": 0})),
+        ({"patch": {"description": "New"}}, HookResult("changed", {"description": "New"})),
         ("text", failed("it returned text, not an object")),
         ("", failed("it returned text, not an object")),
         (0, failed("it returned a number, not an object")),
@@ -40,12 +40,12 @@ GO = Answer("go_ahead")
         ({"patch": [1]}, failed("its patch is a list, not an object")),
     ],
 )
-def test_every_kind_of_return_value(output, answer):
-    assert read_answer(output, write()) == answer
+def test_every_kind_of_return_value(output, result):
+    assert read_hook_result(output, write()) == result
 
 
 @pytest.mark.parametrize(
-    ("hooked", "may_change"),
+    ("target", "may_change"),
     [
         (write("status"), {"description"}),
         (write("scrap"), {"description", "quantity", "reason", "container"}),
@@ -65,14 +65,14 @@ def test_what_each_transaction_may_change(target, may_change):
         "location",
         "statusKey",
     ):
-        outcome = read_answer({"patch": {field: "9"}}, target).outcome
+        outcome = read_hook_result({"patch": {field: "9"}}, target).outcome
         assert outcome == ("changed" if field in may_change else "failed"), field
-    assert read_answer({"veto": True}, target).outcome == "stopped"
-    assert read_answer({"patch": {}}, target) == GO
+    assert read_hook_result({"veto": True}, target).outcome == "stopped"
+    assert read_hook_result({"patch": {}}, target) == GO
 
 
 def test_a_patch_with_an_unknown_field_changes_nothing_and_names_it():
-    assert read_answer({"patch": {"description": "x", "qty": 1}}, write("status")) == failed(
+    assert read_hook_result({"patch": {"description": "x", "qty": 1}}, write("status")) == failed(
         "its patch names qty, which the request does not have. It has description"
     )
 
@@ -86,30 +86,32 @@ def test_a_patch_with_an_unknown_field_changes_nothing_and_names_it():
     ],
 )
 def test_the_noise_of_binary_arithmetic_is_dropped(computed, meant):
-    assert str(read_answer({"patch": {"quantity": Decimal(computed)}}, write()).patch["quantity"]) == meant
+    assert (
+        str(read_hook_result({"patch": {"quantity": Decimal(computed)}}, write()).patch["quantity"]) == meant
+    )
 
 
 @pytest.mark.parametrize("quantity", [0, -1, None, True, "many", Decimal(10) / 3])
 def test_a_change_is_checked_against_what_a_valid_request_is(quantity):
     target = write(quantity=1)
-    answer = checked(read_answer({"patch": {"quantity": quantity}}, target), target)
-    assert answer.why.startswith("its change would leave the request invalid: quantity:")
+    result = validate_patch(read_hook_result({"patch": {"quantity": quantity}}, target), target)
+    assert result.reason.startswith("its change would leave the request invalid: quantity:")
 
 
 def test_a_machines_write_has_no_user_and_a_site_is_always_text():
     target = write().model_copy(update={"user": "", "surface": "plc", "site_id": None})
-    context = Occasion("company", target).context()
+    context = HookInvocation("company", target).context()
     assert (context["user"], context["surface"], context["siteId"]) == ("", "plc", "")
 
 
 async def verdict_of(*hooks):
-    """Each hook is (required, its limit, the seconds that it would take, its answer)."""
+    """Each hook is (required, its limit, the seconds that it would take, its result)."""
     limits = []
 
-    async def run(hook, _hooked, limit_sec):
+    async def run(hook, _target, limit_sec):
         limits.append(limit_sec)
-        _, _, seconds, answer = hooks[hook.number - 1]
-        return (answer, seconds) if seconds < limit_sec else (failed("it ran out of time"), limit_sec)
+        _, _, seconds, result = hooks[hook.number - 1]
+        return (result, seconds) if seconds < limit_sec else (failed("it ran out of time"), limit_sec)
 
     listed = [
         Hook.model_construct(number=number, required=required, time_limit_sec=limit)
@@ -129,11 +131,11 @@ async def test_the_hooks_of_one_write_share_thirty_seconds():
 
 
 async def test_a_veto_ends_the_list_and_drops_earlier_changes_even_from_an_advisory_hook():
-    change, veto = Answer("changed", {"quantity": 1}), Answer("stopped", why="No")
+    change, veto = HookResult("changed", {"quantity": 1}), HookResult("stopped", reason="No")
     verdict, limits = await verdict_of((True, 1, 0, change), (False, 1, 0, veto), (True, 1, 0, GO))
     assert (verdict, len(limits)) == (Verdict(stopped="Stopped by a hook: No"), 2)
 
 
 async def test_a_change_that_a_later_hook_undoes_is_no_change():
-    there, back = Answer("changed", {"quantity": 1}), Answer("changed", {"quantity": 12})
+    there, back = HookResult("changed", {"quantity": 1}), HookResult("changed", {"quantity": 12})
     assert (await verdict_of((True, 1, 0, there), (True, 1, 0, back)))[0] == Verdict()

@@ -7,25 +7,25 @@ import pytest
 
 from floorline_runtime.problems import Invalid
 from hook_runner.executions.host import ScriptHost
-from hook_runner.sandbox.pool import Pool
-from hook_runner.sandbox.process import Job
-from hook_runner.sandbox.shares import Claim, Shares
+from hook_runner.sandbox.pool import SandboxPool
+from hook_runner.sandbox.process import SandboxJob
+from hook_runner.sandbox.quotas import QuotaKey, WorkerQuotas
 from tests.hook_runner.plant import main
 from tests.hook_runner.processes import about, is_alive
 from tests.support.waiting import until
 
-CLAIM = Claim("company", "script", background=False)
+QUOTA_KEY = QuotaKey("company", "script", background=False)
 
 
 @pytest.fixture(scope="module")
 async def pool():
-    async with Pool(8) as pool:
+    async with SandboxPool(8) as pool:
         yield pool
 
 
 async def run(pool, source, limit_sec=30, host=None):
     host = host or ScriptHost(None, None, None, trial=False)
-    return await pool.run(Job(source, {"n": 2}, limit_sec), CLAIM, host)
+    return await pool.run(SandboxJob(source, {"n": 2}, limit_sec), QUOTA_KEY, host)
 
 
 @pytest.mark.parametrize(
@@ -45,8 +45,8 @@ async def run(pool, source, limit_sec=30, host=None):
 )
 async def test_main_may_be_written_in_any_usual_way(pool, source, output):
     await pool.check(source, "company")
-    ending = await run(pool, source)
-    assert (ending.output, ending.error) == (output, None)
+    result = await run(pool, source)
+    assert (result.output, result.error) == (output, None)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ async def test_every_run_has_a_fresh_context_with_no_way_out(pool):
 
 async def test_a_worker_has_none_of_our_environment_and_can_open_nothing(monkeypatch):
     monkeypatch.setenv("FLOORLINE_SECRET_KEY", "not for scripts")
-    async with Pool(8) as pool:
+    async with SandboxPool(8) as pool:
         await run(pool, main(""))
         [worker] = pool.workers
         environment, limits = about(worker.pid, "environ"), about(worker.pid, "limits")
@@ -160,46 +160,50 @@ async def test_checking_a_script_does_not_run_it(pool):
     assert "ran" in (await run(pool, source)).error
 
 
-class Held:
-    """Holds every script that calls out, until it is let go."""
+class BlockingHost:
+    """Blocks every script's call until `release` is set."""
 
     def __init__(self):
-        self.calls, self.let_go = 0, asyncio.Event()
+        self.calls, self.release = 0, asyncio.Event()
 
     async def call(self, _call):
         self.calls += 1
-        await self.let_go.wait()
+        await self.release.wait()
         return {}
 
 
 async def test_time_spent_waiting_for_a_worker_is_not_the_scripts(pool):
-    held = Held()
-    hung = [asyncio.create_task(run(pool, main("secrets.get('a')"), host=held)) for _ in range(4)]
-    await until(lambda: held.calls == 4)
+    blocking = BlockingHost()
+    hung = [asyncio.create_task(run(pool, main("secrets.get('a')"), host=blocking)) for _ in range(4)]
+    await until(lambda: blocking.calls == 4)
     waiting = asyncio.create_task(run(pool, main("return {ok: true}"), limit_sec=1))
     done, _ = await asyncio.wait([waiting], timeout=1.1)
     assert not done
-    held.let_go.set()
+    blocking.release.set()
     assert (await waiting).output == {"ok": True}
     await asyncio.gather(*hung)
 
 
 async def test_a_crowd_of_busy_runs_gives_way_and_runs_that_only_wait_do_not():
-    async with Pool(16) as pool:
-        held, ours = Held(), os.getpriority(os.PRIO_PROCESS, 0)
-        waiting = [asyncio.create_task(run(pool, main("secrets.get('a')"), host=held)) for _ in range(4)]
-        await until(lambda: held.calls == 4)
+    async with SandboxPool(16) as pool:
+        blocking, own_priority = BlockingHost(), os.getpriority(os.PRIO_PROCESS, 0)
+        waiting = [asyncio.create_task(run(pool, main("secrets.get('a')"), host=blocking)) for _ in range(4)]
+        await until(lambda: blocking.calls == 4)
         only_waiting = set(pool.workers)
         busy = [asyncio.create_task(run(pool, main("for (;;) {}"))) for _ in range(4)]
 
-        def gave_way():
-            return [worker for worker in pool.workers if os.getpriority(os.PRIO_PROCESS, worker.pid) != ours]
+        def lowered():
+            return [
+                worker
+                for worker in pool.workers
+                if os.getpriority(os.PRIO_PROCESS, worker.pid) != own_priority
+            ]
 
-        await until(lambda: len(gave_way()) == 2)
-        assert only_waiting.isdisjoint(gave_way())
+        await until(lambda: len(lowered()) == 2)
+        assert only_waiting.isdisjoint(lowered())
         for task in busy:
             task.cancel()
-        held.let_go.set()
+        blocking.release.set()
         await asyncio.wait(waiting + busy)
         assert pool.workers == only_waiting
 
@@ -210,30 +214,30 @@ async def test_a_crowd_of_busy_runs_gives_way_and_runs_that_only_wait_do_not():
 
 
 async def test_hung_runs_always_leave_workers_for_others():
-    shares, tasks = Shares(64), []
+    quotas, tasks = WorkerQuotas(64), []
 
-    async def granted(claim, wanted=100):
+    async def granted(key, count=100):
         got = []
 
-        async def hold():
-            async with shares.one(claim):
-                got.append(claim)
+        async def occupy():
+            async with quotas.acquire(key):
+                got.append(key)
                 await asyncio.Event().wait()
 
-        tasks.extend(asyncio.create_task(hold()) for _ in range(wanted))
+        tasks.extend(asyncio.create_task(occupy()) for _ in range(count))
         await asyncio.sleep(0)
         return len(got)
 
-    assert await granted(Claim("a", "hung after hook", background=True)) == 6
-    assert await granted(Claim("a", "another", background=True)) == 6
-    assert await granted(Claim("a", "loops", background=False)) == 26
-    assert await granted(Claim("a", "hangs", background=False)) == 13
-    assert await granted(Claim("a", "healthy", background=False), 1) == 1
-    assert await granted(Claim("c", "healthy", background=False), 2) == 2
+    assert await granted(QuotaKey("a", "hung after hook", background=True)) == 6
+    assert await granted(QuotaKey("a", "another", background=True)) == 6
+    assert await granted(QuotaKey("a", "loops", background=False)) == 26
+    assert await granted(QuotaKey("a", "hangs", background=False)) == 13
+    assert await granted(QuotaKey("a", "healthy", background=False), 1) == 1
+    assert await granted(QuotaKey("c", "healthy", background=False), 2) == 2
 
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
-    assert await granted(Claim("a", "loops", background=False)) == 32
+    assert await granted(QuotaKey("a", "loops", background=False)) == 32
     for task in tasks:
         task.cancel()

@@ -1,1 +1,1 @@
-"""Runs the company's scripts around writes and moves."""
+"""Runs a company's scripts before and after its writes and moves."""

@@ -1,3 +1,5 @@
+"""Wires hook-runner: its bus handlers, background work and HTTP routes."""
+
 from pathlib import Path
 
 from fastapi import APIRouter
@@ -5,62 +7,69 @@ from prometheus_client import Gauge
 
 from floorline_contracts.base import duration
 from floorline_contracts.hooks import RunAfterHooks, RunBeforeHooks
+from floorline_runtime.config_cache import ConfigCache
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
 from hook_runner import tables
-from hook_runner.access import api as access
+from hook_runner.allowed_hosts import api as allowed_hosts
+from hook_runner.config import load_config
 from hook_runner.executions import api as executions
-from hook_runner.executions.runner import Runner
-from hook_runner.executions.store import Journal
+from hook_runner.executions.runner import ScriptRunner
+from hook_runner.executions.store import ExecutionStore
 from hook_runner.hooks import api as hooks
 from hook_runner.hooks.after import AfterHooks
 from hook_runner.hooks.before import BeforeHooks
 from hook_runner.mail import api as mail
 from hook_runner.mail.sender import MailSender
 from hook_runner.mail.smtp import MailServer
-from hook_runner.sandbox.pool import Pool
+from hook_runner.sandbox.pool import SandboxPool
+from hook_runner.script_secrets import api as script_secrets
 from hook_runner.scripts import api as scripts
 from hook_runner.settings import HookSettings
-from hook_runner.setups import Setups
 from hook_runner.trials import api as trials
-from hook_runner.trials.trying import Trying
+from hook_runner.trials.tester import HookTester
 
 
 def wire(runtime: Runtime, settings: HookSettings) -> list[APIRouter]:
     db = runtime.db
-    pool = runtime.workers.add_resource(Pool(settings.script_workers))
+    pool = runtime.workers.add_resource(SandboxPool(settings.script_workers))
     runtime.workers.every("trimming workers", 3, pool.trim)
     outbound = runtime.workers.add_resource(Outbound(allow_loopback=settings.allow_loopback))
     smtp_url = settings.smtp_url.get_secret_value() if settings.smtp_url else None
     sender = MailSender(runtime, MailServer(smtp_url, settings.mail_from), settings.mail_retry_sec)
-    setups, journal = Setups(db), Journal(sender.wake)
-    runner = Runner(pool, runtime.vault, outbound, runtime.health.registry)
+    configs, execution_store = ConfigCache(db, load_config), ExecutionStore(sender.wake)
+    runner = ScriptRunner(pool, runtime.vault, outbound, runtime.health.registry)
 
-    runtime.calls.answer(RunBeforeHooks, BeforeHooks(db, setups, runner, journal).answer)
-    after_hooks = AfterHooks(runtime, setups, runner, journal)
+    runtime.calls.answer(RunBeforeHooks, BeforeHooks(db, configs, runner, execution_store).get_verdict)
+    after_hooks = AfterHooks(runtime, configs, runner, execution_store)
     runtime.subscriber.prefer_large_batches()
-    runtime.handlers.on(RunAfterHooks, after_hooks.queue)
-    runtime.handlers.on_dead_letter(RunAfterHooks, after_hooks.not_queued)
-    _look_after(runtime, settings, pool)
+    runtime.handlers.on(RunAfterHooks, after_hooks.enqueue)
+    runtime.handlers.on_dead_letter(RunAfterHooks, after_hooks.report_not_queued)
+    _register_metrics(runtime, pool)
+    _register_retention(runtime, settings)
     return [
         scripts.routes(db, pool),
         hooks.routes(db),
-        trials.routes(db, pool, Trying(db, runtime.calls, setups, runner, journal)),
+        trials.routes(db, pool, HookTester(db, runtime.calls, configs, runner, execution_store)),
         executions.routes(db),
         mail.template_routes(db),
         mail.email_routes(db, sender),
-        access.secret_routes(db, runtime.vault),
-        access.host_routes(db, outbound),
+        script_secrets.routes(db, runtime.vault),
+        allowed_hosts.routes(db, outbound),
     ]
 
 
-def _look_after(runtime: Runtime, settings: HookSettings, pool: Pool) -> None:
+def _register_metrics(runtime: Runtime, pool: SandboxPool) -> None:
     emails = tables.emails.c
     runtime.health.watch_queue("after-hooks", tables.after_jobs.c.created_at)
     runtime.health.watch_queue("emails", emails.created_at, emails.state == "queued")
     workers = Gauge("floorline_script_workers", "Worker processes alive", registry=runtime.health.registry)
     workers.set_function(lambda: len(pool.workers))
+
+
+def _register_retention(runtime: Runtime, settings: HookSettings) -> None:
+    emails = tables.emails.c
     runtime.retention.prune(tables.executions.c.created_at, duration(settings.keep_executions))
     runtime.retention.prune(tables.verdicts.c.created_at, duration(settings.keep_executions))
     runtime.retention.prune(emails.created_at, duration(settings.keep_emails), emails.state == "sent")

@@ -1,9 +1,7 @@
-"""What the endpoints for every kind of set-up record have in common."""
+"""The reads, writes and audit entries that this service's endpoints have in common."""
 
-from datetime import datetime
 from typing import Any, Generic, TypeVar
 
-from pydantic import computed_field
 from sqlalchemy import ColumnElement, Table, delete, func, select
 from sqlalchemy.dialects.postgresql import insert
 
@@ -15,25 +13,13 @@ from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, NotFound
 
 #: How many hooks, secrets, hosts or templates a company may have. Every replica keeps them in memory.
-MOST_OF_A_KIND = 500
+MAX_RECORDS_PER_KIND = 500
 
 RecordT = TypeVar("RecordT", bound=Model)
 
 
-class Named(Model):
-    """A record that scripts know by its name, which is also its id."""
-
-    name: str
-    updated_at: datetime
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def id(self) -> str:
-        return self.name
-
-
-class Records(Generic[RecordT]):
-    """One table of a company's records. Another company's record is one that does not exist."""
+class CompanyRecords(Generic[RecordT]):
+    """Queries on one table, each confined to one company. Another company's record is reported as missing."""
 
     def __init__(self, noun: str, table: Table, model: type[RecordT]) -> None:
         self._noun = noun
@@ -41,18 +27,18 @@ class Records(Generic[RecordT]):
         self._model = model
         self._key = table.c["id" if "id" in table.c else "name"]
 
-    def of(self, company_id: str, key: str | None = None) -> ColumnElement[bool]:
-        theirs = self._table.c.company_id == company_id
-        return theirs if key is None else theirs & (self._key == key)
+    def owned_by(self, company_id: str, key: str | None = None) -> ColumnElement[bool]:
+        in_company = self._table.c.company_id == company_id
+        return in_company if key is None else in_company & (self._key == key)
 
     async def read(self, db: Queries, company_id: str, key: str) -> RecordT:
-        record = await db.first(self._model, select(self._table).where(self.of(company_id, key)))
+        record = await db.first(self._model, select(self._table).where(self.owned_by(company_id, key)))
         if record is None:
             raise NotFound(f"There is no {self._noun} {key[:200]}.")
         return record
 
-    async def by_name(self, db: Queries, company_id: str, paging: Paging) -> Page[RecordT]:
-        query = select(self._table).where(self.of(company_id))
+    async def page_by_name(self, db: Queries, company_id: str, paging: Paging) -> Page[RecordT]:
+        query = select(self._table).where(self.owned_by(company_id))
         return await page(db, self._model, query, paging, by=[self._key], ascending=True)
 
     async def put(self, tx: Tx, by: Caller, name: str, values: JsonObject, *, audited: JsonObject) -> RecordT:
@@ -70,14 +56,14 @@ class Records(Generic[RecordT]):
 
     async def remove(self, tx: Tx, by: Caller, key: str) -> RecordT:
         record = await self.read(tx, by.company_id, key)
-        await tx.execute(delete(self._table).where(self.of(by.company_id, key)))
+        await tx.execute(delete(self._table).where(self.owned_by(by.company_id, key)))
         await self.audit(tx, by, "removed", key, record.model_dump(exclude={"source", "text", "html"}))
         return record
 
     async def check_count(self, tx: Tx, company_id: str) -> None:
-        if await tx.value(select(func.count()).where(self.of(company_id))) > MOST_OF_A_KIND:
+        if await tx.value(select(func.count()).where(self.owned_by(company_id))) > MAX_RECORDS_PER_KIND:
             raise Conflict(
-                f"A company can have {MOST_OF_A_KIND} {self._noun}s. Remove one first.", code="too-many"
+                f"A company can have {MAX_RECORDS_PER_KIND} {self._noun}s. Remove one first.", code="too-many"
             )
 
     async def audit(self, tx: Tx, by: Caller, verb: str, key: str, changes: JsonObject) -> None:

@@ -1,10 +1,12 @@
+"""hook-runner's settings, which come from `FLOORLINE_…` environment variables."""
+
 from typing import Annotated, Self
 
 from pydantic import Field, SecretStr, model_validator
 
 from floorline_contracts.base import Duration
 from floorline_runtime.settings import Settings, url_of
-from hook_runner.mail.models import Address
+from hook_runner.domain.email import Address
 
 
 class HookSettings(Settings):

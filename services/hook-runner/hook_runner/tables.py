@@ -1,3 +1,5 @@
+"""hook-runner's database tables."""
+
 from sqlalchemy import (
     ARRAY,
     JSON,
@@ -19,13 +21,12 @@ from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_co
 
 metadata = new_metadata()
 
-# Every change to a company's scripts, hooks, secrets, hosts or templates gives it a new revision.
-setups = Table(
-    "setups",
+# A counter for each company, so that a removed hook's number is never used again.
+hook_numbers = Table(
+    "hook_numbers",
     metadata,
     company_id(primary_key=True),
-    Column("revision", Id, nullable=False),
-    Column("last_hook_number", Integer, nullable=False, server_default=text("0")),
+    Column("last_number", Integer, nullable=False),
 )
 
 scripts = Table(
@@ -73,6 +74,7 @@ hooks = Table(
     CheckConstraint("time_limit_sec BETWEEN 1 AND 30", name="hooks_time_limit_is_1_to_30"),
 )
 
+# What the before hooks decided for each attempt, so that a repeated call does not run them again.
 verdicts = Table(
     "verdicts",
     metadata,
@@ -84,7 +86,7 @@ verdicts = Table(
     Index(None, "created_at"),
 )
 
-# A sent write or move, and those of its after hooks that have yet to run.
+# The queue of after hooks: one row for each sent write or move, with the hooks that have yet to run on it.
 after_jobs = Table(
     "after_jobs",
     metadata,
@@ -92,7 +94,7 @@ after_jobs = Table(
     company_id(),
     Column("lane", Id, nullable=False),
     Column("hook_ids", ARRAY(Text), nullable=False),
-    Column("hooked", JSON, nullable=False),
+    Column("hooked", JSON, nullable=False),  # a HookTarget
     Column("result", JSON, nullable=False),
     Column("correlation_id", Id),
     created_at(),

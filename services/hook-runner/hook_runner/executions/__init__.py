@@ -1,1 +1,1 @@
-"""One run of a script: what it may call, and the record that it leaves."""
+"""Runs one script, serves its calls, and stores the record of the run, which is called an execution."""

@@ -1,3 +1,5 @@
+"""The endpoints under /api/executions."""
+
 from typing import Annotated
 
 from fastapi import APIRouter
@@ -9,7 +11,7 @@ from floorline_runtime.http.access import needs
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.caller import QUALITY, Caller
 from hook_runner.executions.models import Execution, ExecutionFilter
-from hook_runner.records import Records
+from hook_runner.records import CompanyRecords
 from hook_runner.tables import executions
 
 Quality = Annotated[Caller, needs(QUALITY)]
@@ -17,23 +19,23 @@ Quality = Annotated[Caller, needs(QUALITY)]
 
 def routes(db: Database) -> APIRouter:
     api = api_router("Executions")
-    records = Records("execution", executions, Execution)
+    records = CompanyRecords("execution", executions, Execution)
 
     @api.get("/api/executions")
-    async def list_executions(caller: Quality, wanted: InQuery[ExecutionFilter]) -> Page[Execution]:
+    async def list_executions(caller: Quality, filters: InQuery[ExecutionFilter]) -> Page[Execution]:
         """Every run of a hook, real or test. This is also where to see how an after hook ended."""
         query = select(executions).where(
-            records.of(caller.company_id),
+            records.owned_by(caller.company_id),
             *matching(
-                (executions.c.ref, wanted.ref),
-                (executions.c.script_id, wanted.script_id),
-                (executions.c.hook_id, wanted.hook_id),
-                (executions.c.tag, wanted.tag),
-                (executions.c.outcome, wanted.outcome),
-                (executions.c.test, wanted.test),
+                (executions.c.ref, filters.ref),
+                (executions.c.script_id, filters.script_id),
+                (executions.c.hook_id, filters.hook_id),
+                (executions.c.tag, filters.tag),
+                (executions.c.outcome, filters.outcome),
+                (executions.c.test, filters.test),
             ),
         )
-        return await page(db, Execution, query, wanted)
+        return await page(db, Execution, query, filters)
 
     @api.get("/api/executions/{execution_id}")
     async def read_execution(caller: Quality, execution_id: str) -> Execution:

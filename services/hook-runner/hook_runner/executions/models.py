@@ -1,3 +1,5 @@
+"""An execution as it is stored and as the API shows it."""
+
 from datetime import datetime
 from typing import Any, Literal
 
@@ -5,7 +7,7 @@ from pydantic import Field
 
 from floorline_contracts.base import JsonObject, Key, Model
 from floorline_runtime.db.paging import Correlated
-from hook_runner.hooks.answers import Outcome
+from hook_runner.domain.hook_results import HookOutcome
 
 TAG = "transaction_hook"
 
@@ -37,7 +39,7 @@ class Execution(Model):
     script_id: str | None
     script_name: str
     script_version: int | None
-    outcome: Outcome = Field(description="`done` is an after hook that did not fail")
+    outcome: HookOutcome = Field(description="`done` is an after hook that did not fail")
     input: JsonObject = Field(description="What the script was given")
     console: list[ConsoleLine]
     output: Any = Field(description="What it returned")
@@ -53,5 +55,5 @@ class ExecutionFilter(Correlated):
     script_id: Key | None = None
     hook_id: Key | None = None
     tag: Key | None = None
-    outcome: Outcome | None = None
+    outcome: HookOutcome | None = None
     test: bool | None = None

@@ -1,4 +1,4 @@
-"""Runs one script on one occasion, and gives its answer and its record. It stores nothing."""
+"""Runs one script once in the sandbox, and returns its result and its execution. It stores nothing."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,30 +9,30 @@ from floorline_contracts.base import new_id, now
 from floorline_runtime.logs import log
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.vault import Vault
+from hook_runner.domain.config import Hook, HookConfig, Script
+from hook_runner.domain.email import RenderedEmail
+from hook_runner.domain.hook_results import HookResult, failed, read_hook_result, validate_patch
+from hook_runner.domain.invocation import HookInvocation
+from hook_runner.domain.masking import SecretMask
 from hook_runner.executions.host import ScriptHost
-from hook_runner.executions.masking import Mask
 from hook_runner.executions.models import TAG, Execution
-from hook_runner.hooks.answers import Answer, checked, failed, read_answer
-from hook_runner.hooks.context import Occasion
-from hook_runner.hooks.models import Hook
-from hook_runner.mail.models import Letter
-from hook_runner.sandbox.endings import Ending
-from hook_runner.sandbox.pool import Pool
-from hook_runner.sandbox.process import Interrupted, Job
-from hook_runner.sandbox.shares import Claim
-from hook_runner.scripts.models import Script
-from hook_runner.setups import Setup
+from hook_runner.sandbox.pool import SandboxPool
+from hook_runner.sandbox.process import SandboxJob, WorkerDied
+from hook_runner.sandbox.quotas import QuotaKey
+from hook_runner.sandbox.results import SandboxResult
 
 #: A reason or an error is cut to this many characters.
-LONGEST_WHY = 1000
+MAX_REASON_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
-class Code:
+class ScriptCode:
+    """JavaScript source and its time limit, with the saved script and hook that it comes from."""
+
     source: str
     limit_sec: float
-    script: Script | None = None  # none for a draft
-    hook: Hook | None = None  # none for a hook that is not saved
+    script: Script | None = None  # None for a draft's source
+    hook: Hook | None = None  # None for a hook that is not saved
 
     @classmethod
     def saved(cls, script: Script, limit_sec: float, hook: Hook | None) -> Self:
@@ -40,16 +40,20 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Run:
+class ScriptRun:
+    """A finished run. Its execution and its emails are not stored yet."""
+
     company_id: str
-    answer: Answer
+    hook_result: HookResult
     seconds: float
     execution: Execution
-    letters: list[Letter]
+    emails_to_send: list[RenderedEmail]
 
 
-class Runner:
-    def __init__(self, pool: Pool, vault: Vault, outbound: Outbound, registry: CollectorRegistry) -> None:
+class ScriptRunner:
+    def __init__(
+        self, pool: SandboxPool, vault: Vault, outbound: Outbound, registry: CollectorRegistry
+    ) -> None:
         self._pool = pool
         self._vault = vault
         self._outbound = outbound
@@ -61,47 +65,54 @@ class Runner:
             registry=registry,
         )
 
-    async def run(self, code: Code, occasion: Occasion, setup: Setup, *, trial: bool = False) -> Run:
-        script, hook, context, started = code.script, code.hook, occasion.context(), now()
-        is_real, is_before = not (trial or occasion.tester), occasion.result is None
-        job = Job(code.source, context, code.limit_sec)
-        claim = Claim(setup.company_id, script.id if script else None, background=not (is_real and is_before))
-        # A required hook's failure is final, so one that may not be the script's gets a second run.
+    async def run(
+        self, code: ScriptCode, invocation: HookInvocation, config: HookConfig, *, trial: bool = False
+    ) -> ScriptRun:
+        script, hook, context, started = code.script, code.hook, invocation.context(), now()
+        is_real, is_before = not (trial or invocation.tester), invocation.result is None
+        job = SandboxJob(code.source, context, code.limit_sec)
+        quota_key = QuotaKey(
+            config.company_id, script.id if script else None, background=not (is_real and is_before)
+        )
+        # If the worker process dies, retry once in a new one. The script may not be at fault, and a
+        # required hook's failure stops the write.
         for fresh in (False, True):
-            host = ScriptHost(setup, self._vault, self._outbound, trial=trial)
+            host = ScriptHost(config, self._vault, self._outbound, trial=trial)
             try:
-                ending = await self._pool.run(job, claim, host, fresh=fresh)
+                sandbox_result = await self._pool.run(job, quota_key, host, fresh=fresh)
                 break
-            except Interrupted as cause:
-                ending = Ending(error=str(cause))
-        answer = _without_secrets(_judge(ending, occasion), host.mask)
+            except WorkerDied as cause:
+                sandbox_result = SandboxResult(error=str(cause))
+        hook_result = _mask_secrets(_interpret(sandbox_result, invocation), host.mask)
         if not is_real:
-            answer = checked(answer, occasion.target)
+            hook_result = validate_patch(hook_result, invocation.target)
         execution = Execution(
             id=new_id("exec"),
             tag=TAG,
             event=context["event"],
-            ref=occasion.target.ref,
-            attempt=occasion.target.attempt,
+            ref=invocation.target.ref,
+            attempt=invocation.target.attempt,
             test=not is_real,
             hook_id=hook.id if hook else None,
             hook_number=hook.number if hook else None,
             script_id=script.id if script else None,
             script_name=script.name if script else "(draft)",
             script_version=script.version if script else None,
-            outcome=answer.outcome,
+            outcome=hook_result.outcome,
             input=context,
             console=host.console,
-            output=host.mask.value(ending.output),
-            error=answer.why if answer.outcome == "failed" else None,
+            output=host.mask.value(sandbox_result.output),
+            error=hook_result.reason if hook_result.outcome == "failed" else None,
             effects=host.effects,
-            duration_ms=round(ending.seconds * 1000),
-            correlation_id=occasion.correlation_id,
+            duration_ms=round(sandbox_result.seconds * 1000),
+            correlation_id=invocation.correlation_id,
             created_at=started,
         )
         if is_real:
-            self._observe(execution, "before" if is_before else "after", ending.seconds)
-        return Run(setup.company_id, answer, ending.seconds, execution, host.letters)
+            self._observe(execution, "before" if is_before else "after", sandbox_result.seconds)
+        return ScriptRun(
+            config.company_id, hook_result, sandbox_result.seconds, execution, host.emails_to_send
+        )
 
     def _observe(self, execution: Execution, when: str, seconds: float) -> None:
         self._seconds.labels(when, execution.outcome).observe(seconds)
@@ -115,17 +126,19 @@ class Runner:
             )
 
 
-def _judge(ending: Ending, occasion: Occasion) -> Answer:
-    if ending.error:
-        return failed(ending.error)
-    if occasion.result is not None:
-        return Answer("done")
-    if ending.unreadable:
-        return failed(f"it returned {ending.unreadable}")
-    return read_answer(ending.output, occasion.target)
+def _interpret(sandbox_result: SandboxResult, invocation: HookInvocation) -> HookResult:
+    if sandbox_result.error:
+        return failed(sandbox_result.error)
+    if invocation.result is not None:
+        return HookResult("done")
+    if sandbox_result.unreadable:
+        return failed(f"it returned {sandbox_result.unreadable}")
+    return read_hook_result(sandbox_result.output, invocation.target)
 
 
-def _without_secrets(answer: Answer, mask: Mask) -> Answer:
-    if answer.patch and mask.value(answer.patch) != answer.patch:
+def _mask_secrets(hook_result: HookResult, mask: SecretMask) -> HookResult:
+    if hook_result.patch and mask.value(hook_result.patch) != hook_result.patch:
         return failed("its patch holds a secret, which everybody who reads the write would see")
-    return replace(answer, why=mask.line(answer.why, LONGEST_WHY)) if answer.why else answer
+    if not hook_result.reason:
+        return hook_result
+    return replace(hook_result, reason=mask.line(hook_result.reason, MAX_REASON_CHARACTERS))

@@ -1,30 +1,34 @@
+"""Stores executions."""
+
 from collections.abc import Callable
 
 from floorline_contracts.base import JsonObject
 from floorline_runtime.db.database import Tx
-from hook_runner.executions.runner import Run
+from hook_runner.executions.runner import ScriptRun
 from hook_runner.mail import store as mail
 
-ADD = "INSERT INTO executions SELECT * FROM json_populate_recordset(NULL::executions, $1)"
+INSERT_EXECUTIONS = "INSERT INTO executions SELECT * FROM json_populate_recordset(NULL::executions, $1)"
 
 
-def executions_of(runs: list[Run]) -> list[JsonObject]:
+def execution_rows(runs: list[ScriptRun]) -> list[JsonObject]:
     return [{**vars(run.execution), "company_id": run.company_id} for run in runs]
 
 
-class Journal:
-    """Stores runs: their executions, and in the same transaction the mail that they sent."""
+class ExecutionStore:
+    """Stores runs' executions, and queues their emails in the same transaction."""
 
     def __init__(self, wake_mail: Callable[..., object]) -> None:
         self._wake_mail = wake_mail
 
-    async def add(self, tx: Tx, runs: list[Run]) -> None:
-        await tx.execute(ADD, executions_of(runs))
+    async def add(self, tx: Tx, runs: list[ScriptRun]) -> None:
+        await tx.execute(INSERT_EXECUTIONS, execution_rows(runs))
         await self.queue_mail(tx, runs)
 
-    async def queue_mail(self, tx: Tx, runs: list[Run]) -> None:
-        senders = [run for run in runs if run.letters]
-        for run in senders:
-            await mail.queue(tx, run.company_id, run.execution.id, run.execution.correlation_id, run.letters)
-        if senders:
-            tx.on_commit(lambda: self._wake_mail(*{run.company_id for run in senders}))
+    async def queue_mail(self, tx: Tx, runs: list[ScriptRun]) -> None:
+        with_mail = [run for run in runs if run.emails_to_send]
+        for run in with_mail:
+            await mail.enqueue(
+                tx, run.company_id, run.execution.id, run.execution.correlation_id, run.emails_to_send
+            )
+        if with_mail:
+            tx.on_commit(lambda: self._wake_mail(*{run.company_id for run in with_mail}))

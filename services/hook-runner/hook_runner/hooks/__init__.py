@@ -1,1 +1,1 @@
-"""Which script runs before or after which transaction, and what follows from its answer."""
+"""Hooks, which attach a script before or after a transaction: their API, and running them on real writes."""

@@ -1,120 +1,143 @@
-"""Answers outbox-sender, which waits with a write: one shared read, the hooks, and one shared commit."""
+"""Answers outbox-sender's `RunBeforeHooks` call with a verdict: send, send with changes, or do not send.
+
+A write waits for the answer, so a call costs only one read and one commit, each batched with other calls'.
+"""
 
 import asyncio
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from floorline_contracts.hooks import HookTarget, RunBeforeHooks, Verdict
+from floorline_runtime.config_cache import ConfigCache, revision_sql
 from floorline_runtime.db.database import Database, Queries, Record
 from floorline_runtime.db.group_commit import Batcher
 from floorline_runtime.problems import Unavailable
-from hook_runner.executions import store
-from hook_runner.executions.runner import Code, Run, Runner
-from hook_runner.executions.store import Journal
-from hook_runner.hooks.answers import Answer
-from hook_runner.hooks.context import Occasion
-from hook_runner.hooks.models import Hook
-from hook_runner.hooks.verdict import reach_verdict
-from hook_runner.setups import Setups
+from hook_runner.domain.config import Hook, HookConfig
+from hook_runner.domain.hook_results import HookResult
+from hook_runner.domain.invocation import HookInvocation
+from hook_runner.domain.verdict import reach_verdict
+from hook_runner.executions.runner import ScriptCode, ScriptRun, ScriptRunner
+from hook_runner.executions.store import INSERT_EXECUTIONS, ExecutionStore, execution_rows
 
-# The broker gives a replica 256 unanswered calls. One company's hung hooks must not hold them all.
-MOST_CALLS_OF_A_COMPANY = 200
+# RabbitMQ gives a replica 256 unanswered calls at a time. One company's hung hooks must not use them all.
+MAX_CALLS_PER_COMPANY = 200
 
-_KNOWN = """
-SELECT (SELECT revision FROM setups WHERE company_id = asked.company_id), (
+_LOOK_UP = f"""
+SELECT {revision_sql("attempts.company_id")} AS revision, (
     SELECT verdict FROM verdicts
-    WHERE (company_id, ref, attempt) = (asked.company_id, asked.ref, asked.attempt)
+    WHERE (company_id, ref, attempt) = (attempts.company_id, attempts.ref, attempts.attempt)
 )
-FROM unnest($1::text[], $2::text[], $3::int[]) WITH ORDINALITY AS asked (company_id, ref, attempt, place)
-ORDER BY place
+FROM unnest($1::text[], $2::text[], $3::int[]) WITH ORDINALITY AS attempts (company_id, ref, attempt, n)
+ORDER BY n
 """
 
-_STORE = f"""
-WITH ran AS ({store.ADD})
+_INSERT = f"""
+WITH ran AS ({INSERT_EXECUTIONS})
 INSERT INTO verdicts (company_id, ref, attempt, verdict)
 SELECT * FROM unnest($2::text[], $3::text[], $4::int[], $5::json[]) ORDER BY 1, 2, 3
 ON CONFLICT DO NOTHING RETURNING company_id, ref, attempt
 """
 
-Attempt = tuple[str, str, int]
+
+class AttemptKey(NamedTuple):
+    """One attempt to send a write or a move. It has at most one stored verdict."""
+
+    company_id: str
+    ref: str
+    attempt: int
 
 
 @dataclass(frozen=True)
-class Decided:
-    attempt: Attempt
+class NewVerdict:
+    """A verdict that is not stored yet, and the runs that led to it."""
+
+    key: AttemptKey
     verdict: Verdict
-    runs: list[Run]
+    runs: list[ScriptRun]
 
 
 class BeforeHooks:
-    def __init__(self, db: Database, setups: Setups, runner: Runner, journal: Journal) -> None:
-        self._db = db
-        self._setups = setups
+    def __init__(
+        self,
+        db: Database,
+        configs: ConfigCache[HookConfig],
+        runner: ScriptRunner,
+        execution_store: ExecutionStore,
+    ) -> None:
+        self._db = db.queues
+        self._configs = configs
         self._runner = runner
-        self._journal = journal
-        self._known = Batcher(partial(_known, db))
-        self._commit = Batcher(self._store)
-        self._deciding: dict[Attempt, asyncio.Task[Verdict]] = {}
-        self._calls: Counter[str] = Counter()
+        self._execution_store = execution_store
+        self._lookups = Batcher(partial(_look_up, self._db))
+        self._commit = Batcher(self._store_verdicts)
+        self._in_flight: dict[AttemptKey, asyncio.Task[Verdict]] = {}
+        self._calls_by_company: Counter[str] = Counter()
 
-    async def answer(self, call: RunBeforeHooks) -> Verdict:
-        if self._calls[call.company_id] >= MOST_CALLS_OF_A_COMPANY:
-            raise Unavailable(
-                f"{MOST_CALLS_OF_A_COMPANY} of the company's writes are already in their hooks."
-            )
-        attempt = (call.company_id, call.target.ref, call.target.attempt)
-        if attempt not in self._deciding:
-            self._deciding[attempt] = asyncio.create_task(self._decide(attempt, call))
-            self._deciding[attempt].add_done_callback(lambda _: self._deciding.pop(attempt))
-        self._calls[call.company_id] += 1
+    async def get_verdict(self, call: RunBeforeHooks) -> Verdict:
+        """Concurrent calls for the same attempt share one run of its hooks."""
+        if self._calls_by_company[call.company_id] >= MAX_CALLS_PER_COMPANY:
+            raise Unavailable(f"{MAX_CALLS_PER_COMPANY} of the company's writes are already in their hooks.")
+        key = AttemptKey(call.company_id, call.target.ref, call.target.attempt)
+        if key not in self._in_flight:
+            self._in_flight[key] = asyncio.create_task(self._decide(key, call))
+            self._in_flight[key].add_done_callback(lambda _: self._in_flight.pop(key))
+        self._calls_by_company[call.company_id] += 1
         try:
-            return await self._deciding[attempt]
+            return await self._in_flight[key]
         finally:
-            self._calls[call.company_id] -= 1
+            self._calls_by_company[call.company_id] -= 1
 
-    async def _decide(self, attempt: Attempt, call: RunBeforeHooks) -> Verdict:
-        known = await self._known.submit(attempt)
-        if known["revision"] is None:
-            return Verdict()
-        if known["verdict"] is not None:
-            return Verdict.model_validate(known["verdict"])
-        setup = await self._setups.at(call.company_id, known["revision"])
-        hooks = setup.hooks_on("before", call.target.transaction)
+    async def _decide(self, key: AttemptKey, call: RunBeforeHooks) -> Verdict:
+        row = await self._lookups.submit(key)
+        if row["verdict"] is not None:
+            return Verdict.model_validate(row["verdict"])
+        config = await self._configs.at(call.company_id, row["revision"])
+        hooks = config.hooks_on("before", call.target.transaction)
         if not hooks:
             return Verdict()
-        runs: list[Run] = []
+        runs: list[ScriptRun] = []
 
-        async def run(hook: Hook, target: HookTarget, limit_sec: float) -> tuple[Answer, float]:
-            code = Code.saved(setup.scripts[hook.script_id], limit_sec, hook)
-            occasion = Occasion(call.company_id, target, correlation_id=call.correlation_id)
-            runs.append(await self._runner.run(code, occasion, setup))
-            return runs[-1].answer, runs[-1].seconds
+        async def run_hook(hook: Hook, target: HookTarget, limit_sec: float) -> tuple[HookResult, float]:
+            code = ScriptCode.saved(config.scripts[hook.script_id], limit_sec, hook)
+            invocation = HookInvocation(call.company_id, target, correlation_id=call.correlation_id)
+            runs.append(await self._runner.run(code, invocation, config))
+            return runs[-1].hook_result, runs[-1].seconds
 
-        verdict = await reach_verdict(hooks, call.target, run)
-        return await self._commit.submit(Decided(attempt, verdict, runs))
+        verdict = await reach_verdict(hooks, call.target, run_hook)
+        return await self._commit.submit(NewVerdict(key, verdict, runs))
 
-    async def _store(self, decided: list[Decided]) -> list[Verdict]:
-        """Where another replica was first, its verdict and its mail stand. Our runs still happened."""
-        if any(run.letters for each in decided for run in each.runs):
+    async def _store_verdicts(self, batch: list[NewVerdict]) -> list[Verdict]:
+        """Stores every run's execution, and returns the verdict that counts for each attempt.
+
+        If another replica stored a verdict first, that one is returned, and this replica's mail is dropped.
+        """
+        if any(run.emails_to_send for new in batch for run in new.runs):
             async with self._db.transaction() as tx:
-                won = await _add(tx, decided)
-                await self._journal.queue_mail(tx, [r for d in decided if d.attempt in won for r in d.runs])
+                inserted = await _insert(tx, batch)
+                runs = [run for new in batch if new.key in inserted for run in new.runs]
+                await self._execution_store.queue_mail(tx, runs)
         else:
-            won = await _add(self._db, decided)  # a write waits, and a transaction is two more round trips
-        return [d.verdict if d.attempt in won else await _stored(self._db, d.attempt) for d in decided]
+            # One statement needs no transaction, which would cost the waiting writes two more round trips.
+            inserted = await _insert(self._db, batch)
+        return [
+            new.verdict if new.key in inserted else await _read_verdict(self._db, new.key) for new in batch
+        ]
 
 
-async def _add(db: Queries, decided: list[Decided]) -> set[tuple[object, ...]]:
-    executions = store.executions_of([run for each in decided for run in each.runs])
-    columns = zip(*((*each.attempt, each.verdict) for each in decided), strict=True)
-    return {tuple(row) for row in await db.rows(_STORE, executions, *columns)}
+async def _insert(db: Queries, batch: list[NewVerdict]) -> set[AttemptKey]:
+    """Returns the attempts that had no verdict yet."""
+    executions = execution_rows([run for new in batch for run in new.runs])
+    columns = zip(*((*new.key, new.verdict) for new in batch), strict=True)
+    return {AttemptKey(*row) for row in await db.rows(_INSERT, executions, *columns)}
 
 
-async def _known(db: Queries, attempts: list[Attempt]) -> list[Record]:
-    return await db.rows(_KNOWN, *zip(*attempts, strict=True))
+async def _look_up(db: Queries, keys: list[AttemptKey]) -> list[Record]:
+    """For each attempt, its company's configuration revision and its stored verdict, if it has one."""
+    return await db.rows(_LOOK_UP, *zip(*keys, strict=True))
 
 
-async def _stored(db: Queries, attempt: Attempt) -> Verdict:
-    [known] = await _known(db, [attempt])
-    return Verdict.model_validate(known["verdict"])
+async def _read_verdict(db: Queries, key: AttemptKey) -> Verdict:
+    [row] = await _look_up(db, [key])
+    return Verdict.model_validate(row["verdict"])

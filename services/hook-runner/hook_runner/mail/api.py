@@ -1,3 +1,5 @@
+"""The endpoints under /api/email-templates and /api/emails."""
+
 from fastapi import APIRouter
 from sqlalchemy import func, select, update
 
@@ -7,28 +9,30 @@ from floorline_runtime.db.paging import Page, Paging, matching, page
 from floorline_runtime.http.access import Admin
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.problems import Conflict
-from hook_runner.mail.models import Email, EmailFilter, NewTemplate, Template
+from hook_runner.config import config_transaction
+from hook_runner.domain.config import Template
+from hook_runner.domain.email import Email
+from hook_runner.mail.models import EmailFilter, NewTemplate
 from hook_runner.mail.sender import MailSender
 from hook_runner.mail.store import records
-from hook_runner.records import Records
-from hook_runner.setups import changing
+from hook_runner.records import CompanyRecords
 from hook_runner.tables import email_templates, emails
 
 
 def template_routes(db: Database) -> APIRouter:
     api = api_router("Email templates")
-    templates = Records("email template", email_templates, Template)
+    templates = CompanyRecords("email template", email_templates, Template)
 
     @api.put("/api/email-templates/{name}")
     async def save_template(caller: Admin, name: Slug, body: NewTemplate) -> Template:
         """Scripts send it with `email.sendWithTemplate(name, data, {to})`, to fill in each `{{field}}`."""
-        async with changing(db, caller.company_id) as tx:
+        async with config_transaction(db, caller.company_id) as tx:
             return await templates.put(tx, caller, name, dict(body), audited={"subject": body.subject})
 
     @api.get("/api/email-templates")
     async def list_templates(caller: Admin, paging: InQuery[Paging]) -> Page[Template]:
         """By name."""
-        return await templates.by_name(db, caller.company_id, paging)
+        return await templates.page_by_name(db, caller.company_id, paging)
 
     @api.get("/api/email-templates/{name}")
     async def read_template(caller: Admin, name: Slug) -> Template:
@@ -36,7 +40,7 @@ def template_routes(db: Database) -> APIRouter:
 
     @api.delete("/api/email-templates/{name}")
     async def remove_template(caller: Admin, name: Slug) -> Template:
-        async with changing(db, caller.company_id) as tx:
+        async with config_transaction(db, caller.company_id) as tx:
             return await templates.remove(tx, caller, name)
 
     return api
@@ -46,13 +50,13 @@ def email_routes(db: Database, sender: MailSender) -> APIRouter:
     api = api_router("Emails")
 
     @api.get("/api/emails")
-    async def list_emails(caller: Admin, wanted: InQuery[EmailFilter]) -> Page[Email]:
+    async def list_emails(caller: Admin, filters: InQuery[EmailFilter]) -> Page[Email]:
         """The mail that scripts have sent. `result` says why one is still queued, or has failed."""
         query = select(emails).where(
-            records.of(caller.company_id),
-            *matching((emails.c.state, wanted.state), (emails.c.execution_id, wanted.execution_id)),
+            records.owned_by(caller.company_id),
+            *matching((emails.c.state, filters.state), (emails.c.execution_id, filters.execution_id)),
         )
-        return await page(db, Email, query, wanted)
+        return await page(db, Email, query, filters)
 
     @api.get("/api/emails/{email_id}")
     async def read_email(caller: Admin, email_id: str) -> Email:
@@ -66,7 +70,7 @@ def email_routes(db: Database, sender: MailSender) -> APIRouter:
             email = await tx.first(
                 Email,
                 update(emails)
-                .where(records.of(caller.company_id, email_id), emails.c.state != "sent")
+                .where(records.owned_by(caller.company_id, email_id), emails.c.state != "sent")
                 .values(state="queued", next_attempt_at=func.now(), result=f"Queued again by {caller.name}.")
                 .returning(emails),
             )
@@ -81,7 +85,7 @@ def email_routes(db: Database, sender: MailSender) -> APIRouter:
         """One that is still queued is not sent, unless it is leaving at this moment."""
         async with db.transaction() as tx:
             email = await records.remove(tx, caller, email_id)
-            await sender.close_rows(tx, caller.company_id, email.undelivered)
+            await sender.close_alerts(tx, caller.company_id, email.undelivered)
         return email
 
     return api

@@ -1,45 +1,27 @@
-import re
-from datetime import datetime
-from typing import Annotated, Literal, Self
+"""The request bodies and filters of /api/email-templates and /api/emails."""
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from typing import Annotated, Self
 
-from floorline_contracts.base import Input, Key, Model
+from pydantic import AfterValidator, Field, model_validator
+
+from floorline_contracts.base import Input, Key
 from floorline_runtime.db.paging import Correlated
-from hook_runner.records import Named
-
-EmailState = Literal["queued", "sent", "failed"]
-
-#: `{{quantity}}`, or a dotted path such as `{{details.workcenter}}` or `{{lots.0}}`.
-VARIABLE = re.compile(r"\{\{\s*([\w-]+(?:\.[\w-]+)*)\s*\}\}")
-
-_ADDRESS = re.compile(r"[\w!#$%&'*+/=^`{|}~-]+(\.[\w!#$%&'*+/=^`{|}~-]+)*@[\w-]+(\.[\w-]+)*", re.ASCII)
+from hook_runner.domain.email import EmailState
+from hook_runner.domain.templates import VARIABLE
 
 
-def _is_address(text: str) -> str:
-    if len(text) > 254 or not _ADDRESS.fullmatch(text):
-        raise ValueError("must be an address alone, such as planning@example.com")
-    return text
-
-
-def _as_list(given: object) -> object:
-    return re.findall(r"[^,;\s]+", given) if isinstance(given, str) else given
-
-
-def _has_only_variables(text: str) -> str:
+def _check_variables(text: str) -> str:
     _, stray, rest = VARIABLE.sub("", text).partition("{{")
     if stray:
         raise ValueError(f"{stray}{rest[:20]} is not a variable. Write one as " + "{{name}} or {{name.part}}")
     return text
 
 
-Address = Annotated[str, AfterValidator(_is_address)]
-Recipients = Annotated[list[Address], Field(min_length=1, max_length=50), BeforeValidator(_as_list)]
-Body = Annotated[str, Field(min_length=1, max_length=100_000), AfterValidator(_has_only_variables)]
+Body = Annotated[str, Field(min_length=1, max_length=100_000), AfterValidator(_check_variables)]
 
 
 class NewTemplate(Input):
-    subject: Annotated[Key, AfterValidator(_has_only_variables)]
+    subject: Annotated[Key, AfterValidator(_check_variables)]
     text: Body | None = Field(None, examples=["We made {{quantity}} parts."])
     html: Body | None = Field(None, description="Values are escaped here")
 
@@ -48,34 +30,6 @@ class NewTemplate(Input):
         if not (self.text or self.html):
             raise ValueError("give the template a text, an html, or both")
         return self
-
-
-class Template(Named):
-    subject: str
-    text: str | None
-    html: str | None
-
-
-class Letter(Model):
-    """A template, filled in and addressed."""
-
-    template: str
-    to: list[str]
-    subject: str
-    text: str | None
-    html: str | None
-
-
-class Email(Letter):
-    id: str
-    execution_id: str
-    undelivered: list[str] = Field(description="Those of `to` that the mail server has not accepted yet")
-    state: EmailState
-    attempts: int
-    next_attempt_at: datetime
-    result: str
-    correlation_id: str | None
-    created_at: datetime
 
 
 class EmailFilter(Correlated):

@@ -1,9 +1,8 @@
-"""Hands one email to the mail server, and says what became of it."""
+"""The SMTP client: submits one email to the mail server, and returns the outcome as a value."""
 
 import asyncio
 import ssl
 from contextlib import suppress
-from dataclasses import dataclass, field
 from email.message import EmailMessage
 from email.utils import format_datetime
 from functools import cached_property
@@ -11,34 +10,19 @@ from functools import cached_property
 import aiosmtplib
 from yarl import URL
 
-from hook_runner.mail.models import Email
+from hook_runner.domain.delivery import SmtpRefusal, SmtpReplied, SmtpUnavailable
+from hook_runner.domain.email import Email
 
 _TIMEOUT_SEC = 30
-# "Sign in first" is about our settings, so the mail can still go once they are right.
-_SIGN_IN_FIRST = 530
-
-
-@dataclass(frozen=True)
-class Refusal:
-    reason: str
-    for_good: bool
-
-
-@dataclass(frozen=True)
-class Handed:
-    refused: dict[str, Refusal] = field(default_factory=dict)  # the server has the mail for all others
-
-
-@dataclass(frozen=True)
-class NoServer:
-    reason: str
+# This 5xx reply is treated as temporary: the mail can still go once Floorline's SMTP settings are corrected.
+_AUTHENTICATION_REQUIRED = 530
 
 
 def compose(email: Email, sender: str) -> EmailMessage:
     message = EmailMessage()
     message["From"], message["To"], message["Subject"] = sender, ", ".join(email.to), email.subject
     message["Date"] = format_datetime(email.created_at)
-    # The same on every attempt, so that a mailbox can tell a repeat.
+    # The same on every attempt, so that a mail client can recognize a duplicate.
     message["Message-ID"] = f"<{email.id}@{sender.partition('@')[2]}>"
     message["Auto-Submitted"] = "auto-generated"
     if email.text is not None:
@@ -57,53 +41,55 @@ class MailServer:
     def _tls(self) -> ssl.SSLContext:
         return ssl.create_default_context()
 
-    async def send(self, email: Email) -> Handed | NoServer:
+    async def send(self, email: Email) -> SmtpReplied | SmtpUnavailable:
         if not (self._url and self._sender):
-            return NoServer("no mail server is set up (FLOORLINE_SMTP_URL and FLOORLINE_MAIL_FROM)")
+            return SmtpUnavailable("no mail server is set up (FLOORLINE_SMTP_URL and FLOORLINE_MAIL_FROM)")
         client = self._client(self._url)
         try:
             async with asyncio.timeout(2 * _TIMEOUT_SEC):
                 await client.connect()
-                handed = await _hand_over(client, compose(email, self._sender), email.undelivered)
+                outcome = await _submit(client, compose(email, self._sender), email.undelivered)
             with suppress(aiosmtplib.SMTPException, OSError):
                 await client.quit(timeout=2)
         except (aiosmtplib.SMTPException, OSError) as error:
-            return NoServer(f"the mail server {self._url.host} cannot be used: {_words(error)}")
+            return SmtpUnavailable(f"the mail server {self._url.host} cannot be used: {_describe(error)}")
         finally:
             client.close()
-        return handed
+        return outcome
 
     def _client(self, url: URL) -> aiosmtplib.SMTP:
-        from_the_start = url.scheme == "smtps"
-        # With a password, TLS is a must. Without one, it is used if the server offers it.
-        upgrade = True if url.user else None
+        implicit_tls = url.scheme == "smtps"
+        # STARTTLS is required if there is a password to send. With None, it is used if the server offers it.
+        start_tls = True if url.user else None
         return aiosmtplib.SMTP(
             hostname=url.host,
-            port=url.explicit_port or (465 if from_the_start else 587 if url.user else 25),
+            port=url.explicit_port or (465 if implicit_tls else 587 if url.user else 25),
             username=url.user,
             password=url.password,
-            use_tls=from_the_start,
-            start_tls=False if from_the_start else upgrade,
+            use_tls=implicit_tls,
+            start_tls=False if implicit_tls else start_tls,
             tls_context=self._tls,
             timeout=_TIMEOUT_SEC,
         )
 
 
-async def _hand_over(client: aiosmtplib.SMTP, message: EmailMessage, to: list[str]) -> Handed:
+async def _submit(client: aiosmtplib.SMTP, message: EmailMessage, to: list[str]) -> SmtpReplied:
     try:
         refused, _ = await client.send_message(message, recipients=to)
     except aiosmtplib.SMTPRecipientsRefused as error:
-        return Handed({each.recipient: _refusal(each) for each in error.recipients})
+        return SmtpReplied({each.recipient: _read_refusal(each) for each in error.recipients})
     except aiosmtplib.SMTPDataError as error:
-        return Handed(dict.fromkeys(to, _refusal(error)))
-    return Handed({address: _refusal(reply) for address, reply in refused.items()})
+        return SmtpReplied(dict.fromkeys(to, _read_refusal(error)))
+    return SmtpReplied({address: _read_refusal(reply) for address, reply in refused.items()})
 
 
-def _refusal(reply: aiosmtplib.SMTPResponse | aiosmtplib.SMTPResponseException) -> Refusal:
-    return Refusal(_words(reply), for_good=reply.code >= 500 and reply.code != _SIGN_IN_FIRST)
+def _read_refusal(reply: aiosmtplib.SMTPResponse | aiosmtplib.SMTPResponseException) -> SmtpRefusal:
+    return SmtpRefusal(
+        _describe(reply), permanent=reply.code >= 500 and reply.code != _AUTHENTICATION_REQUIRED
+    )
 
 
-def _words(cause: object) -> str:
+def _describe(cause: object) -> str:
     if isinstance(cause, aiosmtplib.SMTPResponse | aiosmtplib.SMTPResponseException):
         cause = f"{cause.code} {cause.message}"
     text = "".join(each if each.isprintable() else " " for each in str(cause)[:300])

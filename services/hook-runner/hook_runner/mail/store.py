@@ -1,16 +1,22 @@
+"""Adds emails to the queue."""
+
 from sqlalchemy import func, insert
 
 from floorline_contracts.base import new_id
 from floorline_runtime.db.database import Tx
-from hook_runner.mail.models import Email, Letter
-from hook_runner.records import Records
+from hook_runner.domain.email import Email, RenderedEmail
+from hook_runner.records import CompanyRecords
 from hook_runner.tables import emails
 
-records = Records("email", emails, Email)
+records = CompanyRecords("email", emails, Email)
 
 
-async def queue(
-    tx: Tx, company_id: str, execution_id: str, correlation_id: str | None, letters: list[Letter]
+async def enqueue(
+    tx: Tx,
+    company_id: str,
+    execution_id: str,
+    correlation_id: str | None,
+    emails_to_send: list[RenderedEmail],
 ) -> None:
     common = {
         "company_id": company_id,
@@ -21,5 +27,7 @@ async def queue(
         "next_attempt_at": func.now(),
         "result": "Queued.",
     }
-    values = [{"id": new_id("mail"), "undelivered": each.to, **dict(each), **common} for each in letters]
+    values = [
+        {"id": new_id("mail"), "undelivered": each.to, **dict(each), **common} for each in emails_to_send
+    ]
     await tx.execute(insert(emails).values(values))

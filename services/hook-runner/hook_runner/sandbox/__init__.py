@@ -1,1 +1,1 @@
-"""Runs JavaScript in worker processes that can reach nothing but this one."""
+"""Runs JavaScript in QuickJS worker processes, whose only I/O is their pipes to this process."""

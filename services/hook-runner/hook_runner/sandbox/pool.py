@@ -1,4 +1,4 @@
-"""The worker processes. There are as many as the runs under way need, and at rest one or none."""
+"""The pool of worker processes. It grows with the number of concurrent runs, and shrinks when idle."""
 
 import asyncio
 import time
@@ -7,27 +7,27 @@ from typing import Self
 
 from floorline_contracts.base import JsonObject
 from floorline_runtime.problems import Invalid, Unavailable
-from hook_runner.sandbox.endings import Ending, lacks_its_line, mistake_in_source
-from hook_runner.sandbox.process import Host, Interrupted, Job, Worker
-from hook_runner.sandbox.shares import Claim, Shares
+from hook_runner.sandbox.process import SandboxHost, SandboxJob, SandboxWorker, WorkerDied
+from hook_runner.sandbox.quotas import QuotaKey, WorkerQuotas
+from hook_runner.sandbox.results import SandboxResult, lacks_line_number, source_error
 
 # Most runs take under a millisecond, so waiting this long for a busy worker beats starting another.
-_PATIENCE_SEC = 0.03
-_WATCH_EVERY_SEC = 0.1
-_SLOW_CPU_SEC = 0.03
-_SLOW_AT_FULL_PRIORITY = 2
+_WAIT_FOR_IDLE_SEC = 0.03
+_CPU_CHECK_EVERY_SEC = 0.1
+_CPU_BOUND_AFTER_SEC = 0.03
+_MAX_CPU_BOUND_AT_FULL_PRIORITY = 2
 _SPARE_IDLE_SEC = 3
 _LAST_IDLE_SEC = 300
-_CHECK_SEC = 5
+_CHECK_LIMIT_SEC = 5
 
 
-class Pool:
-    def __init__(self, most: int) -> None:
-        self._shares = Shares(most)
-        self._idle: asyncio.LifoQueue[Worker] = asyncio.LifoQueue()
-        self._watches: dict[Worker, asyncio.TimerHandle] = {}
-        self._slow: set[Worker] = set()
-        self.workers: set[Worker] = set()
+class SandboxPool:
+    def __init__(self, max_workers: int) -> None:
+        self._quotas = WorkerQuotas(max_workers)
+        self._idle: asyncio.LifoQueue[SandboxWorker] = asyncio.LifoQueue()
+        self._cpu_checks: dict[SandboxWorker, asyncio.TimerHandle] = {}
+        self._cpu_bound: set[SandboxWorker] = set()
+        self.workers: set[SandboxWorker] = set()
 
     async def __aenter__(self) -> Self:
         return self
@@ -36,30 +36,33 @@ class Pool:
         for worker in list(self.workers):
             self._retire(worker)
 
-    async def run(self, job: Job, claim: Claim, host: Host, *, fresh: bool = False) -> Ending:
-        """The job's time counts from when a worker has it. `fresh` asks for a process never used."""
-        async with self._shares.one(claim):
-            worker = await (self._start() if fresh else self._take())
-            self._watch_soon(worker, None)
+    async def run(
+        self, job: SandboxJob, quota_key: QuotaKey, host: SandboxHost, *, fresh: bool = False
+    ) -> SandboxResult:
+        """Time spent waiting for a worker does not count towards the limit. `fresh` forces a new process."""
+        async with self._quotas.acquire(quota_key):
+            worker = await (self._start() if fresh else self._take_or_start())
+            self._schedule_cpu_check(worker, None)
             try:
                 return await worker.run(job, host)
             finally:
-                self._watches.pop(worker).cancel()
-                self._slow.discard(worker)
+                self._cpu_checks.pop(worker).cancel()
+                self._cpu_bound.discard(worker)
                 if worker.reusable:
                     self._idle.put_nowait(worker)
                 else:
                     self._retire(worker)
 
     async def check(self, source: str, company_id: str) -> None:
-        """Refuses a source that cannot be a script. It reaches nothing while it is checked."""
-        mistake = await self._mistake_in(source, company_id)
-        if mistake and lacks_its_line(mistake):
-            mistake += f" on line {await self._line_of(mistake, source, company_id)}"
-        if mistake:
-            raise Invalid(mistake, code="bad-script", field="source")
+        """Raises `Invalid` for a syntax error or a missing `main`. The source can make no calls meanwhile."""
+        error = await self._find_error(source, company_id)
+        if error and lacks_line_number(error):
+            error += f" on line {await self._find_error_line(error, source, company_id)}"
+        if error:
+            raise Invalid(error, code="bad-script", field="source")
 
     async def trim(self) -> None:
+        """Stops idle workers. The most recently used one is kept for longer, ready for the next write."""
         idle = [self._idle.get_nowait() for _ in range(self._idle.qsize())]
         for worker in reversed(idle):
             keep_sec = _LAST_IDLE_SEC if worker is idle[0] else _SPARE_IDLE_SEC
@@ -68,64 +71,72 @@ class Pool:
             else:
                 self._retire(worker)
 
-    async def _mistake_in(self, source: str, company_id: str) -> str | None:
-        job, claim = Job(source, {}, _CHECK_SEC, "check"), Claim(company_id, None, background=False)
+    async def _find_error(self, source: str, company_id: str) -> str | None:
+        job, quota_key = (
+            SandboxJob(source, {}, _CHECK_LIMIT_SEC, "check"),
+            QuotaKey(company_id, None, background=False),
+        )
         try:
-            return mistake_in_source(await self.run(job, claim, _NoHost()))
-        except Interrupted as cause:
+            return source_error(await self.run(job, quota_key, _NullHost()))
+        except WorkerDied as cause:
             raise Unavailable(f"The script could not be checked: {cause}. Try again.") from None
 
-    async def _line_of(self, mistake: str, source: str, company_id: str) -> int:
-        """The fewest lines that show the mistake. The `@` after them keeps a sound beginning from running."""
+    async def _find_error_line(self, error: str, source: str, company_id: str) -> int:
+        """Bisects for the shortest prefix of the source that has the error.
+
+        The `@` appended to each prefix is a syntax error, which keeps a valid prefix from running.
+        """
         lines = source.split("\n")
         low, high = 1, len(lines)
         while low < high:
             middle = (low + high) // 2
-            if await self._mistake_in("\n".join([*lines[:middle], "@"]), company_id) == mistake:
+            if await self._find_error("\n".join([*lines[:middle], "@"]), company_id) == error:
                 high = middle
             else:
                 low = middle + 1
         return low
 
-    def _watch_soon(self, worker: Worker, cpu_at_first_look: float | None) -> None:
+    def _schedule_cpu_check(self, worker: SandboxWorker, baseline_cpu_sec: float | None) -> None:
         loop = asyncio.get_running_loop()
-        self._watches[worker] = loop.call_later(_WATCH_EVERY_SEC, self._watch, worker, cpu_at_first_look)
+        self._cpu_checks[worker] = loop.call_later(
+            _CPU_CHECK_EVERY_SEC, self._check_cpu, worker, baseline_cpu_sec
+        )
 
-    def _watch(self, worker: Worker, cpu_at_first_look: float | None) -> None:
-        """A crowd of endless loops gets only spare CPU time.
+    def _check_cpu(self, worker: SandboxWorker, baseline_cpu_sec: float | None) -> None:
+        """Lowers the priority of CPU-bound runs beyond the first few, so that loops cannot starve the rest.
 
-        A lone script with work to do is spared, and so are any that only wait, as for an HTTP answer.
+        A run that only waits, as for an HTTP response, uses no CPU time and keeps its priority.
         """
         cpu = worker.cpu_sec()
-        since = cpu if cpu_at_first_look is None else cpu_at_first_look
-        if cpu - since < _SLOW_CPU_SEC:
-            self._watch_soon(worker, since)
+        baseline = cpu if baseline_cpu_sec is None else baseline_cpu_sec
+        if cpu - baseline < _CPU_BOUND_AFTER_SEC:
+            self._schedule_cpu_check(worker, baseline)
             return
-        self._slow.add(worker)
-        if len(self._slow) > _SLOW_AT_FULL_PRIORITY:
-            worker.give_way()
+        self._cpu_bound.add(worker)
+        if len(self._cpu_bound) > _MAX_CPU_BOUND_AT_FULL_PRIORITY:
+            worker.lower_priority()
 
-    async def _take(self) -> Worker:
+    async def _take_or_start(self) -> SandboxWorker:
         with suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE_SEC):
+            async with asyncio.timeout(_WAIT_FOR_IDLE_SEC):
                 while self.workers:
                     if (worker := await self._idle.get()).is_alive:
                         return worker
                     self._retire(worker)
         return await self._start()
 
-    async def _start(self) -> Worker:
-        worker = await Worker.start()
+    async def _start(self) -> SandboxWorker:
+        worker = await SandboxWorker.start()
         self.workers.add(worker)
         return worker
 
-    def _retire(self, worker: Worker) -> None:
+    def _retire(self, worker: SandboxWorker) -> None:
         if worker in self.workers:
             self.workers.remove(worker)
             worker.kill()
 
 
-class _NoHost:
+class _NullHost:
     def log(self, line: JsonObject) -> None:
         pass
 

@@ -1,4 +1,4 @@
-"""This side of one worker process: it hands over a job, serves its calls, and kills it at the deadline."""
+"""The parent's handle on a worker process: sends it a job, serves its calls, and enforces the time limit."""
 
 import asyncio
 import os
@@ -14,43 +14,45 @@ from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import BadJson, dumps, parse
 from floorline_runtime.problems import Unavailable
 from floorline_runtime.stopwatch import Stopwatch
-from hook_runner.sandbox.endings import OUT_OF_MEMORY, Ending, read_ending
+from hook_runner.sandbox.results import OUT_OF_MEMORY, SandboxResult, read_result
 
-MESSAGE_BYTES = 256 * 1024
-_NICENESS_TO_GIVE_WAY = 15
-_START_SEC = 30
+MAX_MESSAGE_BYTES = 256 * 1024
+_LOW_PRIORITY_NICENESS = 15
+_START_TIMEOUT_SEC = 30
 _FOLDER = Path(__file__).parent
 
 
-class OverLimit(Exception):
-    """Ends the run at once. The script cannot catch it."""
+class LimitExceeded(Exception):
+    """The script broke one of the sandbox's limits. This ends the run, and the script cannot catch it."""
 
 
-class Interrupted(Exception):
-    """The worker died, which may not be the script's doing."""
+class WorkerDied(Exception):
+    """The worker process ended during a run, which may not be the script's fault."""
 
 
-class Host(Protocol):
+class SandboxHost(Protocol):
+    """Handles a running script's console lines and calls."""
+
     def log(self, line: JsonObject) -> None: ...
 
     async def call(self, call: JsonObject) -> JsonObject: ...
 
 
 @dataclass(frozen=True)
-class Job:
+class SandboxJob:
     source: str
     context: JsonObject
     limit_sec: float
     kind: Literal["run", "check"] = "run"
 
 
-class Worker:
-    def __init__(self, process: asyncio.subprocess.Process, lifeline: int) -> None:
+class SandboxWorker:
+    def __init__(self, process: asyncio.subprocess.Process, parent_pipe: int) -> None:
         assert process.stdin
         assert process.stdout
-        self._process, self._jobs, self._lines = process, process.stdin, process.stdout
-        self._lifeline = lifeline
-        self._gave_way = False
+        self._process, self._stdin, self._stdout = process, process.stdin, process.stdout
+        self._parent_pipe = parent_pipe
+        self._priority_lowered = False
         self.pid = process.pid
         self.reusable = False
         self.last_used = time.monotonic()
@@ -60,26 +62,26 @@ class Worker:
         engine = find_spec("_quickjs")
         assert engine
         assert engine.origin
-        theirs, ours = os.pipe()
+        read_end, write_end = os.pipe()
         try:
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-I", "-S", "-X", "utf8", _FOLDER / "worker.py"),
-                *(Path(engine.origin).parent, str(theirs), (_FOLDER / "prelude.js").read_text()),
+                *(Path(engine.origin).parent, str(read_end), (_FOLDER / "prelude.js").read_text()),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                pass_fds=[theirs],
+                pass_fds=[read_end],
                 env={"TZ": "UTC0", "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")},
-                limit=MESSAGE_BYTES,
+                limit=MAX_MESSAGE_BYTES,
             )
         except BaseException:
-            os.close(ours)
+            os.close(write_end)
             raise
         finally:
-            os.close(theirs)
-        worker, ready = cls(process, ours), b""
+            os.close(read_end)
+        worker, ready = cls(process, write_end), b""
         try:
             with suppress(TimeoutError):
-                ready = await asyncio.wait_for(worker._lines.readline(), _START_SEC)
+                ready = await asyncio.wait_for(worker._stdout.readline(), _START_TIMEOUT_SEC)
         finally:
             if not ready:
                 worker.kill()
@@ -94,8 +96,8 @@ class Worker:
     def kill(self) -> None:
         with suppress(ProcessLookupError):
             self._process.kill()
-        self._jobs.close()
-        os.close(self._lifeline)
+        self._stdin.close()
+        os.close(self._parent_pipe)
 
     def cpu_sec(self) -> float:
         """Zero once the process is gone."""
@@ -104,57 +106,57 @@ class Worker:
             return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
         return 0
 
-    def give_way(self) -> None:
-        self._gave_way = True
+    def lower_priority(self) -> None:
+        self._priority_lowered = True
         with suppress(ProcessLookupError, PermissionError):
-            os.setpriority(os.PRIO_PROCESS, self.pid, _NICENESS_TO_GIVE_WAY)
+            os.setpriority(os.PRIO_PROCESS, self.pid, _LOW_PRIORITY_NICENESS)
 
-    async def run(self, job: Job, host: Host) -> Ending:
+    async def run(self, job: SandboxJob, host: SandboxHost) -> SandboxResult:
         self.reusable = False
         try:
             async with asyncio.timeout(None) as deadline:
                 stopwatch = Stopwatch(job.limit_sec, lambda: deadline.reschedule(0))
                 try:
                     self._send(job.kind.encode(), dumps(job.source), dumps(job.context))
-                    said = await self._serve(host)
+                    end_message = await self._serve(host)
                 finally:
                     seconds = stopwatch.stop()
         except TimeoutError:
-            return Ending(error=f"it ran out of time ({job.limit_sec:.3g} s)", seconds=seconds)
-        except OverLimit as limit:
-            return Ending(error=str(limit), seconds=seconds)
-        ending = read_ending(said, seconds)
+            return SandboxResult(error=f"it ran out of time ({job.limit_sec:.3g} s)", seconds=seconds)
+        except LimitExceeded as limit:
+            return SandboxResult(error=str(limit), seconds=seconds)
+        result = read_result(end_message, seconds)
         self.last_used = time.monotonic()
-        # A process cannot take its priority back, and seldom gives its memory back.
-        self.reusable = not self._gave_way and OUT_OF_MEMORY not in (ending.error or "")
-        return ending
+        # An unprivileged process cannot regain its priority, and seldom returns memory to the system.
+        self.reusable = not self._priority_lowered and OUT_OF_MEMORY not in (result.error or "")
+        return result
 
-    async def _serve(self, host: Host) -> JsonObject:
+    async def _serve(self, host: SandboxHost) -> JsonObject:
         while True:
-            word, document = await self._receive()
-            if word == b"end":
+            kind, document = await self._receive()
+            if kind == b"end":
                 return document
-            if word == b"log":
+            if kind == b"log":
                 host.log(document)
             else:
                 self._send(dumps(await host.call(document)))
 
     def _send(self, *lines: bytes) -> None:
-        if not self._jobs.is_closing():
-            self._jobs.write(b"\n".join(lines) + b"\n")
+        if not self._stdin.is_closing():
+            self._stdin.write(b"\n".join(lines) + b"\n")
 
     async def _receive(self) -> tuple[bytes, JsonObject]:
         try:
-            word, _, text = (await self._lines.readuntil()).partition(b" ")
+            kind, _, text = (await self._stdout.readuntil()).partition(b" ")
             document = parse(text)
         except asyncio.IncompleteReadError:
-            raise Interrupted("its worker process ended") from None
+            raise WorkerDied("its worker process ended") from None
         except asyncio.LimitOverrunError:
-            raise OverLimit(
-                f"it logged, sent or returned more than {MESSAGE_BYTES >> 10} KB at once"
+            raise LimitExceeded(
+                f"it logged, sent or returned more than {MAX_MESSAGE_BYTES >> 10} KB at once"
             ) from None
         except BadJson as error:
-            raise OverLimit(f"what it sent or returned cannot be used. {error}") from None
+            raise LimitExceeded(f"what it sent or returned cannot be used. {error}") from None
         if not isinstance(document, dict):
-            raise OverLimit("it replaced a built-in function that Floorline needs")
-        return word, document
+            raise LimitExceeded("it replaced a built-in function that Floorline needs")
+        return kind, document

@@ -1,3 +1,5 @@
+"""The endpoints under /api/scripts."""
+
 from fastapi import APIRouter
 from sqlalchemy import select
 
@@ -5,29 +7,30 @@ from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, matching, page
 from floorline_runtime.http.access import Admin
 from floorline_runtime.http.routing import InQuery, api_router
-from hook_runner.sandbox.pool import Pool
+from hook_runner.config import config_transaction
+from hook_runner.domain.config import Script
+from hook_runner.sandbox.pool import SandboxPool
 from hook_runner.scripts import store
-from hook_runner.scripts.models import NewScript, Script, ScriptChanges, ScriptFilter, ScriptVersion
-from hook_runner.setups import changing
+from hook_runner.scripts.models import NewScript, ScriptChanges, ScriptFilter, ScriptVersion
 from hook_runner.tables import script_versions, scripts
 
 
-def routes(db: Database, pool: Pool) -> APIRouter:
+def routes(db: Database, pool: SandboxPool) -> APIRouter:
     api = api_router("Scripts")
 
     @api.post("/api/scripts", status_code=201)
     async def add_script(caller: Admin, body: NewScript) -> Script:
         """A syntax error is refused with its line, and so is a script with no `main`."""
         await pool.check(body.source, caller.company_id)
-        async with changing(db, caller.company_id) as tx:
+        async with config_transaction(db, caller.company_id) as tx:
             return await store.add(tx, caller, body)
 
     @api.get("/api/scripts")
-    async def list_scripts(caller: Admin, wanted: InQuery[ScriptFilter]) -> Page[Script]:
+    async def list_scripts(caller: Admin, filters: InQuery[ScriptFilter]) -> Page[Script]:
         query = select(scripts).where(
-            store.records.of(caller.company_id), *matching((scripts.c.active, wanted.active))
+            store.records.owned_by(caller.company_id), *matching((scripts.c.active, filters.active))
         )
-        return await page(db, Script, query, wanted)
+        return await page(db, Script, query, filters)
 
     @api.get("/api/scripts/{script_id}")
     async def read_script(caller: Admin, script_id: str) -> Script:
@@ -39,13 +42,13 @@ def routes(db: Database, pool: Pool) -> APIRouter:
         await store.records.read(db, caller.company_id, script_id)
         if body.source is not None:
             await pool.check(body.source, caller.company_id)
-        async with changing(db, caller.company_id) as tx:
+        async with config_transaction(db, caller.company_id) as tx:
             return await store.change(tx, caller, script_id, body)
 
     @api.delete("/api/scripts/{script_id}")
     async def remove_script(caller: Admin, script_id: str) -> Script:
         """Refused while a hook uses it. Its versions go with it, and its executions stay."""
-        async with changing(db, caller.company_id) as tx:
+        async with config_transaction(db, caller.company_id) as tx:
             return await store.remove(tx, caller, script_id)
 
     @api.get("/api/scripts/{script_id}/versions")

@@ -1,3 +1,5 @@
+"""The request bodies, filters and version records of /api/scripts."""
+
 from datetime import datetime
 from typing import Annotated
 
@@ -16,32 +18,21 @@ Source = Annotated[
         examples=["function main(context) {\n  return {};\n}"],
     ),
 ]
-OwnLimit = Annotated[int, Field(ge=1, le=300, description="How long it may take as an after hook")]
+ScriptTimeLimit = Annotated[int, Field(ge=1, le=300, description="How long it may take as an after hook")]
 
 
 class NewScript(Input):
     name: Name
     source: Source
-    time_limit_sec: OwnLimit = DEFAULT_LIMIT_SEC
+    time_limit_sec: ScriptTimeLimit = DEFAULT_LIMIT_SEC
     active: bool = Field(True, description="Only an active script can be given to a hook")
 
 
 class ScriptChanges(Changes):
     name: Name | None = None
     source: Source | None = None
-    time_limit_sec: OwnLimit | None = None
+    time_limit_sec: ScriptTimeLimit | None = None
     active: bool | None = None
-
-
-class Script(Model):
-    id: str
-    name: str
-    source: str
-    version: int
-    time_limit_sec: int
-    active: bool
-    created_at: datetime
-    updated_at: datetime
 
 
 class ScriptVersion(Model):

@@ -1,20 +1,23 @@
+"""Adds, changes and removes scripts, and keeps every version of their source."""
+
 from sqlalchemy import ColumnElement, func, insert, select, update
 
 from floorline_contracts.base import new_id
 from floorline_runtime.db.database import Queries, Tx
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, Invalid, NotFound
-from hook_runner.records import Records
-from hook_runner.scripts.models import NewScript, Script, ScriptChanges
+from hook_runner.domain.config import Script
+from hook_runner.records import CompanyRecords
+from hook_runner.scripts.models import NewScript, ScriptChanges
 from hook_runner.tables import hooks, script_versions, scripts
 
-records = Records("script", scripts, Script)
+records = CompanyRecords("script", scripts, Script)
 
 
 async def add(tx: Tx, by: Caller, new: NewScript) -> Script:
     values = {"id": new_id("script"), "company_id": by.company_id, "version": 1, **dict(new)}
     script = await tx.one(Script, insert(scripts).values(values).returning(scripts))
-    await _keep_version(tx, by, script)
+    await _add_version(tx, by, script)
     await records.audit(tx, by, "added", script.id, new.model_dump(exclude={"source"}))
     return script
 
@@ -29,7 +32,7 @@ async def change(tx: Tx, by: Caller, script_id: str, changes: ScriptChanges) -> 
         Script, update(scripts).where(scripts.c.id == old.id).values(values).returning(scripts)
     )
     if version != old.version:
-        await _keep_version(tx, by, script)
+        await _add_version(tx, by, script)
     audited = {**changes.model_dump(exclude_unset=True, exclude={"source"}), "version": version}
     await records.audit(tx, by, "changed", script.id, audited)
     return script
@@ -41,14 +44,15 @@ async def remove(tx: Tx, by: Caller, script_id: str) -> Script:
     return await records.remove(tx, by, script_id)
 
 
-async def named_in_body(db: Queries, company_id: str, script_id: str) -> Script:
+async def read_referenced(db: Queries, company_id: str, script_id: str) -> Script:
+    """Reads the script that a request body names. A missing one is a 422 on `scriptId`, not a 404."""
     try:
         return await records.read(db, company_id, script_id)
     except NotFound as missing:
         raise Invalid(f"{missing.detail} Save it first.", code="unknown-script", field="scriptId") from None
 
 
-async def _keep_version(tx: Tx, by: Caller, script: Script) -> None:
+async def _add_version(tx: Tx, by: Caller, script: Script) -> None:
     await tx.execute(
         insert(script_versions).values(
             script_id=script.id,
@@ -60,9 +64,13 @@ async def _keep_version(tx: Tx, by: Caller, script: Script) -> None:
     )
 
 
-async def _refuse_if_used(tx: Tx, script: Script, advice: str, *by_hooks: ColumnElement[bool]) -> None:
-    """A hook that is on always has an active script, so that it is neither skipped nor bound to fail."""
-    query = select(hooks.c.number).where(hooks.c.script_id == script.id, *by_hooks).order_by(hooks.c.number)
+async def _refuse_if_used(tx: Tx, script: Script, advice: str, *hook_conditions: ColumnElement[bool]) -> None:
+    """Raises `Conflict` if a matching hook uses the script, so that an enabled hook can always run."""
+    query = (
+        select(hooks.c.number)
+        .where(hooks.c.script_id == script.id, *hook_conditions)
+        .order_by(hooks.c.number)
+    )
     if numbers := await tx.values(query):
         users, it = ("hook", "it") if len(numbers) == 1 else ("hooks", "them")
         raise Conflict(

@@ -1,12 +1,15 @@
+"""The request and response bodies of tests and trials."""
+
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from floorline_contracts.base import Input, JsonObject, Model, Name
 from floorline_contracts.hooks import Transaction
+from hook_runner.domain.config import When
+from hook_runner.domain.hook_results import HookOutcome
 from hook_runner.executions.models import ConsoleLine, Effect, Execution
-from hook_runner.hooks.answers import Outcome
-from hook_runner.hooks.models import DEFAULT_LIMIT_SEC, Limit, When
+from hook_runner.hooks.models import DEFAULT_LIMIT_SEC, HookTimeLimit
 from hook_runner.scripts.models import Source
 
 
@@ -17,7 +20,7 @@ class Draft(Input):
     when: When
     script_id: Name | None = None
     source: Source | None = None
-    time_limit_sec: Limit = DEFAULT_LIMIT_SEC
+    time_limit_sec: HookTimeLimit = DEFAULT_LIMIT_SEC
 
     @model_validator(mode="after")
     def _has_one_script(self) -> Self:
@@ -34,20 +37,20 @@ class DraftTrial(Draft, Last):
     pass
 
 
-class Answered(Model):
-    outcome: Outcome
+class ExplainedResult(Model):
+    outcome: HookOutcome
     result: str = Field(description="What the script answered, for people")
     patch: JsonObject = Field(description="The fields that it would change")
     reason: str | None = Field(description="Why it would stop the write")
 
 
-class HookTest(Answered, Execution):
+class HookTest(ExplainedResult, Execution):
     """The test's execution, and what its answer would do."""
 
     built_from: Literal["latest", "sample"]
 
 
-class TrialRun(Answered):
+class TrialRun(ExplainedResult):
     ref: str
     request: JsonObject
     error: str | None
@@ -58,5 +61,5 @@ class TrialRun(Answered):
 class Trial(Model):
     tried: int
     untried: int = Field(description="How many were left when the trial's time ran out")
-    outcomes: dict[Outcome, int]
+    outcomes: dict[HookOutcome, int]
     runs: list[TrialRun] = Field(description="Newest first")

@@ -5,9 +5,9 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from floorline_contracts.hooks import History, PastAttempt
-from hook_runner.executions.runner import Code, Runner
-from hook_runner.sandbox.pool import Pool
-from hook_runner.trials import trying
+from hook_runner.executions.runner import ScriptCode, ScriptRunner
+from hook_runner.sandbox.pool import SandboxPool
+from hook_runner.trials import tester
 from tests.hook_runner.plant import REQUESTS, SEND, SENT, main, write
 from tests.support.waiting import until
 
@@ -138,15 +138,17 @@ async def test_without_outbox_senders_answer_nothing_is_run_on_a_sample_in_its_p
 
 
 async def test_a_trial_that_runs_out_of_time_reports_the_rest_as_untried_and_ends_its_runs(monkeypatch):
-    monkeypatch.setattr(trying, "TRIAL_SEC", 1)
+    monkeypatch.setattr(tester, "MAX_TRIAL_SEC", 1)
     history = History(attempts=[past(write(quantity=quantity)) for quantity in (1, 2, 9, 9, 9, 9, 3)])
     calls = Mock(ask=AsyncMock(return_value=history))
-    setups = Mock(current=AsyncMock(return_value=Mock(company_id="company")))
-    code = Code(main("while (context.request.quantity == 9);"), limit_sec=30)
-    async with Pool(64) as pool:
+    configs = Mock(current=AsyncMock(return_value=Mock(company_id="company")))
+    code = ScriptCode(main("while (context.request.quantity == 9);"), limit_sec=30)
+    async with SandboxPool(64) as pool:
         await pool.check(code.source, "company")  # so that a worker is ready
-        tester = trying.Trying(None, calls, setups, Runner(pool, None, None, CollectorRegistry()), None)
-        trial = await tester.trial(Mock(company_id="company"), code, "before", "shop_floor.scrap", 7)
+        hook_tester = tester.HookTester(
+            None, calls, configs, ScriptRunner(pool, None, None, CollectorRegistry()), None
+        )
+        trial = await hook_tester.trial(Mock(company_id="company"), code, "before", "shop_floor.scrap", 7)
         assert trial.tried + trial.untried == 7
         assert trial.untried >= 5  # the four loops, and what waited behind them
         assert "failed" not in trial.outcomes

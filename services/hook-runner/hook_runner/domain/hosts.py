@@ -1,4 +1,4 @@
-"""An allowed host is a name or an address, with one port or with any."""
+"""Matches URLs against allowed hosts. An allowed host is a name or an address, with one port or any."""
 
 import re
 from contextlib import suppress
@@ -8,7 +8,7 @@ from yarl import URL
 _HOST_AND_PORT = re.compile(r"([\w-]+(?:\.[\w-]+)*|\[[0-9a-fA-F:.]+\])(?::([1-9][0-9]{0,4}))?")
 
 
-def normal_host(text: str) -> str:
+def normalize_host(text: str) -> str:
     if len(text) <= 255 and (match := _HOST_AND_PORT.fullmatch(text)):
         with suppress(ValueError):
             url = URL.build(scheme="http", host=match[1].strip("[]"), port=int(match[2] or 80))

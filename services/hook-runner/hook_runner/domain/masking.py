@@ -1,4 +1,4 @@
-"""Keeps the secrets that a script has read out of everything that it leaves behind."""
+"""Redacts the secrets that a script has read from its console, output, errors and emails."""
 
 import re
 from base64 import b64encode
@@ -11,18 +11,18 @@ from floorline_contracts.exact_json import dumps
 MASK = "***"
 
 
-def spellings(secret: str) -> set[str]:
-    """As it is, and as it looks inside JSON, a URL, a form or base64."""
+def encodings_of(secret: str) -> set[str]:
+    """The secret itself, and its encodings in JSON, a URL, a form and base64."""
     found = {secret, secret.strip() or secret, dumps(secret).decode()[1:-1]}
     found |= {quote_plus(secret), quote(secret, safe="!*'()")}
     for offset in range(3):
         encoded = b64encode(bytes(offset) + secret.encode()).decode()
-        # The characters at either end also depend on the bytes around the secret.
+        # Leave out the base64 characters at either end that also depend on the bytes around the secret.
         found.add(encoded[-(-offset * 4 // 3) : (offset + len(secret.encode())) * 4 // 3])
     return found
 
 
-class Mask:
+class SecretMask:
     def __init__(self) -> None:
         self._secrets: set[str] = set()
         self._pattern: re.Pattern[str] | None = None
@@ -36,7 +36,7 @@ class Mask:
         if not self._secrets:
             return text
         if self._pattern is None:
-            longest_first = sorted(set().union(*map(spellings, self._secrets)), key=len, reverse=True)
+            longest_first = sorted(set().union(*map(encodings_of, self._secrets)), key=len, reverse=True)
             self._pattern = re.compile("|".join(map(re.escape, longest_first)))
         return self._pattern.sub(MASK, text)
 
@@ -49,7 +49,7 @@ class Mask:
             return MASK
         return self.text(value) if isinstance(value, str) else value
 
-    def line(self, text: str, most: int) -> str:
-        """Masked first, because a cut could leave the start of a secret that no longer matches."""
+    def line(self, text: str, max_length: int) -> str:
+        """Masks the text and truncates it to one line. Truncating first could leave part of a secret."""
         line = " ".join(self.text(text).split())
-        return line if len(line) <= most else f"{line[: most - 1]}…"
+        return line if len(line) <= max_length else f"{line[: max_length - 1]}…"

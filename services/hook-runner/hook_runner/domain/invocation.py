@@ -1,4 +1,4 @@
-"""What a script is given."""
+"""Builds the `context` argument of a script's `main`."""
 
 from dataclasses import dataclass
 
@@ -7,14 +7,14 @@ from floorline_contracts.hooks import HookTarget
 
 
 @dataclass(frozen=True)
-class Occasion:
-    """A write or a move at the moment that a hook runs on it."""
+class HookInvocation:
+    """The write or move that a hook runs on, and the circumstances of the run."""
 
     company_id: str
     target: HookTarget
-    result: JsonObject | None = None  # what Plex answered. Without it, this is a before hook
+    result: JsonObject | None = None  # Plex's answer for an after hook, and None for a before hook
     correlation_id: str | None = None
-    tester: str | None = None  # who pressed Test
+    tester: str | None = None  # the user's name, if the run is a test
 
     def context(self) -> JsonObject:
         target, after = self.target, self.result is not None

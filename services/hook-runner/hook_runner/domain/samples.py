@@ -1,25 +1,26 @@
-"""Made-up writes and moves, for a company that has none yet."""
+"""Sample writes and moves, for testing a hook in a company that has no real ones yet."""
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.hooks import HookTarget, Transaction
+from floorline_contracts.keys import EntryRef
 
-_WRITES: dict[Transaction, JsonObject] = {
+_WRITE_REQUESTS: dict[Transaction, JsonObject] = {
     "shop_floor.status": {"description": "Sample status"},
     "shop_floor.scrap": {"quantity": 5, "reason": "Damaged", "container": "S000001", "description": None},
     "shop_floor.production": {"quantity": 100, "containerStatus": None, "description": None},
 }
 
 
-def sample(transaction: Transaction) -> HookTarget:
+def sample_target(transaction: Transaction) -> HookTarget:
     kind = transaction.removeprefix("shop_floor.")
-    is_write, is_build = transaction in _WRITES, kind == "master_unit_build"
+    is_write, is_build = transaction in _WRITE_REQUESTS, kind == "master_unit_build"
     details = _write_details(kind) if is_write else _move_details(is_build)
     return HookTarget(
         transaction=transaction,
-        ref="write:sample" if is_write else "plex_move:sample",
+        ref=str(EntryRef("write" if is_write else "move", "sample")),
         attempt=1,
         site_id="sample-site",
-        request=_WRITES.get(transaction, {} if is_build else {"location": "Line 1"}),
+        request=_WRITE_REQUESTS.get(transaction, {} if is_build else {"location": "Line 1"}),
         changeable=not is_build,
         details={"id": "sample", "kind": kind, **details, "attempt": 1},
         user="",
@@ -28,7 +29,7 @@ def sample(transaction: Transaction) -> HookTarget:
 
 
 def sample_result(transaction: Transaction) -> JsonObject:
-    if transaction in _WRITES:
+    if transaction in _WRITE_REQUESTS:
         return {"state": "sent", "resultCode": 0, "resultMessage": "Success", "plexLogKey": 1}
     return {"status": "sent", "result": "Plex accepted it.", "readBack": None, "dataSourceId": 1}
 

@@ -1,1 +1,0 @@
-"""What a company lets its scripts reach: secrets and hosts."""

@@ -1,0 +1,1 @@
+"""The hosts that a company's scripts may call over HTTP."""

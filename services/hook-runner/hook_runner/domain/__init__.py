@@ -1,0 +1,1 @@
+"""The rules and models that need no I/O."""

@@ -1,0 +1,1 @@
+"""The secrets that a company's scripts may read, stored encrypted."""
