@@ -68,4 +68,5 @@ tokens = Table(
     Column("session", Boolean, nullable=False, server_default=false()),  # made by signing in
     Column("expires_at", Time),
     created_at(),
+    Index("tokens_by_expiry", "expires_at", postgresql_where=text("expires_at IS NOT NULL")),
 )
