@@ -1,7 +1,7 @@
 // The things that can be booked. Each gives its fields, and the call that its values make.
 
 import { h } from "../lib/dom.js";
-import { field } from "../lib/forms.js";
+import { field, splitLines } from "../lib/forms.js";
 
 const MOST_BUTTONS = 9;
 
@@ -91,7 +91,7 @@ export const FORMS = {
       optional("materialRequest", "Material request"),
     ],
     call({ containers, ...rest }) {
-      const scanned = new Set(containers.split(/\s*[\n\t]\s*/)); // a label may be scanned twice
+      const scanned = new Set(splitLines(containers)); // a label may be scanned twice
       return ["/api/moves", { kind: "master_unit_build", containers: [...scanned], ...rest }];
     },
   }),

@@ -39,9 +39,12 @@ export const readList = (text) =>
     ([bare, quoted]) => quoted?.replaceAll('""', '"') ?? bare.trim(),
   );
 
+/** The lines or tab-separated cells of pasted or scanned text. */
+export const splitLines = (text) => text.trim().split(/\s*[\n\t]\s*/);
+
 /** An input would join a spreadsheet's column with spaces, into one item. */
 export function pasteAsList(event) {
-  const cells = event.clipboardData.getData("text/plain").trim().split(/\s*[\n\t]\s*/);
+  const cells = splitLines(event.clipboardData.getData("text/plain"));
   if (cells.length < 2) return;
   event.preventDefault();
   const input = event.target;
