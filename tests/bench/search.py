@@ -23,9 +23,9 @@ WITH hops AS (
         hop = 3 AND unit % 100 = 0 AS waits, now() - interval '1 year' + n * interval '30 seconds' AS at
     FROM identity.companies AS company, generate_series({{first}}, {{last}}) AS n,
         LATERAL (SELECT n / {HOPS} AS unit, n % {HOPS} AS hop) AS place
-), rows AS (
-    INSERT INTO escalations_api.rows (
-        id, company_id, key, role, type, description, priority, metadata, parked_facets, site_id, line_id,
+), escalations AS (
+    INSERT INTO escalations_api.escalations (
+        id, company_id, key, role, type, description, priority, metadata, creator_facets, site_id, line_id,
         status, resolved_by, resolution, parked_by, item_count, item_bytes, correlation_id, created_at,
         ended_at
     )
@@ -41,7 +41,7 @@ WITH hops AS (
     FROM hops
 ), facts AS (
     INSERT INTO escalations_api.trace_facts
-        (company_id, unit_id, digest, entry, row_id, site_id, line_id, correlation_id, by, at)
+        (company_id, unit_id, digest, entry, escalation_id, site_id, line_id, correlation_id, by, at)
     SELECT company_id, unit_id, sha256(job_id::bytea),
         json_build_object(
             'unitId', unit_id, 'machine', 'bond-01', 'jobId', job_id,

@@ -1,4 +1,4 @@
-"""Signing in, the cookie, and what the relay lets through, as plain HTTP."""
+"""Signing in, the cookie, and what the proxy lets through, as plain HTTP."""
 
 import asyncio
 import html
@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 import httpx
 import pytest
 
-from escalations_api.accounts.guesses import FREE_TRIES, LONGEST_WAIT_SEC
+from escalations_api.accounts.throttle import FREE_ATTEMPTS, MAX_WAIT_SEC
 from escalations_api.dashboard import assets
 from floorline_contracts.exact_json import loads
 from tests.support.waiting import until
@@ -148,7 +148,7 @@ async def test_a_change_needs_the_csrf_token_and_the_same_origin(new_browser, na
     assert (await client.get(ME, headers=csrf)).json()["code"] == "csrf"
 
 
-async def test_the_relay_passes_only_api_calls_of_a_session_and_marks_them_as_data(new_browser, name):
+async def test_the_proxy_passes_only_api_calls_of_a_session_and_marks_them_as_data(new_browser, name):
     client = new_browser()
     assert (await client.get(ME)).status_code == 401
     await sign_in(client, name)
@@ -196,7 +196,7 @@ async def test_guessing_is_slowed_on_every_replica_but_not_on_the_persons_own_ta
     await db.execute("DELETE FROM sign_in_tries")  # those of earlier tests
 
     for guessed in ("nobody", name):
-        for n in range(FREE_TRIES):
+        for n in range(FREE_ATTEMPTS):
             assert (await sign_in(guessers[n % 2], guessed, "guess")).status_code == 200
     assert await db.values("SELECT next_at > last_at FROM sign_in_tries") == [True, True]
 
@@ -205,7 +205,7 @@ async def test_guessing_is_slowed_on_every_replica_but_not_on_the_persons_own_ta
     burst = await asyncio.gather(*(sign_in(guessers[n % 2], name.upper(), "guess") for n in range(10)))
     assert Counter(answer.status_code for answer in burst) == {200: 1, 429: 9}
     slowed = await sign_in(guessers[0], name)
-    assert 0 < int(slowed.headers["retry-after"]) <= LONGEST_WAIT_SEC
+    assert 0 < int(slowed.headers["retry-after"]) <= MAX_WAIT_SEC
     assert (await sign_in(tablet, name)).status_code == 303
 
     await db.execute("UPDATE sign_in_tries SET next_at = now()")

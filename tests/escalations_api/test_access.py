@@ -30,7 +30,7 @@ async def test_a_list_and_a_single_read_agree_on_who_sees_what(admin):
             await read(user, row, expect=200 if n in seen else 404)
 
 
-async def test_a_parker_who_loses_the_grant_loses_the_rows(admin):
+async def test_a_creator_who_loses_the_grant_loses_the_rows(admin):
     planner = await admin.user("planner", parks("packer"))
     row = await park(planner)
     assert await ids(planner) == [(await read(planner, row))["id"]]
@@ -40,6 +40,36 @@ async def test_a_parker_who_loses_the_grant_loses_the_rows(admin):
     await until(lambda: read(planner, row, expect=404))
     await act(planner, row, "cancel", expect=404)
     assert await ids(planner) == []
+
+
+async def test_a_creator_keeps_rights_only_where_they_may_still_park(admin):
+    planner = await admin.user("planner", parks("packer"))
+    left_behind, kept = await park(planner, metadata=LINE_1), await park(planner, metadata=LINE_2)
+
+    await admin.rows.patch(f"/api/users/{planner.user_id}", {"roles": [parks("packer", **LINE_2)]})
+
+    await until(lambda: read(planner, left_behind, expect=404))
+    await act(planner, left_behind, "items", {"key": "a"}, expect=404)
+    assert await ids(planner) == [kept["id"]]
+    assert (await act(planner, kept, "cancel"))["status"] == "cancelled"
+
+
+async def test_a_grant_to_park_on_admin_allows_only_that(admin):
+    planner = await admin.user("planner", parks("admin"))
+    await park(planner, "admin")
+    await planner.rows.post(ROWS, {"role": "packer", "type": "check"}, expect=403)
+    await planner.rows.get("/api/users", expect=403)
+    await planner.rows.put("/api/me/station", {"stationId": "packer", **LINE_1}, expect=403)
+    assert (await planner.rows.get("/api/me"))["isAdmin"] is False
+    assert [role["name"] for role in await planner.rows.items("/api/roles")] == ["admin"]
+
+
+async def test_the_list_of_roles_counts_only_rows_that_you_may_read(admin):
+    for role, place in [("packer", LINE_1), ("packer", LINE_2), ("bonder", LINE_1)]:
+        await park(admin, role, metadata=place)
+    ana = await admin.user("ana", {"role": "packer", **LINE_1}, parks("bonder"))
+    roles = await ana.rows.items("/api/roles")
+    assert {role["name"]: role["pendingRows"] for role in roles} == {"bonder": 0, "packer": 1}
 
 
 async def test_another_company_finds_nothing(admin):
@@ -106,7 +136,7 @@ async def test_a_key_does_not_open_somebody_elses_row(admin):
         {"boxes": "none"},
     ],
 )
-async def test_a_workers_item_cannot_rewrite_what_the_parker_said(admin, facets):
+async def test_a_workers_item_cannot_rewrite_what_the_creator_said(admin, facets):
     said = {**LINE_1, "decisions": ["scrap"], "units": [], "errorCode": "jam", "boxes": ["B1"]}
     row, ana = await park(admin, metadata=said), await admin.user("ana", "packer")
     problem = await act(ana, row, "items", {"key": "a", "metadata": facets}, expect=422)
@@ -114,7 +144,7 @@ async def test_a_workers_item_cannot_rewrite_what_the_parker_said(admin, facets)
     assert (await act(ana, row, "items", {"key": "a", "metadata": said}))["metadata"] == said
 
 
-async def test_not_even_the_parker_can_move_a_row_to_a_line(admin):
+async def test_not_even_the_creator_can_move_a_row_to_a_line(admin):
     row = await park(admin, metadata={"stage": 1})
     await act(admin, row, "items", {"key": "a", "metadata": LINE_1}, expect=422)
     assert (await act(admin, row, "items", {"key": "a", "metadata": {"stage": 2}}))["metadata"] == {

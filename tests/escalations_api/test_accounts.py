@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from escalations_api.accounts.guesses import FREE_TRIES
+from escalations_api.accounts.throttle import FREE_ATTEMPTS
 from floorline_runtime.identity import tokens
 from tests.escalations_api.helpers import LINE_1, park
 from tests.support.waiting import until
@@ -128,10 +128,10 @@ async def test_guesses_at_the_current_password_are_slowed(admin):
         return ana.rows.put("/api/me/password", body, expect=status)
 
     def move_the_wait(by):
-        statement = "UPDATE sign_in_tries SET next_at = next_at + $2::interval WHERE starts_with(who, $1)"
+        statement = "UPDATE sign_in_tries SET next_at = next_at + $2::interval WHERE starts_with(key, $1)"
         return db.execute(statement, ana.user_id, by)
 
-    for _ in range(FREE_TRIES):
+    for _ in range(FREE_ATTEMPTS):
         await change("a guess", 422)
     await move_the_wait(timedelta(hours=1))  # so that a slow machine cannot sit it out
     assert (await change("first password", 429))["code"] == "too-many-tries"

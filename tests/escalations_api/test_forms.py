@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from escalations_api.rows import forms
+from escalations_api.domain import forms
 from floorline_runtime.problems import Invalid
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
@@ -14,7 +14,7 @@ def field(schema, **top):
 
 @pytest.fixture
 def short_budget(monkeypatch):
-    monkeypatch.setattr(forms, "CPU_SEC", 0.1)
+    monkeypatch.setattr(forms, "MAX_CPU_SEC", 0.1)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from escalations_api.rows.requests import PAGE_ROWS
+from escalations_api.escalations.handlers import MAX_PAGE_LENGTH
 from floorline_contracts.escalations import (
     AddEscalationItem,
     AmendEscalation,
@@ -99,7 +99,7 @@ async def test_a_new_leader_reads_back_its_lines_open_rows(gateway, plant):
 
 
 async def test_the_read_back_comes_in_pages_of_bounded_count_and_size(gateway, plant):
-    ours = [f"hop-{n}" for n in range(PAGE_ROWS + 1)]
+    ours = [f"hop-{n}" for n in range(MAX_PAGE_LENGTH + 1)]
     await gateway.emit(*(hop(plant, key) for key in ours))
     await keyed(plant, ours[-1])
     bulky = {"role": "bond-cell", "type": "handoff", "metadata": LINE_1 | {"notes": "x" * 60_000}}
@@ -108,7 +108,7 @@ async def test_the_read_back_comes_in_pages_of_bounded_count_and_size(gateway, p
     while call.cursor or not pages:
         pages.append(await gateway.runtime.calls.ask("escalations-api", call, timeout=60))
         call.cursor = pages[-1].next_cursor
-    assert [len(page.keys) for page in pages] == [PAGE_ROWS, 19, 2]
+    assert [len(page.keys) for page in pages] == [MAX_PAGE_LENGTH, 19, 2]
     assert sorted(key for page in pages for key in page.keys) == sorted(ours + theirs)
     assert [row.key for page in pages for row in page.user_created] == theirs
 

@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 import pytest
 
-from escalations_api.trace.lots import UNITS_AT_ONCE
+from escalations_api.trace.lots import UNITS_PER_READ
 from escalations_api.trace.sheet import as_text
+from escalations_api.trace.units import MAX_FOUND
 from floorline_contracts.base import now
 from floorline_contracts.escalations import (
     AddEscalationItem,
@@ -175,22 +176,22 @@ async def test_a_report_is_whole_or_refused(plant):
         assert (await report(packer, name, expect=403))["code"] == "forbidden"
 
 
-async def test_a_report_is_refused_while_news_of_it_is_parked(gateway, plant, line):
+async def test_a_report_is_refused_while_an_event_about_it_is_a_dead_letter(gateway, plant, line):
     await gateway.emit(line.release("j1", used("U1", "LÅT-7", machine="cut-01")))
-    [parked] = await until(lambda: plant.rows.items("/api/parked-events"))
+    [dead_letter] = await until(lambda: plant.rows.items("/api/parked-events"))
     for report, name in [(lot, "LÅT-7"), (unit, "U1")]:
         assert (await report(plant, name, expect=409))["code"] == "report-not-whole"
     assert (await lot(plant, "LÅT"))["count"] == 0
 
     await park(plant, key="j1")
-    await plant.rows.post(f"/api/parked-events/{parked['id']}/requeue")
+    await plant.rows.post(f"/api/parked-events/{dead_letter['id']}/requeue")
 
     assert (await until(lambda: lot(plant, "LÅT-7")))["count"] == 1
 
 
 async def test_a_lot_that_takes_several_reads_is_whole_or_refused_too(plant):
-    names = [f"U{number:04}" for number in range(UNITS_AT_ONCE + 1)]
-    again = used(names[UNITS_AT_ONCE - 1], "BIG", machine="bond-01")
+    names = [f"U{number:04}" for number in range(UNITS_PER_READ + 1)]
+    again = used(names[UNITS_PER_READ - 1], "BIG", machine="bond-01")
     await park(plant, metadata={**LINE_1, "trace": [again, *(used(name, "BIG") for name in names[:-1])]})
     await park(plant, metadata={**LINE_2, "trace": [used(names[-1], "BIG")]})
 
@@ -261,6 +262,66 @@ async def test_a_scan_finds_units_carriers_and_lots_on_your_lines(gateway, plant
     assert await scan(here, "U1") == await scan(here, "S1") == [["U1"], [], False]
     assert await scan(elsewhere, "U1") == await scan(plant, "nothing") == [[], [], False]
     assert await scan(plant, "loose") == [["loose"], [], False]
+
+
+async def look_up(account, text):
+    return await account.rows.get("/api/trace/lookup", params={"text": text})
+
+
+async def test_a_grant_to_park_reads_no_figures_places_or_traces(gateway, plant, line):
+    await park(plant, metadata={**LINE_1, "trace": [used("U1", "LOT-7")]})
+    await gateway.emit(line.move("U1", "done", "packer", carrier_id="C-1"), line.stop("a", "cut-01", "jam"))
+    await keyed(plant, "a")
+    grants = [{"role": role, "access": "park"} for role in ("operator", "quality", "admin")]
+    planner, operator = await plant.user("planner", *grants), await plant.user("ana", "operator")
+
+    async def seen_by(account):
+        figures = await account.rows.get("/api/figures")
+        return [
+            figures["units"]["done"],
+            len(figures["stops"]),
+            len((await look_up(account, "U1"))["units"]),
+            len((await look_up(account, "C-1"))["carried"]),
+            int((await look_up(account, "LOT-7"))["lot"]),
+            len((await look_up(account, "lot 7"))["similarLots"]),
+        ]
+
+    async def an_operator_sees_each():
+        assert await seen_by(operator) == [1] * 6
+        return True
+
+    await until(an_operator_sees_each)
+    assert await seen_by(planner) == [0] * 6
+    assert (await look_up(planner, "U1"))["mayTrace"] is False
+    await lot(planner, "LOT-7", expect=403)
+    await unit(planner, "U1", expect=403)
+
+
+async def test_other_lines_units_do_not_crowd_yours_out_of_a_scan(gateway, plant, line):
+    mine = line.move("mine", "moving", "cut-01", carrier_id="C-1")
+    others = [
+        line.move(f"U{number}", "moving", "cut-01", carrier_id="C-1", line_id="line-2")
+        for number in range(MAX_FOUND)
+    ]
+    await gateway.emit(mine.model_copy(update={"at": now() - timedelta(hours=1)}), *others)
+    await until(lambda: unit(plant, f"U{MAX_FOUND - 1}"))
+
+    found = await look_up(await plant.user("ana", {"role": "operator", **LINE_1}), "C-1")
+    assert [place["unitId"] for place in found["carried"]] == ["mine"]
+
+
+async def test_a_scan_finds_a_unit_with_no_route_for_whoever_may_trace_it(gateway, plant, line):
+    await park(plant, metadata={**LINE_1, "trace": [used("loose", "LOT-7"), used("left", "LOT-7")]})
+    await gateway.emit(line.move("left", "moving", "cut-01", line_id="line-2"))
+    here = await plant.user("qa-1", {"role": "quality", **LINE_1})
+    elsewhere = await plant.user("qa-2", {"role": "quality", **LINE_2})
+
+    async def statuses(account, text):
+        return [place["status"] for place in (await look_up(account, text))["units"]]
+
+    assert await until(lambda: statuses(elsewhere, "left")) == ["moving"]
+    assert await statuses(here, "loose") == ["unknown"]
+    assert await statuses(elsewhere, "loose") == await statuses(here, "left") == []
 
 
 async def test_figures_count_a_shift_on_your_lines(gateway, plant, line):

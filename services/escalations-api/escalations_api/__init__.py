@@ -1,1 +1,1 @@
-"""Holds work that waits for somebody, and serves the dashboard."""
+"""The inbox of escalations, with accounts, traceability reports and the dashboard."""

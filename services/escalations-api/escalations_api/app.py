@@ -1,3 +1,5 @@
+"""Wires escalations-api together: its workers, bus handlers and routes."""
+
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -8,16 +10,15 @@ from prometheus_client import Gauge
 from escalations_api import tables
 from escalations_api.accounts import api as accounts_api
 from escalations_api.accounts import bots, me
-from escalations_api.dashboard.wiring import dashboard
+from escalations_api.dashboard.wiring import wire_dashboard
+from escalations_api.escalations import api, handlers
+from escalations_api.escalations.executor import CommandExecutor
+from escalations_api.escalations.feed import ChangeFeed
+from escalations_api.escalations.metrics import EscalationMetrics
+from escalations_api.escalations.search import PENDING
+from escalations_api.escalations.timer import DeadlineTimer
+from escalations_api.escalations.user_commands import UserCommands
 from escalations_api.figures import api as figures_api
-from escalations_api.rows import api as rows_api
-from escalations_api.rows import requests
-from escalations_api.rows.desk import Desk
-from escalations_api.rows.intake import Intake
-from escalations_api.rows.live import Live
-from escalations_api.rows.metrics import RowMetrics
-from escalations_api.rows.search import PENDING
-from escalations_api.rows.timer import Timer
 from escalations_api.settings import EscalationsSettings
 from escalations_api.trace import api as trace_api
 from escalations_api.trace import store as trace_store
@@ -32,36 +33,38 @@ from floorline_runtime.service import Service
 def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     db, health = runtime.db, runtime.health
 
-    desk = Desk(runtime.events)
-    intake = Intake(db, desk)
-    timer = Timer(db, desk)
-    live = Live(db, runtime.signals, runtime.tokens, runtime.workers.stopping)
-    desk.listeners += [live.announce, timer.notice, RowMetrics(health.registry).count]
+    executor = CommandExecutor(runtime.events)
+    commands = UserCommands(db, executor)
+    timer = DeadlineTimer(db, executor)
+    feed = ChangeFeed(db, runtime.signals, runtime.tokens, runtime.workers.stopping)
+    executor.listeners += [feed.publish, timer.wake_if_due_soon, EscalationMetrics(health.registry).record]
     runtime.workers.run_forever("timer", timer.run)
-    runtime.workers.run_forever("streams", live.keep_telling)
+    runtime.workers.run_forever("streams", feed.fan_out)
 
-    runtime.handlers.on(EscalationRequest, partial(requests.apply, desk))
-    runtime.handlers.on(LineDeclared, bots.declare)
-    runtime.handlers.on(UnitMoved, trace_store.move_units)
-    runtime.calls.answer(ReadOpenEscalations, partial(requests.read_open, db))
+    runtime.handlers.on(EscalationRequest, partial(handlers.apply_requests, executor))
+    runtime.handlers.on(LineDeclared, bots.sync_with_lines)
+    runtime.handlers.on(UnitMoved, trace_store.record_unit_places)
+    runtime.calls.answer(ReadOpenEscalations, partial(handlers.read_open, db))
 
-    health.watch_queue("pending-rows", tables.rows.c.created_at, PENDING)
+    health.watch_queue("pending-rows", tables.escalations.c.created_at, PENDING)
     streams = Gauge("floorline_open_streams", "Open event streams", registry=health.registry)
-    streams.set_function(live.count_streams)
+    streams.set_function(feed.count_streams)
     runtime.retention.prune(tokens.c.expires_at, timedelta(days=1))
     if settings.keep_rows:
-        runtime.retention.prune(tables.rows.c.ended_at, duration(settings.keep_rows))
+        runtime.retention.prune(tables.escalations.c.ended_at, duration(settings.keep_rows))
 
     return [
-        rows_api.changing_routes(db, intake),  # first, since routes are tried in order and these are hot
-        rows_api.reading_routes(db, live),
-        rows_api.bulk_routes(intake),
+        # The busiest routes come first, since routes are tried in order. They read items on `queues`, as
+        # their group commit does, so that a connection need not switch its planner setting for each call.
+        api.write_routes(db.queues, commands),
+        api.read_routes(db, feed),
+        api.bulk_routes(commands),
         trace_api.routes(db),
         figures_api.routes(db),
         accounts_api.user_routes(db, runtime.events),
         accounts_api.token_routes(db),
         me.routes(db, runtime.events),
-        *dashboard(runtime, settings),
+        *wire_dashboard(runtime, settings),
     ]
 
 

@@ -1,3 +1,5 @@
+"""The settings of escalations-api."""
+
 from typing import Annotated
 
 from pydantic import AfterValidator, StringConstraints
@@ -21,5 +23,5 @@ class EscalationsSettings(Settings):
     #: How long a sign-in lasts after its last page was closed.
     session_idle: Duration = "12h"
 
-    #: Unset, ended rows are kept for ever. What units consumed is kept in any case.
+    #: How long ended escalations are kept; for ever if unset. What units consumed is kept in any case.
     keep_rows: Duration | None = None

@@ -1,3 +1,5 @@
+"""The tables of escalations-api. Accounts and tokens are in the runtime's `identity` schema."""
+
 from sqlalchemy import (
     ARRAY,
     JSON,
@@ -25,8 +27,8 @@ metadata = new_metadata()
 _PENDING = text("status = 'pending'")
 _UNANSWERED = text("status IN ('cancelled', 'expired')")
 
-rows = Table(
-    "rows",
+escalations = Table(
+    "escalations",
     metadata,
     id_column(),
     company_id(),
@@ -37,7 +39,7 @@ rows = Table(
     Column("description", Text),
     Column("priority", SmallInteger, nullable=False),
     Column("metadata", JSONB, nullable=False),
-    Column("parked_facets", ARRAY(Text), nullable=False),
+    Column("creator_facets", ARRAY(Text), nullable=False),
     Column("site_id", Id),
     Column("line_id", Id),
     Column("timeout", Text),
@@ -51,7 +53,7 @@ rows = Table(
     Column("resolved_by", Text),
     Column("resolution", JSON),
     Column("parked_by", Text, nullable=False),
-    Column("parker_id", Id),
+    Column("creator_id", Id),
     Column("item_count", Integer, nullable=False),
     Column("item_bytes", BigInteger, nullable=False),
     Column("correlation_id", Id, nullable=False, index=True),
@@ -59,7 +61,7 @@ rows = Table(
     Column("expires_at", Time),
     Column("escalates_at", Time),
     Column("ended_at", Time),
-    # When time alone will next change the row. A claim puts off its move to another role.
+    # The next deadline, which the timer polls for. A claim postpones automatic reassignment.
     Column(
         "due_at",
         Time,
@@ -69,25 +71,28 @@ rows = Table(
             persisted=True,
         ),
     ),
-    UniqueConstraint("key", "company_id", name="one_row_per_key"),
+    UniqueConstraint("key", "company_id", name="one_escalation_per_key"),
     CheckConstraint("status IN ('pending', 'resolved', 'cancelled', 'expired')", name="status_is_known"),
-    CheckConstraint("(status = 'pending') = (ended_at IS NULL)", name="only_an_ended_row_has_an_end"),
+    CheckConstraint("(status = 'pending') = (ended_at IS NULL)", name="only_an_ended_escalation_has_an_end"),
     CheckConstraint("(status = 'resolved') = (resolved_by IS NOT NULL)", name="an_answer_has_an_author"),
     CheckConstraint("(claimed_by IS NULL) = (claimed_until IS NULL)", name="a_claim_has_an_end"),
-    Index("rows_by_role", "company_id", "role", "id"),
-    Index("rows_by_type", "company_id", "type", "id"),
-    Index("rows_by_parker", "parker_id", postgresql_where=text("parker_id IS NOT NULL")),
-    Index("unanswered_rows", "company_id", "status", "id", postgresql_where=_UNANSWERED),
-    Index("rows_by_urgency", "company_id", "priority", "id", postgresql_where=_PENDING),
-    Index("rows_by_role_and_urgency", "company_id", "role", "priority", "id", postgresql_where=_PENDING),
-    Index("rows_by_due_time", "due_at", postgresql_where=text("due_at IS NOT NULL")),
+    Index("escalations_by_role", "company_id", "role", "id"),
+    Index("escalations_by_type", "company_id", "type", "id"),
+    Index("escalations_by_creator", "creator_id", postgresql_where=text("creator_id IS NOT NULL")),
+    Index("unanswered_escalations", "company_id", "status", "id", postgresql_where=_UNANSWERED),
+    Index("escalations_by_urgency", "company_id", "priority", "id", postgresql_where=_PENDING),
+    Index(
+        "escalations_by_role_and_urgency", "company_id", "role", "priority", "id", postgresql_where=_PENDING
+    ),
+    Index("escalations_by_due_time", "due_at", postgresql_where=text("due_at IS NOT NULL")),
+    Index("escalations_by_end", "ended_at", postgresql_where=text("ended_at IS NOT NULL")),
     Index("stops_by_time", "company_id", "created_at", postgresql_where=text("type = 'handoff-error'")),
     Index(
-        "rows_by_facets",
+        "escalations_by_facets",
         "metadata",
         postgresql_using="gin",
         postgresql_ops={"metadata": "jsonb_path_ops"},
-        # Every search reads the whole list of entries not yet merged, which by default grows to 4 MB.
+        # In kB. Every search reads GIN's whole pending list, which by default grows to 4 MB.
         postgresql_with={"gin_pending_list_limit": 256},
     ),
 )
@@ -95,7 +100,7 @@ rows = Table(
 items = Table(
     "items",
     metadata,
-    Column("row_id", Id, ForeignKey("rows.id", ondelete="CASCADE"), primary_key=True),
+    Column("escalation_id", Id, ForeignKey("escalations.id", ondelete="CASCADE"), primary_key=True),
     Column("key", Id, primary_key=True),
     Column("position", Integer, nullable=False),
     Column("payload", JSON, nullable=False),
@@ -107,7 +112,7 @@ items = Table(
 history = Table(
     "history",
     metadata,
-    Column("row_id", Id, ForeignKey("rows.id", ondelete="CASCADE"), primary_key=True),
+    Column("escalation_id", Id, ForeignKey("escalations.id", ondelete="CASCADE"), primary_key=True),
     Column("position", BigInteger, Identity(), primary_key=True),
     Column("action", Text, nullable=False),
     Column("by", Text, nullable=False),
@@ -115,7 +120,7 @@ history = Table(
     Column("at", Time, nullable=False),
 )
 
-# One unit's work at one station. It outlives the row that brought it.
+# One unit's work at one station. It is kept when the escalation that reported it is pruned.
 trace_facts = Table(
     "trace_facts",
     metadata,
@@ -123,7 +128,7 @@ trace_facts = Table(
     Column("unit_id", Id, primary_key=True),
     Column("digest", LargeBinary, primary_key=True),  # so that a fact carried over to a retry counts once
     Column("entry", JSON, nullable=False),
-    Column("row_id", Id, nullable=False),
+    Column("escalation_id", Id, nullable=False),
     Column("site_id", Id),
     Column("line_id", Id),
     Column("correlation_id", Id, nullable=False),
@@ -131,6 +136,7 @@ trace_facts = Table(
     Column("at", Time, nullable=False),
 )
 
+# Which units consumed each lot: an index into trace_facts for recalls.
 lot_uses = Table(
     "lot_uses",
     metadata,
@@ -141,12 +147,12 @@ lot_uses = Table(
     Column("materials", ARRAY(Text), nullable=False),
 )
 
-# Every lot that was consumed, filed so that a recall finds its other spellings.
+# Every lot that was consumed, by normalized name, so that a recall finds its other spellings.
 lots = Table(
     "lots",
     metadata,
     company_id(primary_key=True),
-    Column("likeness", Id, primary_key=True),
+    Column("normalized", Id, primary_key=True),
     Column("lot", Id, primary_key=True),
 )
 
@@ -191,12 +197,13 @@ attendance = Table(
     created_at("since"),
 )
 
-# Recent tries at a password that have not succeeded.
+# Counts of recent failed password attempts, for accounts/throttle.py.
 sign_in_tries = Table(
     "sign_in_tries",
     metadata,
-    Column("who", Id, primary_key=True),
+    Column("key", Id, primary_key=True),
     Column("tries", Integer, nullable=False),
     created_at("last_at"),
     Column("next_at", Time, nullable=False),
+    Index("sign_in_tries_by_age", "last_at"),
 )

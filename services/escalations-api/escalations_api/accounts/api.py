@@ -1,4 +1,4 @@
-"""An admin's work on accounts."""
+"""The HTTP endpoints with which an admin manages accounts and tokens."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -16,20 +16,20 @@ from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.access import Admin
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity import passwords, setup
-from floorline_runtime.identity.caller import Caller
+from floorline_runtime.identity.caller import ADMIN, Caller
 from floorline_runtime.identity.tables import tokens, users
 from floorline_runtime.identity.tokens import IssuedToken, issue
 from floorline_runtime.problems import Conflict, NotFound
 
 
 @asynccontextmanager
-async def _changing(db: Database, caller: Caller, user_id: str) -> AsyncIterator[tuple[Tx, User]]:
-    """A transaction on one account, which is undone if it would lock the company out."""
+async def _account_transaction(db: Database, caller: Caller, user_id: str) -> AsyncIterator[tuple[Tx, User]]:
+    """A transaction on one account, which is rolled back if it would leave the company with no admin."""
     async with db.transaction() as tx:
         await store.lock_accounts(tx, caller.company_id)
         user = await store.read(tx, caller.company_id, user_id)
         yield tx, user
-        if "admin" in user.roles:
+        if ADMIN in user.roles:
             await store.check_an_admin_remains(tx, caller.company_id)
 
 
@@ -62,15 +62,15 @@ def user_routes(db: Database, events: Events) -> APIRouter:
         return user
 
     @api.get("/api/users")
-    async def list_users(caller: Admin, wanted: InQuery[UserFilter]) -> Page[User]:
+    async def list_users(caller: Admin, filters: InQuery[UserFilter]) -> Page[User]:
         query = store.users_of(caller.company_id)
-        if wanted.name:
-            query = query.where(func.lower(users.c.name) == func.lower(wanted.name))
-        if wanted.role:
-            query = query.where(or_(*map(users.c.roles.contains, ([wanted.role], [{"role": wanted.role}]))))
-        if wanted.machines is not None:
-            query = query.where(users.c.machine_of != "" if wanted.machines else users.c.machine_of == "")
-        return await page(db, User, query, wanted)
+        if filters.name:
+            query = query.where(func.lower(users.c.name) == func.lower(filters.name))
+        if filters.role:
+            query = query.where(or_(*map(users.c.roles.contains, ([filters.role], [{"role": filters.role}]))))
+        if filters.machines is not None:
+            query = query.where(users.c.machine_of != "" if filters.machines else users.c.machine_of == "")
+        return await page(db, User, query, filters)
 
     @api.get("/api/users/{user_id}")
     async def read_user(caller: Admin, user_id: str) -> User:
@@ -80,18 +80,18 @@ def user_routes(db: Database, events: Events) -> APIRouter:
     async def change_user(caller: Admin, user_id: str, body: UserChange) -> User:
         """Changing the password or disabling the account ends its sessions."""
         fields = {name: getattr(body, name) for name in body.model_fields_set - {"password"}}
-        shown = body.model_dump(exclude_unset=True, exclude={"password"})
+        audit_detail = body.model_dump(exclude_unset=True, exclude={"password"})
         if body.roles is not None:
-            fields["roles"] = shown["roles"] = [grant.as_written() for grant in body.roles]
+            fields["roles"] = audit_detail["roles"] = [grant.as_written() for grant in body.roles]
         if "password" in body.model_fields_set:
             fields["password_hash"] = await passwords.hashed(body.password) if body.password else None
-            shown["password"] = "changed" if body.password else "removed"
-        async with _changing(db, caller, user_id) as (tx, user):
+            audit_detail["password"] = "changed" if body.password else "removed"
+        async with _account_transaction(db, caller, user_id) as (tx, user):
             _check_is_a_person(user)
             if fields:
                 await store.change(tx, user_id, fields)
-                await audit.record(tx, caller, "user.changed", user_id, shown)
-            if body.disabled or "password" in shown:
+                await audit.record(tx, caller, "user.changed", user_id, audit_detail)
+            if body.disabled or "password" in audit_detail:
                 await store.end_sessions(tx, user_id)
             if body.disabled:
                 await stations.sign_out(tx, events, caller.company_id, user_id, user.name)
@@ -100,7 +100,7 @@ def user_routes(db: Database, events: Events) -> APIRouter:
     @api.delete("/api/users/{user_id}", status_code=204)
     async def delete_user(caller: Admin, user_id: str) -> None:
         """Their name stays on what they did."""
-        async with _changing(db, caller, user_id) as (tx, user):
+        async with _account_transaction(db, caller, user_id) as (tx, user):
             if not user.disabled:
                 _check_is_a_person(user)
             await tx.execute(delete(users).where(users.c.id == user_id))
@@ -116,11 +116,11 @@ def token_routes(db: Database) -> APIRouter:
     @api.post("/api/users/{user_id}/tokens", status_code=201)
     async def create_token(caller: Admin, user_id: str, body: NewToken) -> IssuedToken:
         """The token is shown only in this answer. It works on all five services."""
-        lasts = duration(body.expires_in) if body.expires_in else None
+        lifetime = duration(body.expires_in) if body.expires_in else None
         async with db.transaction() as tx:
             await store.lock_accounts(tx, caller.company_id)
             user = await store.read(tx, caller.company_id, user_id)
-            issued = await issue(tx, user_id, name=body.name, lasts=lasts)
+            issued = await issue(tx, user_id, name=body.name, lasts=lifetime)
             await audit.record(tx, caller, "token.created", issued.id, {"user": user.name, "name": body.name})
         return issued
 
@@ -128,15 +128,15 @@ def token_routes(db: Database) -> APIRouter:
     async def list_tokens(caller: Admin, user_id: str, paging: InQuery[Paging]) -> Page[Token]:
         """The account's tokens and sessions that have not expired."""
         user = await store.read(db, caller.company_id, user_id)
-        alive = or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > func.now())
-        return await page(db, Token, select(tokens).where(tokens.c.user_id == user.id, alive), paging)
+        unexpired = or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > func.now())
+        return await page(db, Token, select(tokens).where(tokens.c.user_id == user.id, unexpired), paging)
 
     @api.delete("/api/users/{user_id}/tokens/{token_id}", status_code=204)
     async def revoke_token(caller: Admin, user_id: str, token_id: str) -> None:
         """It stops working within seconds, on open streams too."""
-        this = delete(tokens).where(tokens.c.id == token_id, tokens.c.user_id == user_id)
-        async with _changing(db, caller, user_id) as (tx, user):
-            if not await tx.value(this.returning(tokens.c.id)):
+        revoke = delete(tokens).where(tokens.c.id == token_id, tokens.c.user_id == user_id)
+        async with _account_transaction(db, caller, user_id) as (tx, user):
+            if not await tx.value(revoke.returning(tokens.c.id)):
                 raise NotFound(f"{user.name} has no token {token_id}.")
             await audit.record(tx, caller, "token.revoked", token_id, {"user": user.name})
 

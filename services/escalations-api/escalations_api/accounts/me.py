@@ -1,10 +1,10 @@
-"""What anybody can do with their own account."""
+"""The HTTP endpoints for the caller's own account, station and roles."""
 
 from fastapi import APIRouter, Request
 
-from escalations_api.accounts import guesses, stations, store
+from escalations_api.accounts import roles, stations, store, throttle
 from escalations_api.accounts.models import Attendance, Company, Me, PasswordChange, Role, Station
-from floorline_runtime import audit
+from floorline_runtime import access, audit
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging
@@ -30,15 +30,15 @@ def routes(db: Database, events: Events) -> APIRouter:
             **dict(await store.read(db, caller.company_id, caller.user_id)),
             company=await db.one(Company, "SELECT * FROM companies WHERE id = $1", caller.company_id),
             grants=list(caller.grants),
-            is_admin=caller.is_admin,
+            is_admin=access.is_admin(caller),
             station=await stations.station_of(db, caller.user_id),
         )
 
     @api.put("/api/me/password", status_code=204)
     async def change_my_password(caller: Anyone, request: Request, body: PasswordChange) -> None:
         """Ends your other sessions. Tokens that an admin made go on working."""
-        who = f"{caller.user_id} changing"
-        if seconds := await guesses.seconds_to_wait(db, who):
+        throttle_key = f"{caller.user_id} changing"
+        if seconds := await throttle.begin_attempt(db, throttle_key):
             raise TooManyTries(
                 f"Too many wrong passwords. Try again in {seconds} s.", field="currentPassword"
             )
@@ -47,11 +47,11 @@ def routes(db: Database, events: Events) -> APIRouter:
             raise Invalid(
                 "That is not your current password.", code="wrong-password", field="currentPassword"
             )
-        await guesses.forget(db, who)
+        await throttle.reset(db, throttle_key)
         password_hash = await passwords.hashed(body.password)
         async with db.transaction() as tx:
             await store.change(tx, caller.user_id, {"password_hash": password_hash})
-            await store.end_sessions(tx, caller.user_id, but=tokens.hash_of(request.scope[TOKEN]))
+            await store.end_sessions(tx, caller.user_id, except_hash=tokens.hash_of(request.scope[TOKEN]))
             await audit.record(tx, caller, "user.changed", caller.user_id, {"password": "changed"})
 
     @api.put("/api/me/station")
@@ -69,6 +69,6 @@ def routes(db: Database, events: Events) -> APIRouter:
     @api.get("/api/roles")
     async def list_roles(caller: Anyone, paging: InQuery[Paging]) -> Page[Role]:
         """The roles in use, by name. An admin gets them all, and others those that they have a grant on."""
-        return await store.roles_in_use(db, caller, paging)
+        return await roles.in_use(db, caller, paging)
 
     return api

@@ -1,3 +1,5 @@
+"""The request and response bodies of the accounts API."""
+
 from datetime import datetime
 from typing import Annotated
 
@@ -10,13 +12,13 @@ from floorline_runtime.identity import passwords
 from floorline_runtime.identity.caller import Grant
 
 
-def _is_not_ours(name: str) -> str:
+def _refuse_reserved_name(name: str) -> str:
     if name.lower() == SYSTEM:
         raise ValueError(f"{SYSTEM} is the name under which Floorline itself acts; choose another")
     return name
 
 
-UserName = Annotated[Name, AfterValidator(_is_not_ours)]
+UserName = Annotated[Name, AfterValidator(_refuse_reserved_name)]
 Password = Annotated[str, StringConstraints(min_length=passwords.MIN_LENGTH, max_length=1000)]
 Roles = Annotated[
     list[Grant],

@@ -3,43 +3,21 @@
 from typing import Any
 
 import asyncpg
-from sqlalchemy import Select, Text, column, delete, func, select, text, update
+from sqlalchemy import Select, delete, func, select, update
 
-from escalations_api.accounts.models import Role, User
+from escalations_api.accounts.models import User
 from floorline_runtime.db.database import Queries, Tx
-from floorline_runtime.db.paging import Page, Paging, page
-from floorline_runtime.identity.caller import BUILT_IN, Caller
 from floorline_runtime.identity.tables import tokens, users
 from floorline_runtime.problems import Conflict, NotFound
 
-# A token that will expire is no way in: the company would be locked out later instead of now.
-_AN_ADMIN_CAN_GET_IN = """
+# A token that expires does not count, since the company would be locked out once it did. An admin's grant
+# is always stored as the bare name (`Grant.as_written`), so a `park` grant on `admin` does not match.
+_HAS_USABLE_ADMIN = """
 SELECT true FROM users
 WHERE company_id = $1 AND NOT disabled AND roles ? 'admin' AND (
     password_hash IS NOT NULL OR EXISTS (SELECT FROM tokens WHERE user_id = users.id AND expires_at IS NULL)
 )
 LIMIT 1
-"""
-
-_ROLES = """
-WITH granted AS (
-    SELECT DISTINCT users.id, machine_of <> '' AS is_machine,
-        coalesce(each ->> 'role', each #>> '{}') AS name,
-        NOT disabled AND coalesce(each ->> 'access', 'work') = 'work' AS works
-    FROM users, jsonb_array_elements(roles) AS each WHERE company_id = :company_id
-), uses AS (
-    SELECT name, (works AND NOT is_machine)::int AS people, (works AND is_machine)::int AS machines,
-        0 AS waiting
-    FROM granted
-    UNION ALL
-    SELECT role COLLATE "default", 0, 0, count(*)
-    FROM rows WHERE company_id = :company_id AND status = 'pending' GROUP BY role
-    UNION ALL
-    SELECT unnest(CAST(:built_in AS text[])), 0, 0, 0
-)
-SELECT name, name = ANY (:built_in) AS built_in, sum(people) AS people, sum(machines) AS machines,
-    sum(waiting)::bigint AS pending_rows
-FROM uses GROUP BY name
 """
 
 
@@ -59,12 +37,12 @@ async def read(db: Queries, company_id: str, user_id: str) -> User:
 
 
 async def lock_accounts(tx: Tx, company_id: str) -> None:
-    """Two admins who remove each other at once must not both find that the other remains."""
+    """Serializes changes to a company's accounts, so that two admins cannot remove each other at once."""
     await tx.execute("SELECT FROM companies WHERE id = $1 FOR NO KEY UPDATE", company_id)
 
 
 async def check_an_admin_remains(tx: Tx, company_id: str) -> None:
-    if not await tx.value(_AN_ADMIN_CAN_GET_IN, company_id):
+    if not await tx.value(_HAS_USABLE_ADMIN, company_id):
         raise Conflict(
             "This would leave no admin who can get in. First give an admin a password, or a token that"
             " does not expire.",
@@ -83,18 +61,8 @@ async def change(tx: Tx, user_id: str, fields: dict[str, Any]) -> None:
         ) from None
 
 
-async def end_sessions(tx: Tx, user_id: str, *, but: bytes = b"") -> None:
-    """`but` is the hash of a session that goes on."""
+async def end_sessions(tx: Tx, user_id: str, *, except_hash: bytes = b"") -> None:
+    """Revokes the account's sessions, except the one whose token has `except_hash`."""
     await tx.execute(
-        delete(tokens).where(tokens.c.user_id == user_id, tokens.c.session, tokens.c.hash != but)
+        delete(tokens).where(tokens.c.user_id == user_id, tokens.c.session, tokens.c.hash != except_hash)
     )
-
-
-async def roles_in_use(db: Queries, caller: Caller, paging: Paging) -> Page[Role]:
-    counted = text(_ROLES).bindparams(company_id=caller.company_id, built_in=BUILT_IN)
-    roles = counted.columns(*(column(name, Text if name == "name" else None) for name in Role.model_fields))
-    query = select(roles.subquery())
-    name = query.selected_columns["name"]
-    if not caller.is_admin:
-        query = query.where(name.in_([grant.role for grant in caller.grants]))
-    return await page(db, Role, query, paging, by=[name], ascending=True)

@@ -1,1 +1,1 @@
-"""The pages. They hold no data of their own: their scripts call the public APIs as whoever signed in."""
+"""The web dashboard. It has no data of its own: its scripts call the public APIs as the signed-in user."""

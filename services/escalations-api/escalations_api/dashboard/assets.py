@@ -1,6 +1,6 @@
-"""Serves the scripts and styles, under an address that changes whenever one of them does.
+"""Serves the static files under a URL that contains a hash of them all.
 
-So a browser fetches each once, and never mixes an upgrade's modules with older ones from its cache.
+A browser can therefore cache each for good, and never mixes an upgrade's modules with older ones.
 """
 
 import hashlib
@@ -25,12 +25,12 @@ def routes(version: str) -> APIRouter:
     router = APIRouter(include_in_schema=False)
     files = StaticFiles(directory=FOLDER)
 
-    @router.get("/assets/{wanted}/{path:path}")
-    async def asset(request: Request, wanted: str, path: str) -> Response:
+    @router.get("/assets/{requested_version}/{path:path}")
+    async def asset(request: Request, requested_version: str, path: str) -> Response:
         response = await files.get_response(path, request.scope)
         response.headers.update(PAGE_HEADERS)
-        # In a rolling upgrade the page may be another replica's, and our file must not be kept as that one's.
-        if wanted == version:
+        # In a rolling upgrade another version may be requested. This file must not be cached as that one.
+        if requested_version == version:
             response.headers["Cache-Control"] = "max-age=31536000, immutable"
         return response
 

@@ -1,4 +1,4 @@
-"""What the dashboard asks of a browser: its cookies, its content policy, and where a request came from."""
+"""Browser security: response headers, cookies and the same-origin check."""
 
 from datetime import timedelta
 from ipaddress import ip_address
@@ -8,20 +8,20 @@ from fastapi import Request, Response
 
 from floorline_runtime.problems import Forbidden
 
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
     " form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 )
 
 PAGE_HEADERS = {
-    "Content-Security-Policy": _POLICY,
+    "Content-Security-Policy": _CONTENT_SECURITY_POLICY,
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
 
-#: An API's answer may hold anybody's text, and must never run as a page of this origin.
+#: For proxied API responses, which may contain any user's text and must never run as a page of this origin.
 DATA_HEADERS = PAGE_HEADERS | {
     "Content-Security-Policy": "default-src 'none'; sandbox allow-downloads",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -41,17 +41,19 @@ def is_loopback(request: Request) -> bool:
 
 
 def check_same_origin(request: Request) -> None:
-    """SameSite lets another port or subdomain through, and does nothing for the sign-in form."""
+    """Refuses cross-site requests. SameSite cookies allow other ports and subdomains, and miss sign-in."""
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
     if site is not None:
-        foreign = site != "same-origin"
+        is_cross_site = site != "same-origin"
     else:
-        foreign = origin is not None and urlsplit(origin).netloc != request.headers.get("host")
-    if foreign:
+        is_cross_site = origin is not None and urlsplit(origin).netloc != request.headers.get("host")
+    if is_cross_site:
         raise Forbidden("This request came from another site. Open the dashboard itself.", code="cross-site")
 
 
 class Cookie:
+    """An HttpOnly cookie of the dashboard, with the value that the request carried."""
+
     def __init__(self, purpose: str, request: Request) -> None:
         self._secure = is_https(request) or not is_loopback(request)
         # A browser shares cookies between a host's ports, so two stacks need two names.
@@ -59,8 +61,8 @@ class Cookie:
         self._name = f"{'__Host-' if self._secure else ''}floorline-{purpose}{port}"
         self.value = request.cookies.get(self._name, "")
 
-    def set(self, response: Response, value: str, lasts: timedelta) -> None:
-        max_age = int(lasts.total_seconds())
+    def set(self, response: Response, value: str, lifetime: timedelta) -> None:
+        max_age = int(lifetime.total_seconds())
         response.set_cookie(self._name, value, max_age, secure=self._secure, httponly=True, samesite="lax")
 
     def clear(self, response: Response) -> None:

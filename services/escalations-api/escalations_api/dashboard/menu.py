@@ -1,8 +1,9 @@
-"""The pages, and who is offered each. The APIs decide what anybody may really do."""
+"""The dashboard's pages, and who is offered each. It is the APIs that enforce access."""
 
 from dataclasses import dataclass
 from typing import Literal
 
+from floorline_runtime import access
 from floorline_runtime.identity.caller import APPROVER, BUILT_IN, INTEGRATOR, QUALITY, Caller
 
 #: Stands for any role that is not built in.
@@ -11,37 +12,38 @@ EVERYBODY = (FLOOR, *BUILT_IN)
 
 
 @dataclass(frozen=True)
-class Page:
+class MenuPage:
     """Its script is static/pages/NAME.js. It may have a templates/NAME.html and a static/styles/NAME.css."""
 
     name: str
     title: str
     place: Literal["floor", "office"]
     roles: tuple[str, ...] = ()  # besides admin
+    company_wide: bool = False  # its API refuses a role that is limited to a site or line
 
     @property
     def path(self) -> str:
         return "/" if self.name == "work" else f"/{self.name}"
 
-    def is_for(self, caller: Caller) -> bool:
-        held = {
-            grant.role if grant.role in BUILT_IN else FLOOR
-            for grant in caller.grants
-            if grant.access == "work"
-        }
-        return caller.is_admin or self.roles == EVERYBODY or not held.isdisjoint(self.roles)
+    def is_offered_to(self, caller: Caller) -> bool:
+        if self.roles == EVERYBODY:
+            return True
+        floor_roles = [role for role in access.roles_of(caller, "work") if role not in BUILT_IN]
+        built_in = [role for role in self.roles if role != FLOOR]
+        scope = access.to_act_as(caller, *built_in, *(floor_roles if FLOOR in self.roles else ()))
+        return scope.covers() if self.company_wide else bool(scope)
 
 
 PAGES = (
-    Page("work", "My work", "floor", EVERYBODY),
-    Page("line", "Line board", "floor", (FLOOR, INTEGRATOR, QUALITY)),
-    Page("book", "Book", "floor", (FLOOR, INTEGRATOR)),
-    Page("overview", "Overview", "office", (FLOOR, QUALITY)),
-    Page("trace", "Trace", "office", (FLOOR, QUALITY)),
-    Page("outbox", "Write Outbox", "office", (APPROVER, INTEGRATOR, QUALITY)),
-    Page("hooks", "Transaction hooks", "office"),
-    Page("scripts", "Scripts", "office"),
-    Page("executions", "Executions", "office", (QUALITY,)),
-    Page("webhooks", "Webhooks", "office", (INTEGRATOR, QUALITY)),
-    Page("setup", "Setup", "office"),
+    MenuPage("work", "My work", "floor", EVERYBODY),
+    MenuPage("line", "Line board", "floor", (FLOOR, INTEGRATOR, QUALITY)),
+    MenuPage("book", "Book", "floor", (FLOOR, INTEGRATOR)),
+    MenuPage("overview", "Overview", "office", (FLOOR, QUALITY)),
+    MenuPage("trace", "Trace", "office", (FLOOR, QUALITY)),
+    MenuPage("outbox", "Write Outbox", "office", (APPROVER, INTEGRATOR, QUALITY)),
+    MenuPage("hooks", "Transaction hooks", "office"),
+    MenuPage("scripts", "Scripts", "office"),
+    MenuPage("executions", "Executions", "office", (QUALITY,), company_wide=True),
+    MenuPage("webhooks", "Webhooks", "office", (INTEGRATOR, QUALITY), company_wide=True),
+    MenuPage("setup", "Setup", "office"),
 )

@@ -1,4 +1,4 @@
-"""A session is an ordinary token, kept in a cookie that scripts cannot read."""
+"""Dashboard sessions. Each is an ordinary token, kept in an HttpOnly cookie."""
 
 import hmac
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Forbidden, Unauthenticated
 
 #: An open page keeps its session alive, so that no shift is cut short, but not for longer than this.
-LONGEST = timedelta(days=30)
+MAX_LIFETIME = timedelta(days=30)
 
 _EXTEND = """
 UPDATE tokens SET expires_at = least(now() + $2, created_at + $3)
@@ -32,20 +32,23 @@ class Session:
 
 
 class Sessions:
-    def __init__(self, db: Database, checker: tokens.Tokens, idle: timedelta) -> None:
+    def __init__(self, db: Database, token_checker: tokens.Tokens, idle: timedelta) -> None:
         self._db = db
-        self._checker = checker
+        self._token_checker = token_checker
         self._idle = idle
 
     async def find(self, request: Request) -> Session | None:
         token = Cookie("session", request).value
         try:
-            return Session(token, await self._checker.check(token)) if token else None
+            return Session(token, await self._token_checker.check(token)) if token else None
         except Unauthenticated:
             return None
 
-    async def admit(self, request: Request) -> Session:
-        """A change needs the page's CSRF token, which also shows a tab that its person has gone."""
+    async def require(self, request: Request) -> Session:
+        """The request's session. Any method but GET also needs the page's CSRF token.
+
+        A GET's token is checked if it has one, so that a tab notices when somebody else has signed in.
+        """
         session = await self.find(request)
         if session is None:
             raise Unauthenticated("Your session has ended. Sign in again.")
@@ -60,10 +63,10 @@ class Sessions:
     async def begin(self, request: Request, response: Response, user_id: str) -> None:
         await self._revoke(request)
         issued = await tokens.issue(self._db, user_id, session=True, lasts=self._idle)
-        Cookie("session", request).set(response, issued.token, LONGEST)
+        Cookie("session", request).set(response, issued.token, MAX_LIFETIME)
 
     async def extend(self, session: Session) -> None:
-        await self._db.execute(_EXTEND, tokens.hash_of(session.token), self._idle, LONGEST)
+        await self._db.execute(_EXTEND, tokens.hash_of(session.token), self._idle, MAX_LIFETIME)
 
     async def end(self, request: Request, response: Response) -> None:
         await self._revoke(request)

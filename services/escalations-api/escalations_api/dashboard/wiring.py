@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter
 
-from escalations_api.accounts.guesses import FORGET_AFTER
-from escalations_api.dashboard import assets, pages, relay
-from escalations_api.dashboard.doorman import Doorman
+from escalations_api.accounts.throttle import RESET_AFTER
+from escalations_api.dashboard import assets, pages, proxy
 from escalations_api.dashboard.sessions import Sessions
+from escalations_api.dashboard.sign_in import PasswordAuthenticator
 from escalations_api.settings import EscalationsSettings
 from escalations_api.tables import sign_in_tries
 from floorline_contracts.base import duration
@@ -13,10 +13,10 @@ from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.runtime import Runtime
 
 
-def dashboard(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
+def wire_dashboard(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     sessions = Sessions(runtime.db, runtime.tokens, duration(settings.session_idle))
-    doorman = Doorman(runtime.db, settings.secret_key.get_secret_value())
-    runtime.retention.prune(sign_in_tries.c.last_at, FORGET_AFTER)
+    authenticator = PasswordAuthenticator(runtime.db, settings.secret_key.get_secret_value())
+    runtime.retention.prune(sign_in_tries.c.last_at, RESET_AFTER)
     # These addresses come from the settings and never from a user, so loopback is no risk.
     outbound = runtime.workers.add_resource(Outbound(allow_loopback=True))
     urls = {
@@ -26,10 +26,10 @@ def dashboard(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter
         "line-gateway": settings.line_gateway_url,
     }
     if settings.demo_url:
-        urls[relay.DEMO] = settings.demo_url
+        urls[proxy.DEMO] = settings.demo_url
     version = assets.version_of(assets.FOLDER)
     return [
-        pages.routes(sessions, doorman, assets_version=version, demo=relay.DEMO in urls),
+        pages.routes(sessions, authenticator, assets_version=version, demo=proxy.DEMO in urls),
         assets.routes(version),
-        relay.routes(sessions, outbound, urls),
+        proxy.routes(sessions, outbound, urls),
     ]

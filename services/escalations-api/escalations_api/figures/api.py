@@ -1,8 +1,10 @@
+"""The HTTP endpoint for figures."""
+
 from fastapi import APIRouter
 
 from escalations_api.figures import store
 from escalations_api.figures.models import Figures, Period
-from escalations_api.rows.search import planned_afresh
+from escalations_api.planning import custom_plan_transaction
 from floorline_runtime.db.database import Database
 from floorline_runtime.http.access import Anyone
 from floorline_runtime.http.routing import InQuery, api_router
@@ -14,7 +16,7 @@ def routes(db: Database) -> APIRouter:
     @api.get("/api/figures")
     async def read_figures(caller: Anyone, period: InQuery[Period]) -> Figures:
         """Units finished, stops and the time taken to answer them, on the lines where you have a role."""
-        async with planned_afresh(db) as tx:
+        async with custom_plan_transaction(db) as tx:
             return await store.read(tx, caller, period)
 
     return api

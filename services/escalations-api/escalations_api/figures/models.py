@@ -1,3 +1,5 @@
+"""The query and the response of the figures endpoint."""
+
 from datetime import datetime
 
 from pydantic import AwareDatetime, Field

@@ -5,44 +5,34 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Double,
-    Table,
-    and_,
-    cast,
-    false,
-    func,
-    literal_column,
-    or_,
-    select,
-    true,
-)
+from sqlalchemy import ColumnElement, Double, Table, and_, cast, func, literal_column, select, true
 
+from escalations_api.escalations.search import PENDING, may_read_sql
 from escalations_api.figures.models import Bucket, Endings, Figures, Pending, Period, Stops, TimeToAnswer
-from escalations_api.rows.search import PENDING, readable
-from escalations_api.tables import rows, unit_places
+from escalations_api.tables import escalations, unit_places
 from floorline_contracts.base import duration, now
 from floorline_contracts.escalations import SYSTEM
+from floorline_contracts.facets import EscalationType, Facet
+from floorline_runtime import access
 from floorline_runtime.db.database import Queries
 from floorline_runtime.db.paging import matching
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Invalid
 
 SHIFT = timedelta(hours=8)
-LONGEST = timedelta(days=92)
-MOST_BUCKETS = 1000
+MAX_PERIOD = timedelta(days=92)
+MAX_BUCKETS = 1000
 
-_ANSWERED = rows.c.resolved_by != SYSTEM
+_ANSWERED = escalations.c.resolved_by != SYSTEM
 
 
 async def read(db: Queries, caller: Caller, period: Period) -> Figures:
     since, until, width = _bounds(period)
 
     def within(table: Table, at: ColumnElement[Any]) -> ColumnElement[bool]:
-        granted = or_(false(), *(_at(table, grant.site_id, grant.line_id) for grant in caller.grants))
-        wanted = _at(table, period.site_id, period.line_id)
-        return and_(table.c.company_id == caller.company_id, at >= since, at < until, granted, wanted)
+        granted = access.to_see_work(caller).covers_sql(table.c.site_id, table.c.line_id)
+        selected = _at_place(table, period.site_id, period.line_id)
+        return and_(table.c.company_id == caller.company_id, at >= since, at < until, granted, selected)
 
     def bucket(at: ColumnElement[Any]) -> ColumnElement[Any]:
         return func.date_bin(width, at, since).label("start")
@@ -55,8 +45,10 @@ async def read(db: Queries, caller: Caller, period: Period) -> Figures:
     for start, status, count in await db.rows(endings.group_by("start", "status")):
         counts[start][status] = count
 
-    stopped = and_(within(rows, rows.c.created_at), rows.c.type == "handoff-error")
-    stops = select(bucket(rows.c.created_at), func.count(), _answered_within(0.5)).where(stopped)
+    stopped = and_(
+        within(escalations, escalations.c.created_at), escalations.c.type == EscalationType.HANDOFF_ERROR
+    )
+    stops = select(bucket(escalations.c.created_at), func.count(), _answered_within(0.5)).where(stopped)
     medians = {}
     for start, count, median in await db.rows(stops.group_by("start")):
         counts[start]["stops"], medians[start] = count, median
@@ -71,7 +63,9 @@ async def read(db: Queries, caller: Caller, period: Period) -> Figures:
         ],
         stops=await _stops(db, stopped),
         time_to_answer=await _time_to_answer(db, stopped),
-        pending=await _pending(db, and_(readable(caller), _at(rows, period.site_id, period.line_id))),
+        pending=await _pending(
+            db, and_(may_read_sql(caller), _at_place(escalations, period.site_id, period.line_id))
+        ),
     )
 
 
@@ -80,28 +74,30 @@ def _bounds(period: Period) -> tuple[datetime, datetime, timedelta]:
     if not 2000 <= until.year < 3000:
         raise Invalid("until: must be between the years 2000 and 2999.", field="until")
     since, width = period.since or until - SHIFT, duration(period.bucket)
-    if not timedelta(0) < until - since <= LONGEST:
-        raise Invalid(f"since: must be before `until`, by at most {LONGEST.days} days.", field="since")
-    if (until - since) / width > MOST_BUCKETS:
-        raise Invalid(f"bucket: gives more than {MOST_BUCKETS:,} buckets. Make it longer.", field="bucket")
+    if not timedelta(0) < until - since <= MAX_PERIOD:
+        raise Invalid(f"since: must be before `until`, by at most {MAX_PERIOD.days} days.", field="since")
+    if (until - since) / width > MAX_BUCKETS:
+        raise Invalid(f"bucket: gives more than {MAX_BUCKETS:,} buckets. Make it longer.", field="bucket")
     return since.astimezone(UTC), until.astimezone(UTC), width
 
 
-def _at(table: Table, site_id: str | None, line_id: str | None) -> ColumnElement[bool]:
+def _at_place(table: Table, site_id: str | None, line_id: str | None) -> ColumnElement[bool]:
     return and_(true(), *matching((table.c.site_id, site_id), (table.c.line_id, line_id)))
 
 
 async def _stops(db: Queries, stopped: ColumnElement[bool]) -> list[Stops]:
-    machine = rows.c.metadata["stoppedAt"].astext.label("machine")
-    cause = rows.c.metadata["errorCode"].astext.label("cause")
+    machine = escalations.c.metadata[Facet.STOPPED_AT].astext.label("machine")
+    cause = escalations.c.metadata[Facet.ERROR_CODE].astext.label("cause")
     by = ("site_id", "line_id", "machine", "cause")
-    query = select(rows.c.site_id, rows.c.line_id, machine, cause, func.count().label("count")).where(stopped)
+    query = select(
+        escalations.c.site_id, escalations.c.line_id, machine, cause, func.count().label("count")
+    ).where(stopped)
     return await db.all(Stops, query.group_by(*by).order_by(literal_column("count").desc(), *by))
 
 
 def _answered_within(share: float) -> ColumnElement[Any]:
     """The seconds that this share of people's answers took at most."""
-    seconds = cast(func.extract("epoch", rows.c.ended_at - rows.c.created_at), Double)
+    seconds = cast(func.extract("epoch", escalations.c.ended_at - escalations.c.created_at), Double)
     return func.percentile_cont(share).within_group(seconds).filter(_ANSWERED)
 
 
@@ -116,6 +112,10 @@ async def _time_to_answer(db: Queries, stopped: ColumnElement[bool]) -> TimeToAn
     return await db.one(TimeToAnswer, query.where(stopped))
 
 
-async def _pending(db: Queries, wanted: ColumnElement[bool]) -> list[Pending]:
-    query = select(rows.c.role, func.count().label("count"), func.min(rows.c.created_at).label("oldest"))
-    return await db.all(Pending, query.where(PENDING, wanted).group_by(rows.c.role).order_by(rows.c.role))
+async def _pending(db: Queries, selected: ColumnElement[bool]) -> list[Pending]:
+    query = select(
+        escalations.c.role, func.count().label("count"), func.min(escalations.c.created_at).label("oldest")
+    )
+    return await db.all(
+        Pending, query.where(PENDING, selected).group_by(escalations.c.role).order_by(escalations.c.role)
+    )

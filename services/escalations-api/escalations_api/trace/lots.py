@@ -6,22 +6,22 @@ from collections.abc import AsyncIterable, AsyncIterator
 
 import msgspec
 
-from escalations_api.trace import access
+from escalations_api.trace import completeness
 from escalations_api.trace.models import LotReport, LotUnit
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import NotFound
 
-#: Read and written out at a time, so that a huge lot holds up no tablet and takes little more than its size.
-UNITS_AT_ONCE = 500
+#: A report is read and encoded in chunks, so that a huge lot neither blocks the event loop nor fills memory.
+UNITS_PER_READ = 500
 
 _UNITS = f"""
 SELECT used.unit_id, uses, used_at, coalesce(status, 'unknown') AS status, station, next_station, site_id,
     line_id, route_id, order_ref, carrier_id, container, booking, correlation_id, since
 FROM (
     SELECT DISTINCT unit_id FROM lot_uses WHERE company_id = $1 AND lot = $2 AND unit_id > $3
-    ORDER BY unit_id LIMIT {UNITS_AT_ONCE}
+    ORDER BY unit_id LIMIT {UNITS_PER_READ}
 ) AS used CROSS JOIN LATERAL (
     SELECT json_agg(json_build_array(site_id, line_id)) AS used_at,
         json_agg(json_build_object('materials', materials, 'machine', machine, 'at', at) ORDER BY at) AS uses
@@ -30,7 +30,7 @@ FROM (
             array_agg(DISTINCT material) AS materials
         FROM lot_uses JOIN trace_facts USING (company_id, unit_id, digest), unnest(materials) AS material
         WHERE company_id = $1 AND lot = $2 AND unit_id = used.unit_id
-        GROUP BY 1, 2, 3, coalesce(entry ->> 'jobId', row_id)
+        GROUP BY 1, 2, 3, coalesce(entry ->> 'jobId', escalation_id)
     ) AS jobs
 ) AS work LEFT JOIN LATERAL (
     SELECT * FROM unit_places WHERE company_id = $1 AND unit_id = used.unit_id
@@ -39,10 +39,10 @@ FROM (
 ORDER BY used.unit_id
 """
 
-_ALIKE = "SELECT lot FROM lots WHERE company_id = $1 AND likeness = $2 ORDER BY lot"
+_SIMILAR = "SELECT lot FROM lots WHERE company_id = $1 AND normalized = $2 ORDER BY lot"
 
 
-def likeness(lot: str) -> str:
+def normalize(lot: str) -> str:
     """The same for names that differ only in case, spaces, dashes, or what pasting leaves at either end."""
     plain = unicodedata.normalize("NFKC", lot).casefold().strip("/.,;'\"")
     return "".join(each for each in plain if unicodedata.category(each) not in ("Zs", "Pd"))[:200]
@@ -50,7 +50,7 @@ def likeness(lot: str) -> str:
 
 async def spellings(db: Database, company_id: str, lot: str) -> tuple[bool, list[str]]:
     """Whether a unit consumed this very lot, and the other consumed lots whose names are like it."""
-    alike = await db.values(_ALIKE, company_id, likeness(lot))
+    alike = await db.values(_SIMILAR, company_id, normalize(lot))
     return lot in alike, [name for name in alike if name != lot]
 
 
@@ -72,7 +72,7 @@ async def units_of(db: Database, caller: Caller, lot: str) -> AsyncIterator[LotU
     while records := await db.rows(_UNITS, caller.company_id, lot, after):
         used_at = [(site_id, line_id) for record in records for site_id, line_id in record["used_at"]]
         now_at = [(record["site_id"], record["line_id"]) for record in records if record["route_id"]]
-        access.check_reach(caller, lot, used_at + now_at)
+        completeness.check_scope(caller, lot, used_at + now_at)
         for record in records:
             yield LotUnit.model_validate(dict(record))
         after = records[-1]["unit_id"]

@@ -1,3 +1,5 @@
+"""The responses of the trace API."""
+
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -8,7 +10,7 @@ from floorline_contracts.escalations import EscalationStatus
 from floorline_contracts.lines import Material, TraceEntry, UnitStatus
 
 
-class Place(Model):
+class UnitLocation(Model):
     """Where a unit is. It is `unknown` for one that has been traced, but never sent along a route."""
 
     unit_id: str
@@ -26,9 +28,9 @@ class Place(Model):
     since: datetime | None = None
 
 
-class Fact(Model):
+class TraceFact(Model):
     entry: TraceEntry
-    row_id: str
+    escalation_id: str
     site_id: str | None
     line_id: str | None
     correlation_id: str
@@ -36,21 +38,21 @@ class Fact(Model):
     at: datetime
 
 
-class Step(Model):
+class TraceStep(Model):
     kind: Literal["hop", "work", "decision", "row"] = Field(
         description="A hop to a station, the work done there, a decision after a stop, or any other row"
     )
     at: datetime
     machine: str | None = Field(description="A machine's id, or a person's role")
     by: str | None
-    row_id: str
+    escalation_id: str = Field(alias="rowId")
     correlation_id: str | None
     job_id: str | None = None
     process: str | None = None
     recipe: JsonObject | None = None
 
 
-class WorkStep(Step):
+class WorkStep(TraceStep):
     kind: Literal["work"] = "work"
     result: Literal["ok", "reject"]
     materials: list[Material]
@@ -58,7 +60,7 @@ class WorkStep(Step):
     reason: str | None
 
 
-class RowStep(Step):
+class EscalationStep(TraceStep):
     kind: Literal["hop", "decision", "row"]
     type: str
     role: str
@@ -74,21 +76,21 @@ class RowStep(Step):
 
 class UnitReport(Model):
     unit_id: str
-    place: Place
-    routes: list[Place] = Field(description="Where each route left it, oldest first")
-    steps: list[WorkStep | RowStep] = Field(description="Oldest first")
+    place: UnitLocation
+    routes: list[UnitLocation] = Field(description="Where each route left it, oldest first")
+    steps: list[WorkStep | EscalationStep] = Field(description="Oldest first")
     lots: list[str]
     correlation_ids: list[str] = Field(description="These find its writes, hook runs and deliveries")
 
 
-class Use(Model):
+class LotUse(Model):
     materials: list[str]
     machine: str | None
     at: datetime
 
 
-class LotUnit(Place):
-    uses: list[Use] = Field(description="Each time that it consumed the lot")
+class LotUnit(UnitLocation):
+    uses: list[LotUse] = Field(description="Each time that it consumed the lot")
 
 
 SimilarLots = Annotated[
@@ -104,12 +106,12 @@ class LotReport(Model):
     units: list[LotUnit] = Field(description="Every unit that consumed the lot, by id")
 
 
-class Found(Model):
+class LookupResult(Model):
     """All that a scanned text stands for."""
 
     text: str
-    units: list[Place] = Field(description="Units with this id, or in this container")
-    carried: list[Place] = Field(description="Units on this carrier, latest first")
+    units: list[UnitLocation] = Field(description="Units with this id, or in this container")
+    carried: list[UnitLocation] = Field(description="Units on this carrier, latest first")
     lot: bool
     similar_lots: SimilarLots
     may_trace: bool = Field(description="Whether you have the role that the reports need")

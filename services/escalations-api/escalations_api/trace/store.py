@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from escalations_api.rows.actions import Change
-from escalations_api.trace.lots import likeness
+from escalations_api.domain.commands import EscalationChange
+from escalations_api.trace.lots import normalize
 from floorline_contracts.lines import UnitMoved
 from floorline_runtime.db.database import Tx
 
-# A job's entry is the same fact on whichever row it turns up. One with no job belongs to its row.
+# A job's entry is the same fact on whichever escalation reports it. One with no job is its escalation's own.
 _ADD_FACTS = """
 WITH added AS (
     INSERT INTO trace_facts
-        (company_id, unit_id, digest, entry, row_id, site_id, line_id, correlation_id, by, at)
+        (company_id, unit_id, digest, entry, escalation_id, site_id, line_id, correlation_id, by, at)
     SELECT company_id, unit_id,
-        sha256(convert_to(entry::jsonb::text || coalesce(entry ->> 'jobId', row_id), 'UTF8')),
-        entry, row_id, site_id, line_id, correlation_id, by, at
+        sha256(convert_to(entry::jsonb::text || coalesce(entry ->> 'jobId', escalation_id), 'UTF8')),
+        entry, escalation_id, site_id, line_id, correlation_id, by, at
     FROM json_populate_recordset(NULL::trace_facts, $1) ORDER BY 1, 2, 3, at
     ON CONFLICT DO NOTHING
     RETURNING company_id, unit_id, digest, entry
@@ -28,7 +28,7 @@ FROM added, json_to_recordset(entry -> 'materials') AS used (material text, lot 
 GROUP BY 1, 2, 3, 4
 """
 
-_MOVE = """
+_UPSERT_PLACES = """
 INSERT INTO unit_places AS old SELECT * FROM json_populate_recordset(NULL::unit_places, $1)
 ON CONFLICT (company_id, unit_id, route_id) DO UPDATE SET
     carrier_id = excluded.carrier_id, container = excluded.container, status = excluded.status,
@@ -38,37 +38,37 @@ ON CONFLICT (company_id, unit_id, route_id) DO UPDATE SET
 """
 
 
-async def add_facts(tx: Tx, changes: Sequence[Change]) -> None:
+async def add_facts(tx: Tx, changes: Sequence[EscalationChange]) -> None:
     facts = [
         {
-            "company_id": change.row.company_id,
+            "company_id": change.escalation.company_id,
             "unit_id": entry.unit_id,
             "entry": entry,
-            "row_id": change.row.id,
-            "site_id": change.row.site_id,
-            "line_id": change.row.line_id,
-            "correlation_id": change.row.correlation_id,
+            "escalation_id": change.escalation.id,
+            "site_id": change.escalation.site_id,
+            "line_id": change.escalation.line_id,
+            "correlation_id": change.escalation.correlation_id,
             "by": change.by,
             "at": change.at,
         }
         for change in changes
         for entry in change.trace
     ]
-    used = {(c.row.company_id, m.lot) for c in changes for entry in c.trace for m in entry.materials}
-    lots = [{"company_id": company_id, "likeness": likeness(lot), "lot": lot} for company_id, lot in used]
+    used = {(c.escalation.company_id, m.lot) for c in changes for entry in c.trace for m in entry.materials}
+    lots = [{"company_id": company_id, "normalized": normalize(lot), "lot": lot} for company_id, lot in used]
     if facts:
         await tx.execute(_ADD_FACTS, facts, lots)
 
 
-async def move_units(tx: Tx, moves: list[UnitMoved]) -> None:
+async def record_unit_places(tx: Tx, events: list[UnitMoved]) -> None:
     places: dict[tuple[str, str, str], dict[str, object]] = {}
-    for move in moves:
-        unit = move.data
+    for event in events:
+        unit = event.data
         place = places.setdefault(
-            (move.company_id, unit.unit_id, unit.route_id),
-            {"company_id": move.company_id, "correlation_id": move.correlation_id, "started_at": move.at},
+            (event.company_id, unit.unit_id, unit.route_id),
+            {"company_id": event.company_id, "correlation_id": event.correlation_id, "started_at": event.at},
         )
         if (place.get("status"), place.get("station")) != (unit.status, unit.station):
-            place["since"] = move.at
+            place["since"] = event.at
         place.update(vars(unit))
-    await tx.execute(_MOVE, list(places.values()))
+    await tx.execute(_UPSERT_PLACES, list(places.values()))

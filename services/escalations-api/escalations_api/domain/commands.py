@@ -1,10 +1,10 @@
-"""What can be asked of a row, and what comes of it."""
+"""The actions that can be taken on an escalation, and the record of a change that one makes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from escalations_api.rows.models import Happening, StoredRow
+from escalations_api.domain.escalation import HistoryAction, StoredEscalation
 from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import NewItem
 from floorline_contracts.lines import TraceEntry
@@ -12,14 +12,14 @@ from floorline_runtime.identity.caller import Caller
 
 
 @dataclass(slots=True)
-class Park:
-    row: StoredRow
+class Create:
+    escalation: StoredEscalation
 
 
 @dataclass(slots=True)
 class Claim:
-    lasts: timedelta
-    role: str | None = None
+    duration: timedelta
+    only_on_role: str | None = None  # if the escalation has left this role, the claim does nothing
 
 
 @dataclass(slots=True)
@@ -42,13 +42,13 @@ class Amend:
     description: str | None
     metadata: JsonObject
     timeout: str | None
-    untimed: bool
+    remove_timeout: bool
 
 
 @dataclass(slots=True)
 class Resolve:
     resolution: JsonObject
-    fits_form: bool = False
+    form_checked: bool = False  # the resolution has passed the escalation's `form_schema`
 
 
 @dataclass(slots=True)
@@ -57,18 +57,21 @@ class Cancel:
 
 
 @dataclass(slots=True)
-class CheckTime:
-    pass
+class ApplyDeadlines:
+    """Expires the escalation, ends its claim or reassigns it, if the time for that has come."""
 
 
-Action = Park | Claim | Release | Reassign | AddItem | Amend | Resolve | Cancel | CheckTime
+EscalationAction = Create | Claim | Release | Reassign | AddItem | Amend | Resolve | Cancel | ApplyDeadlines
 
 
 @dataclass(slots=True)
-class Command:
-    """An action on the row with this id or key. With no `caller`, a service states it as a fact."""
+class EscalationCommand:
+    """An action on the escalation with this id or key.
 
-    action: Action
+    A command with no `caller` comes from a service, and is not checked against grants, claims or forms.
+    """
+
+    action: EscalationAction
     company_id: str
     by: str
     at: datetime
@@ -78,11 +81,11 @@ class Command:
 
 
 @dataclass(slots=True)
-class Change:
-    """One line of a row's history, with the row as it left it."""
+class EscalationChange:
+    """One entry for an escalation's history, with the escalation as it is after that change."""
 
-    row: StoredRow
-    what: Happening
+    escalation: StoredEscalation
+    action: HistoryAction
     by: str
     at: datetime
     detail: JsonObject = field(default_factory=dict)

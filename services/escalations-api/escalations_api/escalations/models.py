@@ -1,29 +1,13 @@
+"""The request and response bodies of the escalations API."""
+
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
+from escalations_api.domain.escalation import HistoryAction
 from floorline_contracts.base import Duration, Input, JsonObject, Key, Model, Name, Text
 from floorline_contracts.escalations import Escalation, NewEscalation
-
-Happening = Literal[
-    "parked", "claimed", "released", "reassigned", "amended", "item-added", "resolved", "cancelled", "expired"
-]
-
-
-class StoredRow(Escalation):
-    """A row, with what only this service needs to know of it."""
-
-    company_id: str = Field(exclude=True)
-    site_id: str | None = Field(exclude=True)
-    line_id: str | None = Field(exclude=True)
-    parked_facets: list[str] = Field(exclude=True)
-    #: Accounts, since names can change hands. None where a service acted.
-    parker_id: str | None = Field(exclude=True)
-    claimant_id: str | None = Field(exclude=True)
-    escalates_at: datetime | None = Field(exclude=True)
-    item_count: int = Field(exclude=True)
-    item_bytes: int = Field(exclude=True)
 
 
 class Item(Model):
@@ -35,17 +19,17 @@ class Item(Model):
 
 
 class HistoryEntry(Model):
-    action: Happening
+    action: HistoryAction
     by: str
     detail: JsonObject
     at: datetime
 
 
-class RowWithItems(Escalation):
+class EscalationWithItems(Escalation):
     items: list[Item] = Field(description="Oldest first")
 
 
-class ParkBody(NewEscalation):
+class CreateBody(NewEscalation):
     correlation_id: Key | None = Field(None, description="By default the row's id")
 
 
@@ -65,31 +49,31 @@ class CancelBody(Input):
     reason: Text | None = None
 
 
-class Many(Input):
+class BulkBody(Input):
     ids: Annotated[list[Key], Field(min_length=1, max_length=1000)]
 
 
-class ClaimMany(Many, ClaimBody):
+class BulkClaimBody(BulkBody, ClaimBody):
     pass
 
 
-class ReassignMany(Many, ReassignBody):
+class BulkReassignBody(BulkBody, ReassignBody):
     pass
 
 
-class ResolveMany(Many, ResolveBody):
+class BulkResolveBody(BulkBody, ResolveBody):
     pass
 
 
-class CancelMany(Many, CancelBody):
+class BulkCancelBody(BulkBody, CancelBody):
     pass
 
 
-class ParkMany(Input):
-    rows: Annotated[list[ParkBody], Field(min_length=1, max_length=1000)]
+class BulkCreateBody(Input):
+    rows: Annotated[list[CreateBody], Field(min_length=1, max_length=1000)]
 
 
-class Refusal(Model):
+class BulkProblem(Model):
     code: str
     detail: str
 
@@ -99,7 +83,7 @@ class BulkResult(Model):
 
     status: int
     row: Escalation | None = None
-    problem: Refusal | None = None
+    problem: BulkProblem | None = None
 
 
 class BulkResults(Model):

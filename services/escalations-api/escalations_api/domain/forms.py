@@ -1,7 +1,8 @@
-"""Checks resolutions against a row's JSON Schema. A schema is a user's program, so it runs on a budget.
+"""Validates resolutions against an escalation's form, which is a JSON Schema, within a CPU budget.
 
-Patterns go to a regex engine that never backtracks, every keyword first looks at the clock, and
-whatever would get round those two is refused when the row is parked.
+A user's schema could otherwise take any amount of time. Patterns run on a regex engine that never
+backtracks, every keyword checks the budget, and a schema that could evade either is refused when the
+escalation is created.
 """
 
 import functools
@@ -19,15 +20,15 @@ from pydantic_core import SchemaValidator, core_schema
 from referencing import Registry, Resource, Specification
 from referencing.exceptions import Unresolvable
 
-from escalations_api.rows.facets import identity
+from escalations_api.domain.facets import equality_key
 from floorline_contracts.base import JsonObject, place
 from floorline_contracts.exact_json import dumps, loads
 from floorline_runtime.problems import Invalid
 
 MAX_BYTES = 32 * 1024
-MAX_LIST = 1000
+MAX_LIST_LENGTH = 1000
 MAX_PATTERN_TEXT = 4000
-CPU_SEC = 1.0
+MAX_CPU_SEC = 1.0
 
 _DRAFTS: dict[str, Any] = {
     "json-schema.org/draft-07/schema": Draft7Validator,
@@ -46,80 +47,82 @@ def check_schema(schema: JsonObject) -> None:
 
 
 def check_resolution(schema: JsonObject, resolution: JsonObject) -> None:
-    """The schema is a service's own, or passed `check_schema` when its row was parked."""
-    if mistake := _best_mistake(*_draft_of(schema), resolution):
-        path = tuple(mistake.absolute_path)
-        if mistake.validator == "required":
-            path += tuple(name for name in mistake.validator_value if name not in mistake.instance)[:1]  # type: ignore[union-attr,operator]
+    """The schema is a service's own, or passed `check_schema` when its escalation was created."""
+    if error := _best_error(*_draft_of(schema), resolution):
+        path = tuple(error.absolute_path)
+        if error.validator == "required":
+            path += tuple(name for name in error.validator_value if name not in error.instance)[:1]  # type: ignore[union-attr,operator]
         field = place(("resolution", *path))
-        raise Invalid(f"{field}: {_short(mistake.message)}", code="form-mismatch", field=field)
+        raise Invalid(f"{field}: {_truncated(error.message)}", code="form-mismatch", field=field)
 
 
-def _bad(cause: str) -> Invalid:
+def _schema_error(cause: str) -> Invalid:
     return Invalid(f"formSchema: {cause}", code="bad-form-schema", field="formSchema")
 
 
-def _short(message: str) -> str:
+def _truncated(message: str) -> str:
     return message if len(message) <= 300 else f"{message[:100]} … {message[-200:]}"
 
 
-def _begin_budget() -> None:
-    _deadline.set(time.thread_time() + CPU_SEC)
+def _start_cpu_budget() -> None:
+    _deadline.set(time.thread_time() + MAX_CPU_SEC)
 
 
-def _spend() -> None:
+def _check_cpu_budget() -> None:
     if time.thread_time() > _deadline.get():
-        raise _bad(f"takes over {CPU_SEC:.0f} s to check. Simplify it, or send a smaller resolution.")
+        raise _schema_error(
+            f"takes over {MAX_CPU_SEC:.0f} s to check. Simplify it, or send a smaller resolution."
+        )
 
 
 def _draft_of(schema: JsonObject) -> tuple[Any, JsonObject]:
     """The schema's draft, and the schema without its `$schema`, which would switch the budget off."""
     schema = dict(schema)
-    named = schema.pop("$schema", "https://json-schema.org/draft/2020-12/schema")
+    uri = schema.pop("$schema", "https://json-schema.org/draft/2020-12/schema")
     schema.pop("$id", None)
-    draft = _DRAFTS.get(str(named).partition("://")[2].removesuffix("#"))
+    draft = _DRAFTS.get(str(uri).partition("://")[2].removesuffix("#"))
     if draft is None:
-        raise _bad("its $schema must be JSON Schema 2020-12, 2019-09 or draft-07.")
+        raise _schema_error("its $schema must be JSON Schema 2020-12, 2019-09 or draft-07.")
     return draft, schema
 
 
 @functools.lru_cache(maxsize=128)
 def _check_document(document: bytes) -> None:
     if len(document) > MAX_BYTES:
-        raise _bad(f"is over the limit of {MAX_BYTES:,} bytes.")
+        raise _schema_error(f"is over the limit of {MAX_BYTES:,} bytes.")
     draft, schema = _draft_of(loads(document))
     resolver = Registry().resolver_with_root(Resource(schema, Specification.OPAQUE))  # type: ignore[call-arg]
-    _begin_budget()
-    for node in _objects(schema):
-        _spend()
+    _start_cpu_budget()
+    for node in _all_objects(schema):
+        _check_cpu_budget()
         _check_node(node, resolver.lookup)
     try:
         draft.check_schema(schema, format_checker=None)
     except SchemaError as error:
-        raise _bad(f"{place(tuple(error.absolute_path))}: {_short(error.message)}") from None
-    _best_mistake(draft, schema, {})
+        raise _schema_error(f"{place(tuple(error.absolute_path))}: {_truncated(error.message)}") from None
+    _best_error(draft, schema, {})
 
 
-def _objects(value: Any) -> Iterator[JsonObject]:
+def _all_objects(value: Any) -> Iterator[JsonObject]:
     """Every object, not only the subschemas, since a `$ref` can make a schema of any of them."""
     if isinstance(value, dict):
         yield value
         value = value.values()
     elif not isinstance(value, list):
         return
-    elif len(value) > MAX_LIST:
-        raise _bad(f"has a list of more than {MAX_LIST:,} members.")
+    elif len(value) > MAX_LIST_LENGTH:
+        raise _schema_error(f"has a list of more than {MAX_LIST_LENGTH:,} members.")
     for member in value:
-        yield from _objects(member)
+        yield from _all_objects(member)
 
 
 def _check_node(node: JsonObject, look_up: Callable[[str], Any]) -> None:
     for keyword in _NOT_SUPPORTED:
         if keyword in node:
-            raise _bad(f"{keyword} is not supported in a form.")
+            raise _schema_error(f"{keyword} is not supported in a form.")
     for keyword in ("$schema", "$id"):
         if isinstance(node.get(keyword), str):
-            raise _bad(f"{keyword} is allowed only at the top.")
+            raise _schema_error(f"{keyword} is allowed only at the top.")
     if isinstance(pattern := node.get("pattern"), str):
         _compiled(pattern)
     if isinstance(ref := node.get("$ref"), str):
@@ -128,7 +131,9 @@ def _check_node(node: JsonObject, look_up: Callable[[str], Any]) -> None:
         except (Unresolvable, ValueError, TypeError):
             found = False
         if not found:
-            raise _bad(f'the $ref {_short(ref)} must point into this schema, as "#/$defs/name" does.')
+            raise _schema_error(
+                f'the $ref {_truncated(ref)} must point into this schema, as "#/$defs/name" does.'
+            )
 
 
 @functools.lru_cache(maxsize=16)
@@ -136,8 +141,8 @@ def _compiled(pattern: str) -> SchemaValidator:
     try:
         return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
     except BadPattern:
-        raise _bad(
-            f"the pattern {_short(pattern)} is malformed or too large, or looks around or refers back."
+        raise _schema_error(
+            f"the pattern {_truncated(pattern)} is malformed or too large, or looks around or refers back."
         ) from None
 
 
@@ -153,7 +158,7 @@ def _pattern(_validator: Any, pattern: str, text: Any, _schema: Any) -> Iterator
 
 
 def _unique_items(_validator: Any, unique: bool, members: Any, _schema: Any) -> Iterator[ValidationError]:
-    if unique and isinstance(members, list) and len(set(map(identity, members))) < len(members):
+    if unique and isinstance(members, list) and len(set(map(equality_key, members))) < len(members):
         yield ValidationError("has the same member more than once")
 
 
@@ -162,22 +167,22 @@ def _multiple_of(validator: Any, step: Any, number: Any, _schema: Any) -> Iterat
         yield ValidationError(f"{number} is not a multiple of {step}")
 
 
-def _is_integer(_checker: object, value: object) -> bool:
+def _is_integer(_validator_class: object, value: object) -> bool:
     return type(value) is int or (isinstance(value, Decimal) and value == value.to_integral_value())
 
 
-def _on_budget(keyword: Keyword) -> Keyword:
+def _with_cpu_budget(keyword: Keyword) -> Keyword:
     def run(validator: Any, value: Any, instance: Any, subschema: Any) -> Iterator[ValidationError]:
-        _spend()
-        for mistake in keyword(validator, value, instance, subschema) or ():
-            _spend()
-            yield mistake
+        _check_cpu_budget()
+        for error in keyword(validator, value, instance, subschema) or ():
+            _check_cpu_budget()
+            yield error
 
     return run
 
 
 @functools.cache
-def _checker(draft: Any) -> Any:
+def _validator_class(draft: Any) -> Any:
     keywords = draft.VALIDATORS | {
         "pattern": _pattern,
         "uniqueItems": _unique_items,
@@ -185,19 +190,19 @@ def _checker(draft: Any) -> Any:
     }
     return validators.extend(  # type: ignore[no-untyped-call]
         draft,
-        {name: _on_budget(keyword) for name, keyword in keywords.items()},
+        {name: _with_cpu_budget(keyword) for name, keyword in keywords.items()},
         type_checker=draft.TYPE_CHECKER.redefine("integer", _is_integer),
     )
 
 
-def _best_mistake(draft: Any, schema: JsonObject, resolution: JsonObject) -> ValidationError | None:
-    _begin_budget()
+def _best_error(draft: Any, schema: JsonObject, resolution: JsonObject) -> ValidationError | None:
+    _start_cpu_budget()
     try:
-        mistake: ValidationError | None = best_match(
-            _checker(draft)(schema, registry=Registry()).iter_errors(resolution)
+        error: ValidationError | None = best_match(
+            _validator_class(draft)(schema, registry=Registry()).iter_errors(resolution)
         )
     except Invalid:
         raise
     except Exception:  # only a $ref can lead jsonschema into a loop, or to something that is not a schema
-        raise _bad("a $ref in it loops, or points to something that is not a schema.") from None
-    return mistake
+        raise _schema_error("a $ref in it loops, or points to something that is not a schema.") from None
+    return error

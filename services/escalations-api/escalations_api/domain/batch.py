@@ -1,0 +1,93 @@
+"""Runs a batch of commands, in order, on in-memory copies of the escalations that a transaction locked."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from escalations_api.domain import permissions, rules
+from escalations_api.domain.commands import AddItem, Create, EscalationChange, EscalationCommand, Resolve
+from escalations_api.domain.escalation import StoredEscalation
+from escalations_api.domain.permissions import EscalationAccess
+from floorline_contracts.base import JsonObject
+from floorline_runtime.problems import Conflict, Problem
+
+
+class FormNotChecked(Exception):
+    """The resolution must first be validated against this schema, and the command then submitted again.
+
+    Validation can take a second, which is too long to keep a whole batch locked.
+    """
+
+    def __init__(self, schema: JsonObject) -> None:
+        self.schema = schema
+
+
+CommandResult = StoredEscalation | Problem | FormNotChecked
+
+
+class CommandBatch:
+    def __init__(self, locked: Iterable[StoredEscalation], inserted_ids: set[str], now: datetime) -> None:
+        self._inserted_ids = inserted_ids
+        self._now = now
+        self._current: dict[str, StoredEscalation] = {}
+        self._ids_by_key: dict[tuple[str, str | None], str] = {}
+        #: Each escalation as it is in the table, by id.
+        self.stored: dict[str, StoredEscalation] = {}
+        #: The (escalation id, item key) pairs that exist, so that a repeated item changes nothing.
+        self.item_keys: set[tuple[str, str]] = set()
+        self.changes: list[EscalationChange] = []
+        for escalation in locked:
+            self._add(escalation)
+
+    def find(self, command: EscalationCommand) -> StoredEscalation | None:
+        found = self._current.get(command.id or self._ids_by_key.get((command.company_id, command.key), ""))
+        return found if found and found.company_id == command.company_id else None
+
+    def run(self, command: EscalationCommand) -> CommandResult:
+        try:
+            return self._run(command)
+        except (Problem, FormNotChecked) as refusal:
+            return refusal
+
+    def _run(self, command: EscalationCommand) -> StoredEscalation:
+        action = command.action
+        if isinstance(action, Create) and action.escalation.id in self._inserted_ids:
+            self._add(action.escalation)
+            return self._record(action.escalation, rules.decide(action.escalation, command, self._now))
+        escalation = self.find(command)
+        rights = EscalationAccess(command.caller) if command.caller else None
+        if escalation and rights:
+            # Deadlines apply first, since the timer may be a moment behind. They do not for a service's
+            # command, which may have been issued in time and then waited on the bus.
+            escalation = self._record(escalation, rules.apply_deadlines(escalation, self._now))
+        if escalation is None or (rights and not rights.may_read(escalation)):
+            if isinstance(action, Create):
+                raise _key_taken()
+            raise permissions.not_found(command.id or command.key)
+        is_repeat = isinstance(action, Create) or (
+            isinstance(action, AddItem) and (escalation.id, action.item.key) in self.item_keys
+        )
+        if is_repeat:
+            return escalation
+        if rights:
+            rights.check_action(escalation, action)
+            if isinstance(action, Resolve) and escalation.form_schema and not action.form_checked:
+                raise FormNotChecked(escalation.form_schema)
+        return self._record(escalation, rules.decide(escalation, command, self._now))
+
+    def _add(self, escalation: StoredEscalation) -> None:
+        self.stored[escalation.id] = self._current[escalation.id] = escalation
+        self._ids_by_key[escalation.company_id, escalation.key] = escalation.id
+
+    def _record(self, escalation: StoredEscalation, changes: list[EscalationChange]) -> StoredEscalation:
+        for change in changes:
+            escalation = self._current[escalation.id] = change.escalation
+            if change.item:
+                self.item_keys.add((escalation.id, change.item.key))
+        self.changes += changes
+        return escalation
+
+
+def _key_taken() -> Conflict:
+    return Conflict(
+        "This key belongs to a row that you may not see. Choose another.", code="key-taken", field="key"
+    )

@@ -1,0 +1,29 @@
+"""An escalation as this service stores it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from floorline_contracts.escalations import Escalation
+
+#: The `action` of an entry in an escalation's history. Its creation is recorded as `parked`.
+HistoryAction = Literal[
+    "parked", "claimed", "released", "reassigned", "amended", "item-added", "resolved", "cancelled", "expired"
+]
+
+
+class StoredEscalation(Escalation):
+    """An escalation with its internal columns, which responses and events leave out."""
+
+    company_id: str = Field(exclude=True)
+    site_id: str | None = Field(exclude=True)
+    line_id: str | None = Field(exclude=True)
+    #: The names of the facets that its creator set, which other people's items may not change.
+    creator_facets: list[str] = Field(exclude=True)
+    #: Account ids, since a name can pass to another account. None if a service created or claimed it.
+    creator_id: str | None = Field(exclude=True)
+    claimant_id: str | None = Field(exclude=True)
+    escalates_at: datetime | None = Field(exclude=True)
+    item_count: int = Field(exclude=True)
+    item_bytes: int = Field(exclude=True)

@@ -1,0 +1,134 @@
+"""The checks on a user's action that depend on the escalation: its creator, its claim and its facets.
+
+What the user's grants allow is decided by `floorline_runtime.access`.
+"""
+
+from escalations_api.domain import facets
+from escalations_api.domain.commands import (
+    AddItem,
+    Cancel,
+    Claim,
+    EscalationAction,
+    Reassign,
+    Release,
+    Resolve,
+)
+from escalations_api.domain.escalation import StoredEscalation
+from floorline_contracts.base import JsonObject
+from floorline_contracts.facets import Facet
+from floorline_runtime import access
+from floorline_runtime.identity.caller import Caller
+from floorline_runtime.problems import Conflict, Forbidden, Invalid, NotFound
+
+
+class EscalationAccess:
+    """One caller's rights to escalations. `escalations/search.py` has `may_read` and `has_role` in SQL.
+
+    It keeps the scopes that it has looked up, since an open stream asks about every change in the company.
+    """
+
+    def __init__(self, caller: Caller) -> None:
+        self.caller = caller
+        self._read_all = access.to_read_all_escalations(caller)
+        self._create = access.to_create_escalations(caller)
+        self._by_role: dict[str, access.Scope] = {}
+
+    def may_read(self, escalation: StoredEscalation) -> bool:
+        return escalation.company_id == self.caller.company_id and (
+            self.has_role(escalation)
+            or self.is_creator(escalation)
+            or self._read_all.covers(escalation.site_id, escalation.line_id)
+        )
+
+    def has_role(self, escalation: StoredEscalation) -> bool:
+        if escalation.role not in self._by_role:
+            self._by_role[escalation.role] = access.to_act_as(self.caller, escalation.role)
+        return self._by_role[escalation.role].covers(escalation.site_id, escalation.line_id)
+
+    def is_creator(self, escalation: StoredEscalation) -> bool:
+        """A creator's rights last only while they may still create escalations at that site and line."""
+        return escalation.creator_id == self.caller.user_id and self._create.covers(
+            escalation.site_id, escalation.line_id
+        )
+
+    def check_action(self, escalation: StoredEscalation, action: EscalationAction) -> None:
+        """Raises the reason why the caller cannot take this action on an escalation that they may read."""
+        caller, is_admin = self.caller, access.is_admin(self.caller)
+        is_owner = is_admin or self.is_creator(escalation)
+        if not (self.has_role(escalation) or (is_owner and isinstance(action, Cancel | AddItem | Reassign))):
+            raise Forbidden(f"This row is for {escalation.role}. Ask an admin for that role.")
+        if escalation.status != "pending":
+            by = f" by {escalation.resolved_by}" if escalation.resolved_by else ""
+            raise Conflict(f"This row has already ended: {escalation.status}{by}.", code="row-ended")
+        match action:
+            case Claim():
+                _check_not_claimed_by_another(caller, escalation)
+            case Release() if escalation.claimed_by is None:
+                raise Conflict("Nobody holds this row, so there is nothing to release.", code="not-claimed")
+            case Release() if not is_admin:
+                _check_not_claimed_by_another(caller, escalation)
+            case Cancel() if not is_owner:
+                _check_not_claimed_by_another(caller, escalation)
+            case Reassign(role):
+                check_may_assign(caller, escalation, role)
+            case Resolve(resolution):
+                _check_not_claimed_by_another(caller, escalation)
+                _check_decision(escalation, resolution)
+                _check_traced_units(escalation, resolution, "resolution.trace")
+            case AddItem(item):
+                _check_fixed_facets(escalation, item.metadata, by_creator=is_owner)
+                if not is_owner:
+                    _check_traced_units(escalation, item.metadata, "metadata.trace")
+
+
+def not_found(id_or_key: str | None) -> NotFound:
+    """The error for an escalation that is missing or unreadable. The caller is not told which."""
+    return NotFound(f"There is no row {id_or_key} among those of your roles.")
+
+
+def check_may_assign(caller: Caller, escalation: StoredEscalation, role: str) -> None:
+    """Putting an escalation on a role always needs the `park` grant: on a machine's role, it is a command."""
+    if not access.to_create_escalations(caller, role).covers(escalation.site_id, escalation.line_id):
+        place = "/".join(filter(None, (escalation.site_id, escalation.line_id)))
+        where = f"at {place}" if place else "with no siteId in its metadata"
+        raise Forbidden(f"You may not put a row on {role} {where}. Ask an admin for the grant to park there.")
+
+
+def _check_not_claimed_by_another(caller: Caller, escalation: StoredEscalation) -> None:
+    if escalation.claimed_until is None or escalation.claimant_id == caller.user_id:
+        return
+    # The gateway claims in a machine's name, so that machine's bot account counts as the claimant.
+    if escalation.claimant_id is None and caller.is_machine and escalation.claimed_by == caller.name:
+        return
+    raise Conflict(
+        f"{escalation.claimed_by} holds this row until {escalation.claimed_until:%Y-%m-%d %H:%M} UTC."
+        " Ask for a release, or reassign it.",
+        code="row-claimed",
+    )
+
+
+def _check_decision(escalation: StoredEscalation, resolution: JsonObject) -> None:
+    offered = facets.list_of(escalation.metadata, Facet.DECISIONS)
+    if offered and resolution.get("decision") not in offered:
+        raise Invalid(
+            f"The decision must be one of: {', '.join(map(str, offered))}.",
+            code="decision-not-offered",
+            field="resolution.decision",
+        )
+
+
+def _check_fixed_facets(escalation: StoredEscalation, added: JsonObject, *, by_creator: bool) -> None:
+    if facet := facets.first_forbidden_change(escalation, added, by_creator=by_creator):
+        raise Invalid(
+            f"An item cannot change the row's {facet}. Leave it out, or put it in the payload.",
+            code="facet-fixed",
+            field=f"metadata.{facet}",
+        )
+
+
+def _check_traced_units(escalation: StoredEscalation, document: JsonObject, field: str) -> None:
+    trace = facets.trace_in(document)
+    if trace and (unit_id := facets.first_unlisted_unit(escalation, trace)):
+        raise Invalid(
+            f"{unit_id} is not one of this row's units. Check its id.", code="unit-not-on-row", field=field
+        )

@@ -1,0 +1,222 @@
+"""The state changes of an escalation: what each action does to it. permissions.py is checked first."""
+
+from datetime import datetime
+
+from escalations_api.domain import facets
+from escalations_api.domain.commands import (
+    AddItem,
+    Amend,
+    ApplyDeadlines,
+    Cancel,
+    Claim,
+    Create,
+    EscalationChange,
+    EscalationCommand,
+    Reassign,
+    Release,
+    Resolve,
+)
+from escalations_api.domain.escalation import HistoryAction, StoredEscalation
+from floorline_contracts.base import JsonObject, duration, new_id
+from floorline_contracts.escalations import SYSTEM, NewEscalation, NewItem
+from floorline_contracts.exact_json import dumps
+from floorline_contracts.facets import Facet
+from floorline_contracts.lines import TraceEntry
+from floorline_runtime.identity.caller import Caller
+from floorline_runtime.problems import TooLarge
+
+MAX_ITEMS = 10_000
+MAX_ITEM_BYTES = 16 * 1024 * 1024
+
+_UNCLAIMED = {"claimed_by": None, "claimant_id": None, "claimed_until": None}
+
+
+def create_command(
+    new: NewEscalation,
+    company_id: str,
+    by: str,
+    *,
+    at: datetime,
+    now: datetime,
+    correlation_id: str | None,
+    caller: Caller | None = None,
+) -> EscalationCommand:
+    """Deadlines count from `now`, not `at`, so that a request delayed by an outage gets its full timeout."""
+    escalation_id = new_id("row")
+    lots = facets.lots_facet(facets.trace_in(new.metadata))
+    escalation = StoredEscalation(
+        id=escalation_id,
+        company_id=company_id,
+        key=new.key or escalation_id,
+        role=new.role,
+        type=new.type,
+        subtype=new.subtype,
+        description=new.description,
+        priority=new.priority,
+        metadata=facets.merged(new.metadata, lots) if lots else new.metadata,
+        creator_facets=list(new.metadata),
+        site_id=facets.text_of(new.metadata, Facet.SITE_ID),
+        line_id=facets.text_of(new.metadata, Facet.LINE_ID),
+        timeout=new.timeout,
+        accumulate=new.accumulate,
+        form_schema=new.form_schema,
+        escalate=new.escalate,
+        status="pending",
+        claimed_by=None,
+        claimant_id=None,
+        claimed_until=None,
+        resolved_by=None,
+        resolution=None,
+        parked_by=by,
+        creator_id=caller.user_id if caller else None,
+        item_count=0,
+        item_bytes=0,
+        correlation_id=correlation_id or escalation_id,
+        created_at=at,
+        expires_at=now + duration(new.timeout) if new.timeout else None,
+        escalates_at=now + duration(new.escalate.after) if new.escalate else None,
+        ended_at=None,
+    )
+    return EscalationCommand(Create(escalation), company_id, by, at, caller, key=escalation.key)
+
+
+def due_at(escalation: StoredEscalation) -> datetime | None:
+    """Its next deadline, as in the column `due_at`. A claim postpones automatic reassignment."""
+    times = filter(None, (escalation.expires_at, escalation.claimed_until or escalation.escalates_at))
+    return min(times, default=None) if escalation.status == "pending" else None
+
+
+def apply_deadlines(escalation: StoredEscalation, now: datetime) -> list[EscalationChange]:
+    """The changes for every deadline up to `now`, in order: it may be reassigned and then expire."""
+    changes: list[EscalationChange] = []
+    while (due := due_at(escalation)) and due <= now:
+        if due == escalation.expires_at:
+            change = EscalationChange(
+                _updated(escalation, status="expired", ended_at=now), "expired", SYSTEM, now
+            )
+        elif escalation.claimed_by:
+            detail = {"claimedBy": escalation.claimed_by, "reason": "The claim ran out."}
+            change = EscalationChange(_updated(escalation, **_UNCLAIMED), "released", SYSTEM, now, detail)
+        else:
+            assert escalation.escalate
+            detail = {
+                "from": escalation.role,
+                "to": escalation.escalate.role,
+                "reason": "Nobody answered in time.",
+            }
+            reassigned = _updated(escalation, role=escalation.escalate.role, escalates_at=None)
+            change = EscalationChange(reassigned, "reassigned", SYSTEM, now, detail)
+        changes.append(change)
+        escalation = change.escalation
+    return changes
+
+
+def decide(escalation: StoredEscalation, command: EscalationCommand, now: datetime) -> list[EscalationChange]:
+    """The changes that the command makes, which may be none."""
+
+    def one_change(action: HistoryAction, detail: JsonObject, **fields: object) -> list[EscalationChange]:
+        return [EscalationChange(_updated(escalation, **fields), action, command.by, command.at, detail)]
+
+    match command.action:
+        case Create():
+            detail, trace = {"role": escalation.role}, facets.trace_in(escalation.metadata)
+            return [EscalationChange(escalation, "parked", command.by, command.at, detail, trace=trace)]
+        case AddItem(item):
+            return _add_item(escalation, item, command)
+        case Resolve(resolution):
+            return _resolve(escalation, resolution, command)
+        case _ if escalation.status != "pending":
+            return []
+        case Claim(only_on_role=role) if role not in (None, escalation.role):
+            return []
+        case Claim(claim_duration):
+            claimant_id = command.caller.user_id if command.caller else None
+            until = now + claim_duration
+            return one_change(
+                "claimed",
+                {"until": until},
+                claimed_by=command.by,
+                claimant_id=claimant_id,
+                claimed_until=until,
+            )
+        case Release():
+            return one_change("released", {"claimedBy": escalation.claimed_by}, **_UNCLAIMED)
+        case Reassign(role):
+            escalates_at = (
+                None if escalation.escalate and escalation.escalate.role == role else escalation.escalates_at
+            )
+            detail = {"from": escalation.role, "to": role}
+            return one_change("reassigned", detail, role=role, escalates_at=escalates_at, **_UNCLAIMED)
+        case Cancel(reason):
+            return one_change("cancelled", {"reason": reason}, status="cancelled", ended_at=command.at)
+        case Amend(description, metadata, timeout, remove_timeout):
+            timing = {"timeout": timeout, "expires_at": now + duration(timeout) if timeout else None}
+            return one_change(
+                "amended",
+                {"facets": list(metadata), "timeout": timeout},
+                description=description or escalation.description,
+                metadata=facets.replaced(escalation.metadata, metadata),
+                creator_facets=list(dict.fromkeys([*escalation.creator_facets, *metadata])),
+                **(timing if timeout or remove_timeout else {}),
+            )
+        case ApplyDeadlines():
+            return apply_deadlines(escalation, now)
+
+
+def _updated(escalation: StoredEscalation, **fields: object) -> StoredEscalation:
+    return escalation.model_copy(update=fields)
+
+
+def _trace_from(
+    escalation: StoredEscalation, document: JsonObject, command: EscalationCommand
+) -> list[TraceEntry]:
+    trace = facets.trace_in(document)
+    if trace and command.caller:
+        station = command.by if command.caller.is_machine else escalation.role
+        return facets.with_station_defaults(escalation, station, trace)
+    return trace
+
+
+def _add_item(
+    escalation: StoredEscalation, item: NewItem, command: EscalationCommand
+) -> list[EscalationChange]:
+    trace = _trace_from(escalation, item.metadata, command)
+    added = item.metadata | facets.trace_facet(trace) if command.caller else item.metadata
+    escalation = _updated(
+        escalation,
+        metadata=facets.merged(facets.merged(escalation.metadata, added), facets.lots_facet(trace)),
+        item_count=escalation.item_count + 1,
+        item_bytes=escalation.item_bytes + len(dumps(item)),
+    )
+    if command.caller:
+        facets.check_size(escalation.metadata, "metadata")
+        if escalation.item_count > MAX_ITEMS or escalation.item_bytes > MAX_ITEM_BYTES:
+            raise TooLarge(
+                f"A row holds at most {MAX_ITEMS:,} items of {MAX_ITEM_BYTES:,} bytes in all. Park another."
+            )
+    changes = [
+        EscalationChange(escalation, "item-added", command.by, command.at, {"key": item.key}, item, trace)
+    ]
+    if escalation.accumulate and escalation.accumulate.count == escalation.item_count:
+        changes += _resolve(escalation, {"count": escalation.item_count}, command)
+    return changes
+
+
+def _resolve(
+    escalation: StoredEscalation, resolution: JsonObject, command: EscalationCommand
+) -> list[EscalationChange]:
+    if trace := _trace_from(escalation, resolution, command):
+        escalation = _updated(
+            escalation,
+            metadata=facets.merged(escalation.metadata, facets.trace_facet(trace) | facets.lots_facet(trace)),
+        )
+    if escalation.status != "pending":
+        # A late resolution is ignored, except for its trace: the units did consume those lots.
+        if not trace:
+            return []
+        detail = {"facets": [Facet.TRACE]}
+        return [EscalationChange(escalation, "amended", command.by, command.at, detail, trace=trace)]
+    escalation = _updated(
+        escalation, status="resolved", resolved_by=command.by, resolution=resolution, ended_at=command.at
+    )
+    return [EscalationChange(escalation, "resolved", command.by, command.at, trace=trace)]

@@ -1,0 +1,1 @@
+"""Escalations, which the API calls rows: storing, changing, searching and streaming them."""

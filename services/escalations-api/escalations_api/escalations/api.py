@@ -1,0 +1,151 @@
+"""The HTTP endpoints for escalations. Their public names and descriptions call an escalation a row."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import StreamingResponse
+from sqlalchemy import select
+
+from escalations_api.domain.commands import AddItem, Cancel, Claim, Reassign, Release, Resolve
+from escalations_api.domain.escalation import StoredEscalation
+from escalations_api.escalations import models, store
+from escalations_api.escalations.feed import ChangeFeed
+from escalations_api.escalations.models import BulkResults, EscalationWithItems, HistoryEntry
+from escalations_api.escalations.search import EscalationFilter, search
+from escalations_api.escalations.user_commands import UserCommands
+from escalations_api.tables import history
+from floorline_contracts.base import duration
+from floorline_contracts.escalations import Escalation, NewItem
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.paging import Page, Paging, page
+from floorline_runtime.http.access import Anyone
+from floorline_runtime.http.gate import TOKEN
+from floorline_runtime.http.routing import InQuery, Json, api_router
+
+MAX_WAIT_SEC = 3600
+
+Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SEC, description="Seconds to wait for the row to end")]
+
+
+class _EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+
+async def _with_items(db: Database, escalation: StoredEscalation, status: int = 200) -> Json:
+    items = await store.read_items(db, escalation)
+    return Json({**escalation.model_dump(), "items": items}, status)
+
+
+def write_routes(db: Database, commands: UserCommands) -> APIRouter:
+    api = api_router("Rows")
+
+    @api.post(
+        "/api/escalations",
+        status_code=201,
+        response_model=EscalationWithItems,
+        responses={200: {"model": EscalationWithItems, "description": "The row that already has this key"}},
+    )
+    async def park_row(caller: Anyone, body: models.CreateBody) -> Json:
+        """Needs the grant to park on the role, at the `siteId` and `lineId` in the metadata."""
+        status, escalation = await commands.create(caller, body)
+        return await _with_items(db, escalation, status)
+
+    @api.post("/api/escalations/{row_id}/claim", response_model=EscalationWithItems)
+    async def claim_row(caller: Anyone, row_id: str, body: models.ClaimBody) -> Json:
+        """Keeps others from answering the row for a while. Claim it again to extend that."""
+        return await _with_items(db, await commands.act(caller, row_id, Claim(duration(body.duration))))
+
+    @api.post("/api/escalations/{row_id}/resolve", response_model=EscalationWithItems)
+    async def resolve_row(caller: Anyone, row_id: str, body: models.ResolveBody) -> Json:
+        """The resolution must fit the row's `formSchema`, and its `decision` be in `metadata.decisions`."""
+        return await _with_items(db, await commands.act(caller, row_id, Resolve(body.resolution)))
+
+    @api.post("/api/escalations/{row_id}/release", response_model=EscalationWithItems)
+    async def release_row(caller: Anyone, row_id: str) -> Json:
+        """Gives up your claim. An admin can release anybody's."""
+        return await _with_items(db, await commands.act(caller, row_id, Release()))
+
+    @api.post("/api/escalations/{row_id}/reassign", response_model=EscalationWithItems)
+    async def reassign_row(caller: Anyone, row_id: str, body: models.ReassignBody) -> Json:
+        """Moves the row to a role that you may park on, and ends any claim."""
+        return await _with_items(db, await commands.act(caller, row_id, Reassign(body.role)))
+
+    @api.post("/api/escalations/{row_id}/cancel", response_model=EscalationWithItems)
+    async def cancel_row(caller: Anyone, row_id: str, body: models.CancelBody) -> Json:
+        """Whoever parked the row can cancel it even while somebody holds it."""
+        return await _with_items(db, await commands.act(caller, row_id, Cancel(body.reason)))
+
+    @api.post("/api/escalations/{row_id}/items", response_model=EscalationWithItems)
+    async def add_item(caller: Anyone, row_id: str, body: NewItem) -> Json:
+        """Adds an item and merges its facets into the row. A repeated `key` changes nothing."""
+        return await _with_items(db, await commands.act(caller, row_id, AddItem(body)))
+
+    return api
+
+
+def read_routes(db: Database, feed: ChangeFeed) -> APIRouter:
+    api = api_router("Rows")
+
+    @api.get("/api/escalations")
+    async def list_rows(caller: Anyone, filters: InQuery[EscalationFilter]) -> Page[Escalation]:
+        """The rows that you may see. For a recall use `/api/trace/lots`, which is whole or refused."""
+        return await search(db, caller, filters)
+
+    @api.get("/api/escalations/{row_id}", response_model=EscalationWithItems)
+    async def read_row(_caller: Anyone, request: Request, row_id: str, wait: Wait = 0) -> Json:
+        """With `wait`, a row that comes back `pending` has not ended yet: ask again."""
+        escalation = await feed.wait_until_ended(request.scope[TOKEN], row_id, wait, request.is_disconnected)
+        return await _with_items(db, escalation)
+
+    @api.get("/api/escalations/{row_id}/history")
+    async def list_row_history(caller: Anyone, row_id: str, paging: InQuery[Paging]) -> Page[HistoryEntry]:
+        """Who did what to the row, oldest first."""
+        escalation = await store.read_as(db, caller, row_id)
+        query = select(history).where(history.c.escalation_id == escalation.id)
+        return await page(db, HistoryEntry, query, paging, by=[history.c.position], ascending=True)
+
+    @api.get("/api/stream", response_class=_EventStream)
+    async def stream_rows(caller: Anyone, request: Request) -> _EventStream:
+        """Server-sent events about the rows that you may see.
+
+        - `row`: a row as it now is, without its items.
+        - `gone`: `{id}` of a row that moved to a role that you do not have.
+        - `sync`: load your list again. It comes first, and every 10 s in case a change was missed.
+        - `ping`: nothing has happened for 2 s.
+        - `revoked`: the token no longer works, and the stream ends.
+        """
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        return _EventStream(feed.stream(caller, request.scope[TOKEN]), headers=headers)
+
+    return api
+
+
+def bulk_routes(commands: UserCommands) -> APIRouter:
+    """Each row succeeds or is refused by itself."""
+    api = api_router("Rows in bulk")
+
+    @api.post("/api/bulk/escalations")
+    async def park_rows(caller: Anyone, body: models.BulkCreateBody) -> BulkResults:
+        return await commands.create_many(caller, body.rows)
+
+    @api.post("/api/bulk/escalations/claim")
+    async def claim_rows(caller: Anyone, body: models.BulkClaimBody) -> BulkResults:
+        return await commands.act_on_many(caller, body.ids, Claim(duration(body.duration)))
+
+    @api.post("/api/bulk/escalations/release")
+    async def release_rows(caller: Anyone, body: models.BulkBody) -> BulkResults:
+        return await commands.act_on_many(caller, body.ids, Release())
+
+    @api.post("/api/bulk/escalations/reassign")
+    async def reassign_rows(caller: Anyone, body: models.BulkReassignBody) -> BulkResults:
+        return await commands.act_on_many(caller, body.ids, Reassign(body.role))
+
+    @api.post("/api/bulk/escalations/resolve")
+    async def resolve_rows(caller: Anyone, body: models.BulkResolveBody) -> BulkResults:
+        return await commands.act_on_many(caller, body.ids, Resolve(body.resolution))
+
+    @api.post("/api/bulk/escalations/cancel")
+    async def cancel_rows(caller: Anyone, body: models.BulkCancelBody) -> BulkResults:
+        return await commands.act_on_many(caller, body.ids, Cancel(body.reason))
+
+    return api

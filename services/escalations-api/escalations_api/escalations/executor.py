@@ -1,0 +1,92 @@
+"""Executes commands on escalations. Users' requests, services' requests and the timer all end here.
+
+For each batch it inserts the new escalations, locks the existing ones, runs the rules, and writes the
+results back with their history and events. That takes a handful of statements for any number of
+commands. The row locks ensure that exactly one of many concurrent claims wins.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from escalations_api.domain.batch import CommandBatch, CommandResult
+from escalations_api.domain.commands import AddItem, Create, EscalationChange, EscalationCommand
+from escalations_api.domain.escalation import HistoryAction, StoredEscalation
+from escalations_api.escalations import store
+from escalations_api.trace import store as trace_store
+from floorline_contracts import escalations as messages
+from floorline_contracts.base import now
+from floorline_contracts.bus import Event
+from floorline_contracts.facets import ROUTE_WORK
+from floorline_runtime.bus.events import Events
+from floorline_runtime.db.database import Tx
+
+_EVENT_TYPES: dict[HistoryAction, type[messages.EscalationEvent]] = {
+    "parked": messages.EscalationCreated,
+    "claimed": messages.EscalationClaimed,
+    "released": messages.EscalationReleased,
+    "reassigned": messages.EscalationReassigned,
+    "resolved": messages.EscalationResolved,
+    "cancelled": messages.EscalationCancelled,
+    "expired": messages.EscalationExpired,
+}
+
+
+class CommandExecutor:
+    def __init__(self, events: Events) -> None:
+        self._events = events
+        #: Each is called with a batch's changes after they are committed.
+        self.listeners: list[Callable[[Sequence[EscalationChange]], None]] = []
+
+    async def execute(self, tx: Tx, commands: Sequence[EscalationCommand]) -> list[CommandResult]:
+        batch = await _insert_and_lock(tx, commands)
+        results = [batch.run(command) for command in commands]
+        if changes := batch.changes:
+            await store.save(tx, batch.stored, changes)
+            await trace_store.add_facts(tx, changes)
+            await self._events.add(tx, *(event for change in changes for event in _events_for(change)))
+            tx.on_commit(lambda: [listener(changes) for listener in self.listeners])
+        return results
+
+
+async def _insert_and_lock(tx: Tx, commands: Sequence[EscalationCommand]) -> CommandBatch:
+    new: dict[tuple[str, str | None], StoredEscalation] = {}
+    for command in commands:
+        if isinstance(command.action, Create):
+            new.setdefault((command.company_id, command.key), command.action.escalation)
+    inserted_ids = await store.insert(tx, list(new.values()))
+    # A service's escalation takes its key from a user's. Otherwise a user who guessed the service's next
+    # key could create that escalation first, and answer it.
+    blocked = [each for each in new.values() if each.id not in inserted_ids and each.creator_id is None]
+    if await store.free_keys_taken_by_users(tx, blocked):
+        inserted_ids |= await store.insert(tx, blocked)
+
+    inserted_keys = {key for key, escalation in new.items() if escalation.id in inserted_ids}
+    keys = {(c.company_id, c.key) for c in commands if c.key and (c.company_id, c.key) not in inserted_keys}
+    batch = CommandBatch(await store.lock(tx, {c.id for c in commands if c.id}, keys), inserted_ids, now())
+    item_keys = [
+        (escalation.id, command.action.item.key)
+        for command in commands
+        if isinstance(command.action, AddItem)
+        and (escalation := batch.find(command))
+        and escalation.item_count
+    ]
+    batch.item_keys = await store.existing_item_keys(tx, item_keys)
+    return batch
+
+
+def _events_for(change: EscalationChange) -> Iterator[Event]:
+    escalation = change.escalation
+    envelope = {
+        "at": change.at,
+        "company_id": escalation.company_id,
+        "correlation_id": escalation.correlation_id,
+    }
+    if change.action in _EVENT_TYPES:
+        yield _EVENT_TYPES[change.action](data=escalation, **envelope)
+    just_ended = change.action == escalation.status
+    if just_ended and escalation.creator_id is None and escalation.type not in ROUTE_WORK:
+        yield messages.AlertEnded(
+            key=escalation.key,
+            resolved_by=escalation.resolved_by,
+            resolution=escalation.resolution,
+            **envelope,
+        )

@@ -1,0 +1,102 @@
+"""Bus handlers for other services' requests to change or list escalations."""
+
+from sqlalchemy import select
+
+from escalations_api.domain import rules
+from escalations_api.domain.commands import (
+    AddItem,
+    Amend,
+    Cancel,
+    Claim,
+    EscalationAction,
+    EscalationCommand,
+    Resolve,
+)
+from escalations_api.escalations.executor import CommandExecutor
+from escalations_api.escalations.search import PENDING
+from escalations_api.tables import escalations
+from floorline_contracts.base import duration, now
+from floorline_contracts.escalations import (
+    SYSTEM,
+    AddEscalationItem,
+    AmendEscalation,
+    CancelEscalation,
+    ClaimEscalation,
+    CreateEscalation,
+    Escalation,
+    EscalationRequest,
+    OpenEscalations,
+    ReadOpenEscalations,
+    ResolveEscalation,
+)
+from floorline_contracts.exact_json import dumps
+from floorline_runtime.db.database import Database, Tx
+from floorline_runtime.logs import log
+from floorline_runtime.problems import Problem
+
+#: A page is sent as one message, and RabbitMQ refuses any above 16 MiB.
+MAX_PAGE_LENGTH = 200
+MAX_PAGE_BYTES = 1024 * 1024
+
+
+async def apply_requests(executor: CommandExecutor, tx: Tx, requests: list[EscalationRequest]) -> None:
+    results = await executor.execute(tx, [_command_for(request) for request in requests])
+    for request, result in zip(requests, results, strict=True):
+        if isinstance(result, Problem):
+            if isinstance(request, AddEscalationItem):
+                # An item may record what a unit consumed, so it becomes a dead letter instead of being lost.
+                raise result
+            log.warning(
+                "no such row",
+                request=request.type,
+                cause=result.detail,
+                correlationId=request.correlation_id,
+            )
+
+
+def _command_for(request: EscalationRequest) -> EscalationCommand:
+    action: EscalationAction
+    match request:
+        case CreateEscalation():
+            return rules.create_command(
+                request.escalation,
+                request.company_id,
+                request.by,
+                at=request.at,
+                now=now(),
+                correlation_id=request.correlation_id,
+            )
+        case ClaimEscalation():
+            action = Claim(duration(request.duration), request.role)
+        case AddEscalationItem():
+            action = AddItem(request.item)
+        case AmendEscalation():
+            action = Amend(request.description, request.metadata, request.timeout, request.untimed)
+        case ResolveEscalation():
+            action = Resolve(request.resolution)
+        case CancelEscalation():
+            action = Cancel(request.reason)
+        case _:
+            raise TypeError(f"{request.type} is not a request that this release knows")
+    return EscalationCommand(action, request.company_id, request.by, request.at, key=request.key)
+
+
+async def read_open(db: Database, call: ReadOpenEscalations) -> OpenEscalations:
+    query = select(escalations).where(
+        PENDING,
+        escalations.c.company_id == call.company_id,
+        escalations.c.site_id == call.site_id,
+        escalations.c.line_id == call.line_id,
+        escalations.c.id > (call.cursor or ""),
+    )
+    found = await db.all(Escalation, query.order_by(escalations.c.id).limit(MAX_PAGE_LENGTH))
+    page, size = OpenEscalations(keys=[], user_created=[], next_cursor=None), 0
+    for escalation in found:
+        page.keys.append(escalation.key)
+        if escalation.parked_by != SYSTEM:
+            page.user_created.append(escalation)
+            size += len(dumps(escalation))
+        if size >= MAX_PAGE_BYTES or len(page.keys) == MAX_PAGE_LENGTH:
+            page.next_cursor = escalation.id
+            break
+    return page

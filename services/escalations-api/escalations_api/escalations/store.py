@@ -1,0 +1,151 @@
+"""The SQL that reads and writes escalations by id or key. Each write takes a whole batch."""
+
+from collections.abc import Collection, Sequence
+
+from escalations_api import tables
+from escalations_api.domain import permissions
+from escalations_api.domain.commands import EscalationChange
+from escalations_api.domain.escalation import StoredEscalation
+from escalations_api.domain.permissions import EscalationAccess
+from escalations_api.escalations.models import Item
+from floorline_runtime.db.database import Queries, Tx
+from floorline_runtime.identity.caller import Caller
+
+_COLUMNS = ", ".join(column.name for column in tables.escalations.c if not column.computed)
+_MUTABLE_COLUMNS = (
+    "role",
+    "description",
+    "creator_facets",
+    "timeout",
+    "status",
+    "claimed_by",
+    "claimant_id",
+    "claimed_until",
+    "resolved_by",
+    "resolution",
+    "item_count",
+    "item_bytes",
+    "expires_at",
+    "escalates_at",
+    "ended_at",
+)
+
+# Every batch inserts in order of key and then locks in order of id, so two batches cannot deadlock.
+_INSERT = f"""
+INSERT INTO escalations ({_COLUMNS})
+SELECT {_COLUMNS} FROM json_populate_recordset(NULL::escalations, $1) ORDER BY key, company_id
+ON CONFLICT ON CONSTRAINT one_escalation_per_key DO NOTHING
+RETURNING id
+"""
+
+_LOCK = f"""
+SELECT {_COLUMNS} FROM escalations
+WHERE id = ANY ($1) OR (key = ANY ($2) AND company_id = ANY ($3))
+ORDER BY id FOR NO KEY UPDATE
+"""
+
+_FREE_KEYS = """
+UPDATE escalations SET key = escalations.key || '~' || gen_random_uuid()
+FROM unnest($1::text[], $2::text[]) AS needed (company_id, key)
+WHERE (escalations.company_id, escalations.key) = (needed.company_id, needed.key) AND creator_id IS NOT NULL
+RETURNING 1
+"""
+
+_EXISTING_ITEM_KEYS = """
+SELECT escalation_id, key FROM items
+JOIN unnest($1::text[], $2::text[]) AS candidates (escalation_id, key) USING (escalation_id, key)
+"""
+
+_SAVE = f"""
+WITH changed AS (
+    UPDATE escalations SET {", ".join(f"{name} = new.{name}" for name in _MUTABLE_COLUMNS)},
+        metadata = coalesce(new.metadata, escalations.metadata)
+    FROM json_populate_recordset(NULL::escalations, $2) AS new
+    WHERE escalations.id = new.id AND escalations.id = ANY ($1)
+), added AS (
+    INSERT INTO items SELECT * FROM json_populate_recordset(NULL::items, $3)
+)
+INSERT INTO history (escalation_id, action, by, detail, at)
+SELECT escalation_id, action, by, detail, at FROM json_populate_recordset(NULL::history, $4)
+"""
+
+_READ = f"SELECT {_COLUMNS} FROM escalations WHERE id = ANY ($1)"
+
+_READ_ITEMS = "SELECT * FROM items WHERE escalation_id = $1 AND position <= $2 ORDER BY position"
+
+
+async def insert(tx: Tx, escalations: Sequence[StoredEscalation]) -> set[str]:
+    """Inserts those whose key is free, and returns their ids."""
+    return set(await tx.values(_INSERT, [vars(each) for each in escalations])) if escalations else set()
+
+
+async def free_keys_taken_by_users(tx: Tx, escalations: Sequence[StoredEscalation]) -> bool:
+    """Adds a suffix to the key of any user's escalation that has one of these keys. True if there was one."""
+    if not escalations:
+        return False
+    company_ids, keys = [each.company_id for each in escalations], [each.key for each in escalations]
+    return bool(await tx.rows(_FREE_KEYS, company_ids, keys))
+
+
+async def lock(tx: Tx, ids: Collection[str], keys: Collection[tuple[str, str]]) -> list[StoredEscalation]:
+    """Locks and reads the escalations with these ids or (company id, key) pairs."""
+    if not ids and not keys:
+        return []
+    company_ids = {company_id for company_id, _ in keys}
+    return await tx.all(StoredEscalation, _LOCK, list(ids), [key for _, key in keys], list(company_ids))
+
+
+async def existing_item_keys(tx: Tx, candidates: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Those of the (escalation id, item key) pairs that are stored."""
+    if not candidates:
+        return set()
+    rows = await tx.rows(_EXISTING_ITEM_KEYS, *zip(*candidates, strict=True))
+    return {(escalation_id, key) for escalation_id, key in rows}
+
+
+async def save(tx: Tx, stored: dict[str, StoredEscalation], changes: Sequence[EscalationChange]) -> None:
+    """Writes the changes with their items and history. `stored` has each escalation as it is in the table."""
+    latest = {change.escalation.id: change.escalation for change in changes}
+    updates = [_update_row(each, stored[each.id]) for each in latest.values() if each is not stored[each.id]]
+    items = [
+        {
+            "escalation_id": change.escalation.id,
+            "position": change.escalation.item_count,
+            "by": change.by,
+            "created_at": change.at,
+            **vars(change.item),
+        }
+        for change in changes
+        if change.item
+    ]
+    history = [
+        {"escalation_id": c.escalation.id, "action": c.action, "by": c.by, "detail": c.detail, "at": c.at}
+        for c in changes
+    ]
+    await tx.execute(_SAVE, [row["id"] for row in updates], updates, items, history)
+
+
+def _update_row(escalation: StoredEscalation, before: StoredEscalation) -> dict[str, object]:
+    """Unchanged metadata is sent as null, which `_SAVE` skips, since it can be large."""
+    fields = vars(escalation)
+    metadata = None if escalation.metadata is before.metadata else escalation.metadata
+    return {name: fields[name] for name in _MUTABLE_COLUMNS} | {"id": escalation.id, "metadata": metadata}
+
+
+async def read(db: Queries, ids: Collection[str]) -> list[StoredEscalation]:
+    return await db.all(StoredEscalation, _READ, list(ids))
+
+
+async def read_as(db: Queries, caller: Caller, escalation_id: str) -> StoredEscalation:
+    """Raises `NotFound` unless the escalation exists and the caller may read it."""
+    for escalation in await read(db, [escalation_id]):
+        if EscalationAccess(caller).may_read(escalation):
+            return escalation
+    raise permissions.not_found(escalation_id)
+
+
+async def read_items(db: Queries, escalation: StoredEscalation) -> list[Item]:
+    """Its items up to `item_count`, so that they match its facets even if more have been added since."""
+    if not escalation.item_count:
+        return []
+    return await db.all(Item, _READ_ITEMS, escalation.id, escalation.item_count)

@@ -1,0 +1,112 @@
+"""Turns users' API calls into commands, and runs those of concurrent calls in one group commit.
+
+Checks that need no stored escalation are made here, before any lock is taken.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+
+from escalations_api.domain import facets, forms, permissions, rules
+from escalations_api.domain.batch import FormNotChecked
+from escalations_api.domain.commands import AddItem, Create, EscalationAction, EscalationCommand, Resolve
+from escalations_api.domain.escalation import StoredEscalation
+from escalations_api.escalations.executor import CommandExecutor
+from escalations_api.escalations.models import BulkProblem, BulkResult, BulkResults, CreateBody
+from floorline_contracts.base import now
+from floorline_runtime.db.database import Database
+from floorline_runtime.db.group_commit import GroupCommit
+from floorline_runtime.identity.caller import Caller
+from floorline_runtime.problems import Problem, Unavailable
+
+#: The HTTP status is 201 if the command created the escalation, and otherwise 200.
+StatusAndEscalation = tuple[int, StoredEscalation]
+
+
+class UserCommands:
+    def __init__(self, db: Database, executor: CommandExecutor) -> None:
+        self._commits: GroupCommit[EscalationCommand, StoredEscalation] = GroupCommit(db, executor.execute)
+
+    async def create(self, caller: Caller, body: CreateBody) -> StatusAndEscalation:
+        return await self._submit(await _checked_create_command(caller, body))
+
+    async def act(self, caller: Caller, escalation_id: str, action: EscalationAction) -> StoredEscalation:
+        _validate(action)
+        _, escalation = await self._submit(_command(caller, escalation_id, action))
+        return escalation
+
+    async def create_many(self, caller: Caller, bodies: Iterable[CreateBody]) -> BulkResults:
+        commands: list[EscalationCommand | Problem] = []
+        for body in bodies:
+            try:
+                commands.append(await _checked_create_command(caller, body))
+            except Problem as problem:
+                commands.append(problem)
+        return await self._submit_many(commands)
+
+    async def act_on_many(self, caller: Caller, ids: Iterable[str], action: EscalationAction) -> BulkResults:
+        _validate(action)
+        return await self._submit_many([_command(caller, escalation_id, action) for escalation_id in ids])
+
+    def _submit(self, command: EscalationCommand) -> Awaitable[StatusAndEscalation]:
+        """Queues the command at once, whether or not the result has been awaited yet."""
+        return self._complete(command, self._commits.submit(command))
+
+    async def _submit_many(self, commands: list[EscalationCommand | Problem]) -> BulkResults:
+        # All are submitted at once, and awaited in turn so that one request checks one form at a time.
+        submitted = [each if isinstance(each, Problem) else self._submit(each) for each in commands]
+        results = [await _bulk_result(each) for each in submitted]
+        if outage := next((r.problem for r in results if r.status == Unavailable.status), None):
+            raise Unavailable(f"{outage.detail} Some of the rows may have been changed.", code=outage.code)
+        return BulkResults(results=results)
+
+    async def _complete(
+        self, command: EscalationCommand, submitted: Awaitable[StoredEscalation]
+    ) -> StatusAndEscalation:
+        """Waits for the commit. A resolution that has a form to fit is validated and submitted again."""
+        action = command.action
+        try:
+            escalation = await submitted
+        except FormNotChecked as form:
+            assert isinstance(action, Resolve)
+            await asyncio.to_thread(forms.check_resolution, form.schema, action.resolution)
+            command.action = Resolve(action.resolution, form_checked=True)
+            escalation = await self._commits.submit(command)
+        created = isinstance(action, Create) and action.escalation.id == escalation.id
+        return 201 if created else 200, escalation
+
+
+async def _checked_create_command(caller: Caller, body: CreateBody) -> EscalationCommand:
+    facets.check_metadata(body.metadata)
+    at = now()
+    command = rules.create_command(
+        body, caller.company_id, caller.name, at=at, now=at, correlation_id=body.correlation_id, caller=caller
+    )
+    assert isinstance(command.action, Create)
+    permissions.check_may_assign(caller, command.action.escalation, body.role)
+    if body.escalate:
+        permissions.check_may_assign(caller, command.action.escalation, body.escalate.role)
+    if body.form_schema:
+        await asyncio.to_thread(forms.check_schema, body.form_schema)
+    return command
+
+
+def _command(caller: Caller, escalation_id: str, action: EscalationAction) -> EscalationCommand:
+    return EscalationCommand(action, caller.company_id, caller.name, now(), caller, id=escalation_id)
+
+
+def _validate(action: EscalationAction) -> None:
+    if isinstance(action, Resolve):
+        facets.check_resolution(action.resolution)
+    elif isinstance(action, AddItem):
+        facets.check_metadata(action.item.metadata)
+        facets.check_size(action.item.payload, "payload")
+
+
+async def _bulk_result(submitted: Awaitable[StatusAndEscalation] | Problem) -> BulkResult:
+    try:
+        if isinstance(submitted, Problem):
+            raise submitted
+        status, escalation = await submitted
+    except Problem as error:
+        return BulkResult(status=error.status, problem=BulkProblem(code=error.code, detail=error.detail))
+    return BulkResult(status=status, row=escalation)

@@ -1,1 +1,0 @@
-"""Rows: work that waits for a person or a machine."""
