@@ -7,11 +7,11 @@ from collections import defaultdict
 from contextlib import AsyncExitStack
 
 from floorline_contracts.exact_json import dumps, loads
+from floorline_sim.example import example_line
 from floorline_sim.line import SimLine
 from floorline_sim.line.history import EmittedEvent, MachineHistory
 from tests.bench.figures import Figure, bounded, compared, p99
 from tests.bench.wire import paced, serials
-from tests.sim.lines import example_line
 from tests.support.plant import apply_line, route
 from tests.support.waiting import until
 

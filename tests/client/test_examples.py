@@ -9,9 +9,9 @@ import pytest
 
 from floorline.machine import Refuse
 from floorline_contracts.exact_json import dumps
+from floorline_sim.example import example_line
 from floorline_sim.line import SimLine
 from tests.escalations_api.helpers import ROWS, keyed, resolve
-from tests.sim.lines import example_line
 from tests.support.plant import apply_line
 from tests.support.waiting import until
 

@@ -4,11 +4,11 @@ import pytest
 from aiohttp import web
 from playwright.async_api import expect
 
+from floorline_sim.example import example_line
 from floorline_sim.receiver import Receiver
 from tests.dashboard.floor import press, scan_into
 from tests.dashboard.looks import check_looks
 from tests.dashboard.office import entry, expect_error, submit
-from tests.sim.lines import example_line
 from tests.support.plant import line_with_workcenters, route
 from tests.support.waiting import until
 

@@ -5,6 +5,7 @@ import pytest
 from playwright.async_api import expect
 
 from floorline_contracts.bus import SERVICES
+from floorline_sim.example import example_line
 from floorline_sim.line import SimLine
 from floorline_sim.plex import PlexStandIn
 from tests.dashboard.floor import press
@@ -21,7 +22,6 @@ from tests.dashboard.office import (
     tab,
     top,
 )
-from tests.sim.lines import example_line
 from tests.support.browser import DESKTOP
 from tests.support.waiting import until
 

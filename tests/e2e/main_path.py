@@ -3,10 +3,10 @@
 from playwright.async_api import expect
 from standardwebhooks import Webhook
 
+from floorline_sim.example import example_line
 from floorline_sim.line import SimLine
 from floorline_sim.plex import PlexStandIn
 from floorline_sim.receiver import Receiver
-from tests.sim.lines import example_line
 from tests.support.api import Api
 from tests.support.plant import add_hook, apply_line, line_with_workcenters, route
 from tests.support.waiting import until

@@ -1,6 +1,6 @@
 """The line that these tests run on."""
 
-from tests.sim.lines import example_line
+from floorline_sim.example import example_line
 
 STATIONS = ["cut-01", "bond-01", "inspect-01", "packer"]
 LINE = example_line()

@@ -2,7 +2,6 @@
 
 import asyncio
 
-from floorline_cli.stack.process import free_port
 from floorline_cli.stack.programs import POSTGRES
 from floorline_sim.plex import PlexStandIn
 from tests.support.plant import add_workcenter
@@ -25,7 +24,7 @@ async def test_after_a_restore_nothing_is_booked_twice(site, tmp_path):
         )
         return f"/api/writes/{write['id']}"
 
-    async with PlexStandIn(free_port()) as plex:
+    async with PlexStandIn() as plex:
         await plex.down()  # before any call: on a dropped connection, a write would be unconfirmed
         await admin.outbox.put("/api/plex", plex.settings)
         await add_workcenter(admin, "press", 1)

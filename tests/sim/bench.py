@@ -13,7 +13,7 @@ from floorline_contracts import mqtt
 from floorline_sim.check.probe import Probe
 
 HOST = "127.0.0.1"
-PATIENCE = 30
+TIMEOUT_SEC = 30
 
 
 class Broker:
@@ -49,7 +49,7 @@ async def probing(broker, address, **options):
     no_delay = [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)]
     async with (
         aiomqtt.Client(HOST, broker.port, socket_options=no_delay, **options) as client,
-        Probe(client, address, PATIENCE).listening() as probe,
+        Probe(client, address, TIMEOUT_SEC).listening() as probe,
     ):
         yield probe
 

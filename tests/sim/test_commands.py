@@ -6,9 +6,9 @@ import pytest
 from typer.testing import CliRunner
 
 from floorline_cli.main import app
+from floorline_sim.example import example_line
 from floorline_sim.line import SimLine, console
 from tests.sim.bench import HOST, new_address
-from tests.sim.lines import example_line
 from tests.support.plant import apply_line, route
 from tests.support.waiting import until
 
@@ -122,11 +122,11 @@ async def test_every_fault_can_be_typed_and_a_slip_gets_the_usage(bench_broker):
     credentials = {"cut-01": {"topic": new_address().topic}}
     async with SimLine(example_line(), HOST, bench_broker.port, credentials) as line:
         for name in console.FAULTS:
-            await console.cause(line, f"{name} cut-01 {EXAMPLES.get(name, '')}")
+            await console.inject_fault(line, f"{name} cut-01 {EXAMPLES.get(name, '')}")
         assert [fault.kind for fault in line["cut-01"].faults.armed] == [
             *("out", "in", "reject", "wrong-carrier", "refuse", "withdraw")
         ]
         assert [event.event for event in line.history.events()] == ["alarm-raised", "alarm-cleared", "write"]
         for slip in "jam", "jam cut-01 up", "skew cut-01 nan", "alarm cut-01 loud", "lot cut-01 film", "help":
             with pytest.raises(console.BadFault, match="MACHINE"):
-                await console.cause(line, slip)
+                await console.inject_fault(line, slip)

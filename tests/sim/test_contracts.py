@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from floorline_contracts import mqtt
 from floorline_contracts.base import explain
 from floorline_contracts.line_file import BadLineFile, LineFile, parse_line_file
-from tests.sim.lines import example_line
+from floorline_sim.example import example_line
 
 HEAD = {"bootId": "b1", "seq": 1, "at": "2026-01-05T02:14:00Z"}
 

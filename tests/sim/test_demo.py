@@ -6,10 +6,10 @@ import pytest
 
 from floorline_cli.stack.process import free_port
 from floorline_contracts.bus import SERVICES
-from floorline_sim.demo import crew, records
+from floorline_sim.demo import people, store
 from floorline_sim.demo.config import DemoConfig
 from floorline_sim.demo.run import run
-from floorline_sim.demo.setup import NotEmpty
+from floorline_sim.demo.setup import CompanyNotEmpty
 from tests.sim.bench import HOST
 from tests.support.plant import add_workcenter
 from tests.support.waiting import until
@@ -139,7 +139,7 @@ async def test_faults_and_records_are_for_its_own_people_only(demo, module_site)
 
 async def test_it_leaves_a_company_alone_that_somebody_else_set_up(demo):
     await add_workcenter(demo.admin, "press", 7)
-    with pytest.raises(NotEmpty, match="Choose another folder"):
+    with pytest.raises(CompanyNotEmpty, match="Choose another folder"):
         await run(demo.config)
     await demo.admin.outbox.get("/api/plex", expect=404)
 
@@ -148,25 +148,25 @@ async def test_it_leaves_a_company_alone_that_somebody_else_set_up(demo):
 def rounds(monkeypatch):
     """Gains an entry each time that the planner has considered an order."""
     rounds = []
-    release_order = crew.Planner.release_order
+    release_order = people.Planner.release_order
 
     async def counted(planner):
         await release_order(planner)
         rounds.append(planner)
 
-    monkeypatch.setattr(crew.Planner, "release_order", counted)
+    monkeypatch.setattr(people.Planner, "release_order", counted)
     return rounds
 
 
 async def test_an_unattended_plant_rests(demo, rounds, monkeypatch):
-    monkeypatch.setattr(crew, "ATTENDED_FOR_SEC", 0)
+    monkeypatch.setattr(people, "ATTENDED_FOR_SEC", 0)
     async with demo.running():
         await until(lambda: len(rounds) > 1)
     assert await demo.admin.gateway.items("/api/routes") == []
 
 
 async def test_orders_stop_while_rows_wait_or_plex_is_not_the_stand_in(demo, rounds, monkeypatch, caplog):
-    monkeypatch.setattr(crew, "ENOUGH_ROWS", 1)
+    monkeypatch.setattr(people, "MAX_PENDING_ESCALATIONS", 1)
     admin = demo.admin
     waiting = {"role": "packer", "type": "chore", "metadata": {"siteId": "site-1", "lineId": "line-1"}}
     row = await admin.rows.post("/api/escalations", waiting)
@@ -180,8 +180,8 @@ async def test_orders_stop_while_rows_wait_or_plex_is_not_the_stand_in(demo, rou
 
 
 def test_a_log_keeps_only_its_newest_entries(tmp_path, monkeypatch):
-    monkeypatch.setattr(records, "KEEP", 3)
-    with contextlib.closing(records.Records(tmp_path / "plant.sqlite")) as kept:
+    monkeypatch.setattr(store, "MAX_LOG_ENTRIES", 3)
+    with contextlib.closing(store.DemoStore(tmp_path / "plant.sqlite")) as kept:
         kept.append("mail", "other")
         for number in range(5):
             kept.append("ledger", number)

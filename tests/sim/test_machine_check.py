@@ -1,7 +1,6 @@
 import asyncio
 import dataclasses
 import runpy
-import socket
 from datetime import timedelta
 from pathlib import Path
 
@@ -13,31 +12,16 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import now
 from floorline_sim.check import commands, jobs
 from floorline_sim.check.jobs import TrialJob
-from floorline_sim.check.probe import NotOffered, Wrong
+from floorline_sim.check.probe import NotSupported, ProtocolViolation
 from floorline_sim.check.run import CannotCheck, check_machine
-from tests.sim.bench import HOST, PATIENCE, new_address, probing
+from tests.sim.bench import HOST, TIMEOUT_SEC, new_address, probing
+from tests.sim.cable import Cable
 
-TRIAL = TrialJob(process="cut", recipe=mqtt.Recipe(id="RCP-CUT-A", version="1"), within_sec=PATIENCE)
-
-
-class Cable(Connection):
-    pulled = False
-
-    async def _connect_once(self, speaker):
-        if not self.pulled:
-            await super()._connect_once(speaker)
-
-    async def _publish(self, client, channel, payload):
-        self.socket = client._client.socket()
-        await super()._publish(client, channel, payload)
-
-    def pull(self):
-        self.pulled = True
-        self.socket.shutdown(socket.SHUT_RDWR)
+TRIAL = TrialJob(process="cut", recipe=mqtt.Recipe(id="RCP-CUT-A", version="1"), within_sec=TIMEOUT_SEC)
 
 
 class Good(Machine):
-    cable = Cable
+    connection_type = Connection
 
     def on_dispatch(self, job):
         asyncio.get_running_loop().call_soon(self.work, job)
@@ -79,34 +63,36 @@ class SkipsStarted(Good):
 
 
 class Sloppy(Good):
-    class cable(Cable):  # noqa: N801
+    class connection_type(Connection):  # noqa: N801
         async def _publish(self, client, channel, payload):
-            self.socket = client._client.socket()
             payload = payload.replace(b'"result":"ok"', b'"result":"good"')
             await client.publish(self.address.channel(channel), payload, retain=channel == "state")
 
 
 class DeafToAcks(Good):
-    class cable(Cable):  # noqa: N801
-        def _receive(self, speaker, channel, payload):
+    class connection_type(Connection):  # noqa: N801
+        def _receive(self, machine, channel, payload):
             if channel != "ack":
-                super()._receive(speaker, channel, payload)
+                super()._receive(machine, channel, payload)
 
-        def _restart_resend_clock(self, seconds):
-            super()._restart_resend_clock(self._first_resend_sec)
+        def _restart_resend_timer(self, seconds):
+            super()._restart_resend_timer(self._first_resend_sec)
 
 
 async def findings(broker, kind):
     address = new_address()
-    cable = kind.cable(HOST, broker.port, topic=address.topic, resend_sec=0.1)
-    async with probing(broker, address) as probe, kind(cable, software="1.4.0"):
-        checking = check_machine(probe, connect_sec=PATIENCE, job=TRIAL, unplug=cable.pull, announce=print)
+    async with (
+        probing(broker, address) as probe,
+        Cable(broker) as cable,
+        kind(kind.connection_type(HOST, cable.port, topic=address.topic, resend_sec=0.1), software="1.4.0"),
+    ):
+        checking = check_machine(probe, connect_sec=TIMEOUT_SEC, job=TRIAL, unplug=cable.pull, announce=print)
         return [finding async for finding in checking]
 
 
 @pytest.fixture
 def quick_heartbeat(monkeypatch):
-    monkeypatch.setattr(machine_connection, "STATE_SEC", 0.2)
+    monkeypatch.setattr(machine_connection, "STATE_INTERVAL_SEC", 0.2)
 
 
 @pytest.mark.usefixtures("quick_heartbeat")
@@ -135,7 +121,7 @@ async def test_the_manuals_example_passes(bench_broker):
     async with probing(bench_broker, address) as probe, asyncio.TaskGroup() as tasks:
         connection = Connection(HOST, bench_broker.port, topic=address.topic, resend_sec=0.1)
         press = tasks.create_task(example["run"](connection))
-        checking = check_machine(probe, connect_sec=PATIENCE, job=TRIAL, unplug=None, announce=print)
+        checking = check_machine(probe, connect_sec=TIMEOUT_SEC, job=TRIAL, unplug=None, announce=print)
         not_ok = {f.rule: f.verdict async for f in checking if f.verdict != "ok"}
         assert not_ok == {"Changes over": "skipped", "Leaves a last will": "skipped"}
         press.cancel()
@@ -144,43 +130,43 @@ async def test_the_manuals_example_passes(bench_broker):
 async def test_it_notices_what_never_comes(bench_broker):
     address = new_address()
     async with probing(bench_broker, address) as probe:
-        probe.patience = 0.1
+        probe.timeout_sec = 0.1
         checking = check_machine(probe, connect_sec=0.1, job=None, unplug=None, announce=print)
         assert [dataclasses.astuple(finding)[1:] async for finding in checking] == [
             ("wrong", "No online state came in 0.1 s.")
         ]
-        with pytest.raises(Wrong, match="retain flag"):
+        with pytest.raises(ProtocolViolation, match="retain flag"):
             await commands.retains_state(probe)
-        with pytest.raises(Wrong, match="No reply"):
+        with pytest.raises(ProtocolViolation, match="No reply"):
             await commands.reports_state(probe)
-        with pytest.raises(Wrong, match="ack-alarm"):
+        with pytest.raises(ProtocolViolation, match="ack-alarm"):
             await commands.answers_ack_alarm(probe)
-        with pytest.raises(NotOffered, match="None came again"):
+        with pytest.raises(NotSupported, match="None came again"):
             await jobs.resends_until_acked(probe, TRIAL, first_sec=0.1)
 
-        probe.patience = PATIENCE
-        async with Good(Cable(HOST, bench_broker.port, topic=address.topic), software="1.4.0"):
+        probe.timeout_sec = TIMEOUT_SEC
+        async with Good(Connection(HOST, bench_broker.port, topic=address.topic), software="1.4.0"):
             await probe.until(lambda: probe.online)
-            with pytest.raises(Wrong, match="No state came"):
+            with pytest.raises(ProtocolViolation, match="No state came"):
                 await commands.sends_state_unasked(probe, within_sec=0.1)
-            with pytest.raises(Wrong, match="No will came"):
+            with pytest.raises(ProtocolViolation, match="No will came"):
                 await commands.leaves_a_will(probe, within_sec=0.1)
 
 
 async def test_it_notices_a_changeover_that_never_ends_and_an_event_let_go_too_soon(bench_broker):
-    class Hasty(Cable):
-        def _receive(self, speaker, channel, payload):
-            self.unacked.clear() if channel == "ack" else super()._receive(speaker, channel, payload)
+    class Hasty(Connection):
+        def _receive(self, machine, channel, payload):
+            self.unacked.clear() if channel == "ack" else super()._receive(machine, channel, payload)
 
     address, brief = new_address(), TRIAL.model_copy(update={"within_sec": 0.1})
-    cable = Hasty(HOST, bench_broker.port, topic=address.topic, resend_sec=0.1)
-    async with probing(bench_broker, address) as probe, Good(cable, software="1.4.0") as machine:
+    connection = Hasty(HOST, bench_broker.port, topic=address.topic, resend_sec=0.1)
+    async with probing(bench_broker, address) as probe, Good(connection, software="1.4.0") as machine:
         machine.set_mode("changeover")
         machine.clear_alarm("A1")
         await probe.until(lambda: probe.online)
-        with pytest.raises(Wrong, match="still has the mode changeover"):
+        with pytest.raises(ProtocolViolation, match="still has the mode changeover"):
             await jobs.changes_over(probe, brief)
-        with pytest.raises(Wrong, match="stopped resending event 1"):
+        with pytest.raises(ProtocolViolation, match="stopped resending event 1"):
             await jobs.resends_until_acked(probe, brief)
 
 
@@ -189,7 +175,7 @@ async def test_it_keeps_its_hands_off_a_machine_that_a_gateway_commands(bench_br
     async with (
         probing(bench_broker, address) as probe,
         probing(bench_broker, address) as gateway,
-        Good(Cable(HOST, bench_broker.port, topic=address.topic), software="1.4.0"),
+        Good(Connection(HOST, bench_broker.port, topic=address.topic), software="1.4.0"),
     ):
         await gateway.until(lambda: gateway.online)
         await gateway.ask(gateway.command("report-state"))

@@ -3,9 +3,9 @@ import contextlib
 
 import pytest
 
-from floorline_sim.line import SimLine, worker
+from floorline_sim.example import example_line
+from floorline_sim.line import SimLine, work_loop
 from tests.sim.bench import HOST, job, new_address, probing, tell
-from tests.sim.lines import example_line
 
 
 class Bench:
@@ -28,7 +28,7 @@ class Bench:
         reply = await tell(self.bond, "dispatch", job(job_id, *unit_ids, process="bond", sender="cut-01"))
         assert reply.status == "accepted"
 
-    async def heard(self, probe, name, count=1):
+    async def wait_for_events(self, probe, name, count=1):
         def found():
             return [event for event in probe.events if event.event == name]
 
@@ -56,13 +56,13 @@ async def bench(bench_broker):
 async def test_a_unit_arrives_only_after_the_machine_before_has_released_it(bench):
     bench.line["cut-01"].load("film", "LOT-7", units=["U2"])
     await bench.dispatch("U1", "U2")
-    await bench.heard(bench.bond, "released", 2)
+    await bench.wait_for_events(bench.bond, "released", 2)
 
     story = [(e.job_id, e.event) for e in bench.line.history.events() if e.unit_id == "U1"]
     assert story == [
         (j, e) for j in ("cut-1", "bond-1") for e in ("arrived", "started", "finished", "released")
     ]
-    finished = await bench.heard(bench.cut, "finished", 2)
+    finished = await bench.wait_for_events(bench.cut, "finished", 2)
     assert ["LOT-7" in [used.lot for used in event.materials] for event in finished] == [False, True]
     assert await bench.bond.until(lambda: (bench.bond.online.jobs, bench.bond.online.mode) == ([], "idle"))
 
@@ -72,14 +72,14 @@ async def test_a_unit_arrives_only_after_the_machine_before_has_released_it(benc
 async def test_jammed_units_miss_their_job_and_reach_a_new_one(bench, machine, direction, stuck):
     bench.line[f"{machine}-01"].jam(direction, stuck)
     await bench.dispatch("U1", "U2")
-    [failure] = await bench.heard(getattr(bench, machine), "transfer-failed")
+    [failure] = await bench.wait_for_events(getattr(bench, machine), "transfer-failed")
     assert (failure.job_id, failure.error_code, failure.direction) == (f"{machine}-1", "jam", direction)
     others = [("bond-1", unit) for unit in ("U1", "U2") if unit not in stuck]
     assert await bench.arrivals_at_bond() == others
 
     await tell(bench.bond, "cancel", {"jobId": "bond-1", "units": stuck})
     await bench.to_bond("bond-2", *stuck)
-    await bench.heard(bench.bond, "released", 2)
+    await bench.wait_for_events(bench.bond, "released", 2)
     assert await bench.arrivals_at_bond() == others + [("bond-2", unit) for unit in stuck]
     assert not bench.line["cut-01"].jobs
     assert not bench.line["bond-01"].jobs
@@ -89,35 +89,41 @@ async def test_jammed_units_miss_their_job_and_reach_a_new_one(bench, machine, d
 async def test_a_jam_that_clears_ends_in_a_late_arrival(bench, machine, direction):
     bench.line[f"{machine}-01"].jam(direction, clears=True)
     await bench.dispatch("U1")
-    await bench.heard(bench.bond, "released")
+    await bench.wait_for_events(bench.bond, "released")
     names = [event.event for event in bench.line.history.events()]
     assert "arrived" in names[names.index("transfer-failed") :]
 
 
 async def test_a_jam_on_the_way_out_waits_for_a_slow_gateway_to_tell_the_receiver(bench, monkeypatch):
-    monkeypatch.setattr(worker, "RECEIVER_PATIENCE_SEC", 0)
+    monkeypatch.setattr(work_loop, "RECEIVER_WAIT_SEC", 0)
     bench.line["cut-01"].jam("out")
     await tell(bench.cut, "dispatch", job("cut-1", "U1"))
-    await bench.heard(bench.cut, "finished")
+    await bench.wait_for_events(bench.cut, "finished")
     await asyncio.sleep(0.05)
     await bench.to_bond("bond-1", "U1")
-    await bench.heard(bench.cut, "transfer-failed")
+    await bench.wait_for_events(bench.cut, "transfer-failed")
     assert await bench.arrivals_at_bond() == []
 
 
 async def test_a_reject_goes_no_further(bench):
     bench.line["cut-01"].reject("U1")
     await bench.dispatch("U1", "U2")
-    assert [event.result for event in await bench.heard(bench.cut, "finished", 2)] == ["reject", "ok"]
-    await bench.heard(bench.bond, "released")
+    assert [event.result for event in await bench.wait_for_events(bench.cut, "finished", 2)] == [
+        "reject",
+        "ok",
+    ]
+    await bench.wait_for_events(bench.bond, "released")
     assert await bench.arrivals_at_bond() == [("bond-1", "U2")]
 
 
 async def test_a_unit_on_the_wrong_carrier_is_reported_and_set_aside(bench):
     bench.line["cut-01"].wrong_carrier("U1")
     await bench.dispatch("U1", "U2", carrier="C-7")
-    assert [event.carrier_id for event in await bench.heard(bench.cut, "arrived", 2)] == ["C-STRAY", "C-7"]
-    await bench.heard(bench.bond, "released")
+    assert [event.carrier_id for event in await bench.wait_for_events(bench.cut, "arrived", 2)] == [
+        "C-STRAY",
+        "C-7",
+    ]
+    await bench.wait_for_events(bench.bond, "released")
     assert await bench.arrivals_at_bond() == [("bond-1", "U2")]
 
 
@@ -138,7 +144,7 @@ async def test_it_withdraws_the_job_that_it_holds_or_the_next(bench, held):
     await tell(bench.cut, "dispatch", job("cut-1", "U1"))
     if held:
         cut.withdraw()
-    await bench.heard(bench.cut, "withdrawn")
+    await bench.wait_for_events(bench.cut, "withdrawn")
     assert [event.event for event in bench.cut.events] == ["withdrawn"]
     assert not cut.jobs
 
@@ -147,7 +153,7 @@ async def test_a_reboot_forgets_its_jobs_and_the_history_shows_one_run_again(ben
     cut = bench.line["cut-01"]
     cut.speed = 0.001
     await bench.dispatch("U1")
-    await bench.heard(bench.cut, "started")
+    await bench.wait_for_events(bench.cut, "started")
     first_boot = cut.boot_id
     await cut.reboot()
     assert await bench.cut.until(lambda: bench.cut.online and bench.cut.online.boot_id != first_boot)
@@ -156,12 +162,12 @@ async def test_a_reboot_forgets_its_jobs_and_the_history_shows_one_run_again(ben
     assert bench.line.history.run_twice() == bench.line.history.dispatched_twice() == []
 
     await tell(bench.cut, "dispatch", job("cut-1", "U1"))
-    assert (await bench.heard(bench.cut, "started", 2))[1].seq == 2
+    assert (await bench.wait_for_events(bench.cut, "started", 2))[1].seq == 2
     assert bench.line.history.run_twice() == bench.line.history.dispatched_twice() == ["cut-1"]
 
 
 @pytest.mark.parametrize(
-    ("mishap", "first", "after_reconnecting"),
+    ("fault", "first", "after_reconnecting"),
     [
         (lambda network: network.duplicate_events(), [1, 1, 2], [1, 2]),
         (lambda network: network.delay_events(seconds=0.01), [2, 1], [1, 2]),
@@ -169,9 +175,9 @@ async def test_a_reboot_forgets_its_jobs_and_the_history_shows_one_run_again(ben
         (lambda network: network.drop_events(for_good=True), [2], [2]),
     ],
 )
-async def test_events_go_astray_on_demand(bench, mishap, first, after_reconnecting):
+async def test_events_go_astray_on_demand(bench, fault, first, after_reconnecting):
     cut, events = bench.line["cut-01"], bench.cut.events
-    mishap(cut.connection)
+    fault(cut.connection)
     cut.raise_alarm("A1", "critical", "Guard open")
     cut.write("status", {}, status_key=3)
     await bench.cut.until(lambda: len(events) >= len(first))

@@ -92,7 +92,7 @@ async def test_moves_can_be_read_back(plex, execute):
     ]
 
 
-async def test_strict_books_refuse_with_a_200(plex, execute):
+async def test_a_strict_stand_in_refuses_with_a_200(plex, execute):
     plex.state.strict = True
     plex.state.containers["S1"] = Container(quantity=Decimal(1))
     answers = [await execute(21052, SCRAP | {"Serial_No": serial}) for serial in ("S9", "S1", "S1")]
@@ -160,7 +160,7 @@ async def test_it_comes_back_on_the_same_port(plex, execute):
     with pytest.raises(httpx.TransportError):
         await execute(21052, SCRAP)
     with socket.socket() as other, pytest.raises(OSError, match="in use"):
-        other.bind((plex.bind, plex.port))
+        other.bind((plex.host, plex.port))
     await plex.up()
     await execute(21052, SCRAP)
     assert len(plex.ledger) == 2
@@ -213,3 +213,17 @@ async def test_the_mail_catcher_keeps_what_it_does_not_refuse():
         await send()
     [mail] = box.mail
     assert (mail.recipients, mail.subject, mail.body().strip()) == (["b@x.test"], "Scrap", "U1")
+
+
+async def test_the_mail_catcher_keeps_its_port_while_it_is_down():
+    async with MailCatcher() as catcher:
+        smtp = aiosmtplib.SMTP(hostname=catcher.host, port=catcher.port)
+        await catcher.down()
+        with pytest.raises(aiosmtplib.SMTPConnectError):
+            await smtp.connect()
+        with socket.socket() as other, pytest.raises(OSError, match="in use"):
+            other.bind((catcher.host, catcher.port))
+        await catcher.up()
+        async with smtp:
+            await smtp.sendmail("a@x.test", ["b@x.test"], "Subject: Back\n\nU1")
+    assert [mail.subject for mail in catcher.mail] == ["Back"]

@@ -1,4 +1,4 @@
-"""What the kernel says of processes, so that tests need not take the stack's word."""
+"""Reads processes and their listening sockets from /proc, to check the stack independently."""
 
 import contextlib
 import os

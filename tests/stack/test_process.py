@@ -8,7 +8,7 @@ import pytest
 
 from floorline_cli.stack.process import EPHEMERAL_PORTS, ChildProcess, free_port, is_free
 from floorline_cli.stack.programs import Program, StackError
-from floorline_cli.stack.supervisor import next_pause
+from floorline_cli.stack.supervisor import next_restart_delay
 from tests.stack.processes import alive, descendants
 from tests.support.waiting import until
 
@@ -112,6 +112,6 @@ def test_free_ports_are_outside_the_ephemeral_range_and_reserved():
 
 def test_restarts_slow_down_until_a_child_runs_steadily():
     pauses = [0.0]
-    for lived_sec in (1, 1, 1, 1, 1, 1, 1, 1, 60):
-        pauses.append(next_pause(pauses[-1], lived_sec))
+    for uptime_sec in (1, 1, 1, 1, 1, 1, 1, 1, 60):
+        pauses.append(next_restart_delay(pauses[-1], uptime_sec))
     assert pauses[1:] == [0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 5, 5, 0.1]

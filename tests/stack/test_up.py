@@ -8,8 +8,8 @@ import httpx
 import pytest
 
 from floorline_cli.stack import company
-from floorline_cli.stack.environment import points_elsewhere
-from floorline_cli.stack.folder import MAX_LOG_BYTES, Folder
+from floorline_cli.stack.environment import could_redirect_stack
+from floorline_cli.stack.folder import MAX_LOG_BYTES, LocalStackFolder
 from floorline_cli.stack.process import free_port
 from floorline_cli.stack.programs import StackError
 from floorline_contracts.bus import SERVICES
@@ -143,33 +143,33 @@ async def test_the_admins_token_lasts_until_it_is_revoked(site):
     ],
 )
 def test_which_of_the_users_variables_are_dropped(variable, dropped, dropped_in_demo):
-    assert points_elsewhere(variable, demo=False) == dropped
-    assert points_elsewhere(variable, demo=True) == dropped_in_demo
+    assert could_redirect_stack(variable, demo=False) == dropped
+    assert could_redirect_stack(variable, demo=True) == dropped_in_demo
 
 
 def test_a_folder_with_somebody_elses_postgres_is_left_alone(tmp_path):
     (tmp_path / "postgres").mkdir()
-    with pytest.raises(StackError, match="already has a `postgres`"), Folder(tmp_path).held():
+    with pytest.raises(StackError, match="already has a `postgres`"), LocalStackFolder(tmp_path).locked():
         pass
     assert [path.name for path in tmp_path.rglob("*")] == ["postgres"]
 
 
 def test_a_mistake_in_the_access_file_is_named_and_loses_nothing(tmp_path):
-    folder = Folder(tmp_path)
-    with folder.held() as access:
+    folder = LocalStackFolder(tmp_path)
+    with folder.locked() as access:
         edited = folder.access_file.read_text().replace(f'"demo_port": {access.demo_port}', '"demo_port": 0')
     folder.access_file.write_text(edited)
-    with pytest.raises(StackError, match=r"access\.json cannot be read \(demo_port"), folder.held():
+    with pytest.raises(StackError, match=r"access\.json cannot be read \(demo_port"), folder.locked():
         pass
     assert folder.access_file.read_text() == edited
 
 
 def test_a_long_log_is_moved_aside_while_its_writer_goes_on(tmp_path):
-    folder = Folder(tmp_path)
-    with folder.held(), folder.log("postgres").open("ab", buffering=0) as writer:
+    folder = LocalStackFolder(tmp_path)
+    with folder.locked(), folder.log("postgres").open("ab", buffering=0) as writer:
         writer.truncate(MAX_LOG_BYTES + 1)
-        folder.trim_logs()
+        folder.rotate_logs()
         writer.write(b"next line\n")
-        folder.trim_logs()
+        folder.rotate_logs()
     assert folder.log("postgres").read_text() == "next line\n"
     assert (folder.logs / "postgres.log.1").stat().st_size == MAX_LOG_BYTES + 1

@@ -1,6 +1,6 @@
 """Sets a plant up through the public APIs."""
 
-from tests.sim.lines import example_line
+from floorline_sim.example import example_line
 
 
 def line_with_workcenters(line_id="line-1"):

@@ -1,14 +1,12 @@
 import pytest
 
-from floorline_cli.stack.process import free_port
 from floorline_sim.receiver import Receiver
 from tests.webhook_dispatcher.plant import DISPATCHER, Plant
 
 
 @pytest.fixture
 async def receiver():
-    """On a port that is its own while it is down, and that no other test's webhook still calls."""
-    async with Receiver(free_port()) as receiver:
+    async with Receiver() as receiver:
         yield receiver
 
 

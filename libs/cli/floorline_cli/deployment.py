@@ -13,9 +13,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from floorline_cli.stack.mosquitto_security import USER, first_security_file
+from floorline_cli.stack.mosquitto_security import USER, initial_security_file
 
-ENV = """\
+ENV_TEMPLATE = """\
 # Keep a copy of this file with your backups: without SECRET_KEY, a backup cannot be opened.
 SECRET_KEY={secret_key}
 POSTGRES_PASSWORD={postgres}
@@ -41,33 +41,43 @@ AUTHORITY_DAYS = 7300
 
 def prepare(root: Path, names: list[str]) -> None:
     os.umask(0o077)
-    # The containers run as several users, so all can read what they mount. This folder keeps others out.
-    private = root / "deploy/secrets"
-    private.mkdir(exist_ok=True)
+    # Mounted secrets are world-readable, because the containers run as several users. The mode of
+    # this parent folder is what keeps the host's other users out.
+    secrets_folder = root / "deploy/secrets"
+    secrets_folder.mkdir(exist_ok=True)
     _let_containers_read(root / "deploy")
     env = root / ".env"
     if not env.exists():
         passwords = {name: secrets.token_hex(24) for name in ("secret_key", "postgres", "rabbitmq", "mqtt")}
-        env.write_text(ENV.format(mqtt_user=USER, **passwords))
+        env.write_text(ENV_TEMPLATE.format(mqtt_user=USER, **passwords))
         print(f"Wrote new passwords to {env}")
-    _refuse_the_shells_values(env)
-    _seed_mosquitto(private / "first-security.json", env)
-    if not (private / "tls/server.crt").exists():
-        _issue_certificate(private, names)
-        print(f"Made a certificate for {', '.join(names)}. Tablets and machines must trust {private}/ca.crt")
+    _reject_shell_overrides(env)
+    _seed_mosquitto(secrets_folder / "first-security.json", env)
+    if not (secrets_folder / "tls/server.crt").exists():
+        _issue_certificate(secrets_folder, names)
+        print(
+            f"Made a certificate for {', '.join(names)}. "
+            f"Tablets and machines must trust {secrets_folder}/ca.crt"
+        )
 
 
 def _let_containers_read(deploy: Path) -> None:
-    """Mosquitto and Prometheus do not run as root, and a strict umask leaves a checkout to its owner."""
+    """Makes the mounted configuration world-readable.
+
+    Mosquitto and Prometheus do not run as root, and a strict umask lets only a checkout's owner read it.
+    """
     prometheus = deploy / "prometheus"
     for path in (deploy / "mosquitto.conf", prometheus, *prometheus.glob("*.yml")):
         mode, needed = path.stat().st_mode, 0o005 if path.is_dir() else 0o004
-        if mode & needed != needed:  # only its owner may set a file's mode, even to what it is
+        if mode & needed != needed:  # chmod fails for all but the owner, even if it changes nothing
             path.chmod(mode | needed)
 
 
-def _refuse_the_shells_values(env: Path) -> None:
-    """Compose prefers the shell's variables to .env, and another program's DATABASE_URL is a common one."""
+def _reject_shell_overrides(env: Path) -> None:
+    """Exits if a shell variable differs from the one in .env.
+
+    Compose would use the shell's value, and DATABASE_URL is often set for another program.
+    """
     for name, value in re.findall(r"^(\w+)=(.*)", env.read_text("utf-8-sig"), re.M):
         if name in os.environ and os.environ[name] != value.strip().strip("'\""):
             sys.exit(f"This shell's {name} would be used in place of the one in .env. Run: unset {name}")
@@ -75,12 +85,12 @@ def _refuse_the_shells_values(env: Path) -> None:
 
 def _seed_mosquitto(seed: Path, env: Path) -> None:
     if not seed.exists():
-        ours = re.search(rf"^MQTT_URL=\W?mqtt://{USER}:(\w+)@mosquitto\b", env.read_text("utf-8-sig"), re.M)
-        seed.write_text(first_security_file(ours[1] if ours else secrets.token_hex(24)))
+        login = re.search(rf"^MQTT_URL=\W?mqtt://{USER}:(\w+)@mosquitto\b", env.read_text("utf-8-sig"), re.M)
+        seed.write_text(initial_security_file(login[1] if login else secrets.token_hex(24)))
         seed.chmod(0o644)
 
 
-def _issue_certificate(private: Path, names: list[str]) -> None:
+def _issue_certificate(secrets_folder: Path, names: list[str]) -> None:
     def certify(name: Path, subject: str, days: int, *options: str | Path) -> None:
         key, certificate = name.with_suffix(".key"), name.with_suffix(".crt")
         request = ["openssl", "req", "-x509", "-config", os.devnull, "-newkey", "rsa:2048", "-nodes"]
@@ -94,10 +104,10 @@ def _issue_certificate(private: Path, names: list[str]) -> None:
     def extensions(*lines: str) -> list[str]:
         return [word for line in (*lines, "subjectKeyIdentifier=hash") for word in ("-addext", line)]
 
-    if not (private / "ca.crt").exists():
+    if not (secrets_folder / "ca.crt").exists():
         authority = extensions("basicConstraints=critical,CA:TRUE,pathlen:0", "keyUsage=critical,keyCertSign")
-        certify(private / "ca", f"Floorline CA {secrets.token_hex(4)}", AUTHORITY_DAYS, *authority)
-    tls = private / "tls"
+        certify(secrets_folder / "ca", f"Floorline CA {secrets.token_hex(4)}", AUTHORITY_DAYS, *authority)
+    tls = secrets_folder / "tls"
     tls.mkdir(exist_ok=True)
     server = extensions(
         "basicConstraints=critical,CA:FALSE",
@@ -106,8 +116,8 @@ def _issue_certificate(private: Path, names: list[str]) -> None:
         "authorityKeyIdentifier=keyid",
         f"subjectAltName={','.join(map(_alternative_name, names))}",
     )
-    signed = ["-CA", str(private / "ca.crt"), "-CAkey", str(private / "ca.key")]
-    certify(tls / "server", names[0][:64], SERVER_DAYS, *signed, *server)
+    signer = ["-CA", str(secrets_folder / "ca.crt"), "-CAkey", str(secrets_folder / "ca.key")]
+    certify(tls / "server", names[0][:64], SERVER_DAYS, *signer, *server)
     tls.chmod(0o755)
     for file in tls.iterdir():
         file.chmod(0o644)

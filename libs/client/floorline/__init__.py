@@ -1,4 +1,4 @@
-"""What integrators and machine builders import."""
+"""Floorline's HTTP client. The machine side of the MQTT protocol is in `floorline.machine`."""
 
 from floorline.client import ApiError, Client, FloorlineError, Unanswered, Unreachable
 from floorline_contracts.escalations import Escalation as Row

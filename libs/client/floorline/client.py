@@ -16,17 +16,17 @@ from floorline_contracts.bus import SERVICES, ServiceName
 from floorline_contracts.escalations import Escalation, NewEscalation
 from floorline_contracts.exact_json import dumps, loads
 
-_ANSWER_SEC = 30
-_WAIT_SEC = 25  # short enough for any proxy on the way
-_LONGEST_PAUSE_SEC = 5.0
+_RESPONSE_TIMEOUT_SEC = 30
+_LONG_POLL_SEC = 25  # below the usual idle timeout of a proxy
+_MAX_RETRY_DELAY_SEC = 5.0
 _ROUTE_POLL_SEC = 1.0
-_AWAY = (408, 429, 502, 503, 504)
+_TRANSIENT_STATUSES = (408, 429, 502, 503, 504)
 
 _log = logging.getLogger("floorline")
 
 
 class FloorlineError(Exception):
-    """The root of the client's errors."""
+    """The base class of the client's errors."""
 
 
 class Unreachable(FloorlineError):
@@ -44,7 +44,7 @@ class ApiError(FloorlineError):
 
 
 class Unanswered(FloorlineError):
-    """The row expired or was cancelled. Its key stays ended, so ask again under a new one."""
+    """The row expired or was cancelled. Its key cannot be reused, so ask again with a new key."""
 
     def __init__(self, row: Escalation) -> None:
         super().__init__(f"Nobody answered {row.key}: it is {row.status}.")
@@ -52,8 +52,9 @@ class Unanswered(FloorlineError):
 
 
 class Client:
-    """`urls` is a deployment's one address, or the address of each service that you use, by name.
+    """An async client for the five services' HTTP APIs.
 
+    `urls` is a deployment's one address, or the address of each service that you use, by name.
     For rows alone, the address of escalations-api will do. Numbers with fractions come back as Decimals.
     """
 
@@ -68,15 +69,15 @@ class Client:
                 raise ValueError(f"The address of {service} must begin with http:// or https://")
         self._http = httpx.AsyncClient(
             headers={"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"},
-            timeout=_ANSWER_SEC + _WAIT_SEC,
-            limits=httpx.Limits(max_connections=None),  # each row that is waited for holds one
+            timeout=_RESPONSE_TIMEOUT_SEC + _LONG_POLL_SEC,
+            limits=httpx.Limits(max_connections=None),  # each waiting `ask` uses a connection
             verify=tls or ssl.create_default_context(),
             trust_env=False,
         )
 
     @classmethod
     def for_stack(cls, folder: str | Path, token: str | None = None) -> Self:
-        """For the stack that `floorline up --dir FOLDER` runs; by default, as its admin."""
+        """A client for the stack that `floorline up --dir FOLDER` runs; by default, as its admin."""
         stack = loads((Path(folder) / "stack.json").read_bytes())
         return cls(stack["urls"], token or stack["adminToken"])
 
@@ -99,7 +100,7 @@ class Client:
         *,
         headers: Mapping[str, str] | None = None,
     ) -> Any:
-        """Makes any call, once, and gives its JSON. A parameter that is None is left out."""
+        """Makes one call, with no retry, and returns its JSON. A parameter that is None is left out."""
         if service not in self._urls:
             raise ValueError(f"This client has no address for {service}. Add it to `urls`.")
         url = self._urls[service].rstrip("/")
@@ -128,7 +129,7 @@ class Client:
         raise ApiError(response.status_code, "http-error", f"{url} answered {response.status_code}.")
 
     async def items(self, service: ServiceName, path: str, **filters: Any) -> AsyncIterator[JsonObject]:
-        """Every item of a list, through all its pages."""
+        """Iterates over every item of a list, fetching page after page."""
         while True:
             page = await self.request(service, "GET", path, params=filters)
             for item in page["items"]:
@@ -147,29 +148,29 @@ class Client:
         correlation_id: str | None = None,
         **fields: Any,
     ) -> Escalation:
-        """Parks the row with this key, or finds it, and gives it once it is resolved.
+        """Parks the row with this key, or finds it, and returns it once it is resolved.
 
-        It waits through outages, and a second run gets the first run's answer. `timeout` is the row's
-        own, such as "30m". `fields` are the row's others: `description`, `metadata`, `form_schema`…
+        It waits through outages, and a second run gets the first run's answer. `timeout` is when the row
+        expires, such as "30m". `fields` are its other fields: `description`, `metadata`, `form_schema`…
         Raises `Unanswered` if the row expires or is cancelled.
         """
         new = NewEscalation(key=key, role=role, type=type, timeout=timeout, **fields)
         body = new.model_dump() | {"correlationId": correlation_id}
-        found = await self._until_answered("escalations-api", "POST", "/api/escalations", body)
+        found = await self._request_with_retries("escalations-api", "POST", "/api/escalations", body)
         while found["status"] == "pending":
-            path = f"/api/escalations/{found['id']}?wait={_WAIT_SEC}"
-            found = await self._until_answered("escalations-api", "GET", path)
+            path = f"/api/escalations/{found['id']}?wait={_LONG_POLL_SEC}"
+            found = await self._request_with_retries("escalations-api", "GET", path)
         row = Escalation.model_validate(found)
         if row.status != "resolved":
             raise Unanswered(row)
         return row
 
     async def run_route(self, route: JsonObject) -> JsonObject:
-        """Starts the route with this `key`, or finds it, and gives it once it is finished or cancelled."""
-        found: JsonObject = await self._until_answered("line-gateway", "POST", "/api/routes", route)
+        """Starts the route with this `key`, or finds it, and returns it once it is finished or cancelled."""
+        found: JsonObject = await self._request_with_retries("line-gateway", "POST", "/api/routes", route)
         while found["status"] == "running":
             await asyncio.sleep(_ROUTE_POLL_SEC)
-            found = await self._until_answered("line-gateway", "GET", f"/api/routes/{found['id']}")
+            found = await self._request_with_retries("line-gateway", "GET", f"/api/routes/{found['id']}")
         return found
 
     async def resolve(self, row_id: str, resolution: JsonObject) -> Escalation:
@@ -189,15 +190,17 @@ class Client:
         report: JsonObject = await self.request("escalations-api", "GET", path)
         return report
 
-    async def _until_answered(self, service: ServiceName, method: str, path: str, body: object = None) -> Any:
-        """Only for calls that are safe to repeat."""
-        pause = 0.1
+    async def _request_with_retries(
+        self, service: ServiceName, method: str, path: str, body: object = None
+    ) -> Any:
+        """Retries through an outage, with backoff and no limit. The call must be idempotent."""
+        delay = 0.1
         while True:
             try:
                 return await self.request(service, method, path, body)
             except (Unreachable, ApiError) as error:
-                if isinstance(error, ApiError) and error.status not in _AWAY:
+                if isinstance(error, ApiError) and error.status not in _TRANSIENT_STATUSES:
                     raise
                 _log.warning("%s Trying again.", f"{str(error).removesuffix('.')}.")
-            await asyncio.sleep(random.uniform(pause / 2, pause))
-            pause = min(pause * 2, _LONGEST_PAUSE_SEC)
+            await asyncio.sleep(random.uniform(delay / 2, delay))
+            delay = min(delay * 2, _MAX_RETRY_DELAY_SEC)

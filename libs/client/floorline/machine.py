@@ -19,7 +19,7 @@ from typing import Any, Literal, Self
 from pydantic import ValidationError
 
 from floorline.machine_connection import Connection, log
-from floorline.machine_rules import Recent, objection
+from floorline.machine_rules import BoundedDict, refusal_reason
 from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject, explain, now
 from floorline_contracts.writes import WriteKind
@@ -28,12 +28,12 @@ __all__ = ["Connection", "Job", "Machine", "Refuse"]
 
 
 class Refuse(Exception):
-    """Raised in an `on_…` method, it refuses the command. Its text is the reason that people see."""
+    """Raise this in an `on_…` method to refuse the command. Its text is the reason that people see."""
 
 
 @dataclass(eq=False)
 class Job:
-    """The machine holds it until each unit has been released or cancelled."""
+    """A dispatched job. It stays in `Machine.jobs` until each unit has been released or cancelled."""
 
     id: str
     order: mqtt.Dispatch
@@ -42,17 +42,17 @@ class Job:
 
 
 class Machine:
-    """Keeps the protocol's rules, so that your code sees each valid command once and only tells what happens.
+    """Implements the protocol, so that your code sees each valid command once and only reports events.
 
     Override the `on_…` methods for the commands that your machine has. They run on the event loop and must
-    return at once. Every method is for that loop alone; none waits for the network.
+    return at once. Call every method from that loop's thread; none waits for the network.
     """
 
     def __init__(self, connection: Connection, *, software: str) -> None:
         self.connection = connection
         self._software = software
         self._boot()
-        self.state()  # a version that the gateway would refuse is better found now than in the background
+        self.state()  # validates `software` here, where the caller sees the error
 
     def _boot(self) -> None:
         self.boot_id = secrets.token_hex(8)
@@ -60,10 +60,10 @@ class Machine:
         self._mode: mqtt.Mode = "idle"
         self._recipe: mqtt.Recipe | None = None
         self._seq = self._term = 0
-        self._replies = Recent[mqtt.Reply]()
-        self._cancelled = Recent[set[str]]()
-        self._ended = Recent[None]()
-        self._unclaimed: dict[str, Job] = {}
+        self._replies = BoundedDict[mqtt.Reply]()
+        self._cancelled = BoundedDict[set[str]]()
+        self._ended = BoundedDict[None]()
+        self._new_jobs: dict[str, Job] = {}
         self._dispatched = asyncio.Event()
         self.connection.unacked.clear()
 
@@ -77,14 +77,14 @@ class Machine:
     def now(self) -> datetime:
         return now()
 
-    # What the gateway asks
+    # Commands from the gateway
 
     async def next_job(self) -> Job:
         """Waits for the oldest job that this method has not yet returned."""
-        while not self._unclaimed:
+        while not self._new_jobs:
             self._dispatched.clear()
             await self._dispatched.wait()
-        return self._unclaimed.pop(next(iter(self._unclaimed)))
+        return self._new_jobs.pop(next(iter(self._new_jobs)))
 
     def on_dispatch(self, job: Job) -> None:
         """The job is accepted unless this raises `Refuse`."""
@@ -102,7 +102,7 @@ class Machine:
     def on_ack_alarm(self, alarm_id: str) -> None:
         """A person has seen the alarm. It stays raised until you clear it."""
 
-    # What the machine tells
+    # Reports to the gateway
 
     def set_mode(self, mode: mqtt.Mode) -> None:
         if mode != self._mode:
@@ -147,7 +147,10 @@ class Machine:
     def transfer_failed(
         self, job: Job, error_code: mqtt.TransferError, direction: mqtt.Direction, detail: str | None = None
     ) -> None:
-        """The job stays: the gateway cancels units that did not come in, and you release those inside."""
+        """Reports a failed transfer, which does not end the job.
+
+        The gateway cancels the units that did not come in, and you release those inside.
+        """
         self._emit(
             mqtt.TransferFailed, job_id=job.id, error_code=error_code, direction=direction, detail=detail
         )
@@ -159,7 +162,7 @@ class Machine:
         self._end_if_empty(job)
 
     def write(self, kind: WriteKind, request: JsonObject, status_key: int | None = None) -> None:
-        """Books on the machine's Plex workcenter."""
+        """Requests a write to Plex, on the machine's workcenter."""
         self._emit(mqtt.WriteRequested, kind=kind, request=request, status_key=status_key)
 
     def raise_alarm(self, alarm_id: str, level: mqtt.AlarmLevel, text: str, code: str | None = None) -> None:
@@ -168,7 +171,7 @@ class Machine:
     def clear_alarm(self, alarm_id: str) -> None:
         self._emit(mqtt.AlarmCleared, alarm_id=alarm_id)
 
-    # What the connection calls
+    # Called by the connection
 
     def state(self) -> mqtt.Online:
         return mqtt.Online(
@@ -181,10 +184,11 @@ class Machine:
         )
 
     def answer(self, command: mqtt.Command) -> mqtt.Reply:
+        """Runs a command and returns the reply. A repeated `cmdId` gets its first reply, and does not run."""
         if command.cmd_id not in self._replies:
-            reason = objection(command, now=self.now(), boot_id=self.boot_id, highest_term=self._term)
+            reason = refusal_reason(command, now=self.now(), boot_id=self.boot_id, highest_term=self._term)
             self._term = max(self._term, command.term)
-            reason = reason or self._attempt(command)
+            reason = reason or self._try_command(command)
             self._replies[command.cmd_id] = mqtt.Reply(
                 cmd_id=command.cmd_id,
                 status="refused" if reason else "accepted",
@@ -192,8 +196,8 @@ class Machine:
             )
         return self._replies[command.cmd_id]
 
-    def _attempt(self, command: mqtt.Command) -> str | None:
-        """Runs a command, and gives the reason if that failed."""
+    def _try_command(self, command: mqtt.Command) -> str | None:
+        """Runs a command. Returns the reason if it failed, or else None."""
         if command.op not in mqtt.ARGS:
             return f"unknown op {command.op}"
         try:
@@ -236,7 +240,7 @@ class Machine:
         if len(self.jobs) >= mqtt.MAX_JOBS:
             raise Refuse("the queue is full")
         self.on_dispatch(job)
-        self.jobs[job.id] = self._unclaimed[job.id] = job
+        self.jobs[job.id] = self._new_jobs[job.id] = job
         self._dispatched.set()
         self.connection.send_state()
 
@@ -251,13 +255,13 @@ class Machine:
     def _end_if_empty(self, job: Job) -> None:
         if not job.awaited and not job.inside and job.id in self.jobs:
             del self.jobs[job.id]
-            self._unclaimed.pop(job.id, None)
+            self._new_jobs.pop(job.id, None)
             self._ended[job.id] = None
             self.connection.send_state()
 
     def _emit(self, model: type[mqtt.MachineEvent], **fields: Any) -> mqtt.MachineEvent:
         payload = mqtt.encode(model(boot_id=self.boot_id, seq=self._seq + 1, at=self.now(), **fields))
-        # Read it as the gateway will: an event that it could not even number would never be acked.
+        # Decode it as the gateway will. If the gateway could not read its `seq`, it would never be acked.
         event = mqtt.decode(mqtt.EVENT, payload)
         self._seq = event.seq
         self.connection.send_event(event.seq, payload)

@@ -9,11 +9,11 @@ from floorline_contracts.mqtt import Command
 ValueT = TypeVar("ValueT")
 
 
-def objection(command: Command, *, now: datetime, boot_id: str, highest_term: int) -> str | None:
-    """Why a command that was not seen before must be refused, if it must."""
+def refusal_reason(command: Command, *, now: datetime, boot_id: str, highest_term: int) -> str | None:
+    """Returns why a new command must be refused, or None if it may run."""
     if command.expires_at <= now:
         return f"expired at {command.expires_at:%Y-%m-%dT%H:%M:%SZ}; my clock reads {now:%Y-%m-%dT%H:%M:%SZ}"
-    if command.op == "report-state":  # it is how a gateway learns the boot, and it moves nothing
+    if command.op == "report-state":  # harmless, and how a gateway learns the boot id
         return None
     if command.boot_id != boot_id:
         return f"meant for boot {command.boot_id}; this is boot {boot_id}"
@@ -22,12 +22,12 @@ def objection(command: Command, *, now: datetime, boot_id: str, highest_term: in
     return None
 
 
-class Recent(OrderedDict[str, ValueT]):
-    """Keeps the newest entries. A command lives for seconds, so the older ones can no longer matter."""
+class BoundedDict(OrderedDict[str, ValueT]):
+    """A dict that drops its oldest entries. Commands expire in seconds, so old ones are not needed."""
 
-    LIMIT = 2000
+    MAX_ENTRIES = 2000
 
     def __setitem__(self, key: str, value: ValueT) -> None:
         super().__setitem__(key, value)
-        if len(self) > self.LIMIT:
+        if len(self) > self.MAX_ENTRIES:
             self.popitem(last=False)

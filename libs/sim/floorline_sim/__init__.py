@@ -1,1 +1,1 @@
-"""Stand-ins for a plant: simulated machines, Plex and a webhook receiver."""
+"""Test doubles for a plant: simulated machines, and stand-ins for Plex, webhook receivers and mail."""

@@ -1,4 +1,4 @@
-"""An SMTP server that keeps the mail instead of sending it on."""
+"""An SMTP server that records mail instead of delivering it."""
 
 import asyncio
 import email
@@ -7,12 +7,11 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from email.message import EmailMessage
-from typing import Self
 from weakref import WeakSet
 
 from aiosmtpd.smtp import SMTP, Envelope, Session
 
-from floorline_sim.server import LOOPBACK
+from floorline_sim.listener import LOOPBACK, Listener
 
 
 @dataclass(frozen=True)
@@ -30,16 +29,13 @@ class Mail:
         return None if part is None else str(part.get_content())
 
 
-class MailCatcher:
-    """An async context manager. `port` 0 takes a free one, which it keeps through `down` and `up`.
-
-    What it catches goes into `mail`, or to `keep` if that is given.
-    """
+class MailCatcher(Listener):
+    """Appends each message to `mail`, or passes it to the callback `keep` if that is given."""
 
     def __init__(
         self, port: int = 0, *, host: str = LOOPBACK, keep: Callable[[Mail], None] | None = None
     ) -> None:
-        self.host, self.port = host, port
+        super().__init__(port, host=host)
         self.mail: list[Mail] = []
         self._keep = keep or self.mail.append
         self._refusals: deque[str] = deque()
@@ -47,13 +43,12 @@ class MailCatcher:
         self._sessions: WeakSet[SMTP] = WeakSet()
 
     def refuse_next(self, *replies: str) -> None:
-        """Each is a whole SMTP reply, such as `"451 Try again later"`."""
+        """Answers the next messages with these SMTP replies, such as `"451 Try again later"`."""
         self._refusals.extend(replies)
 
-    async def up(self) -> None:
+    async def _listen(self) -> None:
         if not self._server:
             self._server = await asyncio.get_running_loop().create_server(self._session, self.host, self.port)
-            self.port = self._server.sockets[0].getsockname()[1]
 
     async def down(self) -> None:
         if server := self._server:
@@ -75,10 +70,3 @@ class MailCatcher:
         message = email.message_from_bytes(envelope.original_content or b"", policy=email.policy.default)
         self._keep(Mail(envelope.mail_from, envelope.rcpt_tos, message))
         return "250 OK"
-
-    async def __aenter__(self) -> Self:
-        await self.up()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.down()

@@ -1,4 +1,4 @@
-"""A webhook receiver that records what it gets and answers as it is told."""
+"""A webhook receiver that records each request, and whose responses a test can script."""
 
 import asyncio
 import base64
@@ -12,10 +12,10 @@ from typing import Any, Literal
 from aiohttp import web
 
 from floorline_contracts import exact_json
-from floorline_sim.server import Server, hang_up
+from floorline_sim.http_server import HttpServer, hang_up
 
-#: A status, never answering, dropping the connection, or an aiohttp handler for anything else.
-Answer = int | Literal["hang", "drop"] | Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+#: An HTTP status, "hang" (never respond), "drop" (close the connection), or an aiohttp handler.
+ScriptedResponse = int | Literal["hang", "drop"] | Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
 SIGNATURE_TOLERANCE_SEC = 300
@@ -25,7 +25,7 @@ SIGNATURE_TOLERANCE_SEC = 300
 class Delivery:
     method: str
     path: str
-    headers: Mapping[str, str]  # in any case
+    headers: Mapping[str, str]  # case-insensitive
     body: bytes
     peer_port: int  # deliveries that share one came over the same connection
     at: float = field(default_factory=time.time)
@@ -34,7 +34,7 @@ class Delivery:
         return exact_json.loads(self.body)
 
     def is_signed_with(self, secret: str) -> bool:
-        """Checks its Standard Webhooks signature, and that this was fresh when it came."""
+        """Checks its Standard Webhooks signature, and that its timestamp was recent on arrival."""
         sent = self.headers.get("webhook-timestamp", "")
         if not sent.isdecimal() or len(sent) > 12 or abs(self.at - int(sent)) > SIGNATURE_TOLERANCE_SEC:
             return False
@@ -44,22 +44,22 @@ class Delivery:
         return any(hmac.compare_digest(one, b"v1," + base64.b64encode(digest)) for one in offered)
 
 
-class Receiver(Server):
-    """Takes any path, so one receiver can stand for many."""
+class Receiver(HttpServer):
+    """Accepts any path, so one instance can serve many webhooks. It responds 200 by default."""
 
     def __init__(self, port: int = 0) -> None:
         super().__init__(port)
         self.deliveries: list[Delivery] = []
-        self._next: defaultdict[str, deque[Answer]] = defaultdict(deque)
-        self._always: dict[str, Answer] = {}
+        self._next: defaultdict[str, deque[ScriptedResponse]] = defaultdict(deque)
+        self._always: dict[str, ScriptedResponse] = {}
 
     def at(self, path: str) -> list[Delivery]:
         return [delivery for delivery in self.deliveries if delivery.path == path]
 
-    def answer_next(self, path: str, *answers: Answer) -> None:
+    def answer_next(self, path: str, *answers: ScriptedResponse) -> None:
         self._next[path].extend(answers)
 
-    def answer_always(self, path: str, answer: Answer) -> None:
+    def answer_always(self, path: str, answer: ScriptedResponse) -> None:
         self._always[path] = answer
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:

@@ -1,1 +1,4 @@
-"""One module for each command. Each imports what it needs when it runs, so that the others start quickly."""
+"""One module for each command, and the options that they share.
+
+Heavy imports are inside the functions, so that no command pays for another's at startup.
+"""

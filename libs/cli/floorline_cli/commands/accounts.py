@@ -1,4 +1,4 @@
-"""What has to be possible when nobody can sign in."""
+"""`create-company` and `reset-password`. They use the database directly, for when nobody can sign in."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from floorline_runtime.db.database import Database
 
 
-def _name(text: str) -> str:
+def _validate_name(text: str) -> str:
     try:
         return TypeAdapter(Name).validate_python(text)
     except ValidationError as error:
@@ -21,8 +21,10 @@ def _name(text: str) -> str:
 
 
 def create_company(
-    name: Annotated[str, typer.Argument(callback=_name, help="The company's name.")],
-    admin: Annotated[str, typer.Option(callback=_name, help="The first admin's user name.")] = "admin",
+    name: Annotated[str, typer.Argument(callback=_validate_name, help="The company's name.")],
+    admin: Annotated[
+        str, typer.Option(callback=_validate_name, help="The first admin's user name.")
+    ] = "admin",
     first: Annotated[bool, typer.Option("--first", help="Do nothing if there is a company already.")] = False,
     folder: StackFolder = None,
 ) -> None:
@@ -30,14 +32,14 @@ def create_company(
     from floorline_runtime.identity import passwords, setup
 
     async def create(db: "Database") -> None:
-        # The demo profile's plant founds its company as it starts, which is before `make deploy` gets here.
+        # The demo's company does not count: Compose's demo profile creates it before `make deploy` runs this.
         if first and await db.value(
             "SELECT true FROM companies WHERE name <> $1 LIMIT 1", demo_plant.COMPANY
         ):
             return
         password = passwords.generate()
-        founded = await setup.create_company(db, name, admin=admin, password=password)
-        typer.echo(f"Company   {name}\nUser      {admin}\nPassword  {password}\nToken     {founded.token}")
+        created = await setup.create_company(db, name, admin=admin, password=password)
+        typer.echo(f"Company   {name}\nUser      {admin}\nPassword  {password}\nToken     {created.token}")
 
     with_database(folder, create)
 

@@ -1,4 +1,4 @@
-"""The option that names an MQTT broker."""
+"""Parses the --mqtt and --ca options."""
 
 import ssl
 from dataclasses import dataclass
@@ -8,26 +8,26 @@ from urllib.parse import urlsplit
 
 import typer
 
-CaFile = Annotated[
+CaFileOption = Annotated[
     Path | None,
     typer.Option("--ca", exists=True, dir_okay=False, help="The certificate that signed the servers' own."),
 ]
 
 
 @dataclass(frozen=True)
-class Broker:
+class BrokerAddress:
     host: str
     port: int
     tls: ssl.SSLContext | None
 
     @classmethod
-    def at(cls, url: str, ca_file: Path | None) -> "Broker":
+    def from_url(cls, url: str, ca_file: Path | None) -> "BrokerAddress":
         try:
             parts = urlsplit(url)
             if parts.scheme not in ("mqtt", "mqtts") or not parts.hostname or parts.username:
                 raise ValueError
             if parts.scheme == "mqtts":
-                return cls(parts.hostname, parts.port or 8883, trusting(ca_file))
+                return cls(parts.hostname, parts.port or 8883, tls_context_for(ca_file))
             return cls(parts.hostname, parts.port or 1883, None)
         except ValueError:
             raise typer.BadParameter(
@@ -35,7 +35,7 @@ class Broker:
             ) from None
 
 
-def trusting(ca_file: Path | None) -> ssl.SSLContext:
+def tls_context_for(ca_file: Path | None) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=ca_file)
     except ssl.SSLError:

@@ -1,4 +1,4 @@
-"""What Compose's demo profile runs. `floorline up --demo` starts the plant by itself."""
+"""The hidden command that Compose's demo profile runs. `floorline up --demo` does not use it."""
 
 import asyncio
 import os
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from floorline_cli.commands.reach import fail, target, with_database
+from floorline_cli.commands.reach import fail, find_installation, with_database
 from floorline_cli.stack.files import write_private
 
 if TYPE_CHECKING:
@@ -31,17 +31,17 @@ def demo_plant(
 
     token_file = folder / "token"
 
-    async def found(db: "Database") -> None:
+    async def create_company(db: "Database") -> None:
         password = passwords.generate()
-        founded = await setup.create_company(db, COMPANY, admin="demo", password=password)
-        write_private(token_file, founded.token)
+        created = await setup.create_company(db, COMPANY, admin="demo", password=password)
+        write_private(token_file, created.token)
         typer.echo(f"Sign in as demo, with the password {password}")
 
     if not token_file.exists():
-        with_database(None, found)
+        with_database(None, create_company)
     plant, broker = URL(url), URL(mqtt)
     config = {
-        "urls": target(None).urls,
+        "urls": find_installation(None).urls,
         "mqtt": {"host": broker.host, "port": broker.port},
         "adminToken": token_file.read_text(),
         "dir": folder,

@@ -1,10 +1,12 @@
+"""The command `floorline machine check`."""
+
 import asyncio
 from collections import Counter
 from typing import Annotated
 
 import typer
 
-from floorline_cli.commands.broker import Broker, CaFile
+from floorline_cli.commands.broker import BrokerAddress, CaFileOption
 
 app = typer.Typer(help="Tools for machine builders.", no_args_is_help=True)
 
@@ -22,7 +24,7 @@ def check(
     ],
     username: Annotated[str | None, typer.Option(help="For the broker.")] = None,
     password: Annotated[str | None, typer.Option(envvar="FLOORLINE_CHECK_PASSWORD")] = None,
-    ca_file: CaFile = None,
+    ca_file: CaFileOption = None,
     process: Annotated[str | None, typer.Option(help="With --recipe: make the machine run one job.")] = None,
     recipe: Annotated[str | None, typer.Option(metavar="ID:VERSION")] = None,
     unplug: Annotated[
@@ -41,7 +43,7 @@ def check(
     from floorline_sim.check.probe import Probe
     from floorline_sim.check.run import CannotCheck, check_machine
 
-    broker, job = Broker.at(mqtt_url, ca_file), None
+    broker, job = BrokerAddress.from_url(mqtt_url, ca_file), None
     try:
         address = mqtt.Address.parse(topic)
         if process or recipe:
@@ -65,7 +67,7 @@ def check(
         client = aiomqtt.Client(
             broker.host, broker.port, username=username, password=password, tls_context=broker.tls
         )
-        async with client, Probe(client, address, patience=5).listening() as probe:
+        async with client, Probe(client, address, timeout_sec=5).listening() as probe:
             async for finding in check_machine(
                 probe, connect_sec=wait, job=job, unplug=ask_to_unplug if unplug else None, announce=announce
             ):

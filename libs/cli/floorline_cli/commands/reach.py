@@ -1,4 +1,4 @@
-"""How the commands for operators find the installation that they work on."""
+"""Finds the installation that a command works on: a local stack, or a deployment."""
 
 import asyncio
 import json
@@ -26,34 +26,36 @@ StackFolder = Annotated[
 
 
 def fail(message: str) -> typer.Exit:
+    """Prints an error message, and returns the exception to raise for exit status 1."""
     typer.secho(message, fg="red", err=True)
     return typer.Exit(1)
 
 
-def running_stack(folder: Path | None, *, otherwise: str) -> dict[str, Any]:
-    """A local stack's stack.json. `otherwise` is what the user can do if there is none."""
+def read_stack_file(folder: Path | None, *, alternative: str) -> dict[str, Any]:
+    """Reads a running local stack's stack.json. `alternative` is the advice to print if there is none."""
     stack_file = (folder or Path(".floorline")) / "stack.json"
     if not stack_file.exists():
-        raise fail(f"No stack is running in {stack_file.parent}. Give its --dir, or {otherwise}.")
+        raise fail(f"No stack is running in {stack_file.parent}. Give its --dir, or {alternative}.")
     stack: dict[str, Any] = json.loads(stack_file.read_bytes())
     return stack
 
 
 @dataclass(frozen=True)
-class Target:
+class Installation:
     database_url: str
     urls: dict[ServiceName, str]
 
 
-def target(folder: Path | None) -> Target:
+def find_installation(folder: Path | None) -> Installation:
     if folder is None and (database_url := os.environ.get("FLOORLINE_DATABASE_URL")):
         urls = {name: os.environ.get(f"FLOORLINE_{snake_name(name).upper()}_URL", "") for name in SERVICES}
-        return Target(database_url, {name: url.rstrip("/") for name, url in urls.items() if url})
-    stack = running_stack(folder, otherwise="set FLOORLINE_DATABASE_URL")
-    return Target(stack["databaseUrl"], stack["urls"])
+        return Installation(database_url, {name: url.rstrip("/") for name, url in urls.items() if url})
+    stack = read_stack_file(folder, alternative="set FLOORLINE_DATABASE_URL")
+    return Installation(stack["databaseUrl"], stack["urls"])
 
 
 def with_database(folder: Path | None, work: "Callable[[Database], Awaitable[None]]") -> None:
+    """Runs `work` on the installation's identity schema, and reports a problem as the command's error."""
     from floorline_runtime.identity.setup import open_identity
     from floorline_runtime.problems import Problem
     from floorline_runtime.settings import BadSetting
@@ -63,6 +65,6 @@ def with_database(folder: Path | None, work: "Callable[[Database], Awaitable[Non
             await work(db)
 
     try:
-        asyncio.run(run(target(folder).database_url))
+        asyncio.run(run(find_installation(folder).database_url))
     except (Problem, BadSetting) as error:
         raise fail(str(error)) from None

@@ -1,3 +1,5 @@
+"""The command `floorline restored`."""
+
 import typer
 
 from floorline_cli.commands.reach import StackFolder, with_database

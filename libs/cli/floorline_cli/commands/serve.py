@@ -1,3 +1,5 @@
+"""The command `floorline serve`."""
+
 import gc
 import importlib
 from typing import Annotated
@@ -9,7 +11,8 @@ from floorline_contracts.bus import ServiceName, snake_name
 
 def serve(service: Annotated[ServiceName, typer.Argument(help="The service to run.")]) -> None:
     """Run one service, from FLOORLINE_* settings."""
-    # By default it collects so often that it walks every module being imported and every request under way.
+    # Collect garbage less often. At the default threshold the collector keeps scanning live objects:
+    # the modules being imported, and later the requests in progress.
     gc.set_threshold(20_000)
     from floorline_runtime import serve as runner
 

@@ -1,15 +1,17 @@
+"""The command `floorline sim`."""
+
 import sys
 from typing import Annotated
 
 import typer
 
-from floorline_cli.commands import gateway
-from floorline_cli.commands.broker import Broker, CaFile
+from floorline_cli.commands import line_support
+from floorline_cli.commands.broker import BrokerAddress, CaFileOption
 from floorline_cli.commands.reach import fail
 
 
 def sim(
-    path: gateway.LinePath,
+    path: line_support.LineFileArgument,
     only: Annotated[
         list[str] | None, typer.Option("--machine", metavar="ID", help="Simulate only this one. Repeatable.")
     ] = None,
@@ -20,49 +22,49 @@ def sim(
     take_over: Annotated[
         bool, typer.Option("--take-over", help="Lock out whatever has these machines' credentials.")
     ] = False,
-    folder: gateway.Folder = None,
-    url: gateway.Url = None,
-    token: gateway.Token = None,
+    folder: line_support.FolderOption = None,
+    url: line_support.UrlOption = None,
+    token: line_support.TokenOption = None,
     mqtt_url: Annotated[
         str | None, typer.Option("--mqtt", metavar="URL", help="The broker, for --url.")
     ] = None,
-    ca_file: CaFile = None,
+    ca_file: CaFileOption = None,
 ) -> None:
     """Apply a line file and simulate its machines, until Ctrl-C. Type `help` for the faults."""
     from floorline import Client
-    from floorline_sim import commission
+    from floorline_sim import provisioning
     from floorline_sim.line import MachineHistory, SimLine, console
 
-    line, stack = gateway.read_line(path), gateway.local_stack(folder, url)
+    line, stack = line_support.read_line_file(path), line_support.read_stack_unless_url(folder, url)
     known = [machine.machine_id for machine in line.machines]
     machine_ids = list(dict.fromkeys(only or known))
     if not machine_ids or not set(machine_ids) <= set(known):
         raise fail(f"The machines in {path} are: {', '.join(known) or 'none'}.")
     if mqtt_url:
-        broker = Broker.at(mqtt_url, ca_file)
+        broker = BrokerAddress.from_url(mqtt_url, ca_file)
     elif stack:
-        broker = Broker(stack["mqtt"]["host"], stack["mqtt"]["port"], None)
+        broker = BrokerAddress(stack["mqtt"]["host"], stack["mqtt"]["port"], None)
     else:
         raise fail("--url needs the broker too, as in --mqtt mqtts://floorline.example:8883.")
 
     async def simulate(admin: Client) -> None:
-        if not take_over and (taken := await commission.in_use(admin, line, machine_ids)):
+        if not take_over and (taken := await provisioning.machines_in_use(admin, line, machine_ids)):
             raise fail(
                 f"Something else has the credentials of {', '.join(taken)}. "
                 "Choose other machines with --machine, or lock it out with --take-over."
             )
-        await commission.declare(admin, line)
+        await provisioning.apply_line(admin, line)
         history = MachineHistory(max_entries=0, on_entry=lambda entry: typer.echo(console.describe(entry)))
-        async with commission.borrowed_credentials(admin, line, machine_ids) as credentials:
+        async with provisioning.temporary_credentials(admin, line, machine_ids) as credentials:
             machines = SimLine(
                 line, broker.host, broker.port, credentials, speed=speed, tls=broker.tls, history=history
             )
             async with machines:
                 for fault in faults or ():
-                    await console.cause(machines, fault)
-                await console.obey(machines, sys.stdin.fileno(), typer.echo)
+                    await console.inject_fault(machines, fault)
+                await console.read_faults(machines, sys.stdin.fileno(), typer.echo)
 
     try:
-        gateway.as_admin(stack, url, token, ca_file, simulate)
+        line_support.run_as_admin(stack, url, token, ca_file, simulate)
     except console.BadFault as error:
         raise fail(str(error)) from None

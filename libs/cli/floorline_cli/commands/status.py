@@ -1,14 +1,17 @@
+"""The command `floorline status`."""
+
 import asyncio
 
 import typer
 
-from floorline_cli.commands.reach import StackFolder, target
+from floorline_cli.commands.reach import StackFolder, find_installation
 
 
 def status(folder: StackFolder = None) -> None:
     """Show the services, their backlogs and their leaders. The exit status is 1 unless all are ready."""
-    from floorline_cli import survey
+    from floorline_cli import status_report
 
-    reports = asyncio.run(survey.take(target(folder)))
-    typer.echo(survey.as_text(reports))
-    raise typer.Exit(0 if all(report.state == survey.READY for report in reports) else 1)
+    installation = find_installation(folder)
+    services = asyncio.run(status_report.collect(installation.database_url, installation.urls))
+    typer.echo(status_report.as_text(services))
+    raise typer.Exit(0 if all(service.state == status_report.READY for service in services) else 1)

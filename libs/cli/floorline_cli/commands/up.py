@@ -1,3 +1,5 @@
+"""The command `floorline up`."""
+
 from pathlib import Path
 from typing import Annotated
 

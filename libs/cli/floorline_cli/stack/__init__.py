@@ -1,1 +1,1 @@
-"""The local stack: private servers and the five services, as children of one process."""
+"""The local stack: private servers and the five services, as child processes of `floorline up`."""

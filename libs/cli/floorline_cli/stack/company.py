@@ -13,20 +13,22 @@ ADMIN = "admin"
 
 
 @dataclass(frozen=True)
-class Admin:
+class AdminLogin:
     token: str
-    password: str | None  # None once it is no longer the generated one
+    password: str | None  # None if the generated password has been changed
 
 
-async def ensure_admin(database_url: str, *, password: str, token: str) -> Admin:
-    """Founds the company on the first start. Later, keeps `token` unless it was revoked or never saved."""
+async def ensure_admin(database_url: str, *, password: str, token: str) -> AdminLogin:
+    """Creates the company on the first start. Later starts replace `token` only if it is invalid."""
     async with setup.open_identity(database_url) as db:
-        founder = await db.row(select(users).order_by(users.c.created_at).limit(1))
-        if founder is None:
-            founded = await setup.create_company(db, COMPANY, admin=ADMIN, password=password)
-            return Admin(founded.token, password)
+        first_user = await db.row(select(users).order_by(users.c.created_at).limit(1))
+        if first_user is None:
+            created = await setup.create_company(db, COMPANY, admin=ADMIN, password=password)
+            return AdminLogin(created.token, password)
         try:
             await tokens.Tokens(db).check(token)
         except Unauthenticated:
-            token = (await tokens.issue(db, founder["id"], name="local stack")).token
-        return Admin(token, password if await passwords.matches(password, founder["password_hash"]) else None)
+            token = (await tokens.issue(db, first_user["id"], name="local stack")).token
+        return AdminLogin(
+            token, password if await passwords.matches(password, first_user["password_hash"]) else None
+        )

@@ -13,18 +13,21 @@ def http_url(port: int) -> str:
     return f"http://{HOST}:{port}"
 
 
-def points_elsewhere(variable: str, *, demo: bool) -> bool:
-    """Whether a variable of the user's could turn the stack to another server. Settings ignore case."""
+def could_redirect_stack(variable: str, *, demo: bool) -> bool:
+    """Whether an environment variable could point the stack at another server. Settings ignore case."""
     name = variable.upper()
     if name.startswith(f"{PREFIX}SMTP_"):
-        return demo  # a real stack has no mail server of its own, and the demo's mail must stay in the demo
+        # A plain stack has no mail server, so it uses the user's. The demo's mail goes to its catcher.
+        return demo
     if name.startswith(PREFIX):
         return name.endswith("_URL") or name.removeprefix(PREFIX).startswith(("MQTT_", "DEMO_"))
     return name.startswith("PG")
 
 
 @dataclass(frozen=True)
-class Wiring:
+class ServiceEnvironments:
+    """The stack's addresses and secrets, from which each service's environment is built."""
+
     access: StackAccess
     database_url: str
     amqp_url: str
@@ -36,8 +39,8 @@ class Wiring:
         return {name: http_url(port) for name, port in self.access.ports.items()}
 
     def environment(self, service: ServiceName, inherited: Mapping[str, str]) -> dict[str, str]:
-        ours = {PREFIX + name: value for name, value in self._settings(service).items()}
-        return {name: value for name, value in inherited.items() if name.upper() not in ours} | ours
+        overrides = {PREFIX + name: value for name, value in self._settings(service).items()}
+        return {name: value for name, value in inherited.items() if name.upper() not in overrides} | overrides
 
     def _settings(self, service: ServiceName) -> dict[str, str]:
         settings = {

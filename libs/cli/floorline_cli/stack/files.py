@@ -1,4 +1,4 @@
-"""The small private files in which a stack remembers its ports and secrets."""
+"""Reads and writes the owner-only files that store a stack's ports and secrets."""
 
 import os
 import secrets
@@ -9,24 +9,24 @@ from pydantic import BaseModel, ValidationError
 
 from floorline_cli.stack.programs import StackError
 
-Saved = TypeVar("Saved", bound=BaseModel)
+ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
 def new_secret() -> str:
-    """Hexadecimal, so that it needs no quoting in a URL or a configuration file."""
+    """A random secret in hexadecimal, which needs no quoting in a URL or a configuration file."""
     return secrets.token_hex(24)
 
 
 def write_private(path: Path, text: str) -> None:
-    """Replaces the file in one step, readable by its owner alone. A crash leaves the old one or the new."""
-    draft = path.with_name(f".{path.name}.new")
+    """Writes a file with mode 0600, atomically: a crash leaves either the old content or the new."""
+    temporary = path.with_name(f".{path.name}.new")
     with os.fdopen(
-        os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8"
+        os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8"
     ) as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
+    temporary.replace(path)
     sync_folder(path.parent)
 
 
@@ -42,8 +42,8 @@ def save(path: Path, value: BaseModel) -> None:
     write_private(path, value.model_dump_json(indent=2, by_alias=True, exclude_none=True) + "\n")
 
 
-def remembered(path: Path, model: type[Saved]) -> Saved:
-    """What the file holds. On first use that is the model's defaults, which are saved."""
+def load_or_create(path: Path, model: type[ModelT]) -> ModelT:
+    """Loads a model from its file. A missing file is first created from the model's defaults."""
     if not path.exists():
         save(path, model())
     try:

@@ -1,4 +1,4 @@
-"""A stack's folder: who may use it, and what it remembers from one start to the next."""
+"""A local stack's folder: its layout, its lock, and the ports and secrets saved in it."""
 
 import fcntl
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from floorline_cli.stack.files import new_secret, remembered, save
+from floorline_cli.stack.files import load_or_create, new_secret, save
 from floorline_cli.stack.process import free_port
 from floorline_cli.stack.programs import StackError
 from floorline_cli.stack.server import Port
@@ -20,6 +20,8 @@ MAX_LOG_BYTES = 32 * 1024 * 1024
 
 
 class StackAccess(BaseModel):
+    """The stack's access.json. Users may edit it, so its field names are fixed."""
+
     model_config = ConfigDict(extra="forbid")
 
     ports: dict[ServiceName, Port] = Field(
@@ -32,7 +34,7 @@ class StackAccess(BaseModel):
     admin_token: str = ""
 
 
-class Folder:
+class LocalStackFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.access_file = path / "access.json"
@@ -43,12 +45,12 @@ class Folder:
     def log(self, name: str) -> Path:
         return self.logs / f"{name}.log"
 
-    def remember(self, access: StackAccess) -> None:
+    def save_access(self, access: StackAccess) -> None:
         save(self.access_file, access)
 
     @contextmanager
-    def held(self) -> Iterator[StackAccess]:
-        """Takes the folder for this process alone. The kernel lets go of it however the process ends."""
+    def locked(self) -> Iterator[StackAccess]:
+        """Locks the folder and loads access.json. The kernel releases the lock even if we are killed."""
         if not self.path.exists():
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self.path / ".gitignore").write_text("*\n")  # it holds secrets, and is often inside a checkout
@@ -60,22 +62,22 @@ class Folder:
                 raise StackError(
                     f"Another `floorline up` is using {self.path}. Stop it, or choose another --dir."
                 ) from None
-            self._require_ours()
+            self._require_own_stack()
             self.stack_file.unlink(missing_ok=True)  # left by a stack that was killed
-            access = remembered(self.access_file, StackAccess)
+            access = load_or_create(self.access_file, StackAccess)
             self.logs.mkdir(mode=0o700, exist_ok=True)
             yield access
         finally:
             os.close(descriptor)
 
-    def trim_logs(self) -> None:
-        """Copies and empties a long log, since its writer keeps it open. One earlier part is kept."""
+    def rotate_logs(self) -> None:
+        """Rotates each long log to NAME.log.1 by copy and truncate, because its writer keeps it open."""
         for log in self.logs.glob("*.log"):
             if log.stat().st_size > MAX_LOG_BYTES:
                 shutil.copyfile(log, log.with_suffix(".log.1"))
                 os.truncate(log, 0)
 
-    def _require_ours(self) -> None:
+    def _require_own_stack(self) -> None:
         if not self.access_file.exists():
             for name in ("postgres", "rabbitmq", "mosquitto", "demo"):
                 if (self.path / name).exists():

@@ -3,12 +3,12 @@
 import aiomqtt
 
 from floorline_cli.stack.files import write_private
-from floorline_cli.stack.mosquitto_security import USER, first_security_file
+from floorline_cli.stack.mosquitto_security import USER, initial_security_file
 from floorline_cli.stack.process import HOST, ChildProcess
 from floorline_cli.stack.programs import DYNAMIC_SECURITY, MOSQUITTO
-from floorline_cli.stack.server import Access, Server
+from floorline_cli.stack.server import PrivateServer, ServerAccess
 
-# Paths are relative to the server's folder: this format has no way to quote one.
+# Paths are relative to the server's folder, because mosquitto.conf cannot quote an awkward path.
 CONFIG = """\
 listener {port} {host}
 allow_anonymous false
@@ -30,15 +30,15 @@ user root
 """
 
 
-class Mosquitto(Server[Access]):
+class Mosquitto(PrivateServer[ServerAccess]):
     name = "mosquitto"
-    access_model = Access
+    access_model = ServerAccess
 
     @property
     def url(self) -> str:
         return f"mqtt://{USER}:{self.access.password}@{HOST}:{self.port}"
 
-    def _command(self) -> ChildProcess:
+    def _new_process(self) -> ChildProcess:
         return ChildProcess(
             self.name, [MOSQUITTO.path(), "-c", "mosquitto.conf"], self._env, self.log, cwd=self.folder
         )
@@ -47,7 +47,7 @@ class Mosquitto(Server[Access]):
         config = CONFIG.format(host=HOST, port=self.port, plugin=DYNAMIC_SECURITY.path())
         write_private(self.folder / "mosquitto.conf", config)
         if new:
-            write_private(self.data / "dynamic-security.json", first_security_file(self.access.password))
+            write_private(self.data / "dynamic-security.json", initial_security_file(self.access.password))
 
     async def _accepts_login(self) -> bool:
         try:

@@ -1,4 +1,7 @@
-"""The first state of Mosquitto's dynamic security plugin. `make deploy` uses it with no package installed."""
+"""The initial configuration of Mosquitto's dynamic security plugin.
+
+`make deploy` imports this before any package is installed, so it uses only the standard library.
+"""
 
 import base64
 import hashlib
@@ -8,8 +11,11 @@ import secrets
 USER = "admin"
 
 
-def first_security_file(password: str) -> str:
-    """The plugin's file with the admin alone in it. Its own tool would put the password on a command line."""
+def initial_security_file(password: str) -> str:
+    """Returns the plugin's JSON file, with the admin as its only client.
+
+    mosquitto_ctrl could write it, but would expose the password on a command line.
+    """
     salt, iterations = secrets.token_bytes(12), 101
     digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, iterations)
     admin = {

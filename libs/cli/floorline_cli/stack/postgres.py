@@ -9,12 +9,12 @@ import asyncpg
 from floorline_cli.stack.files import write_private
 from floorline_cli.stack.process import HOST, ChildProcess
 from floorline_cli.stack.programs import POSTGRES
-from floorline_cli.stack.server import Access, Server
+from floorline_cli.stack.server import PrivateServer, ServerAccess
 
 USER = DATABASE = "floorline"
 
 # Postgres refuses to run as root, and the postgres user may be unable to reach a folder under /root.
-# So root opens the folder first, and Postgres goes in by that descriptor, with no privilege at all.
+# So root opens the folder as descriptor 9, drops its privileges, and Postgres uses /proc/self/fd/9.
 AS_POSTGRES = """
 set -e
 [ "$(stat -c %U "$0")" = postgres ] || chown -R postgres: "$0"
@@ -22,38 +22,41 @@ exec 9<"$0" setpriv --reuid postgres --regid postgres --clear-groups --pdeathsig
 """
 
 
-class Postgres(Server[Access]):
+class Postgres(PrivateServer[ServerAccess]):
     name = "postgres"
-    access_model = Access
+    access_model = ServerAccess
 
     @property
     def url(self) -> str:
         return f"postgresql://{USER}:{self.access.password}@{HOST}:{self.port}/{DATABASE}"
 
     @property
-    def _data_as_seen(self) -> Path:
+    def _data_path_for_postgres(self) -> Path:
         return Path("/proc/self/fd/9") if os.geteuid() == 0 else self.data
 
-    def _bin(self) -> Path:
-        """Only the major version that made the data can open it, and Debian keeps that beside a newer one."""
-        made_by = self.data / "cluster/PG_VERSION"
+    def _bin_folder(self) -> Path:
+        """The folder of Postgres's programs, preferring the major version that created the data.
+
+        No other version can open that data, and Debian keeps it installed beside a newer one.
+        """
+        version_file = self.data / "cluster/PG_VERSION"
         if (
-            made_by.exists()
-            and (own := Path("/usr/lib/postgresql", made_by.read_text().strip(), "bin")).exists()
+            version_file.exists()
+            and (folder := Path("/usr/lib/postgresql", version_file.read_text().strip(), "bin")).exists()
         ):
-            return own
+            return folder
         return POSTGRES.path().parent
 
     def _program(self, name: str, *arguments: str) -> ChildProcess:
-        argv: list[str | Path] = [self._bin() / name, "-D", self._data_as_seen / "cluster"]
+        argv: list[str | Path] = [self._bin_folder() / name, "-D", self._data_path_for_postgres / "cluster"]
         if os.geteuid() == 0:
             argv = ["sh", "-c", AS_POSTGRES, self.data, *argv]
-        # SIGTERM would wait for every client to leave.
+        # SIGINT is Postgres's fast shutdown. SIGTERM would wait for every client to disconnect.
         return ChildProcess(
             name, [*argv, *arguments], self._env, self.log, cwd=Path("/"), stop_signal=signal.SIGINT
         )
 
-    def _command(self) -> ChildProcess:
+    def _new_process(self) -> ChildProcess:
         return self._program(
             "postgres",
             f"--listen_addresses={HOST}",
@@ -64,7 +67,7 @@ class Postgres(Server[Access]):
         )
 
     async def _prepare(self, *, new: bool) -> None:
-        # The port is free, so this is a crash's leftover, and its pid may be another process's by now.
+        # Remove a stale pid file, whose pid may have been reused. The port is free, so no server is running.
         (self.data / "cluster/postmaster.pid").unlink(missing_ok=True)
         if not new:
             return
@@ -72,7 +75,7 @@ class Postgres(Server[Access]):
         initdb = self._program(
             "initdb",
             f"--username={USER}",
-            f"--pwfile={self._data_as_seen / 'password'}",
+            f"--pwfile={self._data_path_for_postgres / 'password'}",
             "--auth=scram-sha-256",
             "--encoding=UTF8",
             "--locale=C.UTF-8",

@@ -1,4 +1,4 @@
-"""ChildProcess processes that leave nothing behind, and ports for them to listen on."""
+"""Child processes whose descendants cannot outlive them, and free ports for them to listen on."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ from pathlib import Path
 from floorline_cli.stack.programs import StackError
 
 HOST = "127.0.0.1"
-KEEPER = Path(__file__).with_name("keeper.py")
+REAPER = Path(__file__).with_name("reaper.py")
 EPHEMERAL_PORTS = Path("/proc/sys/net/ipv4/ip_local_port_range")
 
 _reservations: list[socket.socket] = []
@@ -39,30 +39,30 @@ async def is_listening(port: int) -> bool:
 
 
 def free_port() -> int:
-    """A port that the kernel gives to no outgoing connection, so it is still free after a restart.
+    """Picks a free TCP port outside the ephemeral range, so no outgoing connection can take it later.
 
-    Its UDP twin is held until this process ends. That keeps other stacks from picking the same number
-    while nothing listens on it.
+    The UDP port of the same number stays bound until this process ends, as a reservation. It keeps other
+    stacks from picking the number while nothing listens on it.
     """
     low, high = map(int, EPHEMERAL_PORTS.read_text().split())
     ports = range(11000, 65536)  # browsers refuse some ports below these
     candidates = [port for port in ports if not low <= port <= high] or ports
     for port in random.SystemRandom().choices(candidates, k=200):
-        twin = socket.socket(type=socket.SOCK_DGRAM)
+        reservation = socket.socket(type=socket.SOCK_DGRAM)
         with contextlib.suppress(OSError):
-            twin.bind((HOST, port))
+            reservation.bind((HOST, port))
             if is_free(port):
-                _reservations.append(twin)
+                _reservations.append(reservation)
                 return port
-        twin.close()
+        reservation.close()
     raise StackError(f"No free port was found on {HOST}. Stop some of the programs that listen there.")
 
 
-def require_free(port: int, name: str, remembered_in: Path) -> None:
+def require_free(port: int, name: str, access_file: Path) -> None:
     if not is_free(port):
         raise StackError(
             f"{name} needs port {port}, and another program has taken it. "
-            f"Stop that program, or give {name} another port in {remembered_in}."
+            f"Stop that program, or give {name} another port in {access_file}."
         )
 
 
@@ -81,19 +81,19 @@ class ChildProcess:
     cwd: Path | None = None
     stop_signal: signal.Signals = signal.SIGTERM
     pid: int = field(default=0, init=False)
-    _keeper: asyncio.subprocess.Process | None = field(default=None, init=False)
+    _reaper: asyncio.subprocess.Process | None = field(default=None, init=False)
 
     @property
     def running(self) -> bool:
-        return self._keeper is not None and self._keeper.returncode is None
+        return self._reaper is not None and self._reaper.returncode is None
 
     async def start(self) -> None:
         if self.running:
             raise StackError(f"{self.name} is already running.")
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as log:
-            self._keeper = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", KEEPER, *self.argv),
+            self._reaper = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-I", "-S", REAPER, *self.argv),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=log,
@@ -101,17 +101,17 @@ class ChildProcess:
                 cwd=self.cwd,
                 start_new_session=True,  # Ctrl-C reaches only the parent, which stops children in order
             )
-        assert self._keeper.stdout
-        if not (pid := await self._keeper.stdout.readline()):
+        assert self._reaper.stdout
+        if not (pid := await self._reaper.stdout.readline()):
             await self.wait()
             raise self.failure("could not be started")
         self.pid = int(pid)
 
-    async def ready(self, answers: Callable[[], Awaitable[bool]], timeout: float = 180) -> None:
-        """Returns once `answers` says yes. Fails, quoting the log, if the program ends or takes too long."""
+    async def ready(self, is_ready: Callable[[], Awaitable[bool]], timeout: float = 180) -> None:
+        """Polls until `is_ready` is true. Raises, quoting the log, if the program ends or is too slow."""
         try:
             async with asyncio.timeout(timeout):
-                while not await answers():
+                while not await is_ready():
                     if not self.running:
                         raise self.failure(f"ended with status {await self.wait()} while starting")
                     await asyncio.sleep(0.1)
@@ -120,8 +120,8 @@ class ChildProcess:
 
     async def wait(self) -> int:
         """The exit status as a shell gives it (137 after SIGKILL), once the whole tree is gone."""
-        assert self._keeper, f"{self.name} was never started"
-        return await self._keeper.wait()
+        assert self._reaper, f"{self.name} was never started"
+        return await self._reaper.wait()
 
     async def stop(self, timeout: float = 15) -> None:
         """Asks it to stop, and kills it if it has not within `timeout` seconds."""
@@ -136,14 +136,14 @@ class ChildProcess:
             self._send(signal.SIGKILL)
             await self.wait()
 
-    def failure(self, what: str) -> StackError:
+    def failure(self, problem: str) -> StackError:
         with self.log.open("rb") as log:
             log.seek(max(0, self.log.stat().st_size - 4000))
             lines = log.read().decode(errors="replace").splitlines()[-20:]
-        return StackError("\n  ".join([f"{self.name} {what}. The end of {self.log}:", *lines]))
+        return StackError("\n  ".join([f"{self.name} {problem}. The end of {self.log}:", *lines]))
 
     def _send(self, *signals: signal.Signals) -> None:
-        assert self._keeper
-        assert self._keeper.stdin
-        if not self._keeper.stdin.is_closing():
-            self._keeper.stdin.write(bytes(signals))
+        assert self._reaper
+        assert self._reaper.stdin
+        if not self._reaper.stdin.is_closing():
+            self._reaper.stdin.write(bytes(signals))

@@ -1,4 +1,4 @@
-"""Where the servers' programs are on this machine.
+"""Locates the installed programs of Postgres, RabbitMQ and Mosquitto.
 
 The install script runs this file before any package exists, so it imports only the standard library.
 """

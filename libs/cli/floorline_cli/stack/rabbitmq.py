@@ -6,14 +6,14 @@ from pydantic import Field
 from floorline_cli.stack.files import new_secret, write_private
 from floorline_cli.stack.process import HOST, ChildProcess, free_port, is_listening
 from floorline_cli.stack.programs import RABBITMQ
-from floorline_cli.stack.server import Access, Port, Server
+from floorline_cli.stack.server import Port, PrivateServer, ServerAccess
 
 USER = "floorline"
 #: The default of RabbitMQ 4, which Compose runs. Older versions would accept eight times as much.
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
 
 
-class NodeAccess(Access):
+class RabbitMQAccess(ServerAccess):
     distribution_port: Port = Field(default_factory=free_port)
     epmd_port: Port = Field(default_factory=free_port)
 
@@ -21,15 +21,15 @@ class NodeAccess(Access):
         return [self.port, self.distribution_port, self.epmd_port]
 
 
-class RabbitMQ(Server[NodeAccess]):
+class RabbitMQ(PrivateServer[RabbitMQAccess]):
     name = "rabbitmq"
-    access_model = NodeAccess
+    access_model = RabbitMQAccess
 
     @property
     def url(self) -> str:
         return f"amqp://{USER}:{self.access.password}@{HOST}:{self.port}/"
 
-    def _command(self) -> ChildProcess:
+    def _new_process(self) -> ChildProcess:
         # Every path is named, even of files that do not exist, or the node would read the system's own.
         paths = {
             "RABBITMQ_CONFIG_FILE": "rabbitmq.conf",
@@ -49,9 +49,10 @@ class RabbitMQ(Server[NodeAccess]):
             # With this the script execs Erlang in place of forking it, so `pid` is the broker's own.
             "RABBITMQ_ALLOW_INPUT": "true",
             "ERL_AFLAGS": "-noinput -kernel inet_dist_use_interface {127,0,0,1}",
-            "RABBITMQ_SCHEDULER_BIND_TYPE": "u",  # it shares the cores with the rest of the stack
+            "RABBITMQ_SCHEDULER_BIND_TYPE": "u",  # unbound: the whole stack shares the cores
         }
-        # Not the folder's own name: RabbitMQ hands it to a shell unquoted, and hangs on an apostrophe.
+        # Paths go through /proc/self/cwd, because RabbitMQ passes them to a shell unquoted and hangs
+        # if the folder's name has an apostrophe.
         env |= {variable: f"/proc/self/cwd/{name}" for variable, name in paths.items()}
         return ChildProcess(self.name, [RABBITMQ.path()], self._env | env, self.log, cwd=self.folder)
 

@@ -1,4 +1,4 @@
-"""What the three private servers have in common: a folder, a login that lasts, and a life cycle."""
+"""The base class of the stack's Postgres, RabbitMQ and Mosquitto: a folder, a saved login, start and stop."""
 
 import os
 import shutil
@@ -9,14 +9,16 @@ from typing import Annotated, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from floorline_cli.stack.files import new_secret, remembered, save, sync_folder
+from floorline_cli.stack.files import load_or_create, new_secret, save, sync_folder
 from floorline_cli.stack.process import ChildProcess, free_port, require_free
 from floorline_cli.stack.programs import StackError
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
-class Access(BaseModel):
+class ServerAccess(BaseModel):
+    """A server's access.json. Users may edit it, so its field names are fixed."""
+
     model_config = ConfigDict(extra="forbid")
 
     port: Port = Field(default_factory=free_port)
@@ -26,10 +28,10 @@ class Access(BaseModel):
         return [self.port]
 
 
-AccessT = TypeVar("AccessT", bound=Access)
+AccessT = TypeVar("AccessT", bound=ServerAccess)
 
 
-class Server(ABC, Generic[AccessT]):
+class PrivateServer(ABC, Generic[AccessT]):
     """A server on loopback with everything it owns in `folder`. It logs there too, unless `log` is given."""
 
     name: ClassVar[str]
@@ -45,17 +47,17 @@ class Server(ABC, Generic[AccessT]):
             raise StackError(
                 f"{self._access_file} is missing, and with it the password to {self.data}. Put it back."
             )
-        self.access = remembered(self._access_file, self.access_model)
-        # None of the user's variables gets through: PGDATA or RABBITMQ_* would point at another server.
+        self.access = load_or_create(self._access_file, self.access_model)
+        # The user's environment is not inherited: PGDATA or RABBITMQ_* would point at another server.
         self._env = {"PATH": os.pathsep.join(os.get_exec_path()), "HOME": str(self.folder), "LANG": "C.UTF-8"}
-        self.child = self._command()
+        self.child = self._new_process()
 
     @property
     @abstractmethod
     def url(self) -> str: ...
 
     @abstractmethod
-    def _command(self) -> ChildProcess: ...
+    def _new_process(self) -> ChildProcess: ...
 
     @abstractmethod
     async def _prepare(self, *, new: bool) -> None:
@@ -80,11 +82,11 @@ class Server(ABC, Generic[AccessT]):
         for port in self.access.ports():
             require_free(port, self.name, self._access_file)
 
-    async def start(self, spawned: Callable[[], None] = lambda: None) -> None:
-        """Calls `spawned` as soon as there is a pid, and returns once the server accepts a login."""
+    async def start(self, on_spawn: Callable[[], None] = lambda: None) -> None:
+        """Calls `on_spawn` as soon as there is a pid, and returns once the server accepts a login."""
         self._require_stopped()
         self.require_ports()
-        # Nobody has used a server that never got as far as a login, so its half-made data can go.
+        # This marker exists until the first start succeeds. Data beside it was never used, and is discarded.
         unfinished = self.folder / "unfinished"
         if new := unfinished.exists() or not self.data.exists():
             self.folder.mkdir(mode=0o700, exist_ok=True)  # it may have been deleted whole
@@ -95,14 +97,15 @@ class Server(ABC, Generic[AccessT]):
         try:
             await self._prepare(new=new)
             await self.child.start()
-            spawned()
+            on_spawn()
             await self.child.ready(self._accepts_login)
         except BaseException:
             await self.child.kill()
             raise
         if new:
             unfinished.unlink()
-            sync_folder(self.folder)  # were the mark to come back after a power cut, it would cost the data
+            # If a power cut brought the marker back, the next start would delete real data.
+            sync_folder(self.folder)
 
     async def stop(self) -> None:
         await self.child.stop()
@@ -111,7 +114,7 @@ class Server(ABC, Generic[AccessT]):
         await self.child.kill()
 
     def wipe(self) -> None:
-        """Loses all data. The ports and the admin's login stay."""
+        """Deletes all data, but keeps the ports and the admin's login."""
         self._require_stopped()
         if self.data.exists():
             shutil.rmtree(self.data)

@@ -1,4 +1,4 @@
-"""Starts the stack's children, and starts again any that dies."""
+"""Restarts any of the stack's processes that dies, with backoff."""
 
 import asyncio
 import time
@@ -8,40 +8,42 @@ from typing import NoReturn, Protocol
 from floorline_cli.stack.process import ChildProcess
 from floorline_cli.stack.programs import StackError
 
-FIRST_PAUSE_SEC = 0.1
-LONGEST_PAUSE_SEC = 5.0
-STEADY_SEC = 10.0
+MIN_RESTART_DELAY_SEC = 0.1
+MAX_RESTART_DELAY_SEC = 5.0
+STABLE_UPTIME_SEC = 10.0
 
 
-class Member(Protocol):
+class Supervised(Protocol):
     child: ChildProcess
 
     def require_ports(self) -> None: ...
 
-    async def start(self, spawned: Callable[[], None]) -> None:
-        """Calls `spawned` as soon as there is a pid, and returns when the child is ready."""
+    async def start(self, on_spawn: Callable[[], None]) -> None:
+        """Calls `on_spawn` as soon as there is a pid, and returns when the child is ready."""
 
 
-def next_pause(last_pause: float, lived_sec: float) -> float:
-    """A child that keeps dying waits ever longer. One that ran steadily comes back at once."""
-    if lived_sec >= STEADY_SEC:
-        return FIRST_PAUSE_SEC
-    return min(max(last_pause * 2, FIRST_PAUSE_SEC), LONGEST_PAUSE_SEC)
+def next_restart_delay(last_delay: float, uptime_sec: float) -> float:
+    """The delay before a restart. It doubles with each crash, and resets after a stable run."""
+    if uptime_sec >= STABLE_UPTIME_SEC:
+        return MIN_RESTART_DELAY_SEC
+    return min(max(last_delay * 2, MIN_RESTART_DELAY_SEC), MAX_RESTART_DELAY_SEC)
 
 
-async def keep_alive(member: Member, spawned: Callable[[], None], say: Callable[[str], None]) -> NoReturn:
-    child, pause = member.child, 0.0
+async def supervise(
+    process: Supervised, on_spawn: Callable[[], None], echo: Callable[[str], None]
+) -> NoReturn:
+    child, delay = process.child, 0.0
     while True:
-        since = time.monotonic()
+        started_at = time.monotonic()
         status = await child.wait()
-        say(f"{child.name} ended with status {status}, and is being started again. Its log is {child.log}")
+        echo(f"{child.name} ended with status {status}, and is being started again. Its log is {child.log}")
         while not child.running:
-            pause = next_pause(pause, time.monotonic() - since)
-            await asyncio.sleep(pause)
-            since = time.monotonic()
+            delay = next_restart_delay(delay, time.monotonic() - started_at)
+            await asyncio.sleep(delay)
+            started_at = time.monotonic()
             try:
-                await member.start(spawned)
+                await process.start(on_spawn)
             except (StackError, OSError) as error:
-                say(str(error))
+                echo(str(error))
             else:
-                say(f"{child.name} is back.")
+                echo(f"{child.name} is back.")

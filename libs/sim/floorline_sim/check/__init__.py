@@ -1,1 +1,1 @@
-"""Takes a real machine through the protocol, in place of the gateway."""
+"""`floorline machine check`: plays the gateway to test a real machine against the MQTT protocol."""

@@ -1,4 +1,4 @@
-"""The gateway's end of one machine's topics, worked by hand."""
+"""A test client that takes the gateway's place on one machine's MQTT topics."""
 
 import asyncio
 import contextlib
@@ -15,16 +15,16 @@ from floorline_contracts.base import JsonObject, new_id, now
 FoundT = TypeVar("FoundT")
 
 
-class Wrong(Exception):
-    """What the machine did, and what it should have done."""
+class ProtocolViolation(Exception):
+    """The machine broke a rule. The text says what it did, and what it should have done."""
 
 
-class NotOffered(Exception):
-    """The machine leaves out something that the protocol does not require."""
+class NotSupported(Exception):
+    """The machine lacks an optional feature of the protocol."""
 
 
 @dataclass(frozen=True)
-class Heard:
+class RecordedMessage:
     channel: mqtt.Channel
     payload: bytes
     qos: int
@@ -32,21 +32,21 @@ class Heard:
 
 
 class Probe:
-    """Records every message. Those that can be read are also in `states`, `replies` and `events`."""
+    """Sends commands, and records every message. Valid ones are also in `states`, `replies` or `events`."""
 
-    #: A gateway's terms start here, so a machine that has been checked refuses none of them.
+    #: The lowest term that a gateway uses, so that a checked machine does not refuse a real gateway later.
     term = 1
 
-    def __init__(self, client: aiomqtt.Client, address: mqtt.Address, patience: float) -> None:
+    def __init__(self, client: aiomqtt.Client, address: mqtt.Address, timeout_sec: float) -> None:
         self.client, self.address = client, address
-        self.patience = patience
-        self.heard: list[Heard] = []
+        self.timeout_sec = timeout_sec
+        self.messages: list[RecordedMessage] = []
         self.states: list[mqtt.State] = []
         self.replies: list[mqtt.Reply] = []
         self.events: list[mqtt.MachineEvent] = []
-        self.unreadable: list[str] = []
+        self.decode_errors: list[str] = []
         self.sent: set[bytes] = set()
-        self._news = asyncio.Event()
+        self._message_received = asyncio.Event()
 
     @contextlib.asynccontextmanager
     async def listening(self) -> AsyncIterator["Probe"]:
@@ -64,16 +64,16 @@ class Probe:
 
     @property
     def online(self) -> mqtt.Online | None:
-        """The latest state, unless that is a will."""
+        """The latest state, or None if there is none or it is the last will."""
         return self.states[-1] if self.states and isinstance(self.states[-1], mqtt.Online) else None
 
     def command(self, op: str, args: JsonObject | None = None, /, **changes: object) -> mqtt.Command:
-        """A valid command, but for `changes`."""
+        """Builds a valid command, and then overrides the fields in `changes` without validation."""
         command = mqtt.Command(
             cmd_id=new_id("cmd"),
             op=op,
             args=args or {},
-            expires_at=now() + timedelta(seconds=self.patience + 15),
+            expires_at=now() + timedelta(seconds=self.timeout_sec + 15),
             boot_id=self.states[-1].boot_id if self.states else None,
             term=self.term,
         )
@@ -91,28 +91,30 @@ class Probe:
     ) -> None:
         reply = await self.ask(command, payload)
         if not reply:
-            raise Wrong(f"No reply to a {command.op} command came in {self.patience:g} s. {hint}".strip())
+            raise ProtocolViolation(
+                f"No reply to a {command.op} command came in {self.timeout_sec:g} s. {hint}".strip()
+            )
         if reply.status != status:
             reason = f" ({reply.reason})" if reply.reason else ""
-            raise Wrong(f"It {reply.status} a {command.op} command{reason}. {hint}".strip())
+            raise ProtocolViolation(f"It {reply.status} a {command.op} command{reason}. {hint}".strip())
 
     async def publish(self, channel: mqtt.Channel, payload: bytes) -> None:
         self.sent.add(payload)
         await self.client.publish(self.address.channel(channel), payload, qos=1)
 
-    async def until(self, find: Callable[[], FoundT], patience: float | None = None) -> FoundT:
-        """What `find` gives, once that is something or the time is up."""
+    async def until(self, find: Callable[[], FoundT], timeout_sec: float | None = None) -> FoundT:
+        """Waits until `find` returns a true value or the time is up, and returns its last result."""
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(patience or self.patience):
+            async with asyncio.timeout(timeout_sec or self.timeout_sec):
                 while not find():
-                    self._news.clear()
-                    await self._news.wait()
+                    self._message_received.clear()
+                    await self._message_received.wait()
         return find()
 
     async def _listen(self) -> None:
         async for message in self.client.messages:
             _, channel = mqtt.parse_topic(message.topic.value)
-            self.heard.append(Heard(channel, message.payload, message.qos, message.retain))
+            self.messages.append(RecordedMessage(channel, message.payload, message.qos, message.retain))
             try:
                 if channel == "state":
                     self.states.append(mqtt.decode(mqtt.STATE, message.payload))
@@ -121,5 +123,5 @@ class Probe:
                 elif channel == "events":
                     self.events.append(mqtt.decode(mqtt.EVENT, message.payload))
             except mqtt.BadMessage as error:
-                self.unreadable.append(f"{channel}: {error}")
-            self._news.set()
+                self.decode_errors.append(f"{channel}: {error}")
+            self._message_received.set()

@@ -1,4 +1,4 @@
-"""The checks in order."""
+"""Runs the checks in order, and yields a finding for each rule."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Literal
 
 from floorline_contracts import mqtt
 from floorline_sim.check import commands, jobs
-from floorline_sim.check.probe import NotOffered, Probe, Wrong
+from floorline_sim.check.probe import NotSupported, Probe, ProtocolViolation
 
 Check = Callable[[Probe], Awaitable[None]]
 
@@ -20,7 +20,7 @@ class Finding:
 
 
 class CannotCheck(Exception):
-    pass
+    """The check had to stop, for a reason that is not the machine's fault."""
 
 
 async def check_machine(
@@ -31,10 +31,10 @@ async def check_machine(
     unplug: Callable[[], None] | None,
     announce: Callable[[str], None],
 ) -> AsyncIterator[Finding]:
-    """`announce` tells the person of a wait, and `unplug` asks them to cut the machine off."""
+    """`announce` shows the user a progress message, and `unplug` asks them to disconnect the machine."""
     announce(f"Waiting for a state on {probe.address.channel('state')}")
-    if not await probe.until(lambda: probe.online or probe.unreadable, connect_sec) or not probe.online:
-        why = " ".join(probe.unreadable[:1]) or f"No online state came in {connect_sec:g} s."
+    if not await probe.until(lambda: probe.online or probe.decode_errors, connect_sec) or not probe.online:
+        why = " ".join(probe.decode_errors[:1]) or f"No online state came in {connect_sec:g} s."
         yield Finding("Sends its state on connecting", "wrong", why)
         return
     yield Finding("Sends its state on connecting", "ok")
@@ -51,11 +51,12 @@ async def check_machine(
         announce(f"Waiting up to {mqtt.STATE_EVERY_SEC} s for its next state")
         await commands.sends_state_unasked(probe)
 
-    async def cut_off(probe: Probe, ask: Callable[[], None]) -> None:
+    async def wait_for_will(probe: Probe, ask: Callable[[], None]) -> None:
         ask()
         await commands.leaves_a_will(probe)
 
     no_job = "Needs --process and --recipe."
+    # A string in place of a check is the reason for skipping it.
     checks: list[tuple[str, Check | str]] = [
         ("Retains its state", commands.retains_state),
         ("Answers report-state", commands.reports_state),
@@ -66,31 +67,31 @@ async def check_machine(
         ("Refuses an expired command", commands.refuses_expired),
         ("Refuses a command for another boot", commands.refuses_other_boot),
         ("Refuses a lower term", commands.refuses_lower_term),
-        ("Answers report-state for any boot and term", commands.reports_state_to_anyone),
+        ("Answers report-state for any boot and term", commands.reports_state_for_any_boot_and_term),
         ("Gives a repeated cmdId the same reply", commands.repeats_reply),
         ("Answers ack-alarm", commands.answers_ack_alarm),
-        ("Survives a malformed command", commands.survives_nonsense),
+        ("Survives a malformed command", commands.survives_malformed_command),
         ("Changes over", partial(jobs.changes_over, job=job) if job else no_job),
         ("Remembers a cancel", partial(jobs.remembers_cancel, job=job) if job else no_job),
         ("Runs a job once, and reports each step", partial(run_job, job=job) if job else no_job),
         ("Resends events until they are acked", partial(wait_for_resends, job=job) if job else no_job),
         ("Numbers its events", jobs.numbers_events if job else no_job),
         ("Sends its state unasked", wait_for_state),
-        ("Leaves a last will", partial(cut_off, ask=unplug) if unplug else "Needs --unplug."),
+        ("Leaves a last will", partial(wait_for_will, ask=unplug) if unplug else "Needs --unplug."),
         ("Sends only valid messages", jobs.sends_valid_messages),
         ("Publishes at QoS 1", jobs.uses_qos_1),
     ]
     for rule, check in checks:
-        if any(h.channel in mqtt.TO_MACHINE and h.payload not in probe.sent for h in probe.heard):
+        if any(m.channel in mqtt.TO_MACHINE and m.payload not in probe.sent for m in probe.messages):
             raise CannotCheck("A gateway is commanding this machine. Check it on a broker that has none.")
         if isinstance(check, str):
             yield Finding(rule, "skipped", check)
             continue
         try:
             await check(probe)
-        except Wrong as wrong:
-            yield Finding(rule, "wrong", str(wrong))
-        except NotOffered as absent:
-            yield Finding(rule, "skipped", str(absent))
+        except ProtocolViolation as violation:
+            yield Finding(rule, "wrong", str(violation))
+        except NotSupported as unsupported:
+            yield Finding(rule, "skipped", str(unsupported))
         else:
             yield Finding(rule, "ok")

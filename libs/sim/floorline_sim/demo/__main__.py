@@ -9,7 +9,7 @@ from pathlib import Path
 from floorline import FloorlineError
 from floorline_sim.demo.config import DemoConfig
 from floorline_sim.demo.run import run_until_signalled
-from floorline_sim.demo.setup import NotEmpty
+from floorline_sim.demo.setup import CompanyNotEmpty
 
 if __name__ == "__main__":
     logging.basicConfig(format="%(asctime)s %(message)s")
@@ -18,5 +18,5 @@ if __name__ == "__main__":
     )
     try:
         asyncio.run(run_until_signalled(DemoConfig.model_validate_json(Path(config_file).read_bytes())))
-    except (NotEmpty, FloorlineError, OSError) as error:
+    except (CompanyNotEmpty, FloorlineError, OSError) as error:
         sys.exit(f"The demo plant cannot start. {error}")

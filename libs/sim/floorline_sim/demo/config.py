@@ -1,19 +1,21 @@
+"""The demo plant's settings, which a local stack writes to demo.json."""
+
 from pathlib import Path
 
 from pydantic import Field
 
 from floorline_contracts.base import Model
-from floorline_sim.server import LOOPBACK
+from floorline_sim.listener import LOOPBACK
 
 
-class Broker(Model):
+class MqttEndpoint(Model):
     host: str
     port: int
 
 
 class DemoConfig(Model):
     urls: dict[str, str]
-    mqtt: Broker
+    mqtt: MqttEndpoint
     admin_token: str = Field(repr=False)
     dir: Path
     port: int

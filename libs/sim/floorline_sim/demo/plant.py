@@ -1,45 +1,30 @@
-"""What the demo plant is: its line, what it makes, and how it is set up."""
+"""The demo plant's data: its line, workcenters, hook scripts, orders and material lots."""
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.line_file import LineFile
+from floorline_sim.example import example_line
 
-SITE = "site-1"
 STATUSES = {"Production": 1, "Idle": 2, "Problem": 3, "Maintenance": 4}
 SCRAP_REASONS = {"jam": "Jammed", "sender-rejected": "Out of tolerance"}
 
 
-def _machine(process: str, cycle_sec: int, versions: list[str], **more: object) -> JsonObject:
-    return {
-        "machineId": f"{process}-01",
-        "process": process,
-        "role": f"{process}-cell",
-        "carrier": "none",
-        "cycleSec": cycle_sec,
-        "queueDepth": 4,
-        "recipes": {f"RCP-{process.upper()}-A": versions},
-        "allowedSoftware": ["1.4.0"],
-        "workcenter": process,
-        **more,
-    }
+def _line() -> LineFile:
+    """The example line, with a workcenter for each machine and the demo's other settings."""
+    line = example_line()
+    cut, bond, inspect = line["machines"]
+    for machine in cut, bond, inspect:
+        machine["workcenter"] = machine["process"]
+    cut["statusKeys"] = {"running": 1, "idle": 2, "faulted": 3, "maintenance": 4}
+    bond["manualRole"] = "bonder"
+    inspect["bookProduction"] = True
+    return LineFile.model_validate(line | {"scrapReasons": SCRAP_REASONS})
 
 
-LINE = LineFile.model_validate(
-    {
-        "siteId": SITE,
-        "lineId": "line-1",
-        "roles": {"exit": "packer", "operator": "line-operator", "receivers": ["bonder"]},
-        "scrapReasons": SCRAP_REASONS,
-        "machines": [
-            _machine("cut", 6, ["1"], statusKeys={"running": 1, "idle": 2, "faulted": 3, "maintenance": 4}),
-            _machine("bond", 8, ["1", "2"], manualRole="bonder"),
-            _machine("inspect", 4, ["1"], bookProduction=True),
-        ],
-    }
-)
+LINE = _line()
 
 WORKCENTERS: dict[str, JsonObject] = {
     machine.process: {
-        "siteId": SITE,
+        "siteId": LINE.site_id,
         "plexKey": key,
         "plexCode": machine.machine_id.upper(),
         "statuses": [{"name": name, "key": status_key} for name, status_key in STATUSES.items()],
@@ -95,7 +80,7 @@ def order(number: int) -> JsonObject:
 
 
 def materials(machine_id: str, unit_id: str) -> list[dict[str, str]]:
-    """A lot lasts an odd number of units, so that it sometimes runs out in the middle of an order."""
+    """The lots that a unit consumes. A lot's size is odd, so that some orders span two lots."""
     digits = unit_id.removeprefix("U")
     before = int(digits) - 1 if digits.isdecimal() else 0
     return {

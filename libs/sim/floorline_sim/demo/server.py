@@ -1,4 +1,4 @@
-"""The plant's one HTTP port: Plex, the webhook receiver, and what people may see and cause."""
+"""The demo plant's HTTP server: the Plex stand-in, a webhook receiver, and its logs and faults API."""
 
 import ssl
 from http import HTTPStatus
@@ -12,17 +12,19 @@ from floorline_contracts import exact_json
 from floorline_contracts.base import Input, JsonObject, explain, now
 from floorline_sim.demo import plant
 from floorline_sim.demo.config import DemoConfig
-from floorline_sim.demo.crew import Fault, Planner
-from floorline_sim.demo.records import KEEP, Log, Records
+from floorline_sim.demo.people import DemoFault, Planner
 from floorline_sim.demo.setup import WEBHOOK_PATH
+from floorline_sim.demo.store import MAX_LOG_ENTRIES, DemoStore, LogName
+from floorline_sim.http_server import HttpServer, json_response
 from floorline_sim.plex import PlexStandIn
 from floorline_sim.receiver import read_delivery
-from floorline_sim.server import Server, json_response
 
-LOGS: dict[str, Log] = {f"/{log}": log for log in get_args(Log)}
+LOGS: dict[str, LogName] = {f"/{log}": log for log in get_args(LogName)}
 
 
-class Problem(Exception):
+class DemoProblem(Exception):
+    """An error response, sent as application/problem+json."""
+
     def __init__(self, status: int, code: str, detail: str) -> None:
         self.body = {"title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
         self.status = status
@@ -30,14 +32,14 @@ class Problem(Exception):
 
 class NewFault(Input):
     machine_id: str
-    fault: Fault
+    fault: DemoFault
 
 
-class DemoServer(Server):
-    def __init__(self, config: DemoConfig, company_id: str, records: Records, plex: PlexStandIn) -> None:
-        super().__init__(config.port, bind=config.bind)
+class DemoServer(HttpServer):
+    def __init__(self, config: DemoConfig, company_id: str, store: DemoStore, plex: PlexStandIn) -> None:
+        super().__init__(config.port, host=config.bind)
         self.planner: Planner | None = None  # once the plant is running
-        self._urls, self._company_id, self._records, self._plex = config.urls, company_id, records, plex
+        self._urls, self._company_id, self._store, self._plex = config.urls, company_id, store, plex
         self._tls = ssl.create_default_context()
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
@@ -46,81 +48,83 @@ class DemoServer(Server):
         try:
             match request.method, request.path:
                 case "GET", "/readyz":
-                    self._running()
+                    self._require_running()
                     return json_response({"status": "ready"})
                 case "GET", path if path in LOGS:
-                    return await self._show(request, LOGS[path])
+                    return await self._list_log(request, LOGS[path])
                 case "POST", "/faults":
-                    return await self._cause(request)
+                    return await self._post_fault(request)
                 case "POST", path if path == WEBHOOK_PATH:
-                    return await self._receive(request)
-            raise Problem(
+                    return await self._receive_webhook(request)
+            raise DemoProblem(
                 404, "not-found", "The demo plant has GET /ledger, /webhooks, /mail and POST /faults."
             )
-        except Problem as problem:
+        except DemoProblem as problem:
             response = json_response(problem.body, problem.status)
             response.content_type = "application/problem+json"
             return response
 
-    def _running(self) -> Planner:
+    def _require_running(self) -> Planner:
         if not self.planner:
-            raise Problem(503, "starting", "The demo plant is being set up. Try again in a moment.")
+            raise DemoProblem(503, "starting", "The demo plant is being set up. Try again in a moment.")
         return self.planner
 
-    async def _show(self, request: web.BaseRequest, log: Log) -> web.Response:
-        await self._require(request, "admin")
+    async def _list_log(self, request: web.BaseRequest, log: LogName) -> web.Response:
+        await self._require_role(request, "admin")
         query = dict(request.query)
         limit = query.pop("limit", "100")
-        if query or not (limit.isdecimal() and len(limit) < 9 and 1 <= int(limit) <= KEEP):
-            raise Problem(422, "invalid", f"The only parameter is limit, from 1 to {KEEP}.")
-        return json_response({"items": self._records.newest(log, int(limit))})
+        if query or not (limit.isdecimal() and len(limit) < 9 and 1 <= int(limit) <= MAX_LOG_ENTRIES):
+            raise DemoProblem(422, "invalid", f"The only parameter is limit, from 1 to {MAX_LOG_ENTRIES}.")
+        return json_response({"items": self._store.newest(log, int(limit))})
 
-    async def _cause(self, request: web.BaseRequest) -> web.Response:
-        await self._require(request, plant.LINE.roles.operator)
-        planner = self._running()
+    async def _post_fault(self, request: web.BaseRequest) -> web.Response:
+        await self._require_role(request, plant.LINE.roles.operator)
+        planner = self._require_running()
         try:
-            wanted = NewFault.model_validate(exact_json.parse(await request.read()))
+            new_fault = NewFault.model_validate(exact_json.parse(await request.read()))
         except exact_json.BadJson as error:
-            raise Problem(400, "bad-json", str(error)) from None
+            raise DemoProblem(400, "bad-json", str(error)) from None
         except ValidationError as error:
-            raise Problem(422, "invalid", explain(error)) from None
-        if wanted.machine_id not in planner.line.machines:
-            raise Problem(
+            raise DemoProblem(422, "invalid", explain(error)) from None
+        if new_fault.machine_id not in planner.line.machines:
+            raise DemoProblem(
                 422, "invalid", f"machineId: the demo simulates {', '.join(planner.line.machines)}."
             )
-        return json_response({"message": await planner.cause(wanted.machine_id, wanted.fault)}, 202)
-
-    async def _receive(self, request: web.BaseRequest) -> web.Response:
-        delivery, secret = await read_delivery(request), self._records.get("webhookSecret")
-        if not secret or not delivery.is_signed_with(secret):
-            raise Problem(401, "bad-signature", "The signature is not that of the demo's own webhook.")
-        body = delivery.body.decode(errors="replace")
-        self._records.append(
-            "webhooks", {"id": delivery.headers.get("webhook-id"), "at": now(), "body": body}
+        return json_response(
+            {"message": await planner.inject_fault(new_fault.machine_id, new_fault.fault)}, 202
         )
+
+    async def _receive_webhook(self, request: web.BaseRequest) -> web.Response:
+        delivery, secret = await read_delivery(request), self._store.get("webhookSecret")
+        if not secret or not delivery.is_signed_with(secret):
+            raise DemoProblem(401, "bad-signature", "The signature is not that of the demo's own webhook.")
+        body = delivery.body.decode(errors="replace")
+        self._store.append("webhooks", {"id": delivery.headers.get("webhook-id"), "at": now(), "body": body})
         return web.Response(status=204)
 
-    async def _require(self, request: web.BaseRequest, role: str) -> None:
+    async def _require_role(self, request: web.BaseRequest, role: str) -> None:
         caller = await self._caller(request)
-        may = caller["isAdmin"] or any(
+        allowed = caller["isAdmin"] or any(
             (grant["role"], grant["access"]) == (role, "work")
             and grant["siteId"] in (None, plant.LINE.site_id)
             and grant["lineId"] in (None, plant.LINE.line_id)
             for grant in caller["grants"]
         )
-        if caller["company"]["id"] != self._company_id or not may:
-            raise Problem(403, "forbidden", f"This needs the role {role} in the demo's company.")
+        if caller["company"]["id"] != self._company_id or not allowed:
+            raise DemoProblem(403, "forbidden", f"This needs the role {role} in the demo's company.")
 
     async def _caller(self, request: web.BaseRequest) -> JsonObject:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        unknown = Problem(401, "unauthorized", "Send a Floorline token, as Authorization: Bearer TOKEN.")
+        unauthorized = DemoProblem(
+            401, "unauthorized", "Send a Floorline token, as Authorization: Bearer TOKEN."
+        )
         if scheme.lower() != "bearer" or not token.strip() or not (token.isascii() and token.isprintable()):
-            raise unknown
+            raise unauthorized
         try:
             async with Client(self._urls, token, tls=self._tls) as client:
                 caller: JsonObject = await client.request("escalations-api", "GET", "/api/me")
         except FloorlineError as error:
             if isinstance(error, ApiError) and error.status == 401:
-                raise unknown from None
-            raise Problem(503, "unavailable", f"The token cannot be checked just now. {error}") from None
+                raise unauthorized from None
+            raise DemoProblem(503, "unavailable", f"The token cannot be checked just now. {error}") from None
         return caller

@@ -1,4 +1,4 @@
-"""Faults as a person types them, and the history as a person reads it."""
+"""The console of `floorline sim`: parses typed faults, and formats commands and events for printing."""
 
 import asyncio
 import inspect
@@ -18,14 +18,14 @@ from floorline_sim.line.machine import SimMachine
 
 
 class BadFault(Exception):
-    pass
+    """A typed fault could not be parsed. The text gives the correct usage."""
 
 
 def _fail(machine: SimMachine, code: str, direction: str, *units: str) -> None:
     machine.fail_transfer(_CODE.validate_python(code), _DIRECTION.validate_python(direction), units or None)
 
 
-#: By name: the words that follow the machine's id, and what to do with them.
+#: For each fault's name: the usage of the arguments after the machine's id, and the function to call.
 FAULTS: dict[str, tuple[str, Callable[..., object]]] = {
     "jam": ("[in|out] [UNIT…]", lambda m, direction="out", *units: _fail(m, "jam", direction, *units)),
     "fail": ("incomplete-handshake|carrier-mismatch|unreadable-id in|out [UNIT…]", _fail),
@@ -64,55 +64,55 @@ def usage(name: str) -> str:
     return f"{name} MACHINE {FAULTS[name][0]}".strip()
 
 
-async def cause(line: SimLine, typed: str) -> None:
-    """`typed` is like `jam cut-01 out U2`. Raises `BadFault`."""
+async def inject_fault(line: SimLine, typed: str) -> None:
+    """Parses a fault such as `jam cut-01 out U2`, and gives it to its machine. Raises `BadFault`."""
     name, *words = typed.split() or [""]
     if name not in FAULTS:
         raise BadFault("\n  ".join(["The faults are:", *map(usage, FAULTS)]))
     if not words or words[0] not in line.machines:
         raise BadFault(f"Type {usage(name)}. The machines are {', '.join(line.machines)}.")
-    act = FAULTS[name][1]
+    inject = FAULTS[name][1]
     try:
-        arguments = inspect.signature(act).bind(line[words[0]], *_WORDS.validate_python(words[1:]))
+        arguments = inspect.signature(inject).bind(line[words[0]], *_WORDS.validate_python(words[1:]))
     except (TypeError, ValidationError):
         raise BadFault(f"Type {usage(name)}.") from None
     try:
-        outcome = act(*arguments.args)
+        outcome = inject(*arguments.args)
     except ValidationError as error:
         raise BadFault(f"{explain(error)}. Type {usage(name)}.") from None
     if inspect.isawaitable(outcome):
         await outcome
 
 
-async def obey(line: SimLine, keyboard: int, say: Callable[[str], None]) -> None:
-    """Causes each fault that is typed on this file descriptor, until SIGINT or SIGTERM."""
+async def read_faults(line: SimLine, input_fd: int, echo: Callable[[str], None]) -> None:
+    """Injects each fault that is typed on the file descriptor, until SIGINT or SIGTERM."""
     loop, typed = asyncio.get_running_loop(), asyncio.Queue[str | None]()
 
     def read() -> None:
         # Unbuffered, since Python cannot exit while a thread holds a buffer's lock.
-        with open(keyboard, "rb", buffering=0, closefd=False) as lines:
+        with open(input_fd, "rb", buffering=0, closefd=False) as lines:
             for text in lines:
                 loop.call_soon_threadsafe(typed.put_nowait, text.decode(errors="replace").strip())
 
     threading.Thread(target=read, daemon=True).start()
     for number in signal.SIGINT, signal.SIGTERM:
         loop.add_signal_handler(number, typed.put_nowait, None)
-    say(f"Simulating {', '.join(line.machines)}. Type `help` for the faults. Ctrl-C stops it.")
+    echo(f"Simulating {', '.join(line.machines)}. Type `help` for the faults. Ctrl-C stops it.")
     while (text := await typed.get()) is not None:
         try:
             if text:
-                await cause(line, text)
-                say(f"OK: {text}")
+                await inject_fault(line, text)
+                echo(f"OK: {text}")
         except BadFault as error:
-            say(str(error))
+            echo(str(error))
 
 
 def describe(entry: ReceivedCommand | EmittedEvent) -> str:
     if isinstance(entry, ReceivedCommand):
         reply = f"{entry.reply.status}: {entry.reply.reason}" if entry.reply.reason else entry.reply.status
         return f"{entry.machine_id} < {entry.command.op} {_json(entry.command.args)} ({reply})"
-    facts = entry.event.model_dump(exclude_none=True, exclude={"boot_id", "seq", "at", "event"})
-    return f"{entry.machine_id} > {entry.event.event} {_json(facts)}"
+    fields = entry.event.model_dump(exclude_none=True, exclude={"boot_id", "seq", "at", "event"})
+    return f"{entry.machine_id} > {entry.event.event} {_json(fields)}"
 
 
 def _json(value: object) -> str:

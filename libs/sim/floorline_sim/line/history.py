@@ -1,4 +1,4 @@
-"""What the machines were told and what they did, as they saw it."""
+"""A record of the commands that simulated machines received and the events that they emitted."""
 
 from collections import Counter, deque
 from collections.abc import Callable
@@ -22,7 +22,7 @@ class EmittedEvent:
 
 
 class MachineHistory:
-    """It outlives reboots, and holds events that never reached the broker. `keep` bounds its length."""
+    """Recorded at the machines, so it includes events that never reached the broker. Reboots keep it."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class MachineHistory:
             self._on_entry(entry)
 
     def commands(self, op: str | None = None, machine_id: str | None = None) -> list[ReceivedCommand]:
-        """Without the repeats."""
+        """The commands received, leaving out repeats of a `cmdId`."""
         return [
             received
             for received in self.entries

@@ -7,12 +7,12 @@ from typing import Self
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.line_file import LineFile
-from floorline_sim.line.floor import Floor
 from floorline_sim.line.history import MachineHistory
 from floorline_sim.line.machine import INSTANT, SimMachine
 from floorline_sim.line.network import FaultyConnection
+from floorline_sim.line.unit_tracker import UnitTracker
 
-CONNECT_SEC = 60
+CONNECT_TIMEOUT_SEC = 60
 
 
 class SimLine:
@@ -36,7 +36,7 @@ class SimLine:
         self.line = LineFile.model_validate(line)
         self.history = history or MachineHistory()
         self.machines: dict[str, SimMachine] = {}
-        floor = Floor()
+        tracker = UnitTracker()
         for spec in self.line.machines:
             if login := credentials.get(spec.machine_id):
                 connection = FaultyConnection(
@@ -48,7 +48,7 @@ class SimLine:
                     tls=tls,
                     resend_sec=resend_sec,
                 )
-                self.machines[spec.machine_id] = SimMachine(spec, connection, floor, self.history, speed)
+                self.machines[spec.machine_id] = SimMachine(spec, connection, tracker, self.history, speed)
 
     def __getitem__(self, machine_id: str) -> SimMachine:
         return self.machines[machine_id]
@@ -57,7 +57,7 @@ class SimLine:
         for machine in self.machines.values():
             await machine.__aenter__()
         try:
-            await self._connected()
+            await self._wait_until_connected()
         except BaseException:
             await self.__aexit__()
             raise
@@ -66,8 +66,8 @@ class SimLine:
     async def __aexit__(self, *_: object) -> None:
         await asyncio.gather(*(machine.__aexit__() for machine in self.machines.values()))
 
-    async def _connected(self) -> None:
-        deadline = asyncio.get_running_loop().time() + CONNECT_SEC
+    async def _wait_until_connected(self) -> None:
+        deadline = asyncio.get_running_loop().time() + CONNECT_TIMEOUT_SEC
         for name, machine in self.machines.items():
             try:
                 async with asyncio.timeout_at(deadline):

@@ -9,11 +9,11 @@ from typing import Any, Self
 from floorline.machine import Job, Machine, Refuse
 from floorline_contracts import mqtt
 from floorline_contracts.line_file import MachineSpec
-from floorline_sim.line.faults import Fault, Faults
-from floorline_sim.line.floor import Floor
+from floorline_sim.line.faults import ArmedFaults, MachineFault
 from floorline_sim.line.history import EmittedEvent, MachineHistory, ReceivedCommand
 from floorline_sim.line.network import FaultyConnection
-from floorline_sim.line.worker import Worker
+from floorline_sim.line.unit_tracker import UnitTracker
+from floorline_sim.line.work_loop import WorkLoop
 
 INSTANT = math.inf
 
@@ -21,7 +21,10 @@ Units = Collection[str] | None
 
 
 class SimMachine(Machine):
-    """A fault strikes once: the next job or unit, or the next of `units`. `connection` has the network's."""
+    """A machine that works its jobs by itself, and fails on demand.
+
+    A fault fires once: on the next job or unit, or the next of `units`. Network faults are on `connection`.
+    """
 
     connection: FaultyConnection
 
@@ -29,33 +32,33 @@ class SimMachine(Machine):
         self,
         spec: MachineSpec,
         connection: FaultyConnection,
-        floor: Floor,
+        tracker: UnitTracker,
         history: MachineHistory,
         speed: float,
     ) -> None:
-        self.spec, self.floor, self.history = spec, floor, history
+        self.spec, self.tracker, self.history = spec, tracker, history
         self.speed = speed
-        self.faults = Faults()
+        self.faults = ArmedFaults()
         self.paused = False
-        self.peak_jobs = 0  # that it has held at once
+        self.peak_jobs = 0  # the most that it has had at one time
         #: What a unit consumes here. Replace it, or call `load`.
         self.materials: Callable[[str], list[dict[str, str]]] = lambda _: [
             {"material": f"{spec.machine_id}-stock", "lot": f"LOT-{spec.machine_id.upper()}"}
         ]
         self._skew = timedelta()
         super().__init__(connection, software=spec.allowed_software[-1])
-        floor.machines[spec.machine_id] = self
+        tracker.machines[spec.machine_id] = self
 
     async def __aenter__(self) -> Self:
-        self._working = asyncio.create_task(Worker(self).run())
+        self._work_task = asyncio.create_task(WorkLoop(self).run())
         return await super().__aenter__()
 
     async def __aexit__(self, *_: object) -> None:
-        self._working.cancel()
+        self._work_task.cancel()
         await super().__aexit__()
-        await asyncio.wait([self._working])
-        if not self._working.cancelled():
-            self._working.result()
+        await asyncio.wait([self._work_task])
+        if not self._work_task.cancelled():
+            self._work_task.result()
 
     @property
     def cycle_sec(self) -> float:
@@ -86,35 +89,35 @@ class SimMachine(Machine):
         *,
         clears: bool = False,
     ) -> None:
-        """A job's other units get through first. If it `clears`, these follow a cycle later, unasked."""
-        self._arm(Fault(direction, units, code=code, clears=clears))
+        """Fails a transfer, after the job's other units. If it `clears`, these follow a cycle later."""
+        self._arm(MachineFault(direction, units, code=code, clears=clears))
 
     def reject(self, unit_id: str | None = None, reason: str = "out of tolerance") -> None:
-        self._arm(Fault("reject", [unit_id] if unit_id else None, reason))
+        self._arm(MachineFault("reject", [unit_id] if unit_id else None, reason))
 
     def refuse(self, reason: str = "the tool is worn", units: Units = None) -> None:
-        self._arm(Fault("refuse", units, reason))
+        self._arm(MachineFault("refuse", units, reason))
 
     def withdraw(self, reason: str = "the tool broke", units: Units = None) -> None:
-        """Drops a job that it holds, or else the next that it accepts."""
-        fault = Fault("withdraw", units, reason)
+        """Withdraws a current job, or else the next that it accepts."""
+        fault = MachineFault("withdraw", units, reason)
         for job in self.jobs.values():
-            if any(map(fault.hits, [*job.awaited, *job.inside])):
-                return self.drop(job, reason)
+            if any(map(fault.applies_to, [*job.awaited, *job.inside])):
+                return self.drop_job(job, reason)
         return self._arm(fault)
 
     def wrong_carrier(self, unit_id: str | None = None) -> None:
-        self._arm(Fault("wrong-carrier", [unit_id] if unit_id else None))
+        self._arm(MachineFault("wrong-carrier", [unit_id] if unit_id else None))
 
     def pause(self, mode: mqtt.Mode = "idle") -> None:
-        """Goes on accepting jobs, but takes no unit in and starts none until `carry_on`."""
+        """Goes on accepting jobs, but takes no unit in and starts none until `resume`."""
         self.paused = True
         self.set_mode(mode)
 
     def resume(self) -> None:
         self.paused = False
         self.set_mode("idle")
-        self.floor.changed()
+        self.tracker.notify()
 
     def install(self, software: str) -> None:
         self._software = software
@@ -125,38 +128,38 @@ class SimMachine(Machine):
         self.connection.send_state()
 
     async def go_offline(self) -> None:
-        """It goes on working, and keeps its events for when it is back."""
+        """Disconnects. The machine goes on working, and sends its events after `go_online`."""
         await self.connection.close()
 
     def go_online(self) -> None:
         self.connection.open(self)
 
     async def reboot(self) -> None:
-        """Forgets its jobs and its unacked events. Somebody takes out the units that were inside."""
+        """Restarts with no jobs and no unacked events. The units that were inside are set aside."""
         await self.__aexit__()
         inside = [unit_id for job in self.jobs.values() for unit_id in job.inside]
         self._boot()
-        self.floor.set_aside(inside)
-        self.floor.changed()
+        self.tracker.set_aside(inside)
+        self.tracker.notify()
         await self.__aenter__()
 
-    def _arm(self, fault: Fault) -> None:
+    def _arm(self, fault: MachineFault) -> None:
         self.faults.armed.append(fault)
-        self.floor.changed()
+        self.tracker.notify()
 
-    # For its worker
+    # Called by the work loop
 
-    def drop(self, job: Job, reason: str | None) -> None:
-        self.floor.set_aside(job.inside)
+    def drop_job(self, job: Job, reason: str | None) -> None:
+        self.tracker.set_aside(job.inside)
         self.withdrawn(job, reason)
-        self.floor.changed()
+        self.tracker.notify()
 
     def give_up_waiting(self, job: Job) -> None:
         job.awaited.clear()
         self._end_if_empty(job)
-        self.floor.changed()
+        self.tracker.notify()
 
-    # The protocol
+    # Overrides of Machine
 
     def now(self) -> datetime:
         return super().now() + self._skew
@@ -182,7 +185,7 @@ class SimMachine(Machine):
         repeat = command.cmd_id in self._replies
         reply = super().answer(command)
         self.history.add(ReceivedCommand(self.spec.machine_id, command, reply, repeat))
-        self.floor.changed()
+        self.tracker.notify()
         return reply
 
     def _check_recipe(self, recipe: mqtt.Recipe) -> None:

@@ -6,55 +6,55 @@ from typing import Literal
 
 import aiomqtt
 
-from floorline.machine_connection import Connection, Speaker
+from floorline.machine_connection import Connection, MachineHandler
 from floorline_contracts import mqtt
 
-Mishap = Literal["duplicate", "late", "drop", "lose"]
+EventFault = Literal["duplicate", "late", "drop", "lose"]
 
 
 class FaultyConnection(Connection):
     muted = False
     loses_replies = False
-    _mishaps: deque[tuple[Mishap, float]] | None = None
+    _event_faults: deque[tuple[EventFault, float]] | None = None
 
     def mute(self) -> None:
-        """Stays connected, but hears nothing and says nothing."""
+        """Stays connected, but ignores incoming messages and sends none."""
         self.muted = True
 
     def unmute(self) -> None:
         self.muted = False
-        self._catch_up()
+        self._resend_events_and_state()
 
     def duplicate_events(self, count: int = 1) -> None:
-        self._plan("duplicate", count)
+        self._arm("duplicate", count)
 
     def delay_events(self, count: int = 1, seconds: float = 0.5) -> None:
-        """The next events are overtaken by those after them."""
-        self._plan("late", count, seconds)
+        """Delays the next events, so that later ones overtake them."""
+        self._arm("late", count, seconds)
 
     def drop_events(self, count: int = 1, *, for_good: bool = False) -> None:
         """The next events get lost. Resending recovers them, unless they are lost for good."""
-        self._plan("lose" if for_good else "drop", count)
+        self._arm("lose" if for_good else "drop", count)
 
-    def _plan(self, mishap: Mishap, count: int, seconds: float = 0) -> None:
-        self._mishaps = deque([*(self._mishaps or ()), *[(mishap, seconds)] * count])
+    def _arm(self, fault: EventFault, count: int, seconds: float = 0) -> None:
+        self._event_faults = deque([*(self._event_faults or ()), *[(fault, seconds)] * count])
 
     def send_event(self, seq: int, payload: bytes) -> None:
-        mishap, seconds = self._mishaps.popleft() if self._mishaps else (None, 0)
-        if mishap == "lose":
+        fault, seconds = self._event_faults.popleft() if self._event_faults else (None, 0)
+        if fault == "lose":
             return
         super().send_event(seq, payload)
-        if mishap == "duplicate":
+        if fault == "duplicate":
             self._send("events", payload)
-        elif mishap:
+        elif fault:
             self._outgoing.pop()
-        if mishap == "late":
+        if fault == "late":
             asyncio.get_running_loop().call_later(seconds, self._send, "events", payload)
 
     async def _publish(self, client: aiomqtt.Client, channel: mqtt.Channel, payload: bytes) -> None:
         if not self.muted and not (self.loses_replies and channel == "reply"):
             await super()._publish(client, channel, payload)
 
-    def _receive(self, speaker: Speaker, channel: mqtt.Channel, payload: bytes) -> None:
+    def _receive(self, machine: MachineHandler, channel: mqtt.Channel, payload: bytes) -> None:
         if not self.muted:
-            super()._receive(speaker, channel, payload)
+            super()._receive(machine, channel, payload)

@@ -1,4 +1,4 @@
-"""The stand-in's HTTP side: Plex's wire format, and the ways in which a call can go wrong."""
+"""The Plex stand-in's HTTP server: Plex's wire format, and fault injection."""
 
 import asyncio
 import base64
@@ -14,13 +14,13 @@ from aiohttp import web
 
 from floorline_contracts import exact_json
 from floorline_contracts.base import JsonObject, now
-from floorline_sim.plex.sources import OWN_DATA_SOURCES, SOURCES, Source
+from floorline_sim.http_server import HttpServer, hang_up, json_response
+from floorline_sim.plex.sources import OWN_DATA_SOURCES, SOURCES, DataSource
 from floorline_sim.plex.state import Booking, Container, PlexState, Refusal
-from floorline_sim.server import Server, hang_up, json_response
 
-#: A name that ends in `-after` strikes once the booking is made. With the others nothing is booked,
-#: except that `stall` books when it is over, whether or not the caller still waits.
-Fault = Literal[
+#: A fault whose name ends in `-after` happens after the booking is made. With the others nothing is
+#: booked, except that `stall` books when it ends, whether or not the caller still waits.
+PlexFault = Literal[
     "stall",
     "stall-after",
     "drop",
@@ -47,25 +47,25 @@ _PATH = re.compile(r"/api/datasources/(\d{1,10})(/execute)?")
 
 
 @dataclass
-class Call:
+class PlexCall:
     """A well-formed call, whether or not it booked anything."""
 
     source: str
     inputs: JsonObject
-    fault: Fault | None
+    fault: PlexFault | None
     overlapped: bool  # another booking for the same workcenter, container or master unit was under way
 
 
 @dataclass
-class _Armed:
-    fault: Fault
+class _ArmedFault:
+    fault: PlexFault
     times: int
     source: str | None
     message: str
 
 
-class PlexStandIn(Server):
-    """`ledger` holds every booking in order, and `calls` every call. `keep` bounds both."""
+class PlexStandIn(HttpServer):
+    """`ledger` lists the bookings in order, and `calls` the calls. `max_entries` limits both."""
 
     def __init__(
         self,
@@ -74,25 +74,25 @@ class PlexStandIn(Server):
         username: str = "floorline",
         password: str = "stand-in",
         strict: bool = False,
-        keep: int | None = None,
+        max_entries: int | None = None,
         on_booking: Callable[[Booking], None] | None = None,
     ) -> None:
         super().__init__(port)
         self.username, self.password = username, password
         self.state = PlexState(strict)
         self.sources = {source.id: source for source in SOURCES}
-        self.ledger: deque[Booking] = deque(maxlen=keep)
-        self.calls: deque[Call] = deque(maxlen=keep)
+        self.ledger: deque[Booking] = deque(maxlen=max_entries)
+        self.calls: deque[PlexCall] = deque(maxlen=max_entries)
         self.latency_sec = 0.0
         self.stall_sec = 60.0
         self.maintenance = False  # a gateway in front of Plex answers every request with a 503
         self.peak_concurrency = 0
         self.last_transaction = 0
         self._on_booking = on_booking
-        self._armed: list[_Armed] = []
-        self._chances: Mapping[Fault, float] = {}
+        self._armed: list[_ArmedFault] = []
+        self._probabilities: Mapping[PlexFault, float] = {}
         self._random = random.Random(0)
-        self._under_way: Counter[object] = Counter()
+        self._in_progress: Counter[object] = Counter()
         self._stalls_over = asyncio.Event()
 
     @property
@@ -114,21 +114,26 @@ class PlexStandIn(Server):
         self.state.containers.update({serial: Container(location) for serial in serials})
 
     def fail(
-        self, fault: Fault, times: int = 1, *, source: str | None = None, message: str = "The job is on hold."
+        self,
+        fault: PlexFault,
+        times: int = 1,
+        *,
+        source: str | None = None,
+        message: str = "The job is on hold.",
     ) -> None:
-        """Strikes the next calls to `source`, or the next that would book. `message` is for `refuse`."""
-        self._armed.append(_Armed(fault, times, source, message))
+        """Fails the next calls to `source`, or else the next writes. `message` is for `refuse`."""
+        self._armed.append(_ArmedFault(fault, times, source, message))
 
-    def fail_at_random(self, chances: Mapping[Fault, float], seed: int = 0) -> None:
-        """Strikes each call that would book, as in `{"drop-after": 0.05, "500": 0.02}`."""
-        self._chances, self._random = chances, random.Random(seed)
+    def fail_at_random(self, chances: Mapping[PlexFault, float], seed: int = 0) -> None:
+        """Fails each write with these probabilities, as in `{"drop-after": 0.05, "500": 0.02}`."""
+        self._probabilities, self._random = chances, random.Random(seed)
 
     def end_stalls(self) -> None:
         self._stalls_over.set()
         self._stalls_over = asyncio.Event()
 
-    def heal(self) -> None:
-        self._armed, self._chances = [], {}
+    def clear_faults(self) -> None:
+        self._armed, self._probabilities = [], {}
         self.end_stalls()
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
@@ -155,40 +160,40 @@ class PlexStandIn(Server):
             return self._error(400, *mistakes)
         return await self._call(request, source, inputs)
 
-    async def _call(self, request: web.BaseRequest, source: Source, inputs: JsonObject) -> web.Response:
+    async def _call(self, request: web.BaseRequest, source: DataSource, inputs: JsonObject) -> web.Response:
         subject = source.is_write and (
             inputs.get("Workcenter_Key") or inputs.get("Serial_No") or inputs.get("Master_Unit_No")
         )
-        armed = self._draw(source)
+        armed = self._next_fault(source)
         fault = armed.fault if armed else None
-        self.calls.append(Call(source.name, inputs, fault, bool(subject and self._under_way[subject])))
-        self._under_way[subject] += 1
-        self.peak_concurrency = max(self.peak_concurrency, self._under_way.total())
+        self.calls.append(PlexCall(source.name, inputs, fault, bool(subject and self._in_progress[subject])))
+        self._in_progress[subject] += 1
+        self.peak_concurrency = max(self.peak_concurrency, self._in_progress.total())
         try:
             if self.latency_sec:
                 await asyncio.sleep(self.latency_sec)
             if armed and not armed.fault.endswith("-after"):
-                return await self._strike(request, armed) or self._execute(source, inputs)
+                return await self._apply_fault(request, armed) or self._execute(source, inputs)
             response = self._execute(source, inputs)
-            return (armed and await self._strike(request, armed)) or response
+            return (armed and await self._apply_fault(request, armed)) or response
         finally:
-            self._under_way -= Counter([subject])
+            self._in_progress -= Counter([subject])
 
-    def _draw(self, source: Source) -> _Armed | None:
+    def _next_fault(self, source: DataSource) -> _ArmedFault | None:
         for armed in self._armed:
             if armed.source == source.name or (armed.source is None and source.is_write):
                 armed.times -= 1
                 if armed.times <= 0:
                     self._armed.remove(armed)
                 return armed
-        if source.is_write and self._chances:
+        if source.is_write and self._probabilities:
             draw = self._random.random()
-            for fault, chance in self._chances.items():
+            for fault, chance in self._probabilities.items():
                 if (draw := draw - chance) < 0:
-                    return _Armed(fault, 1, None, "The job is on hold.")
+                    return _ArmedFault(fault, 1, None, "The job is on hold.")
         return None
 
-    async def _strike(self, request: web.BaseRequest, armed: _Armed) -> web.Response | None:
+    async def _apply_fault(self, request: web.BaseRequest, armed: _ArmedFault) -> web.Response | None:
         match armed.fault.removesuffix("-after"):
             case "stall":
                 with contextlib.suppress(TimeoutError):
@@ -200,12 +205,12 @@ class PlexStandIn(Server):
             case "not-json":
                 return web.Response(text="<h1>Down for maintenance</h1>", content_type="text/html")
             case "refuse":
-                return _refusal(armed.message, self._number())
+                return _refusal(armed.message, self._next_transaction())
             case status:
                 return self._error(int(status), _ERRORS[status])
 
-    def _execute(self, source: Source, inputs: JsonObject) -> web.Response:
-        number = self._number()
+    def _execute(self, source: DataSource, inputs: JsonObject) -> web.Response:
+        number = self._next_transaction()
         try:
             result = self.state.execute(source.name, inputs, number)
         except Refusal as refusal:
@@ -215,20 +220,20 @@ class PlexStandIn(Server):
             self.ledger.append(booking)
             if self._on_booking:
                 self._on_booking(booking)
-        return _answer(result, number)
+        return _response(result, number)
 
-    def _number(self) -> int:
+    def _next_transaction(self) -> int:
         self.last_transaction += 1
         return self.last_transaction
 
     def _error(self, status: int, *errors: tuple[str, str]) -> web.Response:
         listed = [{"code": code, "message": message} for code, message in errors]
-        return json_response({"errors": listed, "transactionNo": str(self._number())}, status)
+        return json_response({"errors": listed, "transactionNo": str(self._next_transaction())}, status)
 
 
-def _answer(result: JsonObject, number: int) -> web.Response:
+def _response(result: JsonObject, number: int) -> web.Response:
     return json_response({"outputs": {}, **result, "rowLimitExceeded": False, "transactionNo": str(number)})
 
 
 def _refusal(message: str, number: int) -> web.Response:
-    return _answer({"outputs": {"Result_Error": True, "Result_Message": message}}, number)
+    return _response({"outputs": {"Result_Error": True, "Result_Message": message}}, number)

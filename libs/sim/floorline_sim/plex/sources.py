@@ -6,15 +6,15 @@ from typing import Literal
 
 from floorline_contracts.base import JsonObject
 
-Type = Literal["Int32", "Decimal", "String"]
+InputType = Literal["Int32", "Decimal", "String"]
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     id: int
     name: str  # as in Floorline's `dataSources`
-    required: dict[str, Type]
-    optional: dict[str, Type]
+    required: dict[str, InputType]
+    optional: dict[str, InputType]
     is_write: bool = False
     outputs: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
@@ -41,12 +41,12 @@ class Source:
                 mistakes.append(("NOT_FOUND", name, "is not an input of this data source"))
             elif value is None and name in self.required:
                 mistakes.append(("NOT_NULLABLE", name, "cannot be null"))
-            elif value is not None and not _is(known[name], value):
+            elif value is not None and not _has_type(known[name], value):
                 mistakes.append(("TYPE_MISMATCH", name, f"must be of type {known[name]}"))
         return [(f"DATA_SOURCE_INPUT_{code}", f"{name} {why}.") for code, name, why in mistakes]
 
 
-def _is(kind: Type, value: object) -> bool:
+def _has_type(kind: InputType, value: object) -> bool:
     if kind == "String":
         return isinstance(value, str)
     if kind == "Decimal":
@@ -55,11 +55,11 @@ def _is(kind: Type, value: object) -> bool:
 
 
 _RESULT = ("Result_Error", "Result_Message")
-_WORKCENTER: dict[str, Type] = {"Workcenter_Key": "Int32"}
-_SERIAL: dict[str, Type] = {"Serial_No": "String"}
+_WORKCENTER: dict[str, InputType] = {"Workcenter_Key": "Int32"}
+_SERIAL: dict[str, InputType] = {"Serial_No": "String"}
 
 SOURCES = (
-    Source(
+    DataSource(
         20446,
         "production",
         {**_WORKCENTER, "Quantity": "Decimal"},
@@ -67,7 +67,7 @@ SOURCES = (
         is_write=True,
         outputs=("Recorded_Serial_No", *_RESULT),
     ),
-    Source(
+    DataSource(
         21052,
         "scrap",
         {**_SERIAL, "Scrap_Reason": "String", "Scrap_Quantity": "Decimal"},
@@ -75,13 +75,15 @@ SOURCES = (
         is_write=True,
         outputs=_RESULT,
     ),
-    Source(8176, "containerMove", {**_SERIAL, "Location": "String"}, {}, is_write=True),
-    Source(6455, "containerRead", _SERIAL, {}, columns=("Location", "Quantity", "Container_Status")),
-    Source(16878, "operators", _WORKCENTER, {}, columns=("Logged_Operators",)),
-    Source(233972, "masterUnitKey", {"Master_Unit_No": "String"}, {}, outputs=("Master_Unit_Key",)),
-    Source(4390, "masterUnitContents", {"Master_Unit_Key": "Int32"}, {}, columns=("Serial_No", "Location")),
+    DataSource(8176, "containerMove", {**_SERIAL, "Location": "String"}, {}, is_write=True),
+    DataSource(6455, "containerRead", _SERIAL, {}, columns=("Location", "Quantity", "Container_Status")),
+    DataSource(16878, "operators", _WORKCENTER, {}, columns=("Logged_Operators",)),
+    DataSource(233972, "masterUnitKey", {"Master_Unit_No": "String"}, {}, outputs=("Master_Unit_Key",)),
+    DataSource(
+        4390, "masterUnitContents", {"Master_Unit_Key": "Int32"}, {}, columns=("Serial_No", "Location")
+    ),
     # No public id is known for the next three. Their ids and inputs are the stand-in's own.
-    Source(
+    DataSource(
         900001,
         "status",
         {**_WORKCENTER, "Workcenter_Status_Key": "Int32"},
@@ -89,7 +91,7 @@ SOURCES = (
         is_write=True,
         outputs=("Log_Key", *_RESULT),
     ),
-    Source(
+    DataSource(
         900002,
         "masterUnitMove",
         {"Master_Unit_No": "String", "Location": "String"},
@@ -97,7 +99,7 @@ SOURCES = (
         is_write=True,
         outputs=_RESULT,
     ),
-    Source(
+    DataSource(
         900003,
         "masterUnitBuild",
         {"Serial_Nos": "String"},  # separated by commas

@@ -1,4 +1,4 @@
-"""What the stand-in knows of the plant, and what each data source does to it."""
+"""The Plex stand-in's containers, master units and operators, and what each data source does to them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from floorline_contracts.base import JsonObject, Model
 
 
 class Booking(Model):
-    """One change to the books."""
+    """An entry of the ledger: a successful call to a data source that writes."""
 
     transaction_no: str
     source: str
@@ -18,7 +18,7 @@ class Booking(Model):
 
 
 class Refusal(Exception):
-    """Plex says no, with a 200."""
+    """A business error, which Plex reports with HTTP 200 and `Result_Error`."""
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Container:
 
 @dataclass
 class PlexState:
-    """Unless `strict`, any serial number can be scrapped or moved, so that few tests need to list theirs."""
+    """Unless `strict`, unknown serial numbers are accepted, so that tests need not create containers."""
 
     strict: bool = False
     containers: dict[str, Container] = field(default_factory=dict)
@@ -38,38 +38,38 @@ class PlexState:
     operators: dict[int, list[str]] = field(default_factory=dict)  # who is clocked in, by workcenter key
 
     def execute(self, source: str, inputs: JsonObject, number: int) -> JsonObject:
-        """The `outputs` and `rows` of the call with this transaction number. Raises `Refusal`."""
+        """Runs a data source as transaction `number`. Returns `outputs` and `rows`, or raises `Refusal`."""
         procedures: dict[str, Callable[[], JsonObject]] = {
-            "production": lambda: _done(Recorded_Serial_No=f"P{number:06}"),
-            "status": lambda: _done(Log_Key=number),
+            "production": lambda: _success(Recorded_Serial_No=f"P{number:06}"),
+            "status": lambda: _success(Log_Key=number),
             "scrap": lambda: self._scrap(inputs["Serial_No"], inputs["Scrap_Quantity"]),
             "containerMove": lambda: self._move([inputs["Serial_No"]], inputs["Location"]),
-            "containerRead": lambda: {"rows": self._rows([inputs["Serial_No"]])},
+            "containerRead": lambda: {"rows": self._container_rows([inputs["Serial_No"]])},
             "operators": lambda: self._operators(inputs["Workcenter_Key"]),
-            "masterUnitKey": lambda: self._key(inputs["Master_Unit_No"]),
-            "masterUnitContents": lambda: self._contents(inputs["Master_Unit_Key"]),
+            "masterUnitKey": lambda: self._master_unit_key(inputs["Master_Unit_No"]),
+            "masterUnitContents": lambda: self._master_unit_contents(inputs["Master_Unit_Key"]),
             "masterUnitMove": lambda: self._move_master_unit(inputs["Master_Unit_No"], inputs["Location"]),
-            "masterUnitBuild": lambda: self._build(
+            "masterUnitBuild": lambda: self._build_master_unit(
                 inputs.get("Master_Unit_No") or f"M{number:06}", inputs["Serial_Nos"].split(",")
             ),
         }
         return procedures[source]()
 
-    def _require(self, serials: list[str]) -> None:
+    def _require_containers(self, serials: list[str]) -> None:
         for serial in serials:
             if self.strict and serial not in self.containers:
                 raise Refusal(f"Container {serial} was not found.")
 
     def _scrap(self, serial: str, quantity: Decimal) -> JsonObject:
-        self._require([serial])
+        self._require_containers([serial])
         if container := self.containers.get(serial):
             if self.strict and quantity > container.quantity:
                 raise Refusal(f"Container {serial} holds only {container.quantity}.")
             container.quantity = max(container.quantity - quantity, Decimal(0))
-        return _done()
+        return _success()
 
     def _move(self, serials: list[str], location: str) -> JsonObject:
-        self._require(serials)
+        self._require_containers(serials)
         for serial in serials:
             self.containers.setdefault(serial, Container()).location = location
         return {}
@@ -78,39 +78,39 @@ class PlexState:
         if master_unit not in self.master_units:
             raise Refusal(f"Master unit {master_unit} was not found.")
         self._move(self.master_units[master_unit], location)
-        return _done()
+        return _success()
 
-    def _build(self, master_unit: str, serials: list[str]) -> JsonObject:
-        self._require(serials)
+    def _build_master_unit(self, master_unit: str, serials: list[str]) -> JsonObject:
+        self._require_containers(serials)
         for serial in serials:
             self.containers.setdefault(serial, Container())
         self.master_units[master_unit] = serials
-        return _done(Master_Unit_No=master_unit)
+        return _success(Master_Unit_No=master_unit)
 
     def _operators(self, workcenter_key: int) -> JsonObject:
         return {"rows": [{"Logged_Operators": ", ".join(self.operators.get(workcenter_key, ()))}]}
 
-    def _key(self, master_unit: str) -> JsonObject:
+    def _master_unit_key(self, master_unit: str) -> JsonObject:
         known = master_unit in self.master_units
         key = list(self.master_units).index(master_unit) + 1 if known else None
         return {"outputs": {"Master_Unit_Key": key}}
 
-    def _contents(self, key: int) -> JsonObject:
+    def _master_unit_contents(self, key: int) -> JsonObject:
         contents = dict(enumerate(self.master_units.values(), start=1))
-        return {"rows": self._rows(contents.get(key, []))}
+        return {"rows": self._container_rows(contents.get(key, []))}
 
-    def _rows(self, serials: list[str]) -> list[JsonObject]:
+    def _container_rows(self, serials: list[str]) -> list[JsonObject]:
         return [
             {
                 "Serial_No": serial,
-                "Location": c.location,
-                "Quantity": c.quantity,
-                "Container_Status": c.status,
+                "Location": container.location,
+                "Quantity": container.quantity,
+                "Container_Status": container.status,
             }
             for serial in serials
-            if (c := self.containers.get(serial))
+            if (container := self.containers.get(serial))
         ]
 
 
-def _done(**outputs: object) -> JsonObject:
+def _success(**outputs: object) -> JsonObject:
     return {"outputs": {"Result_Error": False, "Result_Message": "Success", **outputs}}

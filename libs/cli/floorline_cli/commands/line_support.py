@@ -1,4 +1,4 @@
-"""How the commands that work on a line read its file and reach line-gateway."""
+"""What `line apply` and `sim` share: their options, reading the line file, and an admin's API client."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,25 +7,27 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from floorline_cli.commands.broker import trusting
-from floorline_cli.commands.reach import fail, running_stack
+from floorline_cli.commands.broker import tls_context_for
+from floorline_cli.commands.reach import fail, read_stack_file
 
 if TYPE_CHECKING:
     from floorline import Client
     from floorline_contracts.line_file import LineFile
 
-LinePath = Annotated[Path, typer.Argument(metavar="LINE_FILE", exists=True, dir_okay=False)]
-Folder = Annotated[
+LineFileArgument = Annotated[Path, typer.Argument(metavar="LINE_FILE", exists=True, dir_okay=False)]
+FolderOption = Annotated[
     Path | None,
     typer.Option(
         "--dir", metavar="DIR", help="A running local stack. Without --url the default is .floorline."
     ),
 ]
-Url = Annotated[str | None, typer.Option(envvar="FLOORLINE_URL", help="A deployment's address.")]
-Token = Annotated[str | None, typer.Option(envvar="FLOORLINE_TOKEN", help="An admin's token, for --url.")]
+UrlOption = Annotated[str | None, typer.Option(envvar="FLOORLINE_URL", help="A deployment's address.")]
+TokenOption = Annotated[
+    str | None, typer.Option(envvar="FLOORLINE_TOKEN", help="An admin's token, for --url.")
+]
 
 
-def read_line(path: Path) -> "LineFile":
+def read_line_file(path: Path) -> "LineFile":
     from floorline_contracts.line_file import MAX_FILE_BYTES, BadLineFile, parse_line_file
 
     try:
@@ -35,14 +37,14 @@ def read_line(path: Path) -> "LineFile":
         raise fail(f"{path}: {error}") from None
 
 
-def local_stack(folder: Path | None, url: str | None) -> dict[str, Any] | None:
-    """Its stack.json, unless a deployment is meant."""
+def read_stack_unless_url(folder: Path | None, url: str | None) -> dict[str, Any] | None:
+    """Returns the local stack's stack.json, or None if the options name a deployment."""
     if url and not folder:
         return None
-    return running_stack(folder, otherwise="--url and --token")
+    return read_stack_file(folder, alternative="--url and --token")
 
 
-def as_admin(
+def run_as_admin(
     stack: dict[str, Any] | None,
     url: str | None,
     token: str | None,
@@ -55,7 +57,7 @@ def as_admin(
         if stack:
             client = Client(stack["urls"], stack["adminToken"])
         elif url and token:
-            client = Client(url, token, tls=trusting(ca_file))
+            client = Client(url, token, tls=tls_context_for(ca_file))
         else:
             raise fail("--url needs an admin's token: give --token, or set FLOORLINE_TOKEN.")
     except ValueError as error:

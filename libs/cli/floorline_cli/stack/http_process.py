@@ -1,4 +1,4 @@
-"""One of Floorline's own programs as a child of the stack: a service, or the demo plant."""
+"""A child process that serves HTTP: one of the services, or the demo plant."""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -6,30 +6,35 @@ from collections.abc import Callable, Mapping, Sequence
 import aiohttp
 
 from floorline_cli.stack.environment import http_url
-from floorline_cli.stack.folder import Folder
+from floorline_cli.stack.folder import LocalStackFolder
 from floorline_cli.stack.process import ChildProcess, require_free
 
 
-class WebChild:
+class HttpProcess:
     """Runs `python -m` with `module`. It is ready when /readyz on the first of its ports says so."""
 
     def __init__(
-        self, name: str, module: Sequence[str], env: Mapping[str, str], ports: Sequence[int], folder: Folder
+        self,
+        name: str,
+        module: Sequence[str],
+        env: Mapping[str, str],
+        ports: Sequence[int],
+        folder: LocalStackFolder,
     ) -> None:
         self.name = name
         self._ports = ports
         self._folder = folder
-        # -P: a file in the user's working folder must not stand in for one of our modules.
+        # -P keeps the working folder off sys.path, so that a user's file cannot shadow one of our modules.
         self.child = ChildProcess(name, [sys.executable, "-P", "-m", *module], env, folder.log(name))
 
     def require_ports(self) -> None:
         for port in self._ports:
             require_free(port, self.name, self._folder.access_file)
 
-    async def start(self, spawned: Callable[[], None]) -> None:
+    async def start(self, on_spawn: Callable[[], None]) -> None:
         self.require_ports()
         await self.child.start()
-        spawned()
+        on_spawn()
         await self.child.ready(self._is_ready)
 
     async def _is_ready(self) -> bool:

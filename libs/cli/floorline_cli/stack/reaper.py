@@ -1,8 +1,8 @@
-"""Runs one program, and sees that nothing of it outlives the program or the process that asked for it.
+"""A subreaper: runs one program, and kills all its descendants when it or the parent process ends.
 
-Prints the program's pid, then takes each byte on standard input as a signal to send it. The end of that
-input, which the kernel gives even when the parent is killed, kills the program. A process group would
-not do: Postgres's backends and Erlang's helpers each start a session of their own.
+It prints the program's pid, then forwards each byte on standard input to the program as a signal number.
+End of file, which also comes when the parent is killed, kills the program. Killing a process group would
+miss Postgres's backends and Erlang's helpers, which each start a session of their own.
 """
 
 import contextlib
@@ -22,19 +22,19 @@ def prctl(option: int, value: int) -> None:
     ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value))
 
 
-def send(pid: int, number: int) -> None:
+def send_signal(pid: int, number: int) -> None:
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, number)
 
 
-def pass_on_signals(pid: int) -> None:
+def forward_signals(pid: int) -> None:
     while number := os.read(0, 1):
-        send(pid, number[0])
-    send(pid, signal.SIGKILL)
+        send_signal(pid, number[0])
+    send_signal(pid, signal.SIGKILL)
 
 
 def kill_orphans() -> None:
-    """Kills a generation at a time: as each process dies, its children become ours."""
+    """Kills our children until none is left. As each dies, the kernel reparents its children to us."""
     with contextlib.suppress(ChildProcessError):
         while True:
             os.waitpid(-1, os.WNOHANG)
@@ -45,7 +45,7 @@ def kill_orphans() -> None:
             os.wait()
 
 
-def keep(argv: list[str]) -> int:
+def run_program(argv: list[str]) -> int:
     prctl(PR_SET_CHILD_SUBREAPER, 1)
     program = subprocess.Popen(
         argv,
@@ -55,9 +55,9 @@ def keep(argv: list[str]) -> int:
     )
     try:
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda received, _: send(program.pid, received))
+            signal.signal(number, lambda received, _: send_signal(program.pid, received))
         os.write(1, b"%d\n" % program.pid)
-        threading.Thread(target=pass_on_signals, args=(program.pid,), daemon=True).start()
+        threading.Thread(target=forward_signals, args=(program.pid,), daemon=True).start()
         while (ended := os.wait())[0] != program.pid:
             pass
     finally:
@@ -67,4 +67,4 @@ def keep(argv: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(keep(sys.argv[1:]))
+    sys.exit(run_program(sys.argv[1:]))

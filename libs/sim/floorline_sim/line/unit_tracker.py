@@ -1,4 +1,4 @@
-"""Where the physical units are, between the machines of one line."""
+"""Tracks the physical units of a simulated line, so that none is in two machines at once."""
 
 import asyncio
 import contextlib
@@ -6,23 +6,24 @@ from collections.abc import Callable, Iterable
 from weakref import WeakKeyDictionary
 
 from floorline.machine import Job, Machine
-from floorline.machine_rules import Recent
+from floorline.machine_rules import BoundedDict
 
 
-class Floor:
-    """A unit that is in no machine, and not on its way through the one before, is brought when asked for.
+class UnitTracker:
+    """Shared by a line's machines. It decides when a unit can arrive, and wakes their work loops.
 
-    That covers a route's first hop, a person's station, and a retry after somebody has cleared a jam.
+    A unit arrives at once unless it is inside a machine, or the sending machine still awaits it or has
+    rejected it. So a route's first hop, a hop from a person and a retry after a jam need no sender.
     """
 
     def __init__(self) -> None:
         self.machines: dict[str, Machine] = {}
         self._inside: set[str] = set()
-        self._rejected_by = Recent[str]()
+        self._rejected_by = BoundedDict[str]()
         self._missed: WeakKeyDictionary[Job, set[str]] = WeakKeyDictionary()
         self._watchers: set[asyncio.Event] = set()
 
-    def can_reach(self, job: Job, unit_id: str) -> bool:
+    def can_arrive(self, job: Job, unit_id: str) -> bool:
         if unit_id in self._inside or unit_id in self._missed.get(job, ()):
             return False
         if not (sender := self.machines.get(job.order.from_machine or "")):
@@ -33,17 +34,17 @@ class Floor:
     def enter(self, unit_id: str) -> None:
         self._inside.add(unit_id)
         self._rejected_by.pop(unit_id, None)
-        self.changed()
+        self.notify()
 
     def leave(self, unit_id: str) -> None:
         self._inside.discard(unit_id)
-        self.changed()
+        self.notify()
 
     def reject(self, unit_id: str, machine_id: str) -> None:
         self._rejected_by[unit_id] = machine_id
 
     def set_aside(self, unit_ids: Iterable[str]) -> None:
-        """A person takes units out. They miss the jobs that wait for them now, but a new job gets them."""
+        """Simulates a person removing units. They never reach the jobs that await them, only later ones."""
         for unit_id in unit_ids:
             for job in self.jobs_awaiting(unit_id):
                 self._missed.setdefault(job, set()).add(unit_id)
@@ -52,17 +53,17 @@ class Floor:
     def jobs_awaiting(self, unit_id: str) -> list[Job]:
         return [job for m in self.machines.values() for job in m.jobs.values() if unit_id in job.awaited]
 
-    def changed(self) -> None:
+    def notify(self) -> None:
         for watcher in self._watchers:
             watcher.set()
 
-    async def until(self, condition: Callable[[], object], patience: float | None = None) -> None:
-        """Returns when the condition holds, or when `patience` seconds are up."""
+    async def until(self, condition: Callable[[], object], timeout_sec: float | None = None) -> None:
+        """Returns when the condition is true, or after `timeout_sec`."""
         watcher = asyncio.Event()
         self._watchers.add(watcher)
         try:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(patience):
+                async with asyncio.timeout(timeout_sec):
                     while not condition():
                         watcher.clear()
                         await watcher.wait()

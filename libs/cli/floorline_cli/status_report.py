@@ -1,7 +1,8 @@
-"""What `floorline status` shows: each service's own word, and its replicas as Postgres sees them."""
+"""What `floorline status` shows: each service's readiness and backlogs, and its replicas and their leases."""
 
 import asyncio
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,13 +10,13 @@ import asyncpg
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from floorline_cli.commands.reach import Target
 from floorline_contracts.bus import SERVICES, ServiceName, snake_name
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.errors import DatabaseDown
 
 READY = "ready"
 
+# Each running replica has a session with an advisory lock, whose key is its id in `leases.holder`.
 _REPLICAS = """
 SELECT classid::bigint << 32 | objid::bigint AS holder, host(client_addr) AS address, backend_start AS since
 FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -26,70 +27,72 @@ ORDER BY since
 
 
 @dataclass
-class Report:
+class ServiceStatus:
     service: ServiceName
     state: str = "no address is set for it"
     replicas: list[str] = field(default_factory=list)
     backlogs: list[str] = field(default_factory=list)
 
 
-async def take(target: Target) -> list[Report]:
-    async def report_on(service: ServiceName) -> Report:
-        report = Report(service)
-        if url := target.urls.get(service):
-            await _ask_the_service(report, http, url)
-        with suppress(DatabaseDown, asyncpg.PostgresError):  # the service's own state says why
-            async with Database(target.database_url, snake_name(service)) as db:
-                report.replicas = await _replicas(db)
-        return report
+async def collect(database_url: str, urls: Mapping[ServiceName, str]) -> list[ServiceStatus]:
+    async def status_of(service: ServiceName) -> ServiceStatus:
+        status = ServiceStatus(service)
+        if url := urls.get(service):
+            await _read_health(status, http, url)
+        with suppress(DatabaseDown, asyncpg.PostgresError):  # the service's readiness shows the cause
+            async with Database(database_url, snake_name(service)) as db:
+                status.replicas = await _describe_replicas(db)
+        return status
 
     async with httpx.AsyncClient(timeout=10, trust_env=False) as http:
-        return await asyncio.gather(*map(report_on, SERVICES))
+        return await asyncio.gather(*map(status_of, SERVICES))
 
 
-async def _ask_the_service(report: Report, http: httpx.AsyncClient, url: str) -> None:
+async def _read_health(status: ServiceStatus, http: httpx.AsyncClient, url: str) -> None:
     try:
         ready, metrics = await http.get(f"{url}/readyz"), await http.get(f"{url}/metrics")
-        report.state = READY if ready.is_success else ready.json()["detail"]
+        status.state = READY if ready.is_success else ready.json()["detail"]
     except httpx.TransportError:
-        report.state = f"not answering at {url}"
+        status.state = f"not answering at {url}"
         return
     gauges = {
         family.name: {sample.labels.get("queue"): sample.value for sample in family.samples}
         for family in text_string_to_metric_families(metrics.text)
     }
     ages = gauges["floorline_queue_oldest_age_seconds"]
-    report.backlogs = [
+    status.backlogs = [
         f"{queue}: {waiting:,.0f} waiting, the oldest for {ages[queue]:,.0f} s"
         for queue, waiting in gauges["floorline_queue_waiting"].items()
         if waiting
     ]
 
 
-async def _replicas(db: Database) -> list[str]:
+async def _describe_replicas(db: Database) -> list[str]:
     leases = await db.rows("SELECT holder, name, term FROM leases WHERE holder IS NOT NULL ORDER BY name")
     lines = []
     for replica in await db.rows(_REPLICAS):
-        held = [lease for lease in leases if lease["holder"] == replica["holder"]]
-        kinds = Counter(lease["name"].partition("/")[0] for lease in held if not _is_a_line(lease))
+        owned = [lease for lease in leases if lease["holder"] == replica["holder"]]
+        kinds = Counter(lease["name"].partition("/")[0] for lease in owned if not _is_line_lease(lease))
         lines.append(
             f"replica {replica['address']}, since {replica['since']:%F %T}Z, holds: "
             + (", ".join(f"{count} {kind}" for kind, count in kinds.items()) or "no queue")
         )
-        lines += [f"  leads {lease['name']} in term {lease['term']}" for lease in held if _is_a_line(lease)]
+        lines += [
+            f"  leads {lease['name']} in term {lease['term']}" for lease in owned if _is_line_lease(lease)
+        ]
     return lines
 
 
-def _is_a_line(lease: asyncpg.Record) -> bool:
+def _is_line_lease(lease: asyncpg.Record) -> bool:
     return bool(lease["name"].startswith("line/"))
 
 
-def as_text(reports: list[Report]) -> str:
+def as_text(statuses: list[ServiceStatus]) -> str:
     return "\n".join(
         line
-        for report in reports
+        for status in statuses
         for line in (
-            f"{report.service:20}{report.state}",
-            *(f"  {detail}" for detail in report.replicas + report.backlogs),
+            f"{status.service:20}{status.state}",
+            *(f"  {detail}" for detail in status.replicas + status.backlogs),
         )
     )

@@ -9,68 +9,69 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from floorline.machine import Job
-from floorline_sim.line.faults import Fault
+from floorline_sim.line.faults import MachineFault
 
 if TYPE_CHECKING:
     from floorline_sim.line.machine import SimMachine
 
-#: A transfer out begins when the receiver has its job. If the receiver is a person, it never will.
-RECEIVER_PATIENCE_SEC = 3
-#: That time counts from when the gateway has caught up, or else a slow one's job would get the stuck units.
-GATEWAY_PATIENCE_SEC = 60
+#: How long a failing transfer out waits for the receiving machine to get its job. A person gets none.
+RECEIVER_WAIT_SEC = 3
+#: How long it first waits for the gateway to ack its events. A slow gateway's late dispatch would
+#: otherwise look like a retry, and the stuck units would arrive for it.
+GATEWAY_WAIT_SEC = 60
 
 
 @dataclass
-class Progress:
-    """What the machine knows of a job beyond the protocol."""
+class JobProgress:
+    """The simulator's own state for a job, beyond what the protocol tracks."""
 
     carriers: dict[str, str | None] = field(default_factory=dict)
-    out_fault: Fault | None = None
+    out_fault: MachineFault | None = None
     passed_on: list[str] = field(default_factory=list)
-    stuck: list[str] = field(default_factory=list)  # finished, and about to meet `out_fault`
+    stuck: list[str] = field(default_factory=list)  # finished units that `out_fault` will stop
 
 
-class Worker:
-    """One boot's work. It does one thing at a time, and a job whose units are late holds up no other."""
+class WorkLoop:
+    """Works a machine's jobs during one boot, a unit at a time. A job with late units blocks no other."""
 
     def __init__(self, machine: "SimMachine") -> None:
         self.machine = machine
-        self.floor = machine.floor
+        self.tracker = machine.tracker
         self.faults = machine.faults
         self.random = random.Random(machine.spec.machine_id)
-        self._progress: WeakKeyDictionary[Job, Progress] = WeakKeyDictionary()
+        self._progress: WeakKeyDictionary[Job, JobProgress] = WeakKeyDictionary()
 
     async def run(self) -> None:
         while True:
             if not self._next_job() and not self.machine.paused:
                 self.machine.set_mode("idle")
-            await self.floor.until(lambda: not self.machine.paused and self._next_job())
+            await self.tracker.until(lambda: not self.machine.paused and self._next_job())
             for job in list(self.machine.jobs.values()):
                 await self._take_in(job)
             if (due := self._next_job()) and not self.machine.paused:
                 if unworked := self._unworked(due):
                     await self._work(due, unworked[0])
-                elif not due.awaited and (fault := self._of(due).out_fault):
+                elif not due.awaited and (fault := self._progress_of(due).out_fault):
                     await self._fail_out(due, fault)
             await asyncio.sleep(0)
 
-    def _of(self, job: Job) -> Progress:
-        return self._progress.setdefault(job, Progress())
+    def _progress_of(self, job: Job) -> JobProgress:
+        return self._progress.setdefault(job, JobProgress())
 
     def _unworked(self, job: Job) -> list[str]:
-        return [unit_id for unit_id in job.inside if unit_id not in self._of(job).stuck]
+        return [unit_id for unit_id in job.inside if unit_id not in self._progress_of(job).stuck]
 
-    def _at_the_door(self, job: Job) -> list[str]:
-        """The units that can come in. Those that will fail to wait for the others, which must not."""
-        ready = [unit_id for unit_id in job.awaited if self.floor.can_reach(job, unit_id)]
+    def _ready_to_arrive(self, job: Job) -> list[str]:
+        """The units that can arrive. Those with an armed fault come last, so that the others get in."""
+        ready = [unit_id for unit_id in job.awaited if self.tracker.can_arrive(job, unit_id)]
         fault = self.faults.find("in", job.awaited)
-        if fault and not all(map(fault.hits, job.awaited)):
-            return [unit_id for unit_id in ready if not fault.hits(unit_id)]
+        if fault and not all(map(fault.applies_to, job.awaited)):
+            return [unit_id for unit_id in ready if not fault.applies_to(unit_id)]
         return ready
 
     def _next_job(self) -> Job | None:
         for job in self.machine.jobs.values():
-            if self._unworked(job) or self._at_the_door(job) or not job.awaited:
+            if self._unworked(job) or self._ready_to_arrive(job) or not job.awaited:
                 return job
             if self.faults.find("withdraw", job.awaited):
                 return job
@@ -78,8 +79,8 @@ class Worker:
 
     async def _take_in(self, job: Job) -> None:
         if withdrawal := self.faults.take("withdraw", job.awaited):
-            self.machine.drop(job, withdrawal.reason)
-        while ready := self._at_the_door(job):
+            self.machine.drop_job(job, withdrawal.reason)
+        while ready := self._ready_to_arrive(job):
             if fault := self.faults.take("in", ready):
                 await self._fail_in(job, fault)
             else:
@@ -91,15 +92,15 @@ class Worker:
         carrier_id = f"C-{unit_id[-190:]}" if self.machine.spec.carrier == "bind" else expected
         if wrong := self.faults.take("wrong-carrier", [unit_id]):
             carrier_id = "C-STRAY"
-        self._of(job).carriers[unit_id] = carrier_id
+        self._progress_of(job).carriers[unit_id] = carrier_id
         self.machine.arrived(job, unit_id, carrier_id)
-        self.floor.enter(unit_id)
+        self.tracker.enter(unit_id)
         if wrong and expected and self.machine.spec.carrier != "bind":
             self.machine.released(job, unit_id)
-            self.floor.set_aside([unit_id])
+            self.tracker.set_aside([unit_id])
 
     async def _work(self, job: Job, unit_id: str) -> None:
-        machine, progress = self.machine, self._of(job)
+        machine, progress = self.machine, self._progress_of(job)
         machine.set_mode("running")
         machine.started(job, unit_id, progress.carriers[unit_id])
         await asyncio.sleep(machine.cycle_sec / len(job.order.units))
@@ -116,44 +117,44 @@ class Worker:
             reason=reject.reason if reject else None,
         )
         if reject:
-            self.floor.reject(unit_id, machine.spec.machine_id)
+            self.tracker.reject(unit_id, machine.spec.machine_id)
         else:
             progress.out_fault = progress.out_fault or self.faults.take("out", [unit_id])
-            if progress.out_fault and progress.out_fault.hits(unit_id):
+            if progress.out_fault and progress.out_fault.applies_to(unit_id):
                 progress.stuck.append(unit_id)
                 return
             progress.passed_on.append(unit_id)
         machine.released(job, unit_id)
-        self.floor.leave(unit_id)
+        self.tracker.leave(unit_id)
 
-    async def _fail_in(self, job: Job, fault: Fault) -> None:
+    async def _fail_in(self, job: Job, fault: MachineFault) -> None:
         self.machine.transfer_failed(job, fault.code, "in", fault.reason)
         if not fault.clears:
             self.machine.give_up_waiting(job)
-        await self._stand_still()
+        await self._stay_faulted_for_a_cycle()
 
-    async def _fail_out(self, job: Job, fault: Fault) -> None:
-        progress = self._of(job)
+    async def _fail_out(self, job: Job, fault: MachineFault) -> None:
+        progress = self._progress_of(job)
 
         def only_the_stuck_are_awaited() -> bool:
-            receivers = self.floor.jobs_awaiting(progress.stuck[0])
+            receivers = self.tracker.jobs_awaiting(progress.stuck[0])
             return bool(receivers) and all(r.awaited.keys().isdisjoint(progress.passed_on) for r in receivers)
 
-        if len(self.floor.machines) > 1:
-            unacked, give_up_at = self.machine.connection.unacked, time.monotonic() + GATEWAY_PATIENCE_SEC
-            while unacked and not only_the_stuck_are_awaited() and time.monotonic() < give_up_at:
-                await self.floor.until(only_the_stuck_are_awaited, 0.1)
-            await self.floor.until(only_the_stuck_are_awaited, RECEIVER_PATIENCE_SEC)
+        if len(self.tracker.machines) > 1:
+            unacked, deadline = self.machine.connection.unacked, time.monotonic() + GATEWAY_WAIT_SEC
+            while unacked and not only_the_stuck_are_awaited() and time.monotonic() < deadline:
+                await self.tracker.until(only_the_stuck_are_awaited, 0.1)
+            await self.tracker.until(only_the_stuck_are_awaited, RECEIVER_WAIT_SEC)
         self.machine.transfer_failed(job, fault.code, "out", fault.reason)
         if not fault.clears:
-            self.floor.set_aside(progress.stuck)
+            self.tracker.set_aside(progress.stuck)
             for unit_id in progress.stuck:
                 self.machine.released(job, unit_id)
-        await self._stand_still()
+        await self._stay_faulted_for_a_cycle()
         for unit_id in list(job.inside):
             self.machine.released(job, unit_id)
-            self.floor.leave(unit_id)
+            self.tracker.leave(unit_id)
 
-    async def _stand_still(self) -> None:
+    async def _stay_faulted_for_a_cycle(self) -> None:
         self.machine.set_mode("faulted")
         await asyncio.sleep(self.machine.cycle_sec)
