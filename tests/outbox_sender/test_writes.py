@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from floorline_contracts.exact_json import dumps
-from tests.outbox_sender.plant import move, path, production, scrap, status
+from tests.outbox_sender.plant import WORKCENTER, move, path, production, scrap, status
 from tests.support.waiting import until
 
 
@@ -55,6 +55,15 @@ async def test_a_workcenter_is_saved_whole_and_audited(plant):
     assert {"id": "cut", "maxQuantity": Decimal("2.5"), **offers}.items() <= saved.items()
     assert await plant.api.get("/api/workcenters/cut") == saved
     assert (await plant.api.items("/api/audit", target="cut"))[0]["changes"]["scrapReasons"] == ["jam"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [({"plexKey": "101"}, "plexKey"), ({"statuses": [{"name": "Running", "key": "7"}]}, "statuses[0].key")],
+)
+async def test_a_workcenters_plex_keys_must_be_numbers(plant, fields, named):
+    problem = await plant.api.put("/api/workcenters/cut", WORKCENTER | fields, expect=422)
+    assert f"{named}: Input should be a valid integer" in problem["detail"]
 
 
 async def test_quantities_keep_every_digit(plant):
@@ -109,6 +118,9 @@ async def test_one_workcenter_goes_in_order_and_others_in_parallel_up_to_the_lim
         ("writes", scrap(workcenter="nowhere"), "no workcenter nowhere"),
         ("writes", status(2**63), "statusKey"),
         ("writes", status(True), "statusKey"),
+        ("writes", status("101"), "statusKey"),
+        ("writes", status() | {"eventKey": "101"}, "eventKey"),
+        ("writes", status() | {"detailReasonKey": "101"}, "detailReasonKey"),
         ("writes", move(), "kind"),
         ("moves", move(masterUnit="M1"), "either `container` or `masterUnit`"),
         ("moves", move() | {"request": {}}, "request.location"),

@@ -1,3 +1,5 @@
+"""Wires outbox-sender together."""
+
 from functools import partial
 from pathlib import Path
 
@@ -5,86 +7,90 @@ from fastapi import APIRouter
 
 from floorline_contracts.base import duration
 from floorline_contracts.hooks import AfterHooksNotQueued, ReadHistory
+from floorline_contracts.lines import LineWorkcentersDeclared
 from floorline_contracts.writes import SubmitWrite
+from floorline_runtime.config_cache import ConfigCache
 from floorline_runtime.lanes import Lane
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
 from floorline_runtime.workers import Wakeup
 from outbox_sender import tables
+from outbox_sender.blocking import api as blocking_api
+from outbox_sender.blocking.outages import Outages
+from outbox_sender.blocking.pauses import Pauses
+from outbox_sender.config import load_config
+from outbox_sender.connection import api as connection_api
+from outbox_sender.domain.escalations import UNCONFIRMED_ALERT
 from outbox_sender.entries import api as entries_api
 from outbox_sender.entries import store
-from outbox_sender.entries.desk import Desk
-from outbox_sender.entries.hooked import read_history
-from outbox_sender.entries.intake import Intake
-from outbox_sender.entries.recorder import Recorder
-from outbox_sender.entries.states import FINAL
-from outbox_sender.entries.unqueued_hooks import note_not_queued
-from outbox_sender.holds import api as holds_api
-from outbox_sender.holds.outages import Outages
-from outbox_sender.holds.pauses import Pauses
-from outbox_sender.plex import api as plex_api
-from outbox_sender.plex.client import Plexes
-from outbox_sender.sending.clearance import Clearance
-from outbox_sender.sending.commits import Commits
-from outbox_sender.sending.hooks import BeforeHooks
-from outbox_sender.sending.sender import Sender
+from outbox_sender.entries.decision_saver import DecisionSaver
+from outbox_sender.entries.hooks import on_after_hooks_not_queued, read_history
+from outbox_sender.entries.saver import EntrySaver
+from outbox_sender.entries.submitter import EntrySubmitter
+from outbox_sender.plex.client import PlexClientFactory
+from outbox_sender.sending.hooks import BeforeHooksClient
+from outbox_sender.sending.lane_saver import LaneSaver
+from outbox_sender.sending.preflight import Preflight
+from outbox_sender.sending.sender import LaneSender
 from outbox_sender.settings import OutboxSettings
-from outbox_sender.setup import Setups
 from outbox_sender.workcenters import api as workcenters_api
+from outbox_sender.workcenters.lines import on_workcenters_declared
 
 
 def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
     db = runtime.db
 
-    async def send(lane: Lane) -> None:
-        await pauses.notice_restore()
+    async def work_lane(lane: Lane) -> None:
+        await pauses.pause_if_restored()
         await sender.work(lane)
 
-    async def waiting() -> list[str]:
-        await pauses.notice_restore()
-        return await store.waiting_lanes(db)
+    async def waiting_lanes() -> list[str]:
+        await pauses.pause_if_restored()
+        return await store.waiting_lanes(db.queues)
 
-    async def wake_waiting() -> None:
-        while await released.wait():
-            lanes.wake(*await waiting())
+    async def wake_lanes_when_unblocked() -> None:
+        while await unblocked.wait():
+            lanes.wake(*await waiting_lanes())
 
-    lanes = runtime.lanes("outbox", send, waiting)
-    released = Wakeup()
-    runtime.workers.run_forever("waking released lanes", wake_waiting)
+    lanes = runtime.lanes("outbox", work_lane, waiting_lanes)
+    unblocked = Wakeup()
+    runtime.workers.run_forever("waking unblocked lanes", wake_lanes_when_unblocked)
 
     outbound = runtime.workers.add_resource(Outbound(allow_loopback=settings.allow_loopback))
-    setups = Setups(db, Plexes(outbound, runtime.vault, runtime.health.registry))
-    recorder = Recorder(runtime, lanes.wake)
-    intake, desk = Intake(db, recorder), Desk(db, recorder)
-    outages, pauses = Outages(runtime, setups, released.set), Pauses(runtime, recorder, released.set)
-    clearance = Clearance(db, BeforeHooks(runtime, settings.hook_wait_sec))
-    sender = Sender(db, setups, clearance, Commits(runtime, recorder), outages, settings.move_retry_sec)
+    plex_clients = PlexClientFactory(outbound, runtime.vault, runtime.health.registry)
+    configs = ConfigCache(db, partial(load_config, plex_clients))
+    saver = EntrySaver(runtime, lanes.wake)
+    submitter, decision_saver = EntrySubmitter(db, saver), DecisionSaver(db, saver)
+    outages, pauses = Outages(runtime, configs, unblocked.set), Pauses(runtime, saver, unblocked.set)
+    preflight = Preflight(db, BeforeHooksClient(runtime, settings.hook_wait_sec))
+    sender = LaneSender(db, configs, preflight, LaneSaver(runtime, saver), outages, settings.move_retry_sec)
 
-    runtime.handlers.on(SubmitWrite, intake.on_submitted)
+    runtime.handlers.on(SubmitWrite, submitter.on_line_writes)
+    runtime.handlers.on(LineWorkcentersDeclared, on_workcenters_declared)
+    runtime.handlers.on(AfterHooksNotQueued, partial(on_after_hooks_not_queued, saver))
     runtime.subscriber.prefer_large_batches()
-    runtime.alerts.on_ended("unconfirmed", desk.on_alert_ended)
-    runtime.handlers.on(AfterHooksNotQueued, partial(note_not_queued, recorder))
+    runtime.alerts.on_ended(UNCONFIRMED_ALERT, decision_saver.on_unconfirmed_alert_ended)
     runtime.calls.answer(ReadHistory, partial(read_history, db))
-    _watch(runtime, settings)
+    _watch_queues(runtime)
+    if settings.keep_writes:
+        runtime.retention.prune(tables.entries.c.updated_at, duration(settings.keep_writes), tables.IS_FINAL)
     return [
-        entries_api.write_routes(db, intake, desk),
-        entries_api.move_routes(db, intake, desk),
+        entries_api.write_routes(db, submitter, decision_saver),
+        entries_api.move_routes(db, submitter, decision_saver),
         workcenters_api.routes(db),
-        plex_api.routes(db, runtime.vault, outbound, setups, outages),
-        holds_api.routes(db, pauses),
+        connection_api.routes(db, runtime.vault, outbound, configs, outages),
+        blocking_api.routes(db, pauses),
     ]
 
 
-def _watch(runtime: Runtime, settings: OutboxSettings) -> None:
+def _watch_queues(runtime: Runtime) -> None:
     entry = tables.entries.c
     is_open = entry.due_at.is_not(None) & (entry.state != "unconfirmed")
     runtime.health.watch_queue("queued-writes", entry.updated_at, is_open, entry.subjects.is_(None))
     runtime.health.watch_queue("queued-moves", entry.updated_at, is_open, entry.subjects.is_not(None))
     runtime.health.watch_queue("awaiting-approval", entry.updated_at, entry.state == "awaiting_approval")
     runtime.health.watch_queue("unconfirmed", entry.updated_at, entry.state == "unconfirmed")
-    if settings.keep_writes:
-        runtime.retention.prune(entry.updated_at, duration(settings.keep_writes), entry.state.in_(FINAL))
 
 
 SERVICE = Service(

@@ -1,3 +1,5 @@
+"""outbox-sender's settings."""
+
 from pydantic import Field
 
 from floorline_contracts.base import Duration

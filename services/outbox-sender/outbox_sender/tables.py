@@ -1,3 +1,5 @@
+"""outbox-sender's tables."""
+
 from typing import get_args
 
 from sqlalchemy import (
@@ -16,16 +18,21 @@ from sqlalchemy import (
     Table,
     Text,
     false,
+    literal_column,
     text,
 )
 
 from floorline_contracts.writes import State
 from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata
+from outbox_sender.domain.states import FINAL
 
 metadata = new_metadata()
 
+#: The entries that retention may delete. It has no parameters, so that every plan can use the partial index.
+IS_FINAL = literal_column(f"state IN {FINAL}", Boolean)
 
-def _index_where_given(column: str) -> Index:
+
+def _index_where_not_null(column: str) -> Index:
     return Index(None, "company_id", column, "id", postgresql_where=text(f"{column} IS NOT NULL"))
 
 
@@ -35,8 +42,8 @@ entries = Table(
     id_column(),
     company_id(),
     Column("seq", BigInteger, Identity(), nullable=False),  # the order of submission
-    Column("lane", Id, nullable=False),
-    Column("subjects", ARRAY(Text)),  # every container and master unit that a move names
+    Column("lane", Id, nullable=False),  # a LaneKey
+    Column("subjects", ARRAY(Text)),  # the lane of each container and master unit that a move names
     Column("key", Text),
     Column("key_digest", Id),
     Column("body_digest", Id),
@@ -57,10 +64,10 @@ entries = Table(
     Column("material_request", Id),
     Column("transport_order", Id),
     Column("correlation_id", Id, nullable=False),
-    Column("version", Integer, nullable=False),
+    Column("version", Integer, nullable=False),  # for optimistic locking
     Column("state", Id, nullable=False),
     Column("attempt", Integer, nullable=False),
-    Column("tries", Integer, nullable=False),  # attempts since a person last sent it on its way
+    Column("tries", Integer, nullable=False),  # attempts since it was submitted, or last retried by a person
     Column("request", JSON, nullable=False),
     Column("hooks_ran", Boolean, nullable=False),  # in this attempt
     Column("notes", ARRAY(Text), nullable=False),
@@ -68,14 +75,14 @@ entries = Table(
     Column("approved_by", Text),
     Column("broken_rule", Text),
     Column("waived", ARRAY(Text), nullable=False),
-    Column("call_id", Text),  # the call to Plex that its sender has not yet reported on
+    Column("call_id", Text),  # the call to Plex whose outcome has not been saved yet
     Column("deadline", Time),  # until when that call may be under way
-    Column("due_at", Time),  # when its lane next has something to do with it
+    Column("due_at", Time),  # when its lane next processes it; null if it is not in its lane
     Column("data_source_id", BigInteger),
     Column("transaction_no", Text),
     Column("serial_no", Text),
     Column("read_back", JSON),
-    Column("answer", JSON),  # what its after hooks were given
+    Column("answer", JSON),  # the `context.result` of its after hooks
     created_at(),
     created_at("updated_at"),
     CheckConstraint(f"state IN {get_args(State)}", name="entries_state_is_known"),
@@ -98,13 +105,18 @@ entries = Table(
         postgresql_with={"fastupdate": "off"},
         postgresql_where=text("subjects IS NOT NULL"),
     ),
+    # For retention. It is partial, so an entry is added to it once, by its last state change.
+    Index("entries_final", "updated_at", postgresql_where=text(IS_FINAL.name)),
     Index(None, "company_id", "id"),
     Index(None, "company_id", "kind", "id"),
     Index(None, "state", "company_id", "id"),
     Index(None, "company_id", "correlation_id"),
-    *map(_index_where_given, ("workcenter", "unit_id", "container", "material_request", "transport_order")),
+    *map(
+        _index_where_not_null, ("workcenter", "unit_id", "container", "material_request", "transport_order")
+    ),
 )
 
+# Each entry's history.
 steps = Table(
     "steps",
     metadata,
@@ -145,12 +157,14 @@ connections = Table(
     Column("data_sources", JSON, nullable=False),
 )
 
-# Rises with every change to a company's workcenters, connection, pause or outage.
-revisions = Table(
-    "revisions",
+# The workcenters that each line's file names, as line-gateway last reported. They need not exist here.
+line_workcenters = Table(
+    "line_workcenters",
     metadata,
     company_id(primary_key=True),
-    Column("revision", BigInteger, nullable=False),
+    Column("site_id", Id, primary_key=True),
+    Column("workcenter", Id, primary_key=True),
+    Column("line_id", Id, primary_key=True),
 )
 
 pauses = Table(
@@ -169,10 +183,10 @@ outages = Table(
     company_id(primary_key=True),
     Column("reason", Text, nullable=False),
     Column("credentials", Boolean, nullable=False),
-    Column("holds", Boolean, nullable=False),  # false once a probe has got through
+    Column("blocking", Boolean, nullable=False),  # false once a probe has succeeded
     created_at("since"),
     created_at("probe_at"),
 )
 
-# The restores that the companies have been paused for.
+# The restores of a backup for which the companies have already been paused.
 restores = Table("restores", metadata, Column("epoch", Id, primary_key=True))

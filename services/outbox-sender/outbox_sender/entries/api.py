@@ -1,3 +1,5 @@
+"""The endpoints under /api/writes and /api/moves, and the histories of requests and orders."""
+
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header
@@ -9,28 +11,24 @@ from floorline_runtime.db.paging import Correlated, Page
 from floorline_runtime.http.access import Admin, Anyone
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.caller import Caller
-from outbox_sender import access
-from outbox_sender.entries import decisions, reading
-from outbox_sender.entries.desk import Decide, Desk
-from outbox_sender.entries.intake import Intake
+from outbox_sender.domain import decisions
+from outbox_sender.domain.commands import NewMove, NewWrite, Remark, Settlement
+from outbox_sender.domain.entry import Entry, Noun
+from outbox_sender.domain.states import StateChange
+from outbox_sender.entries import reading
+from outbox_sender.entries.decision_saver import Decide, DecisionSaver
 from outbox_sender.entries.models import (
-    Changed,
+    BulkDecision,
     CorrectedRetry,
-    Entry,
+    EntryStep,
     ManyRetries,
     ManySettlements,
     MoveFilter,
-    NewMove,
-    NewWrite,
-    Noun,
     Period,
-    Remark,
-    Settlement,
-    Skipped,
-    Step,
+    SkippedEntry,
     WriteFilter,
 )
-from outbox_sender.entries.states import Change
+from outbox_sender.entries.submitter import EntrySubmitter
 from outbox_sender.tables import entries
 
 IdempotencyKey = Annotated[
@@ -42,117 +40,123 @@ IdempotencyKey = Annotated[
 ]
 
 
-def write_routes(db: Database, intake: Intake, desk: Desk) -> APIRouter:
+def write_routes(db: Database, submitter: EntrySubmitter, decision_saver: DecisionSaver) -> APIRouter:
     api = api_router("Writes")
 
     @api.post("/api/writes", status_code=202, response_model=Write)
     async def submit_write(caller: Anyone, body: NewWrite, key: IdempotencyKey = None) -> Write | Move:
         """Stores a status, scrap or production write and answers at once. It is sent in the background."""
-        return (await intake.submit(caller, body, key)).shown()
+        return (await submitter.submit(caller, body, key)).to_public()
 
     @api.get("/api/writes")
-    async def list_writes(caller: Anyone, wanted: InQuery[WriteFilter]) -> Page[Write]:
-        return await reading.listed(db, caller, "write", Write, wanted)
+    async def list_writes(caller: Anyone, filters: InQuery[WriteFilter]) -> Page[Write]:
+        return await reading.list_entries(db, caller, "write", Write, filters)
 
-    async def as_approver(caller: Caller, write_id: str, decide: Decide) -> Write | Move:
-        reach = access.to_approve(caller)
-
-        def within_reach(entry: Entry) -> Change:
-            reach.require(entry.site_id)
-            return decide(entry)
-
-        return (await desk.decide_one(caller, "write", write_id, within_reach)).shown()
+    async def save_as_approver(caller: Caller, write_id: str, decide: Decide) -> Write | Move:
+        return (await decision_saver.save_as_approver(caller, write_id, decide)).to_public()
 
     @api.post("/api/writes/{entry_id}/approve", response_model=Write)
     async def approve_write(caller: Anyone, entry_id: Name, body: Remark) -> Write | Move:
         """Queues it. A before hook can still stop it, but can no longer change it."""
-        return await as_approver(caller, entry_id, lambda entry: decisions.approve(entry, caller.name, body))
+        return await save_as_approver(
+            caller, entry_id, lambda entry: decisions.approve(entry, caller.name, body)
+        )
 
     @api.post("/api/writes/{entry_id}/decline", response_model=Write)
     async def decline_write(caller: Anyone, entry_id: Name, body: Remark) -> Write | Move:
         """This is final."""
-        return await as_approver(caller, entry_id, lambda entry: decisions.decline(entry, caller.name, body))
+        return await save_as_approver(
+            caller, entry_id, lambda entry: decisions.decline(entry, caller.name, body)
+        )
 
-    _add_shared_routes(api, "write", Write, db, desk)
+    _add_shared_routes(api, "write", Write, db, decision_saver)
     return api
 
 
-def move_routes(db: Database, intake: Intake, desk: Desk) -> APIRouter:
+def move_routes(db: Database, submitter: EntrySubmitter, decision_saver: DecisionSaver) -> APIRouter:
     api = api_router("Moves")
 
     @api.post("/api/moves", status_code=202, response_model=Move)
     async def submit_move(caller: Anyone, body: NewMove, key: IdempotencyKey = None) -> Write | Move:
         """Stores a move or a master unit's build and answers at once. It is sent in the background."""
-        return (await intake.submit(caller, body, key)).shown()
+        return (await submitter.submit(caller, body, key)).to_public()
 
     @api.get("/api/moves")
-    async def list_moves(caller: Anyone, wanted: InQuery[MoveFilter]) -> Page[Move]:
-        return await reading.listed(db, caller, "move", Move, wanted)
+    async def list_moves(caller: Anyone, filters: InQuery[MoveFilter]) -> Page[Move]:
+        return await reading.list_entries(db, caller, "move", Move, filters)
 
     @api.get("/api/material-requests/{name:path}/history")
-    async def material_request_history(caller: Anyone, name: Name, wanted: InQuery[Correlated]) -> Page[Step]:
+    async def material_request_history(
+        caller: Anyone, name: Name, filters: InQuery[Correlated]
+    ) -> Page[EntryStep]:
         """What happened to each of the request's moves."""
-        return await reading.history(db, caller, entries.c.material_request == name, wanted)
+        return await reading.list_steps(db, caller, entries.c.material_request == name, filters)
 
     @api.get("/api/transport-orders/{name:path}/history")
-    async def transport_order_history(caller: Anyone, name: Name, wanted: InQuery[Correlated]) -> Page[Step]:
+    async def transport_order_history(
+        caller: Anyone, name: Name, filters: InQuery[Correlated]
+    ) -> Page[EntryStep]:
         """What happened to each of the order's moves."""
-        return await reading.history(db, caller, entries.c.transport_order == name, wanted)
+        return await reading.list_steps(db, caller, entries.c.transport_order == name, filters)
 
-    _add_shared_routes(api, "move", Move, db, desk)
+    _add_shared_routes(api, "move", Move, db, decision_saver)
     return api
 
 
-def _add_shared_routes(api: APIRouter, noun: Noun, model: Any, db: Database, desk: Desk) -> None:
-    many, one = f"/api/{noun}s", f"/api/{noun}s/{{entry_id}}"
+def _add_shared_routes(
+    api: APIRouter, noun: Noun, model: Any, db: Database, decision_saver: DecisionSaver
+) -> None:
+    list_path, item_path = f"/api/{noun}s", f"/api/{noun}s/{{entry_id}}"
 
-    async def decide_many(caller: Caller, ids: list[str], decide: Decide) -> Changed:
-        changed, problems = await desk.decide(caller, noun, ids, decide)
-        return Changed(
-            items=[entry.shown() for entry in changed],
+    async def save_many(caller: Caller, ids: list[str], decide: Decide) -> BulkDecision:
+        changed, problems = await decision_saver.save_many(caller, noun, ids, decide)
+        return BulkDecision(
+            items=[entry.to_public() for entry in changed],
             skipped=[
-                Skipped(id=skipped, code=why.code, detail=why.detail) for skipped, why in problems.items()
+                SkippedEntry(id=skipped, code=problem.code, detail=problem.detail)
+                for skipped, problem in problems.items()
             ],
         )
 
-    @api.get(f"{many}/counts", name=f"count_{noun}s")
-    async def count(caller: Anyone, wanted: InQuery[Period]) -> dict[State, int]:
-        """How many are in each state, at your sites."""
-        return await reading.counts(db, caller, noun, wanted)
+    @api.get(f"{list_path}/counts", name=f"count_{noun}s")
+    async def count(caller: Anyone, filters: InQuery[Period]) -> dict[State, int]:
+        """How many are in each state, at your sites and lines."""
+        return await reading.count_by_state(db, caller, noun, filters)
 
-    @api.get(one, name=f"read_{noun}", response_model=model)
+    @api.get(item_path, name=f"read_{noun}", response_model=model)
     async def read(caller: Anyone, entry_id: Name) -> Write | Move:
-        return await reading.one(db, caller, noun, entry_id)
+        return await reading.read_entry(db, caller, noun, entry_id)
 
-    @api.get(f"{one}/history", name=f"{noun}_history")
-    async def history(caller: Anyone, entry_id: Name, wanted: InQuery[Correlated]) -> Page[Step]:
+    @api.get(f"{item_path}/history", name=f"{noun}_history")
+    async def history(caller: Anyone, entry_id: Name, filters: InQuery[Correlated]) -> Page[EntryStep]:
         """Each state that it has been in, with its result then and who caused it."""
-        await reading.one(db, caller, noun, entry_id)
-        return await reading.history(db, caller, entries.c.id == entry_id, wanted)
+        await reading.read_entry(db, caller, noun, entry_id)
+        return await reading.list_steps(db, caller, entries.c.id == entry_id, filters)
 
-    @api.post(f"{one}/retry", name=f"retry_{noun}", response_model=model)
+    @api.post(f"{item_path}/retry", name=f"retry_{noun}", response_model=model)
     async def retry(caller: Admin, entry_id: Name, body: CorrectedRetry) -> Write | Move:
         """Queues one that is refused, not sent or failed. Its hooks run again on the last patch."""
 
-        def decide(entry: Entry) -> Change:
+        def decide(entry: Entry) -> StateChange:
             return decisions.retry(entry, caller.name, body, body.request)
 
-        return (await desk.decide_one(caller, noun, entry_id, decide)).shown()
+        return (await decision_saver.save_one(caller, noun, entry_id, decide)).to_public()
 
-    @api.post(f"{many}/retry", name=f"retry_{noun}s")
-    async def retry_many(caller: Admin, body: ManyRetries) -> Changed:
+    @api.post(f"{list_path}/retry", name=f"retry_{noun}s")
+    async def retry_many(caller: Admin, body: ManyRetries) -> BulkDecision:
         """Retries those that can be, and says why the others cannot."""
-        return await decide_many(caller, body.ids, lambda entry: decisions.retry(entry, caller.name, body))
+        return await save_many(caller, body.ids, lambda entry: decisions.retry(entry, caller.name, body))
 
-    @api.post(f"{one}/settle", name=f"settle_{noun}", response_model=model)
+    @api.post(f"{item_path}/settle", name=f"settle_{noun}", response_model=model)
     async def settle(caller: Admin, entry_id: Name, body: Settlement) -> Write | Move:
         """Says whether an unconfirmed one is in Plex. Booked makes it sent, with its after hooks and event.
 
         While the sender is paused after a restore, any unfinished one can be settled as booked.
         """
-        return (await desk.decide_one(caller, noun, entry_id, await desk.settling(caller, body))).shown()
+        decide = await decision_saver.prepare_settlement(caller, body)
+        return (await decision_saver.save_one(caller, noun, entry_id, decide)).to_public()
 
-    @api.post(f"{many}/settle", name=f"settle_{noun}s")
-    async def settle_many(caller: Admin, body: ManySettlements) -> Changed:
+    @api.post(f"{list_path}/settle", name=f"settle_{noun}s")
+    async def settle_many(caller: Admin, body: ManySettlements) -> BulkDecision:
         """Settles those that can be, and says why the others cannot."""
-        return await decide_many(caller, body.ids, await desk.settling(caller, body))
+        return await save_many(caller, body.ids, await decision_saver.prepare_settlement(caller, body))

@@ -1,63 +1,63 @@
-"""Lists and histories, cut to the caller's company and sites."""
+"""The API's reads of entries, limited to the caller's company, sites and lines."""
 
 from sqlalchemy import ColumnElement, func, select
 
 from floorline_contracts.writes import Move, State, Write
+from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Correlated, ItemT, Page, matching, page
 from floorline_runtime.identity.caller import Caller
-from outbox_sender import access
-from outbox_sender.entries.desk import missing
-from outbox_sender.entries.models import Entry, EntryFilter, Noun, Period, Step
-from outbox_sender.entries.states import FINAL, NEXT, REJECTED
+from outbox_sender.domain.entry import Noun
+from outbox_sender.domain.states import FINAL, REJECTED, TRANSITIONS
+from outbox_sender.entries import store
+from outbox_sender.entries.models import EntryFilter, EntryStep, Period
 from outbox_sender.tables import entries, steps
+from outbox_sender.workcenters.lines import visible_to
 
 
-def _visible(caller: Caller) -> ColumnElement[bool]:
-    return (entries.c.company_id == caller.company_id) & access.to_read(caller).within(entries.c.site_id)
-
-
-def _of_noun(noun: Noun) -> ColumnElement[bool]:
-    """By the id's prefix, so that an index finds a few moves among many writes."""
+def _has_noun(noun: Noun) -> ColumnElement[bool]:
+    """Tests the id's prefix, so that an index finds a few moves among many writes."""
     return (entries.c.id > f"{noun}_") & (entries.c.id < f"{noun}_~")
 
 
-async def one(db: Database, caller: Caller, noun: Noun, entry_id: str) -> Write | Move:
-    reach = access.to_read(caller)
-    entry = await db.first(
-        Entry, "SELECT * FROM entries WHERE id = $1 AND company_id = $2", entry_id, caller.company_id
-    )
-    if not entry or entry.noun != noun:
-        raise missing(noun, entry_id)
-    reach.require(entry.site_id)
-    return entry.shown()
+async def read_entry(db: Database, caller: Caller, noun: Noun, entry_id: str) -> Write | Move:
+    scope = access.to_see_work(caller).require_anywhere()
+    found = await store.by_id(db, caller.company_id, entry_id)
+    if not found or found.entry.noun != noun:
+        raise store.not_found(noun, entry_id)
+    scope.require_workcenter(found.entry.site_id, found.line_ids)
+    return found.entry.to_public()
 
 
-async def listed(
-    db: Database, caller: Caller, noun: Noun, model: type[ItemT], wanted: EntryFilter
+async def list_entries(
+    db: Database, caller: Caller, noun: Noun, model: type[ItemT], filters: EntryFilter
 ) -> Page[ItemT]:
-    filters = type(wanted).model_fields.keys() - Correlated.model_fields.keys() - {"state"}
-    query = select(entries).where(
-        _visible(caller),
-        _of_noun(noun),
-        *matching(*((entries.c[name], getattr(wanted, name)) for name in sorted(filters))),
+    columns = type(filters).model_fields.keys() - Correlated.model_fields.keys() - {"state"}
+    query = visible_to(caller, select(entries), entries.c.workcenter).where(
+        _has_noun(noun), *matching(*((entries.c[name], getattr(filters, name)) for name in sorted(columns)))
     )
-    if states := [s for state in wanted.state for s in (REJECTED if state == "rejected" else [state])]:
+    if states := [s for state in filters.state for s in (REJECTED if state == "rejected" else [state])]:
         query = query.where(entries.c.state.in_(states))
-    return await page(db, model, query, wanted)
+    return await page(db, model, query, filters)
 
 
-async def counts(db: Database, caller: Caller, noun: Noun, period: Period) -> dict[State, int]:
-    query = select(entries.c.state, func.count()).where(_visible(caller), _of_noun(noun))
+async def count_by_state(db: Database, caller: Caller, noun: Noun, period: Period) -> dict[State, int]:
+    query = visible_to(caller, select(entries.c.state, func.count()), entries.c.workcenter).where(
+        _has_noun(noun)
+    )
     if period.since:
         query = query.where((entries.c.updated_at >= period.since) | entries.c.state.not_in(FINAL))
-    return dict.fromkeys(NEXT, 0) | {row[0]: row[1] for row in await db.rows(query.group_by(entries.c.state))}
+    counts = {row[0]: row[1] for row in await db.rows(query.group_by(entries.c.state))}
+    return dict.fromkeys(TRANSITIONS, 0) | counts
 
 
-async def history(db: Database, caller: Caller, which: ColumnElement[bool], wanted: Correlated) -> Page[Step]:
+async def list_steps(
+    db: Database, caller: Caller, condition: ColumnElement[bool], paging: Correlated
+) -> Page[EntryStep]:
+    """The history of every entry that meets the condition."""
     query = (
         select(steps, entries.c.kind, entries.c.container, entries.c.master_unit, entries.c.correlation_id)
         .join_from(steps, entries)
-        .where(_visible(caller), which)
+        .where(condition)
     )
-    return await page(db, Step, query, wanted)
+    return await page(db, EntryStep, visible_to(caller, query, entries.c.workcenter), paging)

@@ -1,88 +1,27 @@
-"""The statements on entries. Each takes any number of them."""
+"""Queries on entries, for the lanes and for single reads. Lists are in reading.py."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
-from floorline_contracts.escalations import SYSTEM
-from floorline_runtime.db.database import Queries, Tx
-from outbox_sender.entries.models import Entry, Kind
-from outbox_sender.entries.states import Change
-from outbox_sender.setup import HELD
-from outbox_sender.tables import entries
+from floorline_runtime.config_cache import revision_sql
+from floorline_runtime.db.database import Queries, Record, Tx
+from floorline_runtime.problems import NotFound
+from outbox_sender.config import BLOCKED_COMPANIES
+from outbox_sender.domain.entry import Entry, Kind, Noun
+from outbox_sender.workcenters.lines import line_ids_sql
 
-_GIVEN = ", ".join(column.name for column in entries.c if column.name not in ("seq", "due_at"))
-_CHANGING = {
-    "version": "int",
-    "state": "text",
-    "attempt": "int",
-    "tries": "int",
-    "site_id": "text",
-    "plex_code": "text",
-    "master_unit": "text",
-    "request": "json",
-    "hooks_ran": "bool",
-    "notes": "text[]",
-    "result": "text",
-    "approved_by": "text",
-    "broken_rule": "text",
-    "waived": "text[]",
-    "call_id": "text",
-    "data_source_id": "bigint",
-    "transaction_no": "text",
-    "serial_no": "text",
-    "read_back": "json",
-    "answer": "json",
-}
-
-_ADD = f"""
-WITH added AS (
-    INSERT INTO entries ({_GIVEN}, due_at)
-    SELECT {_GIVEN}, CASE WHEN state = 'queued' THEN now() END
-    FROM json_populate_recordset(NULL::entries, $1)
-    ON CONFLICT (key_digest) WHERE key_digest IS NOT NULL DO NOTHING
-    RETURNING id, state, attempt, result, submitted_by
-)
-INSERT INTO steps (entry_id, state, attempt, result, by)
-SELECT id, state, attempt, result, coalesce(submitted_by, '{SYSTEM}') FROM added
-RETURNING entry_id
-"""
-
-# `= ANY` keeps to the primary key whatever the planner guesses about the batch and the table.
-_SAVE = f"""
-WITH saved AS (
-    UPDATE entries AS old SET
-        {", ".join(f"{name} = new.{name}" for name in _CHANGING)},
-        due_at = now() + new.due_in * interval '1 second',
-        deadline = coalesce(now() + new.deadline_in * interval '1 second', old.deadline),
-        updated_at = now()
-    FROM json_to_recordset($1) AS new (
-        id text, {", ".join(f"{name} {kind}" for name, kind in _CHANGING.items())},
-        due_in float8, deadline_in float8, by text, is_a_step bool, revision bigint
-    )
-    WHERE old.id = ANY ($2) AND old.id = new.id AND old.version = new.version - 1
-      AND (new.revision IS NULL OR new.revision
-           = coalesce((SELECT revision FROM revisions WHERE company_id = old.company_id), 0))
-    RETURNING old.id, old.due_at, old.deadline, old.updated_at,
-        new.state, new.attempt, new.result, new.by, new.is_a_step
-), noted AS (
-    INSERT INTO steps (entry_id, state, attempt, result, by)
-    SELECT id, state, attempt, result, by FROM saved WHERE is_a_step
-)
-SELECT id, due_at, deadline, updated_at FROM saved
-"""
-
-# A call that may be under way comes before anything queued, even an older entry that was retried:
+# The first entry of each lane. One whose call may be under way comes before any that is queued:
 # `unconfirmed` and `sending` sort after `queued`.
-_HEADS = """
-SELECT head.*, now() AS read_at,
-    coalesce((SELECT revision FROM revisions WHERE company_id = head.company_id), 0) AS revision
-FROM unnest($1::text[]) AS wanted, LATERAL (
-    SELECT * FROM entries WHERE lane = wanted AND due_at IS NOT NULL ORDER BY state DESC, seq LIMIT 1
+_HEADS = f"""
+SELECT head.*, now() AS read_at, {revision_sql("head.company_id")} AS revision
+FROM unnest($1::text[]) AS lane_key, LATERAL (
+    SELECT * FROM entries WHERE lane = lane_key AND due_at IS NOT NULL ORDER BY state DESC, seq LIMIT 1
 ) AS head
 """
 
-# Hops from lane to lane in the index, so that a long backlog costs no more than a short one.
-_WAITING = f"""
+# A loose index scan, which reads one row for each lane, so a long backlog costs no more than a short one.
+_WAITING_LANES = f"""
 WITH RECURSIVE heads AS (
     (SELECT lane, state, company_id FROM entries WHERE due_at IS NOT NULL ORDER BY lane, state DESC LIMIT 1)
     UNION ALL
@@ -91,17 +30,23 @@ WITH RECURSIVE heads AS (
         WHERE due_at IS NOT NULL AND lane > heads.lane ORDER BY lane, state DESC LIMIT 1
     ) AS next
 )
-SELECT lane FROM heads WHERE state = 'sending' OR company_id NOT IN ({HELD})
+SELECT lane FROM heads WHERE state = 'sending' OR company_id NOT IN ({BLOCKED_COMPANIES})
 """
 
-_NEWER = "SELECT id FROM entries WHERE seq > $2 AND state IN ('sending', 'sent', 'unconfirmed')"
-_NEWER_STATUS = f"{_NEWER} AND kind = 'status' AND lane = $1 ORDER BY seq LIMIT 1"
-_NEWER_MOVES = f"{_NEWER} AND subjects && $1"
+_IS_NEWER = "seq > $2 AND state IN ('sending', 'sent', 'unconfirmed')"
+_NEWER_STATUS = (
+    f"SELECT id FROM entries WHERE {_IS_NEWER} AND kind = 'status' AND lane = $1 ORDER BY seq LIMIT 1"
+)
+_NEWER_MOVES = f"SELECT id FROM entries WHERE {_IS_NEWER} AND subjects && $1"
+
+_LINE_IDS = line_ids_sql("entries.company_id", "entries.site_id", "entries.workcenter")
+_BY_ID = f"SELECT *, {_LINE_IDS} AS line_ids FROM entries WHERE company_id = $1 AND id = $2"
+_BY_KEY = f"SELECT *, {_LINE_IDS} AS line_ids FROM entries WHERE key_digest = $1"
 
 
 @dataclass(frozen=True)
-class Head:
-    """The entry that a lane must see to next."""
+class LaneHead:
+    """A lane's next entry, with its company's configuration revision and Postgres's time at the read."""
 
     entry: Entry
     revision: int
@@ -111,28 +56,30 @@ class Head:
         return max((moment - self.read_at).total_seconds(), 0) if moment else 0
 
 
-async def add(tx: Tx, new: list[Entry]) -> set[str]:
-    """The ids of those that were stored. The others' keys were taken."""
-    return set(await tx.values(_ADD, [vars(entry) for entry in new]))
+class EntryWithLines(NamedTuple):
+    """An entry and its workcenter's lines, which together say whose scope it is in."""
+
+    entry: Entry
+    line_ids: list[str]
 
 
-async def by_key(tx: Tx, key_digest: str | None) -> Entry:
-    return await tx.one(Entry, "SELECT * FROM entries WHERE key_digest = $1", key_digest)
+def _with_lines(row: Record) -> EntryWithLines:
+    return EntryWithLines(Entry.model_validate(dict(row)), row["line_ids"])
 
 
-async def save(tx: Tx, changes: list[tuple[Change, int | None]]) -> list[Entry | None]:
-    """None where the entry has changed since it was read, or the set-up's revision is not the given one."""
-    rows = [
-        {name: getattr(change.after, name) for name in ("id", *_CHANGING)}
-        | {name: getattr(change, name) for name in ("due_in", "deadline_in", "by", "is_a_step")}
-        | {"revision": revision}
-        for change, revision in changes
-    ]
-    saved = {row["id"]: row for row in await tx.rows(_SAVE, rows, [row["id"] for row in rows])}
-    return [
-        change.after.but(**dict(times)) if (times := saved.get(change.after.id)) else None
-        for change, _ in changes
-    ]
+def not_found(noun: Noun, entry_id: str) -> NotFound:
+    return NotFound(f"There is no {noun} {entry_id}.")
+
+
+async def by_id(db: Queries, company_id: str, entry_id: str) -> EntryWithLines | None:
+    row = await db.row(_BY_ID, company_id, entry_id)
+    return _with_lines(row) if row else None
+
+
+async def by_key(tx: Tx, key_digest: str | None) -> EntryWithLines:
+    """The entry that has an idempotency key which is known to be taken."""
+    [row] = await tx.rows(_BY_KEY, key_digest)
+    return _with_lines(row)
 
 
 async def lock(tx: Tx, company_id: str, ids: list[str]) -> list[Entry]:
@@ -143,20 +90,20 @@ async def lock(tx: Tx, company_id: str, ids: list[str]) -> list[Entry]:
     )
 
 
-async def heads(db: Queries, lanes: list[str]) -> list[Head | None]:
+async def read_heads(db: Queries, lanes: list[str]) -> list[LaneHead | None]:
     found = {
-        row["lane"]: Head(Entry.model_validate(dict(row)), row["revision"], row["read_at"])
+        row["lane"]: LaneHead(Entry.model_validate(dict(row)), row["revision"], row["read_at"])
         for row in await db.rows(_HEADS, lanes)
     }
     return [found.get(lane) for lane in lanes]
 
 
 async def waiting_lanes(db: Queries) -> list[str]:
-    return await db.values(_WAITING)
+    return await db.values(_WAITING_LANES)
 
 
 async def waits_for_another_lane(db: Queries, entry: Entry) -> bool:
-    """A master unit's lane and its containers' lanes take turns, in the order of submission."""
+    """Whether another lane has a move of the same containers that is older, or may be under way."""
     return bool(
         entry.subjects
         and await db.value(

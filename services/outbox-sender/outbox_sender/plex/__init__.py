@@ -1,1 +1,1 @@
-"""The connection to Plex, and its Data Source API."""
+"""The client of Plex's Data Source API."""

@@ -1,4 +1,4 @@
-"""Makes one call to Plex, and never repeats it."""
+"""The HTTP client for Plex. It never retries, because a repeated call could book twice."""
 
 import asyncio
 import base64
@@ -11,16 +11,17 @@ from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.outbound.client import NoReply, Outbound, Reply
 from floorline_runtime.vault import Vault
+from outbox_sender.domain.outcomes import CallOutcome, Down, Refused, Unknown
 from outbox_sender.plex.models import StoredConnection
-from outbox_sender.plex.outcomes import Down, Outcome, Refused, Unknown, outcome_of, read
-from outbox_sender.plex.sources import SourceName, resolve
+from outbox_sender.plex.replies import outcome_of, read_reply
+from outbox_sender.plex.sources import SourceName, resolve_sources
 
-_LONGEST_ANSWER = 4 * 1024 * 1024
+_MAX_ANSWER_BYTES = 4 * 1024 * 1024
 _NOT_IMPLEMENTED = 501
 
 
-class Plex:
-    """One company's tenant. Whoever calls it holds one of its `slots` meanwhile."""
+class PlexClient:
+    """Calls one company's Plex. Callers acquire `slots`, which limits the calls under way at once."""
 
     def __init__(
         self,
@@ -30,7 +31,7 @@ class Plex:
         outbound: Outbound,
         latency: Histogram,
     ) -> None:
-        self.sources = resolve(stored.data_sources)
+        self.sources = resolve_sources(stored.data_sources)
         self.timeout_sec = float(stored.timeout_sec)
         self.slots = slots
         self.unknown_in_a_row = 0
@@ -43,7 +44,7 @@ class Plex:
             "Accept": "application/json",
         }
 
-    async def execute(self, name: SourceName, variables: Mapping[str, object]) -> Outcome:
+    async def execute(self, name: SourceName, variables: Mapping[str, object]) -> CallOutcome:
         source, started = self.sources[name], time.monotonic()
         reply = await self._request("POST", f"{source.id}/execute?format=2", dumps(source.body(variables)))
         outcome = outcome_of(reply, source)
@@ -52,12 +53,12 @@ class Plex:
         return outcome
 
     async def describe(self, name: SourceName) -> JsonObject | Refused | Unknown | Down:
-        return read(await self._request("GET", str(self.sources[name].id)))
+        return read_reply(await self._request("GET", str(self.sources[name].id)))
 
     async def probe(self) -> Down | None:
-        """Asks for a description, which books nothing. Even a refusal shows that Plex is there."""
+        """Checks that Plex is up, by a call that books nothing. A refusal also counts as up."""
         reply = await self._request("GET", str(self.sources["scrap"].id))
-        match read(reply):
+        match read_reply(reply):
             case Down() as down:
                 return down
             case Unknown(reason) if isinstance(reply, NoReply) or reply.status != _NOT_IMPLEMENTED:
@@ -69,14 +70,14 @@ class Plex:
             method,
             f"{self._base_url}/api/datasources/{path}",
             timeout=self.timeout_sec,
-            max_body=_LONGEST_ANSWER,
+            max_body=_MAX_ANSWER_BYTES,
             headers=self._headers,
             body=body,
         )
 
 
-class Plexes:
-    """Keeps each company's slots, so that its limit also holds across a change of its set-up."""
+class PlexClientFactory:
+    """Creates clients. A company's clients share slots, so a change of configuration keeps its limit."""
 
     def __init__(self, outbound: Outbound, vault: Vault, registry: CollectorRegistry) -> None:
         self._outbound = outbound
@@ -86,8 +87,10 @@ class Plexes:
             "floorline_plex_call_seconds", "Calls to Plex", ["source", "outcome"], registry=registry
         )
 
-    def connect(self, stored: StoredConnection) -> Plex:
+    def create(self, stored: StoredConnection) -> PlexClient:
         slots = self._slots.setdefault(
             (stored.company_id, stored.concurrency), asyncio.Semaphore(stored.concurrency)
         )
-        return Plex(stored, self._vault.open(stored.sealed_password), slots, self._outbound, self._latency)
+        return PlexClient(
+            stored, self._vault.open(stored.sealed_password), slots, self._outbound, self._latency
+        )

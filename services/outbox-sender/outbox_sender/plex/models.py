@@ -1,78 +1,32 @@
+"""A company's connection to Plex, as it is stored and as the API shows it."""
+
 from decimal import Decimal
 from typing import Literal
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field
 
-from floorline_contracts.base import Input, Model, Name
-from outbox_sender.plex.sources import Override, Source, SourceName, resolve
-
-
-class NewConnection(Input):
-    base_url: str = Field(max_length=2000, examples=["https://cloud.plex.com"])
-    username: Name
-    password: SecretStr | None = Field(
-        None,
-        min_length=1,
-        max_length=1000,
-        description="May be left out to keep the stored one, unless `baseUrl` or `username` changes",
-    )
-    # The longest call and its read-back still fit into a stopping service's drain.
-    timeout_sec: Decimal = Field(Decimal(20), ge=Decimal("0.1"), le=60)
-    concurrency: int = Field(4, ge=1, le=64, description="The most calls that each replica makes at once")
-    data_sources: dict[SourceName, Override] = {}
-
-    @field_validator("base_url")
-    @classmethod
-    def _is_a_base(cls, url: str) -> str:
-        if "?" in url or "#" in url or "/api/datasources" in url:
-            raise ValueError("must end before /api/datasources, as in https://cloud.plex.com")
-        return url.rstrip("/")
-
-    @field_validator("username")
-    @classmethod
-    def _fits_basic_auth(cls, username: str) -> str:
-        if ":" in username:
-            raise ValueError("must not hold a colon, which Basic authentication cannot carry")
-        return username
-
-    @field_validator("data_sources")
-    @classmethod
-    def _can_be_filled(cls, overrides: dict[SourceName, Override]) -> dict[SourceName, Override]:
-        resolve(overrides)
-        return overrides
+from floorline_contracts.base import Model
+from outbox_sender.plex.sources import DataSource, SourceName, SourceOverride, resolve_sources
 
 
-class _Saved(Model):
+class _ConnectionFields(Model):
     base_url: str
     username: str
     timeout_sec: Decimal
     concurrency: int
-    data_sources: dict[SourceName, Override]
+    data_sources: dict[SourceName, SourceOverride]
 
 
-class Connection(_Saved):
+class Connection(_ConnectionFields):
     id: Literal["plex"] = "plex"
-    effective_sources: dict[SourceName, Source] = Field(
+    effective_sources: dict[SourceName, DataSource] = Field(
         description="The defaults, with `dataSources` applied"
     )
 
 
-class StoredConnection(_Saved):
+class StoredConnection(_ConnectionFields):
     company_id: str
     sealed_password: bytes
 
-    def shown(self) -> Connection:
-        return Connection(**dict(self), effective_sources=resolve(self.data_sources))
-
-
-class SourceCheck(Model):
-    name: SourceName
-    id: int | None
-    status: Literal["ok", "not_set", "problem"]
-    plex_name: str | None = Field(None, description="What Plex calls the source with this id")
-    problems: list[str] = []
-
-
-class ConnectionCheck(Model):
-    ok: bool = Field(description="Every source that has an id agrees with Plex's description of it")
-    sources: list[SourceCheck]
+    def to_public(self) -> Connection:
+        return Connection(**dict(self), effective_sources=resolve_sources(self.data_sources))

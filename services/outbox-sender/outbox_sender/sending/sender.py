@@ -1,4 +1,4 @@
-"""A lane's work: one entry after another, each call recorded before it leaves."""
+"""Sends a lane's entries to Plex one at a time. Each is saved as `sending` before its call is made."""
 
 import asyncio
 import time
@@ -7,168 +7,183 @@ from functools import partial
 
 from floorline_contracts.base import new_id
 from floorline_contracts.writes import ReadBack
+from floorline_runtime.config_cache import ConfigCache
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.errors import DatabaseDown
 from floorline_runtime.db.group_commit import Batcher
 from floorline_runtime.lanes import Lane
+from outbox_sender.blocking.outages import Outages
+from outbox_sender.config import CompanyConfig
+from outbox_sender.domain import calls
+from outbox_sender.domain.calls import CallNotMade, CallReport, WaitPolicy
+from outbox_sender.domain.entry import Entry, LaneKey
+from outbox_sender.domain.outcomes import Accepted, Down
+from outbox_sender.domain.read_back import inconclusive
+from outbox_sender.domain.states import StateChange, transition
 from outbox_sender.entries import store
-from outbox_sender.entries.models import Entry
-from outbox_sender.entries.states import Change, to
-from outbox_sender.holds.outages import Outages
-from outbox_sender.plex.client import Plex
-from outbox_sender.plex.outcomes import Accepted, Down
-from outbox_sender.plex.questions import CannotTell
-from outbox_sender.sending import endings
-from outbox_sender.sending.clearance import Clearance, Cleared, Postponed
-from outbox_sender.sending.commits import Commits
-from outbox_sender.sending.endings import Ending, NeverLeft, Patience
-from outbox_sender.sending.read_back import cannot_tell, read_back
-from outbox_sender.setup import Setup, Setups
+from outbox_sender.plex.client import PlexClient
+from outbox_sender.plex.lookups import LookupFailed, read_back
+from outbox_sender.sending.lane_saver import LaneSaver
+from outbox_sender.sending.preflight import Postponed, Preflight, ReadyToSend
 
-#: A call leaves within this long of being recorded, or not at all.
-LEAVE_SEC = 3.0
+#: A call starts within this long of its entry being saved as `sending`, or it is not made.
+_CALL_START_SEC = 3.0
 _READ_BACK_SEC = 10.0
-_TAKING_TURNS_SEC = 0.5
-#: A backlog of many lanes must not queue at hook-runner for longer than the sender waits for a verdict.
-_ENTRIES_IN_HAND = 64
-#: After this many unknown outcomes in a row Plex is probed, before the whole backlog turns unconfirmed.
-_SUSPICIOUS = 3
+_OTHER_LANE_POLL_SEC = 0.5
+#: For each company. With more, a backlog of many lanes could queue at hook-runner until their waits time out.
+_MAX_ENTRIES_IN_PROGRESS = 64
+#: After this many unknown outcomes in a row Plex is probed, so the whole backlog does not turn unconfirmed.
+_MAX_UNKNOWN_IN_A_ROW = 3
 
 
-class Sender:
+class LaneSender:
     def __init__(
         self,
         db: Database,
-        setups: Setups,
-        clearance: Clearance,
-        commits: Commits,
+        configs: ConfigCache[CompanyConfig],
+        preflight: Preflight,
+        saver: LaneSaver,
         outages: Outages,
         move_retry_sec: float,
     ) -> None:
-        self._db = db
-        self._setups = setups
-        self._clearance = clearance
-        self._commits = commits
+        self._db = db.queues
+        self._configs = configs
+        self._preflight = preflight
+        self._saver = saver
         self._outages = outages
         self._move_retry_sec = move_retry_sec
-        # Busy lanes that set out together go on to share their calls to hook-runner and their commits.
-        self._heads = Batcher(partial(store.heads, db), pause_sec=0.02)
-        self._hands = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_ENTRIES_IN_HAND))
+        # Reading heads in batches keeps busy lanes in step, so their hook calls and commits are batched too.
+        self._heads = Batcher(partial(store.read_heads, self._db), pause_sec=0.02)
+        self._in_progress = defaultdict[str, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(_MAX_ENTRIES_IN_PROGRESS)
+        )
 
     async def work(self, lane: Lane) -> None:
-        company_id = lane.key.partition("/")[0]
+        """Returns when the lane is empty, sending is blocked, or the lane stops being active."""
+        company_id = LaneKey.parse(lane.key).company_id
         while True:
-            async with self._hands[company_id]:
+            async with self._in_progress[company_id]:
                 head = await self._heads.submit(lane.key) if lane.active else None
-                wait = await self._see_to(lane, head) if head else None
+                wait = await self._process_head(lane, head) if head else None
             if wait is None:
                 return
             if wait:
                 await lane.pause(wait)
 
-    async def _see_to(self, lane: Lane, head: store.Head) -> float | None:
-        """Gives the seconds until the lane should look again, or None if it has to be woken."""
+    async def _process_head(self, lane: Lane, head: store.LaneHead) -> float | None:
+        """Returns the seconds until the lane should read its head again, or None to wait for a wake-up."""
         entry = head.entry
         if entry.state == "sending":
-            await self._commits.decide(lane.lease, endings.orphaned(entry, head.seconds_to(entry.deadline)))
+            await self._saver.save_fenced(
+                lane.lease, calls.after_interrupted_call(entry, head.seconds_to(entry.deadline))
+            )
             return 0
-        setup = await self._setups.at(entry.company_id, head.revision)
-        if setup.held:
+        config = await self._configs.at(entry.company_id, head.revision)
+        if config.blocked:
             return None
         if wait := head.seconds_to(entry.due_at):
             return wait
         if entry.state == "unconfirmed":
-            await self._look_back(lane, entry, setup, head.seconds_to(entry.deadline))
+            await self._recheck_unconfirmed(lane, entry, config, head.seconds_to(entry.deadline))
         elif await store.waits_for_another_lane(self._db, entry):
-            return _TAKING_TURNS_SEC
+            return _OTHER_LANE_POLL_SEC
         else:
-            await self._attempt(lane, entry, setup)
+            await self._attempt(lane, entry, config)
         return 0
 
-    async def _attempt(self, lane: Lane, entry: Entry, setup: Setup) -> None:
-        match await self._clearance.clear(entry, setup):
-            case Change() as change if lane.active:
-                await self._commits.decide(lane.lease, change, setup.revision)
+    async def _attempt(self, lane: Lane, entry: Entry, config: CompanyConfig) -> None:
+        match await self._preflight.check(entry, config):
+            case StateChange() as change if lane.active:
+                await self._saver.save_fenced(lane.lease, change, config.revision)
             case Postponed() as postponed:
-                await self._postpone(lane, postponed, setup)
-            case Cleared() as cleared:
-                await self._send(lane, cleared, setup)
+                await self._postpone(lane, postponed, config)
+            case ReadyToSend() as ready:
+                await self._send(lane, ready, config)
 
-    async def _send(self, lane: Lane, cleared: Cleared, setup: Setup) -> None:
-        plex, company_id = cleared.plex, cleared.entry.company_id
-        # The slot comes first, so that a crash leaves no more entries in doubt than there were calls.
+    async def _send(self, lane: Lane, ready: ReadyToSend, config: CompanyConfig) -> None:
+        plex, company_id = ready.plex, ready.entry.company_id
+        # The slot is taken before `sending` is saved, so a crash leaves no waiting entry unconfirmed.
         async with plex.slots:
             # An older move may have been retried while this one waited for its hooks or its slot.
-            if await store.waits_for_another_lane(self._db, cleared.entry) or not lane.active:
+            if await store.waits_for_another_lane(self._db, ready.entry) or not lane.active:
                 return
-            if plex.unknown_in_a_row >= _SUSPICIOUS and (down := await plex.probe()):
-                await self._postpone(lane, Postponed(cleared.entry, down), setup)
+            if plex.unknown_in_a_row >= _MAX_UNKNOWN_IN_A_ROW and (down := await plex.probe()):
+                await self._postpone(lane, Postponed(ready.entry, down), config)
                 return
-            called = await self._call(lane, cleared, setup)
+            called = await self._call(lane, ready, config)
         if called:
-            entry, ending = called
-            await self._commits.record(entry, ending, self._patience(plex))
-            if isinstance(ending.outcome, Down):
-                await self._outages.begin(company_id, setup.revision, ending.outcome)
+            entry, report = called
+            await self._saver.save_outcome(entry, report, self._wait_policy(plex))
+            if isinstance(report.outcome, Down):
+                await self._outages.begin(company_id, config.revision, report.outcome)
 
-    async def _postpone(self, lane: Lane, postponed: Postponed, setup: Setup) -> None:
-        await self._commits.decide(lane.lease, endings.waiting(postponed.entry, postponed.down))
-        await self._outages.begin(postponed.entry.company_id, setup.revision, postponed.down)
+    async def _postpone(self, lane: Lane, postponed: Postponed, config: CompanyConfig) -> None:
+        await self._saver.save_fenced(lane.lease, calls.requeue_for_outage(postponed.entry, postponed.down))
+        await self._outages.begin(postponed.entry.company_id, config.revision, postponed.down)
 
-    async def _call(self, lane: Lane, cleared: Cleared, setup: Setup) -> tuple[Entry, Ending] | None:
-        plex, call_id = cleared.plex, new_id("call")
-        leave_by = time.monotonic() + LEAVE_SEC
-        intent = to(
-            cleared.entry,
+    async def _call(
+        self, lane: Lane, ready: ReadyToSend, config: CompanyConfig
+    ) -> tuple[Entry, CallReport] | None:
+        """Saves the entry as `sending`, then calls Plex. Returns None if it could not be saved."""
+        plex, call_id = ready.plex, new_id("call")
+        start_by = time.monotonic() + _CALL_START_SEC
+        sending = transition(
+            ready.entry,
             "sending",
             "Sending.",
-            deadline_in=LEAVE_SEC + plex.timeout_sec,
+            deadline_in=_CALL_START_SEC + plex.timeout_sec,
             call_id=call_id,
-            data_source_id=plex.sources[cleared.source].id,
+            data_source_id=plex.sources[ready.source].id,
         )
         try:
-            entry = await self._commits.decide(lane.lease, intent, setup.revision)
+            entry = await self._saver.save_fenced(lane.lease, sending, config.revision)
         except DatabaseDown:
-            # The commit may have gone through, and would then look like a call to the next sender.
-            await self._commits.record_late(cleared.entry, Ending(call_id, NeverLeft()), self._patience(plex))
+            # The commit may have succeeded. Unless it is undone, the entry would be taken for unconfirmed.
+            await self._saver.save_late_outcome(
+                ready.entry, CallReport(call_id, CallNotMade()), self._wait_policy(plex)
+            )
             raise
         if not entry:
             return None
-        if not lane.active or time.monotonic() > leave_by:
-            return entry, Ending(call_id, NeverLeft())
-        left_at = time.monotonic()
-        outcome = await plex.execute(cleared.source, cleared.variables)
+        if not lane.active or time.monotonic() > start_by:
+            return entry, CallReport(call_id, CallNotMade())
+        started = time.monotonic()
+        outcome = await plex.execute(ready.source, ready.variables)
         if entry.noun == "write" or not isinstance(outcome, Accepted):
-            return entry, Ending(call_id, outcome, waited_sec=time.monotonic() - left_at)
-        return entry, Ending(call_id, outcome, await _confirm(plex, endings.with_master_unit(entry, outcome)))
+            return entry, CallReport(call_id, outcome, waited_sec=time.monotonic() - started)
+        return entry, CallReport(
+            call_id, outcome, await _read_back_accepted(plex, calls.with_master_unit(entry, outcome))
+        )
 
-    async def _look_back(self, lane: Lane, entry: Entry, setup: Setup, seconds_left: float) -> None:
-        """A move is read back. A write comes here at its call's deadline, and is left to a person."""
-        plex = setup.plex
+    async def _recheck_unconfirmed(
+        self, lane: Lane, entry: Entry, config: CompanyConfig, seconds_left: float
+    ) -> None:
+        """Reads a move back. A write is taken out of its lane, since its call's deadline has passed."""
+        plex = config.plex
         if entry.noun == "write" or plex is None:
-            await self._commits.decide(lane.lease, to(entry, "unconfirmed", None))
+            await self._saver.save_fenced(lane.lease, transition(entry, "unconfirmed", None))
             return
         try:
             async with plex.slots:
                 found = await read_back(plex, entry)
-        except CannotTell as error:
+        except LookupFailed as error:
             if error.down:
-                await self._outages.begin(entry.company_id, setup.revision, error.down)
+                await self._outages.begin(entry.company_id, config.revision, error.down)
                 return
-            found = cannot_tell(error)
-        change = endings.after_read_back(entry, found, self._patience(plex), seconds_left)
-        await self._commits.decide(lane.lease, change, setup.revision)
+            found = inconclusive(error)
+        change = calls.after_read_back(entry, found, self._wait_policy(plex), seconds_left)
+        await self._saver.save_fenced(lane.lease, change, config.revision)
 
-    def _patience(self, plex: Plex) -> Patience:
-        return Patience(self._move_retry_sec, plex.timeout_sec)
+    def _wait_policy(self, plex: PlexClient) -> WaitPolicy:
+        return WaitPolicy(self._move_retry_sec, plex.timeout_sec)
 
 
-async def _confirm(plex: Plex, move: Entry) -> ReadBack:
-    """Plex has accepted the move, so a read-back that fails changes nothing."""
+async def _read_back_accepted(plex: PlexClient, move: Entry) -> ReadBack:
+    """Reads back a move that Plex has accepted. If the read-back fails, the move is still sent."""
     try:
         async with asyncio.timeout(_READ_BACK_SEC):
             return await read_back(plex, move)
-    except CannotTell as error:
-        return cannot_tell(error)
+    except LookupFailed as error:
+        return inconclusive(error)
     except TimeoutError:
-        return cannot_tell(f"no answer within {_READ_BACK_SEC:g} s")
+        return inconclusive(f"no answer within {_READ_BACK_SEC:g} s")

@@ -1,1 +1,1 @@
-"""Workcenters: their keys in Plex, their plant rules, and what waits for approval."""
+"""The workcenters API, and which lines each workcenter belongs to."""

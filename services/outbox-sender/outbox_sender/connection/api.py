@@ -1,26 +1,26 @@
+"""The endpoints under /api/plex."""
+
 from fastapi import APIRouter
 from sqlalchemy.dialects.postgresql import insert
 
 from floorline_runtime import audit
-from floorline_runtime.db.database import Database, Queries
+from floorline_runtime.config_cache import ConfigCache, bump_revision
+from floorline_runtime.db.database import Database
 from floorline_runtime.http.access import Admin
 from floorline_runtime.http.routing import api_router
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid, NotFound
 from floorline_runtime.vault import Vault
-from outbox_sender.holds.outages import Outages
-from outbox_sender.plex.check import check
-from outbox_sender.plex.models import Connection, ConnectionCheck, NewConnection, StoredConnection
-from outbox_sender.setup import Setups, revise
+from outbox_sender.blocking.outages import Outages
+from outbox_sender.config import CompanyConfig, read_stored_connection
+from outbox_sender.connection.check import check_sources
+from outbox_sender.connection.models import ConnectionCheck, NewConnection
+from outbox_sender.plex.models import Connection, StoredConnection
 from outbox_sender.tables import connections
 
 
 def _not_set_up() -> NotFound:
     return NotFound("Plex is not set up yet. Save the connection with PUT /api/plex.", code="plex-not-set-up")
-
-
-async def _stored(db: Queries, company_id: str) -> StoredConnection | None:
-    return await db.first(StoredConnection, "SELECT * FROM connections WHERE company_id = $1", company_id)
 
 
 def _kept_password(stored: StoredConnection | None, body: NewConnection) -> bytes:
@@ -29,16 +29,18 @@ def _kept_password(stored: StoredConnection | None, body: NewConnection) -> byte
     return stored.sealed_password
 
 
-def routes(db: Database, vault: Vault, outbound: Outbound, setups: Setups, outages: Outages) -> APIRouter:
+def routes(
+    db: Database, vault: Vault, outbound: Outbound, configs: ConfigCache[CompanyConfig], outages: Outages
+) -> APIRouter:
     api = api_router("Plex")
 
     @api.get("/api/plex")
     async def read_connection(caller: Admin) -> Connection:
         """The connection, without its password."""
-        stored = await _stored(db, caller.company_id)
+        stored = await read_stored_connection(db, caller.company_id)
         if not stored:
             raise _not_set_up()
-        return stored.shown()
+        return stored.to_public()
 
     @api.put("/api/plex")
     async def save_connection(caller: Admin, body: NewConnection) -> Connection:
@@ -49,11 +51,11 @@ def routes(db: Database, vault: Vault, outbound: Outbound, setups: Setups, outag
             raise Invalid(f"baseUrl: {error}", field="baseUrl") from None
         fields = body.model_dump(by_alias=False, exclude={"password"})
         async with db.transaction() as tx:
-            await revise(tx, caller.company_id)
+            await bump_revision(tx, caller.company_id)
             fields["sealed_password"] = (
                 vault.seal(body.password.get_secret_value())
                 if body.password
-                else _kept_password(await _stored(tx, caller.company_id), body)
+                else _kept_password(await read_stored_connection(tx, caller.company_id), body)
             )
             stored = await tx.one(
                 StoredConnection,
@@ -64,14 +66,14 @@ def routes(db: Database, vault: Vault, outbound: Outbound, setups: Setups, outag
             )
             changes = body.model_dump(exclude={"password"}) | {"passwordChanged": bool(body.password)}
             await audit.record(tx, caller, "plex.saved", "plex", changes)
-            await outages.let_through(tx, caller.company_id)
-        return stored.shown()
+            await outages.unblock(tx, caller.company_id)
+        return stored.to_public()
 
     @api.delete("/api/plex", status_code=204)
     async def remove_connection(caller: Admin) -> None:
         """From then on writes and moves are Not sent. To keep them queued, pause the sender instead."""
         async with db.transaction() as tx:
-            await revise(tx, caller.company_id)
+            await bump_revision(tx, caller.company_id)
             if not await tx.value(
                 "DELETE FROM connections WHERE company_id = $1 RETURNING 1", caller.company_id
             ):
@@ -82,9 +84,9 @@ def routes(db: Database, vault: Vault, outbound: Outbound, setups: Setups, outag
     @api.post("/api/plex/check")
     async def check_connection(caller: Admin) -> ConnectionCheck:
         """Compares each data source's id and input names with Plex's own description. Books nothing."""
-        plex = (await setups.current(caller.company_id)).plex
+        plex = (await configs.current(caller.company_id)).plex
         if not plex:
             raise _not_set_up()
-        return await check(plex)
+        return await check_sources(plex)
 
     return api

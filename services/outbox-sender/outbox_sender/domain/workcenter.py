@@ -1,23 +1,27 @@
+"""A workcenter: its key in Plex, its plant rules, and the choices that it offers people."""
+
 from pydantic import ConfigDict, Field
 
-from floorline_contracts.base import Input, Name, PlexKey, Quantity, Slug
+from floorline_contracts.base import Input, Name, Quantity, Slug, StrictPlexKey
 from floorline_contracts.writes import WriteKind
 
 
-class Status(Input):
+class WorkcenterStatus(Input):
     name: Name
-    key: PlexKey
+    key: StrictPlexKey
 
 
 class NewWorkcenter(Input):
     site_id: Slug
-    plex_key: PlexKey = Field(description="Its Workcenter_Key in Plex")
+    plex_key: StrictPlexKey = Field(description="Its Workcenter_Key in Plex")
     plex_code: Name = Field(description="Its Workcenter_Code in Plex")
     active: bool = Field(True, description="Plant rule: an inactive workcenter's writes are refused")
     require_operator: bool = Field(False, description="Plant rule: somebody must be clocked in, in Plex")
     max_quantity: Quantity | None = Field(None, description="Plant rule: the most that one write may book")
     approve: list[WriteKind] = Field([], max_length=3, description="The kinds that wait for approval")
-    statuses: list[Status] = Field([], max_length=200, description="The Plex statuses to offer people")
+    statuses: list[WorkcenterStatus] = Field(
+        [], max_length=200, description="The Plex statuses to offer people"
+    )
     scrap_reasons: list[Name] = Field([], max_length=500, description="The scrap reasons to offer people")
 
 

@@ -5,57 +5,57 @@ import asyncio
 from pydantic import ValidationError
 
 from floorline_contracts.base import Model
-from outbox_sender.plex.client import Plex
-from outbox_sender.plex.models import ConnectionCheck, SourceCheck
-from outbox_sender.plex.outcomes import Down
-from outbox_sender.plex.sources import BOOKING, DEFAULTS, Source, SourceName
+from outbox_sender.connection.models import ConnectionCheck, SourceCheck
+from outbox_sender.domain.outcomes import Down
+from outbox_sender.plex.client import PlexClient
+from outbox_sender.plex.sources import BOOKING_SOURCES, DEFAULTS, DataSource, SourceName
 
 
-class Described(Model):
+class DescribedField(Model):
     name: str
     required: bool = False
 
 
-class Description(Model):
+class SourceDescription(Model):
     name: str | None = None
-    inputs: list[Described]
-    outputs: list[Described] | None = None
-    columns: list[Described] | None = None
+    inputs: list[DescribedField]
+    outputs: list[DescribedField] | None = None
+    columns: list[DescribedField] | None = None
 
 
-def differences(name: SourceName, source: Source, description: Description) -> list[str]:
-    theirs = [described.name for described in description.inputs]
-    ours = [*source.inputs, *source.constants]
+def _differences(name: SourceName, source: DataSource, description: SourceDescription) -> list[str]:
+    plex_inputs = [described.name for described in description.inputs]
+    our_inputs = [*source.inputs, *source.constants]
     problems = [
-        f"Plex has no input {given}. It has: {', '.join(theirs) or 'none'}."
-        for given in ours
-        if given not in theirs
+        f"Plex has no input {input_name}. It has: {', '.join(plex_inputs) or 'none'}."
+        for input_name in our_inputs
+        if input_name not in plex_inputs
     ]
     problems += [
         f"Plex requires the input {described.name}. Give it in dataSources.{name}.inputs or .constants."
         for described in description.inputs
-        if described.required and described.name not in ours
+        if described.required and described.name not in our_inputs
     ]
     offered = [described.name for described in (description.outputs or []) + (description.columns or [])]
-    # A booking can do without its default outputs. One that somebody mapped is meant to be there.
-    optional = DEFAULTS[name].outputs if name in BOOKING else {}
+    # A booking source may lack its default outputs, but not one that an admin has mapped.
+    optional = DEFAULTS[name].outputs if name in BOOKING_SOURCES else {}
     if offered:
         problems += [
-            f"Plex gives no {wanted}. It gives: {', '.join(offered)}."
-            for wanted in source.outputs
-            if wanted not in offered and wanted not in optional
+            f"Plex gives no {output}. It gives: {', '.join(offered)}."
+            for output in source.outputs
+            if output not in offered and output not in optional
         ]
     return problems
 
 
-async def check(plex: Plex) -> ConnectionCheck:
+async def check_sources(plex: PlexClient) -> ConnectionCheck:
     # One call first, so that a wrong password counts once towards locking the account, not ten times.
     down = await plex.probe()
     sources = await asyncio.gather(*(_check_source(plex, name, down) for name in plex.sources))
     return ConnectionCheck(ok=all(source.status != "problem" for source in sources), sources=sources)
 
 
-async def _check_source(plex: Plex, name: SourceName, down: Down | None) -> SourceCheck:
+async def _check_source(plex: PlexClient, name: SourceName, down: Down | None) -> SourceCheck:
     source = plex.sources[name]
     if source.id is None:
         return SourceCheck(name=name, id=None, status="not_set")
@@ -64,8 +64,8 @@ async def _check_source(plex: Plex, name: SourceName, down: Down | None) -> Sour
     plex_name = None
     if isinstance(answer, dict):
         try:
-            description = Description.model_validate(answer)
-            plex_name, problems = description.name, differences(name, source, description)
+            description = SourceDescription.model_validate(answer)
+            plex_name, problems = description.name, _differences(name, source, description)
         except ValidationError:
             problems = ["Plex's answer does not describe a data source."]
     else:

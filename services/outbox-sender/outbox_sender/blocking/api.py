@@ -1,3 +1,5 @@
+"""The endpoints under /api/sender."""
+
 from datetime import datetime
 from typing import Literal
 
@@ -5,15 +7,14 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from floorline_contracts.base import Model
-from floorline_runtime import audit
+from floorline_runtime import access, audit
 from floorline_runtime.db.database import Database
 from floorline_runtime.http.access import Admin, Anyone
 from floorline_runtime.http.routing import api_router
 from floorline_runtime.problems import Conflict
-from outbox_sender import access
-from outbox_sender.entries.models import Remark
-from outbox_sender.entries.states import joined
-from outbox_sender.holds.pauses import Pause, Pauses, read_pause
+from outbox_sender.blocking.pauses import Pause, Pauses, read_pause
+from outbox_sender.domain.commands import Remark
+from outbox_sender.domain.text import join_sentences
 
 
 class Outage(Model):
@@ -32,30 +33,30 @@ class SenderStatus(Model):
 def routes(db: Database, pauses: Pauses) -> APIRouter:
     api = api_router("Sender")
 
-    async def status(company_id: str) -> SenderStatus:
+    async def read_status(company_id: str) -> SenderStatus:
         return SenderStatus(
             plex_is_set_up=await db.value("SELECT $1 IN (SELECT company_id FROM connections)", company_id),
             paused=await read_pause(db, company_id),
             outage=await db.first(
-                Outage, "SELECT * FROM outages WHERE company_id = $1 AND holds", company_id
+                Outage, "SELECT * FROM outages WHERE company_id = $1 AND blocking", company_id
             ),
         )
 
     @api.get("/api/sender")
     async def read_sender(caller: Anyone) -> SenderStatus:
         """Whether anything keeps writes and moves from Plex."""
-        access.to_read(caller)
-        return await status(caller.company_id)
+        access.to_see_work(caller).require_anywhere()
+        return await read_status(caller.company_id)
 
     @api.post("/api/sender/pause")
     async def pause_sender(caller: Admin, body: Remark) -> SenderStatus:
         """Writes and moves are still accepted, and stay queued. Calls that are under way finish."""
         async with db.transaction() as tx:
-            reason = joined(f"{caller.name} paused the sender.", body.note)
+            reason = join_sentences(f"{caller.name} paused the sender.", body.note)
             if not await pauses.pause(tx, caller.company_id, caller.name, reason):
                 raise Conflict("The sender is already paused.", code="wrong-state")
             await audit.record(tx, caller, "sender.paused", "sender", body.model_dump())
-        return await status(caller.company_id)
+        return await read_status(caller.company_id)
 
     @api.post("/api/sender/resume")
     async def resume_sender(caller: Admin) -> SenderStatus:
@@ -64,6 +65,6 @@ def routes(db: Database, pauses: Pauses) -> APIRouter:
             if not await pauses.resume(tx, caller.company_id, caller.name):
                 raise Conflict("The sender is not paused.", code="wrong-state")
             await audit.record(tx, caller, "sender.resumed", "sender")
-        return await status(caller.company_id)
+        return await read_status(caller.company_id)
 
     return api

@@ -1,4 +1,4 @@
-"""A pause keeps a company's entries queued until an admin resumes. Every restore begins with one."""
+"""Pauses: entries stay queued until an admin resumes. Restoring a backup pauses every company."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -8,20 +8,21 @@ from pydantic import Field
 
 from floorline_contracts.base import JsonObject, Model
 from floorline_contracts.escalations import SYSTEM, AlertEnded, NewEscalation
+from floorline_contracts.facets import EscalationType
 from floorline_contracts.keys import AlertKey
 from floorline_runtime import audit
+from floorline_runtime.config_cache import bump_revision
 from floorline_runtime.db.database import Queries, Tx
 from floorline_runtime.identity.caller import ADMIN, Caller
 from floorline_runtime.runtime import Runtime
-from outbox_sender.entries.models import Entry
-from outbox_sender.entries.recorder import Recorder
-from outbox_sender.entries.states import joined, to
-from outbox_sender.setup import revise
+from outbox_sender.domain.entry import Entry
+from outbox_sender.domain.states import transition
+from outbox_sender.domain.text import join_sentences
+from outbox_sender.entries.saver import EntrySaver
 
-PAUSED = "sender-paused"
-_ALERT = AlertKey(PAUSED)
+_ALERT = AlertKey("sender-paused")
 
-_FORM: JsonObject = {
+_RESUME_FORM: JsonObject = {
     "type": "object",
     "required": ["resume"],
     "properties": {"resume": {"type": "boolean", "const": True, "title": "Send what is queued to Plex"}},
@@ -46,72 +47,78 @@ async def read_pause(db: Queries, company_id: str) -> Pause | None:
 
 
 class Pauses:
-    def __init__(self, runtime: Runtime, recorder: Recorder, wake_all: Callable[[], object]) -> None:
+    def __init__(self, runtime: Runtime, saver: EntrySaver, wake_all_lanes: Callable[[], object]) -> None:
         self._runtime = runtime
         self._alerts = runtime.alerts
-        self._recorder = recorder
-        self._wake_all = wake_all
-        self._restore_noticed = False
+        self._saver = saver
+        self._wake_all_lanes = wake_all_lanes
+        self._restore_handled = False
         runtime.alerts.on_ended(_ALERT.kind, self._on_alert_ended)
 
     async def pause(self, tx: Tx, company_id: str, by: str, reason: str, *, restored: bool = False) -> bool:
-        """False if it was paused already, which only a restore overrides."""
-        await revise(tx, company_id)
+        """Returns False if already paused. A restore's pause replaces an existing one instead."""
+        await bump_revision(tx, company_id)
         pause = await tx.first(Pause, _PAUSE, company_id, by, reason, restored)
         if pause:
             await self._alerts.close(tx, company_id, _ALERT, "A newer pause has taken its place.")
-            await self._alerts.open(tx, company_id, _ALERT, _row(pause))
+            await self._alerts.open(tx, company_id, _ALERT, _escalation(pause))
         return pause is not None
 
     async def resume(self, tx: Tx, company_id: str, by: str) -> bool:
-        """False if it was not paused."""
-        await revise(tx, company_id)
+        """Returns False if it was not paused."""
+        await bump_revision(tx, company_id)
         await self._alerts.close(tx, company_id, _ALERT, f"{by} resumed the sender.", by=by)
-        tx.on_commit(self._wake_all)
+        tx.on_commit(self._wake_all_lanes)
         return bool(await tx.value("DELETE FROM pauses WHERE company_id = $1 RETURNING 1", company_id))
 
-    async def _on_alert_ended(self, tx: Tx, _subject: str, ending: AlertEnded) -> None:
-        company_id = ending.company_id
-        if (ending.resolution or {}).get("resume") is True:
-            by = ending.resolved_by or SYSTEM
+    async def _on_alert_ended(self, tx: Tx, _subject: str, ended: AlertEnded) -> None:
+        """Resumes if that was the answer. Otherwise the alert is opened again while the pause lasts."""
+        company_id = ended.company_id
+        if (ended.resolution or {}).get("resume") is True:
+            by = ended.resolved_by or SYSTEM
             if await self.resume(tx, company_id, by):
                 await audit.record(tx, Caller(company_id, "", by, by, ()), "sender.resumed", "sender")
         elif pause := await read_pause(tx, company_id):
-            await self._alerts.open(tx, company_id, _ALERT, _row(pause))
+            await self._alerts.open(tx, company_id, _ALERT, _escalation(pause))
 
-    async def notice_restore(self) -> None:
-        """Comes before any sending. A second replica waits here for the first one's commit."""
+    async def pause_if_restored(self) -> None:
+        """Pauses every company, once for each restore. It must be called before anything is sent.
+
+        A second replica blocks on the insert until the first has committed the pauses.
+        """
         installation = self._runtime.installation
-        if self._restore_noticed or installation.restored_at is None:
+        if self._restore_handled or installation.restored_at is None:
             return
-        async with self._runtime.db.transaction() as tx:
+        async with self._runtime.db.queues.transaction() as tx:
             if await tx.value(
                 "INSERT INTO restores VALUES ($1) ON CONFLICT DO NOTHING RETURNING 1", installation.epoch
             ):
-                await self._pause_everyone(tx, installation.restored_at)
-        self._restore_noticed = True
+                await self._pause_all_companies(tx, installation.restored_at)
+        self._restore_handled = True
 
-    async def _pause_everyone(self, tx: Tx, restored_at: datetime) -> None:
+    async def _pause_all_companies(self, tx: Tx, restored_at: datetime) -> None:
         reason = (
             f"A backup was restored on {restored_at:%Y-%m-%d at %H:%M} UTC. What it shows as unsent may since"
             " have been booked. Look for each in Plex, settle those that are there as booked, then resume."
         )
-        for company_id in await tx.values("SELECT company_id FROM revisions ORDER BY company_id"):
+        # A company that has ever saved a connection to Plex has a configuration revision.
+        for company_id in await tx.values("SELECT company_id FROM config_revisions ORDER BY company_id"):
             await self.pause(tx, company_id, SYSTEM, reason, restored=True)
-        # No read-back can settle these: moves that the backup knows nothing of may have followed them.
+        # Calls that were under way go to a person. A read-back cannot decide them, because the containers
+        # may have been moved again since the backup.
         in_flight = await tx.all(
             Entry, "SELECT * FROM entries WHERE due_at IS NOT NULL AND state <> 'queued' FOR NO KEY UPDATE"
         )
-        why = "Unconfirmed: its call was under way when the restored backup was taken."
-        await self._recorder.apply(tx, *(to(entry, "unconfirmed", why) for entry in in_flight))
+        message = "Unconfirmed: its call was under way when the restored backup was taken."
+        await self._saver.save(tx, [transition(entry, "unconfirmed", message) for entry in in_flight])
 
 
-def _row(pause: Pause) -> NewEscalation:
+def _escalation(pause: Pause) -> NewEscalation:
     return NewEscalation(
         role=ADMIN,
-        type=PAUSED,
+        type=EscalationType.SENDER_PAUSED,
         subtype="restore" if pause.after_restore else "manual",
         priority=1 if pause.after_restore else 3,
-        description=shorten(joined("Nothing is being sent to Plex.", pause.reason), 4000),
-        form_schema=_FORM,
+        description=shorten(join_sentences("Nothing is being sent to Plex.", pause.reason), 4000),
+        form_schema=_RESUME_FORM,
     )

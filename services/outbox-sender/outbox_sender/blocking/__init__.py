@@ -1,0 +1,1 @@
+"""What blocks sending for a whole company: a pause, a restore, or an outage of Plex."""

@@ -1,0 +1,37 @@
+"""A company's configuration for sending, which each replica keeps in a `ConfigCache`.
+
+Every change to a company's workcenters, connection, pause or outage bumps its revision.
+"""
+
+from dataclasses import dataclass
+
+from floorline_runtime.db.database import Queries, Tx
+from outbox_sender.domain.workcenter import Workcenter
+from outbox_sender.plex.client import PlexClient, PlexClientFactory
+from outbox_sender.plex.models import StoredConnection
+
+#: The companies for which nothing may be sent.
+BLOCKED_COMPANIES = "SELECT company_id FROM pauses UNION ALL SELECT company_id FROM outages WHERE blocking"
+_IS_BLOCKED = f"SELECT $1 IN ({BLOCKED_COMPANIES})"
+
+
+@dataclass(frozen=True)
+class CompanyConfig:
+    revision: int
+    blocked: bool  # by a pause or an outage
+    plex: PlexClient | None
+    workcenters: dict[str, Workcenter]
+
+
+async def load_config(
+    clients: PlexClientFactory, tx: Tx, company_id: str, revision: int, _previous: CompanyConfig | None
+) -> CompanyConfig:
+    blocked = await tx.value(_IS_BLOCKED, company_id)
+    connection = await read_stored_connection(tx, company_id)
+    workcenters = await tx.all(Workcenter, "SELECT * FROM workcenters WHERE company_id = $1", company_id)
+    plex = clients.create(connection) if connection else None
+    return CompanyConfig(revision, blocked, plex, {workcenter.id: workcenter for workcenter in workcenters})
+
+
+async def read_stored_connection(db: Queries, company_id: str) -> StoredConnection | None:
+    return await db.first(StoredConnection, "SELECT * FROM connections WHERE company_id = $1", company_id)

@@ -1,0 +1,1 @@
+"""The pure rules for writes and moves. Nothing here does I/O."""

@@ -1,0 +1,91 @@
+"""The escalations that ask an admin about an entry."""
+
+from decimal import Decimal
+from textwrap import shorten
+
+from floorline_contracts.base import JsonObject
+from floorline_contracts.escalations import NewEscalation
+from floorline_contracts.facets import EscalationType, OutboxEntryFacets
+from floorline_contracts.keys import AlertKey
+from floorline_runtime.identity.caller import ADMIN
+from outbox_sender.domain.entry import Entry
+from outbox_sender.domain.text import join_sentences
+
+UNCONFIRMED_ALERT = "unconfirmed"
+
+_SETTLEMENT_FORM: JsonObject = {
+    "type": "object",
+    "required": ["booked"],
+    "properties": {
+        "booked": {"type": "boolean", "title": "Is it in Plex?"},
+        "note": {"type": "string", "title": "Note", "maxLength": 4000},
+    },
+}
+
+
+def unconfirmed_alert_key(entry: Entry) -> AlertKey:
+    return AlertKey(UNCONFIRMED_ALERT, entry.id)
+
+
+def needs_settling(entry: Entry) -> bool:
+    """Whether a person must be asked. A move waits until its read-backs have failed to decide it."""
+    return entry.state == "unconfirmed" and (entry.noun == "write" or entry.due_at is None)
+
+
+def unconfirmed_escalation(entry: Entry, preface: str | None = None) -> NewEscalation:
+    question = f"Look in Plex and say whether this was booked: {_describe(entry)}."
+    if entry.deadline and entry.deadline > entry.updated_at:
+        question += f" Plex may still book it until {entry.deadline:%H:%M:%S} UTC."
+    escalation_type = (
+        EscalationType.WRITE_UNCONFIRMED if entry.noun == "write" else EscalationType.MOVE_UNCONFIRMED
+    )
+    return _escalation(
+        entry, escalation_type, join_sentences(preface, question, entry.result), _SETTLEMENT_FORM
+    )
+
+
+def conflict_escalation(entry: Entry, message: str) -> NewEscalation:
+    return _escalation(
+        entry, EscalationType.PLEX_CONFLICT, f"Correct this in Plex: {_describe(entry)}. {message}", None
+    )
+
+
+def _escalation(
+    entry: Entry, escalation_type: EscalationType, description: str, form: JsonObject | None
+) -> NewEscalation:
+    return NewEscalation(
+        role=ADMIN,
+        type=escalation_type,
+        description=shorten(description, 4000),
+        metadata=dict(_facets(entry)),
+        form_schema=form,
+    )
+
+
+def _facets(entry: Entry) -> OutboxEntryFacets:
+    facets: OutboxEntryFacets = {"writeId": entry.id} if entry.noun == "write" else {"moveId": entry.id}
+    facets["kind"] = entry.kind
+    if entry.site_id is not None:
+        facets["siteId"] = entry.site_id
+    if entry.workcenter is not None:
+        facets["workcenter"] = entry.workcenter
+    if (container := entry.container or entry.request.get("container")) is not None:
+        facets["container"] = container
+    if entry.master_unit is not None:
+        facets["masterUnit"] = entry.master_unit
+    if entry.unit_id is not None:
+        facets["unitId"] = entry.unit_id
+    return facets
+
+
+def _describe(entry: Entry) -> str:
+    request = entry.request
+    quantity = f"{Decimal(request.get('quantity', 0)):f}"  # never as 1E-7
+    descriptions = {
+        "status": f"status {entry.status_key} on {entry.workcenter}",
+        "scrap": f"scrap of {quantity} from {request.get('container')} on {entry.workcenter}",
+        "production": f"production of {quantity} on {entry.workcenter}",
+        "container_move": f"the move of {entry.container or entry.master_unit} to {request.get('location')}",
+        "master_unit_build": f"a master unit of {shorten(', '.join(entry.containers or []), 500)}",
+    }
+    return f"{descriptions[entry.kind]}, submitted {entry.created_at:%Y-%m-%d %H:%M:%S} UTC"

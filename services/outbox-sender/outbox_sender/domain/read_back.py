@@ -1,0 +1,42 @@
+"""Read-backs: decides from where Plex shows containers whether a move has happened."""
+
+from textwrap import shorten
+
+from floorline_contracts.writes import ReadBack
+from outbox_sender.domain.entry import Entry
+from outbox_sender.domain.text import as_sentence
+
+
+def inconclusive(reason: object) -> ReadBack:
+    return ReadBack(matches=None, detail=as_sentence(f"It could not be read back: {reason}"))
+
+
+def compare_locations(move: Entry, locations: dict[str, str] | None) -> ReadBack:
+    """`matches` is true if all of the move happened, false if none did, and None for a person to check."""
+    name = move.container or move.master_unit
+    if move.kind == "master_unit_build":
+        if locations is None:
+            return ReadBack(matches=False, detail=f"Plex has no master unit {name}.")
+        expected = set(map(_normalize, move.containers or []))
+        present = len(expected & set(map(_normalize, locations)))
+        return ReadBack(
+            matches=present == len(expected) or None,
+            detail=f"Plex shows {present} of its {len(expected)} containers on {name}.",
+            locations=locations,
+        )
+    if not locations:
+        return ReadBack(matches=None, detail=f"Plex shows no location for {name}.")
+    arrived = {
+        _normalize(location) == _normalize(move.request["location"]) for location in locations.values()
+    }
+    places = shorten(" and ".join(sorted({place or "no location" for place in locations.values()})), 500)
+    return ReadBack(
+        matches=arrived.pop() if len(arrived) == 1 else None,
+        detail=f"Plex shows {name} at {places}.",
+        locations=locations,
+    )
+
+
+def _normalize(name: str) -> str:
+    """Ignores case and padding: if `a-01` did not match Plex's `A-01`, the move would be made twice."""
+    return name.strip().casefold()

@@ -1,0 +1,59 @@
+"""The approval rule and the plant rules. Each `check_…` returns the refusal, or None if the write passes."""
+
+from decimal import Decimal
+
+from floorline_contracts.writes import PlantRule
+from outbox_sender.domain.entry import Entry
+from outbox_sender.domain.states import StateChange, transition
+from outbox_sender.domain.workcenter import Workcenter
+
+AWAITING_APPROVAL = "Awaiting approval."
+
+
+def needs_approval(entry: Entry, workcenter: Workcenter) -> bool:
+    return entry.kind in workcenter.approve and entry.approved_by is None
+
+
+def unknown_workcenter_result(entry: Entry) -> str:
+    return f"Refused: there is no workcenter {entry.workcenter}. Add it, then retry."
+
+
+def check_active(write: Entry, workcenter: Workcenter) -> StateChange | None:
+    return (
+        None
+        if workcenter.active
+        else _refuse_unless_waived(write, "active", f"{workcenter.id} is not active")
+    )
+
+
+def check_quantity(write: Entry, workcenter: Workcenter) -> StateChange | None:
+    quantity, limit = Decimal(write.request.get("quantity", 0)), workcenter.max_quantity
+    if limit is None or quantity <= limit:
+        return None
+    return _refuse_unless_waived(
+        write, "quantity", f"{quantity:f} is over {workcenter.id}'s limit of {limit:f}"
+    )
+
+
+def needs_operator(write: Entry, workcenter: Workcenter) -> bool:
+    return workcenter.require_operator and "operator" not in write.waived
+
+
+def check_operator(write: Entry, workcenter: Workcenter, clocked_in: bool) -> StateChange | None:
+    return (
+        None
+        if clocked_in
+        else _refuse_unless_waived(write, "operator", f"no operator is clocked in at {workcenter.id}")
+    )
+
+
+def refuse_overtaken(entry: Entry, newer_id: str) -> StateChange:
+    """Refuses an entry that would undo a newer one in Plex. No retry can waive this."""
+    what = "status of this workcenter" if entry.kind == "status" else "move of it"
+    return transition(entry, "refused", f"Refused: a newer {what} has been sent ({newer_id}).")
+
+
+def _refuse_unless_waived(write: Entry, rule: PlantRule, reason: str) -> StateChange | None:
+    if rule in write.waived:
+        return None
+    return transition(write, "refused", f"Refused by a plant rule: {reason}.", broken_rule=rule)

@@ -1,0 +1,96 @@
+"""The checks before a call to Plex, in order: approval, before hooks, validation, plant rules."""
+
+from dataclasses import dataclass
+
+from floorline_runtime.db.database import Database
+from outbox_sender.config import CompanyConfig
+from outbox_sender.domain import rules
+from outbox_sender.domain.entry import Entry, validate_request
+from outbox_sender.domain.hooks import apply_verdict
+from outbox_sender.domain.outcomes import Down
+from outbox_sender.domain.states import StateChange, transition
+from outbox_sender.domain.text import as_sentence
+from outbox_sender.domain.workcenter import Workcenter
+from outbox_sender.entries import store
+from outbox_sender.plex import lookups
+from outbox_sender.plex.client import PlexClient
+from outbox_sender.plex.inputs import source_of, variables_of
+from outbox_sender.plex.sources import SourceName
+from outbox_sender.sending.hooks import BeforeHooksClient
+
+
+@dataclass(frozen=True)
+class ReadyToSend:
+    """An entry that has passed every check, and the call that books it."""
+
+    entry: Entry
+    plex: PlexClient
+    source: SourceName
+    variables: dict[str, object]
+
+
+@dataclass(frozen=True)
+class Postponed:
+    """An entry that stays queued, because Plex was found to be down before its call."""
+
+    entry: Entry
+    down: Down
+
+
+class Preflight:
+    def __init__(self, db: Database, hooks: BeforeHooksClient) -> None:
+        self._db = db.queues
+        self._hooks = hooks
+
+    async def check(self, entry: Entry, config: CompanyConfig) -> ReadyToSend | Postponed | StateChange:
+        """A `StateChange` means that this attempt makes no call. Nothing is saved here."""
+        workcenter = config.workcenters.get(entry.workcenter or "")
+        if workcenter:
+            entry = entry.replace(site_id=workcenter.site_id, plex_code=workcenter.plex_code)
+            if rules.needs_approval(entry, workcenter):
+                return transition(entry, "awaiting_approval", rules.AWAITING_APPROVAL)
+        elif entry.noun == "write":
+            return transition(entry, "refused", rules.unknown_workcenter_result(entry))
+        if not entry.hooks_ran:
+            patched = apply_verdict(entry, await self._hooks.get_verdict(entry))
+            if isinstance(patched, StateChange):
+                return patched
+            entry = patched
+        try:
+            entry.request = validate_request(entry.kind, entry.request)
+        except ValueError as error:
+            return transition(entry, "refused", f"Refused: it is not valid. request.{error}.")
+        if newer_id := await store.overtaken_by(self._db, entry):
+            return rules.refuse_overtaken(entry, newer_id)
+        return await _check_plant_rules(entry, workcenter, config.plex)
+
+
+async def _check_plant_rules(
+    entry: Entry, workcenter: Workcenter | None, plex: PlexClient | None
+) -> ReadyToSend | Postponed | StateChange:
+    write_workcenter = workcenter if entry.noun == "write" else None  # plant rules do not apply to moves
+    if write_workcenter and (
+        refusal := rules.check_active(entry, write_workcenter)
+        or rules.check_quantity(entry, write_workcenter)
+    ):
+        return refusal
+    source, variables = source_of(entry), variables_of(entry, workcenter)
+    if plex is None:
+        return transition(entry, "not_sent", "Not sent: Plex is not set up. Save the connection, then retry.")
+    if plex.sources[source].id is None:
+        missing = f"dataSources.{source}.id"
+        return transition(
+            entry, "not_sent", f"Not sent: the Plex connection has no {missing}. Set it, then retry."
+        )
+    if write_workcenter and rules.needs_operator(entry, write_workcenter):
+        try:
+            async with plex.slots:
+                clocked_in = await lookups.anyone_clocked_in(plex, variables)
+        except lookups.LookupFailed as error:
+            if error.down:
+                return Postponed(entry, error.down)
+            message = as_sentence(f"Not sent: Plex could not say who is clocked in: {error}")
+            return transition(entry, "not_sent", message, broken_rule="operator")
+        if refusal := rules.check_operator(entry, write_workcenter, clocked_in):
+            return refusal
+    return ReadyToSend(entry, plex, source, variables)

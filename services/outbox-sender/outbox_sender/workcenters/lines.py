@@ -1,0 +1,71 @@
+"""Which lines a workcenter belongs to: those of its own site whose files name it.
+
+line-gateway reports each line's workcenters. A grant for one line is checked against them.
+"""
+
+from typing import Any
+
+from sqlalchemy import Column, Select, and_, func, literal_column, select
+
+from floorline_contracts.lines import LineWorkcentersDeclared
+from floorline_runtime import access
+from floorline_runtime.db.database import Queries, Tx
+from floorline_runtime.identity.caller import Caller
+from outbox_sender.tables import line_workcenters
+
+
+def line_ids_sql(company_id: str, site_id: str, workcenter: str) -> str:
+    """An SQL expression for the array of a workcenter's lines. Each argument is an SQL expression too."""
+    return (
+        "ARRAY(SELECT line_id FROM line_workcenters AS named WHERE"
+        f" (named.company_id, named.site_id, named.workcenter) = ({company_id}, {site_id}, {workcenter}))"
+    )
+
+
+_LINE_IDS = f"SELECT {line_ids_sql('$1', '$2', '$3')}"
+
+
+async def read_line_ids(
+    db: Queries, company_id: str, site_id: str | None, workcenter: str | None
+) -> list[str]:
+    line_ids: list[str] = await db.value(_LINE_IDS, company_id, site_id, workcenter)
+    return line_ids
+
+
+async def on_workcenters_declared(tx: Tx, events: list[LineWorkcentersDeclared]) -> None:
+    for event in events:
+        line = (event.company_id, event.site_id, event.line_id)
+        await tx.execute(
+            "DELETE FROM line_workcenters WHERE (company_id, site_id, line_id) = ($1, $2, $3)", *line
+        )
+        await tx.execute(
+            "INSERT INTO line_workcenters (company_id, site_id, line_id, workcenter)"
+            " SELECT $1, $2, $3, unnest($4::text[]) ON CONFLICT DO NOTHING",
+            *line,
+            event.workcenters,
+        )
+
+
+def visible_to(
+    caller: Caller, query: Select[*tuple[Any, ...]], workcenter: Column[str]
+) -> Select[*tuple[Any, ...]]:
+    """Limits a query to the rows that the caller may read. Raises `Forbidden` if the caller has no role.
+
+    `workcenter` is the column with the workcenter's name, in a table with `company_id` and `site_id`.
+    """
+    scope, table = access.to_see_work(caller).require_anywhere(), workcenter.table
+    query = query.where(table.c.company_id == caller.company_id)
+    if scope.covers():
+        return query
+    # A join, because a subquery would be run for each of the many rows that a count reads.
+    named = line_workcenters.c
+    lines = (
+        select(named.site_id, named.workcenter, func.array_agg(named.line_id).label("line_ids"))
+        .where(named.company_id == caller.company_id)
+        .group_by(named.site_id, named.workcenter)
+        .subquery()
+    )
+    line_ids = func.coalesce(lines.c.line_ids, literal_column("'{}'"))
+    return query.outerjoin_from(
+        table, lines, and_(lines.c.site_id == table.c.site_id, lines.c.workcenter == workcenter)
+    ).where(scope.covers_workcenter_sql(table.c.site_id, line_ids))
