@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ARRAY, Column, ColumnElement, Delete, Text, any_, delete, func, literal_column, select
+from sqlalchemy import ARRAY, Column, ColumnElement, Text, any_, delete, func, literal_column, select
 
-from floorline_runtime.db.database import Database
+from floorline_runtime.db.database import Database, Statement
 from floorline_runtime.workers import Workers
 
 BATCH = 1000
@@ -17,7 +17,7 @@ class Retention:
         self._db = db
         self._workers = workers
         #: Each deletes one batch, by the time in its column.
-        self.statements: list[tuple[Column[datetime], Delete]] = []
+        self.statements: list[tuple[Column[datetime], Statement]] = []
 
     def prune(self, since: Column[datetime], keep: timedelta, *conditions: ColumnElement[bool]) -> None:
         """Keeps deleting the rows of `since`'s table that are older than `keep` and meet every condition.
