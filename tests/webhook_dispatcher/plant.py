@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from tests.support.waiting import until
-from webhook_dispatcher.events.models import Arrival
-from webhook_dispatcher.events.variables import freeze
+from webhook_dispatcher.domain.events import IncomingEvent
+from webhook_dispatcher.domain.variables import snapshot
 
 DISPATCHER = "webhook-dispatcher"
 COMPLETED = "operation.completed"
@@ -58,4 +58,4 @@ class Plant:
 
 def variables(data, linked=None, *, source="posted", event_type=COMPLETED):
     at = datetime(2026, 1, 15, 6, 30, tzinfo=UTC)
-    return freeze(Arrival("company", "e1", event_type, at, source, "route_1", data), linked or {})
+    return snapshot(IncomingEvent("company", "e1", event_type, at, source, "route_1", data), linked or {})

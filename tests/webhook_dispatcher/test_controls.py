@@ -5,7 +5,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from floorline_contracts.base import now
 from tests.webhook_dispatcher.plant import AN_HOUR, Plant, event
-from webhook_dispatcher.messages.queue import BATCH
+from webhook_dispatcher.queues.store import BATCH
 
 
 async def stuck_on_the_first(plant, *ids):

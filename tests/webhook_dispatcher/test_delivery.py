@@ -10,7 +10,7 @@ from aiohttp import web
 
 from tests.support.waiting import until
 from tests.webhook_dispatcher.plant import AN_HOUR, DISPATCHER, event
-from webhook_dispatcher.delivery.run import MOST_STRANDS, READ_AHEAD_MESSAGES
+from webhook_dispatcher.delivery.consumer import MAX_PARTITIONS, READ_AHEAD_MESSAGES
 
 
 def answering(status=200, **parts):
@@ -178,7 +178,7 @@ async def test_with_order_by_a_stuck_station_holds_up_only_itself(plant, from_a_
     await plant.post(event(stationId="stuck", n=0))
     await plant.api.when(webhook["at"], status="failing")
     stuck = READ_AHEAD_MESSAGES + 50
-    stations = range(MOST_STRANDS + 20)
+    stations = range(MAX_PARTITIONS + 20)
 
     if from_a_backlog:
         await plant.api.post(f"{webhook['at']}/pause")

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from floorline_contracts.exact_json import parse
 from tests.webhook_dispatcher.plant import variables
-from webhook_dispatcher.payloads.flaws import flaw_in
-from webhook_dispatcher.payloads.template import BodyTooLarge, Template
+from webhook_dispatcher.domain.payloads.syntax import find_syntax_problem
+from webhook_dispatcher.domain.payloads.template import BodyTooLarge, PayloadTemplate
 
 TRICKY = st.sampled_from([*"\"'\\<>&,;|\t\r\n {}", "]]>", "-->", "{{v}}", "&amp;", "\r\n", "\x85", "😀"])
 
@@ -28,8 +28,8 @@ SCALARS = (
 VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=4)
 
 
-def fill(formatter, template, value):
-    return Template(formatter, template).fill(variables({"v": value}))
+def render(formatter, template, value):
+    return PayloadTemplate(formatter, template).render(variables({"v": value}))
 
 
 def csv_rows(text, separator=","):
@@ -56,18 +56,18 @@ def csv_rows(text, separator=","):
     ],
 )
 def test_each_formatter(value, as_json, as_xml, as_csv):
-    assert [fill(name, "{{v}}", value) for name in ("json", "xml", "csv")] == [as_json, as_xml, as_csv]
+    assert [render(name, "{{v}}", value) for name in ("json", "xml", "csv")] == [as_json, as_xml, as_csv]
 
 
 @given(VALUES)
 def test_json_parses_back(value):
-    body = fill("json", '{"a\\"":{"b":{{v}}},"c":[{{ v }}]}', value)
+    body = render("json", '{"a\\"":{"b":{{v}}},"c":[{{ v }}]}', value)
     assert json.loads(body, parse_float=Decimal) == {'a"': {"b": value}, "c": [value]}
 
 
 @given(TEXT)
 def test_a_value_stays_inside_a_json_string(value):
-    assert json.loads(fill("json", r'{"a": "at \\{{v}}!", "{{v}}.": 1}', value)) == {
+    assert json.loads(render("json", r'{"a": "at \\{{v}}!", "{{v}}.": 1}', value)) == {
         "a": f"at \\{value}!",
         f"{value}.": 1,
     }
@@ -77,7 +77,7 @@ def test_a_value_stays_inside_a_json_string(value):
 def test_xml_parses_back_from_every_place(value):
     template = """<?xml version="1.0" encoding="utf-8"?><!-- it's --><r a="{{v}}" b='>{{v}}'>"""
     template += "<t>{{v}}</t><c><![CDATA[<{{v}}>]]></c></r>"
-    root = ElementTree.fromstring(fill("xml", template, value).encode())
+    root = ElementTree.fromstring(render("xml", template, value).encode())
     assert root.attrib == {"a": value, "b": f">{value}"}
     assert [(child.tag, child.text or "") for child in root] == [("t", value), ("c", f"<{value}>")]
 
@@ -87,7 +87,7 @@ def test_csv_parses_back_from_every_place(value, separator):
     template = (
         separator.join(["{{v}}", '"{{v}}"', "No {{v}}", " {{v}}", '"a,;""{{v}}"', "end"]) + "\r\n{{v}}x"
     )
-    assert csv_rows(fill("csv", template, value), separator) == [
+    assert csv_rows(render("csv", template, value), separator) == [
         [value, value, f"No {value}", value, f'a,;"{value}', "end"],
         [f"{value}x"],
     ]
@@ -113,16 +113,16 @@ def test_csv_parses_back_from_every_place(value, separator):
 )
 def test_a_template_that_could_not_keep_a_value_in_place_is_refused(formatter, template, cause):
     with pytest.raises(ValueError, match=cause):
-        Template(formatter, template)
+        PayloadTemplate(formatter, template)
 
 
 def test_an_editors_byte_order_mark_is_not_sent():
-    assert fill("csv", "\ufeff{{v}},b", "a") == "a,b"
+    assert render("csv", "\ufeff{{v}},b", "a") == "a,b"
 
 
 def test_a_body_cannot_grow_without_limit():
     with pytest.raises(BodyTooLarge):
-        fill("xml", "{{v}}" * 10_000, "x" * 200_000)
+        render("xml", "{{v}}" * 10_000, "x" * 200_000)
 
 
 @pytest.mark.parametrize(
@@ -137,5 +137,5 @@ def test_a_body_cannot_grow_without_limit():
     ],
 )
 def test_where_a_body_is_not_well_formed(formatter, body, place):
-    flaw = flaw_in(body.encode(), formatter)
+    flaw = find_syntax_problem(body.encode(), formatter)
     assert (flaw and (flaw.line, flaw.column)) == place

@@ -9,8 +9,8 @@ from standardwebhooks import Webhook
 from floorline_contracts.writes import Write, WriteSent
 from tests.support.waiting import until
 from tests.webhook_dispatcher.plant import DISPATCHER, Plant, event
-from webhook_dispatcher.delivery.courier import MOST_UNCOMMITTED
-from webhook_dispatcher.events import catalog
+from webhook_dispatcher.delivery.deliverer import MAX_UNCOMMITTED
+from webhook_dispatcher.domain import catalog
 
 
 @pytest.fixture
@@ -140,7 +140,7 @@ async def test_a_frozen_replica_is_replaced_and_does_no_harm_when_it_wakes(takeo
     holder.thaw()
     await until(holder.is_ready)
 
-    assert 1 <= await takeover.repeats(last_on=holder) <= MOST_UNCOMMITTED
+    assert 1 <= await takeover.repeats(last_on=holder) <= MAX_UNCOMMITTED
     await holder.kill()
 
 
@@ -150,7 +150,7 @@ async def test_a_kill_repeats_only_what_was_uncommitted(takeover, replicas):
 
     await holder.kill()
 
-    assert 1 <= await takeover.repeats(last_on=other) <= MOST_UNCOMMITTED
+    assert 1 <= await takeover.repeats(last_on=other) <= MAX_UNCOMMITTED
 
 
 async def test_a_clean_stop_finishes_its_call_and_repeats_nothing(takeover, replicas):

@@ -3,7 +3,7 @@ import asyncio
 from floorline_contracts.writes import Write, WriteSent
 from tests.support.waiting import until
 from tests.webhook_dispatcher.plant import DISPATCHER, Plant
-from webhook_dispatcher.events import catalog
+from webhook_dispatcher.domain import catalog
 
 # The events and attempts are as an earlier round left them: the entries that held on to them are gone.
 OLD_DELIVERIES = """

@@ -5,16 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.webhook_dispatcher.plant import COMPLETED, variables
-from webhook_dispatcher.events import catalog
-from webhook_dispatcher.webhooks.models import Setup
-from webhook_dispatcher.webhooks.roster import Roster, Subscriber
-from webhook_dispatcher.webhooks.rules import Condition, Rule
+from webhook_dispatcher.domain import catalog
+from webhook_dispatcher.domain.matching import WebhookIndex, WebhookMatcher
+from webhook_dispatcher.domain.rules import Condition, Rule
+from webhook_dispatcher.domain.webhooks import WebhookConfig
 
 
-def subscriber(name, *rules, **settings):
+def matcher(name, *rules, **settings):
     written = [dict(zip(("variable", "comparer", "value"), rule, strict=True)) for rule in rules]
-    return Subscriber(
-        name, 1, Setup(name=name, url="http://a", events=[COMPLETED], rules=written, **settings)
+    return WebhookMatcher(
+        name, 1, WebhookConfig(name=name, url="http://a", events=[COMPLETED], rules=written, **settings)
     )
 
 
@@ -55,7 +55,7 @@ def subscriber(name, *rules, **settings):
     ],
 )
 def test_comparers(actual, comparer, value, holds):
-    assert Condition(Rule(variable="v", comparer=comparer, value=value)).holds(actual) is holds
+    assert Condition(Rule(variable="v", comparer=comparer, value=value)).matches(actual) is holds
 
 
 LINKED = {
@@ -116,22 +116,22 @@ RULE = st.tuples(VARIABLE, st.sampled_from(["=", "!=", "<", ">"]), VALUE) | st.t
 
 @given(st.lists(st.lists(RULE, max_size=3), max_size=5), st.dictionaries(VARIABLE, VALUE))
 def test_the_index_finds_exactly_those_that_match(rule_sets, data):
-    subscribers = [subscriber(str(n), *rules) for n, rules in enumerate(rule_sets)]
+    matchers = [matcher(str(n), *rules) for n, rules in enumerate(rule_sets)]
     event = variables(data)
-    found = sorted(each.id for each in Roster(1, subscribers).matching(event))
-    assert found == [each.id for each in subscribers if each.wants(event)]
+    found = sorted(each.id for each in WebhookIndex(matchers).matching(event))
+    assert found == [each.id for each in matchers if each.matches(event)]
 
 
 def test_of_a_thousand_webhooks_with_equalities_one_is_tried():
-    roster = Roster(1, [subscriber(str(n), ("site", "=", "a"), ("station", "=", n)) for n in range(1000)])
-    assert [each.id for each in roster.candidates(variables({"site": "a", "station": "617"}))] == ["617"]
+    index = WebhookIndex([matcher(str(n), ("site", "=", "a"), ("station", "=", n)) for n in range(1000)])
+    assert [each.id for each in index.candidates(variables({"site": "a", "station": "617"}))] == ["617"]
 
 
 @pytest.mark.parametrize(
     "spellings", [(1000, "1000.0", "01000"), (0, "-0.0"), ("2026-03-01T10:00+02:00", "2026-03-01T08:00:00Z")]
 )
 def test_equal_values_share_an_order(spellings):
-    ordered = subscriber("a", orderBy="v")
+    ordered = matcher("a", orderBy="v")
     assert len({ordered.message_for(variables({"v": value})).order_key for value in spellings}) == 1
 
 

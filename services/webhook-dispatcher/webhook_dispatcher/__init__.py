@@ -1,1 +1,1 @@
-"""Tells other systems what happened, in order."""
+"""Delivers events to other systems as webhooks, in order."""

@@ -1,7 +1,9 @@
+"""The service's Prometheus metrics."""
+
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 
-class Metrics:
+class DispatcherMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
         self.accepted = Counter(
             "floorline_events_accepted", "Events accepted, less repeats", registry=registry

@@ -1,3 +1,5 @@
+"""The service's own settings, in addition to the runtime's."""
+
 from floorline_contracts.base import Duration
 from floorline_runtime.settings import Settings
 

@@ -1,4 +1,7 @@
-"""The busy tables have no foreign keys: every insert would lock a row of `webhooks` or `events`."""
+"""The service's tables.
+
+The busy ones have no foreign keys, because every insert would then lock a row of `webhooks` or `events`.
+"""
 
 from datetime import datetime
 
@@ -31,37 +34,27 @@ def _time(name: str) -> Column[datetime]:
     return Column(name, Time, nullable=False)
 
 
-# Whoever accepts a company's events or changes its webhooks locks this row first. That one order
-# makes messages commit in the order of their numbers, and shows a replica that its cache is stale.
-rosters = Table(
-    "rosters",
-    metadata,
-    company_id(primary_key=True),
-    _counter("revision"),
-    Column("has_entities", Boolean, nullable=False, server_default=false()),
-)
-
 webhooks = Table(
     "webhooks",
     metadata,
     id_column(),
     company_id(),
-    Column("setup", JSON, nullable=False),
+    Column("setup", JSON, nullable=False),  # a `WebhookConfig`
     Column("credentials", LargeBinary, nullable=False),
-    _counter("revision"),  # the roster's, when the webhook last changed
-    _counter("retry_revision"),  # a wait that began under an earlier revision is over
+    _counter("revision"),  # the company's configuration revision when the webhook last changed
+    _counter("retry_revision"),  # a retry delay that began under an earlier revision is cancelled
     _counter("keyed_after"),  # messages up to this number were queued under another `orderBy`
     Column("paused_at", Time),
     Column("paused_by", Text),
     Column("gone", Boolean, nullable=False, server_default=false()),  # the receiver paused it, with a 410
-    created_at("answered_at"),  # when a person last ended its row: older trouble raises no other
+    created_at("answered_at"),  # when a person last acknowledged its failures, by ending its alert
     created_at(),
     Index(None, "company_id", "id"),
     CheckConstraint("(paused_at IS NULL) = (paused_by IS NULL)", name="a_pause_has_an_author"),
     CheckConstraint("paused_at IS NOT NULL OR NOT gone", name="gone_means_paused"),
 )
 
-# Apart from `webhooks`, whose wide rows would otherwise be rewritten for every event.
+# The sequence counters. In `webhooks`, they would have its wide rows rewritten for every event.
 queues = Table(
     "queues",
     metadata,
@@ -90,7 +83,8 @@ events = Table(
     Column("correlation_id", Id, nullable=False),
     Column("data", JSON, nullable=False),
     Column("linked", JSON, nullable=False),  # its entities, as they were when it was accepted
-    # Floorline's own, and matched by no webhook: no message needs it, and no sender can repeat its id.
+    # Emitted by Floorline and matched by no webhook. It is pruned early, since no message refers to it
+    # and no client can post its id again.
     Column("unwanted", Boolean, nullable=False),
     created_at(),
     Index(None, "created_at"),
@@ -110,8 +104,8 @@ messages = Table(
     Column("order_key", Id),
     Column("size", Integer, nullable=False),  # the event's, so that reading ahead can be bounded
     _counter("attempt_count"),
-    _counter("refusals"),
-    _counter("tried_revision"),
+    _counter("refusals"),  # attempts that got an error response
+    _counter("tried_revision"),  # the webhook's revision at the last attempt
     Column("failing_since", Time),
     Column("due_at", Time),
     created_at(),

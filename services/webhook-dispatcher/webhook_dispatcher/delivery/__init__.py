@@ -1,1 +1,1 @@
-"""Getting queued messages to their receivers, in order."""
+"""Sends queued messages to their receivers, in order, and raises alerts about failures."""

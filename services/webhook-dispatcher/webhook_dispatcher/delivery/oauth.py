@@ -12,51 +12,53 @@ from urllib.parse import quote_plus, urlencode
 import msgspec
 
 from floorline_runtime.outbound.client import NoReply, Outbound, Reply
-from webhook_dispatcher.webhooks.models import OAuthClient
+from webhook_dispatcher.domain.webhooks import OAuthClient
 
-_MAX_ANSWER_BYTES = 64 * 1024
-_RENEW_AT = 0.9  # of a token's life
+_MAX_RESPONSE_BYTES = 64 * 1024
+_RENEW_AT_FRACTION = 0.9  # of a token's life
 
 
 class NoToken(Exception):
-    """Its message is fit for the communication log."""
+    """No access token could be had. The message has no secret, so it can go in the communication log."""
 
 
-class _Grant(msgspec.Struct):
+class _TokenResponse(msgspec.Struct):
     access_token: Annotated[str, msgspec.Meta(pattern=r"\A[ -~]+\Z")]
     expires_in: float | None = None
 
 
-class _Refusal(msgspec.Struct):
+class _ErrorResponse(msgspec.Struct):
     error: Annotated[str, msgspec.Meta(pattern=r"\A[a-z_]{1,60}\Z")]
 
 
 class TokenSource:
+    """Caches one client's access token, and renews it shortly before it expires."""
+
     def __init__(self, outbound: Outbound, client: OAuthClient, secret: str) -> None:
         self._outbound = outbound
         self._client = client
         self._secret = secret
         self._token = ""
-        self._good_until = 0.0
+        self._renew_at = 0.0
         self._fetching = asyncio.Lock()
 
     async def get(self, timeout: float, tls: ssl.SSLContext | None) -> str:
         try:
             async with asyncio.timeout(timeout), self._fetching:
-                if time.monotonic() >= self._good_until:
-                    asked = time.monotonic()
-                    grant = _grant_in(await self._ask(timeout, tls))
-                    self._token = grant.access_token
-                    self._good_until = asked + _RENEW_AT * (grant.expires_in or 3600)
+                if time.monotonic() >= self._renew_at:
+                    requested_at = time.monotonic()
+                    response = _parse_token(await self._request_token(timeout, tls))
+                    self._token = response.access_token
+                    self._renew_at = requested_at + _RENEW_AT_FRACTION * (response.expires_in or 3600)
                 return self._token
         except TimeoutError:
             raise NoToken(f"no answer within {timeout:g} s") from None
 
-    def forget(self, token: str) -> None:
+    def invalidate(self, token: str) -> None:
         if token == self._token:
-            self._good_until = 0.0
+            self._renew_at = 0.0
 
-    async def _ask(self, timeout: float, tls: ssl.SSLContext | None) -> Reply | NoReply:
+    async def _request_token(self, timeout: float, tls: ssl.SSLContext | None) -> Reply | NoReply:
         client = self._client
         form = {"grant_type": "client_credentials", "scope": client.scope, "audience": client.audience}
         headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
@@ -70,7 +72,7 @@ class TokenSource:
             "POST",
             client.token_url,
             timeout=timeout,
-            max_body=_MAX_ANSWER_BYTES,
+            max_body=_MAX_RESPONSE_BYTES,
             headers=headers,
             body=body,
             tls=tls,
@@ -79,18 +81,18 @@ class TokenSource:
 
 @functools.lru_cache(maxsize=2000)
 def token_source(_webhook_id: str, outbound: Outbound, client: OAuthClient, secret: str) -> TokenSource:
-    """A token outlives its webhook's lane, since token endpoints often ration them."""
+    """Cached, so that a token outlives its webhook's lane: token endpoints are often rate-limited."""
     return TokenSource(outbound, client, secret)
 
 
-def _grant_in(reply: Reply | NoReply) -> _Grant:
-    """The body itself is never quoted: it may hold a token."""
+def _parse_token(reply: Reply | NoReply) -> _TokenResponse:
+    """Parses the token endpoint's reply. Errors never quote the body, which may contain a token."""
     if isinstance(reply, NoReply):
         raise NoToken(reply.reason)
     unreadable = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
     with suppress(*unreadable):
-        return msgspec.json.decode(reply.body, type=_Grant, strict=False)
+        return msgspec.json.decode(reply.body, type=_TokenResponse, strict=False)
     cause = "and no access_token"
     with suppress(*unreadable):
-        cause = f"({msgspec.json.decode(reply.body, type=_Refusal).error})"
+        cause = f"({msgspec.json.decode(reply.body, type=_ErrorResponse).error})"
     raise NoToken(f"the token endpoint answered {reply.status} {cause}")

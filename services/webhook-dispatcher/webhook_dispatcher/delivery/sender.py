@@ -1,4 +1,4 @@
-"""One attempt: builds the request from the webhook as it is now, signs it, and makes the call."""
+"""Makes one delivery attempt: builds the request, signs it, and calls the receiver."""
 
 import string
 import time
@@ -11,67 +11,71 @@ from floorline_contracts.base import now
 from floorline_runtime.outbound.client import NoReply, Outbound, Reply
 from floorline_runtime.workers import log_failure
 from webhook_dispatcher.delivery.oauth import NoToken, token_source
-from webhook_dispatcher.delivery.policy import Answer
-from webhook_dispatcher.delivery.signing import signatures
-from webhook_dispatcher.delivery.tls import context_for
-from webhook_dispatcher.events.models import StoredEvent
-from webhook_dispatcher.payloads.template import BodyTooLarge, Template, body_of, content_type_of
-from webhook_dispatcher.webhooks.models import PLAIN_HEADERS
-from webhook_dispatcher.webhooks.store import StoredWebhook
+from webhook_dispatcher.domain.events import StoredEvent
+from webhook_dispatcher.domain.payloads.template import (
+    BodyTooLarge,
+    PayloadTemplate,
+    body_of,
+    content_type_of,
+)
+from webhook_dispatcher.domain.retries import AttemptResult
+from webhook_dispatcher.domain.signing import signatures
+from webhook_dispatcher.domain.webhooks import PLAIN_HEADERS, StoredWebhook
+from webhook_dispatcher.webhooks.tls import context_for
 
 EXCERPT_CHARACTERS = 1000
-# More is read than is kept, so that an ordinary answer ends and its connection can be used again.
+# More is read than is kept, so that an ordinary response ends and its connection can be used again.
 _READ_BYTES = 32 * 1024
-_AS_IT_IS = string.punctuation.replace("%", "")
-_SHORTEST_SECRET = 6
+_UNESCAPED_IN_ID = string.punctuation.replace("%", "")
+_MIN_SECRET_LENGTH = 6
 
 
-class Sender:
+class WebhookSender:
     def __init__(self, webhook: StoredWebhook, outbound: Outbound) -> None:
-        setup, credentials = webhook.setup, webhook.credentials
+        config, credentials = webhook.config, webhook.credentials
         self._outbound = outbound
         self._credentials = credentials
-        self._url = URL(setup.url)
-        self._timeout = float(setup.timeout_sec)
-        self._template = Template.of(setup.payload)
+        self._url = URL(config.url)
+        self._timeout = float(config.timeout_sec)
+        self._template = PayloadTemplate.of(config.payload)
         self._tls = (
-            context_for(setup.tls.ca, setup.tls.certificate, credentials.tls_key) if setup.tls else None
+            context_for(config.tls.ca, config.tls.certificate, credentials.tls_key) if config.tls else None
         )
         self._tokens = (
-            token_source(webhook.id, outbound, setup.oauth, credentials.client_secret)
-            if setup.oauth
+            token_source(webhook.id, outbound, config.oauth, credentials.client_secret)
+            if config.oauth
             else None
         )
         self._headers = dict(credentials.headers)
         if "content-type" not in map(str.lower, self._headers):
-            self._headers["Content-Type"] = content_type_of(setup.payload)
-        self._hidden = [
+            self._headers["Content-Type"] = content_type_of(config.payload)
+        self._secrets = [
             part
             for name, value in credentials.headers.items()
             if name.lower() not in PLAIN_HEADERS
             for part in (value, value.rpartition(" ")[2])
         ]
 
-    async def send(self, event: StoredEvent, sequence: int | None) -> Answer:
-        """A test has no `sequence`."""
-        answer, began = Answer(now(), 0), time.monotonic()
+    async def send(self, event: StoredEvent, sequence: int | None) -> AttemptResult:
+        """Makes the call, and returns any failure as part of the result. A test has no `sequence`."""
+        result, began = AttemptResult(now(), 0), time.monotonic()
         try:
-            await self._call(answer, event, sequence)
+            await self._call(result, event, sequence)
         except BodyTooLarge as error:
-            answer.error, answer.hopeless = str(error), True
+            result.error, result.permanent = str(error), True
         except NoToken as error:
-            answer.error = f"no OAuth token: {error}"
+            result.error = f"no OAuth token: {error}"
         except Exception as error:
-            # As a failed attempt it backs off and raises a row. As an exception it would stall unseen.
+            # Recorded as a failed attempt, it gets backoff and an alert. Raised, it would stall the queue.
             log_failure("calling a receiver", error)
-            answer.error = f"the call could not be made ({type(error).__name__}). Check the URL"
-        answer.duration_ms = round((time.monotonic() - began) * 1000)
-        return answer
+            result.error = f"the call could not be made ({type(error).__name__}). Check the URL"
+        result.duration_ms = round((time.monotonic() - began) * 1000)
+        return result
 
-    async def _call(self, answer: Answer, event: StoredEvent, sequence: int | None) -> None:
+    async def _call(self, result: AttemptResult, event: StoredEvent, sequence: int | None) -> None:
         body = body_of(event, self._template)
         token = await self._tokens.get(self._timeout, self._tls) if self._tokens else ""
-        headers = self._headers | self._signed(event, body, answer.at)
+        headers = self._headers | self._signature_headers(event, body, result.at)
         headers |= {"webhook-test": "true"} if sequence is None else {"webhook-sequence": str(sequence)}
         if token:
             headers["Authorization"] = f"Bearer {token}"
@@ -83,10 +87,10 @@ class Sender:
             body=body,
             tls=self._tls,
         )
-        self._note(answer, reply, token)
+        self._read_reply(result, reply, token)
 
-    def _signed(self, event: StoredEvent, body: bytes, at: datetime) -> dict[str, str]:
-        webhook_id, timestamp = quote(event.id, safe=_AS_IT_IS), str(int(at.timestamp()))
+    def _signature_headers(self, event: StoredEvent, body: bytes, at: datetime) -> dict[str, str]:
+        webhook_id, timestamp = quote(event.id, safe=_UNESCAPED_IN_ID), str(int(at.timestamp()))
         keys = [
             self._credentials.secret,
             *(old.secret for old in self._credentials.old_secrets if old.until > at),
@@ -97,26 +101,26 @@ class Sender:
             "webhook-signature": signatures(keys, webhook_id, timestamp, body),
         }
 
-    def _note(self, answer: Answer, reply: Reply | NoReply, token: str) -> None:
+    def _read_reply(self, result: AttemptResult, reply: Reply | NoReply, token: str) -> None:
         if isinstance(reply, NoReply):
-            answer.error = reply.reason
+            result.error = reply.reason
             return
-        answer.status = reply.status
-        answer.excerpt = self._excerpt(reply.body, token)
+        result.status = reply.status
+        result.excerpt = self._excerpt(reply.body, token)
         if 200 <= reply.status < 300:
             return
-        answer.error = f"the receiver answered {reply.status}"
-        answer.retry_after = reply.headers.get("Retry-After")
+        result.error = f"the receiver answered {reply.status}"
+        result.retry_after = reply.headers.get("Retry-After")
         if 300 <= reply.status < 400 and (location := reply.headers.get("Location")):
             where = self._excerpt(location.encode(errors="replace"), token)
-            answer.error += f" and points to {where}. Redirects are not followed: change the webhook's URL"
+            result.error += f" and points to {where}. Redirects are not followed: change the webhook's URL"
         if reply.status == 401 and self._tokens:
-            self._tokens.forget(token)
+            self._tokens.invalidate(token)
 
     def _excerpt(self, body: bytes, token: str) -> str:
-        """Some receivers echo a request's headers, and more people may read the log than those."""
+        """The start of a body with secrets redacted, since some receivers echo the request's headers."""
         text = body.decode(errors="replace")
-        for secret in (*self._hidden, token):
-            if len(secret) >= _SHORTEST_SECRET:
+        for secret in (*self._secrets, token):
+            if len(secret) >= _MIN_SECRET_LENGTH:
                 text = text.replace(secret, "[hidden]")
         return text[:EXCERPT_CHARACTERS].replace("\0", "\ufffd")

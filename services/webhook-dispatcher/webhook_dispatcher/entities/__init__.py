@@ -1,1 +1,1 @@
-"""The records that an event's ids open onto."""
+"""Entities: stored records, such as stations and orders, that the ids in an event refer to."""

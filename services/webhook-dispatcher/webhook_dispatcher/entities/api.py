@@ -1,3 +1,5 @@
+"""The API for entities."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Body
@@ -7,10 +9,11 @@ from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page
 from floorline_runtime.http.access import Integrator
 from floorline_runtime.http.routing import InQuery, api_router
+from webhook_dispatcher.domain.entities import Kind
 from webhook_dispatcher.entities import store
-from webhook_dispatcher.entities.models import Entity, EntityFilter, EntityKind, Fields, Kind, NewEntity
+from webhook_dispatcher.entities.models import Entity, EntityFilter, EntityKind, Fields, NewEntity
 
-_ONE = "/api/entities/{kind}/{entity_id:path}"  # order numbers often hold a slash
+_ONE = "/api/entities/{kind}/{entity_id:path}"  # order numbers often contain a slash
 
 
 def routes(db: Database) -> APIRouter:
@@ -26,15 +29,15 @@ def routes(db: Database) -> APIRouter:
 
     @api.post("/api/entities")
     async def put_entities(
-        caller: Integrator, given: Annotated[list[NewEntity], Body(max_length=1000)]
+        caller: Integrator, body: Annotated[list[NewEntity], Body(max_length=1000)]
     ) -> Page[Entity]:
         """Adds or replaces up to 1,000 entities, all or none."""
-        return Page(items=await store.put(db, caller.company_id, given), next_cursor=None)
+        return Page(items=await store.put(db, caller.company_id, body), next_cursor=None)
 
     @api.get("/api/entities")
-    async def list_entities(caller: Integrator, wanted: InQuery[EntityFilter]) -> Page[Entity]:
+    async def list_entities(caller: Integrator, filters: InQuery[EntityFilter]) -> Page[Entity]:
         """In the order of kind and id."""
-        return await store.find(db, caller.company_id, wanted)
+        return await store.find(db, caller.company_id, filters)
 
     @api.get(_ONE)
     async def read_entity(caller: Integrator, kind: Kind, entity_id: Name) -> Entity:
@@ -47,6 +50,6 @@ def routes(db: Database) -> APIRouter:
     @api.get("/api/entity-kinds")
     async def list_entity_kinds(caller: Integrator) -> Page[EntityKind]:
         """For a variable picker: what lies behind `station.`, `order.` and the others."""
-        return Page(items=await store.kinds(db, caller.company_id), next_cursor=None)
+        return Page(items=await store.describe_kinds(db, caller.company_id), next_cursor=None)
 
     return api

@@ -1,19 +1,19 @@
+"""The entity API's requests and responses."""
+
 from datetime import datetime
-from typing import Annotated, Literal, get_args
+from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from floorline_contracts.base import Input, JsonObject, Model, Name
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.db.paging import Paging
-
-Kind = Literal["bundle", "carrier", "operation", "operationLog", "order", "orderLine", "station"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+from webhook_dispatcher.domain.entities import Kind, id_text
 
 MAX_ENTITY_BYTES = 16 * 1024
 
 
-def at_most(limit: int) -> AfterValidator:
+def max_json_bytes(limit: int) -> AfterValidator:
     def check(fields: JsonObject) -> JsonObject:
         if len(dumps(fields)) > limit:
             raise ValueError(f"is over the limit of {limit:,} bytes of JSON")
@@ -22,18 +22,13 @@ def at_most(limit: int) -> AfterValidator:
     return AfterValidator(check)
 
 
-def id_text(value: object) -> str | None:
-    """Systems write the same id as 1001 or as "1001"."""
-    return str(value) if type(value) in (str, int) else None
-
-
-OutsideId = Annotated[Name, BeforeValidator(lambda value: id_text(value) or value)]
-Fields = Annotated[JsonObject, at_most(MAX_ENTITY_BYTES)]
+ExternalId = Annotated[Name, BeforeValidator(lambda value: id_text(value) or value)]
+Fields = Annotated[JsonObject, max_json_bytes(MAX_ENTITY_BYTES)]
 
 
 class NewEntity(Input):
     kind: Kind
-    id: OutsideId
+    id: ExternalId
     fields: Fields
 
 

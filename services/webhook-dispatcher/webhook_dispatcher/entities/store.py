@@ -1,35 +1,43 @@
-from collections.abc import Collection
+"""Stores entities, and loads those that events link to."""
+
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import delete, select
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps
-from floorline_runtime.db.database import Queries
+from floorline_runtime.config_cache import bump_revision
+from floorline_runtime.db.database import Database, Queries
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.problems import NotFound
-from webhook_dispatcher.entities.models import KINDS, Entity, EntityFilter, EntityKind, NewEntity
+from webhook_dispatcher.domain.entities import (
+    KINDS,
+    EntityKey,
+    LinkedEntities,
+    group_by_kind,
+    reachable_from,
+    refs_in,
+)
+from webhook_dispatcher.entities import store
+from webhook_dispatcher.entities.models import Entity, EntityFilter, EntityKind, NewEntity
 from webhook_dispatcher.tables import entities
 
-#: A kind and an id.
-Ref = tuple[str, str]
+# The row lock keeps the company from losing its last entity before this transaction commits. Otherwise a
+# replica could cache "no entities" in between, and no new revision would correct it.
+_LOCK_ANY_ENTITY = "SELECT true FROM entities WHERE company_id = $1 LIMIT 1 FOR KEY SHARE"
 
 _PUT = """
-WITH noted AS (
-    INSERT INTO rosters (company_id, has_entities)
-    SELECT $1, true WHERE NOT EXISTS (SELECT FROM rosters WHERE company_id = $1 AND has_entities)
-    ON CONFLICT (company_id) DO UPDATE SET has_entities = true
-)
 INSERT INTO entities (company_id, kind, id, fields)
-SELECT $1, kind, id, fields::json FROM unnest($2::text[], $3::text[], $4::text[]) AS given (kind, id, fields)
+SELECT $1, kind, id, fields::json FROM unnest($2::text[], $3::text[], $4::text[]) AS new (kind, id, fields)
 ORDER BY kind, id
 ON CONFLICT (company_id, kind, id) DO UPDATE SET fields = excluded.fields, updated_at = now()
 RETURNING *
 """
 
 _READ_MANY = """
-SELECT wanted.kind, wanted.id,
-       (SELECT fields FROM entities WHERE (company_id, kind, id) = ($1, wanted.kind, wanted.id))
-FROM unnest($2::text[], $3::text[]) AS wanted (kind, id)
+SELECT ref.kind, ref.id,
+       (SELECT fields FROM entities WHERE (company_id, kind, id) = ($1, ref.kind, ref.id))
+FROM unnest($2::text[], $3::text[]) AS ref (kind, id)
 """
 
 _FIELD_NAMES = """
@@ -39,34 +47,45 @@ ORDER BY name LIMIT 500
 """
 
 
-async def put(db: Queries, company_id: str, given: list[NewEntity]) -> list[Entity]:
-    """Of two with the same kind and id, the later stands."""
-    latest = {(entity.kind, entity.id): dumps(entity.fields).decode() for entity in given}
+async def put(db: Database, company_id: str, new_entities: list[NewEntity]) -> list[Entity]:
+    """Adds or replaces the entities. Of two with the same kind and id, the later one is stored."""
+    latest = {(entity.kind, entity.id): dumps(entity.fields).decode() for entity in new_entities}
     kinds, ids = [kind for kind, _ in latest], [entity_id for _, entity_id in latest]
-    return await db.all(Entity, _PUT, company_id, kinds, ids, list(latest.values()))
+    async with db.transaction() as tx:
+        if not await tx.value(_LOCK_ANY_ENTITY, company_id):
+            await bump_revision(tx, company_id)  # `has_entities` is part of the cached configuration
+        return await tx.all(Entity, _PUT, company_id, kinds, ids, list(latest.values()))
 
 
-async def read_many(db: Queries, company_id: str, refs: Collection[Ref]) -> dict[Ref, JsonObject | None]:
+async def has_entities(db: Queries, company_id: str) -> bool:
+    return bool(await db.value("SELECT true FROM entities WHERE company_id = $1 LIMIT 1", company_id))
+
+
+async def _read_many(
+    db: Queries, company_id: str, refs: Collection[EntityKey]
+) -> dict[EntityKey, JsonObject | None]:
     rows = await db.rows(_READ_MANY, company_id, [kind for kind, _ in refs], [id_ for _, id_ in refs])
     return {(kind, entity_id): fields for kind, entity_id, fields in rows}
 
 
 async def read(db: Queries, company_id: str, kind: str, entity_id: str) -> Entity:
     query = select(entities).filter_by(company_id=company_id, kind=kind, id=entity_id)
-    return _found(await db.first(Entity, query), kind, entity_id)
+    return _require_found(await db.first(Entity, query), kind, entity_id)
 
 
 async def remove(db: Queries, company_id: str, kind: str, entity_id: str) -> Entity:
     removal = delete(entities).filter_by(company_id=company_id, kind=kind, id=entity_id)
-    return _found(await db.first(Entity, removal.returning(entities)), kind, entity_id)
+    return _require_found(await db.first(Entity, removal.returning(entities)), kind, entity_id)
 
 
-async def find(db: Queries, company_id: str, wanted: EntityFilter) -> Page[Entity]:
-    query = select(entities).filter_by(company_id=company_id).where(*matching((entities.c.kind, wanted.kind)))
-    return await page(db, Entity, query, wanted, by=(entities.c.kind, entities.c.id), ascending=True)
+async def find(db: Queries, company_id: str, filters: EntityFilter) -> Page[Entity]:
+    query = (
+        select(entities).filter_by(company_id=company_id).where(*matching((entities.c.kind, filters.kind)))
+    )
+    return await page(db, Entity, query, filters, by=(entities.c.kind, entities.c.id), ascending=True)
 
 
-async def kinds(db: Queries, company_id: str) -> list[EntityKind]:
+async def describe_kinds(db: Queries, company_id: str) -> list[EntityKind]:
     described = []
     for kind in KINDS:
         names = await db.values(_FIELD_NAMES, company_id, kind)
@@ -75,7 +94,22 @@ async def kinds(db: Queries, company_id: str) -> list[EntityKind]:
     return described
 
 
-def _found(entity: Entity | None, kind: str, entity_id: str) -> Entity:
+def _require_found(entity: Entity | None, kind: str, entity_id: str) -> Entity:
     if entity is None:
         raise NotFound(f"There is no {kind} {entity_id}. Add it with PUT /api/entities/{kind}/{entity_id}.")
     return entity
+
+
+async def load_linked(db: Queries, company_id: str, event_data: Sequence[JsonObject]) -> list[LinkedEntities]:
+    """Each event's linked entities, in one statement per level of links, however many events there are."""
+    known: dict[EntityKey, JsonObject | None] = {}
+    links: dict[EntityKey, list[EntityKey]] = {}
+    starts = [list(refs_in(data)) for data in event_data]
+    while True:
+        reached = [reachable_from(start, links) for start in starts]
+        unread = {ref for refs in reached for ref in refs} - known.keys()
+        if not unread:
+            return [group_by_kind(refs, known) for refs in reached]
+        found = await store._read_many(db, company_id, unread)
+        known |= found
+        links |= {ref: list(refs_in(fields)) for ref, fields in found.items() if fields}

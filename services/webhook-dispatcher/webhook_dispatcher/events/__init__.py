@@ -1,1 +1,1 @@
-"""What happened: the catalog, the intake, and the variables of an event."""
+"""Stored events, and the API that lists them and their types."""

@@ -1,3 +1,5 @@
+"""Stores and reads events."""
+
 from collections.abc import Container, Sequence
 
 from sqlalchemy import select
@@ -5,10 +7,11 @@ from sqlalchemy import select
 from floorline_runtime.db.database import Queries, Record
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.problems import NotFound
-from webhook_dispatcher.events.models import EventFilter, EventRecord, StoredEvent
+from webhook_dispatcher.domain.events import StoredEvent
+from webhook_dispatcher.events.models import EventFilter, EventRecord
 from webhook_dispatcher.tables import events
 
-#: A `StoredEvent`'s fields, in their order, of a table that goes by the name `event`.
+#: A `StoredEvent`'s fields, in their order, from a table with the alias `event`.
 COLUMNS = """
 event.id, event.type, event.timestamp, event.source, event.correlation_id,
 event.data::text, event.linked::text
@@ -22,23 +25,24 @@ SELECT $1, id, type, timestamp, source, correlation_id, data::json, linked::json
        source = 'floorline' AND NOT matched, clock_timestamp()
 FROM unnest(
     $2::text[], $3::text[], $4::timestamptz[], $5::text[], $6::text[], $7::text[], $8::text[], $9::bool[]
-) AS given (id, type, timestamp, source, correlation_id, data, linked, matched)
+) AS new (id, type, timestamp, source, correlation_id, data, linked, matched)
 ON CONFLICT DO NOTHING
 RETURNING id
 """
 
 
-def at_the_end_of(row: Record) -> StoredEvent:
+def from_row(row: Record) -> StoredEvent:
+    """The event in a row that ends with `COLUMNS`."""
     return StoredEvent(*row[-7:])
 
 
 async def add(
-    db: Queries, company_id: str, given: Sequence[StoredEvent], matched: Container[str]
+    db: Queries, company_id: str, new_events: Sequence[StoredEvent], matched: Container[str]
 ) -> set[str]:
-    """The ids that were new. Of two with one id, the first is stored. `matched` ids get messages."""
+    """Returns the ids that were new. `matched` has the ids of the events that some webhook matches."""
     rows = (
         (e.id, e.type, e.timestamp, e.source, e.correlation_id, e.data, e.linked, e.id in matched)
-        for e in given
+        for e in new_events
     )
     return set(await db.values(_ADD, company_id, *zip(*rows, strict=True)))
 
@@ -50,8 +54,8 @@ async def read(db: Queries, company_id: str, event_id: str) -> EventRecord:
     return event
 
 
-async def find(db: Queries, company_id: str, wanted: EventFilter) -> Page[EventRecord]:
+async def find(db: Queries, company_id: str, filters: EventFilter) -> Page[EventRecord]:
     query = select(events).where(
-        events.c.company_id == company_id, events.c.source != "test", *matching((events.c.type, wanted.type))
+        events.c.company_id == company_id, events.c.source != "test", *matching((events.c.type, filters.type))
     )
-    return await page(db, EventRecord, query, wanted, by=(events.c.created_at, events.c.id))
+    return await page(db, EventRecord, query, filters, by=(events.c.created_at, events.c.id))

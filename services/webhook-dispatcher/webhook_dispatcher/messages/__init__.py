@@ -1,1 +1,1 @@
-"""One event on its way to one webhook: first in its queue, then in the communication log."""
+"""The API for messages: those still in a queue, and those in the communication log."""

@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+"""The requests and responses of the queue and log APIs."""
+
 from datetime import datetime
 from typing import Literal
 
@@ -6,25 +7,11 @@ from pydantic import Field
 
 from floorline_contracts.base import Input, Key, Model, Name
 from floorline_runtime.db.paging import Correlated
-from webhook_dispatcher.events.models import Moment, StoredEvent
+from webhook_dispatcher.events.models import Moment
 
-Outcome = Literal["delivered", "given_up", "skipped", "purged"]
+MessageOutcome = Literal["delivered", "given_up", "skipped", "purged"]
 
 ATTEMPTS_SHOWN = 20
-
-
-@dataclass(slots=True)
-class Message:
-    """A queued message, as its lane holds it."""
-
-    id: str
-    order_key: str | None
-    created_at: datetime
-    event: StoredEvent
-    sequence: int = 0  # given when it joins the queue
-    attempt_count: int = 0
-    refusals: int = 0
-    due_at: datetime | None = None
 
 
 class Attempt(Model):
@@ -56,7 +43,7 @@ class QueuedMessage(MessageRecord):
 
 
 class LogEntry(MessageRecord):
-    outcome: Outcome
+    outcome: MessageOutcome
     ended_at: datetime
     ended_by: str | None = Field(description="Who skipped or purged it")
     replayed_at: datetime | None
@@ -68,7 +55,7 @@ class MessageFilter(Correlated):
 
 
 class LogFilter(MessageFilter):
-    outcome: Outcome | None = None
+    outcome: MessageOutcome | None = None
     since: Moment | None = Field(None, description="Ended at or after this time")
 
 
@@ -82,7 +69,7 @@ class Skip(Input):
 
 class Replay(Input):
     since: Moment
-    outcomes: list[Outcome] = Field(["given_up"], min_length=1, max_length=4)
+    outcomes: list[MessageOutcome] = Field(["given_up"], min_length=1, max_length=4)
 
 
 class Count(Model):

@@ -1,1 +1,1 @@
-"""Who wants which events, and how."""
+"""Stored webhooks, and the API that manages them."""

@@ -1,3 +1,5 @@
+"""The API that adds, changes, pauses and removes webhooks."""
+
 import asyncio
 
 from fastapi import APIRouter
@@ -10,26 +12,20 @@ from floorline_runtime.http.access import Integrator
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid
-from webhook_dispatcher.delivery.tls import BadPem, context_for
-from webhook_dispatcher.messages import queue
-from webhook_dispatcher.webhooks import changes, store
-from webhook_dispatcher.webhooks.changes import WebhookChange
-from webhook_dispatcher.webhooks.editor import Editor
-from webhook_dispatcher.webhooks.models import (
-    Credentials,
-    NewWebhook,
-    Rotation,
-    Setup,
-    Webhook,
-    WebhookFilter,
-    WebhookWithSecret,
-)
-from webhook_dispatcher.webhooks.store import Webhooks
+from webhook_dispatcher.domain import changes
+from webhook_dispatcher.domain.changes import WebhookChange
+from webhook_dispatcher.domain.webhooks import Credentials, NewWebhook, Rotation, WebhookConfig
+from webhook_dispatcher.queues import store as queue_store
+from webhook_dispatcher.webhooks import store
+from webhook_dispatcher.webhooks.models import Webhook, WebhookFilter, WebhookWithSecret
+from webhook_dispatcher.webhooks.store import WebhookStore
+from webhook_dispatcher.webhooks.tls import BadPem, context_for
+from webhook_dispatcher.webhooks.updates import WebhookUpdater
 
 _ONE = "/api/webhooks/{webhook_id}"
 
 
-def routes(db: Database, webhooks: Webhooks, editor: Editor, outbound: Outbound) -> APIRouter:
+def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbound: Outbound) -> APIRouter:
     api = api_router("Webhooks")
 
     async def with_secret(company_id: str, webhook_id: str, credentials: Credentials) -> WebhookWithSecret:
@@ -39,16 +35,16 @@ def routes(db: Database, webhooks: Webhooks, editor: Editor, outbound: Outbound)
     @api.post("/api/webhooks", status_code=201)
     async def add_webhook(caller: Integrator, body: NewWebhook) -> WebhookWithSecret:
         """It gets the matching events that are accepted from now on."""
-        await _check_it_can_call(outbound, body)
-        setup, credentials = changes.split(body)
+        await _check_urls_and_tls(outbound, body)
+        config, credentials = changes.split_secrets(body)
         async with db.transaction() as tx:
-            webhook_id = await webhooks.add(tx, caller.company_id, setup, credentials)
-            await audit.record(tx, caller, "webhook.added", webhook_id, _for_the_audit(setup, credentials))
+            webhook_id = await webhooks.add(tx, caller.company_id, config, credentials)
+            await audit.record(tx, caller, "webhook.added", webhook_id, _audit_details(config, credentials))
         return await with_secret(caller.company_id, webhook_id, credentials)
 
     @api.get("/api/webhooks")
-    async def list_webhooks(caller: Integrator, wanted: InQuery[WebhookFilter]) -> Page[Webhook]:
-        return await webhooks.find(db, caller.company_id, wanted)
+    async def list_webhooks(caller: Integrator, filters: InQuery[WebhookFilter]) -> Page[Webhook]:
+        return await webhooks.find(db, caller.company_id, filters)
 
     @api.get(_ONE)
     async def read_webhook(caller: Integrator, webhook_id: str) -> Webhook:
@@ -58,57 +54,58 @@ def routes(db: Database, webhooks: Webhooks, editor: Editor, outbound: Outbound)
     async def change_webhook(caller: Integrator, webhook_id: str, body: WebhookChange) -> Webhook:
         """`events`, `rules` and `orderBy` apply to later events, and the rest also to what is queued."""
         change = body.model_dump(exclude_unset=True)
-        async with editor.edit(caller, webhook_id, "changed") as edit:
-            before = edit.webhook
-            whole = changes.changed(before.setup, before.credentials, change)
-            await _check_it_can_call(outbound, whole)
-            changes.check_no_secret_moves(before.setup, whole, change)
-            setup, credentials = changes.split(whole, before.credentials)
-            edit.columns |= {"setup": setup.model_dump(), "credentials": webhooks.seal(credentials)}
-            edit.changes = {k: v for k, v in _for_the_audit(setup, credentials).items() if k in change}
-            if setup.order_by != before.setup.order_by:
-                edit.columns["keyed_after"] = before.last_sequence
-            if changes.CURES & change.keys():
-                edit.end_waits()
+        async with updater.update(caller, webhook_id, "changed") as update:
+            before = update.webhook
+            after = changes.apply_change(before.config, before.credentials, change)
+            await _check_urls_and_tls(outbound, after)
+            changes.check_secrets_stay_on_host(before.config, after, change)
+            config, credentials = changes.split_secrets(after, before.credentials)
+            update.columns |= {"setup": config.model_dump(), "credentials": webhooks.seal(credentials)}
+            update.changes = {k: v for k, v in _audit_details(config, credentials).items() if k in change}
+            if config.order_by != before.config.order_by:
+                update.columns["keyed_after"] = before.last_sequence
+            if changes.RETRY_AT_ONCE_FIELDS & change.keys():
+                update.retry_now()
         return await webhooks.show(db, caller.company_id, webhook_id)
 
     @api.delete(_ONE, status_code=204)
     async def remove_webhook(caller: Integrator, webhook_id: str) -> None:
         """What is still queued goes to the log as purged. The log is kept."""
-        await queue.purge_most(db, await webhooks.owned(db, caller.company_id, webhook_id), caller.name)
-        async with editor.edit(caller, webhook_id, "removed") as edit:
-            await queue.purge_rest(edit.tx, edit.webhook, caller.name)
-            await store.remove(edit.tx, webhook_id)
-            edit.changes = {"name": edit.webhook.setup.name}
+        webhook = await webhooks.require(db, caller.company_id, webhook_id)
+        await queue_store.purge_in_batches(db, webhook, caller.name)
+        async with updater.update(caller, webhook_id, "removed") as update:
+            await queue_store.purge_rest(update.tx, update.webhook, caller.name)
+            await store.remove(update.tx, webhook_id)
+            update.changes = {"name": update.webhook.config.name}
 
     @api.post(f"{_ONE}/pause")
     async def pause_webhook(caller: Integrator, webhook_id: str) -> Webhook:
         """Events keep queueing, and nothing is sent until it is resumed."""
-        async with editor.edit(caller, webhook_id, "paused") as edit:
-            if not edit.webhook.paused:
-                edit.columns |= {"paused_at": now(), "paused_by": caller.name}
+        async with updater.update(caller, webhook_id, "paused") as update:
+            if not update.webhook.paused:
+                update.columns |= {"paused_at": now(), "paused_by": caller.name}
         return await webhooks.show(db, caller.company_id, webhook_id)
 
     @api.post(f"{_ONE}/resume")
     async def resume_webhook(caller: Integrator, webhook_id: str) -> Webhook:
-        async with editor.edit(caller, webhook_id, "resumed") as edit:
-            edit.columns |= {"paused_at": None, "paused_by": None, "gone": False}
-            edit.end_waits()
+        async with updater.update(caller, webhook_id, "resumed") as update:
+            update.columns |= {"paused_at": None, "paused_by": None, "gone": False}
+            update.retry_now()
         return await webhooks.show(db, caller.company_id, webhook_id)
 
     @api.post(f"{_ONE}/rotate-secret")
     async def rotate_secret(caller: Integrator, webhook_id: str, body: Rotation) -> WebhookWithSecret:
         """During the overlap each call carries a signature by the new secret and one by the old."""
-        async with editor.edit(caller, webhook_id, "secret-rotated") as edit:
-            credentials = changes.rotated(edit.webhook.credentials, body, now())
-            edit.columns["credentials"] = webhooks.seal(credentials)
-            edit.changes = body.model_dump()
+        async with updater.update(caller, webhook_id, "secret-rotated") as update:
+            credentials = changes.rotate_secret(update.webhook.credentials, body, now())
+            update.columns["credentials"] = webhooks.seal(credentials)
+            update.changes = body.model_dump()
         return await with_secret(caller.company_id, webhook_id, credentials)
 
     return api
 
 
-async def _check_it_can_call(outbound: Outbound, webhook: NewWebhook) -> None:
+async def _check_urls_and_tls(outbound: Outbound, webhook: NewWebhook) -> None:
     urls = {"url": webhook.url} | ({"oauth.tokenUrl": webhook.oauth.token_url} if webhook.oauth else {})
     for field, url in urls.items():
         try:
@@ -122,5 +119,5 @@ async def _check_it_can_call(outbound: Outbound, webhook: NewWebhook) -> None:
             raise Invalid(f"tls.{error.field}: {error}", field=f"tls.{error.field}") from None
 
 
-def _for_the_audit(setup: Setup, credentials: Credentials) -> JsonObject:
-    return setup.model_dump() | {"headers": list(credentials.headers)}
+def _audit_details(config: WebhookConfig, credentials: Credentials) -> JsonObject:
+    return config.model_dump() | {"headers": list(credentials.headers)}

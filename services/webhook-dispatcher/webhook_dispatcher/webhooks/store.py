@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+"""Stores and reads webhooks."""
+
 from datetime import datetime
 from typing import Any
 
@@ -6,34 +7,17 @@ from sqlalchemy import Select, delete, func, insert, select, update
 
 from floorline_contracts.base import JsonObject, Model, new_id
 from floorline_contracts.exact_json import dumps, loads
+from floorline_runtime.config_cache import bump_revision
 from floorline_runtime.db.database import Queries, Tx
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.problems import NotFound
 from floorline_runtime.vault import Vault
+from webhook_dispatcher.domain.webhooks import Credentials, StoredWebhook, WebhookConfig
 from webhook_dispatcher.tables import attempts, messages, queues, webhooks
-from webhook_dispatcher.webhooks.models import Credentials, Setup, Webhook, WebhookFilter
-
-_NEXT_REVISION = """
-INSERT INTO rosters (company_id, revision) VALUES ($1, 1)
-ON CONFLICT (company_id) DO UPDATE SET revision = rosters.revision + 1
-RETURNING revision
-"""
+from webhook_dispatcher.webhooks.models import Webhook, WebhookFilter
 
 
-@dataclass(frozen=True)
-class StoredWebhook:
-    id: str
-    company_id: str
-    setup: Setup
-    credentials: Credentials
-    revision: int
-    retry_revision: int
-    keyed_after: int
-    last_sequence: int
-    paused: bool
-
-
-class _Shown(Model):
+class _WebhookRow(Model):
     id: str
     setup: JsonObject
     credentials: bytes
@@ -49,12 +33,6 @@ def not_found(webhook_id: str) -> NotFound:
     return NotFound(f"There is no webhook {webhook_id}. GET /api/webhooks lists them.")
 
 
-async def next_revision(tx: Tx, company_id: str) -> int:
-    """Comes first in any change to a webhook or its queue. No event is accepted until that commits."""
-    revision: int = await tx.value(_NEXT_REVISION, company_id)
-    return revision
-
-
 async def save(tx: Tx, webhook_id: str, revision: int, **columns: object) -> None:
     await tx.execute(update(webhooks).filter_by(id=webhook_id).values(revision=revision, **columns))
 
@@ -63,8 +41,8 @@ async def remove(tx: Tx, webhook_id: str) -> None:
     await tx.execute(delete(webhooks).filter_by(id=webhook_id))
 
 
-class Webhooks:
-    """The statements that need the vault."""
+class WebhookStore:
+    """The reads and writes that need the vault, to encrypt or decrypt a webhook's credentials."""
 
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
@@ -72,15 +50,15 @@ class Webhooks:
     def seal(self, credentials: Credentials) -> bytes:
         return self._vault.seal(dumps(credentials).decode())
 
-    async def add(self, tx: Tx, company_id: str, setup: Setup, credentials: Credentials) -> str:
+    async def add(self, tx: Tx, company_id: str, config: WebhookConfig, credentials: Credentials) -> str:
         webhook_id = new_id("wh")
         await tx.execute(
             insert(webhooks).values(
                 id=webhook_id,
                 company_id=company_id,
-                setup=setup.model_dump(),
+                setup=config.model_dump(),
                 credentials=self.seal(credentials),
-                revision=await next_revision(tx, company_id),
+                revision=await bump_revision(tx, company_id),
             )
         )
         await tx.execute(insert(queues).values(webhook_id=webhook_id))
@@ -93,8 +71,8 @@ class Webhooks:
         return StoredWebhook(
             id=row["id"],
             company_id=row["company_id"],
-            setup=Setup.model_validate(row["setup"]),
-            credentials=self._open(row["credentials"]),
+            config=WebhookConfig.model_validate(row["setup"]),
+            credentials=self._decrypt(row["credentials"]),
             revision=row["revision"],
             retry_revision=row["retry_revision"],
             keyed_after=row["keyed_after"],
@@ -102,40 +80,46 @@ class Webhooks:
             paused=row["paused_at"] is not None,
         )
 
-    async def owned(self, db: Queries, company_id: str, webhook_id: str) -> StoredWebhook:
+    async def require(self, db: Queries, company_id: str, webhook_id: str) -> StoredWebhook:
+        """Raises `NotFound` unless the webhook exists and belongs to the company."""
         webhook = await self.load(db, webhook_id)
         if webhook is None or webhook.company_id != company_id:
             raise not_found(webhook_id)
         return webhook
 
     async def show(self, db: Queries, company_id: str, webhook_id: str) -> Webhook:
-        shown = await db.first(_Shown, _with_queue_facts(company_id).where(webhooks.c.id == webhook_id))
-        if shown is None:
+        row = await db.first(
+            _WebhookRow, _select_with_queue_status(company_id).where(webhooks.c.id == webhook_id)
+        )
+        if row is None:
             raise not_found(webhook_id)
-        return self._record(shown)
+        return self._to_response(row)
 
-    async def find(self, db: Queries, company_id: str, wanted: WebhookFilter) -> Page[Webhook]:
+    async def find(self, db: Queries, company_id: str, filters: WebhookFilter) -> Page[Webhook]:
         name = func.json_extract_path_text(webhooks.c.setup, "name")
         found = await page(
-            db, _Shown, _with_queue_facts(company_id).where(*matching((name, wanted.name))), wanted
+            db,
+            _WebhookRow,
+            _select_with_queue_status(company_id).where(*matching((name, filters.name))),
+            filters,
         )
-        return Page(items=[self._record(shown) for shown in found.items], next_cursor=found.next_cursor)
+        return Page(items=[self._to_response(row) for row in found.items], next_cursor=found.next_cursor)
 
-    def _open(self, sealed: bytes) -> Credentials:
+    def _decrypt(self, sealed: bytes) -> Credentials:
         return Credentials.model_validate(loads(self._vault.open(sealed)))
 
-    def _record(self, shown: _Shown) -> Webhook:
+    def _to_response(self, row: _WebhookRow) -> Webhook:
         return Webhook.model_validate(
-            shown.setup
-            | shown.model_dump(exclude={"setup", "credentials"})
+            row.setup
+            | row.model_dump(exclude={"setup", "credentials"})
             | {
-                "headerNames": list(self._open(shown.credentials).headers),
-                "status": "paused" if shown.paused_at else "failing" if shown.failing_since else "active",
+                "headerNames": list(self._decrypt(row.credentials).headers),
+                "status": "paused" if row.paused_at else "failing" if row.failing_since else "active",
             }
         )
 
 
-def _with_queue_facts(company_id: str) -> Select[*tuple[Any, ...]]:
+def _select_with_queue_status(company_id: str) -> Select[*tuple[Any, ...]]:
     queued = messages.c.webhook_id == webhooks.c.id
     failing = select().where(queued, messages.c.failing_since.is_not(None)).order_by(messages.c.failing_since)
     last_attempt = (attempts.c.message_id == messages.c.id) & (attempts.c.number == messages.c.attempt_count)

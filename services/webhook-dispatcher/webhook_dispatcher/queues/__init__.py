@@ -1,0 +1,1 @@
+"""Each webhook's queue of messages, in Postgres."""
