@@ -5,7 +5,7 @@ line-gateway reports each line's workcenters. A grant for one line is checked ag
 
 from typing import Any
 
-from sqlalchemy import Column, Select, and_, func, literal_column, select
+from sqlalchemy import ARRAY, Column, Select, Text, func, literal_column, select, tuple_
 
 from floorline_contracts.lines import LineWorkcentersDeclared
 from floorline_runtime import access
@@ -22,6 +22,7 @@ def line_ids_sql(company_id: str, site_id: str, workcenter: str) -> str:
     )
 
 
+_NO_LINES = literal_column("'{}'::text[]", ARRAY(Text))
 _LINE_IDS = f"SELECT {line_ids_sql('$1', '$2', '$3')}"
 
 
@@ -57,15 +58,16 @@ def visible_to(
     query = query.where(table.c.company_id == caller.company_id)
     if scope.covers():
         return query
-    # A join, because a subquery would be run for each of the many rows that a count reads.
+    # The rows of the caller's sites, less those of other lines' workcenters. Postgres computes that set
+    # once, and can still walk an index in the page's order, which it does not do for a join.
     named = line_workcenters.c
-    lines = (
-        select(named.site_id, named.workcenter, func.array_agg(named.line_id).label("line_ids"))
+    of_other_lines = (
+        select(named.site_id, named.workcenter)
         .where(named.company_id == caller.company_id)
         .group_by(named.site_id, named.workcenter)
-        .subquery()
+        .having(~scope.covers_workcenter_sql(named.site_id, func.array_agg(named.line_id)))
     )
-    line_ids = func.coalesce(lines.c.line_ids, literal_column("'{}'"))
-    return query.outerjoin_from(
-        table, lines, and_(lines.c.site_id == table.c.site_id, lines.c.workcenter == workcenter)
-    ).where(scope.covers_workcenter_sql(table.c.site_id, line_ids))
+    return query.where(
+        scope.covers_workcenter_sql(table.c.site_id, _NO_LINES),
+        workcenter.is_(None) | tuple_(table.c.site_id, workcenter).not_in(of_other_lines),
+    )
