@@ -96,10 +96,15 @@ class OffRouteFacets(RouteFacets):
 
 
 class UnitAlarmFacets(RouteFacets):
-    """A `line-alarm` about a route's units, or a `scrap-not-booked`."""
+    """A `line-alarm` about a route's units, or a `scrap-not-booked` that asks for a container."""
 
     machineId: str
-    writeId: NotRequired[str]
+
+
+class UnsentScrapFacets(UnitAlarmFacets):
+    """A `scrap-not-booked` about a write that did not reach Plex."""
+
+    writeId: str
 
 
 class MachineAlertDetails(TypedDict, total=False):
