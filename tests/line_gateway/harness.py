@@ -1,29 +1,27 @@
-"""A line played out on the table: the real rules, with the test as the clock, the machines and the people."""
+"""Runs a line's real rules in memory. The test plays the clock, the machines and the people."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-
-import msgspec
 
 from floorline_contracts import escalations, mqtt
 from floorline_contracts.base import new_id
 from floorline_contracts.exact_json import dumps, loads
 from floorline_contracts.line_file import LineFile
 from line_gateway.domain import inputs, turn
+from line_gateway.domain.machine_alerts import AlertSubject
 from line_gateway.domain.machines import messages
-from line_gateway.domain.routes.user_handoffs import Earlier
-from line_gateway.domain.state.line import Floor, Patience, ReadBack
-from line_gateway.domain.state.machine import Machine
-from line_gateway.domain.state.route import Route
+from line_gateway.domain.routes.user_handoffs import StoredJobEvent
+from line_gateway.domain.state.line import EscalationSnapshot, LineState, Timeouts
+from line_gateway.domain.state.versions import load_machine, load_route
 from line_gateway.routes.models import NewRoute
-from line_gateway.routes.planning import plan
+from line_gateway.routes.planning import plan_route
 from tests.line_gateway.lines import LINE, route
 
 
 @dataclass
-class Card:
-    """A row, as far as the gateway's requests and the test's answers have made it."""
+class FakeEscalation:
+    """An escalation as escalations-api would have it, after the gateway's requests and the test's answers."""
 
     key: str
     role: str
@@ -47,11 +45,11 @@ class Card:
         return self.metadata["jobId"]
 
 
-class Table:
+class LineHarness:
     def __init__(self, file=LINE, *, online=True):
         self.file = LineFile.model_validate(file)
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
-        self.cards, self.alerts, self.stored = {}, {}, {}
+        self.escalations, self.alerts, self.stored = {}, {}, {}
         self.events, self.sent, self.logged = [], [], []
         self.boots = {spec.machine_id: "boot-1" for spec in self.file.machines}
         self._machines, self._seqs, self._answered, self._term = {}, Counter(), set(), 0
@@ -61,71 +59,73 @@ class Table:
 
     # The leader
 
-    def take_over(self, open_rows=None):
-        """A successor knows only what was committed."""
+    def take_over(self, open_keys=None):
+        """Starts a new leader, which has only the committed state."""
         self._term += 1
-        self.floor = Floor("company", self.file, self._term, self.now, Patience())
-        self.floor.machines |= {
-            name: msgspec.convert(loads(m), Machine) for name, m in self._machines.items()
+        self.line = LineState("company", self.file, self._term, self.now, Timeouts())
+        self.line.machines |= {name: load_machine(loads(m)) for name, m in self._machines.items()}
+        self.line.add_routes(*(each for each in map(self.route, self.stored) if each.live))
+        pending = {
+            escalation.key for escalation in self.escalations.values() if escalation.status == "pending"
         }
-        self.floor.keep(*(each for each in map(self.route, self.stored) if each.live))
-        pending = {card.key for card in self.cards.values() if card.status == "pending"}
-        self.floor.linked = True
-        self.floor.read_back = ReadBack(frozenset(pending if open_rows is None else open_rows), self.now)
-        self.turn(lambda: turn.greet(self.floor))
+        self.line.connected = True
+        self.line.escalation_snapshot = EscalationSnapshot(
+            frozenset(pending if open_keys is None else open_keys), self.now
+        )
+        self.turn(lambda: turn.request_states(self.line))
 
     def turn(self, act):
-        floor = self.floor
-        floor.now = self.now
-        for route_id in self.stored.keys() - floor.routes.keys():
-            floor.out.routes[route_id] = self.route(route_id)
-            floor.keep(floor.out.routes[route_id])
+        line = self.line
+        line.now = self.now
+        for route_id in self.stored.keys() - line.routes.keys():
+            line.changes.routes[route_id] = self.route(route_id)
+            line.add_routes(line.changes.routes[route_id])
         act()
-        out = turn.conclude(floor)
-        self.stored |= {route_id: dumps(changed) for route_id, changed in out.routes.items()}
-        self._machines |= {name: dumps(floor.machines[name]) for name in out.machines}
-        self.events += out.events
-        self.sent += out.sends
-        self.logged += out.messages
-        for index in out.matched:
+        changes = turn.finish_turn(line)
+        self.stored |= {route_id: dumps(changed) for route_id, changed in changes.routes.items()}
+        self._machines |= {name: dumps(line.machines[name]) for name in changes.machines}
+        self.events += changes.events
+        self.sent += changes.outgoing
+        self.logged += changes.messages
+        for index in changes.matched_messages:
             self.logged[index] = self.logged[index]._replace(refusal=None)
-        for event in out.events:
+        for event in changes.events:
             self._on_request(event)
-        for cause, by, row, _ in out.alerts:
-            if row and cause not in self.alerts:
-                self.alerts[cause] = self._lay(row)
-            elif not row and (card := self.alerts.pop(cause, None)):
-                card.status, card.resolved_by = "resolved", by
+        for alert_key, by, new, _ in changes.alerts:
+            if new and alert_key not in self.alerts:
+                self.alerts[alert_key] = self._create(new)
+            elif not new and (escalation := self.alerts.pop(alert_key, None)):
+                escalation.status, escalation.resolved_by = "resolved", by
 
-    def give(self, given, earlier=()):
-        self.turn(lambda: turn.apply(self.floor, given, earlier))
+    def apply_input(self, line_input, stored_events=()):
+        self.turn(lambda: turn.apply_input(self.line, line_input, stored_events))
 
     def wait(self, seconds):
         def tick():
-            for heard in messages.overdue(self.floor):
-                messages.hear(self.floor, heard)
-            turn.pass_time(self.floor)
+            for incoming in messages.overdue(self.line):
+                messages.handle(self.line, incoming)
+            turn.tick(self.line)
 
         self.now += timedelta(seconds=seconds)
         self.turn(tick)
 
     def declare(self, file):
         self.file = LineFile.model_validate(file)
-        self.floor.declare(self.file)
-        self.give(inputs.LineChanged())
+        self.line.declare(self.file)
+        self.apply_input(inputs.LineChanged())
 
     # Routes
 
     def start(self, *units, **fields):
-        planned = plan(self.file, NewRoute.model_validate(route(new_id("key"), *units, **fields)))
+        planned = plan_route(self.file, NewRoute.model_validate(route(new_id("key"), *units, **fields)))
         self.stored[planned.id] = dumps(planned)
         self.now += timedelta(milliseconds=1)
-        self.give(inputs.RouteAdded(planned.id))
+        self.apply_input(inputs.RouteAdded(planned.id))
         self.latest = planned.id
         return planned.id
 
     def route(self, route_id=None):
-        return msgspec.convert(loads(self.stored[route_id or self.latest]), Route)
+        return load_route(loads(self.stored[route_id or self.latest]))
 
     def statuses(self, route_id=None):
         return {unit_id: unit.status for unit_id, unit in self.route(route_id).units.items()}
@@ -137,9 +137,9 @@ class Table:
 
     def publish(self, machine, channel, payload, *, retained=False):
         def act():
-            self.floor.out.digests.update(message.digest for message in self.logged)
-            for heard in messages.receive(self.floor, machine, channel, raw, retained=retained):
-                messages.hear(self.floor, heard)
+            self.line.changes.digests.update(message.digest for message in self.logged)
+            for incoming in messages.receive(self.line, machine, channel, raw, retained=retained):
+                messages.handle(self.line, incoming)
 
         raw = payload if isinstance(payload, bytes) else dumps(payload)
         self.turn(act)
@@ -158,8 +158,8 @@ class Table:
         self._seqs[machine] = 0
         self.state(machine, *jobs)
 
-    def number(self, machine, event, **fields):
-        """An event with its `seq`, for the test to publish late, twice or never."""
+    def next_event(self, machine, event, **fields):
+        """Builds the machine's next event, for the test to publish late, twice or never."""
         self._seqs[machine] += 1
         return {
             "bootId": self.boots[machine],
@@ -168,11 +168,11 @@ class Table:
             "event": event,
         } | fields
 
-    def say(self, machine, event, **fields):
-        self.publish(machine, "events", self.number(machine, event, **fields))
+    def send_event(self, machine, event, **fields):
+        self.publish(machine, "events", self.next_event(machine, event, **fields))
 
     def commands(self, machine, op):
-        """Each once, however often it was sent."""
+        """The machine's commands of this kind, without resends."""
         sent = [payload for to, channel, payload in self.sent if (to, channel) == (machine, "cmd")]
         return [command for command in map(loads, dict.fromkeys(sent)) if command["op"] == op]
 
@@ -188,20 +188,20 @@ class Table:
         self.publish(machine, "reply", {"cmdId": command["cmdId"], "status": status, **fields})
         return command["args"]
 
-    def take_in(self, machine, *units, **fields):
+    def accept_job(self, machine, *units, **fields):
         """Accepts the next job. These units arrive, or all of them."""
         order = self.reply(machine, "dispatch")
         for unit in units or [unit["unitId"] for unit in order["units"]]:
-            self.say(machine, "arrived", jobId=order["jobId"], unitId=unit, **fields)
+            self.send_event(machine, "arrived", jobId=order["jobId"], unitId=unit, **fields)
         return order["jobId"]
 
     def finish(self, machine, job, *units, result="ok", **fields):
         for unit in units:
-            self.say(machine, "finished", jobId=job, unitId=unit, result=result, **fields)
-            self.say(machine, "released", jobId=job, unitId=unit)
+            self.send_event(machine, "finished", jobId=job, unitId=unit, result=result, **fields)
+            self.send_event(machine, "released", jobId=job, unitId=unit)
 
     def work(self, machine, **fields):
-        job = self.take_in(machine)
+        job = self.accept_job(machine)
         [order] = [c["args"] for c in self.commands(machine, "dispatch") if c["args"]["jobId"] == job]
         self.finish(machine, job, *(unit["unitId"] for unit in order["units"]), **fields)
         return job
@@ -210,76 +210,96 @@ class Table:
     def refusals(self):
         return [message.refusal for message in self.logged if message.refusal]
 
-    # Rows
+    # Escalations
 
-    def rows(self, row_type, status="pending", **fields):
-        wanted = {"type": row_type, **({"status": status} if status else {}), **fields}
-        return [card for card in self.cards.values() if wanted.items() <= vars(card).items()]
+    def find_all(self, escalation_type, status="pending", **fields):
+        filters = {"type": escalation_type, **({"status": status} if status else {}), **fields}
+        return [
+            escalation
+            for escalation in self.escalations.values()
+            if filters.items() <= vars(escalation).items()
+        ]
 
-    def row(self, row_type, status="pending", **fields):
-        [card] = self.rows(row_type, status, **fields)
-        return card
+    def find_one(self, escalation_type, status="pending", **fields):
+        [escalation] = self.find_all(escalation_type, status, **fields)
+        return escalation
 
-    def ending(self, card, status, resolution=None):
-        """Ends the row, and gives the input that will tell the gateway."""
-        card.status, card.resolution, card.resolved_by = status, resolution, "ana"
-        for cause, open_card in list(self.alerts.items()):
-            if open_card is card:
-                del self.alerts[cause]
+    def end_undelivered(self, escalation, status, resolution=None):
+        """Ends the escalation, and returns the input that tells the gateway, without applying it."""
+        escalation.status, escalation.resolution, escalation.resolved_by = status, resolution, "ana"
+        for alert_key, open_escalation in list(self.alerts.items()):
+            if open_escalation is escalation:
+                del self.alerts[alert_key]
                 by = "ana" if status == "resolved" else None
-                return inputs.TroubleEnded(*cause.subject.split("/", 3)[2:], by)
-        units = card.units if "units" in card.metadata else []
-        return inputs.RowEnded(card.key, card.type, status, "ana", resolution or {}, units)
+                return inputs.MachineAlertEnded(*AlertSubject.parse(alert_key.subject)[2:], by)
+        units = escalation.units if "units" in escalation.metadata else []
+        return inputs.EscalationEnded(escalation.key, escalation.type, status, "ana", resolution or {}, units)
 
-    def end(self, card, status):
-        self.give(self.ending(card, status))
+    def end(self, escalation, status):
+        self.apply_input(self.end_undelivered(escalation, status))
 
-    def resolve(self, card, **resolution):
-        self.give(self.ending(card, "resolved", resolution))
+    def resolve(self, escalation, **resolution):
+        self.apply_input(self.end_undelivered(escalation, "resolved", resolution))
 
     def decide(self, decision):
-        self.resolve(self.row("handoff-error"), decision=decision)
+        self.resolve(self.find_one("handoff-error"), decision=decision)
 
-    def park(self, role, row_type, **metadata):
-        """As a user's own workflow does."""
-        card = self._lay(escalations.NewEscalation(role=role, type=row_type, metadata=metadata))
+    def create_as_user(self, role, escalation_type, **metadata):
+        """Creates an escalation as a user's own workflow does."""
+        escalation = self._create(
+            escalations.NewEscalation(role=role, type=escalation_type, metadata=metadata)
+        )
         blank = dict.fromkeys(escalations.Escalation.model_fields)
-        row = blank | vars(card) | {"id": card.key, "priority": 2, "parked_by": "ana", "created_at": self.now}
-        earlier = [
-            Earlier(n, each.machine_id, mqtt.decode(mqtt.EVENT, each.payload.encode()), bool(each.refusal))
+        fields = (
+            blank
+            | vars(escalation)
+            | {"id": escalation.key, "priority": 2, "parked_by": "ana", "created_at": self.now}
+        )
+        stored_events = [
+            StoredJobEvent(
+                n, each.machine_id, mqtt.decode(mqtt.EVENT, each.payload.encode()), bool(each.refusal)
+            )
             for n, each in enumerate(self.logged)
             if each.channel == "events" and each.job_id
         ]
-        self.give(inputs.RowParked(row), earlier)
-        return card
+        self.apply_input(inputs.UserEscalationCreated(fields), stored_events)
+        return escalation
 
-    def _lay(self, row):
-        key = row.key or new_id("row")
-        assert key not in self.cards, f"{key} was parked twice"
-        self.cards[key] = Card(
-            key, row.role, row.type, row.subtype, row.description, row.metadata, row.timeout
+    def _create(self, escalation):
+        key = escalation.key or new_id("row")
+        assert key not in self.escalations, f"{key} was created twice"
+        self.escalations[key] = FakeEscalation(
+            key,
+            escalation.role,
+            escalation.type,
+            escalation.subtype,
+            escalation.description,
+            escalation.metadata,
+            escalation.timeout,
         )
-        return self.cards[key]
+        return self.escalations[key]
 
     def _on_request(self, event):
         match event:
             case escalations.CreateEscalation():
-                self._lay(event.escalation)
+                self._create(event.escalation)
             case escalations.AddEscalationItem():
-                self.cards[event.key].items.setdefault(event.item.key, event.item)
-            case escalations.EscalationRequest() if (card := self.cards[event.key]).status == "pending":
+                self.escalations[event.key].items.setdefault(event.item.key, event.item)
+            case escalations.EscalationRequest() if (
+                escalation := self.escalations[event.key]
+            ).status == "pending":
                 match event:
-                    case escalations.ClaimEscalation() if event.role in (None, card.role):
-                        card.claimed_by = event.by
+                    case escalations.ClaimEscalation() if event.role in (None, escalation.role):
+                        escalation.claimed_by = event.by
                     case escalations.AmendEscalation():
-                        card.metadata = card.metadata | event.metadata
-                        card.description = event.description or card.description
-                        card.timeout = None if event.untimed else event.timeout or card.timeout
+                        escalation.metadata = escalation.metadata | event.metadata
+                        escalation.description = event.description or escalation.description
+                        escalation.timeout = None if event.untimed else event.timeout or escalation.timeout
                     case escalations.ResolveEscalation():
-                        card.status, card.resolution, card.resolved_by = (
+                        escalation.status, escalation.resolution, escalation.resolved_by = (
                             "resolved",
                             event.resolution,
                             event.by,
                         )
                     case escalations.CancelEscalation():
-                        card.status = "cancelled"
+                        escalation.status = "cancelled"

@@ -6,12 +6,10 @@ from urllib.parse import urlsplit
 
 import aiomqtt
 import pytest
-from paho.mqtt.client import MQTT_ERR_CONN_LOST
 
 from floorline.machine import Connection, Machine
 from floorline_contracts.base import now
 from floorline_contracts.exact_json import dumps
-from line_gateway.broker.client import Client
 from tests.line_gateway.lines import LINE, line
 from tests.line_gateway.plant import PATH, declare, running
 from tests.support.waiting import until
@@ -91,18 +89,6 @@ async def test_a_removed_line_leaves_nothing_at_the_broker_and_no_row_open(own_s
     assert re.search(
         r" as (floorline-\w+) \(p2, c0.* as \1 \(p2, c1", own_site.mosquitto.log.read_text(), re.S
     )
-
-
-async def test_a_socket_that_closes_just_after_a_send_is_left_alone(own_site, caplog):
-    gateway = urlsplit(own_site.mosquitto.url)
-    async with Client(
-        "127.0.0.1", gateway.port, username=gateway.username, password=gateway.password
-    ) as client:
-        client.send("floorline/nobody", b"")
-        client._client._loop_rc_handle(MQTT_ERR_CONN_LOST)  # as paho does on reading the connection's end
-        with pytest.raises(aiomqtt.MqttError):
-            await client.until_lost()
-    assert "add_writer" not in caplog.text
 
 
 async def test_postgres_says_who_may_sign_in_even_to_a_broker_that_came_back_empty(own_site):

@@ -1,8 +1,8 @@
-"""Handoff and command rows that a user's own workflow parks."""
+"""Handoffs and machine commands that a user's own workflow creates."""
 
 import pytest
 
-from tests.line_gateway.harness import Table
+from tests.line_gateway.harness import LineHarness
 
 FILM = [{"material": "film", "lot": "LOT-7"}]
 UNITS = [{"unitId": "U1"}]
@@ -13,61 +13,63 @@ CHANGEOVER = {
 }
 
 
-def first_hop(table):
-    return table.park(
+def first_hop(harness):
+    return harness.create_as_user(
         "cut-cell", "handoff", units=UNITS, jobId="o1-cut", toMachine="cut-01", fromMachine=None
     )
 
 
-def next_hop(table, role="bond-cell", job="o1-bond"):
-    return table.park(role, "handoff", units=UNITS, jobId=job, fromMachine="cut-01", senderJobId="o1-cut")
+def next_hop(harness, role="bond-cell", job="o1-bond"):
+    return harness.create_as_user(
+        role, "handoff", units=UNITS, jobId=job, fromMachine="cut-01", senderJobId="o1-cut"
+    )
 
 
 @pytest.mark.parametrize("role", ["bond-cell", "packer"])
 @pytest.mark.parametrize("parked", ["before", "after"])
 def test_the_senders_release_reaches_the_next_row_whenever_that_is_parked(role, parked):
-    table = Table()
-    first = first_hop(table)
-    table.take_in("cut-01")
+    harness = LineHarness()
+    first = first_hop(harness)
+    harness.accept_job("cut-01")
     assert (first.claimed_by, first.resolved_by) == ("cut-01", "cut-01")
     assert first.resolution == {"received": True, "receiver": "cut-01", "units": ["U1"]}
-    second = next_hop(table, role) if parked == "before" else None
-    table.finish("cut-01", "o1-cut", "U1", materials=FILM)
-    second = second or next_hop(table, role)
-    table.wait(61)
+    second = next_hop(harness, role) if parked == "before" else None
+    harness.finish("cut-01", "o1-cut", "U1", materials=FILM)
+    second = second or next_hop(harness, role)
+    harness.wait(61)
     assert second.items["release/U1"].metadata["lots"] == ["LOT-7"]
     assert list(first.items) == ["arrival/U1"]
 
 
 def test_a_trace_with_no_next_row_is_kept_on_the_last_one():
-    table = Table()
-    first = first_hop(table)
-    table.work("cut-01", materials=FILM)
-    table.take_over()
-    table.wait(61)
+    harness = LineHarness()
+    first = first_hop(harness)
+    harness.work("cut-01", materials=FILM)
+    harness.take_over()
+    harness.wait(61)
     assert first.items["finish/o1-cut/U1"].metadata["lots"] == ["LOT-7"]
-    assert table.floor.routes == {}
+    assert harness.line.routes == {}
 
 
 def test_a_failure_from_before_the_row_ends_that_row_and_not_its_retry():
-    table = Table()
-    table.finish("cut-01", "o1-cut", "U1", materials=FILM)
-    table.say("cut-01", "transfer-failed", jobId="o1-cut", errorCode="jam", direction="out")
-    assert len(table.refusals) == 3
-    failed = next_hop(table)
+    harness = LineHarness()
+    harness.finish("cut-01", "o1-cut", "U1", materials=FILM)
+    harness.send_event("cut-01", "transfer-failed", jobId="o1-cut", errorCode="jam", direction="out")
+    assert len(harness.refusals) == 3
+    failed = next_hop(harness)
     assert failed.resolution == {"received": False, "errorCode": "jam", "units": []}
-    retry = next_hop(table, job="o1-bond-2")
-    assert table.work("bond-01") == "o1-bond-2"
+    retry = next_hop(harness, job="o1-bond-2")
+    assert harness.work("bond-01") == "o1-bond-2"
     assert (retry.resolution["received"], "release/U1" in retry.items) == (True, True)
-    assert (table.refusals, table.rows("handoff-error")) == ([], [])
+    assert (harness.refusals, harness.find_all("handoff-error")) == ([], [])
 
 
 def test_a_reject_ends_the_next_row():
-    table = Table()
-    first_hop(table)
-    table.work("cut-01", result="reject")
-    assert next_hop(table).resolution == {"received": False, "errorCode": "sender-rejected", "units": []}
-    assert table.commands("bond-01", "dispatch") == []
+    harness = LineHarness()
+    first_hop(harness)
+    harness.work("cut-01", result="reject")
+    assert next_hop(harness).resolution == {"received": False, "errorCode": "sender-rejected", "units": []}
+    assert harness.commands("bond-01", "dispatch") == []
 
 
 @pytest.mark.parametrize(
@@ -82,37 +84,37 @@ def test_a_reject_ends_the_next_row():
     ],
 )
 def test_a_malformed_handoff_is_resolved_with_the_reason(role, metadata, reason):
-    table = Table()
-    first_hop(table)
-    answer = table.park(role, "handoff", **metadata).resolution
+    harness = LineHarness()
+    first_hop(harness)
+    answer = harness.create_as_user(role, "handoff", **metadata).resolution
     assert (answer["received"], answer["errorCode"]) == (False, "dispatch-refused")
     assert reason in answer["reason"]
-    assert len(table.commands("cut-01", "dispatch") + table.commands("bond-01", "dispatch")) == 1
+    assert len(harness.commands("cut-01", "dispatch") + harness.commands("bond-01", "dispatch")) == 1
 
 
 @pytest.mark.parametrize("reply", [{"status": "accepted"}, {"status": "refused", "reason": "busy"}])
 def test_a_command_row_resolves_as_the_machine(reply):
-    table = Table()
-    row = table.park("bond-cell", "machine-command", **CHANGEOVER)
-    assert table.reply("bond-01", "changeover", **reply) == CHANGEOVER["args"]
-    assert (row.resolution, row.resolved_by) == (reply, "bond-01")
+    harness = LineHarness()
+    escalation = harness.create_as_user("bond-cell", "machine-command", **CHANGEOVER)
+    assert harness.reply("bond-01", "changeover", **reply) == CHANGEOVER["args"]
+    assert (escalation.resolution, escalation.resolved_by) == (reply, "bond-01")
 
 
 @pytest.mark.parametrize("online", [True, False])
 def test_no_reply_is_given_only_once_the_command_has_expired(online):
-    table = Table(online=online)
-    row = table.park("bond-cell", "machine-command", **CHANGEOVER)
-    table.wait(14)
-    assert row.status == "pending"
-    table.wait(1)
-    assert row.resolution["status"] == "no-reply"
+    harness = LineHarness(online=online)
+    escalation = harness.create_as_user("bond-cell", "machine-command", **CHANGEOVER)
+    harness.wait(14)
+    assert escalation.status == "pending"
+    harness.wait(1)
+    assert escalation.resolution["status"] == "no-reply"
 
 
 def test_a_cancelled_command_is_not_sent_again():
-    table = Table()
-    table.end(table.park("bond-cell", "machine-command", **CHANGEOVER), "cancelled")
-    table.wait(3)
-    assert len(table.sent) == 1
+    harness = LineHarness()
+    harness.end(harness.create_as_user("bond-cell", "machine-command", **CHANGEOVER), "cancelled")
+    harness.wait(3)
+    assert len(harness.sent) == 1
 
 
 @pytest.mark.parametrize(
@@ -127,7 +129,7 @@ def test_a_cancelled_command_is_not_sent_again():
     ],
 )
 def test_a_malformed_command_is_refused_with_the_reason(role, change, reason):
-    table = Table()
-    answer = table.park(role, "machine-command", **CHANGEOVER | change).resolution
-    assert (answer["status"], table.sent) == ("refused", [])
+    harness = LineHarness()
+    answer = harness.create_as_user(role, "machine-command", **CHANGEOVER | change).resolution
+    assert (answer["status"], harness.sent) == ("refused", [])
     assert reason in answer["reason"]

@@ -9,18 +9,19 @@ from fastapi import APIRouter
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import EscalationEvent
 from floorline_contracts.writes import WriteEvent
-from floorline_runtime.db.group_commit import GroupCommit
+from floorline_runtime.db.group_commit import FencedCommit
 from floorline_runtime.lanes import Lanes
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
 from line_gateway import tables
 from line_gateway.broker.session import Broker
-from line_gateway.domain.state.line import Patience
-from line_gateway.input_queue import Mailbox
+from line_gateway.domain import machine_alerts
+from line_gateway.domain.state.line import Timeouts
+from line_gateway.input_queue import InputQueue
 from line_gateway.leader import leader
-from line_gateway.leader.commit import commit
-from line_gateway.leader.input_router import Intake
-from line_gateway.leader.metrics import Metrics
+from line_gateway.leader.commit import commit_turns
+from line_gateway.leader.input_router import InputRouter
+from line_gateway.leader.metrics import LeaderMetrics
 from line_gateway.lines import api as lines_api
 from line_gateway.lines import folder
 from line_gateway.lines.models import LEASE_KIND
@@ -32,48 +33,48 @@ from line_gateway.settings import GatewaySettings
 
 def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
     db = runtime.db
-    mailbox = Mailbox(lambda line_ids: leaders.wake(*line_ids))
-    lines = Lines(runtime.events, mailbox)
-    intake = Intake(lines, mailbox, runtime.events)
+    input_queue = InputQueue(lambda line_keys: leaders.wake(*line_keys))
+    lines = Lines(runtime.events, input_queue)
+    input_router = InputRouter(lines, input_queue, runtime.events)
     broker = Broker(runtime, settings)
-    equipment = leader.Equipment(
+    context = leader.LeaderContext(
         runtime=runtime,
         broker=broker,
         lines=lines,
-        intake=intake,
-        commits=GroupCommit(db, partial(commit, runtime.events, runtime.alerts), pause_sec=0.01),
-        patience=Patience(
+        input_router=input_router,
+        commits=FencedCommit(db, partial(commit_turns, runtime.events, runtime.alerts), pause_sec=0.01),
+        timeouts=Timeouts(
             command=timedelta(seconds=settings.command_expiry_sec),
             offline=timedelta(seconds=settings.offline_after_sec),
             quiet=timedelta(seconds=settings.quiet_after_sec),
             gap=timedelta(seconds=settings.gap_after_sec),
             recovery=timedelta(seconds=settings.recovered_after_sec),
         ),
-        metrics=Metrics(runtime.health.registry),
+        metrics=LeaderMetrics(runtime.health.registry),
     )
     leaders: Lanes = runtime.lanes(
         LEASE_KIND,
-        lambda lane: leader.Leader(equipment, lane).lead(),
-        lambda: leader.lines_to_lead(equipment, leaders.wake),
+        lambda lane: leader.LineLeader(context, lane).lead(),
+        lambda: leader.lines_to_lead(context, leaders.wake),
     )
 
-    runtime.handlers.on(EscalationEvent, intake.on_rows)
-    runtime.handlers.on(WriteEvent, intake.on_writes)
-    runtime.alerts.on_ended("machine", intake.on_machine_alert_ended)
+    runtime.handlers.on(EscalationEvent, input_router.on_escalations)
+    runtime.handlers.on(WriteEvent, input_router.on_writes)
+    runtime.alerts.on_ended(machine_alerts.ALERT_KIND, input_router.on_machine_alert_ended)
     runtime.workers.run_forever("broker", broker.watch)
     if settings.lines_dir:
         mounted = folder.LineFolder(settings.lines_dir, db, lines, runtime.alerts)
-        runtime.workers.every("line files", folder.EVERY_SEC, mounted.apply_changes)
+        runtime.workers.every("line files", folder.POLL_SEC, mounted.apply_changes)
 
-    runtime.health.depends_on("mqtt", lambda: broker.answers)
+    runtime.health.depends_on("mqtt", lambda: broker.is_connected)
     runtime.health.watch_queue("line-inputs", tables.inputs.c.created_at)
     runtime.health.watch_queue("machine-logins", tables.logins.c.created_at, ~tables.logins.c.installed)
     runtime.retention.prune(tables.messages.c.created_at, duration(settings.keep_machine_messages))
     runtime.retention.prune(tables.seen_rows.c.created_at, timedelta(days=30))
     return [
         lines_api.routes(db, lines),
-        machines_api.routes(db, runtime.vault, lines, mailbox),
-        routes_api.routes(db, lines, mailbox),
+        machines_api.routes(db, runtime.vault, lines, input_queue),
+        routes_api.routes(db, lines, input_queue),
     ]
 
 

@@ -1,4 +1,4 @@
-"""Any replica leaves inputs here, and the line's leader takes them in order."""
+"""The durable queue of lines' inputs. Any replica adds them, and a line's leader applies them in order."""
 
 from collections.abc import Callable
 
@@ -6,35 +6,44 @@ import msgspec
 
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.db.database import Queries, Tx
-from line_gateway.domain.inputs import Input
+from line_gateway.domain.inputs import LineInput
 
-AT_ONCE = 200
+MAX_BATCH = 200
 
 _STORE = """
 INSERT INTO inputs (company_id, line, input)
 SELECT company_id, line, input::json
-FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS given (line, input, n)
-JOIN lines ON lines.id = given.line
+FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS new (line, input, n)
+JOIN lines ON lines.id = new.line
 ORDER BY n
 RETURNING line
 """
 
 
-class Mailbox:
+class InputQueue:
     def __init__(self, wake: Callable[[set[str]], object]) -> None:
         self._wake = wake
 
-    async def leave(self, tx: Tx, *inputs: tuple[str, Input]) -> None:
-        """Each is a line's id and an input. One for a line that was never declared is dropped.
+    async def add(self, tx: Tx, *inputs: tuple[str, LineInput]) -> None:
+        """Queues pairs of a line's key and an input. One for a line that was never declared is dropped.
 
-        A removed line still gets them, since its writes and rows outlast it. It is led again for as long.
+        A removed line still gets inputs, because its writes and escalations outlast it. It has a leader again
+        until they are applied.
         """
         if inputs:
             documents = [dumps(each).decode() for _, each in inputs]
-            if lines := set(await tx.values(_STORE, [line for line, _ in inputs], documents)):
+            if lines := set(await tx.values(_STORE, [line_key for line_key, _ in inputs], documents)):
                 tx.on_commit(lambda: self._wake(lines))
 
 
-async def waiting(db: Queries, line: str) -> dict[int, Input]:
-    rows = await db.rows("SELECT id, input FROM inputs WHERE line = $1 ORDER BY id LIMIT $2", line, AT_ONCE)
-    return {row["id"]: msgspec.convert(row["input"], Input) for row in rows}
+async def read_pending(db: Queries, line_key: str) -> dict[int, LineInput]:
+    """Returns the line's oldest inputs, by id. They stay queued until `delete`."""
+    rows = await db.rows(
+        "SELECT id, input FROM inputs WHERE line = $1 ORDER BY id LIMIT $2", line_key, MAX_BATCH
+    )
+    return {row["id"]: msgspec.convert(row["input"], LineInput) for row in rows}
+
+
+async def delete(tx: Tx, input_ids: list[int]) -> None:
+    if input_ids:
+        await tx.execute("DELETE FROM inputs WHERE id = ANY($1)", input_ids)

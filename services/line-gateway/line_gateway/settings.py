@@ -1,3 +1,5 @@
+"""line-gateway's settings."""
+
 from typing import Annotated, Literal
 
 from pydantic import DirectoryPath, Field, FilePath, SecretStr

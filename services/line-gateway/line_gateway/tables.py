@@ -1,3 +1,5 @@
+"""line-gateway's tables."""
+
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -18,7 +20,7 @@ from floorline_runtime.db.columns import Id, company_id, created_at, id_column, 
 
 metadata = new_metadata()
 
-#: A line's id is `company/site/line`, as in its machines' topics. A removed line stays, for its routes' sake.
+#: A line's id is its `LineKey`. A removed line's row is kept, so that its past routes can be read.
 lines = Table(
     "lines",
     metadata,
@@ -34,7 +36,8 @@ lines = Table(
     Index(None, "company_id"),
 )
 
-#: A machine's login at the broker. One that was revoked has no password, and stays to keep it revoked.
+#: A machine's login at the broker. A revoked one keeps its row, with no password, so that it is also deleted
+#: from a broker that still has it.
 logins = Table(
     "logins",
     metadata,
@@ -53,10 +56,11 @@ machines = Table(
     Column("line", Id, primary_key=True),
     Column("machine_id", Id, primary_key=True),
     company_id(),
-    Column("state", JSON, nullable=False),
+    Column("state", JSON, nullable=False),  # a `Machine` document
     Column("work", JSON, nullable=False),  # its jobs and its queue, as the board shows them
 )
 
+#: The message log: what machines sent and were sent, without repeats and heartbeats.
 messages = Table(
     "messages",
     metadata,
@@ -88,16 +92,18 @@ routes = Table(
     Column("key", Id, nullable=False),
     Column("request_digest", LargeBinary),
     Column("correlation_id", Id, nullable=False),
-    Column("custom", Boolean, nullable=False),
+    Column("user_created", Boolean, nullable=False),
     Column("status", Text, nullable=False),
     Column("live", Boolean, nullable=False),
-    #: What it can be found by: `unit/U1`, `carrier/C-7` and, for a user's own row, `job/MACHINE/JOB`.
+    #: Search terms: `unit/U1`, `carrier/C-7` and, for a user-created route, `job/MACHINE/JOB`.
     Column("tags", ARRAY(Text), nullable=False),
-    Column("state", JSON, nullable=False),
+    Column("state", JSON, nullable=False),  # a `Route` document
     created_at(),
     created_at("updated_at"),
     CheckConstraint("status IN ('running', 'finished', 'cancelled')", name="routes_status_is_known"),
-    Index("routes_one_for_each_key", "company_id", "key", unique=True, postgresql_where=text("NOT custom")),
+    Index(
+        "routes_one_for_each_key", "company_id", "key", unique=True, postgresql_where=text("NOT user_created")
+    ),
     Index(None, "company_id", "id"),
     Index(None, "line", "id"),
     Index("routes_live_idx", "line", "id", postgresql_where=text("live")),
@@ -105,6 +111,7 @@ routes = Table(
     Index(None, "tags", postgresql_using="gin", postgresql_with={"gin_pending_list_limit": 256}),
 )
 
+#: The queue of input_queue.py.
 inputs = Table(
     "inputs",
     metadata,
@@ -116,5 +123,6 @@ inputs = Table(
     Index(None, "line", "id"),
 )
 
-#: Users' rows that we have taken on or seen end. An event and a read-back may both bring one.
+#: The ids of user-created escalations that were accepted or have ended. An event and a leader's snapshot may
+#: both bring the same one.
 seen_rows = Table("seen_rows", metadata, id_column(), created_at(), Index(None, "created_at"))

@@ -1,4 +1,4 @@
-"""Machines' logins. Postgres is the truth, and a line's leader makes the broker agree with it."""
+"""Machines' MQTT logins. They are stored in Postgres, and a line's leader installs them in the broker."""
 
 import hashlib
 import secrets
@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject, Model, new_id
+from floorline_contracts.keys import LineKey
 from floorline_runtime.db.database import Database, Queries, Tx
 from floorline_runtime.problems import Unavailable
 from floorline_runtime.vault import Vault
@@ -13,7 +14,7 @@ from floorline_runtime.vault import Vault
 #: Gives commands to Mosquitto's dynamic security plugin, and returns its answer to each.
 Control = Callable[[list[JsonObject]], Awaitable[list[JsonObject]]]
 
-_AT_ONCE = 50
+_BATCH_SIZE = 50
 
 
 class Credentials(Model):
@@ -23,18 +24,17 @@ class Credentials(Model):
     topic: str
 
 
-def address_of(line: str, machine_id: str) -> mqtt.Address:
-    company_id, site_id, line_id = line.split("/")
-    return mqtt.Address(company_id, site_id, line_id, machine_id)
+def address_of(line_key: str, machine_id: str) -> mqtt.Address:
+    return mqtt.Address(*LineKey.parse(line_key), machine_id)
 
 
 def username_of(address: mqtt.Address) -> str:
-    """Short, for a PLC's sake, yet different for machines of the same name on different lines."""
+    """A username that is short enough for a PLC, and differs between lines for the same machine id."""
     return f"{address.machine_id}-{hashlib.sha256(address.topic.encode()).hexdigest()[:16]}"
 
 
-async def issue(tx: Tx, vault: Vault, line: str, machine_id: str) -> Credentials:
-    address = address_of(line, machine_id)
+async def issue(tx: Tx, vault: Vault, line_key: str, machine_id: str) -> Credentials:
+    address = address_of(line_key, machine_id)
     issued = Credentials(
         id=new_id("login"), username=username_of(address), password=secrets.token_hex(16), topic=address.topic
     )
@@ -42,7 +42,7 @@ async def issue(tx: Tx, vault: Vault, line: str, machine_id: str) -> Credentials
         "INSERT INTO logins (line, machine_id, id, company_id, password, installed)"
         " VALUES ($1, $2, $3, $4, $5, false) ON CONFLICT (line, machine_id) DO UPDATE"
         " SET id = excluded.id, password = excluded.password, installed = false, created_at = now()",
-        *(line, machine_id, issued.id, address.company_id, vault.seal(issued.password)),
+        *(line_key, machine_id, issued.id, address.company_id, vault.seal(issued.password)),
     )
     return issued
 
@@ -52,54 +52,63 @@ _REVOKE = (
 )
 
 
-async def revoke(tx: Tx, line: str, machine_id: str) -> None:
-    await tx.execute(f"{_REVOKE} AND machine_id = $2", line, machine_id, new_id("login"))
+async def revoke(tx: Tx, line_key: str, machine_id: str) -> None:
+    await tx.execute(f"{_REVOKE} AND machine_id = $2", line_key, machine_id, new_id("login"))
 
 
-async def revoke_others(tx: Tx, line: str, machine_ids: list[str]) -> None:
-    await tx.execute(f"{_REVOKE} AND machine_id <> ALL($2)", line, machine_ids, new_id("login"))
+async def revoke_others(tx: Tx, line_key: str, machine_ids: list[str]) -> None:
+    await tx.execute(f"{_REVOKE} AND machine_id <> ALL($2)", line_key, machine_ids, new_id("login"))
 
 
-async def is_pending(db: Queries, line: str, machine_id: str) -> bool:
-    query = "SELECT NOT installed FROM logins WHERE line = $1 AND machine_id = $2"
-    return bool(await db.value(query, line, machine_id))
+async def is_pending(db: Queries, line_key: str, machine_id: str) -> bool:
+    return bool(
+        await db.value(
+            "SELECT NOT installed FROM logins WHERE line = $1 AND machine_id = $2", line_key, machine_id
+        )
+    )
 
 
-async def install(db: Database, vault: Vault, line: str, control: Control | None, *, every: bool) -> None:
-    """Checks `every` login, as a broker that may have come back empty needs, or else just the changed ones.
+async def install(
+    db: Database, vault: Vault, line_key: str, control: Control | None, *, check_all: bool
+) -> None:
+    """Installs the changed logins or, with `check_all`, every one, for a broker that may have lost them.
 
-    Replacing a login disconnects its machine, so one that the broker has right is left alone.
+    Replacing a login disconnects its machine, so one that is already correct is left alone.
     """
-    rows = await db.rows("SELECT * FROM logins WHERE line = $1 AND ($2 OR NOT installed)", line, every)
-    for start in range(0, len(rows), _AT_ONCE):
-        batch = rows[start : start + _AT_ONCE]
-        addresses = [address_of(line, row["machine_id"]) for row in batch]
+    rows = await db.rows(
+        "SELECT * FROM logins WHERE line = $1 AND ($2 OR NOT installed)", line_key, check_all
+    )
+    for start in range(0, len(rows), _BATCH_SIZE):
+        batch = rows[start : start + _BATCH_SIZE]
+        addresses = [address_of(line_key, row["machine_id"]) for row in batch]
         if control:
             found = await control([{"command": "getClient", "username": username_of(a)} for a in addresses])
             changes = []
-            for row, address, answer in zip(batch, addresses, found, strict=True):
-                has = answer.get("data", {}).get("client", {}).get("textname")
-                if has != (row["id"] if row["password"] else None):
-                    changes += _remove(address)
+            for row, address, response in zip(batch, addresses, found, strict=True):
+                installed_id = response.get("data", {}).get("client", {}).get("textname")
+                if installed_id != (row["id"] if row["password"] else None):
+                    changes += _delete_commands(address)
                     changes += (
-                        _add(address, row["id"], vault.open(row["password"])) if row["password"] else []
+                        _create_commands(address, row["id"], vault.open(row["password"]))
+                        if row["password"]
+                        else []
                     )
-            for answer in await control(changes) if changes else []:
-                if "error" in answer and answer["command"].startswith("create"):
-                    raise Unavailable(f"The broker refused {answer['command']}: {answer['error']}.")
+            for response in await control(changes) if changes else []:
+                if "error" in response and response["command"].startswith("create"):
+                    raise Unavailable(f"The broker refused {response['command']}: {response['error']}.")
         await db.execute(
             "UPDATE logins SET installed = true WHERE line = $1 AND id = ANY($2) AND NOT installed",
-            line,
+            line_key,
             [row["id"] for row in batch],
         )
 
 
-def _remove(address: mqtt.Address) -> list[JsonObject]:
+def _delete_commands(address: mqtt.Address) -> list[JsonObject]:
     name = username_of(address)
     return [{"command": "deleteClient", "username": name}, {"command": "deleteRole", "rolename": name}]
 
 
-def _add(address: mqtt.Address, login_id: str, password: str) -> list[JsonObject]:
+def _create_commands(address: mqtt.Address, login_id: str, password: str) -> list[JsonObject]:
     name = username_of(address)
     own = f"{address.topic}/#"
     allowed = [
@@ -108,7 +117,8 @@ def _add(address: mqtt.Address, login_id: str, password: str) -> list[JsonObject
         ("publishClientReceive", own),
     ]
     acls = [{"acltype": kind, "topic": topic, "allow": True, "priority": 1} for kind, topic in allowed]
-    # Whatever the broker's defaults are. Receiving matters too: a client id can inherit a session.
+    # Deny everything else, whatever the broker's defaults. That includes receiving, because a client can take
+    # over another's session, and its subscriptions, by using its client id.
     acls += [
         {"acltype": kind, "topic": "#", "allow": False, "priority": 0}
         for kind in ("publishClientSend", "publishClientReceive", "subscribePattern")

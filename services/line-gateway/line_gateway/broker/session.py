@@ -1,4 +1,4 @@
-"""A line's persistent session at the broker, which each leader takes over from the last."""
+"""A line's persistent MQTT session, which each leader takes over from the one before."""
 
 import asyncio
 import secrets
@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-import aiomqtt
 from paho.mqtt.client import MQTTMessage
 
 from floorline_contracts import mqtt
@@ -20,39 +19,41 @@ from floorline_runtime.problems import Unavailable
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.workers import RETRY_SEC, Wakeup, log_failure
 from line_gateway.broker import logins
-from line_gateway.broker.client import Client, new_client, session_of
-from line_gateway.domain.state.line import Send
+from line_gateway.broker.client import MqttClient, MqttError, client_id_for
+from line_gateway.domain.state.line import OutgoingMessage
 from line_gateway.settings import GatewaySettings
 
 _CONTROL = "$CONTROL/dynamic-security/v1"
-_CONTROL_SEC = 20
-_MARK_EVERY_SEC = 2
-_AT_ONCE = 500
-#: The broker holds back messages at QoS 1 until we acknowledge them. Nothing holds back those at QoS 0.
-_MOST_AT_QOS_0 = 2000
+_CONTROL_TIMEOUT_SEC = 20
+_MARKER_EVERY_SEC = 2
+_MAX_BATCH = 500
+#: The broker limits unacknowledged messages at QoS 1, but not at QoS 0. Beyond this, those are dropped.
+_MAX_INBOX_AT_QOS_0 = 2000
 
 
 class Broker:
-    """Every replica keeps a connection of its own, so that `/readyz` can tell whether the broker answers."""
+    """The broker's settings and health. Each replica keeps one idle connection to it, for `/readyz`."""
 
     def __init__(self, runtime: Runtime, settings: GatewaySettings) -> None:
         self.runtime = runtime
         self.settings = settings
-        self.answers = False
+        self.is_connected = False
 
     async def watch(self) -> None:
         try:
-            async with new_client(self.settings) as client:
-                self.answers = True
+            async with MqttClient(self.settings) as client:
+                self.is_connected = True
                 await client.until_lost()
-        except aiomqtt.MqttError as error:
+        except MqttError as error:
             raise Unavailable(f"The MQTT broker of FLOORLINE_MQTT_URL is not answering: {error}") from None
         finally:
-            self.answers = False
+            self.is_connected = False
 
 
-class Delivery(NamedTuple):
-    client: Client
+class MqttDelivery(NamedTuple):
+    """A received message, with the connection on which to acknowledge it."""
+
+    client: MqttClient
     message: MQTTMessage
     source: tuple[str, str]  # the machine and the channel
 
@@ -65,47 +66,49 @@ class Delivery(NamedTuple):
         return self.message.retain
 
 
-class Link:
+class BrokerSession:
+    """Keeps a leader connected, collects its machines' messages in `inbox`, and installs their logins."""
+
     def __init__(self, broker: Broker, lane: Lane, wakeup: Wakeup) -> None:
-        self.inbox: deque[Delivery] = deque()
-        #: Everything that waited in the broker when this connection began has been taken.
+        self.inbox: deque[MqttDelivery] = deque()
+        #: Whether the backlog that the broker had when this connection began has been taken from `inbox`.
         self.caught_up = False
         self.logins_installed = False
         self._broker = broker
         self._lane = lane
         self._wakeup = wakeup
         self._root = f"{mqtt.ROOT}/{lane.key}"
-        self._session = session_of(lane.key, broker.runtime.vault.key_for("mqtt sessions"))
-        self._mark_topic = f"{self._root}/_gateway/mark"  # no machine's id begins with "_"
-        self._mark = b""
-        self._client: Client | None = None
+        self._client_id = client_id_for(lane.key, broker.runtime.vault.key_for("mqtt sessions"))
+        self._marker_topic = f"{self._root}/_gateway/mark"  # no machine's id begins with "_"
+        self._marker = b""
+        self._client: MqttClient | None = None
         self._failed = False
         self._logins_changed = Wakeup()
-        self._control_answers: dict[str, asyncio.Future[list[JsonObject]]] = {}
+        self._control_responses: dict[str, asyncio.Future[list[JsonObject]]] = {}
 
     @property
-    def listens(self) -> bool:
-        """Whether waiting longer would tell us nothing more."""
+    def is_caught_up_or_down(self) -> bool:
+        """Whether the broker's backlog has been read, or cannot be because the connection failed."""
         return self.caught_up or self._failed
 
-    def take(self) -> list[Delivery]:
-        taken: list[Delivery] = []
-        while self.inbox and len(taken) < _AT_ONCE:
+    def take_deliveries(self) -> list[MqttDelivery]:
+        taken: list[MqttDelivery] = []
+        while self.inbox and len(taken) < _MAX_BATCH:
             delivery = self.inbox.popleft()
-            if delivery.message.topic != self._mark_topic:
+            if delivery.message.topic != self._marker_topic:
                 taken.append(delivery)
-            elif delivery.client is self._client and delivery.payload == self._mark:
+            elif delivery.client is self._client and delivery.payload == self._marker:
                 self.caught_up = True
         return taken
 
-    def settle(self, deliveries: list[Delivery]) -> None:
-        """They are in Postgres, so the broker may forget them."""
+    def acknowledge(self, deliveries: list[MqttDelivery]) -> None:
+        """Call it only after the commit, since the broker then discards these messages."""
         for delivery in deliveries:
             delivery.client.acknowledge(delivery.message)
 
-    def publish(self, sends: list[Send]) -> None:
+    def publish(self, outgoing: list[OutgoingMessage]) -> None:
         if self._client:
-            for machine_id, channel, payload in sends:
+            for machine_id, channel, payload in outgoing:
                 self._client.send(f"{self._root}/{machine_id}/{channel}", payload)
 
     def install_logins(self) -> None:
@@ -117,7 +120,7 @@ class Link:
         while self._lane.active:
             try:
                 await self._connect_once()
-            except* aiomqtt.MqttError as errors:
+            except* MqttError as errors:
                 if not self._failed:
                     log.warning(
                         "waiting", duty=f"broker of {self._lane.key}", cause=str(errors.exceptions[0])
@@ -129,77 +132,75 @@ class Link:
             await asyncio.sleep(RETRY_SEC)
 
     async def end_session(self, machine_ids: Iterable[str]) -> None:
-        """Or else the broker would keep it for ever, with its queue and the machines' last states."""
-        async with new_client(self._broker.settings, self._session) as client:
+        """Deletes the session and the machines' retained states, which the broker would keep for ever."""
+        async with MqttClient(self._broker.settings, self._client_id) as client:
             for machine_id in machine_ids:
-                await client.publish(f"{self._root}/{machine_id}/state", qos=1, retain=True)
+                await client.clear_retained(f"{self._root}/{machine_id}/state")
 
     async def _connect_once(self) -> None:
-        client = new_client(self._broker.settings, self._session, persistent=True)
-        client.deliver_to(partial(self._receive, client))
+        client = MqttClient(self._broker.settings, self._client_id, persistent=True, on_message=self._receive)
         async with client, asyncio.TaskGroup() as tasks:
-            self._client, self._mark = client, secrets.token_hex(8).encode()
-            topics = [f"{self._root}/+/{channel}" for channel in mqtt.FROM_MACHINE] + [self._mark_topic]
-            if any(code not in (0, 1) for code in await client.subscribe([(topic, 1) for topic in topics])):
-                raise aiomqtt.MqttError(
-                    f"the login of FLOORLINE_MQTT_URL may not subscribe to {self._root}/#"
-                )
+            self._client, self._marker = client, secrets.token_hex(8).encode()
+            topics = [f"{self._root}/+/{channel}" for channel in mqtt.FROM_MACHINE] + [self._marker_topic]
+            if not await client.subscribe(topics, qos=1):
+                raise MqttError(f"the login of FLOORLINE_MQTT_URL may not subscribe to {self._root}/#")
             self._failed = False
             tasks.create_task(self._keep_logins_installed(client))
-            tasks.create_task(self._send_marks(client))
+            tasks.create_task(self._send_markers(client))
             await client.until_lost()
 
-    async def _send_marks(self, client: Client) -> None:
-        """A message to ourselves queues behind everything that was already waiting."""
+    async def _send_markers(self, client: MqttClient) -> None:
+        """Publishes a marker to this session. It queues behind the backlog, so its arrival ends that."""
         while not self.caught_up:
-            client.send(self._mark_topic, self._mark)
-            await asyncio.sleep(_MARK_EVERY_SEC)
+            client.send(self._marker_topic, self._marker)
+            await asyncio.sleep(_MARKER_EVERY_SEC)
 
-    def _receive(self, client: Client, message: MQTTMessage) -> None:
+    def _receive(self, client: MqttClient, message: MQTTMessage) -> None:
         if message.topic.startswith(_CONTROL):
-            self._on_control_answer(bytes(message.payload))
-        elif message.qos or len(self.inbox) < _MOST_AT_QOS_0:
+            self._on_control_response(bytes(message.payload))
+        elif message.qos or len(self.inbox) < _MAX_INBOX_AT_QOS_0:
             *_, machine_id, channel = message.topic.split("/")
-            self.inbox.append(Delivery(client, message, (machine_id, channel)))
-            if message.topic == self._mark_topic:
+            self.inbox.append(MqttDelivery(client, message, (machine_id, channel)))
+            if message.topic == self._marker_topic:
                 client.acknowledge(message)
             self._wakeup.set()
 
-    async def _keep_logins_installed(self, client: Client) -> None:
-        """It starts after the subscription, so no machine can sign in to an empty broker before we listen."""
-        runtime, every = self._broker.runtime, True
+    async def _keep_logins_installed(self, client: MqttClient) -> None:
+        """Starts after the subscription, so no machine can sign in to an empty broker and publish unheard."""
+        runtime, check_all = self._broker.runtime, True
         managed = self._broker.settings.mqtt_logins == "dynamic-security"
         control = partial(self._control, client) if managed else None
         if managed:
-            await client.subscribe(f"{_CONTROL}/response")
+            await client.subscribe([f"{_CONTROL}/response"], qos=0)
         while True:
             try:
-                await logins.install(runtime.db, runtime.vault, self._lane.key, control, every=every)
+                await logins.install(runtime.db, runtime.vault, self._lane.key, control, check_all=check_all)
             except Exception as error:
                 log_failure(f"logins of {self._lane.key}", error)
                 await asyncio.sleep(RETRY_SEC)
             else:
-                every, self.logins_installed = False, not self._logins_changed.is_set()
+                check_all, self.logins_installed = False, not self._logins_changed.is_set()
                 await self._logins_changed.wait()
 
-    async def _control(self, client: Client, commands: list[JsonObject]) -> list[JsonObject]:
+    async def _control(self, client: MqttClient, commands: list[JsonObject]) -> list[JsonObject]:
+        """Sends commands to the dynamic security plugin, and returns its responses."""
         tag = secrets.token_hex(8)
-        answer: asyncio.Future[list[JsonObject]] = asyncio.get_running_loop().create_future()
-        self._control_answers[tag] = answer
+        response: asyncio.Future[list[JsonObject]] = asyncio.get_running_loop().create_future()
+        self._control_responses[tag] = response
         client.send(_CONTROL, dumps({"commands": [each | {"correlationData": tag} for each in commands]}))
         try:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_CONTROL_SEC):
-                    return await answer
+                async with asyncio.timeout(_CONTROL_TIMEOUT_SEC):
+                    return await response
         finally:
-            del self._control_answers[tag]
+            del self._control_responses[tag]
         raise Unavailable(
             "The broker's dynamic security plugin does not answer, so machines cannot sign in."
             " For a broker without it, set FLOORLINE_MQTT_LOGINS=external."
         )
 
-    def _on_control_answer(self, payload: bytes) -> None:
-        """Every subscriber gets every answer, other lines' too."""
-        for tag, answer in self._control_answers.items():
-            if tag.encode() in payload and not answer.done():
-                answer.set_result(loads(payload)["responses"])
+    def _on_control_response(self, payload: bytes) -> None:
+        """Picks out this session's responses. The plugin sends every response to every subscriber."""
+        for tag, response in self._control_responses.items():
+            if tag.encode() in payload and not response.done():
+                response.set_result(loads(payload)["responses"])

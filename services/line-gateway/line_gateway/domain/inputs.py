@@ -1,57 +1,76 @@
-"""What any replica can leave in Postgres for a line's leader."""
+"""A line's inputs: what any replica can queue in Postgres for the line's leader.
 
-from msgspec import Struct
+Tags and field names are stored in the `inputs` table. Each is spelled out where it could otherwise change
+with a Python name.
+"""
+
+from msgspec import Struct, field
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import EscalationStatus
 
 
-class Tagged(Struct, tag_field="kind", tag=True):
+class _StoredInput(Struct, tag_field="kind", forbid_unknown_fields=True):
     pass
 
 
-class LineChanged(Tagged):
-    """Its file, or a machine's credentials."""
+class LineChanged(_StoredInput, tag="LineChanged"):
+    """The line's file or a machine's credentials changed."""
 
 
-class RouteAdded(Tagged):
+class RouteAdded(_StoredInput, tag="RouteAdded"):
     route_id: str
 
 
-class RouteCalledOff(Tagged):
+class RouteCancelRequested(_StoredInput, tag="RouteCalledOff"):
     route_id: str
 
 
-class RowParked(Tagged):
-    """By a user: a handoff or a command."""
+class UserEscalationCreated(_StoredInput, tag="RowParked"):
+    """A user's own workflow created a `handoff` or a `machine-command`."""
 
-    row: JsonObject
+    escalation: JsonObject = field(name="row")
 
 
-class RowMoved(Tagged):
+class RoleChanged(_StoredInput, tag="RowMoved"):
+    """An escalation was reassigned to another role."""
+
     key: str
     role: str
 
 
-class RowEnded(Tagged):
+class EscalationEnded(_StoredInput, tag="RowEnded"):
+    """An escalation was resolved or cancelled, or it expired."""
+
     key: str
     type: str
     status: EscalationStatus
     by: str | None
     resolution: JsonObject
-    units: list[str]  # as the row read when it ended
+    units: list[str]  # those that it listed when it ended
 
 
-class TroubleEnded(Tagged):
+class MachineAlertEnded(_StoredInput, tag="TroubleEnded"):
+    """The escalation of an alert about a machine ended before the gateway closed it."""
+
     machine_id: str
-    trouble: str
+    cause: str = field(name="trouble")
     resolved_by: str | None
 
 
-class WriteChanged(Tagged):
+class WriteChanged(_StoredInput, tag="WriteChanged"):
+    """A write that this line submitted has a new state."""
+
     write: JsonObject
 
 
-Input = (
-    LineChanged | RouteAdded | RouteCalledOff | RowParked | RowMoved | RowEnded | TroubleEnded | WriteChanged
+LineInput = (
+    LineChanged
+    | RouteAdded
+    | RouteCancelRequested
+    | UserEscalationCreated
+    | RoleChanged
+    | EscalationEnded
+    | MachineAlertEnded
+    | WriteChanged
 )

@@ -1,104 +1,146 @@
-"""Rows about a machine: one for each cause however often it flaps, closed once the cause has stayed away."""
+"""Alerts about a machine. A cause has one alert however often it flaps, closed once it has stayed away."""
 
-from floorline_contracts.base import JsonObject
+from typing import NamedTuple, Self
+
 from floorline_contracts.escalations import NewEscalation
+from floorline_contracts.facets import EscalationType, MachineAlertDetails, MachineAlertFacets
+from floorline_contracts.keys import AlertKey
 from floorline_contracts.writes import Write
 from line_gateway.domain.forms import NOTE_FORM
-from line_gateway.domain.state.line import Episode, Floor
+from line_gateway.domain.state.line import AlertChange, LineState
 from line_gateway.domain.state.machine import Machine
 
-ALARM = "alarm/"
+ALERT_KIND = "machine"
+
+# The causes. They are stored, and the board lists them as a machine's `troubles`.
+ALARM = "alarm/"  # followed by the alarm's id
 OFFLINE, QUIET, CLOCK, GAP, UNSENT = "offline", "quiet", "clock", "gap", "unsent-writes"
 STALLED, UNREADABLE, REUSED = "stalled-queue", "unreadable-result", "reused-seq"
-#: These tell of harm that is done, which a machine's leaving its line does not undo.
-_OUTLAST_THE_MACHINE = (GAP, UNSENT, UNREADABLE, REUSED)
+#: These report lost or doubtful data, so they stay open when their machine is removed from the line.
+_KEPT_AFTER_REMOVAL = (GAP, UNSENT, UNREADABLE, REUSED)
 
-#: Each cause's row: its type, subtype and priority.
-_ROWS = {
-    OFFLINE: ("machine-offline", None, 1),
-    QUIET: ("machine-quiet", None, 2),
-    CLOCK: ("line-alarm", "clock-skew", 2),
-    GAP: ("line-alarm", "sequence-gap", 2),
-    UNSENT: ("line-alarm", "unsent-writes", 2),
-    STALLED: ("line-alarm", "stalled-queue", 2),
-    UNREADABLE: ("line-alarm", "unreadable-result", 1),
-    REUSED: ("line-alarm", "reused-seq", 2),
+#: By cause: the type, subtype and priority of its escalation.
+_ESCALATIONS = {
+    OFFLINE: (EscalationType.MACHINE_OFFLINE, None, 1),
+    QUIET: (EscalationType.MACHINE_QUIET, None, 2),
+    CLOCK: (EscalationType.LINE_ALARM, "clock-skew", 2),
+    GAP: (EscalationType.LINE_ALARM, "sequence-gap", 2),
+    UNSENT: (EscalationType.LINE_ALARM, "unsent-writes", 2),
+    STALLED: (EscalationType.LINE_ALARM, "stalled-queue", 2),
+    UNREADABLE: (EscalationType.LINE_ALARM, "unreadable-result", 1),
+    REUSED: (EscalationType.LINE_ALARM, "reused-seq", 2),
 }
 
 
-def begin(
-    floor: Floor, machine: Machine, trouble: str, text: str, facts: JsonObject, *, anew: bool = False
-) -> None:
-    """`anew` says that the cause has struck again with no recovery between, as after a reboot.
+class AlertSubject(NamedTuple):
+    """The subject of a machine's alert. Its text is stored in the `alerts` table."""
 
-    Then a row that a person has ended does not cover it. One that is still open does.
+    site_id: str
+    line_id: str
+    machine_id: str
+    cause: str
+
+    def __str__(self) -> str:
+        return "/".join(self)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*text.split("/", 3))
+
+
+def _alert_key(line: LineState, machine: Machine, cause: str) -> AlertKey:
+    return AlertKey(ALERT_KIND, str(AlertSubject(line.file.site_id, line.file.line_id, machine.id, cause)))
+
+
+def report(
+    line: LineState,
+    machine: Machine,
+    cause: str,
+    text: str,
+    details: MachineAlertDetails,
+    *,
+    recurred: bool = False,
+) -> None:
+    """Opens the cause's alert, unless this occurrence already has one.
+
+    `recurred` marks a new occurrence with no recovery before it, as after a reboot. That gets a new
+    escalation if a person has ended the last one.
     """
-    if trouble not in machine.troubles or (anew and machine.troubles[trouble] is None):
-        kind, subtype, priority = _ROWS.get(trouble, ("line-alarm", facts.get("level"), 1))
-        row = NewEscalation(
-            role=floor.line.roles.operator,
-            type=kind,
+    if cause not in machine.alerts or (recurred and machine.alerts[cause] is None):
+        escalation_type, subtype, priority = _ESCALATIONS.get(
+            cause, (EscalationType.LINE_ALARM, details.get("level"), 1)
+        )
+        facets: MachineAlertFacets = {**line.place_facets, "machineId": machine.id, **details}
+        escalation = NewEscalation(
+            role=line.file.roles.operator,
+            type=escalation_type,
             subtype=subtype,
             description=text[:4000],
             priority=priority,
-            metadata={**floor.place, "machineId": machine.id, **facts},
+            metadata=dict(facets),
             form_schema=NOTE_FORM,
         )
-        floor.out.alerts.append(Episode(floor.cause(machine.id, trouble), machine.id, row))
-    machine.troubles[trouble] = None
-    floor.out.machines.add(machine.id)
+        line.changes.alerts.append(AlertChange(_alert_key(line, machine, cause), machine.id, escalation))
+    machine.alerts[cause] = None
+    line.changes.machines.add(machine.id)
 
 
-def recover(floor: Floor, machine: Machine, trouble: str) -> None:
-    if trouble in machine.troubles and machine.troubles[trouble] is None:
-        machine.troubles[trouble] = floor.now + floor.patience.recovery
-        floor.out.machines.add(machine.id)
+def mark_recovered(line: LineState, machine: Machine, cause: str) -> None:
+    """Schedules the alert to be closed, unless the cause returns first."""
+    if cause in machine.alerts and machine.alerts[cause] is None:
+        machine.alerts[cause] = line.now + line.timeouts.recovery
+        line.changes.machines.add(machine.id)
 
 
-def persist(machine: Machine, trouble: str) -> None:
-    """The cause is back before its row was closed."""
-    if trouble in machine.troubles:
-        machine.troubles[trouble] = None
+def cancel_recovery(machine: Machine, cause: str) -> None:
+    """Keeps the alert open, because its cause has returned before it was closed."""
+    if cause in machine.alerts:
+        machine.alerts[cause] = None
 
 
-def close_recovered(floor: Floor, machine: Machine) -> None:
-    for trouble, closes_at in list(machine.troubles.items()):
-        if machine.id not in floor.specs or (closes_at and closes_at <= floor.now):
-            del machine.troubles[trouble]
-            floor.out.machines.add(machine.id)
-            if closes_at or trouble not in _OUTLAST_THE_MACHINE:
-                floor.out.alerts.append(Episode(floor.cause(machine.id, trouble), machine.id))
+def close_recovered(line: LineState, machine: Machine) -> None:
+    """Closes the alerts whose cause has stayed away, and those of a machine that was removed."""
+    for cause, closes_at in list(machine.alerts.items()):
+        if machine.id not in line.specs or (closes_at and closes_at <= line.now):
+            del machine.alerts[cause]
+            line.changes.machines.add(machine.id)
+            if closes_at or cause not in _KEPT_AFTER_REMOVAL:
+                line.changes.alerts.append(AlertChange(_alert_key(line, machine, cause), machine.id))
 
 
-def on_row_ended(floor: Floor, machine: Machine, trouble: str, resolved_by: str | None) -> None:
-    """A cause that goes on raises no second row. One that only a person can end is over now."""
-    floor.out.machines.add(machine.id)
-    alarm = machine.alarms.get(trouble.removeprefix(ALARM)) if trouble.startswith(ALARM) else None
+def on_escalation_ended(line: LineState, machine: Machine, cause: str, resolved_by: str | None) -> None:
+    """Handles an alert's escalation that was ended from outside the gateway, usually by a person.
+
+    A lasting condition stays in `machine.alerts`, so that it is not raised again. A one-off incident is
+    forgotten, so that the next one is.
+    """
+    line.changes.machines.add(machine.id)
+    alarm = machine.alarms.get(cause.removeprefix(ALARM)) if cause.startswith(ALARM) else None
     if alarm and resolved_by:
         alarm.acknowledged_by, alarm.ack_owed = resolved_by, True
-    if trouble == GAP:  # so that acks move on, and the machine can let go of what followed the gap
+    if cause == GAP:  # acks then pass the gap, so the machine can discard the events after it
         for boot in machine.boots.values():
             boot.waived_through = boot.seq
-    if not alarm and trouble not in (OFFLINE, QUIET, CLOCK, STALLED):
-        machine.troubles.pop(trouble, None)
+    if not alarm and cause not in (OFFLINE, QUIET, CLOCK, STALLED):
+        machine.alerts.pop(cause, None)
 
 
-def result_unreadable(floor: Floor, machine: Machine, unit_id: str, reason: str) -> None:
+def result_unreadable(line: LineState, machine: Machine, unit_id: str, reason: str) -> None:
     text = (
         f"What {machine.id} reported on finishing {unit_id} could not be read, so a reject or a lot may have"
         f" gone unrecorded. Look in its refused messages for others. {reason}"
     )
-    begin(floor, machine, UNREADABLE, text, {"units": [{"unitId": unit_id}]})
+    report(line, machine, UNREADABLE, text, {"units": [{"unitId": unit_id}]})
 
 
-def write_refused(floor: Floor, machine: Machine, reason: str) -> None:
+def write_refused(line: LineState, machine: Machine, reason: str) -> None:
     text = f"A write of {machine.id} was not booked. Look in its refused messages for others. {reason}"
-    begin(floor, machine, UNSENT, text, {})
+    report(line, machine, UNSENT, text, {})
 
 
-def writes_unsent(floor: Floor, machine: Machine, write: Write) -> None:
+def writes_unsent(line: LineState, machine: Machine, write: Write) -> None:
     text = (
         f"A {write.kind} write of {machine.id} did not reach Plex."
         f" Look in the Write Outbox for others of {write.workcenter}. {write.result}"
     )
-    begin(floor, machine, UNSENT, text, {"writeId": write.id, "workcenter": write.workcenter})
+    report(line, machine, UNSENT, text, {"writeId": write.id, "workcenter": write.workcenter})

@@ -1,114 +1,124 @@
-"""The ways into a line's rules: stored inputs and time. Machines come in by machines/messages.py."""
+"""The entry points of a line's rules: queued inputs, the passing of time, and the end of a turn.
+
+Machines' messages enter through machines/messages.py.
+"""
 
 from collections.abc import Iterable
 
 from floorline_contracts import mqtt
 from floorline_contracts.escalations import SYSTEM, Escalation, NewEscalation, ResolveEscalation
-from floorline_contracts.keys import AlertKey
+from floorline_contracts.facets import EscalationType, GatewayFaultFacets
+from floorline_contracts.keys import AlertKey, WriteKey, route_id_in
 from floorline_contracts.writes import Write
 from line_gateway.domain import inputs, machine_alerts
 from line_gateway.domain.machines import commands, dispatch, presence
-from line_gateway.domain.machines.messages import EXCERPT, Heard
+from line_gateway.domain.machines.messages import MAX_EXCERPT, IncomingMessage
 from line_gateway.domain.routes import answers, bookings, progress, public_events, user_handoffs
-from line_gateway.domain.state.line import Episode, Floor, Outcome, Send
-from line_gateway.domain.state.route import route_id_in
+from line_gateway.domain.routes.user_handoffs import InvalidEscalation, StoredJobEvent
+from line_gateway.domain.state.line import AlertChange, LineState, OutgoingMessage, TurnChanges
+
+_FAULT_ALERT = "fault"
 
 
-def apply(floor: Floor, given: inputs.Input, earlier: Iterable[user_handoffs.Earlier] = ()) -> None:
-    """The routes that the input is about must be on the floor."""
-    match given:
+def apply_input(
+    line: LineState, line_input: inputs.LineInput, stored_events: Iterable[StoredJobEvent] = ()
+) -> None:
+    """Applies one queued input. The caller must have loaded the routes that it concerns into `line`."""
+    match line_input:
         case inputs.LineChanged():
-            floor.out.machines.update(floor.machines)
-        case inputs.RouteAdded():
-            progress.advance(floor, floor.routes[given.route_id])
-        case inputs.RouteCalledOff():
-            answers.cancel(floor, floor.routes[given.route_id])
-        case inputs.RowParked():
-            _take(floor, Escalation.model_validate(given.row), earlier)
-        case inputs.RowEnded(type="machine-command"):
-            commands.on_row_ended(floor, given.key)
-        case inputs.RowEnded() | inputs.RowMoved():
-            route = floor.custom_rows.get(given.key) or floor.routes.get(route_id_in(given.key) or "")
-            if route and isinstance(given, inputs.RowEnded):
-                answers.on_row_ended(floor, route, given)
-            elif route and isinstance(given, inputs.RowMoved):
-                answers.on_row_moved(floor, route, given.key, given.role)
-        case inputs.TroubleEnded() if given.machine_id in floor.machines:
-            machine_alerts.on_row_ended(
-                floor, floor.machines[given.machine_id], given.trouble, given.resolved_by
-            )
-        case inputs.WriteChanged() if key := bookings.WriteKey.parse(given.write["key"]):
-            bookings.on_write(floor, key, Write.model_validate(given.write))
+            line.changes.machines.update(line.machines)
+        case inputs.RouteAdded(route_id):
+            progress.advance(line, line.routes[route_id])
+        case inputs.RouteCancelRequested(route_id):
+            answers.cancel_route(line, line.routes[route_id])
+        case inputs.UserEscalationCreated(escalation):
+            _on_user_escalation(line, Escalation.model_validate(escalation), stored_events)
+        case inputs.EscalationEnded(type=EscalationType.MACHINE_COMMAND):
+            commands.on_escalation_ended(line, line_input.key)
+        case inputs.EscalationEnded(key) | inputs.RoleChanged(key):
+            route = line.user_routes.get(key) or line.routes.get(route_id_in(key) or "")
+            if route and isinstance(line_input, inputs.EscalationEnded):
+                answers.on_escalation_ended(line, route, line_input)
+            elif route and isinstance(line_input, inputs.RoleChanged):
+                answers.on_role_changed(line, route, key, line_input.role)
+        case inputs.MachineAlertEnded(machine_id, cause, resolved_by) if machine_id in line.machines:
+            machine_alerts.on_escalation_ended(line, line.machines[machine_id], cause, resolved_by)
+        case inputs.WriteChanged(write) if write_key := WriteKey.parse(write["key"]):
+            bookings.on_write(line, write_key, Write.model_validate(write))
 
 
-def _take(floor: Floor, row: Escalation, earlier: Iterable[user_handoffs.Earlier]) -> None:
+def _on_user_escalation(
+    line: LineState, escalation: Escalation, stored_events: Iterable[StoredJobEvent]
+) -> None:
     try:
-        if row.type == "machine-command":
-            commands.take(floor, row)
-        elif row.key not in floor.custom_rows:
-            user_handoffs.take(floor, row, earlier)
-    except user_handoffs.Unfit as unfit:
-        floor.emit(
+        if escalation.type == EscalationType.MACHINE_COMMAND:
+            commands.on_escalation_created(line, escalation)
+        elif escalation.key not in line.user_routes:
+            user_handoffs.on_escalation_created(line, escalation, stored_events)
+    except InvalidEscalation as error:
+        line.emit(
             ResolveEscalation,
-            row.correlation_id,
-            key=row.key,
-            resolution=user_handoffs.refusal(row.type, str(unfit)),
+            escalation.correlation_id,
+            key=escalation.key,
+            resolution=user_handoffs.refusal_resolution(escalation.type, str(error)),
         )
 
 
-def set_aside(floor: Floor, culprit: object) -> None:
-    """The rules failed on this message or input. The line goes on without it, and a person is told."""
-    if isinstance(culprit, Heard):
+def skip(line: LineState, culprit: object) -> None:
+    """Skips a message or input on which the rules raised an exception, and alerts the operator."""
+    if isinstance(culprit, IncomingMessage):
         reason = "Floorline failed on this message. The gateway's log has the cause."
-        floor.log(culprit.machine_id, culprit.channel, culprit.payload, refusal=reason, digest=culprit.digest)
-    row = NewEscalation(
-        role=floor.line.roles.operator,
-        type="line-alarm",
+        line.log_message(
+            culprit.machine_id, culprit.channel, culprit.payload, refusal=reason, digest=culprit.digest
+        )
+    facets: GatewayFaultFacets = {**line.place_facets, "setAside": repr(culprit)[:MAX_EXCERPT]}
+    escalation = NewEscalation(
+        role=line.file.roles.operator,
+        type=EscalationType.LINE_ALARM,
         subtype="gateway-fault",
         description="Floorline failed on a message and went on without it. Check the line's open routes.",
         priority=1,
-        metadata={**floor.place, "setAside": repr(culprit)[:EXCERPT]},
+        metadata=dict(facets),
     )
-    floor.out.alerts.append(
-        Episode(AlertKey("fault", f"{floor.line.site_id}/{floor.line.line_id}"), SYSTEM, row)
-    )
+    key = AlertKey(_FAULT_ALERT, f"{line.file.site_id}/{line.file.line_id}")
+    line.changes.alerts.append(AlertChange(key, SYSTEM, escalation))
 
 
-def greet(floor: Floor) -> None:
-    """On a new connection no job goes to a machine until it has been heard from, so ask each to speak."""
-    for machine_id in floor.specs:
-        if floor.machines[machine_id].online:
-            commands.ask_for_state(floor, floor.machines[machine_id])
+def request_states(line: LineState) -> None:
+    """Asks each online machine for its state. On a new connection it gets no job until it sends something."""
+    for machine_id in line.specs:
+        if line.machines[machine_id].online:
+            commands.request_state(line, line.machines[machine_id])
 
 
-def pass_time(floor: Floor) -> None:
-    for route_id in [route_id for route_id, when in floor.alarm_clock.items() if when <= floor.now]:
-        progress.advance(floor, floor.routes[route_id])
-    for machine in floor.machines.values():
-        commands.expire(floor, machine)
-        machine_alerts.close_recovered(floor, machine)
-        dispatch.serve(floor, machine)
-        if machine.id in floor.specs:
-            presence.notice_silence(floor, machine)
-            dispatch.notice_stall(floor, machine)
+def tick(line: LineState) -> None:
+    """Applies the rules that depend on time: deadlines, expiries, resends and silence."""
+    for route_id in [route_id for route_id, when in line.recheck_at.items() if when <= line.now]:
+        progress.advance(line, line.routes[route_id])
+    for machine in line.machines.values():
+        commands.expire(line, machine)
+        machine_alerts.close_recovered(line, machine)
+        dispatch.drive(line, machine)
+        if machine.id in line.specs:
+            presence.check_silence(line, machine)
+            dispatch.check_stall(line, machine)
 
 
-def conclude(floor: Floor) -> Outcome:
-    """Ends a turn: machines get what is due to them, and everybody is told what moved."""
-    out, served = floor.out, -1
-    while served != len(out.events):  # one machine's failed job can open a hop at the next
-        served = len(out.events)
-        for machine_id in sorted(out.machines):
-            dispatch.serve(floor, floor.machine(machine_id))
-    for machine_id, boot_id in sorted(out.acks):
-        if (boot := floor.machines[machine_id].boots.get(boot_id)) and boot.stored_through:
-            out.sends.append(
-                Send(machine_id, "ack", mqtt.encode(mqtt.Ack(boot_id=boot_id, seq=boot.stored_through)))
-            )
-    for route in out.routes.values():
-        if not route.custom:
-            public_events.of_moved_units(floor, route)
+def finish_turn(line: LineState) -> TurnChanges:
+    """Drives the changed machines, adds acks and `unit.moved` events, and returns the turn's changes."""
+    changes, event_count = line.changes, -1
+    while event_count != len(changes.events):  # one machine's failed job can open a hop at the next
+        event_count = len(changes.events)
+        for machine_id in sorted(changes.machines):
+            dispatch.drive(line, line.machine(machine_id))
+    for machine_id, boot_id in sorted(changes.acks):
+        if (boot := line.machines[machine_id].boots.get(boot_id)) and boot.stored_through:
+            ack = mqtt.Ack(boot_id=boot_id, seq=boot.stored_through)
+            changes.outgoing.append(OutgoingMessage(machine_id, "ack", mqtt.encode(ack)))
+    for route in changes.routes.values():
+        if not route.user_created:
+            public_events.emit_unit_changes(line, route)
         if not route.live:
-            floor.forget(route)
-    floor.out = Outcome()
-    return out
+            line.remove_route(route)
+    line.changes = TurnChanges()
+    return changes

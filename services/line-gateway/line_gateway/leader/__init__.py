@@ -1,1 +1,1 @@
-"""The one replica that drives a line: it feeds inputs to the rules, commits the outcome, then sends."""
+"""A line's leader: the one replica that runs the line's rules, commits their changes, then sends."""

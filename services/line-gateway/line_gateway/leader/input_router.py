@@ -1,4 +1,4 @@
-"""Turns what the other services say into inputs for the lines that it concerns."""
+"""Turns other services' events into inputs for the lines that they concern. It runs on any replica."""
 
 from collections.abc import Sequence
 
@@ -12,88 +12,98 @@ from floorline_contracts.escalations import (
     EscalationReassigned,
     ResolveEscalation,
 )
+from floorline_contracts.facets import EscalationType, Facet
+from floorline_contracts.keys import LineKey, WriteKey, route_id_in
 from floorline_contracts.writes import WriteEvent
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Tx
 from line_gateway.domain import inputs
-from line_gateway.domain.routes.bookings import UNSENT, WriteKey
-from line_gateway.domain.routes.user_handoffs import refusal
-from line_gateway.domain.state.route import route_id_in
-from line_gateway.input_queue import Mailbox
-from line_gateway.lines.models import line_key
+from line_gateway.domain.machine_alerts import AlertSubject
+from line_gateway.domain.routes.bookings import UNSENT
+from line_gateway.domain.routes.user_handoffs import refusal_resolution
+from line_gateway.input_queue import InputQueue
 from line_gateway.lines.store import Lines
 
-#: The types of row that a user's workflow can give a machine.
-_WORK = ("handoff", "machine-command")
+#: The types of escalation with which a user's workflow can give a machine work.
+_USER_REQUEST_TYPES = (EscalationType.HANDOFF, EscalationType.MACHINE_COMMAND)
 
-Addressed = tuple[str, inputs.Input]
-
-
-def is_users_work(row: Escalation) -> bool:
-    return row.type in _WORK and row.parked_by != SYSTEM
+AddressedInput = tuple[str, inputs.LineInput]
 
 
-def _line_of(company_id: str, row: Escalation) -> str:
-    return line_key(company_id, row.metadata.get("siteId"), row.metadata.get("lineId"))
+def _is_user_request(escalation: Escalation) -> bool:
+    return escalation.type in _USER_REQUEST_TYPES and escalation.parked_by != SYSTEM
+
+
+def _line_of(company_id: str, escalation: Escalation) -> str:
+    site_id, line_id = escalation.metadata.get(Facet.SITE_ID), escalation.metadata.get(Facet.LINE_ID)
+    return str(LineKey(company_id, str(site_id), str(line_id)))
 
 
 def _unit_ids(metadata: JsonObject) -> list[str]:
-    units = metadata.get("units")
+    units = metadata.get(Facet.UNITS)
     named = (
         [unit.get("unitId") for unit in units if isinstance(unit, dict)] if isinstance(units, list) else []
     )
     return [name for name in named if isinstance(name, str)]
 
 
-def _ending(row: Escalation) -> inputs.RowEnded:
-    return inputs.RowEnded(
-        row.key, row.type, row.status, row.resolved_by, row.resolution or {}, _unit_ids(row.metadata)
+def _ended_input(escalation: Escalation) -> inputs.EscalationEnded:
+    return inputs.EscalationEnded(
+        escalation.key,
+        escalation.type,
+        escalation.status,
+        escalation.resolved_by,
+        escalation.resolution or {},
+        _unit_ids(escalation.metadata),
     )
 
 
-class Intake:
-    def __init__(self, lines: Lines, mailbox: Mailbox, events: Events) -> None:
+class InputRouter:
+    def __init__(self, lines: Lines, input_queue: InputQueue, events: Events) -> None:
         self._lines = lines
-        self._mailbox = mailbox
+        self._input_queue = input_queue
         self._events = events
 
-    async def on_rows(self, tx: Tx, events: list[EscalationEvent]) -> None:
-        work = [event for event in events if is_users_work(event.data)]
-        # Endings first, so that a row which was cancelled while we were behind is never taken on.
-        await _first_seen(tx, [event.data for event in work if event.data.status != "pending"])
-        offered = [event for event in work if isinstance(event, EscalationCreated | EscalationReassigned)]
-        addressed: list[Addressed] = []
+    async def on_escalations(self, tx: Tx, events: list[EscalationEvent]) -> None:
+        requests = [event for event in events if _is_user_request(event.data)]
+        # Ended ones are marked first, so that one created and cancelled within this batch is not accepted.
+        await _mark_seen(tx, [event.data for event in requests if event.data.status != "pending"])
+        offered = [event for event in requests if isinstance(event, EscalationCreated | EscalationReassigned)]
+        addressed: list[AddressedInput] = []
         for company_id in {event.company_id for event in offered}:
-            rows = [event.data for event in offered if event.company_id == company_id]
-            addressed += await self._take_on(tx, company_id, rows)
+            escalations = [event.data for event in offered if event.company_id == company_id]
+            addressed += await self._accept(tx, company_id, escalations)
         for event in events:
-            if given := self._input_for(event):
-                addressed.append((_line_of(event.company_id, event.data), given))
-        await self._mailbox.leave(tx, *addressed)
+            if line_input := self._input_for(event):
+                addressed.append((_line_of(event.company_id, event.data), line_input))
+        await self._input_queue.add(tx, *addressed)
 
-    def _input_for(self, event: EscalationEvent) -> inputs.Input | None:
-        row, ended = event.data, event.data.status != "pending"
-        if is_users_work(row) or (row.parked_by == SYSTEM and route_id_in(row.key)):
+    def _input_for(self, event: EscalationEvent) -> inputs.LineInput | None:
+        escalation, ended = event.data, event.data.status != "pending"
+        if _is_user_request(escalation) or (escalation.parked_by == SYSTEM and route_id_in(escalation.key)):
             if isinstance(event, EscalationReassigned):
-                return inputs.RowMoved(row.key, row.role)
-            return _ending(row) if ended else None
+                return inputs.RoleChanged(escalation.key, escalation.role)
+            return _ended_input(escalation) if ended else None
         return None
 
     async def on_machine_alert_ended(self, tx: Tx, subject: str, ending: AlertEnded) -> None:
-        site_id, line_id, machine_id, trouble = subject.split("/", 3)
-        ended = inputs.TroubleEnded(machine_id, trouble, ending.resolved_by)
-        await self._mailbox.leave(tx, (line_key(ending.company_id, site_id, line_id), ended))
+        site_id, line_id, machine_id, cause = AlertSubject.parse(subject)
+        ended = inputs.MachineAlertEnded(machine_id, cause, ending.resolved_by)
+        await self._input_queue.add(tx, (str(LineKey(ending.company_id, site_id, line_id)), ended))
 
-    async def on_read_back(self, tx: Tx, company_id: str, rows: list[Escalation]) -> None:
-        """Finds the rows that were parked before their line was declared."""
-        await self._mailbox.leave(tx, *await self._take_on(tx, company_id, list(filter(is_users_work, rows))))
+    async def on_open_escalations(self, tx: Tx, company_id: str, escalations: list[Escalation]) -> None:
+        """Accepts the user-created escalations in a leader's snapshot, which may predate their line."""
+        await self._input_queue.add(
+            tx, *await self._accept(tx, company_id, list(filter(_is_user_request, escalations)))
+        )
 
     async def on_writes(self, tx: Tx, events: list[WriteEvent]) -> None:
-        await self._mailbox.leave(
+        """Passes on every state of a scrap write, and the failure of any other write except a status."""
+        await self._input_queue.add(
             tx,
             *(
                 (
-                    line_key(event.company_id, key.site_id, key.line_id),
+                    str(LineKey(event.company_id, key.site_id, key.line_id)),
                     inputs.WriteChanged(write.model_dump()),
                 )
                 for event in events
@@ -103,32 +113,44 @@ class Intake:
             ),
         )
 
-    async def _take_on(self, tx: Tx, company_id: str, rows: Sequence[Escalation]) -> list[Addressed]:
+    async def _accept(
+        self, tx: Tx, company_id: str, escalations: Sequence[Escalation]
+    ) -> list[AddressedInput]:
+        """Returns an input for each new user-created escalation.
+
+        One that is for a machine's role and names no declared line is refused.
+        """
         lines = {line.id: line.file for line in await self._lines.of_company(tx, company_id)}
         machine_roles = {spec.role for file in lines.values() for spec in file.machines}
-        for row in rows:
-            if _line_of(company_id, row) not in lines and row.role in machine_roles:
+        for escalation in escalations:
+            if _line_of(company_id, escalation) not in lines and escalation.role in machine_roles:
                 reason = (
                     "metadata: siteId and lineId must name a declared line, so that its machine can be found."
                 )
-                answer = ResolveEscalation(
+                refusal = ResolveEscalation(
                     company_id=company_id,
-                    correlation_id=row.correlation_id,
-                    key=row.key,
-                    resolution=refusal(row.type, reason),
+                    correlation_id=escalation.correlation_id,
+                    key=escalation.key,
+                    resolution=refusal_resolution(escalation.type, reason),
                 )
-                await self._events.add(tx, answer)
-        new = await _first_seen(tx, [row for row in rows if _line_of(company_id, row) in lines])
-        return [(_line_of(company_id, row), inputs.RowParked(row.model_dump())) for row in new]
+                await self._events.add(tx, refusal)
+        new = await _mark_seen(
+            tx, [escalation for escalation in escalations if _line_of(company_id, escalation) in lines]
+        )
+        return [
+            (_line_of(company_id, escalation), inputs.UserEscalationCreated(escalation.model_dump()))
+            for escalation in new
+        ]
 
 
-async def _first_seen(tx: Tx, rows: list[Escalation]) -> list[Escalation]:
-    if not rows:
+async def _mark_seen(tx: Tx, escalations: list[Escalation]) -> list[Escalation]:
+    """Records escalations in `seen_rows`, and returns those that were not there yet."""
+    if not escalations:
         return []
     new = set(
         await tx.values(
             "INSERT INTO seen_rows (id) SELECT unnest($1::text[]) ON CONFLICT DO NOTHING RETURNING id",
-            [row.id for row in rows],
+            [escalation.id for escalation in escalations],
         )
     )
-    return list({row.id: row for row in rows if row.id in new}.values())
+    return list({escalation.id: escalation for escalation in escalations if escalation.id in new}.values())

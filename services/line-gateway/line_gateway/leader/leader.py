@@ -1,8 +1,8 @@
 """Leads one line for as long as this replica holds its lease.
 
-The leader keeps the line's machines and live routes in memory. In each turn it gives the rules whatever has
-come in, commits the outcome, and only then publishes commands and acks. Any failure ends its term, and with
-it the memory, so nothing that was not committed can linger.
+The leader keeps the line's machines and live routes in memory. In each turn it passes the waiting inputs and
+messages to the rules, commits their changes, and only then publishes commands and acks. A failure ends its
+term and discards that memory, so no uncommitted change survives.
 """
 
 import asyncio
@@ -15,73 +15,77 @@ from functools import partial
 
 from floorline_contracts.base import now
 from floorline_contracts.escalations import ReadOpenEscalations
-from floorline_runtime.db.group_commit import GroupCommit
+from floorline_contracts.keys import LineKey
+from floorline_runtime.db.group_commit import FencedCommit
 from floorline_runtime.db.leases import fence
 from floorline_runtime.lanes import Lane
 from floorline_runtime.logs import log
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.workers import RETRY_SEC, Wakeup, log_failure
 from line_gateway import input_queue
-from line_gateway.broker.session import Broker, Delivery, Link
+from line_gateway.broker.session import Broker, BrokerSession, MqttDelivery
 from line_gateway.domain import inputs, turn
 from line_gateway.domain.machines import messages
-from line_gateway.domain.state.line import Floor, Outcome, Patience, ReadBack
+from line_gateway.domain.state.line import EscalationSnapshot, LineState, Timeouts, TurnChanges
 from line_gateway.leader import loading
 from line_gateway.leader.commit import Turn
-from line_gateway.leader.input_router import Intake
-from line_gateway.leader.metrics import Metrics
+from line_gateway.leader.input_router import InputRouter
+from line_gateway.leader.metrics import LeaderMetrics
 from line_gateway.lines.store import Lines
 
 TICK_SEC = 0.5
-_READ_BACK_SEC = 10
-_GOODBYE_SEC = 2
+_SNAPSHOT_TIMEOUT_SEC = 10
+_SHUTDOWN_SEC = 2
 
 _HAS_INPUTS = "EXISTS (SELECT FROM inputs WHERE line = lines.id)"
 _NEEDS_A_LEADER = f"(state <> 'removed' OR {_HAS_INPUTS})"
 
 
 @dataclass(frozen=True)
-class Equipment:
+class LeaderContext:
     """What all the leaders in one replica share."""
 
     runtime: Runtime
     broker: Broker
     lines: Lines
-    intake: Intake
-    commits: GroupCommit[Turn, None]
-    patience: Patience
-    metrics: Metrics
+    input_router: InputRouter
+    commits: FencedCommit[Turn, None]
+    timeouts: Timeouts
+    metrics: LeaderMetrics
 
 
 class RulesFailed(Exception):
-    """A fault of ours, on one message or input. The floor may be half changed."""
+    """The rules raised an exception on one message or input, so the line's state must be reloaded."""
 
     def __init__(self, culprit: object) -> None:
         self.culprit = culprit
 
 
-async def lines_to_lead(equipment: Equipment, nudge: Callable[[str], object]) -> list[str]:
-    rows = await equipment.runtime.db.rows(f"SELECT id, {_HAS_INPUTS} FROM lines WHERE {_NEEDS_A_LEADER}")
-    equipment.metrics.lines.set(len(rows))
-    for line, has_inputs in rows:
+async def lines_to_lead(context: LeaderContext, wake: Callable[[str], object]) -> list[str]:
+    """Lists the lines that need a leader, and wakes those that have inputs."""
+    rows = await context.runtime.db.queues.rows(
+        f"SELECT id, {_HAS_INPUTS} FROM lines WHERE {_NEEDS_A_LEADER}"
+    )
+    context.metrics.lines.set(len(rows))
+    for line_key, has_inputs in rows:
         if has_inputs:  # its wake-up may have been lost
-            nudge(line)
-    return [line for line, _ in rows]
+            wake(line_key)
+    return [line_key for line_key, _ in rows]
 
 
-class Leader:
-    floor: Floor
+class LineLeader:
+    line: LineState
 
-    def __init__(self, equipment: Equipment, lane: Lane) -> None:
-        self._with = equipment
-        self._db = equipment.runtime.db
+    def __init__(self, context: LeaderContext, lane: Lane) -> None:
+        self._context = context
+        self._db = context.runtime.db.queues  # as its commits use, so that a connection need not switch
         self._lane = lane
-        self._line = lane.key
-        self._company_id, self._site_id, self._line_id = lane.key.split("/")
+        self._line_key = lane.key
+        self._company_id, self._site_id, self._line_id = LineKey.parse(lane.key)
         self._wakeup = Wakeup()
-        self._link = Link(equipment.broker, lane, self._wakeup)
+        self._session = BrokerSession(context.broker, lane, self._wakeup)
         self._since = now()
-        self._read_back: ReadBack | None = None
+        self._escalation_snapshot: EscalationSnapshot | None = None
         self._has_inputs = True
         self._removing = False
         self._tick_at = 0.0
@@ -93,144 +97,155 @@ class Leader:
                 "UPDATE lines SET led_by = $2,"
                 " state = CASE state WHEN 'removed' THEN 'removing' ELSE state END"
                 f" WHERE id = $1 AND {_NEEDS_A_LEADER} RETURNING true",
-                self._line,
+                self._line_key,
                 f"{socket.gethostname()}:{os.getpid()}",
             ):
                 return
         await self._load()
-        log.info("leading", line=self._line, term=self._lane.lease.term)
-        duties = [self._link.stay_connected(), self._read_rows_back(), self._watch_for_inputs()]
-        tasks = {asyncio.create_task(duty) for duty in duties}
+        log.info("leading", line=self._line_key, term=self._lane.lease.term)
+        background = [self._session.stay_connected(), self._read_open_escalations(), self._watch_for_inputs()]
+        tasks = {asyncio.create_task(coroutine) for coroutine in background}
         try:
-            while self._lane.active and not self._is_wound_up:
+            while self._lane.active and not self._can_close:
                 await self._take_turn()
-                if not self._has_inputs and not self._link.inbox:
+                if not self._has_inputs and not self._session.inbox:
                     await self._wakeup.wait(TICK_SEC)
         finally:
-            while tasks:  # aiomqtt's waits can swallow a cancellation
+            while tasks:  # a second cancellation cuts short a disconnect that hangs
                 for task in tasks:
                     task.cancel()
-                _, tasks = await asyncio.wait(tasks, timeout=_GOODBYE_SEC)
+                _, tasks = await asyncio.wait(tasks, timeout=_SHUTDOWN_SEC)
         if self._lane.active:
             await self._close_line()
 
     @property
-    def _is_wound_up(self) -> bool:
-        """The line is being removed, and has nothing left that only its leader can end."""
+    def _can_close(self) -> bool:
+        """Whether the line is being removed, and has no work left that needs its leader."""
         return (
             self._removing
-            and self._link.logins_installed
-            and self._link.caught_up
-            and not (self._has_inputs or self._link.inbox or self.floor.routes)
-            and not any(machine.has_loose_ends for machine in self.floor.machines.values())
+            and self._session.logins_installed
+            and self._session.caught_up
+            and not (self._has_inputs or self._session.inbox or self.line.routes)
+            and not any(machine.has_pending_work for machine in self.line.machines.values())
         )
 
     async def _load(self) -> None:
-        line = await self._with.lines.by_id(self._db, self._line)
-        self.floor = Floor(self._company_id, line.file, self._lane.lease.term, now(), self._with.patience)
-        await loading.live_state(self._db, self._line, self.floor)
-        self.floor.out, self.floor.led_since = Outcome(), self._since
+        file = (await self._context.lines.by_id(self._db, self._line_key)).file
+        self.line = LineState(self._company_id, file, self._lane.lease.term, now(), self._context.timeouts)
+        await loading.load_line_state(self._db, self._line_key, self.line)
+        self.line.changes, self.line.led_since = TurnChanges(), self._since
         await self._read_file()
 
     async def _read_file(self) -> None:
-        file = (await self._with.lines.by_id(self._db, self._line)).file
-        self._removing = await self._db.value("SELECT state <> 'active' FROM lines WHERE id = $1", self._line)
-        self.floor.declare(file.model_copy(update={"machines": []}) if self._removing else file)
-        self._link.install_logins()
+        file = (await self._context.lines.by_id(self._db, self._line_key)).file
+        self._removing = await self._db.value(
+            "SELECT state <> 'active' FROM lines WHERE id = $1", self._line_key
+        )
+        self.line.declare(file.model_copy(update={"machines": []}) if self._removing else file)
+        self._session.install_logins()
 
     async def _watch_for_inputs(self) -> None:
         while await self._lane.wakeup.wait():
             self._has_inputs = True
             self._wakeup.set()
 
-    async def _read_rows_back(self) -> None:
+    async def _read_open_escalations(self) -> None:
+        """Takes the snapshot of the line's open escalations. No command is sent until it is complete."""
         call = ReadOpenEscalations(company_id=self._company_id, site_id=self._site_id, line_id=self._line_id)
         keys = set[str]()
-        while self._read_back is None:
+        while self._escalation_snapshot is None:
             try:
-                page = await self._with.runtime.calls.ask("escalations-api", call, timeout=_READ_BACK_SEC)
+                page = await self._context.runtime.calls.ask(
+                    "escalations-api", call, timeout=_SNAPSHOT_TIMEOUT_SEC
+                )
                 async with self._db.transaction() as tx:
-                    await self._with.intake.on_read_back(tx, self._company_id, page.user_created)
+                    await self._context.input_router.on_open_escalations(
+                        tx, self._company_id, page.user_created
+                    )
                 keys.update(page.keys)
                 call.cursor = page.next_cursor
                 if not page.next_cursor:
-                    self._read_back = ReadBack(frozenset(keys), now())
+                    self._escalation_snapshot = EscalationSnapshot(frozenset(keys), now())
             except Exception as error:
-                log_failure(f"reading back the rows of {self._line}", error)
+                log_failure(f"reading the open escalations of {self._line_key}", error)
                 await asyncio.sleep(RETRY_SEC)
         self._wakeup.set()
 
     async def _take_turn(self) -> None:
-        started, given = time.monotonic(), {}
+        started, pending = time.monotonic(), {}
         if self._has_inputs:
             self._has_inputs = False
-            given = await input_queue.waiting(self._db, self._line)
-            self._has_inputs |= len(given) == input_queue.AT_ONCE
-        deliveries, set_aside = self._link.take(), list[object]()
+            pending = await input_queue.read_pending(self._db, self._line_key)
+            self._has_inputs |= len(pending) == input_queue.MAX_BATCH
+        deliveries, skipped = self._session.take_deliveries(), list[object]()
         while True:
             try:
-                outcome = await self._decide(given, deliveries, set_aside)
+                changes = await self._decide(pending, deliveries, skipped)
                 break
             except RulesFailed as failure:
-                log.error("set aside", line=self._line, exc_info=failure.__cause__)
-                set_aside.append(failure.culprit)
+                log.error("set aside", line=self._line_key, exc_info=failure.__cause__)
+                skipped.append(failure.culprit)
                 await self._load()
-        if given or outcome.changes_anything:
-            await self._with.commits.submit(
-                Turn(self._line, self._lane.lease, self.floor, outcome, list(given))
+        if pending or changes.needs_commit:
+            await self._context.commits.submit(
+                self._lane.lease, Turn(self._line_key, self.line, changes, list(pending))
             )
-            self._with.metrics.turn_seconds.observe(time.monotonic() - started)
-            self._with.metrics.record(self._line, outcome)
-        self._link.settle(deliveries)
+            self._context.metrics.turn_seconds.observe(time.monotonic() - started)
+            self._context.metrics.record(self._line_key, changes)
+        self._session.acknowledge(deliveries)
         if self._lane.active:
-            self._link.publish(outcome.sends)
+            self._session.publish(changes.outgoing)
 
     async def _decide(
-        self, given: dict[int, inputs.Input], deliveries: list[Delivery], set_aside: list[object]
-    ) -> Outcome:
-        floor, link = self.floor, self._link
-        if any(isinstance(each, inputs.LineChanged) for each in given.values()):
+        self, pending: dict[int, inputs.LineInput], deliveries: list[MqttDelivery], skipped: list[object]
+    ) -> TurnChanges:
+        """Runs the rules on a turn's inputs and messages, except those in `skipped`."""
+        line, session = self.line, self._session
+        if any(isinstance(each, inputs.LineChanged) for each in pending.values()):
             await self._read_file()
-        floor.now, could_send = now(), floor.may_send
-        if floor.linked and not link.caught_up:
-            floor.reachable.clear()
-        floor.linked, floor.read_back = link.caught_up, self._read_back
-        # Until we have heard what waited in the broker, nobody can be blamed for silence.
-        ticks = link.listens and (time.monotonic() >= self._tick_at or floor.may_send != could_send)
-        heard = [
+        line.now, could_send = now(), line.may_send
+        if line.connected and not session.caught_up:
+            line.reachable.clear()
+        line.connected, line.escalation_snapshot = session.caught_up, self._escalation_snapshot
+        # Timeouts wait until the broker's backlog has been read, since it may hold the awaited messages.
+        ticks = session.is_caught_up_or_down and (
+            time.monotonic() >= self._tick_at or line.may_send != could_send
+        )
+        incoming = [
             each
             for delivery in deliveries
-            for each in messages.receive(
-                floor, *delivery.source, delivery.payload, retained=delivery.retained
-            )
+            for each in messages.receive(line, *delivery.source, delivery.payload, retained=delivery.retained)
         ]
-        heard += messages.overdue(floor) if ticks else []
-        earlier = await loading.for_turn(self._db, self._line, floor, given, heard)
-        steps = [(each, partial(turn.apply, floor, each, earlier.get(n, ()))) for n, each in given.items()]
-        # Inputs go first: a user's row is matched with stored events, and this turn's are not stored yet.
-        for culprit, step in [*steps, *((each, partial(messages.hear, floor, each)) for each in heard)]:
-            if culprit in set_aside:
-                turn.set_aside(floor, culprit)
+        incoming += messages.overdue(line) if ticks else []
+        stored_events = await loading.load_for_turn(self._db, self._line_key, line, pending, incoming)
+        steps = [
+            (each, partial(turn.apply_input, line, each, stored_events.get(n, ())))
+            for n, each in pending.items()
+        ]
+        # Inputs go first: a new handoff is matched with logged events, and this turn's are not logged yet.
+        for culprit, step in [*steps, *((each, partial(messages.handle, line, each)) for each in incoming)]:
+            if culprit in skipped:
+                turn.skip(line, culprit)
                 continue
             try:
                 step()
             except Exception as error:
                 raise RulesFailed(culprit) from error
-        if floor.may_send and not could_send:
-            turn.greet(floor)
+        if line.may_send and not could_send:
+            turn.request_states(line)
         if ticks:
             self._tick_at = time.monotonic() + TICK_SEC / 2
-            turn.pass_time(floor)
-        return turn.conclude(floor)
+            turn.tick(line)
+        return turn.finish_turn(line)
 
     async def _close_line(self) -> None:
-        """If something has come up meanwhile the line stays, and is led again."""
-        await self._link.end_session(self.floor.machines)
+        """Marks the line as removed, unless new work has come for it. Then it is led again."""
+        await self._session.end_session(self.line.machines)
         async with self._db.transaction() as tx:
             await fence(tx, self._lane.lease)
             await tx.execute(
                 "UPDATE lines SET state = 'removed' WHERE id = $1 AND state = 'removing'"
                 f" AND NOT {_HAS_INPUTS}"
                 " AND NOT EXISTS (SELECT FROM logins WHERE line = $1 AND NOT installed)",
-                self._line,
+                self._line_key,
             )

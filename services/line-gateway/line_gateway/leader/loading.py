@@ -1,61 +1,76 @@
-"""Brings onto the floor what the rules are about to need from Postgres. Mostly that is nothing."""
+"""Loads from Postgres the state that the rules need, since they cannot do I/O themselves."""
 
 from floorline_contracts import mqtt
 from floorline_contracts.escalations import SYSTEM
+from floorline_contracts.facets import EscalationType, Facet
+from floorline_contracts.keys import WriteKey, route_id_in
 from floorline_runtime.db.database import Queries
 from line_gateway.domain import inputs
-from line_gateway.domain.machines.messages import Heard
-from line_gateway.domain.routes.bookings import WriteKey
-from line_gateway.domain.routes.user_handoffs import Earlier
-from line_gateway.domain.state.line import Floor
-from line_gateway.domain.state.route import route_id_in
+from line_gateway.domain.machines.messages import IncomingMessage
+from line_gateway.domain.routes.user_handoffs import StoredJobEvent
+from line_gateway.domain.state.line import LineState
 from line_gateway.machines import store as machines
 from line_gateway.routes import store as routes
 
 
-async def live_state(db: Queries, line: str, floor: Floor) -> None:
-    floor.machines |= {machine.id: machine for machine in await machines.load(db, line)}
-    floor.keep(*await routes.load_live(db, line))
+async def load_line_state(db: Queries, line_key: str, line: LineState) -> None:
+    """Loads the line's machines and live routes."""
+    line.machines |= {machine.id: machine for machine in await machines.load(db, line_key)}
+    line.add_routes(*await routes.load_live(db, line_key))
 
 
-async def for_turn(
-    db: Queries, line: str, floor: Floor, given: dict[int, inputs.Input], heard: list[Heard]
-) -> dict[int, list[Earlier]]:
-    """Gives, for each of the users' new rows, what the machines have already said about its jobs."""
-    again = [each.digest for each in heard if each.seq_used and each.digest is not None]
-    floor.out.digests.update(await machines.stored_of(db, line, again))
-    heard = [each for each in heard if each.digest not in floor.out.digests]
-    route_ids = {_route_of(floor, each) for each in given.values()}
-    route_ids |= {route_id_in(each.job_id) for each in heard if each.job_id}
+async def load_for_turn(
+    db: Queries,
+    line_key: str,
+    line: LineState,
+    pending: dict[int, inputs.LineInput],
+    incoming: list[IncomingMessage],
+) -> dict[int, list[StoredJobEvent]]:
+    """Loads the digests and the routes that a turn needs and memory lacks. Usually there are none.
+
+    Returns, by input id, the logged events about the jobs that each new user-created handoff names.
+    """
+    maybe_repeated = [each.digest for each in incoming if each.seq_used and each.digest is not None]
+    line.changes.digests.update(await machines.known_digests(db, line_key, maybe_repeated))
+    incoming = [each for each in incoming if each.digest not in line.changes.digests]
+    route_ids = {_route_of(line, each) for each in pending.values()}
+    route_ids |= {route_id_in(each.job_id) for each in incoming if each.job_id}
     jobs = {
         (each.machine_id, each.job_id)
-        for each in heard
+        for each in incoming
         if each.job_id
         and not route_id_in(each.job_id)
-        and (isinstance(each.message, mqtt.Finished) or (each.machine_id, each.job_id) not in floor.jobs)
+        and (isinstance(each.message, mqtt.Finished) or (each.machine_id, each.job_id) not in line.jobs)
     }
-    earlier = {}
-    for input_id, each in given.items():
-        if isinstance(each, inputs.RowParked) and each.row["type"] == "handoff":
-            named = [each.row["metadata"].get(field) for field in ("jobId", "senderJobId")]
+    stored_events = {}
+    for input_id, each in pending.items():
+        if (
+            isinstance(each, inputs.UserEscalationCreated)
+            and each.escalation["type"] == EscalationType.HANDOFF
+        ):
+            named = [each.escalation["metadata"].get(field) for field in (Facet.JOB_ID, Facet.SENDER_JOB_ID)]
             job_ids = [job_id for job_id in named if isinstance(job_id, str)]
-            earlier[input_id] = await machines.events_of(db, line, job_ids)
-            jobs |= {(machine_id, job_id) for machine_id in floor.specs for job_id in job_ids}
-    absent = [route_id for route_id in route_ids if route_id and route_id not in floor.routes]
-    found = [route for route in await routes.load(db, line, absent, jobs) if route.id not in floor.routes]
-    floor.keep(*found)
-    floor.out.routes |= {route.id: route for route in found}  # so that the turn's end lets go of them
-    return earlier
+            stored_events[input_id] = await machines.job_events(db, line_key, job_ids)
+            jobs |= {(machine_id, job_id) for machine_id in line.specs for job_id in job_ids}
+    absent = [route_id for route_id in route_ids if route_id and route_id not in line.routes]
+    found = [route for route in await routes.load(db, line_key, absent, jobs) if route.id not in line.routes]
+    line.add_routes(*found)
+    # Marked as changed, so that `finish_turn` removes those that are not live from memory again.
+    line.changes.routes |= {route.id: route for route in found}
+    return stored_events
 
 
-def _route_of(floor: Floor, given: inputs.Input) -> str | None:
-    match given:
-        case inputs.RouteAdded() | inputs.RouteCalledOff():
-            return given.route_id
-        case inputs.RowEnded(type="handoff") if given.by == SYSTEM or given.by in floor.specs:
-            return None  # our own ending, coming back
-        case inputs.RowEnded():
-            return route_id_in(given.key)
-        case inputs.WriteChanged() if key := WriteKey.parse(given.write["key"]):
+def _route_of(line: LineState, line_input: inputs.LineInput) -> str | None:
+    """The id of the route that an input needs in memory, if any."""
+    match line_input:
+        case inputs.RouteAdded() | inputs.RouteCancelRequested():
+            return line_input.route_id
+        case inputs.EscalationEnded(type=EscalationType.HANDOFF) if (
+            line_input.by == SYSTEM or line_input.by in line.specs
+        ):
+            return None  # the gateway ended it itself
+        case inputs.EscalationEnded():
+            return route_id_in(line_input.key)
+        case inputs.WriteChanged() if key := WriteKey.parse(line_input.write["key"]):
             return key.owner
     return None

@@ -1,3 +1,5 @@
+"""The endpoints that declare, read and remove lines."""
+
 from fastapi import APIRouter
 from sqlalchemy import select
 
@@ -18,7 +20,7 @@ class LineFilter(Paging):
     site_id: Slug | None = None
 
 
-class _Found(Model):
+class _LineId(Model):
     id: str
 
 
@@ -26,16 +28,16 @@ def routes(db: Database, lines: Lines) -> APIRouter:
     api = api_router("Lines")
 
     @api.get("/api/lines")
-    async def list_lines(caller: Anyone, wanted: InQuery[LineFilter]) -> Page[Line]:
+    async def list_lines(caller: Anyone, filters: InQuery[LineFilter]) -> Page[Line]:
         """The lines that the caller may see, by site and name."""
-        seen = {
+        visible = {
             line.id: line
             for line in await lines.of_company(db, caller.company_id)
-            if access.may_see_line(caller, line.file) and wanted.site_id in (None, line.site_id)
+            if access.may_see_line(caller, line.file) and filters.site_id in (None, line.site_id)
         }
-        query = select(tables.lines.c.id).where(tables.lines.c.id.in_(seen))
-        found = await page(db, _Found, query, wanted, ascending=True)
-        return Page(items=[seen[each.id] for each in found.items], next_cursor=found.next_cursor)
+        query = select(tables.lines.c.id).where(tables.lines.c.id.in_(visible))
+        found = await page(db, _LineId, query, filters, ascending=True)
+        return Page(items=[visible[each.id] for each in found.items], next_cursor=found.next_cursor)
 
     @api.put("/api/lines/{siteId}/{lineId}")
     async def declare_line(caller: Admin, site_id: SiteId, line_id: LineId, file: LineFile) -> Line:

@@ -1,3 +1,5 @@
+"""The API's model of a line, and the path parameters that name one."""
+
 from datetime import datetime
 from typing import Annotated
 
@@ -13,10 +15,6 @@ LEASE_KIND = "line"
 SiteId = Annotated[Slug, Path(alias="siteId")]
 LineId = Annotated[Slug, Path(alias="lineId")]
 MachineId = Annotated[Slug, Path(alias="machineId")]
-
-
-def line_key(company_id: str, site_id: object, line_id: object) -> str:
-    return f"{company_id}/{site_id}/{line_id}"
 
 
 class Line(Model):

@@ -1,4 +1,7 @@
+"""Stores line files, and announces each change to the line's leader and the other services."""
+
 from floorline_contracts.exact_json import dumps
+from floorline_contracts.keys import LineKey
 from floorline_contracts.line_file import LineFile
 from floorline_contracts.lines import BotAccount, LineDeclared, LineWorkcentersDeclared
 from floorline_runtime import audit
@@ -8,8 +11,8 @@ from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, NotFound
 from line_gateway.broker import logins
 from line_gateway.domain.inputs import LineChanged
-from line_gateway.input_queue import Mailbox
-from line_gateway.lines.models import Line, line_key
+from line_gateway.input_queue import InputQueue
+from line_gateway.lines.models import Line
 
 _DECLARE = """
 INSERT INTO lines AS line (id, company_id, file, version, state) VALUES ($1, $2, $3::text::json, 1, 'active')
@@ -20,51 +23,50 @@ RETURNING version
 """
 
 _COLUMNS = "id, version, created_at, updated_at, file::text"
+_GET = f"SELECT {_COLUMNS} FROM lines WHERE id = $1 AND state = 'active'"
+_GET_AND_LOCK = f"{_GET} FOR SHARE"
 
 
 class Lines:
-    """A file of many machines is slow to check, so each version is checked once."""
+    """The store of lines. It caches each parsed file, because a large one is slow to validate."""
 
-    def __init__(self, events: Events, mailbox: Mailbox) -> None:
+    def __init__(self, events: Events, input_queue: InputQueue) -> None:
         self._events = events
-        self._mailbox = mailbox
-        self._checked: dict[str, Line] = {}
+        self._input_queue = input_queue
+        self._parsed: dict[str, Line] = {}
 
     async def get(
-        self, db: Queries, company_id: str, site_id: str, line_id: str, *, hold: bool = False
+        self, db: Queries, company_id: str, site_id: str, line_id: str, *, lock: bool = False
     ) -> Line:
-        """`hold` keeps the line from being changed or removed until the transaction ends."""
-        row = await db.row(
-            f"SELECT {_COLUMNS} FROM lines WHERE id = $1 AND state = 'active' {'FOR SHARE' if hold else ''}",
-            line_key(company_id, site_id, line_id),
-        )
+        """`lock` keeps the line from being changed or removed until the transaction ends."""
+        row = await db.row(_GET_AND_LOCK if lock else _GET, str(LineKey(company_id, site_id, line_id)))
         if row is None:
             raise NotFound(
                 f"There is no line {line_id} at {site_id}. Declare it with `floorline line apply`."
             )
         return self._line(row)
 
-    async def by_id(self, db: Queries, line: str) -> Line:
-        """Even if it has been removed."""
-        [row] = await db.rows(f"SELECT {_COLUMNS} FROM lines WHERE id = $1", line)
+    async def by_id(self, db: Queries, line_key: str) -> Line:
+        """Returns the line even if it has been removed."""
+        [row] = await db.rows(f"SELECT {_COLUMNS} FROM lines WHERE id = $1", line_key)
         return self._line(row)
 
-    async def of_company(self, db: Queries, company_id: str, *, removed_too: bool = False) -> list[Line]:
+    async def of_company(self, db: Queries, company_id: str, *, include_removed: bool = False) -> list[Line]:
         rows = await db.rows(
             f"SELECT {_COLUMNS} FROM lines WHERE company_id = $1 AND (state = 'active' OR $2) ORDER BY id",
             company_id,
-            removed_too,
+            include_removed,
         )
         return list(map(self._line, rows))
 
-    async def declare(self, tx: Tx, by: Caller, file: LineFile) -> Line:
-        key = line_key(by.company_id, file.site_id, file.line_id)
-        if await tx.value(_DECLARE, key, by.company_id, dumps(file).decode()):
+    async def declare(self, tx: Tx, caller: Caller, file: LineFile) -> Line:
+        key = str(LineKey(caller.company_id, file.site_id, file.line_id))
+        if await tx.value(_DECLARE, key, caller.company_id, dumps(file).decode()):
             await logins.revoke_others(tx, key, [spec.machine_id for spec in file.machines])
-            await self._announce(tx, by, file, "line.declared", file.model_dump())
+            await self._announce(tx, caller, file, "line.declared", file.model_dump())
         return await self.by_id(tx, key)
 
-    async def remove(self, tx: Tx, by: Caller, line: Line) -> None:
+    async def remove(self, tx: Tx, caller: Caller, line: Line) -> None:
         await tx.execute("SELECT FROM lines WHERE id = $1 FOR UPDATE", line.id)
         running = await tx.value(
             "SELECT count(*) FROM routes WHERE line = $1 AND live AND status = 'running'", line.id
@@ -75,30 +77,34 @@ class Lines:
                 code="line-in-use",
             )
         await logins.revoke_others(tx, line.id, [])
-        await self._announce(tx, by, line.file.model_copy(update={"machines": []}), "line.removed", None)
+        await self._announce(tx, caller, line.file.model_copy(update={"machines": []}), "line.removed", None)
         await tx.execute("UPDATE lines SET state = 'removing' WHERE id = $1", line.id)
 
     async def _announce(
-        self, tx: Tx, by: Caller, file: LineFile, action: str, changes: dict[str, object] | None
+        self, tx: Tx, caller: Caller, file: LineFile, action: str, changes: dict[str, object] | None
     ) -> None:
         bots = [BotAccount(machine_id=spec.machine_id, role=spec.role) for spec in file.machines]
         await self._events.add(
             tx,
-            LineDeclared(company_id=by.company_id, site_id=file.site_id, line_id=file.line_id, machines=bots),
+            LineDeclared(
+                company_id=caller.company_id, site_id=file.site_id, line_id=file.line_id, machines=bots
+            ),
             LineWorkcentersDeclared(
-                company_id=by.company_id,
+                company_id=caller.company_id,
                 site_id=file.site_id,
                 line_id=file.line_id,
                 workcenters=sorted({spec.workcenter for spec in file.machines if spec.workcenter}),
             ),
         )
-        await self._mailbox.leave(tx, (line_key(by.company_id, file.site_id, file.line_id), LineChanged()))
-        await audit.record(tx, by, action, f"{file.site_id}/{file.line_id}", changes)
+        await self._input_queue.add(
+            tx, (str(LineKey(caller.company_id, file.site_id, file.line_id)), LineChanged())
+        )
+        await audit.record(tx, caller, action, f"{file.site_id}/{file.line_id}", changes)
 
     def _line(self, row: Record) -> Line:
-        known = self._checked.get(row["id"])
-        if known is None or known.updated_at != row["updated_at"]:
+        cached = self._parsed.get(row["id"])
+        if cached is None or cached.updated_at != row["updated_at"]:
             file = LineFile.model_validate_json(row["file"])
             fields = {**row, "file": file, "site_id": file.site_id, "line_id": file.line_id}
-            known = self._checked[row["id"]] = Line.model_validate(fields)
-        return known
+            cached = self._parsed[row["id"]] = Line.model_validate(fields)
+        return cached

@@ -1,3 +1,5 @@
+"""The endpoints for a line's board, its machines, their message log and their credentials."""
+
 import asyncio
 import time
 
@@ -15,11 +17,11 @@ from floorline_runtime.problems import NotFound
 from floorline_runtime.vault import Vault
 from line_gateway.broker import logins
 from line_gateway.domain.inputs import LineChanged
-from line_gateway.input_queue import Mailbox
+from line_gateway.input_queue import InputQueue
 from line_gateway.lines.models import Line, LineId, MachineId, SiteId
 from line_gateway.lines.store import Lines
 from line_gateway.machines import board
-from line_gateway.machines.models import Board, MachineView, Message, MessageFilter
+from line_gateway.machines.models import Board, MachineView, MessageFilter, MessageView
 from line_gateway.tables import messages
 
 _LINE = "/api/lines/{siteId}/{lineId}"
@@ -33,16 +35,16 @@ def _spec(line: Line, machine_id: str) -> MachineSpec:
     return spec
 
 
-def routes(db: Database, vault: Vault, lines: Lines, mailbox: Mailbox) -> APIRouter:
+def routes(db: Database, vault: Vault, lines: Lines, input_queue: InputQueue) -> APIRouter:
     api = api_router("Machines")
 
-    async def seen_by(caller: Caller, site_id: str, line_id: str) -> Line:
+    async def readable_line(caller: Caller, site_id: str, line_id: str) -> Line:
         line = await lines.get(db, caller.company_id, site_id, line_id)
         access.require_line_reader(caller, line.file)
         return line
 
     async def until_installed(line: Line, machine_id: str) -> None:
-        """If the broker is away it gets the change when it is back, so that is no reason to fail."""
+        """Waits for the broker to get the change. A timeout is no error: it gets it once it is back."""
         deadline, pause = time.monotonic() + _INSTALL_SEC, 0.01
         while time.monotonic() < deadline and await logins.is_pending(db, line.id, machine_id):
             await asyncio.sleep(pause)
@@ -51,33 +53,33 @@ def routes(db: Database, vault: Vault, lines: Lines, mailbox: Mailbox) -> APIRou
     @api.get(_LINE + "/board")
     async def read_board(caller: Anyone, site_id: SiteId, line_id: LineId) -> Board:
         """The line, its leader, each machine with its jobs, queue and alarms, and the units on their way."""
-        return await board.board_of(db, await seen_by(caller, site_id, line_id))
+        return await board.board_of(db, await readable_line(caller, site_id, line_id))
 
     @api.get(_MACHINE)
     async def read_machine(
         caller: Anyone, site_id: SiteId, line_id: LineId, machine_id: MachineId
     ) -> MachineView:
-        line = await seen_by(caller, site_id, line_id)
+        line = await readable_line(caller, site_id, line_id)
         [machine] = await board.machines_of(db, line, [_spec(line, machine_id)])
         return machine
 
     @api.get(_LINE + "/messages")
     async def list_messages(
-        caller: Anyone, site_id: SiteId, line_id: LineId, wanted: InQuery[MessageFilter]
-    ) -> Page[Message]:
+        caller: Anyone, site_id: SiteId, line_id: LineId, filters: InQuery[MessageFilter]
+    ) -> Page[MessageView]:
         """What the machines said and were told, without repeats and heartbeats."""
-        line, column = await seen_by(caller, site_id, line_id), messages.c
+        line, column = await readable_line(caller, site_id, line_id), messages.c
         query = select(messages).where(
             column.line == line.id,
             *matching(
-                (column.machine_id, wanted.machine_id),
-                (column.channel, wanted.channel),
-                (column.job_id, wanted.job_id),
+                (column.machine_id, filters.machine_id),
+                (column.channel, filters.channel),
+                (column.job_id, filters.job_id),
             ),
         )
-        if wanted.refused is not None:
-            query = query.where(column.refusal.is_not(None) if wanted.refused else column.refusal.is_(None))
-        return await page(db, Message, query, wanted)
+        if filters.refused is not None:
+            query = query.where(column.refusal.is_not(None) if filters.refused else column.refusal.is_(None))
+        return await page(db, MessageView, query, filters)
 
     @api.post(_MACHINE + "/credentials", status_code=201)
     async def issue_credentials(
@@ -85,9 +87,9 @@ def routes(db: Database, vault: Vault, lines: Lines, mailbox: Mailbox) -> APIRou
     ) -> logins.Credentials:
         """The password is shown once. It replaces the old one, and disconnects whoever was using that."""
         async with db.transaction() as tx:
-            line = await lines.get(tx, caller.company_id, site_id, line_id, hold=True)
+            line = await lines.get(tx, caller.company_id, site_id, line_id, lock=True)
             issued = await logins.issue(tx, vault, line.id, _spec(line, machine_id).machine_id)
-            await mailbox.leave(tx, (line.id, LineChanged()))
+            await input_queue.add(tx, (line.id, LineChanged()))
             await audit.record(tx, caller, "credentials.issued", f"{site_id}/{line_id}/{machine_id}")
         await until_installed(line, machine_id)
         return issued
@@ -98,9 +100,9 @@ def routes(db: Database, vault: Vault, lines: Lines, mailbox: Mailbox) -> APIRou
     ) -> None:
         """Disconnects the machine, and keeps it out until it is given new credentials."""
         async with db.transaction() as tx:
-            line = await lines.get(tx, caller.company_id, site_id, line_id, hold=True)
+            line = await lines.get(tx, caller.company_id, site_id, line_id, lock=True)
             await logins.revoke(tx, line.id, _spec(line, machine_id).machine_id)
-            await mailbox.leave(tx, (line.id, LineChanged()))
+            await input_queue.add(tx, (line.id, LineChanged()))
             await audit.record(tx, caller, "credentials.revoked", f"{site_id}/{line_id}/{machine_id}")
         await until_installed(line, machine_id)
 

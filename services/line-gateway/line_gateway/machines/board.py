@@ -1,4 +1,4 @@
-"""A line at a glance, read from what its leader last committed. Any replica can give it."""
+"""Builds the line board from what the leader last committed, so any replica can serve it."""
 
 import msgspec
 
@@ -9,15 +9,15 @@ from line_gateway.domain.machine_alerts import ALARM
 from line_gateway.domain.routes.public_events import place_of
 from line_gateway.domain.routes.transitions import NOT_ENDED
 from line_gateway.domain.state.machine import Machine
-from line_gateway.domain.state.route import Route
+from line_gateway.domain.state.versions import load_machine, load_route
 from line_gateway.lines.models import LEASE_KIND, Line
-from line_gateway.machines.models import Alarm, Board, Leader, MachineView
+from line_gateway.machines.models import AlarmView, Board, LeaderView, MachineView
 
-_SHOWN_ROUTES = 200
+_MAX_SHOWN_ROUTES = 200
 
 _MACHINES = """
 SELECT state, work, password IS NOT NULL AS has_credentials
-FROM unnest($2::text[]) WITH ORDINALITY AS wanted (name, n)
+FROM unnest($2::text[]) WITH ORDINALITY AS listed (name, n)
 LEFT JOIN machines ON (machines.line, machines.machine_id) = ($1, name)
 LEFT JOIN logins ON (logins.line, logins.machine_id) = ($1, name)
 ORDER BY n
@@ -28,7 +28,7 @@ SELECT led_by AS replica, term, since FROM lines, leases
 WHERE lines.id = $1 AND name = $2 AND holder IS NOT NULL AND led_by IS NOT NULL
 """
 
-_RUNNING = "FROM routes WHERE line = $1 AND live AND status = 'running' AND NOT custom"
+_RUNNING = "FROM routes WHERE line = $1 AND live AND status = 'running' AND NOT user_created"
 
 
 async def machines_of(db: Queries, line: Line, specs: list[MachineSpec]) -> list[MachineView]:
@@ -37,18 +37,20 @@ async def machines_of(db: Queries, line: Line, specs: list[MachineSpec]) -> list
 
 
 async def board_of(db: Queries, line: Line) -> Board:
-    states = await db.values(f"SELECT state {_RUNNING} ORDER BY id LIMIT {_SHOWN_ROUTES}", line.id)
+    states = await db.values(f"SELECT state {_RUNNING} ORDER BY id LIMIT {_MAX_SHOWN_ROUTES}", line.id)
     count = (
-        len(states) if len(states) < _SHOWN_ROUTES else await db.value(f"SELECT count(*) {_RUNNING}", line.id)
+        len(states)
+        if len(states) < _MAX_SHOWN_ROUTES
+        else await db.value(f"SELECT count(*) {_RUNNING}", line.id)
     )
     return Board(
         line=line,
-        leader=await db.first(Leader, _LEADER, line.id, f"{LEASE_KIND}/{line.id}"),
+        leader=await db.first(LeaderView, _LEADER, line.id, f"{LEASE_KIND}/{line.id}"),
         machines=await machines_of(db, line, line.file.machines),
         running_routes=count,
         units=[
             place_of(route, unit_id, line.site_id, line.line_id)
-            for route in msgspec.convert(states, list[Route])
+            for route in map(load_route, states)
             for unit_id, unit in route.units.items()
             if unit.status in NOT_ENDED
         ],
@@ -56,7 +58,7 @@ async def board_of(db: Queries, line: Line) -> Board:
 
 
 def _view(line: Line, spec: MachineSpec, row: Record) -> MachineView:
-    machine = msgspec.convert(row["state"] or {"id": spec.machine_id}, Machine)
+    machine = load_machine(row["state"]) if row["state"] else Machine(id=spec.machine_id)
     return MachineView(
         **spec.model_dump(
             by_alias=False, include={"machine_id", "process", "role", "cycle_sec", "queue_depth"}
@@ -69,10 +71,13 @@ def _view(line: Line, spec: MachineSpec, row: Record) -> MachineView:
         mode=machine.mode,
         software=machine.software,
         recipe=machine.recipe,
-        last_seen=machine.heard_at,
-        troubles=[name for name, gone in machine.troubles.items() if not gone and not name.startswith(ALARM)],
+        last_seen=machine.last_seen_at,
+        troubles=[
+            name for name, closes_at in machine.alerts.items() if not closes_at and not name.startswith(ALARM)
+        ],
         unknown_jobs=machine.unknown_jobs,
         alarms=[
-            Alarm(alarm_id=name, **msgspec.structs.asdict(alarm)) for name, alarm in machine.alarms.items()
+            AlarmView(alarm_id=name, **msgspec.structs.asdict(alarm))
+            for name, alarm in machine.alarms.items()
         ],
     )

@@ -1,3 +1,5 @@
+"""The API's models of machines, the board and the message log."""
+
 from datetime import datetime
 from typing import Literal
 
@@ -10,12 +12,12 @@ from floorline_runtime.db.paging import Correlated
 from line_gateway.lines.models import Line
 
 
-class JobUnit(Model):
+class JobUnitView(Model):
     unit_id: str
     state: Literal["due", "arrived", "started", "finished", "rejected", "released", "stopped"]
 
 
-class Job(Model):
+class JobView(Model):
     job_id: str
     route_id: str | None = Field(description="Null for a row that a workflow of yours parked")
     state: Literal["queued", "placed", "sent", "accepted"] = Field(
@@ -23,11 +25,11 @@ class Job(Model):
     )
     recipe: JsonObject | None
     unit_count: int
-    units: list[JobUnit] = Field(description="The first 24")
+    units: list[JobUnitView] = Field(description="The first 24")
     since: datetime
 
 
-class Alarm(Model):
+class AlarmView(Model):
     alarm_id: str
     level: AlarmLevel
     text: str
@@ -36,13 +38,14 @@ class Alarm(Model):
     acknowledged_by: str | None
 
 
-class Work(Model):
-    jobs: list[Job] = Field([], description="Those that have a place in the machine")
-    queue: list[Job] = Field([], description="The first 10 that wait for a place")
+# Also stored, as `machines.work`: a renamed field here needs a migration.
+class MachineWork(Model):
+    jobs: list[JobView] = Field([], description="Those that have a place in the machine")
+    queue: list[JobView] = Field([], description="The first 10 that wait for a place")
     queue_length: int = 0
 
 
-class MachineView(Work):
+class MachineView(MachineWork):
     machine_id: str
     process: str
     role: str
@@ -63,10 +66,10 @@ class MachineView(Work):
     unknown_jobs: list[str] = Field(
         description="Jobs in its state that no row accounts for. They take places"
     )
-    alarms: list[Alarm]
+    alarms: list[AlarmView]
 
 
-class Leader(Model):
+class LeaderView(Model):
     replica: str
     term: int
     since: datetime
@@ -74,13 +77,13 @@ class Leader(Model):
 
 class Board(Model):
     line: Line
-    leader: Leader | None
+    leader: LeaderView | None
     machines: list[MachineView]
     running_routes: int
     units: list[UnitPlace] = Field(description="Those moving or waiting, on the 200 oldest running routes")
 
 
-class Message(Model):
+class MessageView(Model):
     id: int
     machine_id: str
     channel: str

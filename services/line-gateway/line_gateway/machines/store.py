@@ -1,23 +1,24 @@
-from itertools import islice
+"""Stores machines' documents and their message log."""
 
-import msgspec
+from itertools import islice
 
 from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject
 from floorline_runtime.db.database import Queries, Tx
 from line_gateway.domain.routes.job_events import JobEvent
-from line_gateway.domain.routes.user_handoffs import Earlier
-from line_gateway.domain.state.line import Floor, Job, Logged
+from line_gateway.domain.routes.user_handoffs import StoredJobEvent
+from line_gateway.domain.state.line import LineState, LoggedMessage, MachineJob
 from line_gateway.domain.state.machine import Machine
-from line_gateway.domain.state.route import Part
+from line_gateway.domain.state.route import HopUnit
+from line_gateway.domain.state.versions import load_machine
 
-_SHOWN_JOBS = 10
-_SHOWN_UNITS = 24
+_MAX_SHOWN_JOBS = 10
+_MAX_SHOWN_UNITS = 24
 
 _SAVE = """
 INSERT INTO machines (line, machine_id, company_id, state, work)
 SELECT line, machine_id, split_part(line, '/', 1), state, work
-FROM json_to_recordset($1) AS given (line text, machine_id text, state json, work json)
+FROM json_to_recordset($1) AS new (line text, machine_id text, state json, work json)
 ON CONFLICT (line, machine_id) DO UPDATE SET state = excluded.state, work = excluded.work
 """
 
@@ -25,26 +26,28 @@ _LOG = """
 INSERT INTO messages (company_id, line, machine_id, channel, payload, job_id, refusal, correlation_id, digest)
 SELECT split_part(line, '/', 1), *
 FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::bigint[])
-    AS given (line, machine_id, channel, payload, job_id, refusal, correlation_id, digest)
+    AS new (line, machine_id, channel, payload, job_id, refusal, correlation_id, digest)
 """
 
-
-async def load(db: Queries, line: str) -> list[Machine]:
-    return msgspec.convert(await db.values("SELECT state FROM machines WHERE line = $1", line), list[Machine])
+_KNOWN_DIGESTS = "SELECT digest FROM messages WHERE digest = ANY($2) AND line = $1"
 
 
-async def save(tx: Tx, changed: list[tuple[str, Floor, str]]) -> None:
+async def load(db: Queries, line_key: str) -> list[Machine]:
+    return list(map(load_machine, await db.values("SELECT state FROM machines WHERE line = $1", line_key)))
+
+
+async def save(tx: Tx, changed: list[tuple[str, LineState, str]]) -> None:
     records = [
-        {"line": line, "machine_id": name, "state": floor.machines[name], "work": _work(floor, name)}
-        for line, floor, name in changed
+        {"line": line_key, "machine_id": name, "state": line.machines[name], "work": _work(line, name)}
+        for line_key, line, name in changed
     ]
     if records:
         await tx.execute(_SAVE, records)
 
 
-async def log(tx: Tx, messages: list[tuple[str, Logged]]) -> None:
+async def log_messages(tx: Tx, messages: list[tuple[str, LoggedMessage]]) -> None:
     if messages:
-        await tx.execute(_LOG, *zip(*((line, *message) for line, message in messages), strict=True))
+        await tx.execute(_LOG, *zip(*((line_key, *message) for line_key, message in messages), strict=True))
 
 
 async def clear_refusals(tx: Tx, message_ids: list[int]) -> None:
@@ -52,55 +55,58 @@ async def clear_refusals(tx: Tx, message_ids: list[int]) -> None:
         await tx.execute("UPDATE messages SET refusal = NULL WHERE id = ANY($1)", message_ids)
 
 
-async def stored_of(db: Queries, line: str, digests: list[int]) -> list[int]:
-    query = "SELECT digest FROM messages WHERE digest = ANY($2) AND line = $1"
-    return await db.values(query, line, digests) if digests else []
+async def known_digests(db: Queries, line_key: str, digests: list[int]) -> list[int]:
+    return await db.values(_KNOWN_DIGESTS, line_key, digests) if digests else []
 
 
-async def events_of(db: Queries, line: str, job_ids: list[str]) -> list[Earlier]:
+async def job_events(db: Queries, line_key: str, job_ids: list[str]) -> list[StoredJobEvent]:
     rows = await db.rows(
         "SELECT * FROM messages WHERE job_id = ANY($2) AND line = $1 AND channel = 'events' ORDER BY id",
-        line,
+        line_key,
         job_ids,
     )
     return [
-        Earlier(row["id"], row["machine_id"], event, row["refusal"] is not None)
+        StoredJobEvent(row["id"], row["machine_id"], event, row["refusal"] is not None)
         for row in rows
         if isinstance(event := mqtt.decode(mqtt.EVENT, row["payload"].encode()), JobEvent)
     ]
 
 
-def _work(floor: Floor, machine_id: str) -> JsonObject:
-    queue = floor.queues[machine_id]
+def _work(line: LineState, machine_id: str) -> JsonObject:
+    """The machine's jobs as a `MachineWork`. They are stored with it so that the board needs no routes for
+    them.
+    """
+    queue = line.queued_jobs[machine_id]
     return {
-        "jobs": list(map(_shown, floor.places[machine_id].values())),
-        "queue": list(map(_shown, islice(queue.values(), _SHOWN_JOBS))),
+        "jobs": list(map(_job_view, line.active_jobs[machine_id].values())),
+        "queue": list(map(_job_view, islice(queue.values(), _MAX_SHOWN_JOBS))),
         "queueLength": len(queue),
     }
 
 
-def _shown(job: Job) -> JsonObject:
+def _job_view(job: MachineJob) -> JsonObject:
     route, hop = job
     return {
         "jobId": hop.job_id,
-        "routeId": None if route.custom else route.id,
+        "routeId": None if route.user_created else route.id,
         "state": hop.phase,
         "recipe": hop.recipe,
-        "unitCount": len(hop.parts),
+        "unitCount": len(hop.units),
         "units": [
-            {"unitId": u, "state": _state_of(part)} for u, part in islice(hop.parts.items(), _SHOWN_UNITS)
+            {"unitId": u, "state": _unit_state(hop_unit)}
+            for u, hop_unit in islice(hop.units.items(), _MAX_SHOWN_UNITS)
         ],
         "since": hop.opened_at,
     }
 
 
-def _state_of(part: Part) -> str:
-    if part.fate != "arrived":
-        return "due" if part.fate == "due" else "stopped"
+def _unit_state(hop_unit: HopUnit) -> str:
+    if hop_unit.status != "arrived":
+        return "due" if hop_unit.status == "due" else "stopped"
     reached = {
-        "rejected": part.rejected,
-        "released": part.released,
-        "finished": part.trace,
-        "started": part.started,
+        "rejected": hop_unit.rejected,
+        "released": hop_unit.released,
+        "finished": hop_unit.trace,
+        "started": hop_unit.started,
     }
     return next((state for state, has in reached.items() if has), "arrived")

@@ -1,3 +1,5 @@
+"""The API's models of routes."""
+
 from datetime import datetime
 from decimal import Decimal
 

@@ -1,10 +1,11 @@
-"""Checks a new route against its line."""
+"""Validates a request for a route against its line, and builds the route's first state."""
 
 from floorline_contracts.base import JsonObject, new_id
+from floorline_contracts.keys import ROUTE_ID_PREFIX
 from floorline_contracts.line_file import LineFile, MachineSpec
 from floorline_contracts.mqtt import Recipe
 from floorline_runtime.problems import Invalid
-from line_gateway.domain.state.route import PREFIX, Route, Unit
+from line_gateway.domain.state.route import Route, Unit
 from line_gateway.routes.models import ChosenRecipe, NewRoute
 
 
@@ -12,33 +13,33 @@ def _invalid(field: str, text: str) -> Invalid:
     return Invalid(f"{field}: {text}", field=field)
 
 
-def plan(line: LineFile, asked: NewRoute) -> Route:
+def plan_route(line: LineFile, request: NewRoute) -> Route:
     recipes: dict[str, JsonObject] = {}
-    for index, station in enumerate(asked.stations):
+    for index, station in enumerate(request.stations):
         if spec := line.machine(station):
-            recipes[station] = _recipe(spec, asked.recipes.get(station)).model_dump()
+            recipes[station] = _recipe(spec, request.recipes.get(station)).model_dump()
         elif station not in line.person_stations:
             known = [*(spec.machine_id for spec in line.machines[:20]), *sorted(line.person_stations)]
             raise _invalid(
                 f"stations[{index}]", f'{line.line_id} has no "{station}". It has {", ".join(known)}.'
             )
-    for machine_id in asked.recipes.keys() - recipes.keys():
+    for machine_id in request.recipes.keys() - recipes.keys():
         raise _invalid(f"recipes.{machine_id}", "is not a machine among this route's stations.")
     units: dict[str, Unit] = {}
-    for index, unit in enumerate(asked.units):
+    for index, unit in enumerate(request.units):
         if unit.unit_id in units:
             raise _invalid(f"units[{index}].unitId", f"{unit.unit_id} is listed twice.")
         units[unit.unit_id] = Unit(
             quantity=unit.quantity, carrier_id=unit.carrier_id, container=unit.container
         )
-    route_id = new_id(PREFIX)
+    route_id = new_id(ROUTE_ID_PREFIX)
     return Route(
         id=route_id,
-        key=asked.key,
-        correlation_id=asked.correlation_id or route_id,
-        stations=asked.stations,
+        key=request.key,
+        correlation_id=request.correlation_id or route_id,
+        stations=request.stations,
         recipes=recipes,
-        order_ref=asked.order_ref,
+        order_ref=request.order_ref,
         units=units,
     )
 

@@ -1,25 +1,31 @@
+"""Stores routes' documents, with the columns and tags that they are searched by."""
+
 from collections.abc import Collection
 from datetime import datetime
 
 import msgspec
 
 from floorline_contracts.base import JsonObject, Model
+from floorline_contracts.keys import LineKey
 from floorline_contracts.lines import RouteStatus
 from floorline_runtime.db.database import Queries, Tx
 from line_gateway.domain.state.route import Route
+from line_gateway.domain.state.versions import load_route
 from line_gateway.routes.models import HopView, RouteView, UnitView
 
 _INSERT = """
 INSERT INTO routes AS route
-    (id, company_id, line, key, correlation_id, custom, status, live, tags, state, request_digest)
-SELECT id, split_part(line, '/', 1), line, key, correlation_id, custom, status, live, tags, state, $2
-FROM json_to_recordset($1) AS given (
+    (id, company_id, line, key, correlation_id, user_created, status, live, tags, state, request_digest)
+SELECT id, split_part(line, '/', 1), line, key, correlation_id, user_created, status, live, tags, state, $2
+FROM json_to_recordset($1) AS new (
     id text, line text, key text, correlation_id text,
-    custom bool, status text, live bool, tags text[], state json
+    user_created bool, status text, live bool, tags text[], state json
 )
 """
 
-# The API cancels a route here at once, and the leader hears of it a moment later.
+_ADD = f"{_INSERT} ON CONFLICT (company_id, key) WHERE NOT user_created DO NOTHING RETURNING *"
+
+# The API sets `cancelled` before the leader applies the cancellation, so a save must not overwrite it.
 _SAVE = f"""{_INSERT}
 ON CONFLICT (id) DO UPDATE
 SET status = CASE route.status WHEN 'cancelled' THEN route.status ELSE excluded.status END,
@@ -27,7 +33,9 @@ SET status = CASE route.status WHEN 'cancelled' THEN route.status ELSE excluded.
 """
 
 
-class Stored(Model):
+class StoredRoute(Model):
+    """A row of `routes`."""
+
     id: str
     line: str
     status: RouteStatus
@@ -37,8 +45,8 @@ class Stored(Model):
     updated_at: datetime
 
     def view(self) -> RouteView:
-        route = msgspec.convert(self.state, Route)
-        _, site_id, line_id = self.line.split("/")
+        route = load_route(self.state)
+        _, site_id, line_id = LineKey.parse(self.line)
         codes = {unit_id: stop.code for stop in route.stops for unit_id in stop.units}
         return RouteView(
             id=route.id,
@@ -60,9 +68,13 @@ class Stored(Model):
             ],
             hops=[
                 HopView(
-                    **msgspec.structs.asdict(hop),
-                    row_key=hop.row,
-                    units={unit_id: part.fate for unit_id, part in hop.parts.items()},
+                    job_id=hop.job_id,
+                    station=hop.station,
+                    attempt=hop.attempt,
+                    open=hop.escalation_open,
+                    opened_at=hop.opened_at,
+                    row_key=hop.escalation_key,
+                    units={unit_id: hop_unit.status for unit_id, hop_unit in hop.units.items()},
                 )
                 for hop in route.hops
             ],
@@ -84,19 +96,19 @@ def _job_tag(machine_id: str, job_id: str) -> str:
     return f"job/{machine_id}/{job_id}"
 
 
-def _record(line: str, route: Route) -> JsonObject:
-    if route.custom:
+def _record(line_key: str, route: Route) -> JsonObject:
+    if route.user_created:
         tags = [_job_tag(hop.station, hop.job_id) for hop in route.hops if not hop.by_hand]
     else:
         carriers = {unit.carrier_id for unit in route.units.values()}
-        carriers |= {part.carrier_id for hop in route.hops for part in hop.parts.values()}
+        carriers |= {hop_unit.carrier_id for hop in route.hops for hop_unit in hop.units.values()}
         tags = [*map(unit_tag, route.units), *sorted(map(carrier_tag, filter(None, carriers)))]
     return {
         "id": route.id,
-        "line": line,
+        "line": line_key,
         "key": route.key,
         "correlation_id": route.correlation_id,
-        "custom": route.custom,
+        "user_created": route.user_created,
         "status": route.status,
         "live": route.live,
         "tags": tags,
@@ -104,48 +116,54 @@ def _record(line: str, route: Route) -> JsonObject:
     }
 
 
-async def add(tx: Tx, line: str, route: Route, request_digest: bytes) -> Stored | None:
-    """None if its key is taken."""
-    query = f"{_INSERT} ON CONFLICT (company_id, key) WHERE NOT custom DO NOTHING RETURNING *"
-    return await tx.first(Stored, query, [_record(line, route)], request_digest)
+async def add(tx: Tx, line_key: str, route: Route, request_digest: bytes) -> StoredRoute | None:
+    """Inserts a new route. Returns None if its key is taken."""
+    return await tx.first(StoredRoute, _ADD, [_record(line_key, route)], request_digest)
 
 
 async def save(tx: Tx, changed: list[tuple[str, Route]]) -> None:
     if changed:
-        await tx.execute(_SAVE, [_record(line, route) for line, route in changed], None)
+        await tx.execute(_SAVE, [_record(line_key, route) for line_key, route in changed], None)
 
 
-async def by_key(db: Queries, company_id: str, key: str) -> Stored | None:
+async def by_key(db: Queries, company_id: str, key: str) -> StoredRoute | None:
     return await db.first(
-        Stored, "SELECT * FROM routes WHERE company_id = $1 AND key = $2 AND NOT custom", company_id, key
+        StoredRoute,
+        "SELECT * FROM routes WHERE company_id = $1 AND key = $2 AND NOT user_created",
+        company_id,
+        key,
     )
 
 
-async def by_id(db: Queries, company_id: str, route_id: str) -> Stored | None:
-    query = "SELECT * FROM routes WHERE company_id = $1 AND id = $2 AND NOT custom"
-    return await db.first(Stored, query, company_id, route_id)
+async def by_id(db: Queries, company_id: str, route_id: str) -> StoredRoute | None:
+    return await db.first(
+        StoredRoute,
+        "SELECT * FROM routes WHERE company_id = $1 AND id = $2 AND NOT user_created",
+        company_id,
+        route_id,
+    )
 
 
-async def mark_cancelled(tx: Tx, route_id: str) -> Stored | None:
+async def mark_cancelled(tx: Tx, route_id: str) -> StoredRoute | None:
     return await tx.first(
-        Stored,
+        StoredRoute,
         "UPDATE routes SET status = 'cancelled', updated_at = now()"
         " WHERE id = $1 AND status = 'running' RETURNING *",
         route_id,
     )
 
 
-async def load_live(db: Queries, line: str) -> list[Route]:
-    states = await db.values("SELECT state FROM routes WHERE line = $1 AND live ORDER BY id", line)
-    return msgspec.convert(states, list[Route])
+async def load_live(db: Queries, line_key: str) -> list[Route]:
+    states = await db.values("SELECT state FROM routes WHERE line = $1 AND live ORDER BY id", line_key)
+    return list(map(load_route, states))
 
 
-async def load(db: Queries, line: str, ids: list[str], jobs: Collection[tuple[str, str]]) -> list[Route]:
-    """Those with the ids, and users' rows that name one of the machines' jobs."""
+async def load(db: Queries, line_key: str, ids: list[str], jobs: Collection[tuple[str, str]]) -> list[Route]:
+    """Loads the routes with these ids, and the user-created ones that name one of these jobs."""
     states = []
     if ids:
-        states += await db.values("SELECT state FROM routes WHERE id = ANY($2) AND line = $1", line, ids)
+        states += await db.values("SELECT state FROM routes WHERE id = ANY($2) AND line = $1", line_key, ids)
     if jobs:
         tags = [_job_tag(*job) for job in jobs]
-        states += await db.values("SELECT state FROM routes WHERE tags && $2 AND line = $1", line, tags)
-    return msgspec.convert(states, list[Route])
+        states += await db.values("SELECT state FROM routes WHERE tags && $2 AND line = $1", line_key, tags)
+    return list(map(load_route, states))

@@ -1,4 +1,4 @@
-"""Which of a machine's jobs get a place in its queue, and when each is dispatched or cancelled."""
+"""Gives a machine's queued jobs a place, up to its `queueDepth`, and dispatches and cancels them."""
 
 from datetime import timedelta
 
@@ -10,87 +10,91 @@ from line_gateway.domain import machine_alerts
 from line_gateway.domain.machines import commands
 from line_gateway.domain.routes import escalations, job_events, transitions
 from line_gateway.domain.routes.progress import advance
-from line_gateway.domain.state.line import Floor, Job
+from line_gateway.domain.state.line import LineState, MachineJob
 from line_gateway.domain.state.machine import Machine
 
 
-def serve(floor: Floor, machine: Machine) -> None:
-    """Does all that the machine's present state allows."""
-    if not (spec := floor.specs.get(machine.id)):
-        _abandon(floor, machine)
+def drive(line: LineState, machine: Machine) -> None:
+    """Issues and sends every command that the machine's current state allows."""
+    if not (spec := line.specs.get(machine.id)):
+        _abandon_jobs(line, machine)
         return
-    if floor.may_send:
-        commands.issue_requested(floor, machine)
-    can_hear = floor.may_send and machine.online and machine.id in floor.reachable
-    if can_hear:
-        _cancel(floor, machine)
-        _acknowledge_alarms(floor, machine)
-    _give_places(floor, machine, spec)
-    while can_hear and _dispatch(floor, machine, spec):
-        _give_places(floor, machine, spec)
-    if floor.may_send:
-        commands.send_due(floor, machine)
+    if line.may_send:
+        commands.issue_requested(line, machine)
+    is_reachable = line.may_send and machine.online and machine.id in line.reachable
+    if is_reachable:
+        _send_cancels(line, machine)
+        _acknowledge_alarms(line, machine)
+    _activate_queued_jobs(line, machine, spec)
+    while is_reachable and _dispatch_next(line, machine, spec):
+        _activate_queued_jobs(line, machine, spec)
+    if line.may_send:
+        commands.send_due(line, machine)
 
 
-def _give_places(floor: Floor, machine: Machine, spec: MachineSpec) -> None:
-    """A hop's time runs from here, since waiting for a place does not count."""
-    queue, places = floor.queues[spec.machine_id], floor.places[spec.machine_id]
-    if not queue or len(places) < spec.queue_depth:
+def _activate_queued_jobs(line: LineState, machine: Machine, spec: MachineSpec) -> None:
+    """Gives free places to the oldest queued jobs. A hop's timeout starts here, not in the queue."""
+    queue, active = line.queued_jobs[spec.machine_id], line.active_jobs[spec.machine_id]
+    if not queue or len(active) < spec.queue_depth:
         machine.queue_stalled_since = None
-        machine_alerts.recover(floor, machine, machine_alerts.STALLED)
-    while queue and len(places) < spec.queue_depth:
+        machine_alerts.mark_recovered(line, machine, machine_alerts.STALLED)
+    while queue and len(active) < spec.queue_depth:
         route, hop = job = next(iter(queue.values()))
         hop.phase = "placed"
-        floor.file(job)
-        floor.out.routes[route.id] = route
-        if row := floor.out.parked.get(hop.row):
-            row.timeout = floor.line.hop_timeout
-        elif not route.custom:
-            floor.emit(AmendEscalation, route.correlation_id, key=hop.row, timeout=floor.line.hop_timeout)
+        line.index_job(job)
+        line.changes.routes[route.id] = route
+        if escalation := line.changes.new_escalations.get(hop.escalation_key):
+            escalation.timeout = line.file.hop_timeout
+        elif not route.user_created:
+            line.emit(
+                AmendEscalation, route.correlation_id, key=hop.escalation_key, timeout=line.file.hop_timeout
+            )
     if queue and not machine.queue_stalled_since:
-        machine.queue_stalled_since = floor.now
+        machine.queue_stalled_since = line.now
 
 
-def notice_stall(floor: Floor, machine: Machine) -> None:
-    """Waiting for a place is not timed, so a machine that never lets go of its jobs would go unnoticed."""
-    if not (machine.online and machine.queue_stalled_since) or machine_alerts.STALLED in machine.troubles:
+def check_stall(line: LineState, machine: Machine) -> None:
+    """Alerts on a machine that frees no place. Queued jobs have no timeout that would reveal it."""
+    if not (machine.online and machine.queue_stalled_since) or machine_alerts.STALLED in machine.alerts:
         return
-    usual = timedelta(seconds=floor.specs[machine.id].cycle_sec)
-    if machine.queue_stalled_since + usual + duration(floor.line.hop_timeout) <= floor.now:
+    usual = timedelta(seconds=line.specs[machine.id].cycle_sec)
+    if machine.queue_stalled_since + usual + duration(line.file.hop_timeout) <= line.now:
         text = (
-            f"Jobs wait for {machine.id}, which has let go of none for over {floor.line.hop_timeout}."
+            f"Jobs wait for {machine.id}, which has let go of none for over {line.file.hop_timeout}."
             " Look for units that are stuck inside it."
         )
-        machine_alerts.begin(
-            floor, machine, machine_alerts.STALLED, text, {"since": machine.queue_stalled_since}
+        machine_alerts.report(
+            line, machine, machine_alerts.STALLED, text, {"since": machine.queue_stalled_since}
         )
 
 
-def _dispatch(floor: Floor, machine: Machine, spec: MachineSpec) -> bool:
-    """Deals with the oldest job that can go. False if there is none."""
-    places = floor.places[machine.id].values()
-    placed = [job for job in places if job.hop.phase == "placed"]
-    if not placed or len(places) - len(placed) + len(machine.unknown_jobs) >= spec.queue_depth:
+def _dispatch_next(line: LineState, machine: Machine, spec: MachineSpec) -> bool:
+    """Dispatches the oldest job that is ready, or stops its units. Returns False if there is none."""
+    active = line.active_jobs[machine.id].values()
+    placed = [job for job in active if job.hop.phase == "placed"]
+    if not placed or len(active) - len(placed) + len(machine.unknown_jobs) >= spec.queue_depth:
         return False
-    # Until the old job has let go of a unit, a second job for it could run beside the first.
-    uncancelled = {unit_id for job in places for unit_id in job.hop.owed_cancels}
+    # A unit's retry waits until its old job is cancelled, or the two jobs could run side by side.
+    uncancelled = {unit_id for job in active for unit_id in job.hop.owed_cancels}
     for job in sorted(placed, key=lambda job: job.hop.opened_at):
-        if uncancelled.isdisjoint(job.hop.due) and not floor.may_have_ended(job.hop.row, job.hop.opened_at):
-            _send(floor, machine, spec, job)
-            advance(floor, job.route)
+        if uncancelled.isdisjoint(job.hop.due) and not line.may_have_ended(
+            job.hop.escalation_key, job.hop.opened_at
+        ):
+            _send(line, machine, spec, job)
+            advance(line, job.route)
             return True
     return False
 
 
-def _send(floor: Floor, machine: Machine, spec: MachineSpec, job: Job) -> None:
+def _send(line: LineState, machine: Machine, spec: MachineSpec, job: MachineJob) -> None:
     route, hop = job
     recipe, sender = mqtt.Recipe.model_validate(hop.recipe), route.sender_of(hop)
     if machine.software not in spec.allowed_software:
         detail = f"{machine.id} runs {machine.software}, which is not in its allowedSoftware."
-        transitions.fail(floor, route, hop, hop.due, "software-unsupported", detail)
+        transitions.stop_before(line, route, hop, hop.due, "software-unsupported", detail)
     elif not spec.has_recipe(recipe):
         detail = f"{recipe.id} version {recipe.version} is no longer among the recipes of {machine.id}."
-        transitions.fail(floor, route, hop, hop.due, "dispatch-refused", detail)
+        transitions.stop_before(line, route, hop, hop.due, "dispatch-refused", detail)
     else:
         args = {
             "jobId": hop.job_id,
@@ -100,33 +104,34 @@ def _send(floor: Floor, machine: Machine, spec: MachineSpec, job: Job) -> None:
             "fromMachine": sender.station if sender else None,
             **({"orderRef": route.order_ref} if route.order_ref else {}),
         }
-        for part in hop.parts.values():
-            if part.fate != "due":  # the machine never hears of it
-                part.cancel = "accepted"
-        command = commands.issue(floor, machine, "dispatch", args)
-        hop.phase, hop.boot_id, hop.sure_by = "sent", machine.boot_id, command.expires_at
+        for hop_unit in hop.units.values():
+            if hop_unit.status != "due":  # left out of the dispatch, so it needs no cancel
+                hop_unit.cancel = "accepted"
+        command = commands.issue(line, machine, "dispatch", args)
+        hop.phase, hop.boot_id, hop.conclusive_from = "sent", machine.boot_id, command.expires_at
 
 
-def _cancel(floor: Floor, machine: Machine) -> None:
-    for _, hop in floor.places[machine.id].values():
+def _send_cancels(line: LineState, machine: Machine) -> None:
+    for _, hop in line.active_jobs[machine.id].values():
         if (
             (unit_ids := hop.owed_cancels)
-            and (hop.cancel_after or floor.now) <= floor.now
+            and (hop.cancel_after or line.now) <= line.now
             and not commands.is_pending(machine, "cancel", jobId=hop.job_id)
         ):
-            commands.issue(floor, machine, "cancel", {"jobId": hop.job_id, "units": unit_ids})
+            commands.issue(line, machine, "cancel", {"jobId": hop.job_id, "units": unit_ids})
 
 
-def _acknowledge_alarms(floor: Floor, machine: Machine) -> None:
+def _acknowledge_alarms(line: LineState, machine: Machine) -> None:
     for alarm_id, alarm in machine.alarms.items():
         if alarm.ack_owed and not commands.is_pending(machine, "ack-alarm", alarmId=alarm_id):
-            commands.issue(floor, machine, "ack-alarm", {"alarmId": alarm_id})
+            commands.issue(line, machine, "ack-alarm", {"alarmId": alarm_id})
 
 
-def _abandon(floor: Floor, machine: Machine) -> None:
+def _abandon_jobs(line: LineState, machine: Machine) -> None:
+    """Ends the jobs of a machine that was removed from the line file, and stops their units."""
     reason = f"{machine.id} is no longer in the line file."
-    for route, hop in [*floor.queues[machine.id].values(), *floor.places[machine.id].values()]:
+    for route, hop in [*line.queued_jobs[machine.id].values(), *line.active_jobs[machine.id].values()]:
         if not hop.dispatched:
-            transitions.fail(floor, route, hop, hop.due, "dispatch-refused", reason)
-        job_events.lose(floor, route, hop, reason, floor.now)
-        advance(floor, route)
+            transitions.stop_before(line, route, hop, hop.due, "dispatch-refused", reason)
+        job_events.mark_lost(line, route, hop, reason, line.now)
+        advance(line, route)

@@ -1,4 +1,4 @@
-"""What a machine's state, its will and its silence mean."""
+"""Tracks whether a machine is online, from its state messages, its MQTT will and its silence."""
 
 from datetime import timedelta
 from operator import attrgetter
@@ -17,30 +17,30 @@ from line_gateway.domain import machine_alerts
 from line_gateway.domain.machines import commands, sequence
 from line_gateway.domain.routes import bookings, job_events
 from line_gateway.domain.routes.progress import advance
-from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Machine
 
-MOST_SKEW = timedelta(seconds=5)
+MAX_SKEW = timedelta(seconds=5)
 
 
-def heard(floor: Floor, machine: Machine) -> None:
-    """Any message that the machine has sent just now, as against one that the broker kept or sent for it."""
-    machine.heard_at = floor.now
-    floor.reachable.add(machine.id)
-    machine_alerts.recover(floor, machine, machine_alerts.QUIET)
+def mark_seen(line: LineState, machine: Machine) -> None:
+    """Records a message from the machine itself, as opposed to a retained state or a will."""
+    machine.last_seen_at = line.now
+    line.reachable.add(machine.id)
+    machine_alerts.mark_recovered(line, machine, machine_alerts.QUIET)
 
 
-def on_hearsay(floor: Floor, machine: Machine, state: mqtt.State) -> None:
-    """A retained state or a will. Either may be stale, so it settles no job."""
+def on_retained_state_or_will(line: LineState, machine: Machine, state: mqtt.State) -> None:
+    """Either may be stale, so it changes no job. The machine is asked for a fresh state."""
     if not state.online and machine.online and state.boot_id == machine.boot_id:
-        machine.online, machine.offline_since = False, floor.now
-        machine_alerts.persist(machine, machine_alerts.OFFLINE)
-        _announce(floor, machine, MachineOffline)
-    commands.ask_for_state(floor, machine)
+        machine.online, machine.offline_since = False, line.now
+        machine_alerts.cancel_recovery(machine, machine_alerts.OFFLINE)
+        _announce(line, machine, MachineOffline)
+    commands.request_state(line, machine)
 
 
-def on_state(floor: Floor, machine: Machine, state: mqtt.Online) -> bool:
-    """Whether it told us anything new."""
+def on_state(line: LineState, machine: Machine, state: mqtt.Online) -> bool:
+    """Applies a fresh state. Returns whether it changed anything but the time."""
     if state.boot_id in machine.past_boots and machine.state_at and state.at <= machine.state_at:
         return False  # delivered again, from before the reboot
     before = _summary(machine)
@@ -50,15 +50,15 @@ def on_state(floor: Floor, machine: Machine, state: mqtt.Online) -> bool:
     machine.online, machine.offline_since, machine.state_at = True, None, state.at
     machine.software, machine.mode = state.software, state.mode
     machine.recipe = state.recipe.model_dump() if state.recipe else None
-    machine_alerts.recover(floor, machine, machine_alerts.OFFLINE)
+    machine_alerts.mark_recovered(line, machine, machine_alerts.OFFLINE)
     if not was_up:
-        _announce(floor, machine, MachineOnline)
+        _announce(line, machine, MachineOnline)
     if mode not in (None, state.mode):
-        _announce(floor, machine, MachineModeChanged)
-    settled = _compare_jobs(floor, machine, state)
-    _check_clock(floor, machine, state)
-    _book_status(floor, machine, state.mode)
-    return settled or before != _summary(machine)
+        _announce(line, machine, MachineModeChanged)
+    jobs_changed = _compare_jobs(line, machine, state)
+    _check_clock(line, machine, state)
+    _book_status(line, machine, state.mode)
+    return jobs_changed or before != _summary(machine)
 
 
 def _summary(machine: Machine) -> object:
@@ -67,65 +67,72 @@ def _summary(machine: Machine) -> object:
 
 def _on_boot(machine: Machine, boot_id: str) -> None:
     if machine.boot_id:
-        machine.past_boots = [*machine.past_boots, machine.boot_id][-sequence.BOOTS_REMEMBERED :]
+        machine.past_boots = [*machine.past_boots, machine.boot_id][-sequence.MAX_BOOTS :]
     machine.boot_id = boot_id
-    # The new boot will never clear these. Their rows stay for a person, since silence is no recovery.
+    # The new boot will never clear the old one's alarms. Their alerts stay open for a person to check.
     machine.alarms = {name: alarm for name, alarm in machine.alarms.items() if alarm.boot_id == boot_id}
 
 
-def _compare_jobs(floor: Floor, machine: Machine, state: mqtt.Online) -> bool:
+def _compare_jobs(line: LineState, machine: Machine, state: mqtt.Online) -> bool:
+    """Reconciles dispatched jobs with those that the state lists. Returns whether any changed."""
     listed, changed = set(state.jobs), False
     # The events that explain a job's absence travel on another topic, and may have to be sent again.
-    after_late_events = floor.now + floor.patience.gap * 1.5
-    for route, hop in [job for job in floor.places[machine.id].values() if job.hop.dispatched]:
-        assert hop.sure_by is not None
+    after_late_events = line.now + line.timeouts.gap * 1.5
+    for route, hop in [job for job in line.active_jobs[machine.id].values() if job.hop.dispatched]:
+        assert hop.conclusive_from is not None
         if hop.job_id in listed:
-            if (hop.phase, hop.boot_id) == ("accepted", state.boot_id) and hop.sure_by <= state.at:
+            if (hop.phase, hop.boot_id) == ("accepted", state.boot_id) and hop.conclusive_from <= state.at:
                 continue
             if hop.phase == "sent":
-                job_events.accepted(floor, route, hop)
-            hop.boot_id, hop.sure_by = state.boot_id, state.at
+                job_events.mark_accepted(line, route, hop)
+            hop.boot_id, hop.conclusive_from = state.boot_id, state.at
         elif hop.boot_id != state.boot_id:
-            waits = any(boot.early for boot in machine.boots.values())
+            waits = any(boot.buffered for boot in machine.boots.values())
             reason = f"{machine.id} rebooted, and no longer has the job."
-            job_events.lose(floor, route, hop, reason, after_late_events if waits else floor.now)
-        elif hop.sure_by <= state.at and not commands.is_pending(machine, "dispatch", jobId=hop.job_id):
-            job_events.lose(floor, route, hop, f"{machine.id} no longer has the job.", after_late_events)
+            job_events.mark_lost(line, route, hop, reason, after_late_events if waits else line.now)
+        elif hop.conclusive_from <= state.at and not commands.is_pending(
+            machine, "dispatch", jobId=hop.job_id
+        ):
+            job_events.mark_lost(line, route, hop, f"{machine.id} no longer has the job.", after_late_events)
         else:
             continue
         changed = True
-        advance(floor, route)
-    places = floor.places[machine.id]
-    machine.unknown_jobs = [job_id for job_id in state.jobs if job_id not in places]
+        advance(line, route)
+    active = line.active_jobs[machine.id]
+    machine.unknown_jobs = [job_id for job_id in state.jobs if job_id not in active]
     return changed
 
 
-def _check_clock(floor: Floor, machine: Machine, state: mqtt.Online) -> None:
-    skew = state.at - floor.now
-    if abs(skew) <= MOST_SKEW:
-        machine_alerts.recover(floor, machine, machine_alerts.CLOCK)
+def _check_clock(line: LineState, machine: Machine, state: mqtt.Online) -> None:
+    skew = state.at - line.now
+    if abs(skew) <= MAX_SKEW:
+        machine_alerts.mark_recovered(line, machine, machine_alerts.CLOCK)
         return
-    # A state that waited for us looks like a slow clock. A prompt reply just before it shows that it did not.
-    prompt = machine.prompt_at is not None and floor.now - machine.prompt_at < commands.PROMPT
-    if skew > MOST_SKEW or prompt or machine_alerts.CLOCK in machine.troubles:
+    # A state that was delayed in the broker looks like a slow clock. A prompt reply just before it rules that
+    # out.
+    prompt = (
+        machine.prompt_reply_at is not None and line.now - machine.prompt_reply_at < commands.PROMPT_REPLY
+    )
+    if skew > MAX_SKEW or prompt or machine_alerts.CLOCK in machine.alerts:
         seconds = round(skew.total_seconds())
         text = (
             f"The clock of {machine.id} is {abs(seconds):,} s {'ahead' if seconds > 0 else 'behind'},"
             " so it cannot tell which commands have expired. Set its clock."
         )
-        machine_alerts.begin(floor, machine, machine_alerts.CLOCK, text, {"skewSec": seconds})
-    elif floor.linked:
-        commands.ask_for_state(floor, machine)
+        machine_alerts.report(line, machine, machine_alerts.CLOCK, text, {"skewSec": seconds})
+    elif line.connected:
+        commands.request_state(line, machine)
 
 
-def _book_status(floor: Floor, machine: Machine, mode: mqtt.Mode) -> None:
-    spec = floor.specs[machine.id]
+def _book_status(line: LineState, machine: Machine, mode: mqtt.Mode) -> None:
+    """Writes the workcenter status for the machine's mode to Plex, if it has changed."""
+    spec = line.specs[machine.id]
     status_key = spec.status_keys.get(mode)
     if status_key not in (None, machine.booked_status):
         machine.booked_status = status_key
-        floor.emit(
+        line.emit(
             SubmitWrite,
-            key=bookings.write_key(floor, machine.id, "machine", new_id("status")),
+            key=bookings.write_key(line, machine.id, bookings.NO_ROUTE, new_id("status")),
             kind="status",
             workcenter=spec.workcenter,
             request={"description": f"{machine.id}: {mode}"},
@@ -134,27 +141,27 @@ def _book_status(floor: Floor, machine: Machine, mode: mqtt.Mode) -> None:
         )
 
 
-def notice_silence(floor: Floor, machine: Machine) -> None:
-    """Time during which nobody was listening does not count."""
-    if machine.online and machine.heard_at:
-        trouble, since, patience = machine_alerts.QUIET, machine.heard_at, floor.patience.quiet
-        text = f"{machine.id} has sent nothing for {patience.total_seconds():g} s. Check it, and its network."
+def check_silence(line: LineState, machine: Machine) -> None:
+    """Alerts on a machine that has been quiet or offline too long. Only this leader's term counts."""
+    if machine.online and machine.last_seen_at:
+        cause, since, timeout = machine_alerts.QUIET, machine.last_seen_at, line.timeouts.quiet
+        text = f"{machine.id} has sent nothing for {timeout.total_seconds():g} s. Check it, and its network."
     elif machine.offline_since:
-        trouble, since, patience = machine_alerts.OFFLINE, machine.offline_since, floor.patience.offline
+        cause, since, timeout = machine_alerts.OFFLINE, machine.offline_since, line.timeouts.offline
         text = f"{machine.id} is offline. Its jobs wait until it is back."
     else:
         return
-    if trouble not in machine.troubles and max(since, floor.led_since) + patience <= floor.now:
-        machine_alerts.begin(floor, machine, trouble, text, {"since": since, "bootId": machine.boot_id})
+    if cause not in machine.alerts and max(since, line.led_since) + timeout <= line.now:
+        machine_alerts.report(line, machine, cause, text, {"since": since, "bootId": machine.boot_id})
 
 
-def _announce(floor: Floor, machine: Machine, kind: type[MachineChange]) -> None:
+def _announce(line: LineState, machine: Machine, kind: type[MachineChange]) -> None:
     facts = MachineFacts(
-        site_id=floor.line.site_id,
-        line_id=floor.line.line_id,
+        site_id=line.file.site_id,
+        line_id=line.file.line_id,
         machine_id=machine.id,
         online=machine.online,
         mode=machine.mode,
         software=machine.software,
     )
-    floor.emit(kind, data=facts)
+    line.emit(kind, data=facts)

@@ -1,4 +1,4 @@
-"""Puts a machine's events in the order of their `seq`, each once. A gap is waited for, but not for long."""
+"""Puts a machine's events in `seq` order, without duplicates. A gap is waited for until a timeout."""
 
 from contextlib import suppress
 
@@ -6,15 +6,17 @@ import msgspec
 
 from floorline_contracts import mqtt
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Boot, Machine
 
-BOOTS_REMEMBERED = 16
-MOST_GAPS = 1000
-MOST_EARLY_BYTES = 256 * 1024
+MAX_BOOTS = 16
+MAX_GAPS = 1000
+MAX_BUFFERED_BYTES = 256 * 1024
 
 
-class Skimmed(msgspec.Struct, rename="camel"):
+class EventHeader(msgspec.Struct, rename="camel"):
+    """The fields that can be read from an event that is otherwise invalid."""
+
     boot_id: str
     seq: int
     event: object = None
@@ -22,30 +24,33 @@ class Skimmed(msgspec.Struct, rename="camel"):
     unit_id: object = None
 
 
-def skim(payload: bytes) -> tuple[mqtt.Numbered, Skimmed] | None:
-    """Reads past whatever got an event refused, such as its size, since it still uses up its `seq`."""
+def read_header(payload: bytes) -> tuple[mqtt.Numbered, EventHeader] | None:
+    """Reads the header of a refused event, such as an oversized one, because it still uses up its `seq`."""
     with suppress(ValueError, msgspec.DecodeError, RecursionError):
-        gist = msgspec.json.decode(payload.decode("utf-8-sig", "replace"), type=Skimmed)
-        return mqtt.Numbered(boot_id=gist.boot_id, seq=gist.seq), gist
+        header = msgspec.json.decode(payload.decode("utf-8-sig", "replace"), type=EventHeader)
+        return mqtt.Numbered(boot_id=header.boot_id, seq=header.seq), header
     return None
 
 
-def admit(floor: Floor, machine: Machine, number: mqtt.Numbered, payload: str) -> list[str] | None:
-    """The payloads whose turn has come, or None if the `seq` is used. A refused event's payload is empty."""
+def admit(line: LineState, machine: Machine, number: mqtt.Numbered, payload: str) -> list[str] | None:
+    """Buffers an event, and returns the payloads that are next in order, or None if its `seq` is used.
+
+    A refused event's payload is empty.
+    """
     boot, seq = _boot(machine, number.boot_id), number.seq
     if seq <= boot.seq:
-        return [payload] if _fill_gap(floor, machine, boot, seq) else None
-    if str(seq) in boot.early:
+        return [payload] if _fill_gap(line, machine, boot, seq) else None
+    if str(seq) in boot.buffered:
         return None
-    boot.early[str(seq)], boot.reusing = payload, False
-    ready = _take_consecutive(floor, boot)
-    if sum(map(len, boot.early.values())) > MOST_EARLY_BYTES:
-        ready += _give_up(floor, machine, number.boot_id, boot)
+    boot.buffered[str(seq)], boot.reusing = payload, False
+    ready = _take_consecutive(line, boot)
+    if sum(map(len, boot.buffered.values())) > MAX_BUFFERED_BYTES:
+        ready += _skip_gaps(line, machine, number.boot_id, boot)
     return ready
 
 
-def on_reuse(floor: Floor, machine: Machine, number: mqtt.Numbered) -> None:
-    """One row until the machine is back at numbers that it has not used."""
+def on_reuse(line: LineState, machine: Machine, number: mqtt.Numbered) -> None:
+    """Alerts that a `seq` was reused, and not again until the machine has sent an unused one."""
     boot = _boot(machine, number.boot_id)
     if not boot.reusing:
         boot.reusing = True
@@ -54,65 +59,67 @@ def on_reuse(floor: Floor, machine: Machine, number: mqtt.Numbered) -> None:
             " its bootId. Its events may be taken out of order, and its writes are not booked, until it has"
             " a new bootId. Tell whoever looks after its program."
         )
-        machine_alerts.begin(
-            floor, machine, machine_alerts.REUSED, text, {"bootId": number.boot_id, "seq": number.seq}
+        machine_alerts.report(
+            line, machine, machine_alerts.REUSED, text, {"bootId": number.boot_id, "seq": number.seq}
         )
 
 
-def overdue(floor: Floor, machine: Machine) -> list[str]:
+def overdue(line: LineState, machine: Machine) -> list[str]:
+    """Skips the gaps that have timed out, and returns the payloads that waited behind them."""
     return [
         payload
         for boot_id, boot in machine.boots.items()
-        if boot.waiting_since and boot.waiting_since + floor.patience.gap <= floor.now
-        for payload in _give_up(floor, machine, boot_id, boot)
+        if boot.waiting_since and boot.waiting_since + line.timeouts.gap <= line.now
+        for payload in _skip_gaps(line, machine, boot_id, boot)
     ]
 
 
 def _boot(machine: Machine, boot_id: str) -> Boot:
     if boot_id not in machine.boots:
-        settled = [old for old, boot in machine.boots.items() if not boot.early and old != machine.boot_id]
-        for old in settled[: max(0, len(machine.boots) + 1 - BOOTS_REMEMBERED)]:
+        drained = [old for old, boot in machine.boots.items() if not boot.buffered and old != machine.boot_id]
+        for old in drained[: max(0, len(machine.boots) + 1 - MAX_BOOTS)]:
             del machine.boots[old]
     return machine.boots.setdefault(boot_id, Boot())
 
 
-def _take_consecutive(floor: Floor, boot: Boot) -> list[str]:
+def _take_consecutive(line: LineState, boot: Boot) -> list[str]:
     ready = []
-    while str(boot.seq + 1) in boot.early:
+    while str(boot.seq + 1) in boot.buffered:
         boot.seq += 1
-        ready.append(boot.early.pop(str(boot.seq)))
-    if not boot.early:
+        ready.append(boot.buffered.pop(str(boot.seq)))
+    if not boot.buffered:
         boot.waiting_since = None
     elif ready or not boot.waiting_since:
-        boot.waiting_since = floor.now
+        boot.waiting_since = line.now
     return ready
 
 
-def _give_up(floor: Floor, machine: Machine, boot_id: str, boot: Boot) -> list[str]:
+def _skip_gaps(line: LineState, machine: Machine, boot_id: str, boot: Boot) -> list[str]:
     ready, gaps = [], []
-    for seq in sorted(map(int, boot.early)):
+    for seq in sorted(map(int, boot.buffered)):
         if seq > boot.seq + 1:
             gaps.append((boot.seq + 1, seq - 1))
         boot.seq = seq
-        ready.append(boot.early.pop(str(seq)))
+        ready.append(boot.buffered.pop(str(seq)))
     boot.waiting_since = None
-    boot.missing = (boot.missing + gaps)[-MOST_GAPS:]
+    boot.missing = (boot.missing + gaps)[-MAX_GAPS:]
     first, last = gaps[0]
     which = f"Event {first}" if first == last else f"Events {first} to {last}"
     text = f"{which} of {machine.id} never came. Check its units, and the materials that they used."
-    machine_alerts.begin(
-        floor, machine, machine_alerts.GAP, text, {"bootId": boot_id, "fromSeq": first, "toSeq": last}
+    machine_alerts.report(
+        line, machine, machine_alerts.GAP, text, {"bootId": boot_id, "fromSeq": first, "toSeq": last}
     )
     return ready
 
 
-def _fill_gap(floor: Floor, machine: Machine, boot: Boot, seq: int) -> bool:
+def _fill_gap(line: LineState, machine: Machine, boot: Boot, seq: int) -> bool:
+    """Removes `seq` from the skipped ranges. Returns whether it was in one."""
     for index, (first, last) in enumerate(boot.missing):
         if first <= seq <= last:
             boot.missing[index : index + 1] = [
                 (a, b) for a, b in ((first, seq - 1), (seq + 1, last)) if a <= b
             ]
             if all(each.stored_through == each.seq for each in machine.boots.values()):
-                machine_alerts.recover(floor, machine, machine_alerts.GAP)
+                machine_alerts.mark_recovered(line, machine, machine_alerts.GAP)
             return True
     return False

@@ -1,4 +1,7 @@
-"""What people do to a route's rows. Each is an input, checked against where the units are now."""
+"""Applies people's answers to a route's escalations, reassignments, and a route's cancellation.
+
+An answer arrives some time after it was given, so each is checked against the units' current state.
+"""
 
 from typing import get_args
 
@@ -6,16 +9,19 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from floorline_contracts.base import JsonObject, Model, Name, explain
 from floorline_contracts.escalations import SYSTEM, AmendEscalation, CancelEscalation, CreateEscalation
+from floorline_contracts.facets import EscalationType
 from floorline_contracts.floor import LoadingFinalized
 from floorline_contracts.lines import RouteCancelled, TraceEntry
 from floorline_contracts.mqtt import DECISIONS, ErrorCode
-from line_gateway.domain.inputs import RowEnded
+from line_gateway.domain.inputs import EscalationEnded
 from line_gateway.domain.routes import bookings, escalations, job_events, progress, public_events, transitions
-from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import Hop, Route, Stop
 
 
 class Receipt(Model):
+    """The resolution of a `handoff`."""
+
     received: bool
     error_code: str | None = None
     units: list[Name] = []
@@ -25,182 +31,194 @@ class Receipt(Model):
 _CONTAINER = TypeAdapter[str](Name, config=ConfigDict(str_strip_whitespace=True))
 
 
-def on_row_ended(floor: Floor, route: Route, row: RowEnded) -> None:
-    if hop := next((hop for hop in reversed(route.hops) if hop.row == row.key), None):
-        _on_hop_ended(floor, route, hop, row)
-    elif row.type == "handoff-error":
-        _on_decision(floor, route, row)
-    elif row.type == "scrap-not-booked":
-        _on_container(floor, route, row)
+def on_escalation_ended(line: LineState, route: Route, ended: EscalationEnded) -> None:
+    if hop := next((hop for hop in reversed(route.hops) if hop.escalation_key == ended.key), None):
+        _on_hop_ended(line, route, hop, ended)
+    elif ended.type == EscalationType.HANDOFF_ERROR:
+        _on_decision(line, route, ended)
+    elif ended.type == EscalationType.SCRAP_NOT_BOOKED:
+        _on_container(line, route, ended)
 
 
-def _on_hop_ended(floor: Floor, route: Route, hop: Hop, row: RowEnded) -> None:
-    # A person's answer can cross with our giving the hop up.
-    crossed = hop.by_hand and not route.custom and row.status == "resolved" and row.by != SYSTEM
-    if not hop.open and not crossed:
+def _on_hop_ended(line: LineState, route: Route, hop: Hop, ended: EscalationEnded) -> None:
+    # A person may have answered just as the gateway closed the hop. That answer still counts.
+    crossed = hop.by_hand and not route.user_created and ended.status == "resolved" and ended.by != SYSTEM
+    if not hop.escalation_open and not crossed:
         return
-    hop.open = False
-    if row.status != "resolved":
-        code: ErrorCode = "handoff-timeout" if row.status == "expired" else "cancelled"
-        transitions.fail(floor, route, hop, hop.due, code)
+    hop.escalation_open = False
+    if ended.status != "resolved":
+        code: ErrorCode = "handoff-timeout" if ended.status == "expired" else "cancelled"
+        transitions.stop_before(line, route, hop, hop.due, code)
     else:
         try:
-            _on_receipt(floor, route, hop, Receipt.model_validate(row.resolution), row)
+            _on_receipt(line, route, hop, Receipt.model_validate(ended.resolution), ended)
         except ValidationError as error:
-            detail = f"The answer of {row.by} could not be read. {explain(error)}"
-            transitions.fail(floor, route, hop, hop.due, "incomplete-handshake", detail)
-    progress.advance(floor, route)
+            detail = f"The answer of {ended.by} could not be read. {explain(error)}"
+            transitions.stop_before(line, route, hop, hop.due, "incomplete-handshake", detail)
+    progress.advance(line, route)
 
 
-def _on_receipt(floor: Floor, route: Route, hop: Hop, receipt: Receipt, row: RowEnded) -> None:
-    by = row.by or hop.station
+def _on_receipt(line: LineState, route: Route, hop: Hop, receipt: Receipt, ended: EscalationEnded) -> None:
+    by = ended.by or hop.station
     if hop.phase in ("queued", "placed"):  # the machine never had the job, so whoever answered did the step
-        hop = _hand_over(floor, route, hop, hop.role)
-        hop.open = False
+        hop = _reassign(line, route, hop, hop.role)
+        hop.escalation_open = False
     hop.worked_by = by if hop.by_hand else None
-    confirmed = set(receipt.units or ([*row.units, *hop.due] if receipt.received else []))
-    awaited = [u for u, part in hop.parts.items() if u in confirmed and part.fate != "arrived"]
+    confirmed = set(receipt.units or ([*ended.units, *hop.due] if receipt.received else []))
+    awaited = [u for u, hop_unit in hop.units.items() if u in confirmed and hop_unit.status != "arrived"]
     for unit_id in awaited:
-        if hop.parts[unit_id].fate == "due":
-            transitions.arrive(floor, route, hop, unit_id, by)
-        elif hop.by_hand and not route.custom:
-            job_events.on_late_arrival(floor, route, hop, unit_id, by, raises=True)
-    arrived = [unit_id for unit_id in awaited if hop.parts[unit_id].fate == "arrived"]
+        if hop.units[unit_id].status == "due":
+            transitions.arrive(line, route, hop, unit_id, by)
+        elif hop.by_hand and not route.user_created:
+            job_events.on_late_arrival(line, route, hop, unit_id, by, alert_otherwise=True)
+    arrived = [unit_id for unit_id in awaited if hop.units[unit_id].status == "arrived"]
     reported = [code for code in get_args(ErrorCode) if code == receipt.error_code]
     code: ErrorCode = reported[0] if reported else "incomplete-handshake"
-    transitions.fail(floor, route, hop, hop.due, code, f"{by} did not receive them.")
-    if route.custom or not hop.by_hand:  # on a user's row, escalations-api has recorded the trace
+    transitions.stop_before(line, route, hop, hop.due, code, f"{by} did not receive them.")
+    # For a user-created handoff, escalations-api has recorded the trace.
+    if route.user_created or not hop.by_hand:
         return
     for unit_id in arrived:
-        job_events.finish(floor, route, hop, unit_id, _work_on(unit_id, receipt))
+        job_events.record_result(line, route, hop, unit_id, _trace_fields(unit_id, receipt))
         if hop.sender is None:
-            public_events.of_unit(floor, route, hop, unit_id, LoadingFinalized)
+            public_events.emit_floor_event(line, route, hop, unit_id, LoadingFinalized)
 
 
-def _work_on(unit_id: str, receipt: Receipt) -> JsonObject:
-    """A form may give a unit several entries, one for each material. None of them may be lost."""
+def _trace_fields(unit_id: str, receipt: Receipt) -> JsonObject:
+    """Merges a receipt's entries for one unit. A form may give one entry for each material."""
     entries = [entry for entry in receipt.trace if entry.unit_id == unit_id]
-    facts: JsonObject = {}
+    fields: JsonObject = {}
     for entry in entries:
-        facts |= entry.model_dump(exclude_none=True)
-    return facts | {
+        fields |= entry.model_dump(exclude_none=True)
+    return fields | {
         "result": "reject" if any(entry.result == "reject" for entry in entries) else "ok",
         "materials": [used.model_dump() for entry in entries for used in entry.materials],
     }
 
 
-def on_row_moved(floor: Floor, route: Route, key: str, role: str) -> None:
-    """A reassigned row takes its step with it: to people, or back to the machine that it was meant for."""
-    hop = next((hop for hop in route.hops if hop.row == key and hop.open), None)
+def on_role_changed(line: LineState, route: Route, key: str, role: str) -> None:
+    """Gives a reassigned handoff's step to people, or back to the machine that it was planned for."""
+    hop = next((hop for hop in route.hops if hop.escalation_key == key and hop.escalation_open), None)
     if not hop or hop.role == role:
         return
-    machines = [spec.machine_id for spec in floor.line.machines if spec.role == role]
+    machines = [spec.machine_id for spec in line.file.machines if spec.role == role]
     if not machines:
-        _hand_over(floor, route, hop, role)
-    elif route.stations[hop.step] in machines and not route.custom:
-        _hand_over(floor, route, hop, None)
+        _reassign(line, route, hop, role)
+    elif route.stations[hop.step] in machines and not route.user_created:
+        _reassign(line, route, hop, None)
     else:
         detail = f"The row was moved to {role}, whose machines it was not meant for."
-        transitions.fail(floor, route, hop, hop.due, "dispatch-refused", detail)
-    progress.advance(floor, route)
+        transitions.stop_before(line, route, hop, hop.due, "dispatch-refused", detail)
+    progress.advance(line, route)
 
 
-def _hand_over(floor: Floor, route: Route, hop: Hop, by_hand_of: str | None) -> Hop:
-    """A new hop takes over the row, and the units that have not arrived. Only a machine's place is timed."""
-    heir = transitions.new_hop(floor, route, hop.due, hop.step, route.sender_of(hop), hop.attempt, by_hand_of)
-    heir.row, hop.open = hop.row, False
-    transitions.leave_hops(
-        floor, route, hop.due, "cancelled", f"Given to {heir.station}.", from_step=hop.step
+def _reassign(line: LineState, route: Route, hop: Hop, by_hand_of: str | None) -> Hop:
+    """Replaces a hop with one that takes over its escalation and the units that have not arrived.
+
+    The escalation's timeout is removed. It gets a new one if the new hop gets a place in a machine.
+    """
+    successor = transitions.new_hop(
+        line, route, hop.due, hop.step, route.sender_of(hop), hop.attempt, by_hand_of
     )
-    transitions.join(floor, route, heir)
-    if not route.custom:
-        row = escalations.handoff(floor, route, heir)
-        floor.emit(
+    successor.escalation_key, hop.escalation_open = hop.escalation_key, False
+    transitions.leave_hops(
+        line, route, hop.due, "cancelled", f"Given to {successor.station}.", from_step=hop.step
+    )
+    transitions.add_hop(line, route, successor)
+    if not route.user_created:
+        handoff = escalations.handoff(line, route, successor)
+        line.emit(
             AmendEscalation,
             route.correlation_id,
-            key=heir.row,
-            description=row.description,
-            metadata=row.metadata,
+            key=successor.escalation_key,
+            description=handoff.description,
+            metadata=handoff.metadata,
             untimed=True,
         )
-    return heir
+    return successor
 
 
-def _on_decision(floor: Floor, route: Route, row: RowEnded) -> None:
-    stop = next((stop for stop in route.stops if escalations.decision_key(route, stop) == row.key), None)
-    decision = row.resolution.get("decision") if row.status == "resolved" else None
-    gone = [
-        unit_id for unit_id in row.units if unit_id in route.units and not (stop and unit_id in stop.units)
+def _on_decision(line: LineState, route: Route, ended: EscalationEnded) -> None:
+    """Applies the answer to a `handoff-error`, or asks again if it ended without a valid decision."""
+    stop = next((stop for stop in route.stops if escalations.decision_key(route, stop) == ended.key), None)
+    decision = ended.resolution.get("decision") if ended.status == "resolved" else None
+    moved_on = [
+        unit_id for unit_id in ended.units if unit_id in route.units and not (stop and unit_id in stop.units)
     ]
-    if decision and gone:
+    if decision and moved_on:
         text = (
-            f"{row.by} chose {decision} for {escalations.names(gone)} just as the line moved on,"
+            f"{ended.by} chose {decision} for {escalations.unit_list(moved_on)} just as the line moved on,"
             " so that was not carried out. Check where each unit is."
         )
-        station = route.units[gone[0]].station or route.stations[0]
-        notice = escalations.alarm(floor, route, gone, station, "late-decision", text)
-        floor.emit(CreateEscalation, route.correlation_id, escalation=notice)
+        station = route.units[moved_on[0]].station or route.stations[0]
+        notice = escalations.unit_alarm(line, route, moved_on, station, "late-decision", text)
+        line.emit(CreateEscalation, route.correlation_id, escalation=notice)
     if not stop:
         return
     if decision in DECISIONS[stop.code]:
-        stop.asks = 0  # its row has ended, and needs no withdrawing
-        note = row.resolution.get("note")
-        _carry_out(floor, route, stop, str(decision), note[:4000] if isinstance(note, str) else None)
+        stop.ask_count = 0  # its escalation has ended, so `leave_stops` must not cancel it
+        note = ended.resolution.get("note")
+        _apply_decision(line, route, stop, str(decision), note[:4000] if isinstance(note, str) else None)
     else:
-        progress.ask(floor, route, stop)
-    progress.advance(floor, route)
+        progress.request_decision(line, route, stop)
+    progress.advance(line, route)
 
 
-def _carry_out(floor: Floor, route: Route, stop: Stop, decision: str, note: str | None) -> None:
+def _apply_decision(line: LineState, route: Route, stop: Stop, decision: str, note: str | None) -> None:
     unit_ids, is_past_the_end = stop.units, stop.step == len(route.stations)
-    spec = None if is_past_the_end else floor.specs.get(route.stations[stop.step])
-    stand_in = spec.manual_role if spec and decision == "manual" and stop.code != "sender-rejected" else None
+    spec = None if is_past_the_end else line.specs.get(route.stations[stop.step])
+    manual_role = (
+        spec.manual_role if spec and decision == "manual" and stop.code != "sender-rejected" else None
+    )
     if decision == "scrap":
-        transitions.end(floor, route, unit_ids, "scrapped", "scrapped")
+        transitions.end_units(line, route, unit_ids, "scrapped", "scrapped")
         for unit_id in unit_ids:
-            route.units[unit_id].station = stop.at
-            bookings.book_scrap(floor, route, stop, unit_id, note)
-    elif decision == "manual" and not stand_in:
-        _take_off(floor, route, unit_ids, stop.code)
+            route.units[unit_id].station = stop.station
+            bookings.book_scrap(line, route, stop, unit_id, note)
+    elif decision == "manual" and not manual_role:
+        _take_off_route(line, route, unit_ids, stop.code)
     else:
         route.stops.remove(stop)
         for unit_id in unit_ids:
             route.units[unit_id].status = "moving"
-        if not is_past_the_end:  # as they are if they stuck on their way out of the last machine
-            attempt = 1 + (route.hops[stop.hop].attempt if stop.hop is not None else 0)
+        # Units that stuck on their way out of the last machine have no step left.
+        if not is_past_the_end:
+            attempt = 1 + (route.hops[stop.failed_hop].attempt if stop.failed_hop is not None else 0)
             sender = route.sender_of(stop)
             transitions.open_hop(
-                floor, route, unit_ids, stop.step, sender, attempt=attempt, by_hand_of=stand_in
+                line, route, unit_ids, stop.step, sender, attempt=attempt, by_hand_of=manual_role
             )
 
 
-def _take_off(floor: Floor, route: Route, unit_ids: list[str], reason: str) -> None:
+def _take_off_route(line: LineState, route: Route, unit_ids: list[str], reason: str) -> None:
+    """Ends units as `manual`, with an `off-route` escalation for the operator."""
     step = min(map(route.first_step_not_done, unit_ids))
-    transitions.end(floor, route, unit_ids, "manual", reason)
-    floor.emit(
+    transitions.end_units(line, route, unit_ids, "manual", reason)
+    line.emit(
         CreateEscalation,
         route.correlation_id,
-        escalation=escalations.off_route(floor, route, unit_ids, step, reason),
+        escalation=escalations.off_route(line, route, unit_ids, step, reason),
     )
 
 
-def _on_container(floor: Floor, route: Route, row: RowEnded) -> None:
-    for unit_id in row.units:
+def _on_container(line: LineState, route: Route, ended: EscalationEnded) -> None:
+    """Books a scrap that had no container, with the one that a person gives."""
+    for unit_id in ended.units:
         unit = route.units.get(unit_id)
-        if not unit or unit.container or not unit.scrap or "container" not in row.resolution:
+        if not unit or unit.container or not unit.scrap or "container" not in ended.resolution:
             continue
         try:
-            unit.container = _CONTAINER.validate_python(row.resolution["container"])
+            unit.container = _CONTAINER.validate_python(ended.resolution["container"])
         except ValidationError:
-            again = escalations.no_container(floor, route, unit_id, unit.scrap["machineId"])
-            floor.emit(CreateEscalation, route.correlation_id, escalation=again)
+            again = escalations.no_container(line, route, unit_id, unit.scrap["machineId"])
+            line.emit(CreateEscalation, route.correlation_id, escalation=again)
         else:
-            bookings.submit_scrap(floor, route, unit_id)
-            floor.out.routes[route.id] = route
+            bookings.submit_scrap(line, route, unit_id)
+            line.changes.routes[route.id] = route
 
 
-def cancel(floor: Floor, route: Route) -> None:
-    """Units that are still on their way leave the route on a row for the operator."""
+def cancel_route(line: LineState, route: Route) -> None:
+    """Cancels a route's open handoffs, and takes the units that have not ended off the route."""
     if route.status == "cancelled":
         return
     route.status = "cancelled"
@@ -209,10 +227,15 @@ def cancel(floor: Floor, route: Route) -> None:
         if unit.status in transitions.NOT_ENDED:
             by_step.setdefault(route.first_step_not_done(unit_id), []).append(unit_id)
     for hop in route.hops:
-        if hop.open:
-            hop.open = False
-            floor.emit(CancelEscalation, route.correlation_id, key=hop.row, reason="The route was cancelled.")
+        if hop.escalation_open:
+            hop.escalation_open = False
+            line.emit(
+                CancelEscalation,
+                route.correlation_id,
+                key=hop.escalation_key,
+                reason="The route was cancelled.",
+            )
     for unit_ids in by_step.values():
-        _take_off(floor, route, unit_ids, "route-cancelled")
-    public_events.of_route(floor, route, RouteCancelled)
-    progress.advance(floor, route)
+        _take_off_route(line, route, unit_ids, "route-cancelled")
+    public_events.emit_route_event(line, route, RouteCancelled)
+    progress.advance(line, route)

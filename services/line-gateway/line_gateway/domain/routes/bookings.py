@@ -1,48 +1,32 @@
-"""What a route books in Plex, and what becomes of each booking."""
-
-from typing import NamedTuple, Self
+"""Submits a route's production and scrap writes to outbox-sender, and follows their outcomes."""
 
 from floorline_contracts.escalations import SYSTEM, CreateEscalation
-from floorline_contracts.keys import AlertKey
+from floorline_contracts.keys import AlertKey, WriteKey
 from floorline_contracts.writes import SubmitWrite, Write
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.routes import escalations
-from line_gateway.domain.state.line import Episode, Floor
+from line_gateway.domain.state.line import AlertChange, LineState
 from line_gateway.domain.state.route import Hop, Route, Stop
 
+#: The states in which a write has ended without reaching Plex.
 UNSENT = ("stopped", "declined", "refused", "not_sent", "failed")
+#: The `WriteKey.owner` of a machine's own write.
+NO_ROUTE = "machine"
+_SCRAP_ALERT = "scrap"
 
 
-class WriteKey(NamedTuple):
-    """A write comes back with its key, which says whose it is."""
-
-    site_id: str
-    line_id: str
-    machine_id: str
-    owner: str  # a route's id, or "machine"
-    rest: str
-
-    def __str__(self) -> str:
-        return "/".join(("line", *self))
-
-    @classmethod
-    def parse(cls, key: str | None) -> Self | None:
-        first, *levels = (key or "").split("/", 5)
-        return cls(*levels) if first == "line" and len(levels) == 5 else None
+def write_key(line: LineState, machine_id: str, owner: str, name: str) -> str:
+    return str(WriteKey(line.file.site_id, line.file.line_id, machine_id, owner, name))
 
 
-def write_key(floor: Floor, machine_id: str, owner: str, rest: str) -> str:
-    return str(WriteKey(floor.line.site_id, floor.line.line_id, machine_id, owner, rest))
-
-
-def book_production(floor: Floor, route: Route, hop: Hop, unit_id: str) -> None:
-    machine = floor.machine(hop.station)
+def book_production(line: LineState, route: Route, hop: Hop, unit_id: str) -> None:
+    machine = line.machine(hop.station)
     if machine.books_production:
-        floor.emit(
+        line.emit(
             SubmitWrite,
             route.correlation_id,
-            # By step, not by job: a unit that two attempts both report is still one unit.
-            key=write_key(floor, hop.station, route.id, f"production/{hop.step}/{unit_id}"),
+            # The key has the step, not the job, so a unit that two attempts both report is booked once.
+            key=write_key(line, hop.station, route.id, f"production/{hop.step}/{unit_id}"),
             kind="production",
             workcenter=machine.workcenter,
             request={"quantity": route.units[unit_id].quantity},
@@ -51,35 +35,36 @@ def book_production(floor: Floor, route: Route, hop: Hop, unit_id: str) -> None:
         )
 
 
-def book_scrap(floor: Floor, route: Route, stop: Stop, unit_id: str, note: str | None) -> None:
-    unit, machine = route.units[unit_id], floor.machines.get(stop.at)
+def book_scrap(line: LineState, route: Route, stop: Stop, unit_id: str, note: str | None) -> None:
+    """Books a unit's scrap on the workcenter where it stopped, if any, or asks for its container first."""
+    unit, machine = route.units[unit_id], line.machines.get(stop.station)
     if not machine or not machine.workcenter:
         return
-    request = {"reason": floor.line.scrap_reasons.get(stop.code, stop.code)}
+    request = {"reason": line.file.scrap_reasons.get(stop.code, stop.code)}
     unit.scrap = {
-        "machineId": stop.at,
+        "machineId": stop.station,
         "workcenter": machine.workcenter,
         "request": request | ({"description": note} if note else {}),
     }
     if unit.container:
-        submit_scrap(floor, route, unit_id)
+        submit_scrap(line, route, unit_id)
     else:
         unit.booking = {"writeId": None, "state": "not_sent", "result": "The unit has no container."}
-        floor.emit(
+        line.emit(
             CreateEscalation,
             route.correlation_id,
-            escalation=escalations.no_container(floor, route, unit_id, stop.at),
+            escalation=escalations.no_container(line, route, unit_id, stop.station),
         )
 
 
-def submit_scrap(floor: Floor, route: Route, unit_id: str) -> None:
+def submit_scrap(line: LineState, route: Route, unit_id: str) -> None:
     unit = route.units[unit_id]
     assert unit.scrap is not None
     unit.booking = {"writeId": None, "state": "queued", "result": "On its way to the outbox."}
-    floor.emit(
+    line.emit(
         SubmitWrite,
         route.correlation_id,
-        key=write_key(floor, unit.scrap["machineId"], route.id, f"scrap/{unit_id}"),
+        key=write_key(line, unit.scrap["machineId"], route.id, f"scrap/{unit_id}"),
         kind="scrap",
         workcenter=unit.scrap["workcenter"],
         request={"quantity": unit.quantity, "container": unit.container, **unit.scrap["request"]},
@@ -88,17 +73,20 @@ def submit_scrap(floor: Floor, route: Route, unit_id: str) -> None:
     )
 
 
-def on_write(floor: Floor, key: WriteKey, write: Write) -> None:
-    route, unit_id = floor.routes.get(key.owner), write.unit_id
+def on_write(line: LineState, key: WriteKey, write: Write) -> None:
+    """Updates a unit's scrap booking with its write's state, and alerts on any write that was not sent."""
+    route, unit_id = line.routes.get(key.owner), write.unit_id
     if write.surface != "escalation":
         if write.state in UNSENT:
-            machine_alerts.writes_unsent(floor, floor.machine(key.machine_id), write)
+            machine_alerts.writes_unsent(line, line.machine(key.machine_id), write)
     elif route and unit_id in route.units and unit_id:
         booking = {"writeId": write.id, "state": write.state, "result": write.result}
         route.units[unit_id].booking = booking
-        floor.out.routes[route.id] = route
+        line.changes.routes[route.id] = route
         if write.state in UNSENT:
-            row = escalations.not_booked(floor, route, unit_id, key.machine_id, booking)
-            floor.out.alerts.append(Episode(AlertKey("scrap", write.id), SYSTEM, row, route.correlation_id))
+            escalation = escalations.not_booked(line, route, unit_id, key.machine_id, booking)
+            line.changes.alerts.append(
+                AlertChange(AlertKey(_SCRAP_ALERT, write.id), SYSTEM, escalation, route.correlation_id)
+            )
         elif write.state == "sent":
-            floor.out.alerts.append(Episode(AlertKey("scrap", write.id), SYSTEM))
+            line.changes.alerts.append(AlertChange(AlertKey(_SCRAP_ALERT, write.id), SYSTEM))

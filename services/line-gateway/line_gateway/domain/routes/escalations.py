@@ -1,50 +1,71 @@
-"""The rows that a route parks: their words, facets and forms."""
+"""Builds the escalations that a route creates: their descriptions, facets and forms."""
 
 from collections.abc import Collection
 from typing import get_args
 
 from floorline_contracts.base import JsonObject, new_id
 from floorline_contracts.escalations import Accumulate, NewEscalation
+from floorline_contracts.facets import (
+    EscalationType,
+    HandoffErrorFacets,
+    HandoffFacets,
+    OffRouteFacets,
+    RouteFacets,
+    UnitAlarmFacets,
+    UnitFacet,
+    UnsentScrapFacets,
+)
 from floorline_contracts.mqtt import DECISIONS, TransferError
 from line_gateway.domain.forms import NOTE_FORM
-from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import Hop, Route, Stop
 
-_NAMED_UNITS = 12
+_MAX_LISTED_UNITS = 12
 _NAME = {"type": "string", "minLength": 1, "maxLength": 200}
 
 
-def names(unit_ids: Collection[str]) -> str:
-    named = ", ".join(list(unit_ids)[:_NAMED_UNITS])
-    return named if len(unit_ids) <= _NAMED_UNITS else f"{named} and {len(unit_ids) - _NAMED_UNITS} more"
+def unit_list(unit_ids: Collection[str]) -> str:
+    named = ", ".join(list(unit_ids)[:_MAX_LISTED_UNITS])
+    return (
+        named
+        if len(unit_ids) <= _MAX_LISTED_UNITS
+        else f"{named} and {len(unit_ids) - _MAX_LISTED_UNITS} more"
+    )
 
 
-def units_facet(route: Route, unit_ids: Collection[str]) -> list[JsonObject]:
+def units_facet(route: Route, unit_ids: Collection[str]) -> list[UnitFacet]:
     return [
-        {"unitId": unit_id, **({"carrierId": on} if (on := route.units[unit_id].carrier_id) else {})}
+        {"unitId": unit_id, "carrierId": carrier_id}
+        if (carrier_id := route.units[unit_id].carrier_id)
+        else {"unitId": unit_id}
         for unit_id in unit_ids
     ]
 
 
-def facets(floor: Floor, route: Route, unit_ids: Collection[str]) -> JsonObject:
-    return {
-        **floor.place,
+def _route_facets(line: LineState, route: Route, unit_ids: Collection[str]) -> RouteFacets:
+    facets: RouteFacets = {
+        "siteId": line.file.site_id,
+        "lineId": line.file.line_id,
         "routeId": route.id,
         "routeKey": route.key,
-        **({"orderRef": route.order_ref} if route.order_ref else {}),
         "units": units_facet(route, unit_ids),
     }
+    if route.order_ref:
+        facets["orderRef"] = route.order_ref
+    return facets
 
 
-def _hop_facets(sender: Hop | None, hop: Hop | None) -> JsonObject:
+def _handoff_facets(route_facets: RouteFacets, sender: Hop | None, hop: Hop | None) -> HandoffFacets:
+    recipe = hop.recipe if hop else None
     return {
-        "jobId": hop and hop.job_id,
-        "senderJobId": sender and sender.job_id,
-        "fromMachine": sender and sender.station,
-        "toMachine": hop and hop.station,
-        "recipeId": hop and hop.recipe and hop.recipe["id"],
-        "recipeVersion": hop and hop.recipe and hop.recipe["version"],
-        "process": hop and hop.process,
+        **route_facets,
+        "jobId": hop.job_id if hop else None,
+        "senderJobId": sender.job_id if sender else None,
+        "fromMachine": sender.station if sender else None,
+        "toMachine": hop.station if hop else None,
+        "recipeId": recipe["id"] if recipe else None,
+        "recipeVersion": recipe["version"] if recipe else None,
+        "process": hop.process if hop else None,
         "attempt": hop.attempt if hop else 1,
     }
 
@@ -52,19 +73,19 @@ def _hop_facets(sender: Hop | None, hop: Hop | None) -> JsonObject:
 def describe_hop(route: Route, hop: Hop, unit_ids: Collection[str]) -> str:
     sender, planned = route.sender_of(hop), route.stations[hop.step]
     instead = f", by hand in place of {planned}" if planned != hop.station else ""
-    return f"{names(unit_ids)}: {sender.station if sender else 'start'} → {hop.station}{instead}"
+    return f"{unit_list(unit_ids)}: {sender.station if sender else 'start'} → {hop.station}{instead}"
 
 
-def handoff(floor: Floor, route: Route, hop: Hop) -> NewEscalation:
+def handoff(line: LineState, route: Route, hop: Hop) -> NewEscalation:
     return NewEscalation(
-        key=hop.row,
+        key=hop.escalation_key,
         role=hop.role,
-        type="handoff",
+        type=EscalationType.HANDOFF,
         subtype=hop.process,
-        description=describe_hop(route, hop, hop.parts),
-        metadata=facets(floor, route, hop.parts) | _hop_facets(route.sender_of(hop), hop),
+        description=describe_hop(route, hop, hop.units),
+        metadata=dict(_handoff_facets(_route_facets(line, route, hop.units), route.sender_of(hop), hop)),
         accumulate=Accumulate(),
-        form_schema=_receipt_form(list(hop.parts)) if hop.by_hand else None,
+        form_schema=_receipt_form(list(hop.units)) if hop.by_hand else None,
     )
 
 
@@ -101,32 +122,35 @@ def _receipt_form(unit_ids: list[str]) -> JsonObject:
 
 
 def decision_key(route: Route, stop: Stop) -> str:
-    return f"{route.id}-stop-{stop.n}-ask-{stop.asks}"
+    return f"{route.id}-stop-{stop.number}-ask-{stop.ask_count}"
 
 
 def describe_stop(stop: Stop) -> str:
-    return f"{names(stop.units)} stopped at {stop.at}: {stop.code}. Choose {', '.join(DECISIONS[stop.code])}."
+    choices = ", ".join(DECISIONS[stop.code])
+    return f"{unit_list(stop.units)} stopped at {stop.station}: {stop.code}. Choose {choices}."
 
 
-def decision(floor: Floor, route: Route, stop: Stop) -> NewEscalation:
+def decision(line: LineState, route: Route, stop: Stop) -> NewEscalation:
     decisions = list(DECISIONS[stop.code])
-    failed = None if stop.hop is None else route.hops[stop.hop]
+    failed = None if stop.failed_hop is None else route.hops[stop.failed_hop]
+    handoff_facets = _handoff_facets(_route_facets(line, route, stop.units), route.sender_of(stop), failed)
+    facets: HandoffErrorFacets = {
+        **handoff_facets,  # type: ignore[typeddict-item]  # mypy cannot tell that it has no `detail`
+        "stoppedAt": stop.station,
+        "errorCode": stop.code,
+        "decisions": decisions,
+    }
+    if stop.detail:
+        facets["detail"] = stop.detail
     return NewEscalation(
         key=decision_key(route, stop),
-        role=floor.line.roles.operator,
-        type="handoff-error",
+        role=line.file.roles.operator,
+        type=EscalationType.HANDOFF_ERROR,
         subtype=stop.code,
         description=describe_stop(stop),
         priority=1,
-        timeout=floor.line.decision_timeout,
-        metadata={
-            **facets(floor, route, stop.units),
-            **_hop_facets(route.sender_of(stop), failed),
-            "stoppedAt": stop.at,
-            "errorCode": stop.code,
-            **({"detail": stop.detail} if stop.detail else {}),
-            "decisions": decisions,
-        },
+        timeout=line.file.decision_timeout,
+        metadata=dict(facets),
         form_schema={
             "type": "object",
             "required": ["decision"],
@@ -138,42 +162,45 @@ def decision(floor: Floor, route: Route, stop: Stop) -> NewEscalation:
     )
 
 
-def off_route(floor: Floor, route: Route, unit_ids: list[str], step: int, reason: str) -> NewEscalation:
-    left = route.stations[step:]
-    undone = f" Steps not done: {', '.join(left)}." if left else ""
+def off_route(line: LineState, route: Route, unit_ids: list[str], step: int, reason: str) -> NewEscalation:
+    remaining = route.stations[step:]
+    undone = f" Steps not done: {', '.join(remaining)}." if remaining else ""
+    facets: OffRouteFacets = {**_route_facets(line, route, unit_ids), "stepsNotDone": remaining}
     return NewEscalation(
-        role=floor.line.roles.operator,
-        type="off-route",
+        role=line.file.roles.operator,
+        type=EscalationType.OFF_ROUTE,
         subtype=reason,
-        description=f"Take {names(unit_ids)} off the line ({reason}).{undone}"[:4000],
-        metadata={**facets(floor, route, unit_ids), "stepsNotDone": left},
+        description=f"Take {unit_list(unit_ids)} off the line ({reason}).{undone}"[:4000],
+        metadata=dict(facets),
         form_schema=NOTE_FORM,
     )
 
 
-def alarm(
-    floor: Floor, route: Route, unit_ids: list[str], station: str, subtype: str, text: str
+def unit_alarm(
+    line: LineState, route: Route, unit_ids: list[str], station: str, subtype: str, text: str
 ) -> NewEscalation:
+    facets: UnitAlarmFacets = {**_route_facets(line, route, unit_ids), "machineId": station}
     return NewEscalation(
-        role=floor.line.roles.operator,
-        type="line-alarm",
+        role=line.file.roles.operator,
+        type=EscalationType.LINE_ALARM,
         subtype=subtype,
         description=text[:4000],
         priority=1,
-        metadata={**facets(floor, route, unit_ids), "machineId": station},
+        metadata=dict(facets),
         form_schema=NOTE_FORM,
     )
 
 
-def no_container(floor: Floor, route: Route, unit_id: str, machine_id: str) -> NewEscalation:
+def no_container(line: LineState, route: Route, unit_id: str, machine_id: str) -> NewEscalation:
+    facets: UnitAlarmFacets = {**_route_facets(line, route, [unit_id]), "machineId": machine_id}
     return NewEscalation(
         key=new_id(f"{route.id}-container"),
-        role=floor.line.roles.operator,
-        type="scrap-not-booked",
+        role=line.file.roles.operator,
+        type=EscalationType.SCRAP_NOT_BOOKED,
         subtype="no-container",
         description=f"{unit_id} was scrapped at {machine_id}, but has no container, so Plex does not know."
         " Give its container's serial number, or book the scrap in Plex yourself.",
-        metadata={**facets(floor, route, [unit_id]), "machineId": machine_id},
+        metadata=dict(facets),
         form_schema={
             "type": "object",
             "properties": {
@@ -185,15 +212,20 @@ def no_container(floor: Floor, route: Route, unit_id: str, machine_id: str) -> N
 
 
 def not_booked(
-    floor: Floor, route: Route, unit_id: str, machine_id: str, booking: JsonObject
+    line: LineState, route: Route, unit_id: str, machine_id: str, booking: JsonObject
 ) -> NewEscalation:
+    facets: UnsentScrapFacets = {
+        **_route_facets(line, route, [unit_id]),
+        "machineId": machine_id,
+        "writeId": booking["writeId"],
+    }
     return NewEscalation(
-        role=floor.line.roles.operator,
-        type="scrap-not-booked",
+        role=line.file.roles.operator,
+        type=EscalationType.SCRAP_NOT_BOOKED,
         subtype=booking["state"],
         description=f"{unit_id} was scrapped at {machine_id}, but Plex does not know. {booking['result']}"[
             :4000
         ],
-        metadata={**facets(floor, route, [unit_id]), "machineId": machine_id, "writeId": booking["writeId"]},
+        metadata=dict(facets),
         form_schema=NOTE_FORM,
     )

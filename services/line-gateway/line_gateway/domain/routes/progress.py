@@ -1,4 +1,7 @@
-"""Whatever follows from a route's present state. It runs after every input, so their order matters little."""
+"""Advances a route: takes every step that follows from its current state.
+
+`advance` runs after each change and depends only on the state, so the order of the changes matters little.
+"""
 
 from datetime import timedelta
 
@@ -6,161 +9,183 @@ from floorline_contracts.base import JsonObject, duration
 from floorline_contracts.escalations import SYSTEM, CreateEscalation, ResolveEscalation
 from floorline_contracts.lines import RouteFinished, RouteStarted
 from line_gateway.domain.routes import escalations, public_events, transitions
-from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import Hop, Route, Stop
 
 #: Rejects that follow each other this closely share one decision.
-GATHER_REJECTS = timedelta(seconds=2)
-#: How long a trace waits for a user's workflow to park the next row, before it goes on the last one.
-AWAIT_NEXT_ROW = timedelta(minutes=1)
+REJECT_BATCH_WINDOW = timedelta(seconds=2)
+#: How long a result waits for a user's next handoff, before it is recorded on the previous one.
+NEXT_HANDOFF_WAIT = timedelta(minutes=1)
 
 
-def advance(floor: Floor, route: Route) -> None:
-    floor.out.routes[route.id] = route
-    floor.alarm_clock.pop(route.id, None)
+def advance(line: LineState, route: Route) -> None:
+    """Takes every step that is possible, and marks the route to be saved."""
+    line.changes.routes[route.id] = route
+    line.recheck_at.pop(route.id, None)
     if not route.hops and route.status == "running":
-        transitions.open_hop(floor, route, route.units, 0, None)
-        public_events.of_route(floor, route, RouteStarted)
-    hops = [hop for hop in route.hops if not hop.borrowed]
+        transitions.open_hop(line, route, route.units, 0, None)
+        public_events.emit_route_event(line, route, RouteStarted)
+    hops = [hop for hop in route.hops if not hop.observed_only]
     for hop in hops:
-        _stop_dropped_units(floor, route, hop)
+        _stop_dropped_units(line, route, hop)
     for hop in hops:
-        _end_row(floor, route, hop)
-        _pass_on(floor, route, hop)
-        _free_place(floor, route, hop)
-        _record_stranded_traces(floor, route, hop)
+        _resolve_handoff(line, route, hop)
+        _pass_on(line, route, hop)
+        _end_job_if_over(line, route, hop)
+        _record_stranded_traces(line, route, hop)
     for stop in route.stops:
-        if not stop.asks and not _is_gathering(floor, route, stop):
-            ask(floor, route, stop)
-    _update_status(floor, route)
+        if not stop.ask_count and not _awaits_more_rejects(line, route, stop):
+            request_decision(line, route, stop)
+    _update_status(line, route)
 
 
-def ask(floor: Floor, route: Route, stop: Stop) -> None:
-    stop.asks += 1
-    floor.emit(CreateEscalation, route.correlation_id, escalation=escalations.decision(floor, route, stop))
+def request_decision(line: LineState, route: Route, stop: Stop) -> None:
+    """Creates a `handoff-error` escalation for a stop."""
+    stop.ask_count += 1
+    line.emit(CreateEscalation, route.correlation_id, escalation=escalations.decision(line, route, stop))
 
 
-def _is_gathering(floor: Floor, route: Route, stop: Stop) -> bool:
+def _awaits_more_rejects(line: LineState, route: Route, stop: Stop) -> bool:
+    """Whether to delay a reject's decision briefly, because its job has other unfinished units."""
     sender = route.sender_of(stop)
     return (
         stop.code == "sender-rejected"
         and sender is not None
-        and any(part.fate in ("due", "arrived") and not part.trace for part in sender.parts.values())
-        and not floor.is_time(route, stop.since + GATHER_REJECTS)
+        and any(
+            hop_unit.status in ("due", "arrived") and not hop_unit.trace for hop_unit in sender.units.values()
+        )
+        and not line.is_due(route, stop.since + REJECT_BATCH_WINDOW)
     )
 
 
-def _stop_dropped_units(floor: Floor, route: Route, hop: Hop) -> None:
-    """A unit whose job ended without finishing it must have that step again, not the next one."""
-    if hop.phase != "ended" or hop.lost_by is None:
+def _stop_dropped_units(line: LineState, route: Route, hop: Hop) -> None:
+    """Stops the units that a lost job did not finish. They need that step again, not the next one."""
+    if hop.phase != "ended" or hop.drop_at is None:
         return
-    dropped = [unit_id for unit_id in hop.parts if _depends_on(route, hop, unit_id)]
-    if dropped and floor.is_time(route, hop.lost_by):
-        transitions.fail(floor, route, hop, dropped, "withdrawn", hop.lost_because)
+    dropped = [unit_id for unit_id in hop.units if _depends_on(route, hop, unit_id)]
+    if dropped and line.is_due(route, hop.drop_at):
+        transitions.stop_before(line, route, hop, dropped, "withdrawn", hop.drop_reason)
 
 
 def _depends_on(route: Route, hop: Hop, unit_id: str) -> bool:
-    part = hop.parts[unit_id]
-    if part.fate != "arrived":
-        return part.fate == "due"
-    if part.trace or part.released or route.units[unit_id].status not in transitions.NOT_ENDED:
+    """Whether the unit still needs this hop's job to receive or finish it."""
+    hop_unit = hop.units[unit_id]
+    if hop_unit.status != "arrived":
+        return hop_unit.status == "due"
+    if hop_unit.trace or hop_unit.released or route.units[unit_id].status not in transitions.NOT_ENDED:
         return False
     latest = route.hop_of(unit_id)
-    onward, stop = latest.parts[unit_id], route.stop_of(unit_id)
-    is_rejected = stop is not None and stop.code == "sender-rejected"  # and so must never be offered a retry
-    return latest is hop or (latest.sender == hop.n and not onward.seen and not is_rejected)
+    onward, stop = latest.units[unit_id], route.stop_of(unit_id)
+    # A reject must never be offered a retry.
+    is_rejected = stop is not None and stop.code == "sender-rejected"
+    return latest is hop or (latest.sender == hop.index and not onward.seen and not is_rejected)
 
 
-def _end_row(floor: Floor, route: Route, hop: Hop) -> None:
-    if not hop.open or hop.due:
+def _resolve_handoff(line: LineState, route: Route, hop: Hop) -> None:
+    """Resolves the hop's escalation once none of its units is due."""
+    if not hop.escalation_open or hop.due:
         return
-    hop.open = False
-    arrived = [unit_id for unit_id, part in hop.parts.items() if part.fate == "arrived"]
-    errors = [part.fate for part in hop.parts.values() if part.fate != "arrived"]
+    hop.escalation_open = False
+    arrived = [unit_id for unit_id, hop_unit in hop.units.items() if hop_unit.status == "arrived"]
+    errors = [hop_unit.status for hop_unit in hop.units.values() if hop_unit.status != "arrived"]
     resolution: JsonObject = (
         {"received": False, "errorCode": errors[0]} if errors else {"received": True, "receiver": hop.station}
     )
     by = SYSTEM if hop.by_hand else hop.station
-    floor.emit(
+    line.emit(
         ResolveEscalation,
         route.correlation_id,
-        key=hop.row,
+        key=hop.escalation_key,
         by=by,
         resolution=resolution | {"units": arrived},
     )
 
 
-def _pass_on(floor: Floor, route: Route, hop: Hop) -> None:
+def _pass_on(line: LineState, route: Route, hop: Hop) -> None:
+    """Once the hop's escalation has ended, opens the next hop for its arrived units, or marks them done."""
     here = [
         unit_id
-        for unit_id, part in hop.parts.items()
-        if part.fate == "arrived" and (unit := route.units[unit_id]).hop == hop.n and unit.status == "moving"
+        for unit_id, hop_unit in hop.units.items()
+        if hop_unit.status == "arrived"
+        and (unit := route.units[unit_id]).hop == hop.index
+        and unit.status == "moving"
     ]
-    if hop.open or not here:
+    if hop.escalation_open or not here:
         return
     is_last = hop.step + 1 == len(route.stations)
-    judge, unjudged = _awaited_verdicts(route, hop, here, is_last=is_last)
-    if unjudged:
-        hop.verdict_by = hop.verdict_by or floor.now + duration(floor.line.hop_timeout)
-        if floor.is_time(route, hop.verdict_by):
-            hop.verdict_by = None
-            transitions.fail(
-                floor, route, judge, unjudged, "handoff-timeout", "It never reported them finished."
+    reporting_hop, awaited = _awaited_results(route, hop, here, is_last=is_last)
+    if awaited:
+        hop.result_deadline = hop.result_deadline or line.now + duration(line.file.hop_timeout)
+        if line.is_due(route, hop.result_deadline):
+            hop.result_deadline = None
+            transitions.stop_before(
+                line, route, reporting_hop, awaited, "handoff-timeout", "It never reported them finished."
             )
         elif not is_last:
             return
-    held_back = set(unjudged)
-    ready = [unit_id for unit_id in here if unit_id not in held_back]
+    not_ready = set(awaited)
+    ready = [unit_id for unit_id in here if unit_id not in not_ready]
     if is_last:
         for unit_id in ready:
             route.units[unit_id].status = "done"
     elif ready:
-        transitions.open_hop(floor, route, ready, hop.step + 1, hop)
+        transitions.open_hop(line, route, ready, hop.step + 1, hop)
 
 
-def _awaited_verdicts(route: Route, hop: Hop, here: list[str], *, is_last: bool) -> tuple[Hop, list[str]]:
-    """A machine may yet reject a unit. Neither a route's end nor a person's early receipt may outrun that."""
+def _awaited_results(route: Route, hop: Hop, here: list[str], *, is_last: bool) -> tuple[Hop, list[str]]:
+    """Returns the units that must wait for a machine's result, and that machine's hop.
+
+    The machine may still reject them. So they wait at a route's last machine, and with a person who received
+    them before the machine reported.
+    """
     sender = route.sender_of(hop)
-    if route.custom:
+    if route.user_created:
         return hop, []
     if not hop.by_hand:
-        return hop, [unit_id for unit_id in here if is_last and not hop.parts[unit_id].trace]
+        return hop, [unit_id for unit_id in here if is_last and not hop.units[unit_id].trace]
     if sender is None:
         return hop, []
-    return sender, [unit_id for unit_id in here if not ((p := sender.parts[unit_id]).trace or p.released)]
+    return sender, [
+        unit_id for unit_id in here if not ((each := sender.units[unit_id]).trace or each.released)
+    ]
 
 
-def _free_place(floor: Floor, route: Route, hop: Hop) -> None:
+def _end_job_if_over(line: LineState, route: Route, hop: Hop) -> None:
     if hop.dispatched:
-        over = all(p.released or (p.cancel == "accepted" and not p.seen) for p in hop.parts.values())
+        over = all(
+            each.released or (each.cancel == "accepted" and not each.seen) for each in hop.units.values()
+        )
     else:
         over = hop.phase != "ended" and not hop.due
     if over:
-        transitions.end_job(floor, route, hop)
+        transitions.end_job(line, route, hop)
 
 
-def _record_stranded_traces(floor: Floor, route: Route, hop: Hop) -> None:
-    """A trace goes on the row that takes its unit onward. With no such row, it goes on the one before."""
-    for unit_id, part in hop.parts.items():
-        if not part.trace or part.recorded:
+def _record_stranded_traces(line: LineState, route: Route, hop: Hop) -> None:
+    """Records a result on its own hop's escalation when no next hop will take the unit.
+
+    Normally a result is recorded on the escalation of the hop that takes the unit onward.
+    """
+    for unit_id, hop_unit in hop.units.items():
+        if not hop_unit.trace or hop_unit.trace_recorded:
             continue
-        if route.custom and not hop.by_hand:
-            hop.verdict_by = hop.verdict_by or floor.now + AWAIT_NEXT_ROW
-            onward = not floor.is_time(route, hop.verdict_by)
+        if route.user_created and not hop.by_hand:
+            hop.result_deadline = hop.result_deadline or line.now + NEXT_HANDOFF_WAIT
+            onward = not line.is_due(route, hop.result_deadline)
         else:
             unit = route.units[unit_id]
-            onward = unit.status == "moving" and unit.hop == hop.n and hop.step + 1 < len(route.stations)
+            onward = unit.status == "moving" and unit.hop == hop.index and hop.step + 1 < len(route.stations)
         if not onward:
-            transitions.record_release(floor, route, hop, unit_id, hop.row)
+            transitions.record_release(line, route, hop, unit_id, hop.escalation_key)
 
 
-def _update_status(floor: Floor, route: Route) -> None:
-    if route.custom:
-        route.status = "running" if route.hops[-1].open else "finished"
+def _update_status(line: LineState, route: Route) -> None:
+    if route.user_created:
+        route.status = "running" if route.hops[-1].escalation_open else "finished"
     elif route.status != "cancelled":
-        was = route.status
+        previous = route.status
         route.status = (
             "running" if any(u.status in transitions.NOT_ENDED for u in route.units.values()) else "finished"
         )
-        if (was, route.status) == ("running", "finished"):
-            public_events.of_route(floor, route, RouteFinished)
+        if (previous, route.status) == ("running", "finished"):
+            public_events.emit_route_event(line, route, RouteFinished)

@@ -1,10 +1,10 @@
-"""What the rest of the plant is told about a route."""
+"""Emits the public events about routes and units, which webhooks and escalations-api receive."""
 
 import zlib
 
 from floorline_contracts.floor import FloorEvent, FloorFacts
 from floorline_contracts.lines import RouteEvent, RouteFacts, UnitMoved, UnitPlace
-from line_gateway.domain.state.line import Floor
+from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import Hop, Route
 
 
@@ -25,20 +25,21 @@ def place_of(route: Route, unit_id: str, site_id: str, line_id: str) -> UnitPlac
     )
 
 
-def of_moved_units(floor: Floor, route: Route) -> None:
+def emit_unit_changes(line: LineState, route: Route) -> None:
+    """Emits `unit.moved` for each unit whose place, status or booking has changed since the last one."""
     for unit_id, unit in route.units.items():
         shown = (unit.status, unit.station, route.next_station(unit_id), unit.carrier_id, unit.booking)
         checksum = zlib.crc32(repr(shown).encode())
-        if checksum != unit.told:
-            unit.told = checksum
-            place = place_of(route, unit_id, floor.line.site_id, floor.line.line_id)
-            floor.emit(UnitMoved, route.correlation_id, data=place)
+        if checksum != unit.announced_checksum:
+            unit.announced_checksum = checksum
+            place = place_of(route, unit_id, line.file.site_id, line.file.line_id)
+            line.emit(UnitMoved, route.correlation_id, data=place)
 
 
-def of_route(floor: Floor, route: Route, kind: type[RouteEvent]) -> None:
-    if route.custom:
+def emit_route_event(line: LineState, route: Route, kind: type[RouteEvent]) -> None:
+    if route.user_created:
         return
-    site_id, line_id = floor.line.site_id, floor.line.line_id
+    site_id, line_id = line.file.site_id, line.file.line_id
     facts = RouteFacts(
         route_id=route.id,
         key=route.key,
@@ -49,35 +50,37 @@ def of_route(floor: Floor, route: Route, kind: type[RouteEvent]) -> None:
         status=route.status,
         units=[place_of(route, unit_id, site_id, line_id) for unit_id in route.units],
     )
-    floor.emit(kind, route.correlation_id, data=facts)
+    line.emit(kind, route.correlation_id, data=facts)
 
 
-def of_unit(
-    floor: Floor, route: Route, hop: Hop, unit_id: str, kind: type[FloorEvent], reason: str | None = None
+def emit_floor_event(
+    line: LineState, route: Route, hop: Hop, unit_id: str, kind: type[FloorEvent], reason: str | None = None
 ) -> None:
-    """The machine is the station, its process the operation, and the route the bundle."""
-    if hop.borrowed:
+    """Emits a floor event. In its terms the process is the operation, and the route is the bundle."""
+    if hop.observed_only:
         return
-    part, trace = hop.parts[unit_id], hop.parts[unit_id].trace or {}
+    hop_unit, trace = hop.units[unit_id], hop.units[unit_id].trace or {}
     facts = FloorFacts(
-        site_id=floor.line.site_id,
-        line_id=floor.line.line_id,
+        site_id=line.file.site_id,
+        line_id=line.file.line_id,
         station_id=hop.station,
         unit_id=unit_id,
-        carrier_id=part.carrier_id or route.units[unit_id].carrier_id,
+        carrier_id=hop_unit.carrier_id or route.units[unit_id].carrier_id,
         operation_id=hop.process,
         operation_log_id=f"{hop.job_id}/{unit_id}"[-200:],
         order_id=route.order_ref,
-        bundle_id=None if route.custom else route.id,
+        bundle_id=None if route.user_created else route.id,
         operator=hop.worked_by,
         reason=reason,
-        station={"name": hop.station, "role": hop.role, **floor.place},
+        station={"name": hop.station, "role": hop.role, **line.place_facets},
         operation={"name": hop.process, "recipe": hop.recipe},
         operation_log={
             "jobId": hop.job_id,
             "attempt": hop.attempt,
             **{fact: trace[fact] for fact in ("result", "materials", "measurements") if fact in trace},
         },
-        bundle=None if route.custom else {"name": route.key, "key": route.key, "size": len(route.units)},
+        bundle=None
+        if route.user_created
+        else {"name": route.key, "key": route.key, "size": len(route.units)},
     )
-    floor.emit(kind, route.correlation_id, data=facts)
+    line.emit(kind, route.correlation_id, data=facts)

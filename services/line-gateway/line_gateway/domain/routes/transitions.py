@@ -1,6 +1,6 @@
-"""The few ways in which a unit changes place. Each takes it out of the old place as it enters the new.
+"""A unit's state transitions. Each takes the unit out of its old state as it enters the new one.
 
-A unit is always in exactly one: due at a station, arrived at one, in a stop, or at its end.
+A unit is always in exactly one state: due at a station, arrived at one, in a stop, or ended.
 """
 
 from collections.abc import Collection
@@ -12,18 +12,19 @@ from floorline_contracts.escalations import (
     CreateEscalation,
     NewItem,
 )
+from floorline_contracts.facets import Facet
 from floorline_contracts.floor import OperationAborted
 from floorline_contracts.lines import UnitStatus
 from floorline_contracts.mqtt import ErrorCode
 from line_gateway.domain.routes import escalations, public_events
-from line_gateway.domain.state.line import Floor, Job
-from line_gateway.domain.state.route import Hop, Part, Route, Stop
+from line_gateway.domain.state.line import LineState, MachineJob
+from line_gateway.domain.state.route import Hop, HopUnit, Route, Stop
 
 NOT_ENDED = ("moving", "waiting")
 
 
 def open_hop(
-    floor: Floor,
+    line: LineState,
     route: Route,
     unit_ids: Collection[str],
     step: int,
@@ -32,16 +33,21 @@ def open_hop(
     attempt: int = 1,
     by_hand_of: str | None = None,
 ) -> None:
-    hop = new_hop(floor, route, unit_ids, step, sender, attempt, by_hand_of)
-    join(floor, route, hop)
-    floor.emit(CreateEscalation, route.correlation_id, escalation=escalations.handoff(floor, route, hop))
+    """Sends units to a step's station, and creates the hop's `handoff` escalation.
+
+    The results that the sender already has for them are recorded on it. `by_hand_of` is a role that does the
+    step in place of its machine.
+    """
+    hop = new_hop(line, route, unit_ids, step, sender, attempt, by_hand_of)
+    add_hop(line, route, hop)
+    line.emit(CreateEscalation, route.correlation_id, escalation=escalations.handoff(line, route, hop))
     for unit_id in unit_ids:
-        if sender and sender.parts[unit_id].trace:
-            record_release(floor, route, sender, unit_id, hop.row)
+        if sender and sender.units[unit_id].trace:
+            record_release(line, route, sender, unit_id, hop.escalation_key)
 
 
 def new_hop(
-    floor: Floor,
+    line: LineState,
     route: Route,
     unit_ids: Collection[str],
     step: int,
@@ -49,63 +55,78 @@ def new_hop(
     attempt: int,
     by_hand_of: str | None,
 ) -> Hop:
-    station, n = route.stations[step], len(route.hops)
-    spec = floor.specs.get(station)
+    station, index = route.stations[step], len(route.hops)
+    spec = line.specs.get(station)
     by_hand = by_hand_of is not None or station not in route.recipes
     return Hop(
-        n=n,
+        index=index,
         step=step,
         attempt=attempt,
-        sender=sender.n if sender else None,
-        row=f"{route.id}-hop-{n + 1}",
-        job_id=f"{route.id}-{n + 1}",
+        sender=sender.index if sender else None,
+        escalation_key=f"{route.id}-hop-{index + 1}",
+        job_id=f"{route.id}-{index + 1}",
         station=by_hand_of or station,
         role=by_hand_of or (spec.role if spec else station),
         by_hand=by_hand,
         process=spec.process if spec else station,
         recipe=route.recipes.get(station),
-        parts={unit_id: Part() for unit_id in unit_ids},
-        opened_at=floor.now,
+        units={unit_id: HopUnit() for unit_id in unit_ids},
+        opened_at=line.now,
         phase="ended" if by_hand else "queued",
     )
 
 
-def join(floor: Floor, route: Route, hop: Hop) -> None:
+def add_hop(line: LineState, route: Route, hop: Hop) -> None:
+    """Adds a hop to its route, and makes it the latest hop of each of its units."""
     route.hops.append(hop)
-    floor.add_job(Job(route, hop))
-    for unit_id in hop.parts:
-        route.units[unit_id].hop, route.units[unit_id].status = hop.n, "moving"
+    line.add_job(MachineJob(route, hop))
+    for unit_id in hop.units:
+        route.units[unit_id].hop, route.units[unit_id].status = hop.index, "moving"
 
 
-def record_release(floor: Floor, route: Route, sender: Hop, unit_id: str, row: str) -> None:
-    part = sender.parts[unit_id]
-    assert part.trace is not None
-    part.recorded = True
-    lots = list(dict.fromkeys(used["lot"] for used in part.trace["materials"]))
-    # On the row that brought the unit, the release by the station before has the plain key.
-    key = f"finish/{sender.job_id}/{unit_id}" if row == sender.row else f"release/{unit_id}"
-    item = NewItem(key=key, payload=part.trace, metadata={"trace": [part.trace], "lots": lots})
-    floor.emit(
-        AddEscalationItem, route.correlation_id, key=row, by=sender.worked_by or sender.station, item=item
+def record_release(line: LineState, route: Route, sender: Hop, unit_id: str, escalation_key: str) -> None:
+    """Adds the sender's result for a unit to an escalation as an item, from which the trace is built."""
+    hop_unit = sender.units[unit_id]
+    assert hop_unit.trace is not None
+    hop_unit.trace_recorded = True
+    lots = list(dict.fromkeys(used["lot"] for used in hop_unit.trace["materials"]))
+    # On the sender's own escalation, `release/UNIT` is already the key of the previous station's result.
+    key = (
+        f"finish/{sender.job_id}/{unit_id}"
+        if escalation_key == sender.escalation_key
+        else f"release/{unit_id}"
+    )
+    item = NewItem(
+        key=key,
+        payload=hop_unit.trace,
+        metadata={Facet.TRACE.value: [hop_unit.trace], Facet.LOTS.value: lots},
+    )
+    line.emit(
+        AddEscalationItem,
+        route.correlation_id,
+        key=escalation_key,
+        by=sender.worked_by or sender.station,
+        item=item,
     )
 
 
-def arrive(floor: Floor, route: Route, hop: Hop, unit_id: str, by: str) -> None:
-    unit, part = route.units[unit_id], hop.parts[unit_id]
-    part.fate, part.cancel = "arrived", None
-    unit.hop, unit.status, unit.station = hop.n, "moving", hop.station
-    spec = floor.specs.get(route.stations[hop.step])
+def arrive(line: LineState, route: Route, hop: Hop, unit_id: str, by: str) -> None:
+    """Marks a unit as arrived, updates its carrier, and adds the arrival to the hop's escalation."""
+    unit, hop_unit = route.units[unit_id], hop.units[unit_id]
+    hop_unit.status, hop_unit.cancel = "arrived", None
+    unit.hop, unit.status, unit.station = hop.index, "moving", hop.station
+    spec = line.specs.get(route.stations[hop.step])
     arrival = {**escalations.units_facet(route, [unit_id])[0], "machine": hop.station, "jobId": hop.job_id}
-    if spec and spec.carrier == "bind" and part.carrier_id:
-        unit.carrier_id = arrival["carrierId"] = part.carrier_id
+    if spec and spec.carrier == "bind" and hop_unit.carrier_id:
+        unit.carrier_id = arrival["carrierId"] = hop_unit.carrier_id
     elif spec and spec.carrier == "release":
         unit.carrier_id = None
     item = NewItem(key=f"arrival/{unit_id}", payload=arrival)
-    floor.emit(AddEscalationItem, route.correlation_id, key=hop.row, by=by, item=item)
+    line.emit(AddEscalationItem, route.correlation_id, key=hop.escalation_key, by=by, item=item)
 
 
-def fail(
-    floor: Floor,
+def stop_before(
+    line: LineState,
     route: Route,
     hop: Hop,
     unit_ids: list[str],
@@ -114,28 +135,32 @@ def fail(
     *,
     at: str | None = None,
 ) -> None:
-    """The units have not had this hop's step. Unless a machine says where, they are still at the sender."""
+    """Stops units that have not had this hop's step.
+
+    Unless `at` says where, they are at the sending machine, or at this station if it has seen one of them or
+    no machine sent them.
+    """
     sender = route.sender_of(hop)
-    inside = any(hop.parts[unit_id].seen for unit_id in unit_ids)
+    inside = any(hop.units[unit_id].seen for unit_id in unit_ids)
     at = at or (sender.station if sender and not sender.by_hand and not inside else hop.station)
-    _stop(floor, route, unit_ids, code, detail, at=at, step=hop.step, sender=sender, failed=hop)
+    _stop(line, route, unit_ids, code, detail, at=at, step=hop.step, sender=sender, failed=hop)
 
 
-def halt_after(
-    floor: Floor, route: Route, sender: Hop, unit_ids: list[str], code: ErrorCode, detail: str | None
+def stop_after(
+    line: LineState, route: Route, sender: Hop, unit_ids: list[str], code: ErrorCode, detail: str | None
 ) -> None:
-    """The units have reached this hop's station, and go no further."""
+    """Stops units that have reached the sender's station, before the step that follows it."""
     by_hop: dict[int, list[str]] = {}
     for unit_id in unit_ids:
-        by_hop.setdefault(route.hop_of(unit_id).n, []).append(unit_id)
-    for n, group in by_hop.items():
-        failed = route.hops[n] if route.hops[n].sender == sender.n else None
+        by_hop.setdefault(route.hop_of(unit_id).index, []).append(unit_id)
+    for index, group in by_hop.items():
+        failed = route.hops[index] if route.hops[index].sender == sender.index else None
         step = sender.step + 1
-        _stop(floor, route, group, code, detail, at=sender.station, step=step, sender=sender, failed=failed)
+        _stop(line, route, group, code, detail, at=sender.station, step=step, sender=sender, failed=failed)
 
 
 def _stop(
-    floor: Floor,
+    line: LineState,
     route: Route,
     unit_ids: list[str],
     code: ErrorCode,
@@ -146,94 +171,105 @@ def _stop(
     sender: Hop | None,
     failed: Hop | None,
 ) -> None:
+    """Puts units in a stop. They join a matching one if its decision has not been requested yet."""
     if not unit_ids:
         return
-    leave_stops(floor, route, unit_ids, f"Now stopped at {at}: {code}.")
-    leave_hops(floor, route, unit_ids, code, detail, from_step=step)
+    leave_stops(line, route, unit_ids, f"Now stopped at {at}: {code}.")
+    leave_hops(line, route, unit_ids, code, detail, from_step=step)
     for unit_id in unit_ids:
         route.units[unit_id].status = "waiting"
-    if route.custom:
+    if route.user_created:
         return
-    facts = (code, at, step, sender.n if sender else None, failed.n if failed else None)
+    identity = (code, at, step, sender.index if sender else None, failed.index if failed else None)
     for stop in route.stops:
-        if not stop.asks and (stop.code, stop.at, stop.step, stop.sender, stop.hop) == facts:
+        if (
+            not stop.ask_count
+            and (stop.code, stop.station, stop.step, stop.sender, stop.failed_hop) == identity
+        ):
             stop.units += unit_ids
             return
-    route.stops_made += 1
+    route.stop_count += 1
     route.stops.append(
         Stop(
-            n=route.stops_made,
+            number=route.stop_count,
             units=list(unit_ids),
             code=code,
             detail=detail,
-            at=at,
+            station=at,
             step=step,
-            sender=facts[3],
-            hop=facts[4],
-            since=floor.now,
+            sender=identity[3],
+            failed_hop=identity[4],
+            since=line.now,
         )
     )
 
 
-def end(floor: Floor, route: Route, unit_ids: list[str], status: UnitStatus, reason: str) -> None:
-    leave_stops(floor, route, unit_ids, reason)
-    leave_hops(floor, route, unit_ids, "cancelled", reason, from_step=0)
+def end_units(line: LineState, route: Route, unit_ids: list[str], status: UnitStatus, reason: str) -> None:
+    """Takes units out of their stops and hops, and gives them a final status."""
+    leave_stops(line, route, unit_ids, reason)
+    leave_hops(line, route, unit_ids, "cancelled", reason, from_step=0)
     for unit_id in unit_ids:
         route.units[unit_id].status = status
 
 
-def leave_stops(floor: Floor, route: Route, unit_ids: Collection[str], reason: str) -> None:
-    """An open decision shrinks to the units that remain, and is withdrawn if none does."""
+def leave_stops(line: LineState, route: Route, unit_ids: Collection[str], reason: str) -> None:
+    """Removes units from their stops. An open decision is amended, or cancelled if no unit remains."""
     leaving = set(unit_ids)
     for stop in [stop for stop in route.stops if not leaving.isdisjoint(stop.units)]:
         stop.units = [unit_id for unit_id in stop.units if unit_id not in leaving]
         key = escalations.decision_key(route, stop)
         if not stop.units:
             route.stops.remove(stop)
-        if stop.asks and stop.units:
-            _amend(floor, route, key, stop.units, escalations.describe_stop(stop))
-        elif stop.asks:
-            floor.emit(CancelEscalation, route.correlation_id, key=key, reason=reason)
+        if stop.ask_count and stop.units:
+            _amend(line, route, key, stop.units, escalations.describe_stop(stop))
+        elif stop.ask_count:
+            line.emit(CancelEscalation, route.correlation_id, key=key, reason=reason)
 
 
 def leave_hops(
-    floor: Floor, route: Route, unit_ids: list[str], code: ErrorCode, detail: str | None, *, from_step: int
+    line: LineState, route: Route, unit_ids: list[str], code: ErrorCode, detail: str | None, *, from_step: int
 ) -> None:
+    """Marks units as failed in their unfinished hops from a step on. A dispatched job is owed a cancel."""
     for hop in route.hops:
-        if hop.step < from_step or hop.borrowed:
+        if hop.step < from_step or hop.observed_only:
             continue
         was_due = hop.due
         for unit_id in unit_ids:
-            part = hop.parts.get(unit_id)
-            if not part or part.fate not in ("due", "arrived") or (part.trace and part.fate == "arrived"):
+            hop_unit = hop.units.get(unit_id)
+            if (
+                not hop_unit
+                or hop_unit.status not in ("due", "arrived")
+                or (hop_unit.trace and hop_unit.status == "arrived")
+            ):
                 continue
-            part.fate = code
-            if hop.dispatched and not part.released:
-                part.cancel = "owed"
-                floor.out.machines.add(hop.station)
-            abort(floor, route, hop, unit_id, detail or code)
-        # A person confirms the row as it reads, so it must not list a unit that is not coming.
-        if hop.by_hand and hop.open and hop.due and hop.due != was_due:
-            words = None if route.custom else escalations.describe_hop(route, hop, hop.due)
-            _amend(floor, route, hop.row, hop.due, words)
+            hop_unit.status = code
+            if hop.dispatched and not hop_unit.released:
+                hop_unit.cancel = "owed"
+                line.changes.machines.add(hop.station)
+            abort_operation(line, route, hop, unit_id, detail or code)
+        # A person confirms the units that the escalation lists, so it must not list one that is not coming.
+        if hop.by_hand and hop.escalation_open and hop.due and hop.due != was_due:
+            description = None if route.user_created else escalations.describe_hop(route, hop, hop.due)
+            _amend(line, route, hop.escalation_key, hop.due, description)
 
 
-def abort(floor: Floor, route: Route, hop: Hop, unit_id: str, reason: str) -> None:
-    part = hop.parts[unit_id]
-    if part.started and not part.trace and not part.aborted:
-        part.aborted = True
-        public_events.of_unit(floor, route, hop, unit_id, OperationAborted, reason)
+def abort_operation(line: LineState, route: Route, hop: Hop, unit_id: str, reason: str) -> None:
+    """Emits `operation.aborted`, once, for a unit that was started and not finished."""
+    hop_unit = hop.units[unit_id]
+    if hop_unit.started and not hop_unit.trace and not hop_unit.aborted:
+        hop_unit.aborted = True
+        public_events.emit_floor_event(line, route, hop, unit_id, OperationAborted, reason)
 
 
-def _amend(floor: Floor, route: Route, key: str, unit_ids: list[str], description: str | None) -> None:
-    metadata = {"units": escalations.units_facet(route, unit_ids)}
-    floor.emit(AmendEscalation, route.correlation_id, key=key, description=description, metadata=metadata)
+def _amend(line: LineState, route: Route, key: str, unit_ids: list[str], description: str | None) -> None:
+    metadata = {Facet.UNITS.value: escalations.units_facet(route, unit_ids)}
+    line.emit(AmendEscalation, route.correlation_id, key=key, description=description, metadata=metadata)
 
 
-def end_job(floor: Floor, route: Route, hop: Hop) -> None:
-    """The machine does not have the job, so its place is free and there is nothing left to cancel."""
+def end_job(line: LineState, route: Route, hop: Hop) -> None:
+    """Frees the place of a job that the machine does not have, and drops the cancels that it was owed."""
     hop.phase = "ended"
-    for part in hop.parts.values():
-        if part.cancel == "owed":
-            part.cancel = None
-    floor.file(Job(route, hop))
+    for hop_unit in hop.units.values():
+        if hop_unit.cancel == "owed":
+            hop_unit.cancel = None
+    line.index_job(MachineJob(route, hop))

@@ -1,7 +1,7 @@
-"""One line as its leader knows it, and what the rules have decided since the last commit.
+"""A line's in-memory state at its leader, and the changes that the current turn has made.
 
-The rules in routes/ and machines/ read and change a `Floor` and nothing else. They do no I/O, and take the
-time from it too, so the same inputs always give the same outcome.
+The rules read and change a `LineState` and nothing else. They take the time from it too, so tests can run
+them without a clock or a server.
 """
 
 from collections import defaultdict
@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from floorline_contracts.base import JsonObject
 from floorline_contracts.bus import Event
 from floorline_contracts.escalations import CreateEscalation, NewEscalation
+from floorline_contracts.facets import PlaceFacets
 from floorline_contracts.keys import AlertKey
 from floorline_contracts.line_file import LineFile
 from floorline_contracts.mqtt import Channel
@@ -20,7 +20,9 @@ from line_gateway.domain.state.route import Hop, Route
 
 
 @dataclass(frozen=True)
-class Patience:
+class Timeouts:
+    """How long the rules wait. Each comes from a setting: see app.py."""
+
     command: timedelta = timedelta(seconds=15)
     offline: timedelta = timedelta(seconds=15)
     quiet: timedelta = timedelta(seconds=90)
@@ -28,18 +30,22 @@ class Patience:
     recovery: timedelta = timedelta(seconds=5)
 
 
-class Job(NamedTuple):
+class MachineJob(NamedTuple):
+    """A hop at a machine, with its route."""
+
     route: Route
     hop: Hop
 
 
-class Send(NamedTuple):
+class OutgoingMessage(NamedTuple):
     machine_id: str
     channel: Channel
     payload: bytes
 
 
-class Logged(NamedTuple):
+class LoggedMessage(NamedTuple):
+    """A row for the `messages` table."""
+
     machine_id: str
     channel: str
     payload: str
@@ -49,73 +55,79 @@ class Logged(NamedTuple):
     digest: int | None
 
 
-class Episode(NamedTuple):
-    """Opens the cause's episode with `row`, or closes it if there is none."""
+class AlertChange(NamedTuple):
+    """Opens an alert with `escalation`, or closes it if that is None."""
 
-    cause: AlertKey
+    key: AlertKey
     by: str
-    row: NewEscalation | None = None
+    escalation: NewEscalation | None = None
     correlation_id: str | None = None
 
 
 @dataclass
-class Outcome:
-    """All of it is committed together, and only then is anything in `sends` published."""
+class TurnChanges:
+    """What one turn has decided. It is committed as a whole, and only then is `outgoing` published."""
 
-    routes: dict[str, Route] = field(default_factory=dict)
-    machines: set[str] = field(default_factory=set)
+    routes: dict[str, Route] = field(default_factory=dict)  # to save, by id
+    machines: set[str] = field(default_factory=set)  # to drive and then save
     events: list[Event] = field(default_factory=list)
-    parked: dict[str, NewEscalation] = field(default_factory=dict)  # the rows in `events`, by key
-    alerts: list[Episode] = field(default_factory=list)
-    messages: list[Logged] = field(default_factory=list)
-    matched: list[int] = field(default_factory=list)  # stored messages whose row has come at last
-    digests: set[int] = field(default_factory=set)  # of listed events: this turn's, and those it hears again
-    acks: set[tuple[str, str]] = field(default_factory=set)  # machines and boots that are owed one
-    sends: list[Send] = field(default_factory=list)
+    # The escalations that `events` create, by key. They can still be changed in place.
+    new_escalations: dict[str, NewEscalation] = field(default_factory=dict)
+    alerts: list[AlertChange] = field(default_factory=list)
+    messages: list[LoggedMessage] = field(default_factory=list)
+    # The ids of logged events that matched no job when they came, and that a new handoff has matched.
+    matched_messages: list[int] = field(default_factory=list)
+    # The digests of logged events: this turn's, and earlier ones that may have been delivered again.
+    digests: set[int] = field(default_factory=set)
+    acks: set[tuple[str, str]] = field(default_factory=set)  # the (machine, boot) pairs to send an ack to
+    outgoing: list[OutgoingMessage] = field(default_factory=list)
 
     @property
-    def changes_anything(self) -> bool:
+    def needs_commit(self) -> bool:
         return bool(self.routes or self.machines or self.events or self.alerts or self.messages)
 
 
 @dataclass(frozen=True)
-class ReadBack:
-    """The line's open rows, as escalations-api listed them at the takeover."""
+class EscalationSnapshot:
+    """The keys of the line's open escalations, as escalations-api listed them when this leader took over."""
 
     keys: frozenset[str]
     at: datetime
 
 
-#: An ending that we have not heard of is on its way, and this is how long it is given.
+#: How long to wait for the ending of an escalation that the snapshot lacks.
 _ENDING_ARRIVES_WITHIN = timedelta(seconds=10)
 
 
-class Floor:
-    def __init__(self, company_id: str, line: LineFile, term: int, now: datetime, patience: Patience) -> None:
+class LineState:
+    """A line's file, machines and live routes, with indexes of their jobs."""
+
+    def __init__(self, company_id: str, file: LineFile, term: int, now: datetime, timeouts: Timeouts) -> None:
         self.company_id = company_id
         self.term = term
         self.now = self.led_since = now
-        self.patience = patience
-        self.out = Outcome()
+        self.timeouts = timeouts
+        self.changes = TurnChanges()
         self.machines: dict[str, Machine] = {}
         self.routes: dict[str, Route] = {}
-        self.custom_rows: dict[str, Route] = {}
-        #: By machine and job id. A job that users' rows name is in one route for each of those rows.
-        self.jobs: dict[tuple[str, str], list[Job]] = {}
-        #: By machine, then job id, oldest first.
-        self.queues: dict[str, dict[str, Job]] = defaultdict(dict)
-        self.places: dict[str, dict[str, Job]] = defaultdict(dict)
-        self.alarm_clock: dict[str, datetime] = {}  # by route id: when to look at it again
-        self.read_back: ReadBack | None = None
-        self.linked = False  # to the broker, and through whatever waited for us there
-        self.reachable: set[str] = set()  # machines heard from on this connection
+        self.user_routes: dict[str, Route] = {}  # the user-created ones, by their escalation's key
+        #: Every job, by machine and job id. Several user-created routes can share one.
+        self.jobs: dict[tuple[str, str], list[MachineJob]] = {}
+        #: The jobs that wait for a place, by machine and then job id, oldest first.
+        self.queued_jobs: dict[str, dict[str, MachineJob]] = defaultdict(dict)
+        #: Likewise, the jobs that have a place in their machine.
+        self.active_jobs: dict[str, dict[str, MachineJob]] = defaultdict(dict)
+        self.recheck_at: dict[str, datetime] = {}  # by route id: when to advance it again
+        self.escalation_snapshot: EscalationSnapshot | None = None
+        self.connected = False  # to the broker, and its backlog has been read
+        self.reachable: set[str] = set()  # machines that have sent something on this connection
         self.sent_at: dict[str, datetime] = {}  # by command id
-        self.declare(line)
+        self.declare(file)
 
-    def declare(self, line: LineFile) -> None:
-        self.line = line
-        self.specs = {spec.machine_id: spec for spec in line.machines}
-        for spec in line.machines:
+    def declare(self, file: LineFile) -> None:
+        self.file = file
+        self.specs = {spec.machine_id: spec for spec in file.machines}
+        for spec in file.machines:
             machine = self.machine(spec.machine_id)
             machine.workcenter, machine.books_production = spec.workcenter, spec.book_production
 
@@ -125,74 +137,80 @@ class Floor:
         return self.machines[machine_id]
 
     @property
-    def place(self) -> JsonObject:
-        return {"siteId": self.line.site_id, "lineId": self.line.line_id}
+    def place_facets(self) -> PlaceFacets:
+        return {"siteId": self.file.site_id, "lineId": self.file.line_id}
 
     @property
     def may_send(self) -> bool:
-        return self.linked and self.read_back is not None
+        return self.connected and self.escalation_snapshot is not None
 
-    def may_have_ended(self, row: str, parked_at: datetime) -> bool:
-        """Whether a row from before the takeover was missing from the read-back, its ending still unheard."""
+    def may_have_ended(self, escalation_key: str, created_at: datetime) -> bool:
+        """Whether an escalation from before the takeover is missing from the snapshot.
+
+        The event of its ending is then probably on its way, so for a short time nothing is sent for it.
+        """
         return (
-            self.read_back is not None
-            and parked_at < self.led_since
-            and row not in self.read_back.keys
-            and self.now < self.read_back.at + _ENDING_ARRIVES_WITHIN
+            self.escalation_snapshot is not None
+            and created_at < self.led_since
+            and escalation_key not in self.escalation_snapshot.keys
+            and self.now < self.escalation_snapshot.at + _ENDING_ARRIVES_WITHIN
         )
 
-    def keep(self, *routes: Route) -> None:
+    def add_routes(self, *routes: Route) -> None:
         for route in routes:
             self.routes[route.id] = route
-            if route.custom:
-                self.custom_rows[route.hops[-1].row] = route
-            if route.stops or any(hop.lost_by or hop.verdict_by for hop in route.hops):
-                self.alarm_clock[route.id] = self.now
-        for job in sorted((Job(r, hop) for r in routes for hop in r.hops), key=lambda job: job.hop.opened_at):
+            if route.user_created:
+                self.user_routes[route.hops[-1].escalation_key] = route
+            if route.stops or any(hop.drop_at or hop.result_deadline for hop in route.hops):
+                self.recheck_at[route.id] = self.now
+        for job in sorted(
+            (MachineJob(r, hop) for r in routes for hop in r.hops), key=lambda job: job.hop.opened_at
+        ):
             self.add_job(job)
 
-    def add_job(self, job: Job) -> None:
+    def add_job(self, job: MachineJob) -> None:
         if not job.hop.by_hand:
             self.jobs.setdefault((job.hop.station, job.hop.job_id), []).append(job)
-            self.file(job)
+            self.index_job(job)
 
-    def file(self, job: Job) -> None:
-        """Puts a job where its phase says: in its machine's queue, in a place, or in neither."""
+    def index_job(self, job: MachineJob) -> None:
+        """Puts a job in `queued_jobs`, in `active_jobs` or in neither. Call it when its phase changes."""
         hop = job.hop
-        if hop.borrowed or hop.by_hand:
+        if hop.observed_only or hop.by_hand:
             return
-        queue, places = self.queues[hop.station], self.places[hop.station]
-        home = {"queued": queue, "ended": None}.get(hop.phase, places)
-        for jobs in (queue, places):
-            if jobs is home:
+        queue, active = self.queued_jobs[hop.station], self.active_jobs[hop.station]
+        target = {"queued": queue, "ended": None}.get(hop.phase, active)
+        for jobs in (queue, active):
+            if jobs is target:
                 jobs[hop.job_id] = job
             else:
                 jobs.pop(hop.job_id, None)
-        self.out.machines.add(hop.station)
+        self.changes.machines.add(hop.station)
 
-    def forget(self, route: Route) -> None:
+    def remove_route(self, route: Route) -> None:
         del self.routes[route.id]
-        self.alarm_clock.pop(route.id, None)
-        if route.custom:
-            del self.custom_rows[route.hops[-1].row]
+        self.recheck_at.pop(route.id, None)
+        if route.user_created:
+            del self.user_routes[route.hops[-1].escalation_key]
         for key in {(hop.station, hop.job_id) for hop in route.hops if not hop.by_hand}:
             self.jobs[key] = [job for job in self.jobs[key] if job.route is not route]
             if not self.jobs[key]:
                 del self.jobs[key]
 
-    def is_time(self, route: Route, when: datetime) -> bool:
-        """If it is not yet, the route will be looked at again when it is."""
+    def is_due(self, route: Route, when: datetime) -> bool:
+        """Whether `when` has come. If it has not, schedules the route to be advanced then."""
         if when > self.now:
-            self.alarm_clock[route.id] = min(when, self.alarm_clock.get(route.id, when))
+            self.recheck_at[route.id] = min(when, self.recheck_at.get(route.id, when))
         return when <= self.now
 
     def emit(self, kind: type[Event], correlation_id: str | None = None, /, **fields: Any) -> None:
+        """Adds an event to the turn's commit."""
         event = kind(company_id=self.company_id, correlation_id=correlation_id, at=self.now, **fields)
-        self.out.events.append(event)
+        self.changes.events.append(event)
         if isinstance(event, CreateEscalation) and event.escalation.key:
-            self.out.parked[event.escalation.key] = event.escalation
+            self.changes.new_escalations[event.escalation.key] = event.escalation
 
-    def log(
+    def log_message(
         self,
         machine_id: str,
         channel: str,
@@ -201,13 +219,11 @@ class Floor:
         refusal: str | None = None,
         digest: int | None = None,
     ) -> None:
+        """Adds a message to the line's message log. `refusal` says why it was not acted on."""
         jobs = self.jobs.get((machine_id, job_id or ""))
         correlation_id = jobs[0].route.correlation_id if jobs else None
-        self.out.messages.append(
-            Logged(machine_id, channel, payload, job_id, refusal, correlation_id, digest)
+        self.changes.messages.append(
+            LoggedMessage(machine_id, channel, payload, job_id, refusal, correlation_id, digest)
         )
         if digest is not None:
-            self.out.digests.add(digest)
-
-    def cause(self, machine_id: str, trouble: str) -> AlertKey:
-        return AlertKey("machine", "/".join((self.line.site_id, self.line.line_id, machine_id, trouble)))
+            self.changes.digests.add(digest)

@@ -1,29 +1,32 @@
-"""All that is known of a machine. It is stored as one document, which only the line's leader changes."""
+"""A machine's state. It is stored as one versioned document, which only the line's leader changes."""
 
 from datetime import datetime
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.mqtt import AlarmLevel, Mode, Op
-from line_gateway.domain.state.route import Document
+from line_gateway.domain.state.document import Document
 
 
 class Boot(Document, kw_only=True):
-    """How far one boot's numbered events have come."""
+    """Which numbered events have been received from one boot of a machine."""
 
     seq: int = 0  # the highest that has been acted on
-    missing: list[tuple[int, int]] = []  # ranges below `seq` that we stopped waiting for
-    waived_through: int = 0  # a person has given these up, so acks pass them. One that comes still counts
-    early: dict[str, str] = {}  # by seq: payloads behind a gap. A refused one is empty
+    missing: list[tuple[int, int]] = []  # inclusive ranges below `seq` that are no longer waited for
+    # A person has accepted the loss of the missing events up to here, so acks pass them. One that still
+    # arrives is applied.
+    waived_through: int = 0
+    buffered: dict[str, str] = {}  # by seq: payloads that wait behind a gap. A refused one is empty
     waiting_since: datetime | None = None
-    reusing: bool = False  # since the last new `seq`, an old one has come with another event
+    reusing: bool = False  # a used `seq` has come with a different event since the last new one
 
     @property
     def stored_through(self) -> int:
+        """The `seq` to acknowledge: every event up to it has been stored or waived."""
         return next((first - 1 for first, _ in self.missing if first > self.waived_through), self.seq)
 
 
-class Pending(Document, kw_only=True):
-    """A command that has been neither answered nor outlived."""
+class PendingCommand(Document, kw_only=True):
+    """A command that has been issued, and has neither been answered nor expired."""
 
     op: Op
     args: JsonObject
@@ -31,23 +34,25 @@ class Pending(Document, kw_only=True):
     term: int
     issued_at: datetime
     expires_at: datetime
-    row: str | None = None  # the key of the command row that asked for it
+    escalation_key: str | None = None  # of the `machine-command` that asked for it
     correlation_id: str | None = None
 
 
-class Request(Document, kw_only=True):
-    """A command row whose command has not been issued yet."""
+class CommandRequest(Document, kw_only=True):
+    """A `machine-command` escalation whose command has not been issued yet."""
 
-    row: str
+    escalation_key: str
     correlation_id: str | None
     op: Op
     args: JsonObject
-    parked_at: datetime
-    taken_at: datetime
+    created_at: datetime
+    received_at: datetime
     expires_at: datetime | None
 
 
 class Alarm(Document, kw_only=True):
+    """An alarm that the machine has raised and not cleared."""
+
     level: AlarmLevel
     text: str
     code: str | None
@@ -55,12 +60,12 @@ class Alarm(Document, kw_only=True):
     seq: int
     since: datetime
     acknowledged_by: str | None = None
-    ack_owed: bool = False
+    ack_owed: bool = False  # the machine must still be sent `ack-alarm`
 
 
-class Machine(Document, kw_only=True):
+class Machine(Document, kw_only=True, tag_field="version", tag=2):
     id: str
-    #: As the line file last had them. What a machine has done is booked even once it has left the file.
+    #: Copied from the line file, so that a machine's work can be booked after it is removed from the file.
     workcenter: str | None = None
     books_production: bool = False
     online: bool = False
@@ -70,24 +75,24 @@ class Machine(Document, kw_only=True):
     mode: Mode | None = None
     recipe: JsonObject | None = None
     unknown_jobs: list[str] = []  # jobs in its state that no hop accounts for
-    state_at: datetime | None = None  # on its own clock
-    heard_at: datetime | None = None
+    state_at: datetime | None = None  # the time of its latest state, on the machine's clock
+    last_seen_at: datetime | None = None
     offline_since: datetime | None = None
-    prompt_at: datetime | None = None  # when it last answered `report-state` without delay
+    prompt_reply_at: datetime | None = None  # when it last answered `report-state` without delay
     queue_stalled_since: datetime | None = None  # since when jobs have waited with none getting a place
-    booked_status: int | None = None
+    booked_status: int | None = None  # the workcenter status last written to Plex
     boots: dict[str, Boot] = {}
-    commands: dict[str, Pending] = {}
-    requests: list[Request] = []
+    commands: dict[str, PendingCommand] = {}
+    requests: list[CommandRequest] = []
     alarms: dict[str, Alarm] = {}
-    #: Each cause that has raised a row and, once it is gone, when that row is to be closed.
-    troubles: dict[str, datetime | None] = {}
+    #: Its alerts by cause: None while the cause lasts, then the time at which to close the alert.
+    alerts: dict[str, datetime | None] = {}
 
     @property
-    def has_loose_ends(self) -> bool:
-        """Rows that are ours to end, or events that we have stored and not yet acted on."""
+    def has_pending_work(self) -> bool:
+        """Whether the leader still has escalations to end or buffered events to apply."""
         return (
-            bool(self.troubles or self.requests)
-            or any(command.row for command in self.commands.values())
-            or any(boot.early for boot in self.boots.values())
+            bool(self.alerts or self.requests)
+            or any(command.escalation_key for command in self.commands.values())
+            or any(boot.buffered for boot in self.boots.values())
         )
