@@ -27,7 +27,7 @@ def check_scope(caller: Caller, subject: str, places: Iterable[tuple[str | None,
 async def check_no_dead_letters(db: Database, company_id: str, field: str, name: str) -> None:
     if dead_letter_id := await db.value(_FIND_DEAD_LETTER, company_id, dumps({field: name})[1:-1].decode()):
         raise Conflict(
-            f"News of {name} could not be applied, and the report would lack it. Ask an admin to look at"
+            f"An event about {name} was not applied, so the report would lack it. Ask an admin to look at"
             f" {dead_letter_id} with `floorline parked list`, and to requeue it.",
             code="report-not-whole",
         )
