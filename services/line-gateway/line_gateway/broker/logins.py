@@ -48,16 +48,16 @@ async def issue(tx: Tx, vault: Vault, line_key: str, machine_id: str) -> Credent
 
 
 _REVOKE = (
-    "UPDATE logins SET id = $3, password = NULL, installed = false WHERE line = $1 AND password IS NOT NULL"
+    "UPDATE logins SET id = $2, password = NULL, installed = false WHERE line = $1 AND password IS NOT NULL"
 )
 
 
 async def revoke(tx: Tx, line_key: str, machine_id: str) -> None:
-    await tx.execute(f"{_REVOKE} AND machine_id = $2", line_key, machine_id, new_id("login"))
+    await tx.execute(f"{_REVOKE} AND machine_id = $3", line_key, new_id("login"), machine_id)
 
 
 async def revoke_others(tx: Tx, line_key: str, machine_ids: list[str]) -> None:
-    await tx.execute(f"{_REVOKE} AND machine_id <> ALL($2)", line_key, machine_ids, new_id("login"))
+    await tx.execute(f"{_REVOKE} AND machine_id <> ALL($3)", line_key, new_id("login"), machine_ids)
 
 
 async def is_pending(db: Queries, line_key: str, machine_id: str) -> bool:
