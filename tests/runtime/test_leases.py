@@ -53,6 +53,18 @@ async def test_a_holder_that_loses_its_connection_knows_it_and_can_be_replaced(s
     await until(lambda: not first.leases.holds(lease))
 
 
+async def test_a_replica_that_has_not_noticed_losing_its_lock_gets_no_lease(site):
+    runtime = (await site.play("hook-runner", lease_timeout_sec=300)).runtime  # its next ping is far off
+    [lease] = await runtime.leases.acquire(["a"])
+    await runtime.db.execute(
+        "SELECT pg_terminate_backend(pid, 60000) FROM pg_locks"
+        " WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = $1",
+        lease.holder,
+    )
+    assert runtime.leases.holds(lease)
+    assert await runtime.leases.acquire(["a", "b"]) == []
+
+
 async def test_lanes_move_on_from_a_frozen_a_killed_and_a_stopped_replica(site, start_tally):
     replicas = await start_tally(site, 3, lease_timeout_sec=3)
     admin = await site.company()

@@ -15,12 +15,14 @@ from floorline_runtime.db.errors import translate_outages
 from floorline_runtime.db.pool import IDLE_IN_TRANSACTION_SEC, session_settings
 from floorline_runtime.db.watchdog import connect
 
+# The first condition checks that the caller's own lock is still there: its connection may have ended since
+# the last ping, and this may by now be a restored database.
 # Terms also follow the clock, so that they still rise after a backup has been restored.
 _ACQUIRE = """
 INSERT INTO leases (name, holder, term)
 SELECT wanted, $2, extract(epoch FROM now() - '2026-01-01Z')::bigint
 FROM unnest($1::text[]) AS wanted
-WHERE NOT EXISTS (
+WHERE (SELECT NOT pg_try_advisory_xact_lock_shared($2)) AND NOT EXISTS (
     SELECT FROM leases
     WHERE name = wanted
       AND CASE WHEN name = wanted AND holder <> $2 THEN NOT pg_try_advisory_xact_lock_shared(holder) END
