@@ -1,6 +1,5 @@
 import pytest
 
-from floorline_cli.stack.process import free_port
 from floorline_contracts.bus import SERVICES
 from floorline_sim.plex import PlexStandIn
 from floorline_sim.receiver import Receiver
@@ -8,13 +7,13 @@ from floorline_sim.receiver import Receiver
 
 @pytest.fixture(scope="module")
 async def plex():
-    async with PlexStandIn(free_port()) as plex:
+    async with PlexStandIn() as plex:
         yield plex
 
 
 @pytest.fixture(scope="module")
 async def receiver():
-    async with Receiver(free_port()) as receiver:
+    async with Receiver() as receiver:
         yield receiver
 
 

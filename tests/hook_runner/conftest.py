@@ -1,6 +1,5 @@
 import pytest
 
-from floorline_cli.stack.process import free_port
 from floorline_sim.mail import MailCatcher
 from floorline_sim.receiver import Receiver
 from tests.hook_runner.plant import Plant
@@ -9,7 +8,7 @@ from tests.support.site import Site
 
 @pytest.fixture(scope="session")
 async def catcher():
-    async with MailCatcher(free_port()) as catcher:
+    async with MailCatcher() as catcher:
         yield catcher
 
 

@@ -12,7 +12,7 @@ from floorline_runtime import audit
 from floorline_runtime.db.columns import Id, company_id, created_at, id_column, new_metadata
 from floorline_runtime.db.leases import fence
 from floorline_runtime.db.paging import Correlated, Page, matching, page
-from floorline_runtime.http.access import Anyone, Integrator
+from floorline_runtime.http.callers import Anyone, Integrator
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.serve import serve
 from floorline_runtime.service import Service

@@ -8,7 +8,7 @@ from sqlalchemy import insert, select
 from floorline_contracts.base import JsonObject, Key, Model, new_id
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.paging import Page, Paging, matching, page
-from floorline_runtime.http.access import Admin
+from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.tables import audit

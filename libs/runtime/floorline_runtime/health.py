@@ -13,7 +13,7 @@ from floorline_contracts.base import Model, now
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.errors import DatabaseDown
 from floorline_runtime.db.paging import Page
-from floorline_runtime.http.access import Anyone
+from floorline_runtime.http.callers import Anyone
 from floorline_runtime.http.routing import api_router
 from floorline_runtime.lanes import Lanes
 from floorline_runtime.problems import Unavailable

@@ -6,7 +6,7 @@ import typer
 from pydantic import TypeAdapter, ValidationError
 
 from floorline_cli.commands import demo_plant
-from floorline_cli.commands.reach import StackFolder, with_database
+from floorline_cli.commands.installation import StackFolder, with_database
 from floorline_contracts.base import Name, explain
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from floorline_cli.commands.reach import fail, find_installation, with_database
+from floorline_cli.commands.installation import fail, find_installation, with_database
 from floorline_cli.stack.files import write_private
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from floorline_cli.commands.broker import tls_context_for
-from floorline_cli.commands.reach import fail, read_stack_file
+from floorline_cli.commands.installation import fail, read_stack_file
 
 if TYPE_CHECKING:
     from floorline import Client

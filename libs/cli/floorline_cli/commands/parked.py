@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from floorline_cli.commands.reach import StackFolder, with_database
+from floorline_cli.commands.installation import StackFolder, with_database
 from floorline_contracts.bus import SERVICES, ServiceName, snake_name
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import typer
 
-from floorline_cli.commands.reach import StackFolder, with_database
+from floorline_cli.commands.installation import StackFolder, with_database
 
 
 def restored(folder: StackFolder = None) -> None:

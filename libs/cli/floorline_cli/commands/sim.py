@@ -7,7 +7,7 @@ import typer
 
 from floorline_cli.commands import line_support
 from floorline_cli.commands.broker import BrokerAddress, CaFileOption
-from floorline_cli.commands.reach import fail
+from floorline_cli.commands.installation import fail
 
 
 def sim(

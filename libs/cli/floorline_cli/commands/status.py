@@ -4,7 +4,7 @@ import asyncio
 
 import typer
 
-from floorline_cli.commands.reach import StackFolder, find_installation
+from floorline_cli.commands.installation import StackFolder, find_installation
 
 
 def status(folder: StackFolder = None) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from floorline_cli.commands.reach import fail
+from floorline_cli.commands.installation import fail
 from floorline_cli.stack.programs import StackError
 
 

@@ -21,7 +21,7 @@ from floorline_runtime.bus.handlers import Handlers, UnknownEventType
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.errors import is_transient
 from floorline_runtime.db.paging import Correlated, Page, page
-from floorline_runtime.http.access import Admin
+from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.caller import ADMIN, Caller
 from floorline_runtime.logs import log

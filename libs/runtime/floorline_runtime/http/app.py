@@ -8,7 +8,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from floorline_runtime.http import errors
-from floorline_runtime.http.gate import AuthAndBodyLimitMiddleware
+from floorline_runtime.http.middleware import AuthAndBodyLimitMiddleware
 from floorline_runtime.identity.tokens import Tokens
 
 

@@ -37,9 +37,6 @@ class Grant(Input):
             raise ValueError(f"{self.role} is a role of the whole company, and cannot be limited to a site")
         return self
 
-    def covers(self, site_id: str | None, line_id: str | None) -> bool:
-        return self.site_id in (None, site_id) and self.line_id in (None, line_id)
-
     def as_written(self) -> "str | Grant":
         """The short form for storing and showing: just the role's name, for a company-wide `work` grant."""
         return self.role if self.access == "work" and self.site_id is None else self
@@ -58,16 +55,3 @@ class Caller:
     def without_account(cls, company_id: str, name: str) -> Self:
         """For the audit record of a change that no request made, such as one from a file or a command."""
         return cls(company_id, user_id="", name=name, full_name=name, grants=())
-
-    @property
-    def is_admin(self) -> bool:
-        return any(grant.role == ADMIN and grant.access == "work" for grant in self.grants)
-
-    def may(
-        self, role: str, site_id: str | None = None, line_id: str | None = None, *, access: Access = "work"
-    ) -> bool:
-        """Whether they have the role at this place. With no place, only a company-wide grant will do."""
-        return self.is_admin or any(
-            grant.role == role and grant.access == access and grant.covers(site_id, line_id)
-            for grant in self.grants
-        )

@@ -13,7 +13,7 @@ from floorline_runtime import audit
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.paging import Page, Paging, page
-from floorline_runtime.http.access import Admin
+from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity import passwords, setup
 from floorline_runtime.identity.caller import ADMIN, Caller

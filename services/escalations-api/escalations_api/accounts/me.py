@@ -8,8 +8,8 @@ from floorline_runtime import access, audit
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging
-from floorline_runtime.http.access import Anyone
-from floorline_runtime.http.gate import TOKEN
+from floorline_runtime.http.callers import Anyone
+from floorline_runtime.http.middleware import TOKEN
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity import passwords, tokens
 from floorline_runtime.problems import Invalid, Problem

@@ -18,8 +18,8 @@ from floorline_contracts.base import duration
 from floorline_contracts.escalations import Escalation, NewItem
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, page
-from floorline_runtime.http.access import Anyone
-from floorline_runtime.http.gate import TOKEN
+from floorline_runtime.http.callers import Anyone
+from floorline_runtime.http.middleware import TOKEN
 from floorline_runtime.http.routing import InQuery, Json, api_router
 
 MAX_WAIT_SEC = 3600

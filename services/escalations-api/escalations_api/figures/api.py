@@ -6,7 +6,7 @@ from escalations_api.figures import store
 from escalations_api.figures.models import Figures, Period
 from escalations_api.planning import custom_plan_transaction
 from floorline_runtime.db.database import Database
-from floorline_runtime.http.access import Anyone
+from floorline_runtime.http.callers import Anyone
 from floorline_runtime.http.routing import InQuery, api_router
 
 

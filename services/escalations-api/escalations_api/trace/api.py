@@ -11,7 +11,7 @@ from escalations_api.trace.models import LookupResult, LotReport, UnitReport
 from floorline_contracts.base import Name
 from floorline_runtime import access
 from floorline_runtime.db.database import Database
-from floorline_runtime.http.access import Anyone
+from floorline_runtime.http.callers import Anyone
 from floorline_runtime.http.routing import api_router
 
 #: No stored name has a space at either end, but a scanned or pasted one often does.

@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 from floorline_contracts.base import Input, Text
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging
-from floorline_runtime.http.access import Admin
+from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid

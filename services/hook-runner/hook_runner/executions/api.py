@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, matching, page
-from floorline_runtime.http.access import needs
+from floorline_runtime.http.callers import needs
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.caller import QUALITY, Caller
 from hook_runner.executions.models import Execution, ExecutionFilter

@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, matching, page
-from floorline_runtime.http.access import Admin
+from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.routing import InQuery, api_router
 from hook_runner.config import config_transaction
 from hook_runner.domain.config import Hook

@@ -6,7 +6,7 @@ from sqlalchemy import func, select, update
 from floorline_contracts.base import Slug
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, matching, page
-from floorline_runtime.http.access import Admin
+from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.problems import Conflict
 from hook_runner.config import config_transaction

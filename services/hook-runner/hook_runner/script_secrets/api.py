@@ -6,7 +6,7 @@ from pydantic import Field
 from floorline_contracts.base import Input, Slug
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging
-from floorline_runtime.http.access import Admin
+from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.vault import Vault
 from hook_runner.config import config_transaction

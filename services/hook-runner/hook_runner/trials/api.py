@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from floorline_runtime.db.database import Database
-from floorline_runtime.http.access import Admin
+from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.routing import api_router
 from floorline_runtime.identity.caller import Caller
 from hook_runner.domain.config import Hook

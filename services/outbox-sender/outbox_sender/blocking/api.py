@@ -9,7 +9,7 @@ from pydantic import Field
 from floorline_contracts.base import Model
 from floorline_runtime import access, audit
 from floorline_runtime.db.database import Database
-from floorline_runtime.http.access import Admin, Anyone
+from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.routing import api_router
 from floorline_runtime.problems import Conflict
 from outbox_sender.blocking.pauses import Pause, Pauses, read_pause

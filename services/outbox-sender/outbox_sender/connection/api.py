@@ -6,7 +6,7 @@ from sqlalchemy.dialects.postgresql import insert
 from floorline_runtime import audit
 from floorline_runtime.config_cache import ConfigCache, bump_revision
 from floorline_runtime.db.database import Database
-from floorline_runtime.http.access import Admin
+from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.routing import api_router
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid, NotFound

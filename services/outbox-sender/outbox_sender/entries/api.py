@@ -8,7 +8,7 @@ from floorline_contracts.base import Key, Name
 from floorline_contracts.writes import Move, State, Write
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Correlated, Page
-from floorline_runtime.http.access import Admin, Anyone
+from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.caller import Caller
 from outbox_sender.domain import decisions

@@ -9,7 +9,7 @@ from floorline_runtime import access, audit
 from floorline_runtime.config_cache import bump_revision
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, matching, page
-from floorline_runtime.http.access import Admin, Anyone
+from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.problems import NotFound
 from outbox_sender.domain.workcenter import NewWorkcenter, Workcenter

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body
 from floorline_contracts.base import Name
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page
-from floorline_runtime.http.access import Integrator
+from floorline_runtime.http.callers import Integrator
 from floorline_runtime.http.routing import InQuery, api_router
 from webhook_dispatcher.domain.entities import Kind
 from webhook_dispatcher.entities import store

@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from floorline_contracts.base import Name
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page
-from floorline_runtime.http.access import Integrator
+from floorline_runtime.http.callers import Integrator
 from floorline_runtime.http.routing import InQuery, api_router
 from webhook_dispatcher.domain import catalog
 from webhook_dispatcher.domain.catalog import EventType

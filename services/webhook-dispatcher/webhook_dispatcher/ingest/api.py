@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body
 
 from floorline_contracts.base import new_id, now
 from floorline_runtime.db.paging import Page
-from floorline_runtime.http.access import Integrator
+from floorline_runtime.http.callers import Integrator
 from floorline_runtime.http.routing import api_router
 from webhook_dispatcher.domain.events import IncomingEvent
 from webhook_dispatcher.ingest.ingester import EventIngester

@@ -9,7 +9,7 @@ from floorline_runtime import audit
 from floorline_runtime.config_cache import lock_revision
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging
-from floorline_runtime.http.access import Integrator, needs
+from floorline_runtime.http.callers import Integrator, needs
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.caller import INTEGRATOR, QUALITY, Caller
 from floorline_runtime.problems import Conflict

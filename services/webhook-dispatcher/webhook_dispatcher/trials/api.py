@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 from floorline_contracts.base import JsonObject, new_id, now
 from floorline_runtime.db.database import Database
-from floorline_runtime.http.access import Integrator
+from floorline_runtime.http.callers import Integrator
 from floorline_runtime.http.routing import api_router
 from floorline_runtime.outbound.client import Outbound
 from webhook_dispatcher.delivery.sender import WebhookSender

@@ -8,7 +8,7 @@ from floorline_contracts.base import JsonObject, now
 from floorline_runtime import audit
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page
-from floorline_runtime.http.access import Integrator
+from floorline_runtime.http.callers import Integrator
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid

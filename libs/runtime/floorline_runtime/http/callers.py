@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
-from floorline_runtime.http.gate import CALLER
+from floorline_runtime import access
+from floorline_runtime.http.middleware import CALLER
 from floorline_runtime.identity.caller import ADMIN, INTEGRATOR, Caller
 from floorline_runtime.problems import Forbidden
 
@@ -14,7 +15,7 @@ def needs(*roles: str) -> Any:
 
     async def caller_with_role(request: Request) -> Caller:
         caller: Caller = request.scope[CALLER]
-        if roles and not any(map(caller.may, roles)):
+        if roles and not access.to_act_as(caller, *roles).covers():
             raise Forbidden(f"This needs the role {' or '.join(roles)}. Ask an admin to grant it.")
         return caller
 
