@@ -35,6 +35,7 @@ BODIES = {
     r"POST /api/(writes|moves)/.*/settle": {"booked": True},
     r"POST /api/writes": {"kind": "production", "workcenter": f"{MARK}-cut", "request": {"quantity": 1}},
     r"POST /api/moves": {"kind": "container_move", "container": MARK, "request": {"location": "A"}},
+    r"POST /api/parked-events/.*/discard": {"reason": "A test"},
     r"POST /api/hooks/.*/move": {"direction": "up"},
     r"POST /api/webhooks/.*/replay": {"since": "2020-01-01T00:00:00Z"},
     r"POST /api/routes": {

@@ -1,7 +1,6 @@
 """The endpoints that declare, read and remove lines."""
 
 from fastapi import APIRouter
-from floorline_runtime.http.access import Admin, Anyone
 from sqlalchemy import select
 
 from floorline_contracts.base import Model, Slug
@@ -9,6 +8,7 @@ from floorline_contracts.line_file import LineFile
 from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, page
+from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.problems import Invalid
 from line_gateway import tables

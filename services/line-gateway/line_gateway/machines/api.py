@@ -4,13 +4,13 @@ import asyncio
 import time
 
 from fastapi import APIRouter
-from floorline_runtime.http.access import Admin, Anyone
 from sqlalchemy import select
 
 from floorline_contracts.line_file import MachineSpec
 from floorline_runtime import access, audit
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, matching, page
+from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import NotFound

@@ -4,7 +4,6 @@ import hashlib
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
-from floorline_runtime.http.access import Anyone
 from sqlalchemy import ColumnElement, select
 
 from floorline_contracts.base import Key
@@ -12,6 +11,7 @@ from floorline_contracts.exact_json import dumps
 from floorline_runtime import access, audit
 from floorline_runtime.db.database import Database, Queries
 from floorline_runtime.db.paging import Page, matching, page
+from floorline_runtime.http.callers import Anyone
 from floorline_runtime.http.routing import InQuery, Json, api_router
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, NotFound
