@@ -128,3 +128,6 @@ PlexKey = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_is_plain)]
 StrictPlexKey = Annotated[PlexKey, Field(strict=True)]
 
 Quantity = Annotated[Decimal, Field(gt=0, max_digits=24, decimal_places=9), BeforeValidator(_is_plain)]
+
+#: A quantity that was counted, which may be nothing.
+Counted = Annotated[Decimal, Field(ge=0, max_digits=24, decimal_places=9), BeforeValidator(_is_plain)]

@@ -151,6 +151,7 @@ class AddEscalationItem(EscalationRequest):
 
     key: str
     item: NewItem
+    trace_logged: bool = False  # the `trace` in the item's metadata is a copy of facts that were sent already
 
 
 class AmendEscalation(EscalationRequest):

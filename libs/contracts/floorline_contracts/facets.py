@@ -15,6 +15,7 @@ class EscalationType(StrEnum):
     HANDOFF = "handoff"
     HANDOFF_ERROR = "handoff-error"
     OFF_ROUTE = "off-route"
+    UNKNOWN_LOTS = "unknown-lots"
     MACHINE_COMMAND = "machine-command"
     MACHINE_OFFLINE = "machine-offline"
     MACHINE_QUIET = "machine-quiet"

@@ -66,6 +66,22 @@ class EntryRef(NamedTuple):
         return cls("write" if prefix == "write" else "move", entry_id)
 
 
+class DecisionKey(NamedTuple):
+    """The key of a `handoff-error`. A stop that is asked about again keeps its `stop_id`."""
+
+    stop_id: str
+    ask: int
+
+    def __str__(self) -> str:
+        return f"{self.stop_id}-ask-{self.ask}"
+
+    @classmethod
+    def parse(cls, key: str) -> Self:
+        """Any key that a user chose is a stop of its own."""
+        stop_id, _, ask = key.rpartition("-ask-")
+        return cls(stop_id, int(ask)) if route_id_in(key) and stop_id and ask.isdecimal() else cls(key, 1)
+
+
 def route_id_in(text: str) -> str | None:
     """The id of the route that a job's id or an escalation's key belongs to. Both begin with it."""
     match = _STARTS_WITH_ROUTE_ID.match(text)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from floorline_contracts.base import JsonObject, Model, Name
+from floorline_contracts.base import Counted, JsonObject, Model, Name
 from floorline_contracts.bus import Event, PublicEvent
 
 UnitStatus = Literal["moving", "waiting", "done", "manual", "scrapped"]
@@ -50,6 +50,7 @@ class TraceEntry(Model):
     process: str | None = None
     recipe: JsonObject | None = None
     result: Literal["ok", "reject"] = "ok"
+    quantity: Counted | None = None
     materials: list[Material] = []
     measurements: JsonObject | None = None
     reason: str | None = None

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self, TypeVar, get_args
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from floorline_contracts import exact_json
-from floorline_contracts.base import JsonObject, Key, Model, Name, PlexKey, Text, explain
+from floorline_contracts.base import Counted, JsonObject, Key, Model, Name, PlexKey, Text, explain
 from floorline_contracts.lines import Material
 from floorline_contracts.writes import WriteKind
 
@@ -39,13 +39,15 @@ ErrorCode = Literal[
     "handoff-timeout",
     "cancelled",
     "sender-rejected",
+    "unreadable-result",
 ]
-Decision = Literal["retry", "manual", "scrap"]
+Decision = Literal["accept", "retry", "manual", "scrap"]
 
 #: What the operator may choose. A reject is finished work, so there is nothing to try again.
 DECISIONS: dict[ErrorCode, tuple[Decision, ...]] = {
-    **dict.fromkeys(get_args(ErrorCode), get_args(Decision)),
+    **dict.fromkeys(get_args(ErrorCode), ("retry", "manual", "scrap")),
     "sender-rejected": ("manual", "scrap"),
+    "unreadable-result": ("accept", "retry", "manual", "scrap"),
 }
 
 
@@ -134,6 +136,7 @@ class Command(Model):
 class JobUnit(Model):
     unit_id: Name
     carrier_id: Name | None = None
+    quantity: Counted | None = None  # as planned, or as a station before counted it
 
 
 class Dispatch(Model):
@@ -211,9 +214,18 @@ class Started(UnitEvent):
 class Finished(UnitEvent):
     event: Literal["finished"] = "finished"
     result: Literal["ok", "reject"]
+    quantity: Counted | None = None  # what was really made, which outranks the plan
     materials: Annotated[list[Material], Field(max_length=200), _NULL_IS_EMPTY] = []
     measurements: JsonObject | None = None
     reason: Text | None = None
+
+
+class DamagedFinished(Finished):
+    """What could be read of a `finished` whose result, quantity or lots could not."""
+
+    result: Literal["ok", "reject", "unknown"]  # type: ignore[assignment]
+    quantity_unknown: bool = False
+    lots_unknown: bool = False
 
 
 class Released(UnitEvent):

@@ -30,6 +30,13 @@ class Timeouts:
     recovery: timedelta = timedelta(seconds=5)
 
 
+class EventTime(NamedTuple):
+    """When a machine's event happened."""
+
+    at: datetime
+    clock_wrong: bool = False  # the machine's own time could not be trusted, so `at` is ours
+
+
 class MachineJob(NamedTuple):
     """A hop at a machine, with its route."""
 
@@ -106,6 +113,7 @@ class LineState:
         self.company_id = company_id
         self.term = term
         self.now = self.led_since = now
+        self.event_time: EventTime | None = None  # set while a machine's event is being handled
         self.timeouts = timeouts
         self.changes = TurnChanges()
         self.machines: dict[str, Machine] = {}
@@ -135,6 +143,11 @@ class LineState:
         if machine_id not in self.machines:
             self.machines[machine_id] = Machine(id=machine_id)
         return self.machines[machine_id]
+
+    @property
+    def occurred(self) -> EventTime:
+        """When what the rules are handling happened. A machine may have buffered its event for long."""
+        return self.event_time or EventTime(self.now)
 
     @property
     def place_facets(self) -> PlaceFacets:

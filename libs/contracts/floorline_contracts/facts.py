@@ -1,0 +1,74 @@
+"""Facts: what the production log records. escalations-api keeps the log, and makes its reports from it."""
+
+from datetime import datetime
+from typing import Literal
+
+from floorline_contracts.base import Counted, JsonObject, Model
+from floorline_contracts.bus import Event
+from floorline_contracts.lines import Material
+
+WorkResult = Literal["ok", "reject", "unknown"]
+
+
+class Fact(Event):
+    """Something that happened to a unit. `at` is when Floorline learned of it."""
+
+    subject = "facts"
+
+    unit_id: str
+    site_id: str | None
+    line_id: str | None
+    by: str
+    occurred_at: datetime  # by the machine's clock, if a machine reported it
+    clock_wrong: bool = False  # the machine's clock could not be trusted, so `occurred_at` is `at`
+
+
+class Work(Model):
+    """What one station did to one unit. Several reports of one job are parts of the same step."""
+
+    station: str
+    job_id: str | None = None
+    process: str | None = None
+    recipe: JsonObject | None = None
+    result: WorkResult
+    quantity: Counted | None = None
+    materials: list[Material] = []
+    lots_unknown: bool = False  # it may have consumed lots besides `materials`
+    measurements: JsonObject | None = None
+    reason: str | None = None
+
+
+class UnitWorked(Fact):
+    type = "fact.worked"
+
+    work: Work
+    operator_role: str  # who is asked for lots that are unknown
+
+
+class UnitScrapped(Fact):
+    type = "fact.scrapped"
+
+    station: str
+    reason: str
+    quantity: Counted
+
+
+class UnitNamed(Fact):
+    """The ERP gave the unit a container number when its production was booked."""
+
+    type = "fact.named"
+
+    name: str
+    write_id: str
+
+
+class UnitRejectChanged(Event):
+    """A person has rejected a unit outside a route's own steps, or has cleared or corrected its reject."""
+
+    type = "unit.reject-changed"
+    subject = "rejects"
+
+    unit_id: str
+    rejected: bool
+    by: str
+    reason: str | None = None
