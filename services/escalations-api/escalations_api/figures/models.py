@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import AwareDatetime, Field
 
-from floorline_contracts.base import Duration, Input, Model, Name
+from floorline_contracts.base import Counted, Duration, Input, Model, Name
 
 
 class Period(Input):
@@ -34,11 +34,21 @@ class Stops(Model):
     line_id: str | None
     machine: str | None
     cause: str | None
+    reason: str | None = Field(None, description="A reject's own")
     count: int
 
 
+class Scrap(Model):
+    site_id: str | None
+    line_id: str | None
+    machine: str
+    reason: str
+    units: int
+    quantity: Counted
+
+
 class TimeToAnswer(Model):
-    """From a stop to a person's decision."""
+    """From when a stop was first asked about to a person's last decision on it."""
 
     answered: int
     unanswered: int = Field(description="Still waiting")
@@ -59,5 +69,6 @@ class Figures(Model):
     units: Endings
     buckets: list[Bucket] = Field(description="Oldest first, the empty ones too")
     stops: list[Stops] = Field(description="Most frequent first")
+    scrap: list[Scrap] = Field([], description="Largest quantity first")
     time_to_answer: TimeToAnswer
     pending: list[Pending] = Field(description="The rows that wait now, of those that you may see")

@@ -1,12 +1,13 @@
-"""The responses of the trace API."""
+"""The requests and responses of the trace API."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, StringConstraints, model_validator
 
-from floorline_contracts.base import JsonObject, Model
+from floorline_contracts.base import Counted, Input, JsonObject, Model, now
 from floorline_contracts.escalations import EscalationStatus
+from floorline_contracts.facts import WorkResult
 from floorline_contracts.lines import Material, TraceEntry, UnitStatus
 
 
@@ -42,26 +43,50 @@ class TraceStep(Model):
     kind: Literal["hop", "work", "decision", "row"] = Field(
         description="A hop to a station, the work done there, a decision after a stop, or any other row"
     )
-    at: datetime
+    at: datetime = Field(description="When it happened, by the machine's clock if a machine reported it")
+    recorded_at: datetime = Field(default_factory=now, description="When Floorline learned of it")
+    clock_wrong: bool = Field(False, description="The machine's clock was wrong, so `at` is Floorline's")
     machine: str | None = Field(description="A machine's id, or a person's role")
     by: str | None
-    escalation_id: str = Field(alias="rowId")
+    escalation_id: str | None = Field(alias="rowId")
     correlation_id: str | None
     job_id: str | None = None
     process: str | None = None
     recipe: JsonObject | None = None
 
 
+class WorkValues(Model):
+    result: WorkResult
+    quantity: Counted | None
+    materials: list[Material]
+    lots_unknown: bool
+
+
+class Correction(Model):
+    by: str
+    at: datetime
+    reason: str
+    withdrawn: bool
+    before: WorkValues = Field(description="What the step said until then")
+
+
 class WorkStep(TraceStep):
     kind: Literal["work"] = "work"
-    result: Literal["ok", "reject"]
+    fact_id: str = Field("", description="For `/api/trace/facts/{factId}/correct` and `/withdraw`")
+    revision: int = Field(1, description="Grows with each report and correction of this step")
+    result: WorkResult
+    quantity: Counted | None = None
     materials: list[Material]
+    lots_unknown: bool = Field(False, description="It may have consumed lots besides `materials`")
+    withdrawn: bool = Field(False, description="It counts in no recall, and not as a reject")
+    corrections: list[Correction] = Field([], description="Oldest first")
     measurements: JsonObject | None
     reason: str | None
 
 
 class EscalationStep(TraceStep):
     kind: Literal["hop", "decision", "row"]
+    escalation_id: str = Field(alias="rowId")
     type: str
     role: str
     status: EscalationStatus
@@ -74,8 +99,36 @@ class EscalationStep(TraceStep):
     note: str | None
 
 
-class UnitReport(Model):
+class Doubt(Model):
+    """A reason why a report may lack something."""
+
+    cause: Literal["log-behind", "parked-event", "unknown-lots"]
+    detail: str
+    unit_id: str | None = None
+    station: str | None = None
+    at: datetime | None = None
+
+
+class Report(Model):
+    made_at: datetime = Field(default_factory=now, description="It has all that was acknowledged by then")
+    whole: bool = Field(True, description="False if there are `doubts`")
+    doubts: list[Doubt] = []
+
+
+class Clearing(Model):
+    by: str
+    at: datetime
+    note: str
+
+
+UnitNames = Annotated[list[str], Field(description="The container numbers that Plex gave it")]
+
+
+class UnitReport(Report):
     unit_id: str
+    names: UnitNames = []
+    rejected: bool = Field(False, description="A step rejected it, and nobody has cleared that")
+    clearings: list[Clearing] = Field([], description="Each time that quality cleared a reject")
     place: UnitLocation
     routes: list[UnitLocation] = Field(description="Where each route left it, oldest first")
     steps: list[WorkStep | EscalationStep] = Field(description="Oldest first")
@@ -87,18 +140,19 @@ class LotUse(Model):
     materials: list[str]
     machine: str | None
     at: datetime
+    recorded_at: datetime = Field(default_factory=now)
+    clock_wrong: bool = False
 
 
 class LotUnit(UnitLocation):
+    names: UnitNames = []
     uses: list[LotUse] = Field(description="Each time that it consumed the lot")
 
 
-SimilarLots = Annotated[
-    list[str], Field(description="Other lots that units consumed, named alike but for case, spaces or dashes")
-]
+SimilarLots = Annotated[list[str], Field(description="Other lots that units consumed, spelled nearly alike")]
 
 
-class LotReport(Model):
+class LotReport(Report):
     lot: str
     similar_lots: SimilarLots
     count: int
@@ -110,8 +164,39 @@ class LookupResult(Model):
     """All that a scanned text stands for."""
 
     text: str
-    units: list[UnitLocation] = Field(description="Units with this id, or in this container")
+    units: list[UnitLocation] = Field(description="Units with this id or name, or in this container")
     carried: list[UnitLocation] = Field(description="Units on this carrier, latest first")
     lot: bool
     similar_lots: SimilarLots
     may_trace: bool = Field(description="Whether you have the role that the reports need")
+
+
+Explanation = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
+
+
+class WithdrawBody(Input):
+    reason: Explanation
+    revision: int | None = Field(None, description="The step's, as you saw it. A stale one is a 409")
+
+
+class CorrectBody(WithdrawBody):
+    """A field that is left out stays as it is."""
+
+    result: Literal["ok", "reject"] | None = None
+    quantity: Counted | None = None
+    materials: list[Material] | None = Field(None, max_length=1000, description="All that the step consumed")
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if (self.result, self.quantity, self.materials) == (None, None, None):
+            raise ValueError("give the right result, quantity or materials")
+        return self
+
+
+class ClearRejectBody(Input):
+    note: Explanation
+
+
+class RejectStatus(Model):
+    unit_id: str
+    rejected: bool
