@@ -231,7 +231,7 @@ class LineHarness:
             if open_escalation is escalation:
                 del self.alerts[alert_key]
                 by = "ana" if status == "resolved" else None
-                return inputs.MachineAlertEnded(*AlertSubject.parse(alert_key.subject)[2:], by)
+                return inputs.MachineAlertEnded(*AlertSubject.parse(alert_key.subject)[2:], by, self.now)
         units = escalation.units if "units" in escalation.metadata else []
         return inputs.EscalationEnded(escalation.key, escalation.type, status, "ana", resolution or {}, units)
 

@@ -1,5 +1,7 @@
 """The eight floor events, as Floorline itself emits them."""
 
+from datetime import datetime
+
 from pydantic import Field
 
 from floorline_contracts.base import JsonObject, Model
@@ -21,6 +23,10 @@ class FloorFacts(Model):
     bundle_id: str | None = Field(None, description="On a line, the route", examples=["R-1"])
     operator: str | None = Field(None, examples=["ana"])
     reason: str | None = Field(None, description="Why work was aborted or rejected", examples=["cancelled"])
+    recorded_at: datetime | None = Field(None, description="On a line, when Floorline learned of it")
+    clock_wrong: bool | None = Field(
+        None, description="The machine's clock was wrong, so the timestamp is Floorline's", examples=[False]
+    )
     station: JsonObject | None = Field(None, examples=[{"name": "cut-01"}])
     operation: JsonObject | None = Field(None, examples=[{"name": "cut"}])
     operation_log: JsonObject | None = None

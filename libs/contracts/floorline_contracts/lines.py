@@ -1,5 +1,6 @@
 """The events that line-gateway emits about lines, machines, routes and units."""
 
+from datetime import datetime
 from typing import Literal
 
 from floorline_contracts.base import Counted, JsonObject, Model, Name
@@ -155,6 +156,8 @@ class AlarmFacts(Model):
     level: str
     text: str
     code: str | None
+    recorded_at: datetime | None = None  # when Floorline learned of it. None in an earlier release's events
+    clock_wrong: bool = False  # the machine's clock was wrong, so the event's time is Floorline's
 
 
 class AlarmChange(PublicEvent):

@@ -72,6 +72,7 @@ messages = Table(
     Column("payload", Text, nullable=False),
     Column("job_id", Id),
     Column("refusal", Text),
+    Column("repairs", Text),
     Column("correlation_id", Id),
     Column("digest", BigInteger),  # of an event, to tell a repeat from another event with the same `seq`
     created_at(),

@@ -4,6 +4,8 @@ Tags and field names are stored in the `inputs` table. Each is spelled out where
 with a Python name.
 """
 
+from datetime import datetime
+
 from msgspec import Struct, field
 
 from floorline_contracts.base import JsonObject
@@ -50,12 +52,13 @@ class EscalationEnded(_StoredInput, tag="RowEnded"):
     units: list[str]  # those that it listed when it ended
 
 
-class MachineAlertEnded(_StoredInput, tag="TroubleEnded"):
+class MachineAlertEnded(_StoredInput, tag="TroubleEnded", omit_defaults=True):
     """The escalation of an alert about a machine ended before the gateway closed it."""
 
     machine_id: str
     cause: str = field(name="trouble")
     resolved_by: str | None
+    ended_at: datetime | None = None  # None in an input that an earlier release queued
 
 
 class WriteChanged(_StoredInput, tag="WriteChanged"):

@@ -11,7 +11,7 @@ from floorline_contracts.facets import EscalationType, GatewayFaultFacets
 from floorline_contracts.keys import AlertKey, WriteKey, route_id_in
 from floorline_contracts.writes import Write
 from line_gateway.domain import inputs, machine_alerts
-from line_gateway.domain.machines import commands, dispatch, presence
+from line_gateway.domain.machines import commands, dispatch, messages, presence
 from line_gateway.domain.machines.messages import MAX_EXCERPT, IncomingMessage
 from line_gateway.domain.routes import answers, bookings, progress, public_events, user_handoffs
 from line_gateway.domain.routes.user_handoffs import InvalidEscalation, StoredJobEvent
@@ -67,10 +67,7 @@ def _on_user_escalation(
 def skip(line: LineState, culprit: object) -> None:
     """Skips a message or input on which the rules raised an exception, and alerts the operator."""
     if isinstance(culprit, IncomingMessage):
-        reason = "Floorline failed on this message. The gateway's log has the cause."
-        line.log_message(
-            culprit.machine_id, culprit.channel, culprit.payload, refusal=reason, digest=culprit.digest
-        )
+        messages.skip(line, culprit)
     facets: GatewayFaultFacets = {**line.place_facets, "setAside": repr(culprit)[:MAX_EXCERPT]}
     escalation = NewEscalation(
         role=line.file.roles.operator,

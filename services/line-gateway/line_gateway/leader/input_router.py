@@ -88,7 +88,7 @@ class InputRouter:
 
     async def on_machine_alert_ended(self, tx: Tx, subject: str, ending: AlertEnded) -> None:
         site_id, line_id, machine_id, cause = AlertSubject.parse(subject)
-        ended = inputs.MachineAlertEnded(machine_id, cause, ending.resolved_by)
+        ended = inputs.MachineAlertEnded(machine_id, cause, ending.resolved_by, ending.at)
         await self._input_queue.add(tx, (str(LineKey(ending.company_id, site_id, line_id)), ended))
 
     async def on_open_escalations(self, tx: Tx, company_id: str, escalations: list[Escalation]) -> None:

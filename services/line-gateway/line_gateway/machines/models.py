@@ -90,6 +90,7 @@ class MessageView(Model):
     payload: str = Field(description="As it was sent. A malformed one is cut to 4,000 bytes")
     job_id: str | None
     refusal: str | None = Field(description="Why it was refused, or matched nothing")
+    repairs: str | None = Field(description="What had to be corrected or dropped to read it")
     correlation_id: str | None
     created_at: datetime
 

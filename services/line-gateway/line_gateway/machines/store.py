@@ -23,10 +23,14 @@ ON CONFLICT (line, machine_id) DO UPDATE SET state = excluded.state, work = excl
 """
 
 _LOG = """
-INSERT INTO messages (company_id, line, machine_id, channel, payload, job_id, refusal, correlation_id, digest)
+INSERT INTO messages (
+    company_id, line, machine_id, channel, payload, job_id, refusal, correlation_id, digest, repairs
+)
 SELECT split_part(line, '/', 1), *
-FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::bigint[])
-    AS new (line, machine_id, channel, payload, job_id, refusal, correlation_id, digest)
+FROM unnest(
+    $1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::bigint[],
+    $9::text[]
+) AS new (line, machine_id, channel, payload, job_id, refusal, correlation_id, digest, repairs)
 """
 
 _KNOWN_DIGESTS = "SELECT digest FROM messages WHERE digest = ANY($2) AND line = $1"

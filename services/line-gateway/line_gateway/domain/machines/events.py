@@ -6,6 +6,7 @@ from floorline_contracts.facets import MachineAlertDetails
 from floorline_contracts.lines import AlarmChange, AlarmFacts, MachineAlarmCleared, MachineAlarmRaised
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import machine_alerts
+from line_gateway.domain.machines import results
 from line_gateway.domain.routes import bookings, job_events
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Alarm, Machine
@@ -24,6 +25,8 @@ def on_event(line: LineState, machine: Machine, event: mqtt.MachineEvent) -> str
             _on_alarm_cleared(line, machine, event)
             return None
         case _:
+            if isinstance(event, mqtt.Finished):
+                results.log_work(line, machine.id, event)
             return job_events.on_event(line, machine.id, event)
 
 
@@ -100,5 +103,7 @@ def _announce(
         level=alarm.level,
         text=alarm.text,
         code=alarm.code,
+        recorded_at=line.now,
+        clock_wrong=line.occurred.clock_wrong,
     )
-    line.emit(kind, data=facts)
+    line.emit(kind, at=line.occurred.at, data=facts)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from floorline_contracts import mqtt
 from floorline_contracts.exact_json import dumps
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.machines import commands, events, presence, sequence
+from line_gateway.domain.machines import clock, commands, events, presence, results, sequence
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Machine
 
@@ -100,9 +100,21 @@ def handle(line: LineState, incoming: IncomingMessage) -> None:
         elif isinstance(message, mqtt.Reply):
             refusal = commands.on_reply(line, machine, message)
         else:
-            refusal = (_on_reused if incoming.seq_used else events.on_event)(line, machine, message)
+            with clock.event_time(line, machine, message.at):
+                refusal = (_on_reused if incoming.seq_used else events.on_event)(line, machine, message)
     line.log_message(
         machine.id, incoming.channel, incoming.payload, incoming.job_id, refusal, incoming.digest
+    )
+
+
+def skip(line: LineState, incoming: IncomingMessage) -> None:
+    """Logs a message on which the rules raised an exception. A `finished` still becomes a fact."""
+    if isinstance(event := incoming.message, mqtt.Finished):
+        with clock.event_time(line, line.machines[incoming.machine_id], event.at):
+            results.log_work(line, incoming.machine_id, event)
+    reason = "Floorline failed on this message. The gateway's log has the cause."
+    line.log_message(
+        incoming.machine_id, incoming.channel, incoming.payload, refusal=reason, digest=incoming.digest
     )
 
 

@@ -1,6 +1,5 @@
 """Tracks whether a machine is online, from its state messages, its MQTT will and its silence."""
 
-from datetime import timedelta
 from operator import attrgetter
 
 from floorline_contracts import mqtt
@@ -15,12 +14,11 @@ from floorline_contracts.lines import (
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.machines import commands, sequence
+from line_gateway.domain.machines.clock import MAX_SKEW
 from line_gateway.domain.routes import bookings, job_events
 from line_gateway.domain.routes.progress import advance
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Machine
-
-MAX_SKEW = timedelta(seconds=5)
 
 
 def mark_seen(line: LineState, machine: Machine) -> None:

@@ -72,6 +72,8 @@ def emit_floor_event(
         bundle_id=None if route.user_created else route.id,
         operator=hop.worked_by,
         reason=reason,
+        recorded_at=line.now,
+        clock_wrong=line.occurred.clock_wrong,
         station={"name": hop.station, "role": hop.role, **line.place_facets},
         operation={"name": hop.process, "recipe": hop.recipe},
         operation_log={
@@ -83,4 +85,4 @@ def emit_floor_event(
         if route.user_created
         else {"name": route.key, "key": route.key, "size": len(route.units)},
     )
-    line.emit(kind, route.correlation_id, data=facts)
+    line.emit(kind, route.correlation_id, at=line.occurred.at, data=facts)

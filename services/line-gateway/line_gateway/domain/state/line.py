@@ -60,6 +60,7 @@ class LoggedMessage(NamedTuple):
     refusal: str | None
     correlation_id: str | None
     digest: int | None
+    repairs: str | None
 
 
 class AlertChange(NamedTuple):
@@ -217,8 +218,8 @@ class LineState:
         return when <= self.now
 
     def emit(self, kind: type[Event], correlation_id: str | None = None, /, **fields: Any) -> None:
-        """Adds an event to the turn's commit."""
-        event = kind(company_id=self.company_id, correlation_id=correlation_id, at=self.now, **fields)
+        """Adds an event to the turn's commit. Its time is the turn's, unless `fields` has an `at`."""
+        event = kind(company_id=self.company_id, correlation_id=correlation_id, **{"at": self.now, **fields})
         self.changes.events.append(event)
         if isinstance(event, CreateEscalation) and event.escalation.key:
             self.changes.new_escalations[event.escalation.key] = event.escalation
@@ -231,12 +232,13 @@ class LineState:
         job_id: str | None = None,
         refusal: str | None = None,
         digest: int | None = None,
+        repairs: str | None = None,
     ) -> None:
         """Adds a message to the line's message log. `refusal` says why it was not acted on."""
         jobs = self.jobs.get((machine_id, job_id or ""))
         correlation_id = jobs[0].route.correlation_id if jobs else None
         self.changes.messages.append(
-            LoggedMessage(machine_id, channel, payload, job_id, refusal, correlation_id, digest)
+            LoggedMessage(machine_id, channel, payload, job_id, refusal, correlation_id, digest, repairs)
         )
         if digest is not None:
             self.changes.digests.add(digest)
