@@ -14,9 +14,8 @@ from line_gateway.domain.machines import messages
 from line_gateway.domain.routes.user_handoffs import StoredJobEvent
 from line_gateway.domain.state.line import EscalationSnapshot, LineState, Timeouts
 from line_gateway.domain.state.versions import load_machine, load_route
-from line_gateway.routes.models import NewRoute
-from line_gateway.routes.planning import plan_route
 from tests.line_gateway.lines import LINE, route
+from tests.line_gateway.unit_table import UnitTable
 
 
 @dataclass
@@ -51,6 +50,7 @@ class LineHarness:
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
         self.escalations, self.alerts, self.stored = {}, {}, {}
         self.events, self.sent, self.logged = [], [], []
+        self.unit_table = UnitTable()
         self.boots = {spec.machine_id: "boot-1" for spec in self.file.machines}
         self._machines, self._seqs, self._answered, self._term = {}, Counter(), set(), 0
         self.take_over()
@@ -84,6 +84,7 @@ class LineHarness:
         changes = turn.finish_turn(line)
         self.stored |= {route_id: dumps(changed) for route_id, changed in changes.routes.items()}
         self._machines |= {name: dumps(line.machines[name]) for name in changes.machines}
+        changes.events = self.unit_table.commit(line, changes.events)
         self.events += changes.events
         self.sent += changes.outgoing
         self.logged += changes.messages
@@ -96,6 +97,7 @@ class LineHarness:
                 self.alerts[alert_key] = self._create(new)
             elif not new and (escalation := self.alerts.pop(alert_key, None)):
                 escalation.status, escalation.resolved_by = "resolved", by
+        self.unit_table.deliver(self.apply_input)
 
     def apply_input(self, line_input, stored_events=()):
         self.turn(lambda: turn.apply_input(self.line, line_input, stored_events))
@@ -117,7 +119,7 @@ class LineHarness:
     # Routes
 
     def start(self, *units, **fields):
-        planned = plan_route(self.file, NewRoute.model_validate(route(new_id("key"), *units, **fields)))
+        planned = self.unit_table.start(self.file, route(new_id("key"), *units, **fields))
         self.stored[planned.id] = dumps(planned)
         self.now += timedelta(milliseconds=1)
         self.apply_input(inputs.RouteAdded(planned.id))

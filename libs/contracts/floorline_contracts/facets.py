@@ -97,15 +97,13 @@ class OffRouteFacets(RouteFacets):
 
 
 class UnitAlarmFacets(RouteFacets):
-    """A `line-alarm` about a route's units, or a `scrap-not-booked` that asks for a container."""
+    """A `line-alarm` about a route's units."""
 
     machineId: str
 
 
-class UnsentScrapFacets(UnitAlarmFacets):
-    """A `scrap-not-booked` about a write that did not reach Plex."""
-
-    writeId: str
+class ScrapNotBookedFacets(UnitAlarmFacets):
+    writeId: NotRequired[str]  # if a write was submitted, and did not reach Plex
 
 
 class MachineAlertDetails(TypedDict, total=False):

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError, model_validator
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from floorline_contracts.base import Duration, Input, JsonObject, Name, PlexKey, Slug, explain
-from floorline_contracts.mqtt import MAX_JOBS, ErrorCode, Mode, Recipe
+from floorline_contracts.mqtt import MAX_JOBS, Mode, Recipe
 
 #: These roles carry permissions, which a machine's bot account would gain if the machine had one of them.
 BUILT_IN_ROLES = ("admin", "approver", "integrator", "quality")
@@ -58,7 +58,9 @@ class LineFile(Input):
     machines: list[MachineSpec] = Field(max_length=500)
     hop_timeout: Duration = "30m"
     decision_timeout: Duration = "7d"
-    scrap_reasons: dict[ErrorCode, Name] = {}
+    scrap_reasons: dict[Name, Name] = Field(
+        {}, description="Plex's reason, by error code or by a reject's own reason"
+    )
 
     def machine(self, machine_id: str) -> MachineSpec | None:
         return next((machine for machine in self.machines if machine.machine_id == machine_id), None)

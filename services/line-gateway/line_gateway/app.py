@@ -8,6 +8,7 @@ from fastapi import APIRouter
 
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import EscalationEvent
+from floorline_contracts.facts import UnitRejectChanged
 from floorline_contracts.writes import WriteEvent
 from floorline_runtime.db.group_commit import FencedCommit
 from floorline_runtime.lanes import Lanes
@@ -42,7 +43,9 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
         broker=broker,
         lines=lines,
         input_router=input_router,
-        commits=FencedCommit(db, partial(commit_turns, runtime.events, runtime.alerts), pause_sec=0.01),
+        commits=FencedCommit(
+            db, partial(commit_turns, runtime.events, runtime.alerts, input_queue), pause_sec=0.01
+        ),
         timeouts=Timeouts(
             command=timedelta(seconds=settings.command_expiry_sec),
             offline=timedelta(seconds=settings.offline_after_sec),
@@ -60,6 +63,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
 
     runtime.handlers.on(EscalationEvent, input_router.on_escalations)
     runtime.handlers.on(WriteEvent, input_router.on_writes)
+    runtime.handlers.on(UnitRejectChanged, input_router.on_rejects)
     runtime.alerts.on_ended(machine_alerts.ALERT_KIND, input_router.on_machine_alert_ended)
     runtime.workers.run_forever("broker", broker.watch)
     if settings.lines_dir:

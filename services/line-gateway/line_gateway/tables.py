@@ -10,8 +10,10 @@ from sqlalchemy import (
     Index,
     Integer,
     LargeBinary,
+    Numeric,
     Table,
     Text,
+    false,
     text,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSON
@@ -110,6 +112,27 @@ routes = Table(
     Index("routes_live_idx", "line", "id", postgresql_where=text("live")),
     Index(None, "correlation_id"),
     Index(None, "tags", postgresql_using="gin", postgresql_with={"gin_pending_list_limit": 256}),
+)
+
+#: One row for each unit of a company, whichever routes and lines it has been on.
+units = Table(
+    "units",
+    metadata,
+    company_id(primary_key=True),
+    Column("unit_id", Id, primary_key=True),
+    Column("line", Id),  # of its present route
+    Column("route_id", Id),  # its present route: the one that it runs on, or else the last
+    Column("status", Text),  # on that route. `running` stands for `moving` and `waiting`
+    Column("rejected", Boolean, nullable=False, server_default=false()),  # and not cleared since
+    Column("quantity", Numeric),  # as last counted, or else as planned
+    Column("container", Text),
+    Column("named_by", Id),  # the production write for which Plex made that container, if it did
+    Column("last_machine", Text),  # the last one with a workcenter that worked on it
+    Column("last_workcenter", Text),
+    # The workcenters on which its production has been submitted, and those where that has no outcome yet.
+    Column("booked", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("in_flight", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("scrap_waits", Boolean, nullable=False, server_default=false()),  # until `in_flight` is empty
 )
 
 #: The queue of input_queue.py.

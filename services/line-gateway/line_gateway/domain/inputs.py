@@ -67,6 +67,43 @@ class WriteChanged(_StoredInput, tag="WriteChanged"):
     write: JsonObject
 
 
+class UnitRejected(_StoredInput, tag="UnitRejected"):
+    """A unit that runs on this route was rejected, perhaps somewhere else."""
+
+    route_id: str
+    unit_id: str
+    reason: str | None
+
+
+class UnitTaken(_StoredInput, tag="UnitTaken"):
+    """A unit that has stopped on this route is running on another, or was scrapped there."""
+
+    route_id: str
+    unit_id: str
+
+
+class ContainerNamed(_StoredInput, tag="ContainerNamed"):
+    """Plex made a container for a unit's production."""
+
+    route_id: str
+    unit_id: str
+    container: str
+
+
+class ScrapReleased(_StoredInput, tag="ScrapReleased"):
+    """A scrapped unit has no production write on its way, so its scrap can be booked."""
+
+    route_id: str
+    unit_id: str
+    container: str | None = None
+    machine_id: str | None = None  # the last one with a workcenter that worked on it, on any route
+    workcenter: str | None = None
+    duplicate: bool = False  # another route has scrapped it too, and books that
+
+
+#: What a unit's record tells one of its routes.
+UnitInput = UnitRejected | UnitTaken | ContainerNamed | ScrapReleased
+
 LineInput = (
     LineChanged
     | RouteAdded
@@ -76,4 +113,8 @@ LineInput = (
     | EscalationEnded
     | MachineAlertEnded
     | WriteChanged
+    | UnitInput
 )
+
+#: A line's key, and an input for it.
+AddressedInput = tuple[str, LineInput]

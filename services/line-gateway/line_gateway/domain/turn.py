@@ -13,7 +13,14 @@ from floorline_contracts.writes import Write
 from line_gateway.domain import inputs, machine_alerts
 from line_gateway.domain.machines import commands, dispatch, messages, presence
 from line_gateway.domain.machines.messages import MAX_EXCERPT, IncomingMessage
-from line_gateway.domain.routes import answers, bookings, progress, public_events, user_handoffs
+from line_gateway.domain.routes import (
+    answers,
+    bookings,
+    outside_changes,
+    progress,
+    public_events,
+    user_handoffs,
+)
 from line_gateway.domain.routes.user_handoffs import InvalidEscalation, StoredJobEvent
 from line_gateway.domain.state.line import AlertChange, LineState, OutgoingMessage, TurnChanges
 
@@ -45,6 +52,8 @@ def apply_input(
             machine_alerts.on_escalation_ended(line, line.machines[machine_id], cause, resolved_by)
         case inputs.WriteChanged(write) if write_key := WriteKey.parse(write["key"]):
             bookings.on_write(line, write_key, Write.model_validate(write))
+        case _ if isinstance(line_input, inputs.UnitInput):
+            outside_changes.apply(line, line.routes[line_input.route_id], line_input)
 
 
 def _on_user_escalation(

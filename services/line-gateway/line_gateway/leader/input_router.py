@@ -13,21 +13,22 @@ from floorline_contracts.escalations import (
     ResolveEscalation,
 )
 from floorline_contracts.facets import EscalationType, Facet
+from floorline_contracts.facts import UnitRejectChanged
 from floorline_contracts.keys import LineKey, WriteKey, route_id_in
 from floorline_contracts.writes import WriteEvent
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Tx
-from line_gateway.domain import inputs
+from line_gateway.domain import inputs, units
+from line_gateway.domain.inputs import AddressedInput
 from line_gateway.domain.machine_alerts import AlertSubject
 from line_gateway.domain.routes.bookings import UNSENT
 from line_gateway.domain.routes.user_handoffs import refusal_resolution
 from line_gateway.input_queue import InputQueue
 from line_gateway.lines.store import Lines
+from line_gateway.units import store as unit_store
 
 #: The types of escalation with which a user's workflow can give a machine work.
 _USER_REQUEST_TYPES = (EscalationType.HANDOFF, EscalationType.MACHINE_COMMAND)
-
-AddressedInput = tuple[str, inputs.LineInput]
 
 
 def _is_user_request(escalation: Escalation) -> bool:
@@ -58,6 +59,14 @@ def _ended_input(escalation: Escalation) -> inputs.EscalationEnded:
     )
 
 
+def _scrap_answer(escalation: Escalation) -> inputs.EscalationEnded:
+    """An input finds its route by its key, and the first release's keys for unsent scrap did not name one."""
+    ended = _ended_input(escalation)
+    if not route_id_in(ended.key):
+        ended.key = f"{escalation.metadata.get('routeId')}-{ended.key}"
+    return ended
+
+
 class InputRouter:
     def __init__(self, lines: Lines, input_queue: InputQueue, events: Events) -> None:
         self._lines = lines
@@ -80,6 +89,8 @@ class InputRouter:
 
     def _input_for(self, event: EscalationEvent) -> inputs.LineInput | None:
         escalation, ended = event.data, event.data.status != "pending"
+        if escalation.type == EscalationType.SCRAP_NOT_BOOKED and escalation.parked_by == SYSTEM:
+            return _scrap_answer(escalation) if ended and escalation.resolved_by != SYSTEM else None
         if _is_user_request(escalation) or (escalation.parked_by == SYSTEM and route_id_in(escalation.key)):
             if isinstance(event, EscalationReassigned):
                 return inputs.RoleChanged(escalation.key, escalation.role)
@@ -98,9 +109,24 @@ class InputRouter:
         )
 
     async def on_writes(self, tx: Tx, events: list[WriteEvent]) -> None:
-        """Passes on every state of a scrap write, and the failure of any other write except a status."""
+        """Passes on every state of a scrap write, and the failure of any other write except a status.
+
+        The outcome of a unit's production goes to its record first.
+        """
+        outcomes = [
+            (event.company_id, event.data.unit_id, event.data)
+            for event in events
+            if event.data.unit_id and units.ends_production(event.data)
+        ]
+        async with unit_store.locked(tx, [outcome[:2] for outcome in outcomes]) as records:
+            queued = [
+                each
+                for company_id, unit_id, outcome in outcomes
+                for each in units.on_production_ended(records[company_id][unit_id], outcome)
+            ]
         await self._input_queue.add(
             tx,
+            *queued,
             *(
                 (
                     str(LineKey(event.company_id, key.site_id, key.line_id)),
@@ -112,6 +138,15 @@ class InputRouter:
                 and (write.surface == "escalation" or (write.state in UNSENT and write.kind != "status"))
             ),
         )
+
+    async def on_rejects(self, tx: Tx, events: list[UnitRejectChanged]) -> None:
+        async with unit_store.locked(tx, [(event.company_id, event.unit_id) for event in events]) as records:
+            queued = [
+                each
+                for event in events
+                for each in units.on_reject_changed(records[event.company_id][event.unit_id], event)
+            ]
+        await self._input_queue.add(tx, *queued)
 
     async def _accept(
         self, tx: Tx, company_id: str, escalations: Sequence[Escalation]

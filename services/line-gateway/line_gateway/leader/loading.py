@@ -73,4 +73,6 @@ def _route_of(line: LineState, line_input: inputs.LineInput) -> str | None:
             return route_id_in(line_input.key)
         case inputs.WriteChanged() if key := WriteKey.parse(line_input.write["key"]):
             return key.owner
+        case _ if isinstance(line_input, inputs.UnitInput):
+            return line_input.route_id
     return None

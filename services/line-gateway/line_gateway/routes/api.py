@@ -1,6 +1,7 @@
 """The endpoints that start, find and cancel routes."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
@@ -9,19 +10,23 @@ from sqlalchemy import ColumnElement, select
 from floorline_contracts.base import Key
 from floorline_contracts.exact_json import dumps
 from floorline_runtime import access, audit
-from floorline_runtime.db.database import Database, Queries
+from floorline_runtime.db.database import Database, Queries, Tx
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.http.callers import Anyone
 from floorline_runtime.http.routing import InQuery, Json, api_router
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, NotFound
 from line_gateway import tables
+from line_gateway.domain import units
 from line_gateway.domain.inputs import RouteAdded, RouteCancelRequested
 from line_gateway.input_queue import InputQueue
+from line_gateway.lines.models import Line
 from line_gateway.lines.store import Lines
 from line_gateway.routes import store
 from line_gateway.routes.models import NewRoute, RouteFilter, RouteView
 from line_gateway.routes.planning import plan_route
+from line_gateway.units import store as unit_store
+from line_gateway.units.availability import require_available
 
 RouteId = Annotated[Key, Path(alias="id")]
 
@@ -46,6 +51,32 @@ def _digest(request: NewRoute) -> bytes:
     return hashlib.sha256(dumps(fields)).digest()
 
 
+async def _add(
+    tx: Tx, company_id: str, line: Line, request: NewRoute, digest: bytes
+) -> store.StoredRoute | None:
+    """Stores a new route as its units' present one. Returns None if its key is taken."""
+    async with unit_store.locked(tx, [(company_id, unit.unit_id) for unit in request.units]) as by_company:
+        records = by_company[company_id]
+        route = plan_route(line.file, request, records)
+        # The key comes before the units, since a repeat may have waited for their lock behind its original.
+        if added := await store.add(tx, line.id, route, digest):
+            require_available(records[unit_id] for unit_id in route.units)
+            for unit_id, unit in route.units.items():
+                units.start(records[unit_id], line.id, route.id, unit)
+    return added
+
+
+async def _views(db: Queries, caller: Caller, routes: Iterable[store.StoredRoute]) -> list[RouteView]:
+    """The routes, with the containers that Plex has made. An ended route is not rewritten for each."""
+    views = [stored.view() for stored in routes]
+    ended = [unit for view in views for unit in view.units if unit.status in ("done", "manual")]
+    if ended:
+        containers = await unit_store.plex_containers(db, caller.company_id, {unit.unit_id for unit in ended})
+        for unit in ended:
+            unit.container = containers.get(unit.unit_id, unit.container)
+    return views
+
+
 def _conditions(filters: RouteFilter) -> list[ColumnElement[bool]]:
     column = tables.routes.c
     tags = [store.unit_tag(filters.unit_id)] if filters.unit_id else []
@@ -63,16 +94,17 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
 
     @api.post("/api/routes", status_code=201, response_model=RouteView)
     async def start_route(caller: Anyone, request: NewRoute) -> RouteView | Response:
-        """Answers 201, or 200 with the route that this `key` has already started."""
+        """Answers 201, or 200 with the route that this `key` has already started.
+
+        A unit that is running on another route, scrapped, or rejected and not cleared makes it a 409.
+        """
         digest = _digest(request)
         async with db.transaction() as tx:
             line = await lines.get(tx, caller.company_id, request.site_id, request.line_id, lock=True)
             access.require_line_operator(caller, line.file)
             # The key is checked before the plan, so a repeat succeeds even if the line has changed since.
             existing = await store.by_key(tx, caller.company_id, request.key)
-            if not existing and (
-                added := await store.add(tx, line.id, plan_route(line.file, request), digest)
-            ):
+            if not existing and (added := await _add(tx, caller.company_id, line, request, digest)):
                 await input_queue.add(tx, (line.id, RouteAdded(added.id)))
                 return added.view()
             existing = existing or await store.by_key(tx, caller.company_id, request.key)
@@ -83,7 +115,7 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
                 code="key-reused",
                 field="key",
             )
-        return Json(existing.view())
+        return Json((await _views(db, caller, [existing]))[0])
 
     @api.get("/api/routes")
     async def list_routes(caller: Anyone, filters: InQuery[RouteFilter]) -> Page[RouteView]:
@@ -100,13 +132,13 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
             column.company_id == caller.company_id, column.line.in_(visible), *_conditions(filters)
         )
         found = await page(db, store.StoredRoute, query, filters)
-        return Page(items=[stored.view() for stored in found.items], next_cursor=found.next_cursor)
+        return Page(items=await _views(db, caller, found.items), next_cursor=found.next_cursor)
 
     @api.get("/api/routes/{id}")
     async def read_route(caller: Anyone, route_id: RouteId) -> RouteView:
         stored = await _find(db, caller, route_id)
         access.require_line_reader(caller, (await lines.by_id(db, stored.line)).file)
-        return stored.view()
+        return (await _views(db, caller, [stored]))[0]
 
     @api.post("/api/routes/{id}/cancel")
     async def cancel_route(caller: Anyone, route_id: RouteId) -> RouteView:
@@ -120,6 +152,6 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
                 )
             await input_queue.add(tx, (stored.line, RouteCancelRequested(stored.id)))
             await audit.record(tx, caller, "route.cancelled", stored.id)
-        return cancelled.view()
+        return (await _views(db, caller, [cancelled]))[0]
 
     return api

@@ -1,11 +1,14 @@
 """Validates a request for a route against its line, and builds the route's first state."""
 
+from collections.abc import Mapping
+
 from floorline_contracts.base import JsonObject, new_id
 from floorline_contracts.keys import ROUTE_ID_PREFIX
 from floorline_contracts.line_file import LineFile, MachineSpec
 from floorline_contracts.mqtt import Recipe
 from floorline_runtime.problems import Invalid
 from line_gateway.domain.state.route import Route, Unit
+from line_gateway.domain.units import UnitRecord
 from line_gateway.routes.models import ChosenRecipe, NewRoute
 
 
@@ -13,7 +16,8 @@ def _invalid(field: str, text: str) -> Invalid:
     return Invalid(f"{field}: {text}", field=field)
 
 
-def plan_route(line: LineFile, request: NewRoute) -> Route:
+def plan_route(line: LineFile, request: NewRoute, records: Mapping[str, UnitRecord]) -> Route:
+    """A unit whose container or quantity is not given keeps the one in its record."""
     recipes: dict[str, JsonObject] = {}
     for index, station in enumerate(request.stations):
         if spec := line.machine(station):
@@ -29,8 +33,12 @@ def plan_route(line: LineFile, request: NewRoute) -> Route:
     for index, unit in enumerate(request.units):
         if unit.unit_id in units:
             raise _invalid(f"units[{index}].unitId", f"{unit.unit_id} is listed twice.")
+        record = records[unit.unit_id]
+        known_quantity = None if "quantity" in unit.model_fields_set else record.quantity
         units[unit.unit_id] = Unit(
-            quantity=unit.quantity, carrier_id=unit.carrier_id, container=unit.container
+            quantity=unit.quantity if known_quantity is None else known_quantity,
+            carrier_id=unit.carrier_id,
+            container=unit.container or record.container,
         )
     route_id = new_id(ROUTE_ID_PREFIX)
     return Route(

@@ -7,7 +7,10 @@ from prometheus_client import Counter, Histogram
 
 from floorline_contracts.bus import Event
 from floorline_contracts.catalog import event_classes
+from floorline_contracts.escalations import SYSTEM
+from floorline_contracts.facts import UnitNamed
 from floorline_contracts.hooks import RunAfterHooks
+from floorline_contracts.keys import WriteKey
 from floorline_contracts.writes import MoveEvent, WriteEvent
 from floorline_runtime.db.database import Tx
 from floorline_runtime.logs import log
@@ -123,3 +126,15 @@ def _events_of(entry: Entry) -> Iterator[Event]:
     yield _EVENTS[f"{entry.noun}.{entry.state}"](data=entry.to_public(), **envelope)
     if entry.state == "sent":
         yield RunAfterHooks(target=hook_target(entry), result=entry.answer, **envelope)
+        if entry.kind == "production" and entry.unit_id and entry.serial_no:
+            line_key = None if entry.submitted_by else WriteKey.parse(entry.key)
+            yield UnitNamed(
+                unit_id=entry.unit_id,
+                site_id=entry.site_id,
+                line_id=line_key.line_id if line_key else None,
+                by=SYSTEM,
+                occurred_at=entry.updated_at,
+                name=entry.serial_no,
+                write_id=entry.id,
+                **envelope,
+            )

@@ -5,7 +5,7 @@ An answer arrives some time after it was given, so each is checked against the u
 
 from typing import get_args
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from floorline_contracts.base import JsonObject, Model, Name, explain
 from floorline_contracts.escalations import SYSTEM, AmendEscalation, CancelEscalation, CreateEscalation
@@ -28,16 +28,13 @@ class Receipt(Model):
     trace: list[TraceEntry] = []
 
 
-_CONTAINER = TypeAdapter[str](Name, config=ConfigDict(str_strip_whitespace=True))
-
-
 def on_escalation_ended(line: LineState, route: Route, ended: EscalationEnded) -> None:
     if hop := next((hop for hop in reversed(route.hops) if hop.escalation_key == ended.key), None):
         _on_hop_ended(line, route, hop, ended)
     elif ended.type == EscalationType.HANDOFF_ERROR:
         _on_decision(line, route, ended)
     elif ended.type == EscalationType.SCRAP_NOT_BOOKED:
-        _on_container(line, route, ended)
+        bookings.on_scrap_answer(line, route, ended)
 
 
 def _on_hop_ended(line: LineState, route: Route, hop: Hop, ended: EscalationEnded) -> None:
@@ -75,10 +72,14 @@ def _on_receipt(line: LineState, route: Route, hop: Hop, receipt: Receipt, ended
     reported = [code for code in get_args(ErrorCode) if code == receipt.error_code]
     code: ErrorCode = reported[0] if reported else "incomplete-handshake"
     transitions.stop_before(line, route, hop, hop.due, code, f"{by} did not receive them.")
-    # For a user-created handoff, escalations-api has recorded the trace.
-    if route.user_created or not hop.by_hand:
+    if not hop.by_hand:
         return
     for unit_id in arrived:
+        if route.user_created:  # escalations-api has recorded the trace
+            if (fields := _trace_fields(unit_id, receipt))["result"] == "ok":
+                route.units[unit_id].quantity = fields.get("quantity", route.units[unit_id].quantity)
+                bookings.book_production(line, route, hop, unit_id)
+            continue
         job_events.record_result(line, route, hop, unit_id, _trace_fields(unit_id, receipt))
         if hop.sender is None:
             public_events.emit_floor_event(line, route, hop, unit_id, LoadingFinalized)
@@ -199,22 +200,6 @@ def _take_off_route(line: LineState, route: Route, unit_ids: list[str], reason: 
         route.correlation_id,
         escalation=escalations.off_route(line, route, unit_ids, step, reason),
     )
-
-
-def _on_container(line: LineState, route: Route, ended: EscalationEnded) -> None:
-    """Books a scrap that had no container, with the one that a person gives."""
-    for unit_id in ended.units:
-        unit = route.units.get(unit_id)
-        if not unit or unit.container or not unit.scrap or "container" not in ended.resolution:
-            continue
-        try:
-            unit.container = _CONTAINER.validate_python(ended.resolution["container"])
-        except ValidationError:
-            again = escalations.no_container(line, route, unit_id, unit.scrap["machineId"])
-            line.emit(CreateEscalation, route.correlation_id, escalation=again)
-        else:
-            bookings.submit_scrap(line, route, unit_id)
-            line.changes.routes[route.id] = route
 
 
 def cancel_route(line: LineState, route: Route) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import get_args
 
-from floorline_contracts.base import JsonObject, new_id
+from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import Accumulate, NewEscalation
 from floorline_contracts.facets import (
     EscalationType,
@@ -13,7 +13,6 @@ from floorline_contracts.facets import (
     RouteFacets,
     UnitAlarmFacets,
     UnitFacet,
-    UnsentScrapFacets,
 )
 from floorline_contracts.mqtt import DECISIONS, TransferError
 from line_gateway.domain.forms import NOTE_FORM
@@ -42,7 +41,7 @@ def units_facet(route: Route, unit_ids: Collection[str]) -> list[UnitFacet]:
     ]
 
 
-def _route_facets(line: LineState, route: Route, unit_ids: Collection[str]) -> RouteFacets:
+def route_facets(line: LineState, route: Route, unit_ids: Collection[str]) -> RouteFacets:
     facets: RouteFacets = {
         "siteId": line.file.site_id,
         "lineId": line.file.line_id,
@@ -55,10 +54,10 @@ def _route_facets(line: LineState, route: Route, unit_ids: Collection[str]) -> R
     return facets
 
 
-def _handoff_facets(route_facets: RouteFacets, sender: Hop | None, hop: Hop | None) -> HandoffFacets:
+def _handoff_facets(common: RouteFacets, sender: Hop | None, hop: Hop | None) -> HandoffFacets:
     recipe = hop.recipe if hop else None
     return {
-        **route_facets,
+        **common,
         "jobId": hop.job_id if hop else None,
         "senderJobId": sender.job_id if sender else None,
         "fromMachine": sender.station if sender else None,
@@ -83,7 +82,7 @@ def handoff(line: LineState, route: Route, hop: Hop) -> NewEscalation:
         type=EscalationType.HANDOFF,
         subtype=hop.process,
         description=describe_hop(route, hop, hop.units),
-        metadata=dict(_handoff_facets(_route_facets(line, route, hop.units), route.sender_of(hop), hop)),
+        metadata=dict(_handoff_facets(route_facets(line, route, hop.units), route.sender_of(hop), hop)),
         accumulate=Accumulate(),
         form_schema=_receipt_form(list(hop.units)) if hop.by_hand else None,
     )
@@ -133,7 +132,7 @@ def describe_stop(stop: Stop) -> str:
 def decision(line: LineState, route: Route, stop: Stop) -> NewEscalation:
     decisions = list(DECISIONS[stop.code])
     failed = None if stop.failed_hop is None else route.hops[stop.failed_hop]
-    handoff_facets = _handoff_facets(_route_facets(line, route, stop.units), route.sender_of(stop), failed)
+    handoff_facets = _handoff_facets(route_facets(line, route, stop.units), route.sender_of(stop), failed)
     facets: HandoffErrorFacets = {
         **handoff_facets,  # type: ignore[typeddict-item]  # mypy cannot tell that it has no `detail`
         "stoppedAt": stop.station,
@@ -165,7 +164,7 @@ def decision(line: LineState, route: Route, stop: Stop) -> NewEscalation:
 def off_route(line: LineState, route: Route, unit_ids: list[str], step: int, reason: str) -> NewEscalation:
     remaining = route.stations[step:]
     undone = f" Steps not done: {', '.join(remaining)}." if remaining else ""
-    facets: OffRouteFacets = {**_route_facets(line, route, unit_ids), "stepsNotDone": remaining}
+    facets: OffRouteFacets = {**route_facets(line, route, unit_ids), "stepsNotDone": remaining}
     return NewEscalation(
         role=line.file.roles.operator,
         type=EscalationType.OFF_ROUTE,
@@ -179,53 +178,13 @@ def off_route(line: LineState, route: Route, unit_ids: list[str], step: int, rea
 def unit_alarm(
     line: LineState, route: Route, unit_ids: list[str], station: str, subtype: str, text: str
 ) -> NewEscalation:
-    facets: UnitAlarmFacets = {**_route_facets(line, route, unit_ids), "machineId": station}
+    facets: UnitAlarmFacets = {**route_facets(line, route, unit_ids), "machineId": station}
     return NewEscalation(
         role=line.file.roles.operator,
         type=EscalationType.LINE_ALARM,
         subtype=subtype,
         description=text[:4000],
         priority=1,
-        metadata=dict(facets),
-        form_schema=NOTE_FORM,
-    )
-
-
-def no_container(line: LineState, route: Route, unit_id: str, machine_id: str) -> NewEscalation:
-    facets: UnitAlarmFacets = {**_route_facets(line, route, [unit_id]), "machineId": machine_id}
-    return NewEscalation(
-        key=new_id(f"{route.id}-container"),
-        role=line.file.roles.operator,
-        type=EscalationType.SCRAP_NOT_BOOKED,
-        subtype="no-container",
-        description=f"{unit_id} was scrapped at {machine_id}, but has no container, so Plex does not know."
-        " Give its container's serial number, or book the scrap in Plex yourself.",
-        metadata=dict(facets),
-        form_schema={
-            "type": "object",
-            "properties": {
-                "container": {**_NAME, "title": "Container"},
-                **NOTE_FORM["properties"],
-            },
-        },
-    )
-
-
-def not_booked(
-    line: LineState, route: Route, unit_id: str, machine_id: str, booking: JsonObject
-) -> NewEscalation:
-    facets: UnsentScrapFacets = {
-        **_route_facets(line, route, [unit_id]),
-        "machineId": machine_id,
-        "writeId": booking["writeId"],
-    }
-    return NewEscalation(
-        role=line.file.roles.operator,
-        type=EscalationType.SCRAP_NOT_BOOKED,
-        subtype=booking["state"],
-        description=f"{unit_id} was scrapped at {machine_id}, but Plex does not know. {booking['result']}"[
-            :4000
-        ],
         metadata=dict(facets),
         form_schema=NOTE_FORM,
     )

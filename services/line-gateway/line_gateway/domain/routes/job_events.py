@@ -150,8 +150,6 @@ def _on_finished(line: LineState, route: Route, hop: Hop, event: mqtt.Finished) 
     public_events.emit_floor_event(
         line, route, hop, event.unit_id, floor_events.OperationCompleted, event.reason
     )
-    if event.result == "ok" and not hop.observed_only:
-        bookings.book_production(line, route, hop, event.unit_id)
 
 
 def record_result(line: LineState, route: Route, hop: Hop, unit_id: str, fields: JsonObject) -> None:
@@ -164,6 +162,10 @@ def record_result(line: LineState, route: Route, hop: Hop, unit_id: str, fields:
     where = {"unitId": unit_id, "machine": hop.station, "jobId": hop.job_id, "recipe": hop.recipe}
     entry = TraceEntry.model_validate(fields | where | {"process": hop.process})
     hop_unit.trace = entry.model_dump(exclude_none=True)
+    if entry.quantity is not None:
+        route.units[unit_id].quantity = entry.quantity
+    if entry.result == "ok" and not hop.observed_only:
+        bookings.book_production(line, route, hop, unit_id)
     onward = [later for later in route.hops if later.sender == hop.index and unit_id in later.units]
     if onward:
         transitions.record_release(line, route, hop, unit_id, onward[-1].escalation_key)

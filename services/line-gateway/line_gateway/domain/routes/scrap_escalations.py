@@ -1,0 +1,52 @@
+"""Builds the `scrap-not-booked` escalation, which asks for whatever keeps a unit's scrap out of Plex."""
+
+from floorline_contracts.base import JsonObject, new_id
+from floorline_contracts.escalations import NewEscalation
+from floorline_contracts.facets import EscalationType, ScrapNotBookedFacets
+from line_gateway.domain.routes import escalations
+from line_gateway.domain.state.line import LineState
+from line_gateway.domain.state.route import Route
+
+_CONTAINER = {"type": "string", "title": "Container", "minLength": 1, "maxLength": 200}
+_NOTE = {"type": "string", "title": "How you booked it yourself", "maxLength": 4000}
+_OR_BY_HAND = "or book the scrap in Plex yourself and say so in the note."
+
+
+def workcenters_of(line: LineState) -> list[str]:
+    return sorted({spec.workcenter for spec in line.specs.values() if spec.workcenter})
+
+
+def not_booked(line: LineState, route: Route, unit_id: str) -> NewEscalation:
+    unit = route.units[unit_id]
+    assert unit.scrap is not None
+    assert unit.booking is not None
+    facets: ScrapNotBookedFacets = {
+        **escalations.route_facets(line, route, [unit_id]),
+        "machineId": unit.scrap["machineId"],
+    }
+    fields: JsonObject = {} if unit.container else {"container": _CONTAINER}
+    form: JsonObject = {"type": "object"}
+    if write_id := unit.booking["writeId"]:
+        facets["writeId"], form["required"] = write_id, ["note"]
+        subtype = unit.booking["state"]
+        problem = f"Plex does not know. Have the write retried, {_OR_BY_HAND} {unit.booking['result']}"
+    elif unit.scrap["workcenter"]:
+        subtype = "no-container"
+        problem = (
+            f"has no container, so Plex does not know. Give its container's serial number, {_OR_BY_HAND}"
+        )
+    else:
+        if workcenters := workcenters_of(line):
+            fields = {"workcenter": {"type": "string", "title": "Workcenter", "enum": workcenters}, **fields}
+        subtype = "no-workcenter"
+        missing = "the workcenter to book it on" + ("" if unit.container else " and its container")
+        problem = f"has been at no workcenter, so Plex does not know. Give {missing}, {_OR_BY_HAND}"
+    return NewEscalation(
+        key=new_id(f"{route.id}-scrap"),
+        role=line.file.roles.operator,
+        type=EscalationType.SCRAP_NOT_BOOKED,
+        subtype=subtype,
+        description=f"{unit_id} was scrapped at {unit.station}, but {problem}"[:4000],
+        metadata=dict(facets),
+        form_schema=form | {"properties": {**fields, "note": _NOTE}},
+    )

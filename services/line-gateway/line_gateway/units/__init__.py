@@ -1,0 +1,1 @@
+"""The storage of units' records, and the check that a unit may be used."""
