@@ -4,14 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from floorline_contracts import escalations, mqtt
+from floorline_contracts import escalations
 from floorline_contracts.base import new_id
 from floorline_contracts.exact_json import dumps, loads
 from floorline_contracts.line_file import LineFile
 from line_gateway.domain import inputs, turn
 from line_gateway.domain.machine_alerts import AlertSubject
 from line_gateway.domain.machines import messages
-from line_gateway.domain.routes.user_handoffs import StoredJobEvent
 from line_gateway.domain.state.line import EscalationSnapshot, LineState, Timeouts
 from line_gateway.domain.state.versions import load_machine, load_route
 from tests.line_gateway.lines import LINE, route
@@ -29,6 +28,7 @@ class FakeEscalation:
     description: str | None = None
     metadata: dict = field(default_factory=dict)
     timeout: str | None = None
+    priority: int = 2
     status: str = "pending"
     resolution: dict | None = None
     claimed_by: str | None = None
@@ -258,13 +258,11 @@ class LineHarness:
             | {"id": escalation.key, "priority": 2, "parked_by": "ana", "created_at": self.now}
         )
         stored_events = [
-            StoredJobEvent(
-                n, each.machine_id, mqtt.decode(mqtt.EVENT, each.payload.encode()), bool(each.refusal)
-            )
+            messages.read_logged_event(n, each.machine_id, each.payload, each.refusal, self.now)
             for n, each in enumerate(self.logged)
             if each.channel == "events" and each.job_id
         ]
-        self.apply_input(inputs.UserEscalationCreated(fields), stored_events)
+        self.apply_input(inputs.UserEscalationCreated(fields), filter(None, stored_events))
         return escalation
 
     def _create(self, escalation):
@@ -278,6 +276,7 @@ class LineHarness:
             escalation.description,
             escalation.metadata,
             escalation.timeout,
+            escalation.priority,
         )
         return self.escalations[key]
 

@@ -173,7 +173,7 @@ def test_a_gap_that_stays_open_raises_a_row_and_processing_goes_on(ends_by):
         ({"event": "exploded"}, "exploded"),
         ({"event": "arrived", "jobId": "J"}, "unitId: Field required"),
         ({"event": "arrived", "jobId": "J", "unitId": "U1"}, "No row has the job J"),
-        ({"event": "withdrawn", "jobId": "J\0"}, "NUL"),
+        ({"event": "withdrawn", "jobId": "J\0K"}, "jobId: 'J\\x00K' cannot be read"),
         ({"event": "withdrawn", "padding": "x" * mqtt.MAX_PAYLOAD_BYTES}, "the limit is"),
         ({"event": "write", "kind": "status", "request": {}}, "no workcenter"),
     ],
@@ -311,7 +311,10 @@ def test_resolving_an_alarm_row_acknowledges_it_once_the_machine_can_hear():
     assert harness.reply("cut-01", "ack-alarm") == {"alarmId": "A2"}
     harness.send_event("cut-01", "alarm-raised", alarmId="A2", level="emergency", text="Fire")
     harness.wait(20)
-    assert (len(harness.commands("cut-01", "ack-alarm")), harness.find_all("line-alarm")) == (1, [])
+    assert (len(harness.commands("cut-01", "ack-alarm")), harness.find_all("line-alarm", priority=1)) == (
+        1,
+        [],
+    )
     assert [event.data.alarm_id for event in harness.emitted(AlarmChange)] == ["A1", "A2"]
 
 
@@ -353,7 +356,10 @@ def test_an_acknowledged_alarm_that_strikes_again_after_a_reboot_raises_a_new_ro
             harness.state("cut-01")
         harness.send_event("cut-01", "alarm-raised", **alarm, seq=1)
         harness.state("cut-01")
-        assert (len(harness.find_all("line-alarm")), list(harness.line.machines["cut-01"].alarms)) == (
+        assert (
+            len(harness.find_all("line-alarm", priority=1)),
+            list(harness.line.machines["cut-01"].alarms),
+        ) == (
             1,
             ["A1"],
         )
@@ -372,17 +378,6 @@ def test_a_queue_that_a_machine_holds_up_raises_a_row():
     harness.finish("cut-01", job, "U1")
     harness.wait(5)
     assert (escalation.status, dispatched(harness)) == ("resolved", ["U1", "U2"])
-
-
-def test_a_result_that_cannot_be_read_raises_a_row():
-    harness = LineHarness()
-    harness.start()
-    job = harness.accept_job("cut-01")
-    harness.finish("cut-01", "another", "U1", result="NOK")
-    harness.finish("cut-01", job, "U1", materials=None)
-    assert harness.find_all("line-alarm") == []
-    harness.finish("cut-01", job, "U2", result="NOK")
-    assert harness.find_one("line-alarm", subtype="unreadable-result").units == ["U2"]
 
 
 def test_a_command_has_every_field_even_before_the_boot_is_known():

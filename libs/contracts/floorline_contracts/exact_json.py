@@ -34,7 +34,7 @@ def _number(text: str) -> Decimal:
     return number if str(number) == text else _VerbatimDecimal(text)
 
 
-def _bounded_number(text: str) -> Decimal:
+def bounded_number(text: str) -> Decimal:
     # Turning 1e999999999 into an integer would take minutes, and Postgres would refuse it.
     _, _, exponent = text.lower().partition("e")
     if len(text) > MAX_NUMBER_LENGTH or abs(int(exponent or 0)) > MAX_EXPONENT:
@@ -52,7 +52,7 @@ def _encode_unsupported(value: object) -> object:
 
 _encoder = msgspec.json.Encoder(decimal_format="number", enc_hook=_encode_unsupported)
 _decoder = msgspec.json.Decoder(float_hook=_number)
-_bounded_decoder = msgspec.json.Decoder(float_hook=_bounded_number)
+_bounded_decoder = msgspec.json.Decoder(float_hook=bounded_number)
 
 
 def dumps(value: object) -> bytes:

@@ -119,7 +119,7 @@ class MachineAlertDetails(TypedDict, total=False):
     level: AlarmLevel
     text: str
     code: str | int | None
-    units: list[UnitFacet]
+    acknowledgedBy: str
     writeId: str
     workcenter: str
 

@@ -13,11 +13,13 @@ from line_gateway.domain.state.machine import Machine
 ALERT_KIND = "machine"
 
 # The causes. They are stored, and the board lists them as a machine's `troubles`.
-ALARM = "alarm/"  # followed by the alarm's id
+ALARM, ACKNOWLEDGED_ALARM = "alarm/", "acknowledged-alarm/"  # each is followed by the alarm's id
+ALARM_CAUSES = (ALARM, ACKNOWLEDGED_ALARM)
 OFFLINE, QUIET, CLOCK, GAP, UNSENT = "offline", "quiet", "clock", "gap", "unsent-writes"
 STALLED, UNREADABLE, REUSED = "stalled-queue", "unreadable-result", "reused-seq"
+UNREADABLE_ALARM = "unreadable-alarm"
 #: These report lost or doubtful data, so they stay open when their machine is removed from the line.
-_KEPT_AFTER_REMOVAL = (GAP, UNSENT, UNREADABLE, REUSED)
+_KEPT_AFTER_REMOVAL = (GAP, UNSENT, UNREADABLE, UNREADABLE_ALARM, REUSED)
 
 #: By cause: the type, subtype and priority of its escalation.
 _ESCALATIONS = {
@@ -28,6 +30,7 @@ _ESCALATIONS = {
     UNSENT: (EscalationType.LINE_ALARM, "unsent-writes", 2),
     STALLED: (EscalationType.LINE_ALARM, "stalled-queue", 2),
     UNREADABLE: (EscalationType.LINE_ALARM, "unreadable-result", 1),
+    UNREADABLE_ALARM: (EscalationType.LINE_ALARM, "unreadable-alarm", 1),
     REUSED: (EscalationType.LINE_ALARM, "reused-seq", 2),
 }
 
@@ -63,12 +66,16 @@ def report(
 ) -> None:
     """Opens the cause's alert, unless this occurrence already has one.
 
-    `recurred` marks a new occurrence with no recovery before it, as after a reboot. That gets a new
-    escalation if a person has ended the last one.
+    `recurred` marks a new occurrence, which gets a new escalation if a person has ended the last one.
     """
-    if cause not in machine.alerts or (recurred and machine.alerts[cause] is None):
+    if cause not in machine.alerts or recurred:
         escalation_type, subtype, priority = _ESCALATIONS.get(
-            cause, (EscalationType.LINE_ALARM, details.get("level"), 1)
+            cause,
+            (
+                EscalationType.LINE_ALARM,
+                details.get("level"),
+                2 if cause.startswith(ACKNOWLEDGED_ALARM) else 1,
+            ),
         )
         facets: MachineAlertFacets = {**line.place_facets, "machineId": machine.id, **details}
         escalation = NewEscalation(
@@ -98,39 +105,51 @@ def cancel_recovery(machine: Machine, cause: str) -> None:
         machine.alerts[cause] = None
 
 
+def close(line: LineState, machine: Machine, cause: str) -> None:
+    if cause in machine.alerts:
+        del machine.alerts[cause]
+        line.changes.machines.add(machine.id)
+        line.changes.alerts.append(AlertChange(_alert_key(line, machine, cause), machine.id))
+
+
 def close_recovered(line: LineState, machine: Machine) -> None:
     """Closes the alerts whose cause has stayed away, and those of a machine that was removed."""
     for cause, closes_at in list(machine.alerts.items()):
         if machine.id not in line.specs or (closes_at and closes_at <= line.now):
-            del machine.alerts[cause]
-            line.changes.machines.add(machine.id)
             if closes_at or cause not in _KEPT_AFTER_REMOVAL:
-                line.changes.alerts.append(AlertChange(_alert_key(line, machine, cause), machine.id))
+                close(line, machine, cause)
+            else:
+                del machine.alerts[cause]
+                line.changes.machines.add(machine.id)
 
 
-def on_escalation_ended(line: LineState, machine: Machine, cause: str, resolved_by: str | None) -> None:
+def on_escalation_ended(line: LineState, machine: Machine, cause: str) -> None:
     """Handles an alert's escalation that was ended from outside the gateway, usually by a person.
 
     A lasting condition stays in `machine.alerts`, so that it is not raised again. A one-off incident is
-    forgotten, so that the next one is.
+    forgotten, so that the next one is. Alarms have rules of their own, in machines/alarms.py.
     """
     line.changes.machines.add(machine.id)
-    alarm = machine.alarms.get(cause.removeprefix(ALARM)) if cause.startswith(ALARM) else None
-    if alarm and resolved_by:
-        alarm.acknowledged_by, alarm.ack_owed = resolved_by, True
     if cause == GAP:  # acks then pass the gap, so the machine can discard the events after it
         for boot in machine.boots.values():
             boot.waived_through = boot.seq
-    if not alarm and cause not in (OFFLINE, QUIET, CLOCK, STALLED):
+    if cause not in (OFFLINE, QUIET, CLOCK, STALLED):
         machine.alerts.pop(cause, None)
 
 
-def result_unreadable(line: LineState, machine: Machine, unit_id: str, reason: str) -> None:
+def result_unreadable(line: LineState, machine: Machine, reason: str) -> None:
     text = (
-        f"What {machine.id} reported on finishing {unit_id} could not be read, so a reject or a lot may have"
+        f"{machine.id} finished a unit, but its report does not say which, so a reject or a lot may have"
         f" gone unrecorded. Look in its refused messages for others. {reason}"
     )
-    report(line, machine, UNREADABLE, text, {"units": [{"unitId": unit_id}]})
+    report(line, machine, UNREADABLE, text, {})
+
+
+def alarm_unreadable(line: LineState, machine: Machine, level: str, alarm_text: str | None) -> None:
+    """Reports an urgent alarm that has no readable id, so that no event can clear it."""
+    if level in ("critical", "emergency"):
+        text = f"{machine.id} raised an alarm that could not be read in full. Check the machine."
+        report(line, machine, UNREADABLE_ALARM, f"{text} {alarm_text or ''}".strip(), {})
 
 
 def write_refused(line: LineState, machine: Machine, reason: str) -> None:

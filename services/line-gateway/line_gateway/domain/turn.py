@@ -11,7 +11,7 @@ from floorline_contracts.facets import EscalationType, GatewayFaultFacets
 from floorline_contracts.keys import AlertKey, WriteKey, route_id_in
 from floorline_contracts.writes import Write
 from line_gateway.domain import inputs, machine_alerts
-from line_gateway.domain.machines import commands, dispatch, messages, presence
+from line_gateway.domain.machines import alarms, commands, dispatch, messages, presence
 from line_gateway.domain.machines.messages import MAX_EXCERPT, IncomingMessage
 from line_gateway.domain.routes import (
     answers,
@@ -48,8 +48,13 @@ def apply_input(
                 answers.on_escalation_ended(line, route, line_input)
             elif route and isinstance(line_input, inputs.RoleChanged):
                 answers.on_role_changed(line, route, key, line_input.role)
-        case inputs.MachineAlertEnded(machine_id, cause, resolved_by) if machine_id in line.machines:
-            machine_alerts.on_escalation_ended(line, line.machines[machine_id], cause, resolved_by)
+        case inputs.MachineAlertEnded(machine_id, cause, resolved_by, ended_at) if (
+            machine_id in line.machines
+        ):
+            if cause.startswith(machine_alerts.ALARM_CAUSES):
+                alarms.on_escalation_ended(line, line.machines[machine_id], cause, resolved_by, ended_at)
+            else:
+                machine_alerts.on_escalation_ended(line, line.machines[machine_id], cause)
         case inputs.WriteChanged(write) if write_key := WriteKey.parse(write["key"]):
             bookings.on_write(line, write_key, Write.model_validate(write))
         case _ if isinstance(line_input, inputs.UnitInput):

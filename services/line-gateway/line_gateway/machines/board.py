@@ -5,7 +5,7 @@ import msgspec
 from floorline_contracts.line_file import MachineSpec
 from floorline_runtime.db.database import Queries, Record
 from line_gateway.broker.logins import address_of
-from line_gateway.domain.machine_alerts import ALARM
+from line_gateway.domain.machine_alerts import ALARM_CAUSES
 from line_gateway.domain.routes.public_events import place_of
 from line_gateway.domain.routes.transitions import NOT_ENDED
 from line_gateway.domain.state.machine import Machine
@@ -73,7 +73,9 @@ def _view(line: Line, spec: MachineSpec, row: Record) -> MachineView:
         recipe=machine.recipe,
         last_seen=machine.last_seen_at,
         troubles=[
-            name for name, closes_at in machine.alerts.items() if not closes_at and not name.startswith(ALARM)
+            name
+            for name, closes_at in machine.alerts.items()
+            if not closes_at and not name.startswith(ALARM_CAUSES)
         ],
         unknown_jobs=machine.unknown_jobs,
         alarms=[

@@ -60,8 +60,8 @@ class MachineView(MachineWork):
     recipe: JsonObject | None
     last_seen: datetime | None
     troubles: list[str] = Field(
-        description="Any of offline, quiet, clock, gap, reused-seq, stalled-queue, unreadable-result"
-        " and unsent-writes"
+        description="Any of offline, quiet, clock, gap, reused-seq, stalled-queue, unreadable-result,"
+        " unreadable-alarm and unsent-writes"
     )
     unknown_jobs: list[str] = Field(
         description="Jobs in its state that no row accounts for. They take places"
@@ -87,7 +87,7 @@ class MessageView(Model):
     id: int
     machine_id: str
     channel: str
-    payload: str = Field(description="As it was sent. A malformed one is cut to 4,000 bytes")
+    payload: str = Field(description="As sent, less NUL padding. A malformed one is cut to 4,000 bytes")
     job_id: str | None
     refusal: str | None = Field(description="Why it was refused, or matched nothing")
     repairs: str | None = Field(description="What had to be corrected or dropped to read it")

@@ -2,10 +2,9 @@
 
 from itertools import islice
 
-from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject
 from floorline_runtime.db.database import Queries, Tx
-from line_gateway.domain.routes.job_events import JobEvent
+from line_gateway.domain.machines.messages import read_logged_event
 from line_gateway.domain.routes.user_handoffs import StoredJobEvent
 from line_gateway.domain.state.line import LineState, LoggedMessage, MachineJob
 from line_gateway.domain.state.machine import Machine
@@ -31,6 +30,11 @@ FROM unnest(
     $1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::bigint[],
     $9::text[]
 ) AS new (line, machine_id, channel, payload, job_id, refusal, correlation_id, digest, repairs)
+"""
+
+_JOB_EVENTS = """
+SELECT id, machine_id, payload, refusal, created_at FROM messages
+WHERE job_id = ANY($2) AND line = $1 AND channel = 'events' ORDER BY id
 """
 
 _KNOWN_DIGESTS = "SELECT digest FROM messages WHERE digest = ANY($2) AND line = $1"
@@ -64,15 +68,8 @@ async def known_digests(db: Queries, line_key: str, digests: list[int]) -> list[
 
 
 async def job_events(db: Queries, line_key: str, job_ids: list[str]) -> list[StoredJobEvent]:
-    rows = await db.rows(
-        "SELECT * FROM messages WHERE job_id = ANY($2) AND line = $1 AND channel = 'events' ORDER BY id",
-        line_key,
-        job_ids,
-    )
     return [
-        StoredJobEvent(row["id"], row["machine_id"], event, row["refusal"] is not None)
-        for row in rows
-        if isinstance(event := mqtt.decode(mqtt.EVENT, row["payload"].encode()), JobEvent)
+        event for row in await db.rows(_JOB_EVENTS, line_key, job_ids) if (event := read_logged_event(*row))
     ]
 
 

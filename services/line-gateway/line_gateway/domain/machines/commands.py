@@ -56,6 +56,13 @@ def is_pending(machine: Machine, op: mqtt.Op, **args: object) -> bool:
     return any(c.op == op and args.items() <= c.args.items() for c in machine.commands.values())
 
 
+def withdraw(line: LineState, machine: Machine, op: mqtt.Op, **args: object) -> None:
+    """Stops resending the gateway's own commands of this kind."""
+    for cmd_id, command in list(machine.commands.items()):
+        if command.op == op and args.items() <= command.args.items() and not command.escalation_key:
+            _drop(line, machine, cmd_id)
+
+
 def request_state(line: LineState, machine: Machine) -> None:
     if not is_pending(machine, "report-state"):
         issue(line, machine, "report-state", {})

@@ -1,49 +1,64 @@
-"""Decodes machines' MQTT messages, and passes each to its rule. A refused one is logged with the reason.
+"""Reads machines' MQTT messages, and passes each to its rule. A refused one is logged with the reason.
 
-`receive` decodes a message and puts events in order. The leader then loads what they concern from Postgres,
+`receive` reads a message and puts events in order. The leader then loads what they concern from Postgres,
 and calls `handle` for each.
 """
 
 import hashlib
+from datetime import datetime
 from typing import NamedTuple
 
-from floorline_contracts import mqtt
+from floorline_contracts import mqtt, mqtt_reader
 from floorline_contracts.exact_json import dumps
+from floorline_contracts.mqtt_reader import MachineMessage, PartialEvent, Reading
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.machines import clock, commands, events, presence, results, sequence
+from line_gateway.domain.machines import alarms, clock, commands, events, presence, results, sequence
+from line_gateway.domain.routes.job_events import JobEvent
+from line_gateway.domain.routes.user_handoffs import StoredJobEvent
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Machine
 
 MAX_EXCERPT = 4000
 
-MachineMessage = mqtt.State | mqtt.Reply | mqtt.MachineEvent
 
+class RefusedEvent(NamedTuple):
+    """An invalid event, of which a part could be read."""
 
-class UnreadableEvent(NamedTuple):
-    """An invalid event, of which only the header could be read."""
-
-    number: mqtt.Numbered
-    header: sequence.EventHeader
+    partial: PartialEvent
     reason: str
+    in_order: bool = False  # every event before it has been handled, and none after it
+
+    @property
+    def job_id(self) -> str | None:
+        return self.partial.job_id if self.partial.event == "finished" else None
 
 
 class IncomingMessage(NamedTuple):
-    """A decoded message that is ready to be handled."""
+    """A message that has been read, and is ready to be handled."""
 
     machine_id: str
     channel: str
     payload: str
-    message: MachineMessage | UnreadableEvent
+    message: MachineMessage | RefusedEvent
     retained: bool = False
     digest: int | None = None  # of an event
-    #: Its `seq` has come before. It is a repeat if the message log has its digest, which the leader looks up
-    #: and puts in `TurnChanges.digests`.
+    #: Its `seq` has come before, or is unreadable. It is a repeat if the message log has its digest, which
+    #: the leader looks up and puts in `TurnChanges.digests`.
     seq_used: bool = False
+    repairs: str | None = None
+    time_unreadable: bool = False
 
     @property
     def job_id(self) -> str | None:
         job_id: str | None = getattr(self.message, "job_id", None)
         return job_id
+
+    @property
+    def at(self) -> datetime | None:
+        """The message's time by the machine's clock, if it has a readable one."""
+        if isinstance(self.message, RefusedEvent):
+            return self.message.partial.at
+        return None if self.time_unreadable else getattr(self.message, "at", None)
 
 
 def receive(
@@ -58,20 +73,13 @@ def receive(
         return []
     line.changes.machines.add(machine_id)
     try:
-        message = _decode(channel, payload)
+        reading = mqtt_reader.read(channel, payload)
     except mqtt.BadMessage as error:
-        if channel != "events" or not (partial_event := sequence.read_header(payload)):
-            line.log_message(machine_id, channel, _excerpt(payload), refusal=str(error))
-            return []
-        refused = UnreadableEvent(*partial_event, str(error))
-        incoming = IncomingMessage(
-            machine_id, channel, _excerpt(payload), refused, digest=_digest(machine_id, payload)
-        )
-        return _in_order(line, incoming, refused.number)
-    text = payload.decode("utf-8-sig")
-    if isinstance(message, mqtt.Numbered):
-        return _in_order(line, _event(machine_id, text, message), message)
-    return [IncomingMessage(machine_id, channel, text, message, retained)]
+        return _receive_refused(line, machine_id, channel, payload, str(error))
+    incoming = _incoming(machine_id, channel, reading, retained=retained)
+    if isinstance(reading.message, mqtt.Numbered):
+        return _in_order(line, incoming, reading.message)
+    return [incoming]
 
 
 def overdue(line: LineState) -> list[IncomingMessage]:
@@ -79,7 +87,7 @@ def overdue(line: LineState) -> list[IncomingMessage]:
     return [
         incoming
         for each in line.machines.values()
-        for incoming in _decoded(each.id, sequence.overdue(line, each))
+        for incoming in _read_buffered(each.id, sequence.overdue(line, each))
     ]
 
 
@@ -88,8 +96,11 @@ def handle(line: LineState, incoming: IncomingMessage) -> None:
     machine, message, refusal = line.machines[incoming.machine_id], incoming.message, None
     if incoming.seq_used and incoming.digest in line.changes.digests:
         return
-    if isinstance(message, UnreadableEvent):
-        refusal = _on_unreadable(line, machine, message, seq_used=incoming.seq_used)
+    if incoming.time_unreadable and not isinstance(message, RefusedEvent):
+        message = message.model_copy(update={"at": line.now})
+    if isinstance(message, RefusedEvent):
+        with clock.event_time(line, machine, incoming.at):
+            refusal = _on_refused(line, machine, message, seq_used=incoming.seq_used)
     elif isinstance(message, mqtt.Offline) or (isinstance(message, mqtt.Online) and incoming.retained):
         presence.on_retained_state_or_will(line, machine, message)
     else:
@@ -100,21 +111,45 @@ def handle(line: LineState, incoming: IncomingMessage) -> None:
         elif isinstance(message, mqtt.Reply):
             refusal = commands.on_reply(line, machine, message)
         else:
-            with clock.event_time(line, machine, message.at):
+            with clock.event_time(line, machine, incoming.at):
                 refusal = (_on_reused if incoming.seq_used else events.on_event)(line, machine, message)
-    line.log_message(
-        machine.id, incoming.channel, incoming.payload, incoming.job_id, refusal, incoming.digest
-    )
+    _log(line, incoming, incoming.job_id, refusal)
 
 
 def skip(line: LineState, incoming: IncomingMessage) -> None:
     """Logs a message on which the rules raised an exception. A `finished` still becomes a fact."""
-    if isinstance(event := incoming.message, mqtt.Finished):
-        with clock.event_time(line, line.machines[incoming.machine_id], event.at):
-            results.log_work(line, incoming.machine_id, event)
-    reason = "Floorline failed on this message. The gateway's log has the cause."
+    machine, message = line.machines[incoming.machine_id], incoming.message
+    event = results.as_named(message.partial) if isinstance(message, RefusedEvent) else message
+    if isinstance(event, mqtt.Finished):
+        with clock.event_time(line, machine, incoming.at):
+            results.log_work(line, machine, event)
+    _log(line, incoming, None, "Floorline failed on this message. The gateway's log has the cause.")
+
+
+def read_logged_event(
+    message_id: int, machine_id: str, payload: str, refusal: str | None, logged_at: datetime
+) -> StoredJobEvent | None:
+    """Reads a job's event from the message log, for a handoff that was created after it came."""
+    try:
+        reading = mqtt_reader.read("events", payload.encode())
+    except mqtt.BadMessage:
+        finished = results.as_named(mqtt_reader.read_partly(payload.encode()))
+        return StoredJobEvent(message_id, machine_id, finished, unmatched=False) if finished else None
+    event = reading.message.model_copy(update={} if reading.unreadable_time is None else {"at": logged_at})
+    if not isinstance(event, JobEvent):
+        return None
+    return StoredJobEvent(message_id, machine_id, event, unmatched=refusal is not None)
+
+
+def _log(line: LineState, incoming: IncomingMessage, job_id: str | None, refusal: str | None) -> None:
     line.log_message(
-        incoming.machine_id, incoming.channel, incoming.payload, refusal=reason, digest=incoming.digest
+        incoming.machine_id,
+        incoming.channel,
+        incoming.payload,
+        job_id,
+        refusal,
+        incoming.digest,
+        incoming.repairs,
     )
 
 
@@ -131,15 +166,32 @@ def _on_reused(line: LineState, machine: Machine, event: mqtt.MachineEvent) -> s
     return reason
 
 
-def _on_unreadable(line: LineState, machine: Machine, event: UnreadableEvent, *, seq_used: bool) -> str:
-    header, unit_id = event.header, str(event.header.unit_id)
-    jobs = line.jobs.get((machine.id, str(header.job_id)), [])
-    if seq_used:
-        sequence.on_reuse(line, machine, event.number)
-    if header.event == "write":
+def _receive_refused(
+    line: LineState, machine_id: str, channel: str, payload: bytes, reason: str
+) -> list[IncomingMessage]:
+    """A refused event still uses up its `seq`, and a refused `finished` matters even if it has none."""
+    partial = mqtt_reader.read_partly(payload) if channel == "events" else None
+    if not partial or not (partial.number or partial.event == "finished"):
+        line.log_message(machine_id, channel, _excerpt(payload), refusal=reason)
+        return []
+    in_order = partial.number is not None and sequence.is_next(line.machines[machine_id], partial.number)
+    refused, digest = RefusedEvent(partial, reason, in_order), _digest(machine_id, payload)
+    incoming = IncomingMessage(machine_id, channel, _excerpt(payload), refused, digest=digest)
+    return _in_order(line, incoming, partial.number) if partial.number else [incoming._replace(seq_used=True)]
+
+
+def _on_refused(line: LineState, machine: Machine, event: RefusedEvent, *, seq_used: bool) -> str:
+    partial = event.partial
+    if seq_used and partial.number:
+        sequence.on_reuse(line, machine, partial.number)
+    if partial.event == "write":
         machine_alerts.write_refused(line, machine, event.reason)
-    elif header.event == "finished" and any(unit_id in job.hop.units for job in jobs):
-        machine_alerts.result_unreadable(line, machine, unit_id, event.reason)
+    elif partial.event == "finished":
+        results.on_refused_finished(line, machine, partial, event.reason, in_order=event.in_order)
+    elif alarm := partial.as_alarm():
+        alarms.on_raised(line, machine, alarm)
+    elif partial.event == "alarm-raised":
+        machine_alerts.alarm_unreadable(line, machine, partial.fields["level"], partial.fields["text"])
     return event.reason
 
 
@@ -147,47 +199,60 @@ def _refuse_unknown_machine(line: LineState, machine_id: str, channel: str, payl
     """Logs the message without an ack, so a machine that was removed by mistake resends it later."""
     reason = f"{line.file.line_id} has no machine {machine_id}."
     line.log_message(machine_id[:200], channel, _excerpt(payload), refusal=reason)
-    if (machine := line.machines.get(machine_id)) and (partial_event := sequence.read_header(payload)):
-        number, header = partial_event
-        boot = machine.boots.get(number.boot_id)
-        if header.event == "write" and (not boot or number.seq > boot.stored_through):
+    if (machine := line.machines.get(machine_id)) and (partial := mqtt_reader.read_partly(payload)).number:
+        boot = machine.boots.get(partial.number.boot_id)
+        if partial.event == "write" and (not boot or partial.number.seq > boot.stored_through):
             machine_alerts.write_refused(line, machine, reason)
 
 
 def _in_order(line: LineState, incoming: IncomingMessage, number: mqtt.Numbered) -> list[IncomingMessage]:
     """Returns the events that this one makes ready.
 
-    An unreadable event is returned at once, to be logged. It still uses up its `seq`, which may fill a gap.
+    A refused event is returned at once, since it cannot be buffered. Its `seq` may still fill a gap.
     """
-    machine, unreadable = line.machines[incoming.machine_id], isinstance(incoming.message, UnreadableEvent)
+    machine, refused = line.machines[incoming.machine_id], isinstance(incoming.message, RefusedEvent)
     line.changes.acks.add((machine.id, number.boot_id))
-    ready = sequence.admit(line, machine, number, "" if unreadable else incoming.payload)
+    ready = sequence.admit(line, machine, number, "" if refused else incoming.payload)
     if ready is None:
         # A buffered event is not in the message log yet, so its repeats are recognized here.
-        waiting = _decoded(machine.id, [machine.boots[number.boot_id].buffered.get(str(number.seq), "")])
+        buffered = machine.boots[number.boot_id].buffered.get(str(number.seq), "")
+        waiting = _read_buffered(machine.id, [buffered])
         return [] if waiting and waiting[0].digest == incoming.digest else [incoming._replace(seq_used=True)]
-    if unreadable:
-        return [incoming, *_decoded(machine.id, ready)]
-    return [incoming] if ready == [incoming.payload] else _decoded(machine.id, ready)
+    if refused:
+        return [incoming, *_read_buffered(machine.id, ready)]
+    return [incoming] if ready == [incoming.payload] else _read_buffered(machine.id, ready)
 
 
-def _decode(channel: str, payload: bytes) -> MachineMessage:
-    if channel == "state":
-        return mqtt.decode(mqtt.STATE, payload)
-    return mqtt.decode(mqtt.REPLY, payload) if channel == "reply" else mqtt.decode(mqtt.EVENT, payload)
+def _read_buffered(machine_id: str, payloads: list[str]) -> list[IncomingMessage]:
+    return [_incoming(machine_id, "events", mqtt_reader.read("events", p.encode())) for p in payloads if p]
 
 
-def _decoded(machine_id: str, payloads: list[str]) -> list[IncomingMessage]:
-    return [_event(machine_id, p, mqtt.decode(mqtt.EVENT, p.encode())) for p in payloads if p]
+def _incoming(machine_id: str, channel: str, reading: Reading, *, retained: bool = False) -> IncomingMessage:
+    return IncomingMessage(
+        machine_id,
+        channel,
+        reading.text,
+        reading.message,
+        retained,
+        digest=_digest(machine_id, _content(reading)) if channel == "events" else None,
+        repairs=reading.repairs,
+        time_unreadable=reading.unreadable_time is not None,
+    )
 
 
-def _event(machine_id: str, payload: str, event: mqtt.MachineEvent) -> IncomingMessage:
-    """Wraps an event with the digest that identifies its repeats.
+def _content(reading: Reading) -> bytes:
+    """What an event says, which its repeats say too. Digests of it are stored, so its form must not change.
 
-    A job's id is never reused, so the digest of an event about a job leaves out the time.
+    A job's id is never reused, so the time of an event about a job is left out.
     """
-    content = dumps(event.model_dump(exclude={"at"} if hasattr(event, "job_id") else None))
-    return IncomingMessage(machine_id, "events", payload, event, digest=_digest(machine_id, content))
+    content = reading.message.model_dump()
+    if "jobId" in content:
+        del content["at"]
+    elif reading.unreadable_time is not None:
+        content["at"] = reading.unreadable_time
+    if content.get("quantity") is None:  # an earlier release's `finished` had no such field
+        content.pop("quantity", None)
+    return dumps(content)
 
 
 def _digest(machine_id: str, content: bytes) -> int:

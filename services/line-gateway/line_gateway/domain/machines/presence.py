@@ -13,7 +13,7 @@ from floorline_contracts.lines import (
 )
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.machines import commands, sequence
+from line_gateway.domain.machines import alarms, commands, sequence
 from line_gateway.domain.machines.clock import MAX_SKEW
 from line_gateway.domain.routes import bookings, job_events
 from line_gateway.domain.routes.progress import advance
@@ -55,6 +55,7 @@ def on_state(line: LineState, machine: Machine, state: mqtt.Online) -> bool:
         _announce(line, machine, MachineModeChanged)
     jobs_changed = _compare_jobs(line, machine, state)
     _check_clock(line, machine, state)
+    alarms.raise_missing_follow_ups(line, machine)
     _book_status(line, machine, state.mode)
     return jobs_changed or before != _summary(machine)
 

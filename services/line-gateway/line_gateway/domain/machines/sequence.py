@@ -1,9 +1,5 @@
 """Puts a machine's events in `seq` order, without duplicates. A gap is waited for until a timeout."""
 
-from contextlib import suppress
-
-import msgspec
-
 from floorline_contracts import mqtt
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.state.line import LineState
@@ -14,22 +10,10 @@ MAX_GAPS = 1000
 MAX_BUFFERED_BYTES = 256 * 1024
 
 
-class EventHeader(msgspec.Struct, rename="camel"):
-    """The fields that can be read from an event that is otherwise invalid."""
-
-    boot_id: str
-    seq: int
-    event: object = None
-    job_id: object = None
-    unit_id: object = None
-
-
-def read_header(payload: bytes) -> tuple[mqtt.Numbered, EventHeader] | None:
-    """Reads the header of a refused event, such as an oversized one, because it still uses up its `seq`."""
-    with suppress(ValueError, msgspec.DecodeError, RecursionError):
-        header = msgspec.json.decode(payload.decode("utf-8-sig", "replace"), type=EventHeader)
-        return mqtt.Numbered(boot_id=header.boot_id, seq=header.seq), header
-    return None
+def is_next(machine: Machine, number: mqtt.Numbered) -> bool:
+    """Whether an event directly follows those that have been handled, and none of them is missing."""
+    boot = machine.boots.get(number.boot_id) or Boot()
+    return boot.stored_through == boot.seq == number.seq - 1
 
 
 def admit(line: LineState, machine: Machine, number: mqtt.Numbered, payload: str) -> list[str] | None:

@@ -18,6 +18,8 @@ class Boot(Document, kw_only=True):
     buffered: dict[str, str] = {}  # by seq: payloads that wait behind a gap. A refused one is empty
     waiting_since: datetime | None = None
     reusing: bool = False  # a used `seq` has come with a different event since the last new one
+    #: By alarm id: the `seq` of a clear that came while events were missing. Its raise may be among them.
+    cleared_alarms: dict[str, int] = {}
 
     @property
     def stored_through(self) -> int:

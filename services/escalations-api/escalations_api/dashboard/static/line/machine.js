@@ -139,7 +139,14 @@ function messages(base, machineId, refused) {
   const columns = [
     ["When", ({ createdAt }) => when(createdAt)],
     ["Topic", ({ channel }) => channel],
-    ["Message", ({ payload, refusal }) => [refusal && h("p.error", refusal), h("code.payload", payload)]],
+    [
+      "Message",
+      ({ payload, refusal, repairs }) => [
+        refusal && h("p.error", refusal),
+        repairs && h("p.muted", repairs),
+        h("code.payload", payload),
+      ],
+    ],
   ];
   const nothing = refused
     ? empty(

@@ -14,6 +14,7 @@ const TROUBLES = {
   "reused-seq": "It numbers its messages twice",
   "stalled-queue": "It is taking no more jobs",
   "unreadable-result": "A unit's result could not be read",
+  "unreadable-alarm": "An alarm could not be read",
   "unsent-writes": "Its writes did not reach Plex",
 };
 
