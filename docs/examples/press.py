@@ -22,6 +22,7 @@ async def run(connection: Connection) -> None:
                 press.finished(
                     job,
                     unit.unit_id,
+                    quantity=unit.quantity,  # as planned; a real press would read its counter
                     materials=[{"material": "steel", "lot": "COIL-12"}],
                     measurements={"forceKn": 81.5},
                 )

@@ -115,6 +115,9 @@ EXAMPLES = {
     "skew": "-60",
     "lot": "film L1",
     "produce": "1.5",
+    "reject": "U1 a deep scratch",
+    "garble": "lot",
+    "count": "0 U1",
 }
 
 
@@ -124,7 +127,7 @@ async def test_every_fault_can_be_typed_and_a_slip_gets_the_usage(bench_broker):
         for name in console.FAULTS:
             await console.inject_fault(line, f"{name} cut-01 {EXAMPLES.get(name, '')}")
         assert [fault.kind for fault in line["cut-01"].faults.armed] == [
-            *("out", "in", "reject", "wrong-carrier", "refuse", "withdraw")
+            *("out", "in", "reject", "garble", "no-result", "wrong-carrier", "refuse", "withdraw")
         ]
         assert [event.event for event in line.history.events()] == ["alarm-raised", "alarm-cleared", "write"]
         for slip in "jam", "jam cut-01 up", "skew cut-01 nan", "alarm cut-01 loud", "lot cut-01 film", "help":

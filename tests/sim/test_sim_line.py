@@ -105,6 +105,33 @@ async def test_a_jam_on_the_way_out_waits_for_a_slow_gateway_to_tell_the_receive
     assert await bench.arrivals_at_bond() == []
 
 
+async def test_one_at_a_time_it_releases_each_unit_before_the_next_arrives(bench):
+    bench.line["cut-01"].work_one_at_a_time()
+    bench.line["cut-01"].count(137, ["U2"])
+    bench.line["cut-01"].omit_result("U3")
+    await bench.dispatch("U1", "U2", "U3")
+    await bench.wait_for_events(bench.cut, "released", 3)
+    steps = [(u, e) for u in ("U1", "U2", "U3") for e in ("arrived", "started", "finished", "released")]
+    steps.remove(("U3", "finished"))
+    assert [(event.unit_id, event.event) for event in bench.cut.events] == steps
+    assert [event.quantity for event in await bench.wait_for_events(bench.cut, "finished")] == [None, 137]
+
+
+async def test_one_at_a_time_a_jam_comes_before_the_next_unit(bench):
+    bench.line["cut-01"].work_one_at_a_time()
+    bench.line["cut-01"].jam("out")
+    await bench.dispatch("U1", "U2")
+    await bench.wait_for_events(bench.cut, "released", 2)
+    assert [event.event for event in bench.cut.events][2:6] == [
+        "finished",
+        "transfer-failed",
+        "released",
+        "arrived",
+    ]
+    await bench.wait_for_events(bench.bond, "released")
+    assert await bench.arrivals_at_bond() == [("bond-1", "U2")]
+
+
 async def test_a_reject_goes_no_further(bench):
     bench.line["cut-01"].reject("U1")
     await bench.dispatch("U1", "U2")

@@ -52,6 +52,18 @@ async def test_a_booking_enters_the_ledger_with_every_digit(plex, execute):
     assert str(booking.inputs["Quantity"]) == "1.10"
 
 
+async def test_production_makes_a_container_that_can_be_scrapped_once(plex, execute):
+    plex.state.strict = True
+    await execute(20446, {"Workcenter_Key": 7, "Quantity": 137})
+    serial = plex.ledger[0].outputs["Recorded_Serial_No"]
+    assert (await execute(6455, {"Serial_No": serial})).json()["rows"][0]["Quantity"] == 137
+    scrap = SCRAP | {"Serial_No": serial, "Scrap_Quantity": 137}
+    assert [(await execute(21052, scrap)).json()["outputs"]["Result_Error"] for _ in range(2)] == [
+        False,
+        True,
+    ]
+
+
 @pytest.mark.parametrize(
     ("source_id", "inputs", "status", "code"),
     [

@@ -14,6 +14,7 @@ import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, Literal, Self
 
 from pydantic import ValidationError
@@ -123,16 +124,22 @@ class Machine:
         unit_id: str,
         result: Literal["ok", "reject"] = "ok",
         *,
+        quantity: Decimal | float | None = None,
         materials: Iterable[Mapping[str, str]] = (),
         measurements: JsonObject | None = None,
         reason: str | None = None,
     ) -> None:
-        """Each of `materials` is `{"material": …, "lot": …}`."""
+        """Reports the result of the work on a unit.
+
+        `quantity` is what was counted, and outranks the planned one in `job.order.units`. Each of
+        `materials` is `{"material": …, "lot": …}`.
+        """
         self._emit(
             mqtt.Finished,
             job_id=job.id,
             unit_id=unit_id,
             result=result,
+            quantity=quantity,
             materials=materials,
             measurements=measurements,
             reason=reason,
@@ -259,10 +266,12 @@ class Machine:
             self._ended[job.id] = None
             self.connection.send_state()
 
-    def _emit(self, model: type[mqtt.MachineEvent], **fields: Any) -> mqtt.MachineEvent:
+    def _emit(self, model: type[mqtt.MachineEvent], **fields: Any) -> None:
         payload = mqtt.encode(model(boot_id=self.boot_id, seq=self._seq + 1, at=self.now(), **fields))
         # Decode it as the gateway will. If the gateway could not read its `seq`, it would never be acked.
         event = mqtt.decode(mqtt.EVENT, payload)
         self._seq = event.seq
+        self._send_event(event, payload)
+
+    def _send_event(self, event: mqtt.MachineEvent, payload: bytes) -> None:
         self.connection.send_event(event.seq, payload)
-        return event

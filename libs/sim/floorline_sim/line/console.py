@@ -10,11 +10,12 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter, ValidationError
 
 from floorline_contracts import exact_json
-from floorline_contracts.base import Name, Quantity, explain
+from floorline_contracts.base import Counted, Name, Quantity, explain
 from floorline_contracts.mqtt import Direction, TransferError
 from floorline_sim.line.history import EmittedEvent, ReceivedCommand
 from floorline_sim.line.line import SimLine
-from floorline_sim.line.machine import SimMachine
+from floorline_sim.line.machine import REJECT_REASON, SimMachine
+from floorline_sim.line.plc_text import GarbledField
 
 
 class BadFault(Exception):
@@ -25,11 +26,20 @@ def _fail(machine: SimMachine, code: str, direction: str, *units: str) -> None:
     machine.fail_transfer(_CODE.validate_python(code), _DIRECTION.validate_python(direction), units or None)
 
 
+def _reject(machine: SimMachine, unit: str | None = None, *reason: str) -> None:
+    machine.reject(unit, " ".join(reason) or REJECT_REASON)
+
+
 #: For each fault's name: the usage of the arguments after the machine's id, and the function to call.
 FAULTS: dict[str, tuple[str, Callable[..., object]]] = {
     "jam": ("[in|out] [UNIT…]", lambda m, direction="out", *units: _fail(m, "jam", direction, *units)),
     "fail": ("incomplete-handshake|carrier-mismatch|unreadable-id in|out [UNIT…]", _fail),
-    "reject": ("[UNIT]", lambda m, unit=None: m.reject(unit)),
+    "reject": ("[UNIT [REASON…]]", _reject),
+    "garble": (
+        "result|lot|quantity [UNIT]",
+        lambda m, field, unit=None: m.garble(_GARBLED.validate_python(field), unit),
+    ),
+    "no-result": ("[UNIT]", lambda m, unit=None: m.omit_result(unit)),
     "wrong-carrier": ("[UNIT]", lambda m, unit=None: m.wrong_carrier(unit)),
     "refuse": ("", lambda m: m.refuse()),
     "withdraw": ("", lambda m: m.withdraw()),
@@ -50,6 +60,9 @@ FAULTS: dict[str, tuple[str, Callable[..., object]]] = {
     "drop": ("", lambda m: m.connection.drop_events()),
     "lose": ("", lambda m: m.connection.drop_events(for_good=True)),
     "lot": ("MATERIAL LOT", lambda m, material, lot: m.load(material, lot)),
+    "count": ("QUANTITY [UNIT…]", lambda m, n, *units: m.count(_COUNTED.validate_python(n), units or None)),
+    "one-at-a-time": ("", lambda m: m.work_one_at_a_time()),
+    "plc-text": ("", lambda m: m.send_plc_text()),
     "produce": ("QUANTITY", lambda m, n: m.write("production", {"quantity": _QUANTITY.validate_python(n)})),
 }
 
@@ -57,6 +70,8 @@ _CODE: TypeAdapter[TransferError] = TypeAdapter(TransferError)
 _DIRECTION: TypeAdapter[Direction] = TypeAdapter(Direction)
 _SKEW: TypeAdapter[float] = TypeAdapter(Annotated[float, Field(ge=-1e9, le=1e9)])
 _QUANTITY: TypeAdapter[Quantity] = TypeAdapter(Quantity)
+_COUNTED: TypeAdapter[Counted] = TypeAdapter(Counted)
+_GARBLED: TypeAdapter[GarbledField] = TypeAdapter(GarbledField)
 _WORDS = TypeAdapter(list[Name])
 
 
@@ -112,7 +127,8 @@ def describe(entry: ReceivedCommand | EmittedEvent) -> str:
         reply = f"{entry.reply.status}: {entry.reply.reason}" if entry.reply.reason else entry.reply.status
         return f"{entry.machine_id} < {entry.command.op} {_json(entry.command.args)} ({reply})"
     fields = entry.event.model_dump(exclude_none=True, exclude={"boot_id", "seq", "at", "event"})
-    return f"{entry.machine_id} > {entry.event.event} {_json(fields)}"
+    garbled = f" (sent with an unreadable {entry.garbled})" if entry.garbled else ""
+    return f"{entry.machine_id} > {entry.event.event} {_json(fields)}{garbled}"
 
 
 def _json(value: object) -> str:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from floorline_contracts.mqtt import TransferError
+from floorline_sim.line.plc_text import GarbledField
 
 #: What goes wrong. "in" and "out" are failed transfers in that direction.
-FaultKind = Literal["refuse", "withdraw", "in", "wrong-carrier", "reject", "out"]
+FaultKind = Literal["refuse", "withdraw", "in", "wrong-carrier", "reject", "garble", "no-result", "out"]
 
 
 @dataclass
@@ -17,6 +18,7 @@ class MachineFault:
     reason: str | None = None
     code: TransferError = "jam"
     clears: bool = False  # the units get through a cycle later, with no retry
+    garbled: GarbledField | None = None
 
     def applies_to(self, unit_id: str) -> bool:
         return self.units is None or unit_id in self.units

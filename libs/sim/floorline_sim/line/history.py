@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from floorline_contracts import mqtt
+from floorline_sim.line.plc_text import GarbledField
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,8 @@ class ReceivedCommand:
 @dataclass(frozen=True)
 class EmittedEvent:
     machine_id: str
-    event: mqtt.MachineEvent
+    event: mqtt.MachineEvent  # as the machine meant it
+    garbled: GarbledField | None = None  # the field that was sent unreadable
 
 
 class MachineHistory:

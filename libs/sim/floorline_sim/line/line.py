@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Self
 
 from floorline_contracts.base import JsonObject
@@ -52,6 +52,11 @@ class SimLine:
 
     def __getitem__(self, machine_id: str) -> SimMachine:
         return self.machines[machine_id]
+
+    def has_any(self, unit_ids: Collection[str]) -> bool:
+        """Whether one of these units is inside a machine, or awaited by one."""
+        jobs = [job for machine in self.machines.values() for job in machine.jobs.values()]
+        return any(unit_id in job.awaited or unit_id in job.inside for job in jobs for unit_id in unit_ids)
 
     async def __aenter__(self) -> Self:
         for machine in self.machines.values():

@@ -4,18 +4,22 @@ import asyncio
 import math
 from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
-from typing import Any, Self
+from decimal import Decimal
+from typing import Self
 
 from floorline.machine import Job, Machine, Refuse
 from floorline_contracts import mqtt
+from floorline_contracts.base import JsonObject
 from floorline_contracts.line_file import MachineSpec
 from floorline_sim.line.faults import ArmedFaults, MachineFault
 from floorline_sim.line.history import EmittedEvent, MachineHistory, ReceivedCommand
 from floorline_sim.line.network import FaultyConnection
+from floorline_sim.line.plc_text import GarbledField, garble
 from floorline_sim.line.unit_tracker import UnitTracker
 from floorline_sim.line.work_loop import WorkLoop
 
 INSTANT = math.inf
+REJECT_REASON = "out of tolerance"
 
 Units = Collection[str] | None
 
@@ -40,11 +44,16 @@ class SimMachine(Machine):
         self.speed = speed
         self.faults = ArmedFaults()
         self.paused = False
+        self.one_at_a_time = False
         self.peak_jobs = 0  # the most that it has had at one time
         #: What a unit consumes here. Replace it, or call `load`.
         self.materials: Callable[[str], list[dict[str, str]]] = lambda _: [
             {"material": f"{spec.machine_id}-stock", "lot": f"LOT-{spec.machine_id.upper()}"}
         ]
+        #: What it counts for a unit, or None to report no quantity. Replace it, or call `count`.
+        self.quantity: Callable[[mqtt.JobUnit], Decimal | None] = lambda _: None
+        #: What it measures on a unit, besides `deviationMm`.
+        self.measurements: Callable[[str], JsonObject] = lambda _: {}
         self._skew = timedelta()
         super().__init__(connection, software=spec.allowed_software[-1])
         tracker.machines[spec.machine_id] = self
@@ -76,6 +85,21 @@ class SimMachine(Machine):
 
         self.materials = materials
 
+    def count(self, quantity: Decimal | int, units: Units = None) -> None:
+        """From now on it reports this quantity for these units, or all, whatever was planned."""
+        before = self.quantity
+        self.quantity = lambda unit: (
+            Decimal(quantity) if units is None or unit.unit_id in units else before(unit)
+        )
+
+    def work_one_at_a_time(self) -> None:
+        """From now on it releases each unit before it takes the next in."""
+        self.one_at_a_time = True
+
+    def send_plc_text(self) -> None:
+        """From now on its messages have padding, numeric lots, empty slots, NaN, REALs and a final NUL."""
+        self.connection.plc_text = True
+
     # Faults
 
     def jam(self, direction: mqtt.Direction = "out", units: Units = None, *, clears: bool = False) -> None:
@@ -92,8 +116,16 @@ class SimMachine(Machine):
         """Fails a transfer, after the job's other units. If it `clears`, these follow a cycle later."""
         self._arm(MachineFault(direction, units, code=code, clears=clears))
 
-    def reject(self, unit_id: str | None = None, reason: str = "out of tolerance") -> None:
+    def reject(self, unit_id: str | None = None, reason: str = REJECT_REASON) -> None:
         self._arm(MachineFault("reject", [unit_id] if unit_id else None, reason))
+
+    def garble(self, field: GarbledField, unit_id: str | None = None) -> None:
+        """Sends a `finished` in which this field cannot be read. The history has what was meant."""
+        self._arm(MachineFault("garble", [unit_id] if unit_id else None, garbled=field))
+
+    def omit_result(self, unit_id: str | None = None) -> None:
+        """Works a unit and releases it, with no `finished`."""
+        self._arm(MachineFault("no-result", [unit_id] if unit_id else None))
 
     def refuse(self, reason: str = "the tool is worn", units: Units = None) -> None:
         self._arm(MachineFault("refuse", units, reason))
@@ -192,7 +224,8 @@ class SimMachine(Machine):
         if not self.spec.has_recipe(recipe):
             raise Refuse(f"{recipe.id} version {recipe.version} is not installed")
 
-    def _emit(self, model: type[mqtt.MachineEvent], **fields: Any) -> mqtt.MachineEvent:
-        event = super()._emit(model, **fields)
-        self.history.add(EmittedEvent(self.spec.machine_id, event))
-        return event
+    def _send_event(self, event: mqtt.MachineEvent, payload: bytes) -> None:
+        fault = self.faults.take("garble", [event.unit_id]) if isinstance(event, mqtt.Finished) else None
+        garbled = fault.garbled if fault else None
+        super()._send_event(event, garble(payload, garbled) if garbled else payload)
+        self.history.add(EmittedEvent(self.spec.machine_id, event, garbled))

@@ -8,6 +8,7 @@ import aiomqtt
 
 from floorline.machine_connection import Connection, MachineHandler
 from floorline_contracts import mqtt
+from floorline_sim.line.plc_text import as_plc_text
 
 EventFault = Literal["duplicate", "late", "drop", "lose"]
 
@@ -15,6 +16,7 @@ EventFault = Literal["duplicate", "late", "drop", "lose"]
 class FaultyConnection(Connection):
     muted = False
     loses_replies = False
+    plc_text = False
     _event_faults: deque[tuple[EventFault, float]] | None = None
 
     def mute(self) -> None:
@@ -43,6 +45,8 @@ class FaultyConnection(Connection):
         fault, seconds = self._event_faults.popleft() if self._event_faults else (None, 0)
         if fault == "lose":
             return
+        if self.plc_text:
+            payload = as_plc_text(payload)
         super().send_event(seq, payload)
         if fault == "duplicate":
             self._send("events", payload)
@@ -52,6 +56,8 @@ class FaultyConnection(Connection):
             asyncio.get_running_loop().call_later(seconds, self._send, "events", payload)
 
     async def _publish(self, client: aiomqtt.Client, channel: mqtt.Channel, payload: bytes) -> None:
+        if self.plc_text and channel != "events":  # an event is rewritten once, so that its resends are equal
+            payload = as_plc_text(payload)
         if not self.muted and not (self.loses_replies and channel == "reply"):
             await super()._publish(client, channel, payload)
 

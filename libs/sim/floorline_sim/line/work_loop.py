@@ -51,7 +51,8 @@ class WorkLoop:
             if (due := self._next_job()) and not self.machine.paused:
                 if unworked := self._unworked(due):
                     await self._work(due, unworked[0])
-                elif not due.awaited and (fault := self._progress_of(due).out_fault):
+                fault = self._progress_of(due).out_fault
+                if fault and due.inside and self._is_time_to_fail_out(due):
                     await self._fail_out(due, fault)
             await asyncio.sleep(0)
 
@@ -61,8 +62,14 @@ class WorkLoop:
     def _unworked(self, job: Job) -> list[str]:
         return [unit_id for unit_id in job.inside if unit_id not in self._progress_of(job).stuck]
 
+    def _is_time_to_fail_out(self, job: Job) -> bool:
+        """A batch machine first works the rest of its job. A stuck unit blocks any other machine at once."""
+        return not self._unworked(job) and (self.machine.one_at_a_time or not job.awaited)
+
     def _ready_to_arrive(self, job: Job) -> list[str]:
         """The units that can arrive. Those with an armed fault come last, so that the others get in."""
+        if self.machine.one_at_a_time and any(other.inside for other in self.machine.jobs.values()):
+            return []
         ready = [unit_id for unit_id in job.awaited if self.tracker.can_arrive(job, unit_id)]
         fault = self.faults.find("in", job.awaited)
         if fault and not all(map(fault.applies_to, job.awaited)):
@@ -84,7 +91,7 @@ class WorkLoop:
             if fault := self.faults.take("in", ready):
                 await self._fail_in(job, fault)
             else:
-                for unit_id in ready:
+                for unit_id in ready[:1] if self.machine.one_at_a_time else ready:
                     self._admit(job, unit_id)
 
     def _admit(self, job: Job, unit_id: str) -> None:
@@ -107,15 +114,8 @@ class WorkLoop:
         if unit_id not in job.inside:  # withdrawn meanwhile
             return
         reject = self.faults.take("reject", [unit_id])
-        deviation = self.random.randint(60, 90) if reject else self.random.randint(-20, 20)
-        machine.finished(
-            job,
-            unit_id,
-            "reject" if reject else "ok",
-            materials=machine.materials(unit_id),
-            measurements={"deviationMm": Decimal(deviation).scaleb(-2)},
-            reason=reject.reason if reject else None,
-        )
+        if not self.faults.take("no-result", [unit_id]):
+            self._report_result(job, unit_id, reject)
         if reject:
             self.tracker.reject(unit_id, machine.spec.machine_id)
         else:
@@ -127,6 +127,19 @@ class WorkLoop:
         machine.released(job, unit_id)
         self.tracker.leave(unit_id)
 
+    def _report_result(self, job: Job, unit_id: str, reject: MachineFault | None) -> None:
+        machine = self.machine
+        deviation = self.random.randint(60, 90) if reject else self.random.randint(-20, 20)
+        machine.finished(
+            job,
+            unit_id,
+            "reject" if reject else "ok",
+            quantity=machine.quantity(next(unit for unit in job.order.units if unit.unit_id == unit_id)),
+            materials=machine.materials(unit_id),
+            measurements={"deviationMm": Decimal(deviation).scaleb(-2), **machine.measurements(unit_id)},
+            reason=reject.reason if reject else None,
+        )
+
     async def _fail_in(self, job: Job, fault: MachineFault) -> None:
         self.machine.transfer_failed(job, fault.code, "in", fault.reason)
         if not fault.clears:
@@ -137,8 +150,10 @@ class WorkLoop:
         progress = self._progress_of(job)
 
         def only_the_stuck_are_awaited() -> bool:
-            receivers = self.tracker.jobs_awaiting(progress.stuck[0])
-            return bool(receivers) and all(r.awaited.keys().isdisjoint(progress.passed_on) for r in receivers)
+            receivers = [self.tracker.jobs_awaiting(unit_id) for unit_id in progress.stuck]
+            return all(receivers) and all(
+                r.awaited.keys().isdisjoint(progress.passed_on) for r in receivers[0]
+            )
 
         if len(self.tracker.machines) > 1:
             unacked, deadline = self.machine.connection.unacked, time.monotonic() + GATEWAY_WAIT_SEC
@@ -154,6 +169,7 @@ class WorkLoop:
         for unit_id in list(job.inside):
             self.machine.released(job, unit_id)
             self.tracker.leave(unit_id)
+        progress.out_fault, progress.stuck = None, []
 
     async def _stay_faulted_for_a_cycle(self) -> None:
         self.machine.set_mode("faulted")

@@ -216,7 +216,13 @@ class PlexStandIn(HttpServer):
         except Refusal as refusal:
             return _refusal(str(refusal), number)
         if source.is_write:
-            booking = Booking(transaction_no=str(number), source=source.name, inputs=inputs, at=now())
+            booking = Booking(
+                transaction_no=str(number),
+                source=source.name,
+                inputs=inputs,
+                outputs=result.get("outputs", {}),
+                at=now(),
+            )
             self.ledger.append(booking)
             if self._on_booking:
                 self._on_booking(booking)

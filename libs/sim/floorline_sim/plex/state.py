@@ -14,6 +14,7 @@ class Booking(Model):
     transaction_no: str
     source: str
     inputs: JsonObject
+    outputs: JsonObject
     at: datetime
 
 
@@ -40,7 +41,7 @@ class PlexState:
     def execute(self, source: str, inputs: JsonObject, number: int) -> JsonObject:
         """Runs a data source as transaction `number`. Returns `outputs` and `rows`, or raises `Refusal`."""
         procedures: dict[str, Callable[[], JsonObject]] = {
-            "production": lambda: _success(Recorded_Serial_No=f"P{number:06}"),
+            "production": lambda: self._produce(f"P{number:06}", inputs),
             "status": lambda: _success(Log_Key=number),
             "scrap": lambda: self._scrap(inputs["Serial_No"], inputs["Scrap_Quantity"]),
             "containerMove": lambda: self._move([inputs["Serial_No"]], inputs["Location"]),
@@ -59,6 +60,12 @@ class PlexState:
         for serial in serials:
             if self.strict and serial not in self.containers:
                 raise Refusal(f"Container {serial} was not found.")
+
+    def _produce(self, serial: str, inputs: JsonObject) -> JsonObject:
+        self.containers[serial] = Container(
+            "PRODUCTION", Decimal(inputs["Quantity"]), inputs.get("Container_Status") or "OK"
+        )
+        return _success(Recorded_Serial_No=serial)
 
     def _scrap(self, serial: str, quantity: Decimal) -> JsonObject:
         self._require_containers([serial])
