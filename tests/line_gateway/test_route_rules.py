@@ -247,7 +247,7 @@ def test_a_job_dropped_half_way_is_done_again_at_the_same_station():
     assert (aborted.data.unit_id, aborted.data.reason) == ("U2", "the blade broke")
     assert harness.reply("bond-01", "cancel")["units"] == ["U2"]
     harness.decide("retry")
-    assert harness.commands("cut-01", "dispatch")[1]["args"]["units"] == [{"unitId": "U2"}]
+    assert harness.commands("cut-01", "dispatch")[1]["args"]["units"] == [{"unitId": "U2", "quantity": 1}]
 
 
 def test_after_a_reboot_only_the_jobs_that_are_gone_stop():
@@ -277,11 +277,12 @@ def test_carriers_are_bound_checked_and_released():
     assert harness.commands("bond-01", "dispatch")[0]["args"]["units"][1] == {
         "unitId": "U2",
         "carrierId": "C-7",
+        "quantity": 1,
     }
     harness.send_event("bond-01", "arrived", jobId=job, unitId="U2", carrierId="C-9")
     harness.finish("bond-01", job, "U2")
     assert harness.find_one("handoff-error", subtype="carrier-mismatch").units == ["U2"]
-    assert harness.commands("inspect-01", "dispatch")[0]["args"]["units"] == [{"unitId": "U1"}]
+    assert harness.commands("inspect-01", "dispatch")[0]["args"]["units"] == [{"unitId": "U1", "quantity": 1}]
 
 
 def test_a_person_may_receive_only_some_units():

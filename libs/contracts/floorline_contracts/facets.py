@@ -5,6 +5,7 @@ are public. Users may create escalations of any other type, with any facets.
 """
 
 from datetime import datetime
+from decimal import Decimal
 from enum import StrEnum
 from typing import NotRequired, TypedDict
 
@@ -90,10 +91,21 @@ class HandoffErrorFacets(HandoffFacets):
     errorCode: ErrorCode
     detail: NotRequired[str]
     decisions: list[Decision]
+    stoppedSince: datetime  # the same each time that the stop is asked about
+    quantities: dict[str, Decimal]  # by unit id
+    reason: NotRequired[str]  # a reject's own
+    quantityUnknown: NotRequired[bool]  # `accept` needs a quantity
+
+
+class OffRoutePlace(TypedDict):
+    unitId: str
+    station: str | None
+    stepsNotDone: list[str]
 
 
 class OffRouteFacets(RouteFacets):
-    stepsNotDone: list[str]
+    stepsNotDone: list[str]  # those that any of its units lacks
+    places: list[OffRoutePlace]
 
 
 class UnitAlarmFacets(RouteFacets):

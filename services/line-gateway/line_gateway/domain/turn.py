@@ -104,8 +104,12 @@ def request_states(line: LineState) -> None:
 
 def tick(line: LineState) -> None:
     """Applies the rules that depend on time: deadlines, expiries, resends and silence."""
-    for route_id in [route_id for route_id, when in line.recheck_at.items() if when <= line.now]:
-        progress.advance(line, line.routes[route_id])
+    for route_id, timers in list(line.recheck_at.items()):
+        if due := [key for key, when in timers.items() if when <= line.now]:
+            for key in due:
+                del timers[key]
+            route = line.routes[route_id]
+            progress.recheck(line, route, [route.hops[index] for index in due if index is not None])
     for machine in line.machines.values():
         commands.expire(line, machine)
         machine_alerts.close_recovered(line, machine)
@@ -129,6 +133,7 @@ def finish_turn(line: LineState) -> TurnChanges:
     for route in changes.routes.values():
         if not route.user_created:
             public_events.emit_unit_changes(line, route)
+        changes.changed_parts[route.id] = route.take_unsaved()
         if not route.live:
             line.remove_route(route)
     line.changes = TurnChanges()

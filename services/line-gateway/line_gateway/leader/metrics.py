@@ -6,6 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from floorline_contracts.escalations import CreateEscalation
 from floorline_contracts.facets import EscalationType
+from floorline_contracts.keys import DecisionKey
 from floorline_contracts.lines import RouteEvent
 from floorline_runtime.logs import log
 from line_gateway.domain.state.line import TurnChanges
@@ -21,7 +22,7 @@ class LeaderMetrics:
             "floorline_machine_messages", "Listed MQTT messages", ["channel", "outcome"], registry=registry
         )
         self._stops = Counter(
-            "floorline_route_stops", "Decisions asked for", ["error_code"], registry=registry
+            "floorline_route_stops", "Stops that needed a decision", ["error_code"], registry=registry
         )
         self._routes = Counter(
             "floorline_routes", "Routes that reached a status", ["status"], registry=registry
@@ -36,7 +37,9 @@ class LeaderMetrics:
                 self._routes.labels(event.data.status).inc()
                 log.info(event.type, line=line_key, key=event.data.key, correlationId=event.correlation_id)
             elif (
-                isinstance(event, CreateEscalation) and event.escalation.type == EscalationType.HANDOFF_ERROR
+                isinstance(event, CreateEscalation)
+                and event.escalation.type == EscalationType.HANDOFF_ERROR
+                and DecisionKey.parse(event.escalation.key or "").ask == 1
             ):
                 self._stops.labels(event.escalation.subtype).inc()
                 log.info(

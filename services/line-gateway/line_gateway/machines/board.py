@@ -7,8 +7,8 @@ from floorline_runtime.db.database import Queries, Record
 from line_gateway.broker.logins import address_of
 from line_gateway.domain.machine_alerts import ALARM_CAUSES
 from line_gateway.domain.routes.public_events import place_of
-from line_gateway.domain.routes.transitions import NOT_ENDED
 from line_gateway.domain.state.machine import Machine
+from line_gateway.domain.state.route import NOT_ENDED
 from line_gateway.domain.state.versions import load_machine, load_route
 from line_gateway.lines.models import LEASE_KIND, Line
 from line_gateway.machines.models import AlarmView, Board, LeaderView, MachineView

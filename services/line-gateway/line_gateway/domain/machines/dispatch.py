@@ -40,7 +40,7 @@ def _activate_queued_jobs(line: LineState, machine: Machine, spec: MachineSpec) 
         machine_alerts.mark_recovered(line, machine, machine_alerts.STALLED)
     while queue and len(active) < spec.queue_depth:
         route, hop = job = next(iter(queue.values()))
-        hop.phase = "placed"
+        hop.phase, hop.renewed_at = "placed", line.now
         line.index_job(job)
         line.changes.routes[route.id] = route
         if escalation := line.changes.new_escalations.get(hop.escalation_key):
@@ -77,7 +77,7 @@ def _dispatch_next(line: LineState, machine: Machine, spec: MachineSpec) -> bool
     # A unit's retry waits until its old job is cancelled, or the two jobs could run side by side.
     uncancelled = {unit_id for job in active for unit_id in job.hop.owed_cancels}
     for job in sorted(placed, key=lambda job: job.hop.opened_at):
-        if uncancelled.isdisjoint(job.hop.due) and not line.may_have_ended(
+        if job.hop.unit_sets.due.keys().isdisjoint(uncancelled) and not line.may_have_ended(
             job.hop.escalation_key, job.hop.opened_at
         ):
             _send(line, machine, spec, job)
@@ -100,7 +100,10 @@ def _send(line: LineState, machine: Machine, spec: MachineSpec, job: MachineJob)
             "jobId": hop.job_id,
             "process": hop.process,
             "recipe": hop.recipe,
-            "units": escalations.units_facet(route, hop.due),
+            "units": [
+                {**unit, "quantity": route.units[unit["unitId"]].quantity}
+                for unit in escalations.units_facet(route, hop.due)
+            ],
             "fromMachine": sender.station if sender else None,
             **({"orderRef": route.order_ref} if route.order_ref else {}),
         }
@@ -114,11 +117,11 @@ def _send(line: LineState, machine: Machine, spec: MachineSpec, job: MachineJob)
 def _send_cancels(line: LineState, machine: Machine) -> None:
     for _, hop in line.active_jobs[machine.id].values():
         if (
-            (unit_ids := hop.owed_cancels)
+            hop.unit_sets.owed_cancels
             and (hop.cancel_after or line.now) <= line.now
             and not commands.is_pending(machine, "cancel", jobId=hop.job_id)
         ):
-            commands.issue(line, machine, "cancel", {"jobId": hop.job_id, "units": unit_ids})
+            commands.issue(line, machine, "cancel", {"jobId": hop.job_id, "units": hop.owed_cancels})
 
 
 def _acknowledge_alarms(line: LineState, machine: Machine) -> None:

@@ -8,15 +8,26 @@ from typing import get_args
 from pydantic import ValidationError
 
 from floorline_contracts.base import JsonObject, Model, Name, explain
-from floorline_contracts.escalations import SYSTEM, AmendEscalation, CancelEscalation, CreateEscalation
+from floorline_contracts.escalations import SYSTEM, AmendEscalation, CancelEscalation
 from floorline_contracts.facets import EscalationType
 from floorline_contracts.floor import LoadingFinalized
 from floorline_contracts.lines import RouteCancelled, TraceEntry
-from floorline_contracts.mqtt import DECISIONS, ErrorCode
+from floorline_contracts.mqtt import ErrorCode
+from line_gateway.domain import facts
 from line_gateway.domain.inputs import EscalationEnded
-from line_gateway.domain.routes import bookings, escalations, job_events, progress, public_events, transitions
+from line_gateway.domain.routes import (
+    bookings,
+    decisions,
+    escalations,
+    job_events,
+    off_route,
+    progress,
+    public_events,
+    results,
+    transitions,
+)
 from line_gateway.domain.state.line import LineState
-from line_gateway.domain.state.route import Hop, Route, Stop
+from line_gateway.domain.state.route import Hop, Route
 
 
 class Receipt(Model):
@@ -29,10 +40,10 @@ class Receipt(Model):
 
 
 def on_escalation_ended(line: LineState, route: Route, ended: EscalationEnded) -> None:
-    if hop := next((hop for hop in reversed(route.hops) if hop.escalation_key == ended.key), None):
+    if hop := route.hop_with_key(ended.key):
         _on_hop_ended(line, route, hop, ended)
     elif ended.type == EscalationType.HANDOFF_ERROR:
-        _on_decision(line, route, ended)
+        decisions.on_decision(line, route, ended)
     elif ended.type == EscalationType.SCRAP_NOT_BOOKED:
         bookings.on_scrap_answer(line, route, ended)
 
@@ -70,6 +81,8 @@ def _on_receipt(line: LineState, route: Route, hop: Hop, receipt: Receipt, ended
             job_events.on_late_arrival(line, route, hop, unit_id, by, alert_otherwise=True)
     arrived = [unit_id for unit_id in awaited if hop.units[unit_id].status == "arrived"]
     reported = [code for code in get_args(ErrorCode) if code == receipt.error_code]
+    if confirmed and not receipt.error_code:
+        _postpone_unfinished(line, route, hop)
     code: ErrorCode = reported[0] if reported else "incomplete-handshake"
     transitions.stop_before(line, route, hop, hop.due, code, f"{by} did not receive them.")
     if not hop.by_hand:
@@ -80,9 +93,25 @@ def _on_receipt(line: LineState, route: Route, hop: Hop, receipt: Receipt, ended
                 route.units[unit_id].quantity = fields.get("quantity", route.units[unit_id].quantity)
                 bookings.book_production(line, route, hop, unit_id)
             continue
-        job_events.record_result(line, route, hop, unit_id, _trace_fields(unit_id, receipt))
+        work = results.work_at(hop, _trace_fields(unit_id, receipt))
+        # escalations-api logs the materials and measurements that the person entered.
+        logged = work.model_copy(update={"materials": [], "measurements": None})
+        facts.emit_work(line, unit_id, by, route.correlation_id, logged)
+        results.record(line, route, hop, unit_id, work)
         if hop.sender is None:
             public_events.emit_floor_event(line, route, hop, unit_id, LoadingFinalized)
+
+
+def _postpone_unfinished(line: LineState, route: Route, hop: Hop) -> None:
+    """Gives a person a new handoff for the units that the sending machine has yet to finish."""
+    sender = route.sender_of(hop)
+    if route.user_created or not hop.by_hand or not sender or sender.by_hand:
+        return
+    if unfinished := [unit_id for unit_id in hop.due if unit_id in sender.unit_sets.unfinished]:
+        transitions.leave_hops(line, route, unfinished, "cancelled", None, from_step=hop.step)
+        transitions.open_hop(
+            line, route, unfinished, hop.step, sender, attempt=hop.attempt, by_hand_of=hop.station
+        )
 
 
 def _trace_fields(unit_id: str, receipt: Receipt) -> JsonObject:
@@ -99,8 +128,8 @@ def _trace_fields(unit_id: str, receipt: Receipt) -> JsonObject:
 
 def on_role_changed(line: LineState, route: Route, key: str, role: str) -> None:
     """Gives a reassigned handoff's step to people, or back to the machine that it was planned for."""
-    hop = next((hop for hop in route.hops if hop.escalation_key == key and hop.escalation_open), None)
-    if not hop or hop.role == role:
+    hop = route.hop_with_key(key)
+    if not hop or not hop.escalation_open or hop.role == role:
         return
     machines = [spec.machine_id for spec in line.file.machines if spec.role == role]
     if not machines:
@@ -139,78 +168,14 @@ def _reassign(line: LineState, route: Route, hop: Hop, by_hand_of: str | None) -
     return successor
 
 
-def _on_decision(line: LineState, route: Route, ended: EscalationEnded) -> None:
-    """Applies the answer to a `handoff-error`, or asks again if it ended without a valid decision."""
-    stop = next((stop for stop in route.stops if escalations.decision_key(route, stop) == ended.key), None)
-    decision = ended.resolution.get("decision") if ended.status == "resolved" else None
-    moved_on = [
-        unit_id for unit_id in ended.units if unit_id in route.units and not (stop and unit_id in stop.units)
-    ]
-    if decision and moved_on:
-        text = (
-            f"{ended.by} chose {decision} for {escalations.unit_list(moved_on)} just as the line moved on,"
-            " so that was not carried out. Check where each unit is."
-        )
-        station = route.units[moved_on[0]].station or route.stations[0]
-        notice = escalations.unit_alarm(line, route, moved_on, station, "late-decision", text)
-        line.emit(CreateEscalation, route.correlation_id, escalation=notice)
-    if not stop:
-        return
-    if decision in DECISIONS[stop.code]:
-        stop.ask_count = 0  # its escalation has ended, so `leave_stops` must not cancel it
-        note = ended.resolution.get("note")
-        _apply_decision(line, route, stop, str(decision), note[:4000] if isinstance(note, str) else None)
-    else:
-        progress.request_decision(line, route, stop)
-    progress.advance(line, route)
-
-
-def _apply_decision(line: LineState, route: Route, stop: Stop, decision: str, note: str | None) -> None:
-    unit_ids, is_past_the_end = stop.units, stop.step == len(route.stations)
-    spec = None if is_past_the_end else line.specs.get(route.stations[stop.step])
-    manual_role = (
-        spec.manual_role if spec and decision == "manual" and stop.code != "sender-rejected" else None
-    )
-    if decision == "scrap":
-        transitions.end_units(line, route, unit_ids, "scrapped", "scrapped")
-        for unit_id in unit_ids:
-            route.units[unit_id].station = stop.station
-            bookings.book_scrap(line, route, stop, unit_id, note)
-    elif decision == "manual" and not manual_role:
-        _take_off_route(line, route, unit_ids, stop.code)
-    else:
-        route.stops.remove(stop)
-        for unit_id in unit_ids:
-            route.units[unit_id].status = "moving"
-        # Units that stuck on their way out of the last machine have no step left.
-        if not is_past_the_end:
-            attempt = 1 + (route.hops[stop.failed_hop].attempt if stop.failed_hop is not None else 0)
-            sender = route.sender_of(stop)
-            transitions.open_hop(
-                line, route, unit_ids, stop.step, sender, attempt=attempt, by_hand_of=manual_role
-            )
-
-
-def _take_off_route(line: LineState, route: Route, unit_ids: list[str], reason: str) -> None:
-    """Ends units as `manual`, with an `off-route` escalation for the operator."""
-    step = min(map(route.first_step_not_done, unit_ids))
-    transitions.end_units(line, route, unit_ids, "manual", reason)
-    line.emit(
-        CreateEscalation,
-        route.correlation_id,
-        escalation=escalations.off_route(line, route, unit_ids, step, reason),
-    )
-
-
 def cancel_route(line: LineState, route: Route) -> None:
     """Cancels a route's open handoffs, and takes the units that have not ended off the route."""
     if route.status == "cancelled":
         return
     route.status = "cancelled"
-    by_step: dict[int, list[str]] = {}
-    for unit_id, unit in route.units.items():
-        if unit.status in transitions.NOT_ENDED:
-            by_step.setdefault(route.first_step_not_done(unit_id), []).append(unit_id)
+    by_steps: dict[tuple[int, ...], list[str]] = {}
+    for unit_id in route.in_order(route.index.unended_units):
+        by_steps.setdefault(tuple(route.steps_not_done(unit_id)), []).append(unit_id)
     for hop in route.hops:
         if hop.escalation_open:
             hop.escalation_open = False
@@ -220,7 +185,7 @@ def cancel_route(line: LineState, route: Route) -> None:
                 key=hop.escalation_key,
                 reason="The route was cancelled.",
             )
-    for unit_ids in by_step.values():
-        _take_off_route(line, route, unit_ids, "route-cancelled")
+    for unit_ids in by_steps.values():
+        off_route.take_off(line, route, unit_ids, "route-cancelled")
     public_events.emit_route_event(line, route, RouteCancelled)
     progress.advance(line, route)

@@ -224,6 +224,8 @@ def _set_booking(
 
 
 def _mark_changed(line: LineState, route: Route, unit_id: str) -> None:
+    """Saves the unit, also if only its `scrap` was changed in place."""
+    route.index.touch_unit(unit_id)
     line.changes.routes[route.id] = route
 
 

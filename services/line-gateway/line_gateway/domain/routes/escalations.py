@@ -10,17 +10,21 @@ from floorline_contracts.facets import (
     HandoffErrorFacets,
     HandoffFacets,
     OffRouteFacets,
+    OffRoutePlace,
     RouteFacets,
     UnitAlarmFacets,
     UnitFacet,
 )
+from floorline_contracts.keys import DecisionKey
 from floorline_contracts.mqtt import DECISIONS, TransferError
 from line_gateway.domain.forms import NOTE_FORM
 from line_gateway.domain.state.line import LineState
-from line_gateway.domain.state.route import Hop, Route, Stop
+from line_gateway.domain.state.route import Hop, OffRoute, Route, Stop
 
 _MAX_LISTED_UNITS = 12
 _NAME = {"type": "string", "minLength": 1, "maxLength": 200}
+_QUANTITY = {"type": "number", "title": "Quantity", "minimum": 0, "maximum": 10**15 - 1}
+_REASON = {"type": "string", "title": "Reason", "maxLength": 200}
 
 
 def unit_list(unit_ids: Collection[str]) -> str:
@@ -101,6 +105,8 @@ def _receipt_form(unit_ids: list[str]) -> JsonObject:
         "properties": {
             "unitId": unit,
             "result": {"type": "string", "title": "Result", "enum": ["ok", "reject"], "default": "ok"},
+            "reason": _REASON,
+            "quantity": _QUANTITY,
             "materials": {"type": "array", "title": "Materials", "items": material, "maxItems": 200},
         },
     }
@@ -121,12 +127,16 @@ def _receipt_form(unit_ids: list[str]) -> JsonObject:
 
 
 def decision_key(route: Route, stop: Stop) -> str:
-    return f"{route.id}-stop-{stop.number}-ask-{stop.ask_count}"
+    return str(DecisionKey(f"{route.id}-stop-{stop.number}", stop.ask_count))
+
+
+def _cause(code: str) -> str:
+    return "the result is not known" if code == "unreadable-result" else code
 
 
 def describe_stop(stop: Stop) -> str:
     choices = ", ".join(DECISIONS[stop.code])
-    return f"{unit_list(stop.units)} stopped at {stop.station}: {stop.code}. Choose {choices}."
+    return f"{unit_list(stop.units)} stopped at {stop.station}: {_cause(stop.code)}. Choose {choices}."
 
 
 def decision(line: LineState, route: Route, stop: Stop) -> NewEscalation:
@@ -138,9 +148,15 @@ def decision(line: LineState, route: Route, stop: Stop) -> NewEscalation:
         "stoppedAt": stop.station,
         "errorCode": stop.code,
         "decisions": decisions,
+        "stoppedSince": stop.since,
+        "quantities": {unit_id: route.units[unit_id].quantity for unit_id in stop.units},
     }
     if stop.detail:
         facets["detail"] = stop.detail
+    if stop.detail and stop.code == "sender-rejected":
+        facets["reason"] = stop.detail
+    if needs_quantity := any(route.lacks_quantity(stop, unit_id) for unit_id in stop.units):
+        facets["quantityUnknown"] = True
     return NewEscalation(
         key=decision_key(route, stop),
         role=line.file.roles.operator,
@@ -150,29 +166,63 @@ def decision(line: LineState, route: Route, stop: Stop) -> NewEscalation:
         priority=1,
         timeout=line.file.decision_timeout,
         metadata=dict(facets),
-        form_schema={
-            "type": "object",
-            "required": ["decision"],
-            "properties": {
-                "decision": {"type": "string", "title": "Decision", "enum": decisions},
-                **NOTE_FORM["properties"],
-            },
-        },
+        form_schema=_decision_form(stop, needs_quantity=needs_quantity),
     )
 
 
-def off_route(line: LineState, route: Route, unit_ids: list[str], step: int, reason: str) -> NewEscalation:
-    remaining = route.stations[step:]
-    undone = f" Steps not done: {', '.join(remaining)}." if remaining else ""
-    facets: OffRouteFacets = {**route_facets(line, route, unit_ids), "stepsNotDone": remaining}
+def _decision_form(stop: Stop, *, needs_quantity: bool) -> JsonObject:
+    unit = {"type": "string", "title": "Unit", "enum": stop.units}
+    form: JsonObject = {
+        "type": "object",
+        "required": ["decision"],
+        "properties": {
+            "decision": {"type": "string", "title": "Decision", "enum": list(DECISIONS[stop.code])},
+            "units": {"type": "array", "title": "If not for all, for which", "items": unit, "minItems": 1},
+            **({"quantity": {**_QUANTITY, "title": "Quantity of each"}} if stop.is_doubt else {}),
+            "reason": {**_REASON, "title": "Reason for scrap"},
+            **NOTE_FORM["properties"],
+        },
+    }
+    if needs_quantity:
+        form["if"] = {"required": ["decision"], "properties": {"decision": {"const": "accept"}}}
+        form["then"] = {"required": ["quantity"]}
+    return form
+
+
+def off_route(line: LineState, route: Route, unit_ids: list[str], ending: OffRoute) -> NewEscalation:
+    steps = {unit_id: route.steps_not_done(unit_id) for unit_id in unit_ids}
+    places: list[OffRoutePlace] = [
+        {
+            "unitId": unit_id,
+            "station": route.units[unit_id].station,
+            "stepsNotDone": [route.stations[step] for step in steps[unit_id]],
+        }
+        for unit_id in unit_ids
+    ]
+    facets: OffRouteFacets = {
+        **route_facets(line, route, unit_ids),
+        "stepsNotDone": [route.stations[step] for step in sorted(set[int]().union(*steps.values()))],
+        "places": places,
+    }
+    description = f"Take {unit_list(unit_ids)} off the line ({_cause(ending.reason)}). {_describe(places)}"
     return NewEscalation(
+        key=ending.escalation_key,
         role=line.file.roles.operator,
         type=EscalationType.OFF_ROUTE,
-        subtype=reason,
-        description=f"Take {unit_list(unit_ids)} off the line ({reason}).{undone}"[:4000],
+        subtype=ending.reason,
+        description=description[:4000],
         metadata=dict(facets),
         form_schema=NOTE_FORM,
     )
+
+
+def _describe(places: list[OffRoutePlace]) -> str:
+    groups: dict[str, list[str]] = {}
+    for place in places:
+        where = f"last seen at {place['station']}" if place["station"] else "not at any station yet"
+        undone = f" Steps not done: {', '.join(place['stepsNotDone'])}." if place["stepsNotDone"] else ""
+        groups.setdefault(f"{where}.{undone}", []).append(place["unitId"])
+    return " ".join(f"{unit_list(unit_ids)}: {text}" for text, unit_ids in groups.items())
 
 
 def unit_alarm(

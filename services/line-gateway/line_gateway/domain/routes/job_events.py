@@ -4,17 +4,23 @@ from datetime import datetime, timedelta
 
 from floorline_contracts import floor as floor_events
 from floorline_contracts import mqtt
-from floorline_contracts.base import JsonObject
-from floorline_contracts.escalations import ClaimEscalation, CreateEscalation
-from floorline_contracts.lines import TraceEntry
+from floorline_contracts.escalations import CreateEscalation
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.routes import bookings, escalations, public_events, transitions
+from line_gateway.domain.routes import (
+    escalations,
+    off_route,
+    public_events,
+    renewals,
+    results,
+    transitions,
+)
 from line_gateway.domain.routes.progress import advance
 from line_gateway.domain.state.line import LineState, MachineJob
 from line_gateway.domain.state.route import Hop, Route
 
 JobEvent = mqtt.Arrived | mqtt.Started | mqtt.Finished | mqtt.Released | mqtt.TransferFailed | mqtt.Withdrawn
 
+_RESULT_FIELDS = ("result", "quantity", "materials", "measurements", "reason")
 #: Many PLCs give the time in whole seconds.
 _CLOCK_RESOLUTION = timedelta(seconds=1)
 
@@ -35,6 +41,7 @@ def on_event(line: LineState, machine_id: str, event: JobEvent) -> str | None:
     for route, hop in jobs:
         apply(line, route, hop, event)
         advance(line, route)
+        renewals.on_progress(line, route, hop)
     return f"No open row takes units on from the job {event.job_id}." if unmatched else None
 
 
@@ -51,9 +58,11 @@ def apply(line: LineState, route: Route, hop: Hop, event: JobEvent) -> None:
             _on_presence(line, route, hop, event, None)
             _on_finished(line, route, hop, event)
         case mqtt.Released():
+            if event.unit_id in hop.unit_sets.due:
+                _on_presence(line, route, hop, event, None)
             _on_released(line, route, hop, event.unit_id)
         # If no unit has arrived, none can be leaving, so the failure is this hop's whatever its direction.
-        case mqtt.TransferFailed() if event.direction == "in" or len(hop.due) == len(hop.units):
+        case mqtt.TransferFailed() if event.direction == "in" or len(hop.unit_sets.due) == len(hop.units):
             transitions.stop_before(line, route, hop, hop.due, event.error_code, event.detail, at=hop.station)
         case mqtt.TransferFailed():
             _on_failure_out(line, route, hop, event)
@@ -66,14 +75,7 @@ def mark_accepted(line: LineState, route: Route, hop: Hop) -> None:
     hop.phase = "accepted"
     line.index_job(MachineJob(route, hop))
     if hop.escalation_open:
-        line.emit(
-            ClaimEscalation,
-            route.correlation_id,
-            key=hop.escalation_key,
-            by=hop.station,
-            role=hop.role,
-            duration=line.file.hop_timeout,
-        )
+        renewals.claim(line, route, hop)
 
 
 def mark_lost(line: LineState, route: Route, hop: Hop, reason: str, drop_at: datetime) -> None:
@@ -105,6 +107,9 @@ def _on_presence(
         hop_unit.wrong_carrier = not binds and unit.carrier_id not in (None, carrier_id)
     if first:
         public_events.emit_floor_event(line, route, hop, unit_id, floor_events.CarrierEntered)
+        if unit.status == "manual" and hop.step >= _furthest_step(route, unit_id):
+            unit.station = hop.station
+            off_route.on_unit_changed(line, route, unit_id)
         if hop.phase != "accepted" and not hop_unit.released:  # the machine has the job after all
             hop.phase, hop.boot_id, hop.conclusive_from = "accepted", event.boot_id, event.at
             line.index_job(MachineJob(route, hop))
@@ -122,6 +127,10 @@ def _on_presence(
         on_late_arrival(line, route, hop, unit_id, hop.station, alert_otherwise=first)
 
 
+def _furthest_step(route: Route, unit_id: str) -> int:
+    return max(hop.step for hop in route.hops_of(unit_id) if hop.units[unit_id].seen)
+
+
 def on_late_arrival(
     line: LineState, route: Route, hop: Hop, unit_id: str, by: str, *, alert_otherwise: bool
 ) -> None:
@@ -131,9 +140,13 @@ def on_late_arrival(
     other decision stands, and with `alert_otherwise` the operator is told.
     """
     stop = route.stop_of(unit_id)
-    if stop and stop.failed_hop == hop.index and stop.code != "sender-rejected":
+    if stop and stop.failed_hop == hop.index and stop.code not in transitions.RESULT_CODES:
         transitions.leave_stops(line, route, [unit_id], f"{unit_id} has reached {hop.station} after all.")
         transitions.arrive(line, route, hop, unit_id, by)
+    elif stop and stop.is_doubt and hop is route.hop_of(unit_id):
+        # The doubt stands, but the unit is not sent to this station a second time if it is accepted.
+        transitions.arrive(line, route, hop, unit_id, by)
+        route.units[unit_id].status = "waiting"
     elif alert_otherwise:
         text = (
             f"{unit_id} turned up at {hop.station} after its hop had been given up"
@@ -144,58 +157,25 @@ def on_late_arrival(
 
 
 def _on_finished(line: LineState, route: Route, hop: Hop, event: mqtt.Finished) -> None:
-    if hop.units[event.unit_id].trace:
+    unit_id, hop_unit = event.unit_id, hop.units[event.unit_id]
+    reported = {name: getattr(event, name) for name in _RESULT_FIELDS}
+    work = results.work_at(hop, reported)
+    if not results.supersedes(work, hop_unit):
         return
-    record_result(line, route, hop, event.unit_id, event.model_dump(include=set(TraceEntry.model_fields)))
+    quantity_unknown = isinstance(event, mqtt.DamagedFinished) and event.quantity_unknown
+    results.record(line, route, hop, unit_id, work, quantity_unknown=quantity_unknown)
+    off_route.on_unit_changed(line, route, unit_id)
+    if hop_unit.in_doubt:
+        return
     public_events.emit_floor_event(
-        line, route, hop, event.unit_id, floor_events.OperationCompleted, event.reason
+        line, route, hop, unit_id, floor_events.OperationCompleted, event.reason, event.measurements
     )
-
-
-def record_result(line: LineState, route: Route, hop: Hop, unit_id: str, fields: JsonObject) -> None:
-    """Stores a station's result for a unit, and stops the unit if it is a reject.
-
-    If the unit's next hop exists, the result is recorded on that hop's escalation. Otherwise
-    `transitions.open_hop` or `progress.advance` records it later.
-    """
-    hop_unit = hop.units[unit_id]
-    where = {"unitId": unit_id, "machine": hop.station, "jobId": hop.job_id, "recipe": hop.recipe}
-    entry = TraceEntry.model_validate(fields | where | {"process": hop.process})
-    hop_unit.trace = entry.model_dump(exclude_none=True)
-    if entry.quantity is not None:
-        route.units[unit_id].quantity = entry.quantity
-    if entry.result == "ok" and not hop.observed_only:
-        bookings.book_production(line, route, hop, unit_id)
-    onward = [later for later in route.hops if later.sender == hop.index and unit_id in later.units]
-    if onward:
-        transitions.record_release(line, route, hop, unit_id, onward[-1].escalation_key)
-    if hop.observed_only:
-        for other in line.jobs[hop.station, hop.job_id]:
-            if other.route.user_created and unit_id in other.hop.units:
-                other.hop.units[unit_id].trace_recorded = True
-                line.changes.routes[other.route.id] = other.route
-    if hop_unit.rejected and hop_unit.status == "arrived":
-        _on_reject(line, route, hop, unit_id, entry.reason)
-
-
-def _on_reject(line: LineState, route: Route, hop: Hop, unit_id: str, reason: str | None) -> None:
-    """Stops a rejected unit however far it has gone, or alerts the operator if it has left its route."""
-    status = route.units[unit_id].status
-    if route.user_created:
-        if hop.observed_only and unit_id in route.hops[-1].due:
-            transitions.stop_after(line, route, hop, [unit_id], "sender-rejected", reason)
-    elif status == "manual" or (status == "done" and route.status == "cancelled"):
-        text = f"{hop.station} finished {unit_id} as a reject after it had left its route. Find it."
-        escalation = escalations.unit_alarm(line, route, [unit_id], hop.station, "late-reject", text)
-        line.emit(CreateEscalation, route.correlation_id, escalation=escalation)
-    elif status != "scrapped":
-        transitions.stop_after(line, route, hop, [unit_id], "sender-rejected", reason)
 
 
 def _on_released(line: LineState, route: Route, hop: Hop, unit_id: str) -> None:
     hop_unit = hop.units[unit_id]
     if not hop_unit.released:
-        hop_unit.released = True
+        hop_unit.released, hop.last_released = True, unit_id
         public_events.emit_floor_event(line, route, hop, unit_id, floor_events.CarrierLeft)
         if hop.sender is None and hop_unit.status == "arrived":
             public_events.emit_floor_event(line, route, hop, unit_id, floor_events.LoadingFinalized)
@@ -221,6 +201,26 @@ def _on_failure_out(line: LineState, route: Route, hop: Hop, event: mqtt.Transfe
             latest.sender == hop.index and latest.units[unit_id].status == "due" and not of_an_earlier_attempt
         )
 
-    transitions.stop_after(
-        line, route, hop, list(filter(is_affected, hop.units)), event.error_code, event.detail
-    )
+    leaving = list(filter(is_affected, _nearest_the_exit(route, hop)))
+    transitions.stop_after(line, route, hop, leaving, event.error_code, event.detail)
+
+
+def _nearest_the_exit(route: Route, hop: Hop) -> list[str]:
+    """The units that can be on their way out of a machine, as opposed to waiting for the next station.
+
+    They are those inside it. If it is empty, they are the last that it released, those that travel with that
+    one, and those that are being retried.
+    """
+    inside = [
+        unit_id
+        for unit_id, hop_unit in hop.units.items()
+        if hop_unit.status == "arrived"
+        and not hop_unit.released
+        and route.units[unit_id].status not in ("manual", "scrapped")
+    ]
+    if inside or hop.last_released is None:
+        return inside or list(hop.units)
+    last = route.hop_of(hop.last_released)
+    return [
+        unit_id for unit_id in hop.units if (latest := route.hop_of(unit_id)) is last or latest.attempt > 1
+    ]

@@ -1,7 +1,9 @@
 """Emits the public events about routes and units, which webhooks and escalations-api receive."""
 
 import zlib
+from collections.abc import Iterable
 
+from floorline_contracts.base import JsonObject
 from floorline_contracts.floor import FloorEvent, FloorFacts
 from floorline_contracts.lines import RouteEvent, RouteFacts, UnitMoved, UnitPlace
 from line_gateway.domain.state.line import LineState
@@ -25,15 +27,29 @@ def place_of(route: Route, unit_id: str, site_id: str, line_id: str) -> UnitPlac
     )
 
 
+def _checksum_of_place(route: Route, unit_id: str) -> int:
+    unit = route.units[unit_id]
+    shown = (unit.status, unit.station, route.next_station(unit_id), unit.carrier_id, unit.booking)
+    return zlib.crc32(repr(shown).encode())
+
+
+def note_moves(line: LineState, route: Route, unit_ids: Iterable[str]) -> None:
+    """Notes when units moved. `unit.moved` is emitted once a turn, after the event that moved them."""
+    for unit_id in unit_ids:
+        checksum, noted = _checksum_of_place(route, unit_id), line.changes.moves.get((route.id, unit_id))
+        if not noted or noted[0] != checksum:
+            line.changes.moves[route.id, unit_id] = (checksum, line.occurred.at)
+
+
 def emit_unit_changes(line: LineState, route: Route) -> None:
     """Emits `unit.moved` for each unit whose place, status or booking has changed since the last one."""
-    for unit_id, unit in route.units.items():
-        shown = (unit.status, unit.station, route.next_station(unit_id), unit.carrier_id, unit.booking)
-        checksum = zlib.crc32(repr(shown).encode())
-        if checksum != unit.announced_checksum:
-            unit.announced_checksum = checksum
+    for unit_id in route.in_order(route.index.unsaved.units):
+        note_moves(line, route, [unit_id])
+        checksum, moved_at = line.changes.moves[route.id, unit_id]
+        if checksum != route.units[unit_id].announced_checksum:
+            route.units[unit_id].announced_checksum = checksum
             place = place_of(route, unit_id, line.file.site_id, line.file.line_id)
-            line.emit(UnitMoved, route.correlation_id, data=place)
+            line.emit(UnitMoved, route.correlation_id, at=moved_at, data=place)
 
 
 def emit_route_event(line: LineState, route: Route, kind: type[RouteEvent]) -> None:
@@ -54,12 +70,23 @@ def emit_route_event(line: LineState, route: Route, kind: type[RouteEvent]) -> N
 
 
 def emit_floor_event(
-    line: LineState, route: Route, hop: Hop, unit_id: str, kind: type[FloorEvent], reason: str | None = None
+    line: LineState,
+    route: Route,
+    hop: Hop,
+    unit_id: str,
+    kind: type[FloorEvent],
+    reason: str | None = None,
+    measurements: JsonObject | None = None,
 ) -> None:
-    """Emits a floor event. In its terms the process is the operation, and the route is the bundle."""
+    """Emits a floor event. In its terms the process is the operation, and the route is the bundle.
+
+    `measurements` gives those that are too large for the route to keep.
+    """
     if hop.observed_only:
         return
     hop_unit, trace = hop.units[unit_id], hop.units[unit_id].trace or {}
+    if measurements:
+        trace = trace | {"measurements": measurements}
     facts = FloorFacts(
         site_id=line.file.site_id,
         line_id=line.file.line_id,

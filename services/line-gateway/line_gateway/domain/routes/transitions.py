@@ -20,7 +20,8 @@ from line_gateway.domain.routes import escalations, public_events
 from line_gateway.domain.state.line import LineState, MachineJob
 from line_gateway.domain.state.route import Hop, HopUnit, Route, Stop
 
-NOT_ENDED = ("moving", "waiting")
+#: The stops that a result causes. Units share one only if they have the same reason.
+RESULT_CODES = ("sender-rejected", "unreadable-result")
 
 
 def open_hop(
@@ -78,24 +79,28 @@ def new_hop(
 
 def add_hop(line: LineState, route: Route, hop: Hop) -> None:
     """Adds a hop to its route, and makes it the latest hop of each of its units."""
-    route.hops.append(hop)
+    route.add_hop(hop)
     line.add_job(MachineJob(route, hop))
     for unit_id in hop.units:
         route.units[unit_id].hop, route.units[unit_id].status = hop.index, "moving"
 
 
 def record_release(line: LineState, route: Route, sender: Hop, unit_id: str, escalation_key: str) -> None:
-    """Adds the sender's result for a unit to an escalation as an item, from which the trace is built."""
+    """Adds the sender's result for a unit to an escalation as an item. One in doubt gets none."""
     hop_unit = sender.units[unit_id]
     assert hop_unit.trace is not None
     hop_unit.trace_recorded = True
+    if hop_unit.in_doubt:
+        return
+    hop_unit.recorded_result = hop_unit.recorded_result or hop_unit.trace["result"]
     lots = list(dict.fromkeys(used["lot"] for used in hop_unit.trace["materials"]))
-    # On the sender's own escalation, `release/UNIT` is already the key of the previous station's result.
-    key = (
-        f"finish/{sender.job_id}/{unit_id}"
-        if escalation_key == sender.escalation_key
-        else f"release/{unit_id}"
-    )
+    # An escalation ignores an item whose key it has, and `release/UNIT` may be the key of another result.
+    if hop_unit.recorded_result != hop_unit.trace["result"]:
+        key = f"reject/{sender.job_id}/{unit_id}"
+    elif escalation_key == sender.escalation_key:
+        key = f"finish/{sender.job_id}/{unit_id}"
+    else:
+        key = f"release/{unit_id}"
     item = NewItem(
         key=key,
         payload=hop_unit.trace,
@@ -105,8 +110,9 @@ def record_release(line: LineState, route: Route, sender: Hop, unit_id: str, esc
         AddEscalationItem,
         route.correlation_id,
         key=escalation_key,
-        by=sender.worked_by or sender.station,
+        by=hop_unit.accepted_by or sender.worked_by or sender.station,
         item=item,
+        trace_logged=True,
     )
 
 
@@ -159,6 +165,20 @@ def stop_after(
         _stop(line, route, group, code, detail, at=sender.station, step=step, sender=sender, failed=failed)
 
 
+def stop_in_doubt(line: LineState, route: Route, hop: Hop, unit_id: str, detail: str) -> None:
+    """Stops a unit whose result at this hop is in doubt. A later machine that has it may finish its step."""
+    sender = route.sender_of(hop)
+    code: ErrorCode = "unreadable-result"
+    _stop(line, route, [unit_id], code, detail, at=hop.station, step=hop.step, sender=sender, failed=hop)
+
+
+def resume(route: Route, unit_id: str) -> None:
+    """Lets a unit that has left its stop go on from the last station that it reached."""
+    unit = route.units[unit_id]
+    hop = next(hop for hop in reversed(route.path_of(unit_id)) if hop.units[unit_id].status == "arrived")
+    unit.hop, unit.status, unit.station = hop.index, "moving", hop.station
+
+
 def _stop(
     line: LineState,
     route: Route,
@@ -175,9 +195,9 @@ def _stop(
     if not unit_ids:
         return
     leave_stops(line, route, unit_ids, f"Now stopped at {at}: {code}.")
-    leave_hops(line, route, unit_ids, code, detail, from_step=step)
+    leave_hops(line, route, unit_ids, code, detail, from_step=step, only_due=code == "unreadable-result")
     for unit_id in unit_ids:
-        route.units[unit_id].status = "waiting"
+        route.units[unit_id].status, route.units[unit_id].station = "waiting", at
     if route.user_created:
         return
     identity = (code, at, step, sender.index if sender else None, failed.index if failed else None)
@@ -185,11 +205,12 @@ def _stop(
         if (
             not stop.ask_count
             and (stop.code, stop.station, stop.step, stop.sender, stop.failed_hop) == identity
+            and (stop.detail == detail or code not in RESULT_CODES)
         ):
-            stop.units += unit_ids
+            route.join_stop(stop, unit_ids)
             return
     route.stop_count += 1
-    route.stops.append(
+    route.add_stop(
         Stop(
             number=route.stop_count,
             units=list(unit_ids),
@@ -214,12 +235,14 @@ def end_units(line: LineState, route: Route, unit_ids: list[str], status: UnitSt
 
 def leave_stops(line: LineState, route: Route, unit_ids: Collection[str], reason: str) -> None:
     """Removes units from their stops. An open decision is amended, or cancelled if no unit remains."""
-    leaving = set(unit_ids)
-    for stop in [stop for stop in route.stops if not leaving.isdisjoint(stop.units)]:
-        stop.units = [unit_id for unit_id in stop.units if unit_id not in leaving]
+    by_stop: dict[int, list[str]] = {}
+    for unit_id in unit_ids:
+        if stop := route.stop_of(unit_id):
+            by_stop.setdefault(stop.number, []).append(unit_id)
+    for number, leaving in by_stop.items():
+        stop = route.stops_by_number[number]
+        route.leave_stop(stop, leaving)
         key = escalations.decision_key(route, stop)
-        if not stop.units:
-            route.stops.remove(stop)
         if stop.ask_count and stop.units:
             _amend(line, route, key, stop.units, escalations.describe_stop(stop))
         elif stop.ask_count:
@@ -227,28 +250,31 @@ def leave_stops(line: LineState, route: Route, unit_ids: Collection[str], reason
 
 
 def leave_hops(
-    line: LineState, route: Route, unit_ids: list[str], code: ErrorCode, detail: str | None, *, from_step: int
+    line: LineState,
+    route: Route,
+    unit_ids: list[str],
+    code: ErrorCode,
+    detail: str | None,
+    *,
+    from_step: int,
+    only_due: bool = False,
 ) -> None:
     """Marks units as failed in their unfinished hops from a step on. A dispatched job is owed a cancel."""
-    for hop in route.hops:
+    for hop, listed in route.group_by_hop(unit_ids):
         if hop.step < from_step or hop.observed_only:
             continue
-        was_due = hop.due
-        for unit_id in unit_ids:
-            hop_unit = hop.units.get(unit_id)
-            if (
-                not hop_unit
-                or hop_unit.status not in ("due", "arrived")
-                or (hop_unit.trace and hop_unit.status == "arrived")
-            ):
+        due_before = len(hop.unit_sets.due)
+        for unit_id in listed:
+            if unit_id not in hop.unit_sets.due and (only_due or unit_id not in hop.unit_sets.unfinished):
                 continue
+            hop_unit = hop.units[unit_id]
             hop_unit.status = code
             if hop.dispatched and not hop_unit.released:
                 hop_unit.cancel = "owed"
                 line.changes.machines.add(hop.station)
             abort_operation(line, route, hop, unit_id, detail or code)
         # A person confirms the units that the escalation lists, so it must not list one that is not coming.
-        if hop.by_hand and hop.escalation_open and hop.due and hop.due != was_due:
+        if hop.by_hand and hop.escalation_open and 0 < len(hop.unit_sets.due) < due_before:
             description = None if route.user_created else escalations.describe_hop(route, hop, hop.due)
             _amend(line, route, hop.escalation_key, hop.due, description)
 
@@ -269,7 +295,6 @@ def _amend(line: LineState, route: Route, key: str, unit_ids: list[str], descrip
 def end_job(line: LineState, route: Route, hop: Hop) -> None:
     """Frees the place of a job that the machine does not have, and drops the cancels that it was owed."""
     hop.phase = "ended"
-    for hop_unit in hop.units.values():
-        if hop_unit.cancel == "owed":
-            hop_unit.cancel = None
+    for unit_id in hop.owed_cancels:
+        hop.units[unit_id].cancel = None
     line.index_job(MachineJob(route, hop))

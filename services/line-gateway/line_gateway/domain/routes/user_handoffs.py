@@ -188,5 +188,6 @@ def _replay(line: LineState, route: Route, message: StoredJobEvent) -> None:
             continue
         if message.unmatched:
             line.changes.matched_messages.append(message.id)
-        if message.unmatched or (hop.observed_only and isinstance(event, mqtt.Finished | mqtt.Withdrawn)):
+        is_result = isinstance(event, mqtt.Finished | mqtt.Released | mqtt.Withdrawn)
+        if message.unmatched or (hop.observed_only and is_result):
             job_events.apply(line, route, hop, event)

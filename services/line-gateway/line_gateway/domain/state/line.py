@@ -17,6 +17,7 @@ from floorline_contracts.line_file import LineFile
 from floorline_contracts.mqtt import Channel
 from line_gateway.domain.state.machine import Machine
 from line_gateway.domain.state.route import Hop, Route
+from line_gateway.domain.state.route_index import ChangedParts
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,10 @@ class TurnChanges:
     """What one turn has decided. It is committed as a whole, and only then is `outgoing` published."""
 
     routes: dict[str, Route] = field(default_factory=dict)  # to save, by id
+    # By route id: what has changed in each of `routes`. It is filled as the turn ends.
+    changed_parts: dict[str, ChangedParts] = field(default_factory=dict)
+    # By route and unit id: the checksum of a unit's latest place, and when the unit got there.
+    moves: dict[tuple[str, str], tuple[int, datetime]] = field(default_factory=dict)
     machines: set[str] = field(default_factory=set)  # to drive and then save
     events: list[Event] = field(default_factory=list)
     # The escalations that `events` create, by key. They can still be changed in place.
@@ -126,7 +131,8 @@ class LineState:
         self.queued_jobs: dict[str, dict[str, MachineJob]] = defaultdict(dict)
         #: Likewise, the jobs that have a place in their machine.
         self.active_jobs: dict[str, dict[str, MachineJob]] = defaultdict(dict)
-        self.recheck_at: dict[str, datetime] = {}  # by route id: when to advance it again
+        #: When to advance a route again: by its id, then by the index of the hop that waits, if one does.
+        self.recheck_at: dict[str, dict[int | None, datetime]] = defaultdict(dict)
         self.escalation_snapshot: EscalationSnapshot | None = None
         self.connected = False  # to the broker, and its backlog has been read
         self.reachable: set[str] = set()  # machines that have sent something on this connection
@@ -175,8 +181,11 @@ class LineState:
             self.routes[route.id] = route
             if route.user_created:
                 self.user_routes[route.hops[-1].escalation_key] = route
-            if route.stops or any(hop.drop_at or hop.result_deadline for hop in route.hops):
-                self.recheck_at[route.id] = self.now
+            if route.stops or route.off_route_amendments:
+                self.recheck_at[route.id][None] = self.now
+            for hop in route.hops:
+                if hop.drop_at or hop.result_deadline:
+                    self.recheck_at[route.id][hop.index] = self.now
         for job in sorted(
             (MachineJob(r, hop) for r in routes for hop in r.hops), key=lambda job: job.hop.opened_at
         ):
@@ -211,10 +220,11 @@ class LineState:
             if not self.jobs[key]:
                 del self.jobs[key]
 
-    def is_due(self, route: Route, when: datetime) -> bool:
-        """Whether `when` has come. If it has not, schedules the route to be advanced then."""
+    def is_due(self, route: Route, when: datetime, hop: Hop | None = None) -> bool:
+        """Whether `when` has come. If not, schedules the route, with the hop's units, to be advanced then."""
         if when > self.now:
-            self.recheck_at[route.id] = min(when, self.recheck_at.get(route.id, when))
+            timers, key = self.recheck_at[route.id], hop.index if hop else None
+            timers[key] = min(when, timers.get(key, when))
         return when <= self.now
 
     def emit(self, kind: type[Event], correlation_id: str | None = None, /, **fields: Any) -> None:

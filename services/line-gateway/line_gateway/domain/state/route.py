@@ -1,20 +1,25 @@
 """A route's state. It is stored as one versioned document, which only the line's leader changes."""
 
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property, partial
 from typing import Literal
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.lines import RouteStatus, UnitStatus
 from floorline_contracts.mqtt import ErrorCode
-from line_gateway.domain.state.document import Document
+from line_gateway.domain.state.document import Document, ObservedDocument
+from line_gateway.domain.state.route_index import ChangedParts, HopUnitSets, RouteIndex, set_membership
 
 #: A job's life, in order: it waits for a place in its machine (`queued`), has one (`placed`), is dispatched
 #: (`sent`), is `accepted` by the machine, and frees its place (`ended`). A person's hop is always `ended`.
 Phase = Literal["queued", "placed", "sent", "accepted", "ended"]
 
+NOT_ENDED = ("moving", "waiting")
 
-class HopUnit(Document, kw_only=True):
+
+class HopUnit(ObservedDocument, kw_only=True):
     """One unit's progress in one hop: its arrival at the station, and the work done on it there."""
 
     status: Literal["due", "arrived", ErrorCode] = "due"  # an error code says what stopped it
@@ -26,15 +31,25 @@ class HopUnit(Document, kw_only=True):
     released: bool = False  # it has left the machine
     #: Whether the machine must still be sent a `cancel` for this unit, or has accepted one.
     cancel: Literal["owed", "accepted"] | None = None
-    trace: JsonObject | None = None  # the station's result as a TraceEntry, once it has finished the unit
-    trace_recorded: bool = False  # the result has been added to an escalation as an item
+    #: The station's result as a TraceEntry, once it has finished the unit. Its `result` may be `unknown`.
+    trace: JsonObject | None = None
+    trace_recorded: bool = False  # the result has been added to an escalation as an item, or needs none
+    recorded_result: str | None = None  # the `result` of the first such item
+    quantity_unknown: bool = False  # the machine gave a quantity that could not be read
+    accepted_by: str | None = None  # the person who vouched for a result that was in doubt
 
     @property
     def rejected(self) -> bool:
         return self.trace is not None and self.trace["result"] == "reject"
 
+    @property
+    def in_doubt(self) -> bool:
+        if self.trace is None or self.rejected:
+            return False
+        return self.trace["result"] == "unknown" or self.quantity_unknown
 
-class Hop(Document, kw_only=True):
+
+class Hop(ObservedDocument, kw_only=True):
     """One attempt to bring units to a station: a `handoff` escalation and, at a machine, a job."""
 
     index: int  # in `Route.hops`
@@ -63,39 +78,57 @@ class Hop(Document, kw_only=True):
     #: When the units that a lost job left unfinished are stopped. Until then their events may still come.
     drop_at: datetime | None = None
     drop_reason: str | None = None
-    #: When to stop waiting for a machine's result. In a user-created route: when to stop waiting for the
-    #: next handoff to record that result on.
+    #: When to stop waiting for this job's results. In a user-created route: when to stop waiting for the
+    #: next handoff to record those results on.
     result_deadline: datetime | None = None
+    renewed_at: datetime | None = None  # when its escalation's timeout last started
+    last_released: str | None = None  # the id of the unit that left the machine last
+
+    @cached_property
+    def unit_sets(self) -> HopUnitSets:
+        """Filled once the hop is in a route."""
+        return HopUnitSets()
 
     @property
     def due(self) -> list[str]:
-        return [unit_id for unit_id, hop_unit in self.units.items() if hop_unit.status == "due"]
+        return list(self.unit_sets.due)
 
     @property
     def owed_cancels(self) -> list[str]:
-        return [unit_id for unit_id, hop_unit in self.units.items() if hop_unit.cancel == "owed"]
+        return list(self.unit_sets.owed_cancels)
 
     @property
     def dispatched(self) -> bool:
         return self.phase in ("sent", "accepted")
 
 
-class Stop(Document, kw_only=True):
+class Stop(ObservedDocument, kw_only=True):
     """Units that a failure has stopped. They wait for the operator's decision on a `handoff-error`."""
 
     number: int  # counts from 1 within the route
     units: list[str]
     code: ErrorCode
-    detail: str | None = None
+    detail: str | None = None  # for a reject, its reason
     station: str  # where they stopped
-    step: int  # the first step that they have not had
+    step: int  # the first step that they have not had, or the one whose result is in doubt
     sender: int | None  # the index of the hop that did the step before
     failed_hop: int | None  # the index of the attempt that failed, if one had been opened
     since: datetime
     ask_count: int = 0  # how many escalations have asked for the decision. 0 means that none is open
 
+    @property
+    def is_doubt(self) -> bool:
+        return self.code == "unreadable-result"
 
-class Unit(Document, kw_only=True):
+
+class OffRoute(Document, kw_only=True):
+    """The `off-route` escalation that lists a unit."""
+
+    escalation_key: str
+    reason: str
+
+
+class Unit(ObservedDocument, kw_only=True):
     """A unit's overall state in its route."""
 
     quantity: Decimal = Decimal(1)
@@ -106,11 +139,15 @@ class Unit(Document, kw_only=True):
     station: str | None = None  # where it is, or last was
     booking: JsonObject | None = None  # the state of its scrap write: `{writeId, state, result}`
     scrap: JsonObject | None = None  # the scrap to book: `{machineId, workcenter, request}`
+    off_route: OffRoute | None = None
     announced_checksum: int = 0  # of what the last `unit.moved` said, so that only changes are emitted
 
 
-class Route(Document, kw_only=True, tag_field="version", tag=2):
-    """Units that pass through a list of stations."""
+class Route(Document, kw_only=True, dict=True, tag_field="version", tag=2):
+    """Units that pass through a list of stations.
+
+    It observes its parts to keep `index` up to date, so hops and stops are added only by its methods.
+    """
 
     id: str
     key: str
@@ -126,6 +163,80 @@ class Route(Document, kw_only=True, tag_field="version", tag=2):
     hops: list[Hop] = []
     stops: list[Stop] = []  # only those that still wait
     stop_count: int = 0  # of all the stops that it has had
+    #: By key: when to amend each `off-route` escalation that is out of date.
+    off_route_amendments: dict[str, datetime] = {}
+
+    def __post_init__(self) -> None:
+        for position, (unit_id, unit) in enumerate(self.units.items()):
+            self.index.positions[unit_id] = position
+            unit.observe(partial(_on_unit_changed, self.index, unit_id))
+            _on_unit_changed(self.index, unit_id, unit, "status")
+        for hop in self.hops:
+            self._observe_hop(hop)
+        for stop in self.stops:
+            self._observe_stop(stop)
+        self.index.unsaved = ChangedParts()
+        self.index.units_to_advance.clear()
+        self.index.hops_to_advance.clear()
+
+    @cached_property
+    def index(self) -> RouteIndex:
+        return RouteIndex()
+
+    @cached_property
+    def stops_by_number(self) -> dict[int, Stop]:
+        return {}
+
+    def take_unsaved(self) -> ChangedParts:
+        """Returns the parts that have changed since the last call."""
+        unsaved, self.index.unsaved = self.index.unsaved, ChangedParts()
+        return unsaved
+
+    def add_hop(self, hop: Hop) -> None:
+        self.hops.append(hop)
+        self._observe_hop(hop)
+
+    def _observe_hop(self, hop: Hop) -> None:
+        self.index.hop_by_key[hop.escalation_key] = hop.index
+        hop.observe(partial(_on_hop_changed, self.index))
+        _on_hop_changed(self.index, hop, "phase")
+        for unit_id, hop_unit in hop.units.items():
+            self.index.hops_by_unit.setdefault(unit_id, []).append(hop.index)
+            observer = partial(_on_hop_unit_changed, self.index, hop.unit_sets, hop.index, unit_id)
+            hop_unit.observe(observer)
+            observer(hop_unit, "status")
+
+    def add_stop(self, stop: Stop) -> None:
+        self.stops.append(stop)
+        self._observe_stop(stop)
+
+    def _observe_stop(self, stop: Stop) -> None:
+        self.stops_by_number[stop.number] = stop
+        stop.observe(partial(_on_stop_changed, self.index))
+        _on_stop_changed(self.index, stop, "units")
+        self._index_stopped(stop, stop.units)
+
+    def _index_stopped(self, stop: Stop, unit_ids: list[str]) -> None:
+        for unit_id in unit_ids:
+            self.index.stop_by_unit[unit_id] = stop.number
+            self.index.touch_unit(unit_id)
+
+    def join_stop(self, stop: Stop, unit_ids: list[str]) -> None:
+        stop.units = stop.units + unit_ids
+        self._index_stopped(stop, unit_ids)
+
+    def leave_stop(self, stop: Stop, unit_ids: Collection[str]) -> None:
+        """Takes some of a stop's units out of it. The stop ends with its last unit."""
+        for unit_id in unit_ids:
+            del self.index.stop_by_unit[unit_id]
+            self.index.touch_unit(unit_id)
+        stop.units = [unit_id for unit_id in stop.units if unit_id in self.index.stop_by_unit]
+        if not stop.units:
+            self.stops.remove(self.stops_by_number.pop(stop.number))
+
+    def in_order(self, unit_ids: Iterable[str]) -> list[str]:
+        """Sorts units as the route lists them."""
+        return sorted(unit_ids, key=self.index.positions.__getitem__)
 
     def sender_of(self, hop: Hop | Stop) -> Hop | None:
         return None if hop.sender is None else self.hops[hop.sender]
@@ -135,38 +246,98 @@ class Route(Document, kw_only=True, tag_field="version", tag=2):
         assert index is not None
         return self.hops[index]
 
-    def stop_of(self, unit_id: str) -> Stop | None:
-        return next((stop for stop in self.stops if unit_id in stop.units), None)
+    def hops_of(self, unit_id: str) -> list[Hop]:
+        """Every hop that has listed the unit, oldest first."""
+        return [self.hops[index] for index in self.index.hops_by_unit.get(unit_id, ())]
 
-    def next_step(self, unit_id: str) -> int:
-        if self.units[unit_id].hop is None:
-            return 0
-        if self.units[unit_id].status == "waiting" and (stop := self.stop_of(unit_id)):
-            return stop.step
-        hop = self.hop_of(unit_id)
-        return hop.step + (hop.units[unit_id].status != "due")
+    def group_by_hop(self, unit_ids: Iterable[str]) -> list[tuple[Hop, list[str]]]:
+        """Each hop that lists any of these units, oldest first, with those that it lists."""
+        groups: dict[int, list[str]] = {}
+        for unit_id in unit_ids:
+            for index in self.index.hops_by_unit.get(unit_id, ()):
+                groups.setdefault(index, []).append(unit_id)
+        return [(self.hops[index], groups[index]) for index in sorted(groups)]
 
-    def first_step_not_done(self, unit_id: str) -> int:
-        """The unit's next step, or the one before if that station has not finished the unit yet."""
-        step, index = self.next_step(unit_id), self.units[unit_id].hop
-        while index is not None and self.hops[index].step >= step:
+    def hop_with_key(self, escalation_key: str) -> Hop | None:
+        index = self.index.hop_by_key.get(escalation_key)
+        return None if index is None else self.hops[index]
+
+    def path_of(self, unit_id: str) -> list[Hop]:
+        """The hops by which the unit came to its latest one, one for each step, oldest first."""
+        path, index = [], self.units[unit_id].hop
+        while index is not None:
+            path.append(self.hops[index])
             index = self.hops[index].sender
-        hop_unit = None if index is None else self.hops[index].units[unit_id]
-        return step - 1 if hop_unit and not (hop_unit.trace or hop_unit.released) else step
+        return path[::-1]
+
+    def stop_of(self, unit_id: str) -> Stop | None:
+        number = self.index.stop_by_unit.get(unit_id)
+        return None if number is None else self.stops_by_number[number]
+
+    def lacks_quantity(self, stop: Stop, unit_id: str) -> bool:
+        """Whether the unit is stopped because its counted quantity could not be read."""
+        return (
+            stop.is_doubt
+            and stop.failed_hop is not None
+            and self.hops[stop.failed_hop].units[unit_id].quantity_unknown
+        )
+
+    def steps_not_done(self, unit_id: str) -> list[int]:
+        """The steps for which the unit has no known result."""
+        done = {
+            hop.step
+            for hop in self.hops_of(unit_id)
+            if (hop_unit := hop.units[unit_id]).trace and hop_unit.trace["result"] != "unknown"
+        }
+        return [step for step in range(len(self.stations)) if step not in done]
 
     def next_station(self, unit_id: str) -> str | None:
-        unit, step = self.units[unit_id], self.next_step(unit_id)
-        if unit.status not in ("moving", "waiting") or step == len(self.stations):
+        unit, stop = self.units[unit_id], self.stop_of(unit_id)
+        if unit.status not in NOT_ENDED or (stop and stop.code == "sender-rejected"):
             return None
-        if unit.hop is not None and self.hops[unit.hop].units[unit_id].status == "due":
-            return self.hops[unit.hop].station
-        return self.stations[step]
+        if stop and not stop.is_doubt:
+            step = stop.step
+        elif unit.hop is None:
+            step = 0
+        elif unit_id in (hop := self.hops[unit.hop]).unit_sets.due:
+            return hop.station
+        else:
+            step = hop.step + (hop.units[unit_id].status == "arrived")
+        return self.stations[step] if step < len(self.stations) else None
 
     @property
     def live(self) -> bool:
         """Whether it has unfinished work. The leader keeps only live routes in memory."""
-        return self.status == "running" or any(
-            hop.phase != "ended"
-            or any(hop_unit.trace and not hop_unit.trace_recorded for hop_unit in hop.units.values())
-            for hop in self.hops
+        return self.status == "running" or bool(
+            self.index.unended_jobs or self.index.unrecorded_results or self.off_route_amendments
         )
+
+
+def _on_unit_changed(index: RouteIndex, unit_id: str, unit: Unit, _field: str) -> None:
+    index.touch_unit(unit_id)
+    set_membership(index.unended_units, unit_id, unit.status in NOT_ENDED)
+
+
+def _on_hop_changed(index: RouteIndex, hop: Hop, field: str) -> None:
+    index.touch_hop(hop.index)
+    set_membership(index.unended_jobs, hop.index, hop.phase != "ended")
+    if field in ("escalation_open", "phase", "drop_at"):  # these decide what becomes of each unit
+        index.units_to_advance.update(hop.units)
+
+
+def _on_hop_unit_changed(
+    index: RouteIndex, sets: HopUnitSets, hop_index: int, unit_id: str, hop_unit: HopUnit, _field: str
+) -> None:
+    index.touch_unit(unit_id)
+    index.unsaved.hop_units.add((hop_index, unit_id))
+    index.hops_to_advance.add(hop_index)
+    has_result, never_came = bool(hop_unit.trace), hop_unit.cancel == "accepted" and not hop_unit.seen
+    set_membership(index.unrecorded_results, (hop_index, unit_id), has_result and not hop_unit.trace_recorded)
+    set_membership(sets.due, unit_id, hop_unit.status == "due")
+    set_membership(sets.owed_cancels, unit_id, hop_unit.cancel == "owed")
+    set_membership(sets.unfinished, unit_id, hop_unit.status in ("due", "arrived") and not has_result)
+    set_membership(sets.in_job, unit_id, not (hop_unit.released or never_came))
+
+
+def _on_stop_changed(index: RouteIndex, stop: Stop, _field: str) -> None:
+    index.unsaved.stops.add(stop.number)
