@@ -105,6 +105,17 @@ def test_a_report_that_the_first_release_stored_is_known_as_a_repeat():
     assert harness.logged[-1].digest == -8565601534612147682  # as that release computes it
 
 
+def test_a_buffered_event_that_only_an_earlier_release_accepted_is_refused_in_its_turn():
+    harness = LineHarness()
+    first, second = (harness.next_event("cut-01", "alarm-cleared", alarmId="A") for _ in range(2))
+    send(harness, second)
+    harness.line.machines["cut-01"].boots["boot-1"].buffered["2"] = dumps(
+        second | {"alarmId": "\ufffd"}
+    ).decode()
+    send(harness, first)
+    assert (len(harness.refusals), harness.acked("cut-01")) == (1, 2)
+
+
 def test_an_unreadable_result_stops_its_unit_and_keeps_its_lots():
     harness, job = working()
     harness.finish("cut-01", job, "U1", "U2", result="NOK", materials=COIL)

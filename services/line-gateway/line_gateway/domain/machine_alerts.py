@@ -69,14 +69,8 @@ def report(
     `recurred` marks a new occurrence, which gets a new escalation if a person has ended the last one.
     """
     if cause not in machine.alerts or recurred:
-        escalation_type, subtype, priority = _ESCALATIONS.get(
-            cause,
-            (
-                EscalationType.LINE_ALARM,
-                details.get("level"),
-                2 if cause.startswith(ACKNOWLEDGED_ALARM) else 1,
-            ),
-        )
+        alarm = (EscalationType.LINE_ALARM, details.get("level"), 2 if "acknowledgedBy" in details else 1)
+        escalation_type, subtype, priority = _ESCALATIONS.get(cause, alarm)
         facets: MachineAlertFacets = {**line.place_facets, "machineId": machine.id, **details}
         escalation = NewEscalation(
             role=line.file.roles.operator,

@@ -175,8 +175,7 @@ def _receive_refused(
         line.log_message(machine_id, channel, _excerpt(payload), refusal=reason)
         return []
     in_order = partial.number is not None and sequence.is_next(line.machines[machine_id], partial.number)
-    refused, digest = RefusedEvent(partial, reason, in_order), _digest(machine_id, payload)
-    incoming = IncomingMessage(machine_id, channel, _excerpt(payload), refused, digest=digest)
+    incoming = _incoming_refused(machine_id, payload, RefusedEvent(partial, reason, in_order))
     return _in_order(line, incoming, partial.number) if partial.number else [incoming._replace(seq_used=True)]
 
 
@@ -224,7 +223,20 @@ def _in_order(line: LineState, incoming: IncomingMessage, number: mqtt.Numbered)
 
 
 def _read_buffered(machine_id: str, payloads: list[str]) -> list[IncomingMessage]:
-    return [_incoming(machine_id, "events", mqtt_reader.read("events", p.encode())) for p in payloads if p]
+    ready = []
+    for payload in map(str.encode, filter(None, payloads)):
+        try:
+            ready.append(_incoming(machine_id, "events", mqtt_reader.read("events", payload)))
+        except mqtt.BadMessage as error:  # it was buffered by a release that had other rules
+            refused = RefusedEvent(mqtt_reader.read_partly(payload), str(error))
+            ready.append(_incoming_refused(machine_id, payload, refused))
+    return ready
+
+
+def _incoming_refused(machine_id: str, payload: bytes, event: RefusedEvent) -> IncomingMessage:
+    return IncomingMessage(
+        machine_id, "events", _excerpt(payload), event, digest=_digest(machine_id, payload)
+    )
 
 
 def _incoming(machine_id: str, channel: str, reading: Reading, *, retained: bool = False) -> IncomingMessage:
