@@ -113,7 +113,7 @@ def test_a_measurement_that_is_no_number_is_null_and_the_others_keep_their_digit
 @pytest.mark.parametrize("tail", [b"\0", b"\0" * 200, b'\0ot":"OLD"}]}\0\xff', b" \r\n\0"])
 def test_what_follows_the_terminating_nul_is_dropped(tail):
     reading = read("events", finished() + tail)
-    assert (reading.message, reading.text) == (message(finished()), finished().decode())
+    assert (reading.message, reading.text.strip()) == (message(finished()), finished().decode())
 
 
 def test_free_text_survives_bad_bytes_padding_and_length():
@@ -199,6 +199,7 @@ def test_every_kind_of_message_is_repaired():
         ("events", finished().replace(b"U1", b"U\xff"), "unitId"),
         ("events", finished() + finished(), "JSON cannot be read"),
         ("events", event(b'"event":"write","kind":"scrap","request":{"container":"S\xff"}'), "request"),
+        ("events", event(b'"event":"write","kind":"scrap","request":{"container":"S\\ufffd"}'), "request"),
         ("state", HEAD + b'"online":true,"software":"1","mode":"idle","jobs":["J\xff"]}', "jobs"),
         ("reply", b'{"cmdId":"c","status":"done"}', "status"),
     ],
@@ -310,7 +311,7 @@ def assert_storable_and_stable(channel, reading):
 names = st.text('aZ0719.-/\\"äß漢', min_size=1, max_size=12)
 quantities = st.decimals(0, 9999, places=3)
 clean_reports = st.builds(
-    mqtt.Finished,
+    lambda **fields: mqtt.Finished(**fields),
     boot_id=names,
     seq=st.integers(1, 2**53 - 1),
     at=st.just("2030-01-01T00:00:00+02:00"),
@@ -327,11 +328,11 @@ clean_reports = st.builds(
 @seed(12)
 @settings(max_examples=300, deadline=None)
 @given(st.sampled_from(CLEAN) | clean_reports.map(lambda report: ("events", mqtt.encode(report))))
-def test_a_clean_message_reads_as_the_strict_reader_has_it_with_or_without_a_nul(clean):
+def test_a_clean_message_reads_as_the_strict_reader_has_it_on_either_path(clean):
     channel, payload = clean
     strict = mqtt.decode({"events": mqtt.EVENT, "state": mqtt.STATE, "reply": mqtt.REPLY}[channel], payload)
     assert read(channel, payload) == (strict, payload.decode(), None, None)
-    assert dumps(message(payload + b"\0", channel)) == dumps(strict)
+    assert dumps(message(payload[:-1] + b',"ignored":NaN}', channel)) == dumps(strict)
 
 
 @seed(12)

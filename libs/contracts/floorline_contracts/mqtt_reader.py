@@ -24,6 +24,7 @@ _MAX_TEXT = 4000
 _MAX_MATERIALS = 200
 _MAX_NOTES = 20
 _MAX_QUOTED = 60
+_NUL_DROPPED = "NUL bytes, and anything after the one that ends the JSON, were dropped."
 
 _MESSAGES: dict[str, TypeAdapter[Any]] = {"state": mqtt.STATE, "reply": mqtt.REPLY, "events": mqtt.EVENT}
 _NAME, _KEY, _COUNTED = TypeAdapter[str](Name), TypeAdapter[str](Key), TypeAdapter[Decimal](Counted)
@@ -73,18 +74,18 @@ _NOTHING_KNOWN: JsonObject = {"result": "unknown", "lotsUnknown": True}
 
 def read(channel: str, payload: bytes) -> Reading:
     """Reads a payload from one of `mqtt.FROM_MACHINE`. Raises `BadMessage`."""
-    try:
-        message = mqtt.decode(_MESSAGES[channel], payload)
-    except mqtt.BadMessage as error:
-        if len(payload) > mqtt.MAX_PAYLOAD_BYTES:
-            raise
-        refusal = str(error)
-    else:
-        text = payload.decode("utf-8-sig")
-        if not _needs_repair(message, text):
-            return Reading(message, text)
-        refusal = "The JSON cannot be read."
-    return _read_leniently(channel, payload, refusal)
+    if len(payload) <= mqtt.MAX_PAYLOAD_BYTES:
+        document, nul, _ = payload.partition(b"\0")
+        try:
+            message = mqtt.decode(_MESSAGES[channel], document)
+            if not _needs_repair(message, text := document.decode("utf-8-sig")):
+                return Reading(message, text, _NUL_DROPPED if nul else None)
+        except (mqtt.BadMessage, Unreadable):
+            pass
+        with suppress(Unreadable):
+            return _read_leniently(channel, payload)
+    mqtt.decode(_MESSAGES[channel], payload)  # raises an error that says what is wrong, and where
+    raise mqtt.BadMessage("The JSON cannot be read.")
 
 
 def read_partly(payload: bytes) -> PartialEvent:
@@ -125,16 +126,14 @@ def _needs_repair(message: Model, text: str) -> bool:
     return False
 
 
-def _read_leniently(channel: str, payload: bytes, refusal: str) -> Reading:
+def _read_leniently(channel: str, payload: bytes) -> Reading:
+    """Raises `Unreadable` if the payload is no JSON object, and `BadMessage` if a field is at fault."""
     text = plc_json.document_text(payload)
-    try:
-        repairer = _Repairer(plc_json.parse(text))
-    except Unreadable:
-        raise mqtt.BadMessage(refusal) from None
     if len(text.encode()) > mqtt.MAX_PAYLOAD_BYTES:  # escapes have made it too long to be read again
-        raise mqtt.BadMessage(refusal)
+        raise Unreadable
+    repairer = _Repairer(plc_json.parse(text))
     if b"\0" in payload:
-        repairer.notes.append("NUL bytes, and anything after the one that ends the JSON, were dropped.")
+        repairer.notes.append(_NUL_DROPPED)
     if REPLACEMENT in text:
         repairer.notes.append(f"Bytes that are not UTF-8 are shown as {REPLACEMENT}.")
     repair = {"state": repairer.repair_state, "reply": repairer.repair_reply, "events": repairer.repair_event}
