@@ -13,6 +13,7 @@ from floorline_contracts.lines import MachineAlarmRaised
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import inputs, turn
 from line_gateway.domain.machines import messages
+from line_gateway.domain.routes.progress import RESULT_BATCH_WINDOW
 from tests.line_gateway.harness import LineHarness
 from tests.line_gateway.lines import line
 
@@ -43,6 +44,7 @@ def logged(harness):
 
 
 def stopped(harness, code="unreadable-result"):
+    harness.wait(RESULT_BATCH_WINDOW.total_seconds())
     return sorted(unit for row in harness.find_all("handoff-error", subtype=code) for unit in row.units)
 
 
@@ -129,7 +131,7 @@ def test_a_refused_report_puts_its_unit_in_doubt_once(damage):
     event = report(harness, jobId=job, unitId="U1", result="NOK")
     payload = {
         "oversized": dumps(event | {"measurements": {"scan": "x" * mqtt.MAX_PAYLOAD_BYTES}}),
-        "cut short": dumps(event)[:-3],
+        "cut short": dumps(event | {"reason": "Burr"})[:-3],
         "no seq": dumps(event | {"seq": "", "materials": "?"}),
     }[damage]
     for _ in range(2):
@@ -158,7 +160,7 @@ def test_a_report_that_can_be_about_several_units_puts_each_in_doubt():
     harness, job = working()
     for _ in range(2):
         send(harness, report(harness, jobId=job, unitId=""))
-    assert set(map(str, logged(harness))) == {str((unit, "unknown", [], True)) for unit in ("U1", "U2")}
+    assert logged(harness) == [(unit, "unknown", [], True) for unit in ("U1", "U2")]
     assert (stopped(harness), harness.find_all("line-alarm")) == (["U1", "U2"], [])
 
 
@@ -176,6 +178,17 @@ def test_a_report_that_names_only_a_unit_of_no_job_is_still_a_fact():
         [("U9", "ok", ["COIL-5"], False)],
         None,
     )
+
+
+@pytest.mark.parametrize("tail", [b"}\0", b""], ids=["repaired", "cut short"])
+def test_an_untidy_report_reaches_a_users_handoff_that_is_created_after_it(tail):
+    harness = LineHarness()
+    event = report(harness, jobId="J", unitId="U1  ", result="REJECT", reason="Burr")
+    send(harness, dumps(event)[:-1] + tail)
+    row = harness.create_as_user(
+        "packer", "handoff", units=[{"unitId": "U1"}], fromMachine="cut-01", senderJobId="J"
+    )
+    assert row.resolution["errorCode"] == ("sender-rejected" if tail else "unreadable-result")
 
 
 def test_a_report_that_can_be_pinned_on_no_unit_raises_a_row():

@@ -57,14 +57,15 @@ def on_refused_finished(
     """
     named = as_named(partial)
     candidates = {} if named and partial.job_id else _candidates(line, machine, partial)
-    if len(candidates) == 1 and (named or in_order) and not _has_report(*candidates.values()):
+    unreported = [key for key, hop_unit in candidates.items() if not hop_unit.trace]
+    if len(candidates) == 1 and (named or in_order) and unreported:
         reports = [partial.as_finished(*key) for key in candidates]
     else:
-        reports = [partial.as_unknown_result(*key) for key in candidates]
+        reports = [partial.as_unknown_result(*key) for key in unreported]
         reports += [named] if named else []
     for report in reports:
         on_finished(line, machine, report.model_copy(update={"at": line.occurred.at}))
-    if not reports:
+    if not (reports or candidates):
         machine_alerts.result_unreadable(line, machine, reason)
 
 
@@ -81,10 +82,6 @@ def _candidates(line: LineState, machine: Machine, partial: PartialEvent) -> _Jo
     }
     inside = {key: hop_unit for key, hop_unit in possible.items() if hop_unit.seen}
     return inside or (possible if len(possible) == 1 and (partial.job_id or partial.unit_id) else {})
-
-
-def _has_report(hop_unit: HopUnit) -> bool:
-    return hop_unit.trace is not None
 
 
 def _has_known_result(hop_unit: HopUnit) -> bool:
