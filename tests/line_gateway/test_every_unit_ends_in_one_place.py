@@ -1,6 +1,6 @@
 """Machines that keep the protocol do whatever they may, over a network that loses, repeats and reorders."""
 
-from collections import Counter, deque
+from collections import deque
 from itertools import count
 
 from hypothesis import settings
@@ -11,8 +11,8 @@ from floorline.machine import Machine
 from floorline_contracts import mqtt
 from floorline_contracts.escalations import AddEscalationItem
 from floorline_contracts.lines import UnitMoved
-from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import inputs
+from tests.line_gateway import accounts
 from tests.line_gateway.harness import LineHarness
 from tests.line_gateway.lines import STATIONS, line
 
@@ -42,7 +42,7 @@ class ProtocolMachine(Machine):
 
     def __init__(self, name, harness, network):
         self.name, self.harness, self.network = name, harness, network
-        self.unacked = deque()
+        self.unacked, self.log = deque(), []
         self.finished_units, self.boots = set(), count()
         super().__init__(self, software="1.4.0")
         self.send_state()
@@ -59,6 +59,7 @@ class ProtocolMachine(Machine):
 
     def send_event(self, seq, payload):
         self.unacked.append((seq, payload))
+        self.log.append(payload)
         self.network.append((self.name, "events", payload))
 
     def step(self, job, result="ok"):
@@ -80,6 +81,7 @@ class AnyShift(RuleBasedStateMachine):
         self.harness = LineHarness(FILE, online=False)
         self.network, self.endings, self.routes = [], deque(), []
         self.cells = {name: ProtocolMachine(name, self.harness, self.network) for name in self.harness.boots}
+        self.plex = accounts.FakePlex(self.harness)
         self.routed = 0
         self.scrap_chosen = set()
         self.deliver_all()
@@ -221,7 +223,20 @@ class AnyShift(RuleBasedStateMachine):
         if n < len(self.routes) and self.harness.route(self.routes[n]).status == "running":
             self.harness.apply_input(inputs.RouteCancelRequested(self.routes[n]))
 
+    # Plex
+
+    @rule(n=any_of, state=st.sampled_from(["sent", "sent", "failed"]))
+    def plex_answers(self, n, state):
+        if write := pick(self.plex.unanswered, n):
+            self.plex.answer(write, state if write.kind == "production" else "sent")
+
     # What must hold
+
+    @invariant()
+    def recalls_and_bookings_match_the_machines_logs(self):
+        logs = {name: cell.log for name, cell in self.cells.items()}
+        accounts.check_recalls(self.harness, logs)
+        accounts.check_production(self.harness, logs)
 
     @invariant()
     def each_unit_is_in_one_place(self):
@@ -257,6 +272,9 @@ class AnyShift(RuleBasedStateMachine):
             if not self.harness.line.routes:
                 break
             self.harness.wait(16 if attempt < 10 else 2000)
+        self.plex.answer_all()
+        self.recalls_and_bookings_match_the_machines_logs()
+        accounts.check_scrap(self.harness)
         assert not self.harness.line.routes
         assert not self.harness.find_all("handoff") + self.harness.find_all("handoff-error")
         self.each_unit_is_in_one_place()
@@ -269,9 +287,6 @@ class AnyShift(RuleBasedStateMachine):
     def check_the_end_of(self, route, unit_id):
         status, harness = route.units[unit_id].status, self.harness
         assert [e.data.status for e in harness.emitted(UnitMoved) if e.data.unit_id == unit_id][-1] == status
-        writes = Counter((w.kind, w.key) for w in harness.emitted(SubmitWrite) if w.unit_id == unit_id)
-        scraps = sum(times for (kind, _), times in writes.items() if kind == "scrap")
-        assert scraps == (status == "scrapped" and route.units[unit_id].station in self.cells)
         assert status != "scrapped" or unit_id in self.scrap_chosen
         assert sum(unit_id in escalation.units for escalation in harness.find_all("off-route")) == (
             status == "manual"

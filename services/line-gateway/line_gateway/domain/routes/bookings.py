@@ -55,13 +55,7 @@ def book_production(line: LineState, route: Route, hop: Hop, unit_id: str) -> No
 
 
 def book_scrap(
-    line: LineState,
-    route: Route,
-    stop: Stop,
-    unit_id: str,
-    note: str | None,
-    reason: str | None = None,
-    by: str = SYSTEM,
+    line: LineState, route: Route, stop: Stop, unit_id: str, note: str | None, reason: str | None, by: str
 ) -> None:
     """Logs a unit's scrap, and prepares its write. `note` and `reason` are the deciding person's."""
     unit, table = route.units[unit_id], line.file.scrap_reasons
@@ -85,10 +79,11 @@ def book_scrap(
     remarks = [f"Rejected for: {rejected_for}" if rejected_for not in ("", booked_as) else None, note]
     description = "\n".join(filter(None, remarks))[:4000]
     machine = _scrap_machine(line, route, stop, unit_id)
+    request: JsonObject = {"quantity": unit.quantity, "reason": booked_as}
     unit.scrap = {
         "machineId": machine.id if machine else stop.station,
         "workcenter": machine.workcenter if machine else None,
-        "request": {"reason": booked_as} | ({"description": description} if description else {}),
+        "request": request | ({"description": description} if description else {}),
         "awaitsRelease": True,
     }
     if scrap_escalations.workcenters_of(line):

@@ -29,7 +29,14 @@ def place_of(route: Route, unit_id: str, site_id: str, line_id: str) -> UnitPlac
 
 def _checksum_of_place(route: Route, unit_id: str) -> int:
     unit = route.units[unit_id]
-    shown = (unit.status, unit.station, route.next_station(unit_id), unit.carrier_id, unit.booking)
+    shown = (
+        unit.status,
+        unit.station,
+        route.next_station(unit_id),
+        unit.carrier_id,
+        unit.container,
+        unit.booking,
+    )
     return zlib.crc32(repr(shown).encode())
 
 

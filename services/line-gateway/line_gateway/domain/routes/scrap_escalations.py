@@ -25,7 +25,7 @@ def not_booked(line: LineState, route: Route, unit_id: str) -> NewEscalation:
         "machineId": unit.scrap["machineId"],
     }
     fields: JsonObject = {} if unit.container else {"container": _CONTAINER}
-    form: JsonObject = {"type": "object"}
+    form: JsonObject = {"type": "object", "minProperties": 1}
     if write_id := unit.booking["writeId"]:
         facets["writeId"], form["required"] = write_id, ["note"]
         subtype = unit.booking["state"]
