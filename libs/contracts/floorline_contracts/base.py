@@ -13,11 +13,15 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
     StringConstraints,
     ValidationError,
     model_validator,
 )
 from pydantic.alias_generators import to_camel
+from pydantic_core import CoreSchema
+
+from floorline_contracts.exact_json import decimals_as_numbers
 
 JsonObject = dict[str, Any]
 
@@ -28,6 +32,10 @@ class Model(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, allow_inf_nan=False
     )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler, /) -> JsonObject:
+        return handler(decimals_as_numbers(schema) if handler.mode == "serialization" else schema)
 
 
 class Input(Model):

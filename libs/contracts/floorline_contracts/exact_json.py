@@ -83,6 +83,20 @@ def parse(document: bytes) -> Any:
     return value
 
 
+def decimals_as_numbers(schema: Any) -> Any:
+    """Copies a pydantic core schema so that it describes what `dumps` writes. It is for JSON Schema alone.
+
+    pydantic describes a Decimal as a string, because its own serializer writes one.
+    """
+    if type(schema) is dict:
+        if schema.get("type") == "decimal":
+            return {"type": "float", "metadata": schema.get("metadata", {})}
+        return {key: decimals_as_numbers(member) for key, member in schema.items()}
+    if type(schema) is list:
+        return [decimals_as_numbers(member) for member in schema]
+    return float(schema) if isinstance(schema, Decimal) else schema  # a field's default
+
+
 def _too_deep() -> BadJson:
     return BadJson(f"The JSON is nested more than {MAX_DEPTH} levels deep.")
 
