@@ -37,6 +37,14 @@ async def test_the_right_to_park_on_admin_is_not_admin(admin):
     await parker.hooks.post("/api/marks", {}, expect=403)
 
 
+async def test_backlogs_need_a_role(admin):
+    parker = await admin.user("pat", {"role": "packer", "access": "park"})
+    assert (await parker.hooks.get("/api/backlogs", expect=403))["detail"].startswith("This needs a role.")
+    packer = await admin.user("pia", {"role": "packer", "siteId": "site-1", "lineId": "line-1"})
+    backlogs = (await packer.hooks.get("/api/backlogs"))["items"]
+    assert "marks" in [backlog["queue"] for backlog in backlogs]
+
+
 async def test_a_revoked_token_stops_working(module_site, admin):
     await admin.hooks.get("/api/marks")
     await module_site.identity.execute("DELETE FROM tokens WHERE user_id = $1", admin.user_id)

@@ -134,7 +134,7 @@ def to_trace(caller: Caller) -> Scope:
 
 
 def to_see_work(caller: Caller) -> Scope:
-    """To read figures, units' places, writes and workcenters, and to sign in at a station: any role."""
+    """To read figures, backlogs, units' places, writes and workcenters, and to sign in at a station."""
     return _scope(caller, "a role", lambda _: True)
 
 

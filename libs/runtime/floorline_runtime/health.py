@@ -10,6 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, Pro
 from sqlalchemy import Column, ColumnElement, func, select
 
 from floorline_contracts.base import Model, now
+from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.errors import DatabaseDown
 from floorline_runtime.db.paging import Page
@@ -71,7 +72,8 @@ class Health:
 
         @api.get("/api/backlogs")
         async def list_backlogs(caller: Anyone) -> Page[Backlog]:
-            """How much of the company's work waits in each of this service's queues."""
+            """How much of the company's work waits in each of this service's queues. It needs a role."""
+            access.to_see_work(caller).require_anywhere()
             return Page(items=await self._backlogs(caller.company_id), next_cursor=None)
 
         return api
