@@ -1,5 +1,7 @@
 """What an admin sees of events that could not be applied, and can do about them."""
 
+import asyncio
+
 import pytest
 
 from floorline_contracts.escalations import AddEscalationItem, NewItem
@@ -37,24 +39,59 @@ async def test_a_dead_letter_raises_an_alert_though_the_last_one_was_answered(ad
     assert (await open_alert(admin))["id"] != first["id"]
 
 
-async def test_so_does_one_that_comes_before_its_service_has_heard_of_the_answer(module_site, admin, source):
+@pytest.fixture(scope="module")
+async def failing(module_site, source):
+    """The runtime of a hook-runner that can apply no hook request."""
+
     async def fail(_tx, _events):
         raise ValueError
 
-    def wire(runtime):
-        runtime.handlers.on(RunAfterHooks, fail)
+    peer = await module_site.play("hook-runner", lambda runtime: runtime.handlers.on(RunAfterHooks, fail))
+    return peer.runtime
 
-    def hook_request():
-        return RunAfterHooks(company_id=admin.company_id, target=write(), result={})
 
-    db = (await module_site.play("hook-runner", wire)).runtime.db
-    await source.emit(hook_request())
+def hook_request(admin):
+    return RunAfterHooks(company_id=admin.company_id, target=write(), result={})
+
+
+async def test_so_does_one_that_comes_before_its_service_has_heard_of_the_answer(admin, source, failing):
+    db = failing.db
+    await source.emit(hook_request(admin))
     first = await open_alert(admin)
     async with db.transaction() as tx:
         await tx.execute("SELECT FROM stream_cursors WHERE topic = 'escalations-api.alerts' FOR UPDATE")
         await admin.rows.post(f"/api/escalations/{first['id']}/resolve", {"resolution": {}})
-        await source.emit(hook_request())
-        await until(lambda: db.value("SELECT count(*) = 2 FROM dead_letters"))
+        await source.emit(hook_request(admin))
+        count = "SELECT count(*) = 2 FROM dead_letters WHERE company_id = $1"
+        await until(lambda: db.value(count, admin.company_id))
+    assert (await open_alert(admin))["id"] != first["id"]
+
+
+async def test_so_does_one_that_is_being_stored_as_its_service_hears_of_the_answer(
+    module_site, admin, source, failing
+):
+    storing, may_commit = asyncio.Event(), asyncio.Event()
+
+    async def delay_the_commit(_tx, _event):
+        storing.set()
+        await may_commit.wait()
+
+    db = await module_site.database("hook-runner")
+    await source.emit(hook_request(admin))
+    first = await open_alert(admin)
+    failing.handlers.on_dead_letter(RunAfterHooks, delay_the_commit)
+    async with db.transaction() as tx:
+        await tx.execute("SELECT FROM stream_cursors WHERE topic = 'escalations-api.alerts' FOR UPDATE")
+        await admin.rows.post(f"/api/escalations/{first['id']}/resolve", {"resolution": {}})
+        await source.emit(hook_request(admin))
+        await until(storing.is_set)
+    answer_is_applied_or_waits = """
+    SELECT NOT EXISTS (SELECT FROM alerts WHERE company_id = $1) OR EXISTS (
+        SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'
+    )
+    """
+    await until(lambda: db.value(answer_is_applied_or_waits, admin.company_id))
+    may_commit.set()
     assert (await open_alert(admin))["id"] != first["id"]
 
 

@@ -33,7 +33,7 @@ _ALERT = AlertKey("parked-events")
 _RETRY_EVERY_SEC = 5
 
 _DUE = "SELECT id FROM dead_letters WHERE requeued OR unknown_type = ANY ($1) ORDER BY id"
-# Adding and removing take turns, or the removal of the last one could close the alert of a new one.
+# Serializes adding a dead letter with whatever ends the alert, which could otherwise miss a new one.
 _LOCK_COMPANY = "SELECT pg_advisory_xact_lock(hashtext(current_schema()), hashtext($1))"
 
 
@@ -147,6 +147,7 @@ class DeadLetters:
 
     async def _on_alert_ended(self, tx: Tx, _subject: str, ending: AlertEnded) -> None:
         """A dead letter that came after the answer, but before we heard of it, has raised nothing yet."""
+        await tx.execute(_LOCK_COMPANY, ending.company_id)
         if unanswered := await tx.row(
             "SELECT topic, correlation_id FROM dead_letters WHERE company_id = $1 AND created_at > $2",
             ending.company_id,
