@@ -158,3 +158,17 @@ async def test_live_events_do_not_wait_for_a_catch_up_call(site, monkeypatch):
     await source.emit(*numbered(1))
     await until(lambda: keys_at(reader) == [1])
     released.set()
+
+
+async def test_a_catch_up_call_from_before_a_restore_makes_nobody_skip_events(site):
+    source = await site.play("line-gateway")
+    await source.runtime.relay.replay(
+        CatchUp(subscriber="outbox-sender", cursors={TOPIC: 2}, epoch="before a restore")
+    )
+    await source.emit(*numbered(1, 2))
+    await until(lambda: source.runtime.db.value("SELECT seq = 2 FROM stream_heads WHERE topic = $1", TOPIC))
+    await source.runtime.relay.prune()
+    reader = await site.play("outbox-sender")
+    await source.emit(*numbered(3))
+    await until(lambda: 3 in keys_at(reader))
+    assert keys_at(reader) == [1, 2, 3]

@@ -80,6 +80,7 @@ class Call(Model, Generic[ReplyT]):
 
     @classmethod
     def reply_type(cls) -> type[ReplyT]:
+        """The `X` of `Call[X]`. pydantic has no counterpart of `typing.get_args` for a generic model."""
         call = next(base for base in cls.__bases__ if issubclass(base, Call))
         reply: type[ReplyT] = call.__pydantic_generic_metadata__["args"][0]
         return reply
@@ -106,3 +107,4 @@ class CatchUp(Call[CatchUpReply]):
 
     subscriber: ServiceName
     cursors: dict[str, int]
+    epoch: str | None = None  # of the database that the cursors were read from

@@ -116,11 +116,10 @@ class Relay:
         return await self._db.all(Batch, _NUMBER, lease.name, lease.term)
 
     async def replay(self, call: CatchUp) -> CatchUpReply:
-        """A topic that this release does not give that subscriber is left out, until it is upgraded."""
-        rows = await self._db.rows(
-            _RECORD_CURSORS, call.subscriber, list(call.cursors), list(call.cursors.values())
-        )
-        passed = {row[0]: row[1] for row in rows}
+        """Answers a catch-up call with the batches that follow its cursors."""
+        # A call can wait in the broker through a restore. Its cursors are then ahead of the restored
+        # streams, and recording them would make the subscriber skip the events that reuse those numbers.
+        passed = await self._record_cursors(call) if call.epoch == self._epoch() else call.cursors
         return CatchUpReply(
             batches=await self._db.all(Batch, _REPLAY, list(passed), list(passed.values())),
             starts={topic: seq for topic, seq in passed.items() if seq > call.cursors[topic]},
@@ -130,6 +129,13 @@ class Relay:
         for topic in topics_of(self._bus.service):
             while await self._db.rows(_PRUNE, topic):
                 pass
+
+    async def _record_cursors(self, call: CatchUp) -> dict[str, int]:
+        """A topic that this release does not give that subscriber is left out, until it is upgraded."""
+        rows = await self._db.rows(
+            _RECORD_CURSORS, call.subscriber, list(call.cursors), list(call.cursors.values())
+        )
+        return {row[0]: row[1] for row in rows}
 
     async def _wait_for_events(self, lane: Lane) -> None:
         while lane.active and not await lane.pause(_POLL_SEC):

@@ -22,10 +22,16 @@ _MAX_TIMEOUT_SEC = 96.0
 
 
 class SourceReader:
-    """Reads the topics of one source service, so that a source that is down holds up no other."""
+    """Reads the topics of one source service, so that a source that is down delays no other."""
 
     def __init__(
-        self, source: ServiceName, subscriber: ServiceName, topics: list[str], cursors: Cursors, calls: Calls
+        self,
+        source: ServiceName,
+        subscriber: ServiceName,
+        topics: list[str],
+        cursors: Cursors,
+        calls: Calls,
+        epoch: Callable[[], str],
     ) -> None:
         self.prefers_large_batches = False
         self._source = source
@@ -33,6 +39,7 @@ class SourceReader:
         self._topics = topics
         self._cursors = cursors
         self._calls = calls
+        self._epoch = epoch
         self._live: list[tuple[Batch, Incoming]] = []
         #: Live batches that came after a gap. Any that overflow are fetched from the source instead.
         self._after_gap: deque[Batch] = deque(maxlen=EVENT_PREFETCH)
@@ -76,7 +83,7 @@ class SourceReader:
     async def _catch_up(self, timeout: float) -> bool:
         """Returns whether to ask again at once. A busy source's few newest events come by the broker."""
         cursors = await self._cursors.read(self._topics)
-        call = CatchUp(subscriber=self._subscriber, cursors=cursors)
+        call = CatchUp(subscriber=self._subscriber, cursors=cursors, epoch=self._epoch())
         reply = await self._calls.ask(self._source, call, timeout=timeout)
         async with self._applying:
             for topic, start in reply.starts.items():
@@ -103,14 +110,14 @@ class Subscriber:
         self._readers: dict[str, SourceReader] = {}
         for source in SERVICES:
             if topics := [topic for topic in topics_of(source) if bus.service in TOPICS[topic]]:
-                reader = SourceReader(source, bus.service, topics, cursors, calls)
+                reader = SourceReader(source, bus.service, topics, cursors, calls, epoch)
                 self._readers |= dict.fromkeys(topics, reader)
                 bus.on_connect.append(reader.catch_up_now)
                 workers.run_forever(f"applying events of {source}", reader.apply_live)
                 workers.run_forever(f"catching up with {source}", reader.keep_catching_up)
 
     def prefer_large_batches(self) -> None:
-        """Under load, pauses up to 0.1 s between commits. For a service that nobody on the floor awaits."""
+        """Under load, pauses up to 0.1 s between commits. For a service whose delay no operator feels."""
         for reader in self._readers.values():
             reader.prefers_large_batches = True
 
