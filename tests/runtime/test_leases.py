@@ -50,7 +50,7 @@ async def test_a_holder_that_loses_its_connection_knows_it_and_can_be_replaced(s
         lease.holder,
     )
     await until(lambda: second.leases.acquire(["a"]))
-    await until(lambda: not first.leases.holds(lease))
+    await until(lambda: not first.leases.is_valid(lease))
 
 
 async def test_a_replica_that_has_not_noticed_losing_its_lock_gets_no_lease(site):
@@ -61,7 +61,7 @@ async def test_a_replica_that_has_not_noticed_losing_its_lock_gets_no_lease(site
         " WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = $1",
         lease.holder,
     )
-    assert runtime.leases.holds(lease)
+    assert runtime.leases.is_valid(lease)
     assert await runtime.leases.acquire(["a", "b"]) == []
 
 

@@ -60,7 +60,7 @@ class Lanes:
         self._stopping = workers.stopping
         self._tasks: set[asyncio.Task[None]] = set()
         self._wanted: set[str] = set()
-        self._held_elsewhere: set[str] = set()
+        self._leased_elsewhere: set[str] = set()
         self._wakeup = Wakeup()
         signals.on(f"lanes.{kind}", self._on_wake)
         workers.run_forever(f"{kind} lanes", self._run, drains=True)
@@ -73,12 +73,12 @@ class Lanes:
         for key in keys:
             if lane := self.running.get(key):
                 lane.wakeup.set()
-            elif key not in self._held_elsewhere:
+            elif key not in self._leased_elsewhere:
                 self._wanted.add(key)
                 self._wakeup.set()
 
     def _is_active(self, lease: Lease) -> bool:
-        return self._leases.holds(lease) and not self._stopping.is_set()
+        return self._leases.is_valid(lease) and not self._stopping.is_set()
 
     async def _run(self) -> None:
         starter = asyncio.create_task(self._start_lanes())
@@ -99,7 +99,7 @@ class Lanes:
             try:
                 if time.monotonic() >= next_poll:
                     next_poll = time.monotonic() + POLL_SEC
-                    self._held_elsewhere.clear()
+                    self._leased_elsewhere.clear()
                     self._on_wake([key for key in await self._waiting() if not self._is_working(key)])
                 await self._acquire()
             except Exception as error:
@@ -123,7 +123,7 @@ class Lanes:
             task = asyncio.create_task(self._run_lane(self.running[key]), name=lease.name)
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-        self._held_elsewhere.update(keys.values())
+        self._leased_elsewhere.update(keys.values())
 
     async def _run_lane(self, lane: Lane) -> None:
         try:

@@ -16,7 +16,7 @@ _IS_BLOCKED = f"SELECT $1 IN ({BLOCKED_COMPANIES})"
 
 
 @dataclass(frozen=True)
-class CompanyConfig:
+class SendingConfig:
     revision: int
     blocked: bool  # by a pause or an outage
     plex: PlexClient | None
@@ -24,13 +24,13 @@ class CompanyConfig:
 
 
 async def load_config(
-    clients: PlexClientFactory, tx: Tx, company_id: str, revision: int, _previous: CompanyConfig | None
-) -> CompanyConfig:
+    clients: PlexClientFactory, tx: Tx, company_id: str, revision: int, _previous: SendingConfig | None
+) -> SendingConfig:
     blocked = await tx.value(_IS_BLOCKED, company_id)
     connection = await read_stored_connection(tx, company_id)
     workcenters = await tx.all(Workcenter, "SELECT * FROM workcenters WHERE company_id = $1", company_id)
     plex = clients.create(connection) if connection else None
-    return CompanyConfig(revision, blocked, plex, {workcenter.id: workcenter for workcenter in workcenters})
+    return SendingConfig(revision, blocked, plex, {workcenter.id: workcenter for workcenter in workcenters})
 
 
 async def read_stored_connection(db: Queries, company_id: str) -> StoredConnection | None:

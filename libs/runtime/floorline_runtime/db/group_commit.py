@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.errors import Deadlock, is_transient
-from floorline_runtime.db.leases import Lease, LeaseLost, still_held
+from floorline_runtime.db.leases import Lease, LeaseLost, still_current
 
 ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
@@ -118,7 +118,7 @@ class FencedCommit(Generic[ItemT, ResultT]):
         self, tx: Tx, batch: list[tuple[Lease | None, ItemT]]
     ) -> list[ResultT | LeaseLost | None]:
         leases = {lease for lease, _ in batch if lease}
-        lost = leases - await still_held(tx, leases) if leases else set()
+        lost = leases - await still_current(tx, leases) if leases else set()
         items = [item for lease, item in batch if lease not in lost]
         results = iter((await self._apply(tx, items) if items else None) or ())
         return [LeaseLost(lease.name) if lease in lost else next(results, None) for lease, _ in batch]

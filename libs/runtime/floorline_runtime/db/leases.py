@@ -91,7 +91,7 @@ class Leases:
                 self.present.clear()
                 connection.terminate()
 
-    def holds(self, lease: Lease) -> bool:
+    def is_valid(self, lease: Lease) -> bool:
         """A check without I/O, for the moment before a message is sent. Only `fence` is certain."""
         return lease.holder == self._holder and time.monotonic() < self._valid_until
 
@@ -111,7 +111,7 @@ class Leases:
         )
 
 
-async def still_held(tx: Tx, leases: Iterable[Lease]) -> set[Lease]:
+async def still_current(tx: Tx, leases: Iterable[Lease]) -> set[Lease]:
     """Returns those whose term is still current. Nobody can take them over until the transaction ends."""
     by_term = {(lease.name, lease.term): lease for lease in leases}
     rows = await tx.rows(_FENCE, [name for name, _ in by_term], [term for _, term in by_term])
@@ -120,5 +120,5 @@ async def still_held(tx: Tx, leases: Iterable[Lease]) -> set[Lease]:
 
 async def fence(tx: Tx, lease: Lease) -> None:
     """Raises `LeaseLost` unless the term is current. Call it before any write under the lease."""
-    if not await still_held(tx, [lease]):
+    if not await still_current(tx, [lease]):
         raise LeaseLost(lease.name)

@@ -12,7 +12,7 @@ from floorline_runtime.identity.caller import ADMIN
 from floorline_runtime.logs import log
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.workers import log_failure
-from outbox_sender.config import CompanyConfig
+from outbox_sender.config import SendingConfig
 from outbox_sender.domain.outcomes import Down
 from outbox_sender.domain.text import as_sentence
 
@@ -41,7 +41,7 @@ class Outages:
     """
 
     def __init__(
-        self, runtime: Runtime, configs: ConfigCache[CompanyConfig], wake_all_lanes: Callable[[], object]
+        self, runtime: Runtime, configs: ConfigCache[SendingConfig], wake_all_lanes: Callable[[], object]
     ) -> None:
         self._db = runtime.db
         self._alerts = runtime.alerts

@@ -77,7 +77,7 @@ class Pauses:
         if (ended.resolution or {}).get("resume") is True:
             by = ended.resolved_by or SYSTEM
             if await self.resume(tx, company_id, by):
-                await audit.record(tx, Caller(company_id, "", by, by, ()), "sender.resumed", "sender")
+                await audit.record(tx, Caller.without_account(company_id, by), "sender.resumed", "sender")
         elif pause := await read_pause(tx, company_id):
             await self._alerts.open(tx, company_id, _ALERT, _escalation(pause))
 

@@ -12,10 +12,10 @@ from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid, NotFound
 from floorline_runtime.vault import Vault
 from outbox_sender.blocking.outages import Outages
-from outbox_sender.config import CompanyConfig, read_stored_connection
+from outbox_sender.config import SendingConfig, read_stored_connection
 from outbox_sender.connection.check import check_sources
 from outbox_sender.connection.models import ConnectionCheck, NewConnection
-from outbox_sender.plex.models import Connection, StoredConnection
+from outbox_sender.plex.models import PlexConnection, StoredConnection
 from outbox_sender.tables import connections
 
 
@@ -30,12 +30,12 @@ def _kept_password(stored: StoredConnection | None, body: NewConnection) -> byte
 
 
 def routes(
-    db: Database, vault: Vault, outbound: Outbound, configs: ConfigCache[CompanyConfig], outages: Outages
+    db: Database, vault: Vault, outbound: Outbound, configs: ConfigCache[SendingConfig], outages: Outages
 ) -> APIRouter:
     api = api_router("Plex")
 
     @api.get("/api/plex")
-    async def read_connection(caller: Admin) -> Connection:
+    async def read_connection(caller: Admin) -> PlexConnection:
         """The connection, without its password."""
         stored = await read_stored_connection(db, caller.company_id)
         if not stored:
@@ -43,7 +43,7 @@ def routes(
         return stored.to_public()
 
     @api.put("/api/plex")
-    async def save_connection(caller: Admin, body: NewConnection) -> Connection:
+    async def save_connection(caller: Admin, body: NewConnection) -> PlexConnection:
         """Replaces the connection, and wakes whatever waits for Plex."""
         try:
             outbound.check_url(body.base_url)

@@ -20,11 +20,11 @@ from outbox_sender.entries.decision_saver import Decide, DecisionSaver
 from outbox_sender.entries.models import (
     BulkDecision,
     CorrectedRetry,
+    EntryPeriod,
     EntryStep,
     ManyRetries,
     ManySettlements,
     MoveFilter,
-    Period,
     SkippedEntry,
     WriteFilter,
 )
@@ -119,7 +119,7 @@ def _add_shared_routes(
         )
 
     @api.get(f"{list_path}/counts", name=f"count_{noun}s")
-    async def count(caller: Anyone, filters: InQuery[Period]) -> dict[State, int]:
+    async def count(caller: Anyone, filters: InQuery[EntryPeriod]) -> dict[State, int]:
         """How many are in each state, at your sites and lines."""
         return await reading.count_by_state(db, caller, noun, filters)
 

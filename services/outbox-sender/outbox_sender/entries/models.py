@@ -44,7 +44,7 @@ class EntryFilter(Correlated):
     submitted_by: Name | None = None
 
 
-class Period(Input):
+class EntryPeriod(Input):
     since: AwareDatetime | None = Field(None, description="Leaves out those that had finished by then")
 
 

@@ -10,7 +10,7 @@ from floorline_runtime.identity.caller import Caller
 from outbox_sender.domain.entry import Noun
 from outbox_sender.domain.states import FINAL, REJECTED, TRANSITIONS
 from outbox_sender.entries import store
-from outbox_sender.entries.models import EntryFilter, EntryStep, Period
+from outbox_sender.entries.models import EntryFilter, EntryPeriod, EntryStep
 from outbox_sender.tables import entries, steps
 from outbox_sender.workcenters.lines import visible_to
 
@@ -41,7 +41,7 @@ async def list_entries(
     return await page(db, model, query, filters)
 
 
-async def count_by_state(db: Database, caller: Caller, noun: Noun, period: Period) -> dict[State, int]:
+async def count_by_state(db: Database, caller: Caller, noun: Noun, period: EntryPeriod) -> dict[State, int]:
     query = visible_to(caller, select(entries.c.state, func.count()), entries.c.workcenter).where(
         _has_noun(noun)
     )

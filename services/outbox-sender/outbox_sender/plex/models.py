@@ -17,7 +17,7 @@ class _ConnectionFields(Model):
     data_sources: dict[SourceName, SourceOverride]
 
 
-class Connection(_ConnectionFields):
+class PlexConnection(_ConnectionFields):
     id: Literal["plex"] = "plex"
     effective_sources: dict[SourceName, DataSource] = Field(
         description="The defaults, with `dataSources` applied"
@@ -28,5 +28,5 @@ class StoredConnection(_ConnectionFields):
     company_id: str
     sealed_password: bytes
 
-    def to_public(self) -> Connection:
-        return Connection(**dict(self), effective_sources=resolve_sources(self.data_sources))
+    def to_public(self) -> PlexConnection:
+        return PlexConnection(**dict(self), effective_sources=resolve_sources(self.data_sources))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from floorline_runtime.db.database import Database
-from outbox_sender.config import CompanyConfig
+from outbox_sender.config import SendingConfig
 from outbox_sender.domain import rules
 from outbox_sender.domain.entry import Entry, validate_request
 from outbox_sender.domain.hooks import apply_verdict
@@ -42,7 +42,7 @@ class Preflight:
         self._db = db.queues
         self._hooks = hooks
 
-    async def check(self, entry: Entry, config: CompanyConfig) -> ReadyToSend | Postponed | StateChange:
+    async def check(self, entry: Entry, config: SendingConfig) -> ReadyToSend | Postponed | StateChange:
         """A `StateChange` means that this attempt makes no call. Nothing is saved here."""
         workcenter = config.workcenters.get(entry.workcenter or "")
         if workcenter:

@@ -13,7 +13,7 @@ from floorline_runtime.db.errors import DatabaseDown
 from floorline_runtime.db.group_commit import Batcher
 from floorline_runtime.lanes import Lane
 from outbox_sender.blocking.outages import Outages
-from outbox_sender.config import CompanyConfig
+from outbox_sender.config import SendingConfig
 from outbox_sender.domain import calls
 from outbox_sender.domain.calls import CallNotMade, CallReport, WaitPolicy
 from outbox_sender.domain.entry import Entry, LaneKey
@@ -40,7 +40,7 @@ class LaneSender:
     def __init__(
         self,
         db: Database,
-        configs: ConfigCache[CompanyConfig],
+        configs: ConfigCache[SendingConfig],
         preflight: Preflight,
         saver: LaneSaver,
         outages: Outages,
@@ -91,7 +91,7 @@ class LaneSender:
             await self._attempt(lane, entry, config)
         return 0
 
-    async def _attempt(self, lane: Lane, entry: Entry, config: CompanyConfig) -> None:
+    async def _attempt(self, lane: Lane, entry: Entry, config: SendingConfig) -> None:
         match await self._preflight.check(entry, config):
             case StateChange() as change if lane.active:
                 await self._saver.save_fenced(lane.lease, change, config.revision)
@@ -100,7 +100,7 @@ class LaneSender:
             case ReadyToSend() as ready:
                 await self._send(lane, ready, config)
 
-    async def _send(self, lane: Lane, ready: ReadyToSend, config: CompanyConfig) -> None:
+    async def _send(self, lane: Lane, ready: ReadyToSend, config: SendingConfig) -> None:
         plex, company_id = ready.plex, ready.entry.company_id
         # The slot is taken before `sending` is saved, so a crash leaves no waiting entry unconfirmed.
         async with plex.slots:
@@ -117,12 +117,12 @@ class LaneSender:
             if isinstance(report.outcome, Down):
                 await self._outages.begin(company_id, config.revision, report.outcome)
 
-    async def _postpone(self, lane: Lane, postponed: Postponed, config: CompanyConfig) -> None:
+    async def _postpone(self, lane: Lane, postponed: Postponed, config: SendingConfig) -> None:
         await self._saver.save_fenced(lane.lease, calls.requeue_for_outage(postponed.entry, postponed.down))
         await self._outages.begin(postponed.entry.company_id, config.revision, postponed.down)
 
     async def _call(
-        self, lane: Lane, ready: ReadyToSend, config: CompanyConfig
+        self, lane: Lane, ready: ReadyToSend, config: SendingConfig
     ) -> tuple[Entry, CallReport] | None:
         """Saves the entry as `sending`, then calls Plex. Returns None if it could not be saved."""
         plex, call_id = ready.plex, new_id("call")
@@ -156,7 +156,7 @@ class LaneSender:
         )
 
     async def _recheck_unconfirmed(
-        self, lane: Lane, entry: Entry, config: CompanyConfig, seconds_left: float
+        self, lane: Lane, entry: Entry, config: SendingConfig, seconds_left: float
     ) -> None:
         """Reads a move back. A write is taken out of its lane, since its call's deadline has passed."""
         plex = config.plex

@@ -15,14 +15,14 @@ FROM webhooks WHERE company_id = $1
 """
 
 
-class CompanyConfig(NamedTuple):
+class IngestConfig(NamedTuple):
     webhooks: WebhookIndex
     has_entities: bool  # if false, accepting an event needs no lookup of entities
 
 
-async def load_company_config(
-    tx: Tx, company_id: str, _revision: int, previous: CompanyConfig | None
-) -> CompanyConfig:
+async def load_ingest_config(
+    tx: Tx, company_id: str, _revision: int, previous: IngestConfig | None
+) -> IngestConfig:
     """The loader for `ConfigCache`. It parses only the webhooks that differ from `previous`."""
     cached = previous.webhooks.matchers if previous else {}
     rows = await tx.rows(_WEBHOOKS, company_id, list(cached), [each.revision for each in cached.values()])
@@ -32,4 +32,4 @@ async def load_company_config(
         else cached[webhook_id]
         for webhook_id, revision, paused, config in rows
     ]
-    return CompanyConfig(WebhookIndex(matchers), await entity_store.has_entities(tx, company_id))
+    return IngestConfig(WebhookIndex(matchers), await entity_store.has_entities(tx, company_id))

@@ -15,7 +15,7 @@ from webhook_dispatcher.domain.messages import WebhookMessage
 from webhook_dispatcher.domain.variables import snapshot
 from webhook_dispatcher.entities import store as entity_store
 from webhook_dispatcher.events import store as event_store
-from webhook_dispatcher.ingest.config import load_company_config
+from webhook_dispatcher.ingest.config import load_ingest_config
 from webhook_dispatcher.metrics import DispatcherMetrics
 from webhook_dispatcher.queues import store as queue_store
 
@@ -25,7 +25,7 @@ OnQueued = Callable[[str, int, list[WebhookMessage]], object]
 
 class EventIngester:
     def __init__(self, db: Database, on_queued: OnQueued, metrics: DispatcherMetrics) -> None:
-        self._configs = ConfigCache(db, load_company_config)
+        self._configs = ConfigCache(db, load_ingest_config)
         self._on_queued = on_queued
         self._metrics = metrics
         self._commit = GroupCommit(db, self._accept_posts, max_batch=64)
