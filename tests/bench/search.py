@@ -16,7 +16,7 @@ PAGE = 50
 # A unit has four hops, and uses a lot before its third. One unit in a hundred still waits for the packer.
 _SEED = f"""
 WITH hops AS (
-    SELECT company.id AS company_id, hop, 'row_' || lpad(to_hex(n), 26, '0') AS id, 'U' || unit AS unit_id,
+    SELECT company.id AS company_id, n, hop, 'row_' || lpad(to_hex(n), 26, '0') AS id, 'U' || unit AS unit_id,
         'LOT-' || unit / {UNITS_IN_A_LOT} AS lot, 'route-' || unit AS route_id, 'J' || n AS job_id,
         'line-' || unit % 7 AS line_id, 1 + unit / 100 % 4 AS priority,
         (ARRAY['cut-cell', 'bond-cell', 'inspect-cell', 'packer'])[hop + 1] AS role,
@@ -40,18 +40,30 @@ WITH hops AS (
         'floorline', 0, 0, route_id, at, CASE WHEN NOT waits THEN at END
     FROM hops
 ), facts AS (
-    INSERT INTO escalations_api.trace_facts
-        (company_id, unit_id, digest, entry, escalation_id, site_id, line_id, correlation_id, by, at)
-    SELECT company_id, unit_id, sha256(job_id::bytea),
+    INSERT INTO escalations_api.facts (
+        step_id, occurred_at, recorded_at, clock_wrong, kind, company_id, unit_id, site_id, line_id, station,
+        by, correlation_id, body
+    )
+    SELECT n, at, at, false, 'worked', company_id, unit_id, 'site-1', line_id, role, role, route_id,
         json_build_object(
-            'unitId', unit_id, 'machine', 'bond-01', 'jobId', job_id,
-            'materials', json_build_array(json_build_object('material', 'film', 'lot', lot))
-        ),
-        id, 'site-1', line_id, route_id, 'bond-01', at
-    FROM hops WHERE hop = 2
+            'jobId', job_id, 'result', 'ok', 'materials',
+            CASE WHEN hop = 2 THEN json_build_array(json_build_object('material', 'film', 'lot', lot))
+                ELSE '[]' END
+        )
+    FROM hops
 ), uses AS (
-    INSERT INTO escalations_api.lot_uses (company_id, lot, unit_id, digest, materials)
-    SELECT company_id, lot, unit_id, sha256(job_id::bytea), ARRAY['film'] FROM hops WHERE hop = 2
+    INSERT INTO escalations_api.lot_uses (
+        company_id, lot, unit_id, step_id, occurred_at, recorded_at, clock_wrong, materials, site_id, line_id,
+        station
+    )
+    SELECT company_id, lot, unit_id, n, at, at, false, ARRAY['film'], 'site-1', line_id, role
+    FROM hops WHERE hop = 2
+), spellings AS (
+    INSERT INTO escalations_api.lots (company_id, normalized, lot)
+    SELECT DISTINCT company_id, substring(lot FROM 5), lot FROM hops WHERE hop = 2 ON CONFLICT DO NOTHING
+), names AS (
+    INSERT INTO escalations_api.unit_names (company_id, name, unit_id)
+    SELECT company_id, 'S' || n, unit_id FROM hops WHERE hop = 0
 )
 INSERT INTO escalations_api.unit_places
     (company_id, unit_id, route_id, site_id, line_id, status, correlation_id, started_at, since)

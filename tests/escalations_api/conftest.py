@@ -1,5 +1,7 @@
 import pytest
 
+from tests.escalations_api.tracing import Line
+
 
 @pytest.fixture
 async def admin(shared_site):
@@ -18,3 +20,8 @@ async def gateway(module_site):
 async def plant(module_site, gateway):
     """The admin of a new company on that site."""
     return await module_site.company()
+
+
+@pytest.fixture
+def line(plant):
+    return Line(plant)

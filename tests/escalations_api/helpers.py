@@ -1,3 +1,6 @@
+from contextlib import asynccontextmanager
+
+from floorline_contracts.exact_json import loads
 from tests.support.waiting import until
 
 ROWS = "/api/escalations"
@@ -35,3 +38,20 @@ async def keyed(account, key, **filters):
     """Waits for the row with this key, and gives it with its items."""
     [row] = await until(lambda: account.rows.items(ROWS, key=key, **filters))
     return await read(account, row)
+
+
+@asynccontextmanager
+async def listening(account, replica):
+    """Gives a function that waits for the stream's next event, other than its heartbeat."""
+    headers = {"Authorization": f"Bearer {account.token}"}
+    async with account.site.http.stream("GET", f"{replica.url}/api/stream", headers=headers) as response:
+        lines = response.aiter_lines()
+
+        async def next_event(skip=("ping", "sync")):
+            async for line in lines:
+                if line.startswith("event: ") and line[7:] not in skip:
+                    return line[7:], loads((await anext(lines)).removeprefix("data: "))
+            return None
+
+        assert await next_event(skip=()) == ("sync", {})
+        yield next_event

@@ -1,13 +1,11 @@
 """What must hold across two replicas, and across a crash."""
 
 import asyncio
-from contextlib import asynccontextmanager
 
 import pytest
 
-from floorline_contracts.exact_json import loads
 from floorline_contracts.floor import FloorEvent
-from tests.escalations_api.helpers import LINE_1, LINE_2, ROWS, act, history, park, read, resolve
+from tests.escalations_api.helpers import LINE_1, LINE_2, ROWS, act, history, listening, park, read, resolve
 from tests.support.waiting import until
 
 
@@ -20,23 +18,6 @@ async def pair(module_site):
 @pytest.fixture
 async def admin(module_site, pair):
     return await module_site.company()
-
-
-@asynccontextmanager
-async def listening(account, replica):
-    """Gives a function that waits for the stream's next event, other than its heartbeat."""
-    headers = {"Authorization": f"Bearer {account.token}"}
-    async with account.site.http.stream("GET", f"{replica.url}/api/stream", headers=headers) as response:
-        lines = response.aiter_lines()
-
-        async def next_event(skip=("ping", "sync")):
-            async for line in lines:
-                if line.startswith("event: ") and line[7:] not in skip:
-                    return line[7:], loads((await anext(lines)).removeprefix("data: "))
-            return None
-
-        assert await next_event(skip=()) == ("sync", {})
-        yield next_event
 
 
 @pytest.mark.parametrize(("action", "body"), [("claim", {}), ("resolve", {"resolution": {}})])

@@ -11,69 +11,11 @@ from escalations_api.trace.sheet import as_text
 from escalations_api.trace.units import MAX_FOUND
 from floorline_contracts.base import now
 from floorline_contracts.escalations import (
-    AddEscalationItem,
     CancelEscalation,
-    CreateEscalation,
-    NewEscalation,
-    NewItem,
-    ResolveEscalation,
 )
-from floorline_contracts.lines import UnitMoved, UnitPlace
 from tests.escalations_api.helpers import LINE_1, LINE_2, act, ids, keyed, park, read, resolve
+from tests.escalations_api.tracing import lot, on_row, unit, used
 from tests.support.waiting import until
-
-
-def used(unit_id, *lots, **fields):
-    return {"unitId": unit_id, "materials": [{"material": "film", "lot": lot} for lot in lots], **fields}
-
-
-def on_row(*unit_ids):
-    return {"units": [{"unitId": unit_id} for unit_id in unit_ids]}
-
-
-async def lot(account, name, **options):
-    return await account.rows.get(f"/api/trace/lots/{quote(name)}", **options)
-
-
-async def unit(account, name, **options):
-    return await account.rows.get(f"/api/trace/units/{quote(name)}", **options)
-
-
-class Line:
-    """Writes what line-gateway would say."""
-
-    def __init__(self, admin):
-        self.about = {"company_id": admin.company_id, "correlation_id": "route-1"}
-
-    def hop(self, job, to, *unit_ids, **facets):
-        metadata = {**LINE_1, **on_row(*unit_ids), "jobId": job, "toMachine": to, **facets}
-        return CreateEscalation(
-            **self.about, escalation=NewEscalation(role=to, type="handoff", key=job, metadata=metadata)
-        )
-
-    def stop(self, key, machine, cause, *unit_ids, place=LINE_1):
-        metadata = {**place, **on_row(*unit_ids), "stoppedAt": machine, "errorCode": cause}
-        return CreateEscalation(
-            **self.about,
-            escalation=NewEscalation(role="operator", type="handoff-error", key=key, metadata=metadata),
-        )
-
-    def release(self, job, entry):
-        item = NewItem(key=f"released {entry['unitId']}", metadata={"trace": [entry]})
-        return AddEscalationItem(**self.about, key=job, by=entry["machine"], item=item)
-
-    def end(self, key, by, **resolution):
-        return ResolveEscalation(**self.about, key=key, by=by, resolution=resolution)
-
-    def move(self, unit_id, status, station, **fields):
-        place = dict.fromkeys(UnitPlace.model_fields) | {"site_id": "site-1", "line_id": "line-1"}
-        place |= {"unit_id": unit_id, "route_id": "route-1", "status": status, "station": station, **fields}
-        return UnitMoved(**self.about, data=UnitPlace(**place))
-
-
-@pytest.fixture
-def line(plant):
-    return Line(plant)
 
 
 async def test_a_lot_finds_exactly_the_units_that_consumed_it(gateway, plant, line):

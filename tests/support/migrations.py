@@ -6,6 +6,7 @@ Give `runtime` or `identity` for the runtime's own tables.
 """
 
 import asyncio
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,9 @@ from floorline_runtime.runtime import shared_migration_sets
 from tests.support.servers import shared_servers
 from tests.support.site import Site, service_named
 
+#: Partitions are made as time goes by, and are not declared.
+PARTITION = re.compile(r"\w+_(default|\d{4}_\d\d)")
+
 
 def migration_set_named(name):
     identity, runtime = shared_migration_sets("hook-runner")
@@ -32,6 +36,8 @@ async def compare(database_url, migration_set, act):
     runtime_tables = {*tables.metadata.tables, "runtime_version"}
 
     def belongs(name, kind, _parents):
+        if kind == "table" and PARTITION.fullmatch(name):
+            return False
         return kind != "table" or (name in runtime_tables) == (migration_set.tables is tables.metadata)
 
     def run(config):

@@ -261,7 +261,7 @@ async def each_write_is_booked_once(plant):
         ("S-MAIL-QUEUED", "Burr/night", Decimal("1.5")),
         ("S-NOT-BOOKED", "Burr/night/night", Decimal("1.5")),  # a retry runs the hook again
         ("S-U24", "Machine jam/night", 24),
-        ("S-U5", "sender-rejected/night", 5),
+        ("S-U5", "Too short/night", 5),
         ("S-UNREAD", "Burr/night", 1),
         ("S-UNRELAYED", "Burr/night", 1),
     ]

@@ -133,6 +133,11 @@ def to_trace(caller: Caller) -> Scope:
     return to_act_as(caller, QUALITY)
 
 
+def to_correct_trace(caller: Caller) -> Scope:
+    """To correct or withdraw a fact, and to clear a reject."""
+    return to_act_as(caller, QUALITY)
+
+
 def to_see_work(caller: Caller) -> Scope:
     """To read figures, backlogs, units' places, writes and workcenters, and to sign in at a station."""
     return _scope(caller, "a role", lambda _: True)

@@ -9,6 +9,7 @@ from floorline_contracts.base import new_id
 from floorline_contracts.escalations import (
     SYSTEM,
     AlertEnded,
+    AmendEscalation,
     CreateEscalation,
     NewEscalation,
     ResolveEscalation,
@@ -24,6 +25,7 @@ _OPEN = """
 INSERT INTO alerts (company_id, kind, subject, escalation_key) VALUES ($1, $2, $3, $4)
 ON CONFLICT DO NOTHING RETURNING escalation_key
 """
+_FIND = "SELECT escalation_key FROM alerts WHERE (company_id, kind, subject) = ($1, $2, $3)"
 _CLOSE = "DELETE FROM alerts WHERE (company_id, kind, subject) = ($1, $2, $3) RETURNING escalation_key"
 _FORGET = """
 DELETE FROM alerts WHERE company_id = $1 AND escalation_key = $2 AND kind <> ALL ($3) RETURNING kind, subject
@@ -66,6 +68,17 @@ class Alerts:
                 tx, CreateEscalation(company_id=company_id, correlation_id=correlation_id, escalation=keyed)
             )
         return escalation_key is not None
+
+    async def amend(self, tx: Tx, company_id: str, key: AlertKey, escalation: NewEscalation) -> None:
+        """Gives an open alert's escalation this one's description and facets."""
+        if escalation_key := await tx.value(_FIND, company_id, *key):
+            amendment = AmendEscalation(
+                company_id=company_id,
+                key=escalation_key,
+                description=escalation.description,
+                metadata=escalation.metadata,
+            )
+            await self._events.add(tx, amendment)
 
     async def close(self, tx: Tx, company_id: str, key: AlertKey, note: str, *, by: str = SYSTEM) -> bool:
         """Resolves the alert's escalation. Returns False if the alert was not open."""

@@ -19,21 +19,33 @@ from escalations_api.escalations.search import PENDING
 from escalations_api.escalations.timer import DeadlineTimer
 from escalations_api.escalations.user_commands import UserCommands
 from escalations_api.figures import api as figures_api
+from escalations_api.log import partitions, places
+from escalations_api.log.writer import ProductionLog
 from escalations_api.settings import EscalationsSettings
 from escalations_api.trace import api as trace_api
-from escalations_api.trace import store as trace_store
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import EscalationRequest, ReadOpenEscalations
+from floorline_contracts.facts import Fact
 from floorline_contracts.lines import LineDeclared, UnitMoved
+from floorline_runtime.db.database import Database
 from floorline_runtime.identity.tables import tokens
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
+
+#: Reports have a pool of their own, so that they cannot take the connections that the floor needs.
+REPORT_CONNECTIONS = 4
 
 
 def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     db, health = runtime.db, runtime.health
 
-    executor = CommandExecutor(runtime.events)
+    reports_db = runtime.workers.add_resource(Database(db.url, db.schema, connections=REPORT_CONNECTIONS))
+    log = ProductionLog(runtime.events, runtime.alerts)
+    runtime.workers.every(
+        "making partitions", partitions.CHECK_EVERY_SEC, partial(partitions.create_ahead, db)
+    )
+
+    executor = CommandExecutor(runtime.events, log)
     commands = UserCommands(db, executor)
     timer = DeadlineTimer(db, executor)
     feed = ChangeFeed(db, runtime.signals, runtime.tokens, runtime.workers.stopping)
@@ -43,7 +55,8 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
 
     runtime.handlers.on(EscalationRequest, partial(handlers.apply_requests, executor))
     runtime.handlers.on(LineDeclared, bots.sync_with_lines)
-    runtime.handlers.on(UnitMoved, trace_store.record_unit_places)
+    runtime.handlers.on(Fact, log.record_events)
+    runtime.handlers.on(UnitMoved, places.record)
     runtime.calls.answer(ReadOpenEscalations, partial(handlers.read_open, db))
 
     health.watch_queue("pending-rows", tables.escalations.c.created_at, PENDING)
@@ -59,8 +72,8 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         api.write_routes(db.queues, commands),
         api.read_routes(db, feed),
         api.bulk_routes(commands),
-        trace_api.routes(db),
-        figures_api.routes(db),
+        trace_api.routes(reports_db, log),
+        figures_api.routes(reports_db),
         accounts_api.user_routes(db, runtime.events),
         accounts_api.token_routes(db),
         me.routes(db, runtime.events),

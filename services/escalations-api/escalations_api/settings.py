@@ -23,5 +23,5 @@ class EscalationsSettings(Settings):
     #: How long a sign-in lasts after its last page was closed.
     session_idle: Duration = "12h"
 
-    #: How long ended escalations are kept; for ever if unset. What units consumed is kept in any case.
+    #: How long ended escalations are kept; for ever if unset. The production log is kept in any case.
     keep_rows: Duration | None = None

@@ -4,6 +4,7 @@ from sqlalchemy import (
     ARRAY,
     JSON,
     BigInteger,
+    Boolean,
     CheckConstraint,
     Column,
     Computed,
@@ -11,7 +12,6 @@ from sqlalchemy import (
     Identity,
     Index,
     Integer,
-    LargeBinary,
     SmallInteger,
     Table,
     Text,
@@ -86,7 +86,6 @@ escalations = Table(
     ),
     Index("escalations_by_due_time", "due_at", postgresql_where=text("due_at IS NOT NULL")),
     Index("escalations_by_end", "ended_at", postgresql_where=text("ended_at IS NOT NULL")),
-    Index("stops_by_time", "company_id", "created_at", postgresql_where=text("type = 'handoff-error'")),
     Index(
         "escalations_by_facets",
         "metadata",
@@ -120,40 +119,105 @@ history = Table(
     Column("at", Time, nullable=False),
 )
 
-# One unit's work at one station. It is kept when the escalation that reported it is pruned.
-trace_facts = Table(
-    "trace_facts",
+# The production log. It is append-only, and log/partitions.py makes a partition for each month.
+facts = Table(
+    "facts",
     metadata,
-    company_id(primary_key=True),
-    Column("unit_id", Id, primary_key=True),
-    Column("digest", LargeBinary, primary_key=True),  # so that a fact carried over to a retry counts once
-    Column("entry", JSON, nullable=False),
-    Column("escalation_id", Id, nullable=False),
+    Column("position", BigInteger, Identity(), nullable=False),
+    Column("step_id", BigInteger),
+    Column("occurred_at", Time, nullable=False),
+    Column("recorded_at", Time, nullable=False),
+    Column("clock_wrong", Boolean, nullable=False),
+    Column("kind", Id, nullable=False),
+    company_id(),
+    Column("unit_id", Id),
     Column("site_id", Id),
     Column("line_id", Id),
-    Column("correlation_id", Id, nullable=False),
+    Column("station", Text),
     Column("by", Text, nullable=False),
-    Column("at", Time, nullable=False),
+    Column("correlation_id", Id),
+    Column("body", JSON, nullable=False),
+    Index("facts_by_unit", "company_id", "unit_id"),
+    Index("scrap_by_time", "company_id", "occurred_at", postgresql_where=text("kind = 'scrapped'")),
+    postgresql_partition_by="RANGE (recorded_at)",
 )
 
-# Which units consumed each lot: an index into trace_facts for recalls.
+# One station's work on one unit. Whoever adds a fact to a step locks this row, and counts the fact in it.
+work_steps = Table(
+    "work_steps",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("revision", Integer, nullable=False),
+    company_id(),
+    Column("unit_id", Id, nullable=False),
+)
+
+# Which steps consumed each lot, after corrections. It has all that a recall shows, so none reads `facts`.
 lot_uses = Table(
     "lot_uses",
     metadata,
     company_id(primary_key=True),
     Column("lot", Id, primary_key=True),
     Column("unit_id", Id, primary_key=True),
-    Column("digest", LargeBinary, primary_key=True),
+    Column("step_id", BigInteger, primary_key=True),
+    Column("occurred_at", Time, nullable=False),
+    Column("recorded_at", Time, nullable=False),
+    Column("clock_wrong", Boolean, nullable=False),
     Column("materials", ARRAY(Text), nullable=False),
+    Column("site_id", Id),
+    Column("line_id", Id),
+    Column("station", Text),
 )
 
-# Every lot that was consumed, by normalized name, so that a recall finds its other spellings.
+# Every lot that was ever named, under each key of domain/spelling.py, so that a recall finds near spellings.
 lots = Table(
     "lots",
     metadata,
     company_id(primary_key=True),
     Column("normalized", Id, primary_key=True),
     Column("lot", Id, primary_key=True),
+)
+
+# The steps whose lots are unknown.
+doubts = Table(
+    "doubts",
+    metadata,
+    Column("step_id", BigInteger, primary_key=True, autoincrement=False),
+    company_id(),
+    Column("job", Id, nullable=False),  # a `JobKey`
+    Column("unit_id", Id, nullable=False),
+    Column("site_id", Id),
+    Column("line_id", Id),
+    Column("station", Text),
+    Column("operator_role", Id, nullable=False),
+    Column("correlation_id", Id),
+    Column("occurred_at", Time, nullable=False),
+    Index("doubts_by_job", "company_id", "job"),
+)
+
+unit_names = Table(
+    "unit_names",
+    metadata,
+    company_id(primary_key=True),
+    Column("name", Id, primary_key=True),
+    Column("unit_id", Id, primary_key=True),
+    Index("names_by_unit", "company_id", "unit_id"),
+)
+
+stops = Table(
+    "stops",
+    metadata,
+    company_id(primary_key=True),
+    id_column(),
+    Column("site_id", Id),
+    Column("line_id", Id),
+    Column("machine", Text),
+    Column("cause", Text),
+    Column("reason", Text),
+    Column("asked_at", Time, nullable=False),  # the first time
+    Column("decided_at", Time),  # a person's last decision
+    Column("open_asks", Integer, nullable=False),  # how many of its escalations are pending
+    Index("stops_by_time", "company_id", "asked_at"),
 )
 
 # Where line-gateway last said a unit is, on each route that it has taken.

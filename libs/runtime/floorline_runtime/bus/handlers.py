@@ -1,5 +1,6 @@
 """The registry of a service's event handlers."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import groupby
 from typing import Any
@@ -8,6 +9,9 @@ from floorline_contracts.bus import Event
 from floorline_contracts.catalog import EVENT_TYPES, EventT, event_classes
 from floorline_contracts.exact_json import loads
 from floorline_runtime.db.database import Tx
+
+#: Parsing yields to the event loop after this many characters, since numbers take long to make exact.
+_PARSE_CHUNK = 32_000
 
 Handler = Callable[[Tx, Any], Awaitable[object]]
 
@@ -46,8 +50,12 @@ class Handlers:
 
     async def apply(self, tx: Tx, lines: Sequence[str]) -> None:
         """Skips events of a known type that has no handler here. Raises `UnknownEventType` for others."""
-        wanted = []
-        for fields in map(loads, lines):
+        wanted, parsed = [], 0
+        for line in lines:
+            if (parsed := parsed + len(line)) > _PARSE_CHUNK:
+                parsed = 0
+                await asyncio.sleep(0)
+            fields = loads(line)
             if registered := self._by_type.get(fields["type"]):
                 kind, handler = registered
                 wanted.append((handler, kind.model_validate(fields)))

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable
 
 from floorline_contracts.bus import SERVICES, TOPICS, Batch, CatchUp, ServiceName, topics_of
+from floorline_contracts.facts import Fact
 from floorline_runtime.bus.calls import Calls, NoAnswer
 from floorline_runtime.bus.connection import EVENT_PREFETCH, Bus, Incoming, ack
 from floorline_runtime.bus.cursors import Cursors
@@ -22,7 +23,7 @@ _MAX_TIMEOUT_SEC = 96.0
 
 
 class SourceReader:
-    """Reads the topics of one source service, so that a source that is down delays no other."""
+    """Reads topics of one source service, so that a source that is down delays no other."""
 
     def __init__(
         self,
@@ -101,7 +102,10 @@ class SourceReader:
 
 
 class Subscriber:
-    """Subscribes a service to its topics, with one `SourceReader` for each source."""
+    """Subscribes a service to its topics, with one `SourceReader` for each source.
+
+    A source's facts get a reader of their own, since one job's can be megabytes, and must not delay a jam.
+    """
 
     def __init__(
         self, bus: Bus, cursors: Cursors, calls: Calls, workers: Workers, epoch: Callable[[], str]
@@ -109,12 +113,17 @@ class Subscriber:
         self._epoch = epoch
         self._readers: dict[str, SourceReader] = {}
         for source in SERVICES:
-            if topics := [topic for topic in topics_of(source) if bus.service in TOPICS[topic]]:
+            groups: dict[str, list[str]] = {}
+            for topic in topics_of(source):
+                if bus.service in TOPICS[topic]:
+                    name = topic if topic == f"{source}.{Fact.subject}" else source
+                    groups.setdefault(name, []).append(topic)
+            for name, topics in groups.items():
                 reader = SourceReader(source, bus.service, topics, cursors, calls, epoch)
                 self._readers |= dict.fromkeys(topics, reader)
                 bus.on_connect.append(reader.catch_up_now)
-                workers.run_forever(f"applying events of {source}", reader.apply_live)
-                workers.run_forever(f"catching up with {source}", reader.keep_catching_up)
+                workers.run_forever(f"applying events of {name}", reader.apply_live)
+                workers.run_forever(f"catching up with {name}", reader.keep_catching_up)
 
     def prefer_large_batches(self) -> None:
         """Under load, pauses up to 0.1 s between commits. For a service whose delay no operator feels."""

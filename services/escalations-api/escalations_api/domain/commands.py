@@ -35,6 +35,7 @@ class Reassign:
 @dataclass(slots=True)
 class AddItem:
     item: NewItem
+    trace_logged: bool = False  # its `trace` is a copy of facts that the log gets by another way
 
 
 @dataclass(slots=True)
@@ -90,4 +91,6 @@ class EscalationChange:
     at: datetime
     detail: JsonObject = field(default_factory=dict)
     item: NewItem | None = None
-    trace: Sequence[TraceEntry] = ()
+    trace: Sequence[TraceEntry] = ()  # the entries that it adds to the production log
+    by_user: bool = False  # set for the changes that can have a `trace` or a resolution
+    visible: bool = True  # false if it changes nothing that a stream shows

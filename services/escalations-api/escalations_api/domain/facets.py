@@ -1,6 +1,6 @@
 """Validates, reads and merges facets, which are the top-level fields of an escalation's metadata."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -13,6 +13,10 @@ from floorline_contracts.lines import Material, TraceEntry
 from floorline_runtime.problems import Invalid, TooLarge
 
 MAX_BYTES = 512 * 1024
+_MAX_NAME_LENGTH = 200
+
+#: How many members services may merge into these facets. The production log has them all.
+SERVICE_BOUNDS = {Facet.TRACE: 25, Facet.LOTS: 100}
 
 #: Grants are checked against these, so nothing changes them once the escalation is created.
 _PLACE_FACETS = (Facet.SITE_ID, Facet.LINE_ID)
@@ -20,14 +24,14 @@ _PLACE_FACETS = (Facet.SITE_ID, Facet.LINE_ID)
 _TRACE = TypeAdapter(list[TraceEntry])
 
 
-class _StrictMaterial(Material, Input):
+class StrictMaterial(Material, Input):
     pass
 
 
 class _StrictTraceEntry(TraceEntry, Input):
     """A trace entry that refuses unknown fields, since a recall would miss a lot under a misspelt one."""
 
-    materials: list[_StrictMaterial] = []  # type: ignore[assignment]
+    materials: list[StrictMaterial] = []  # type: ignore[assignment]
 
 
 class _WithTrace(Model):
@@ -83,15 +87,39 @@ def equality_key(value: Any) -> Hashable:
 
 
 def _merge(old: Any, new: Any) -> Any:
+    """Returns `old` itself if nothing changes."""
     if not (isinstance(old, list) and isinstance(new, list)):
-        return new
-    present = set(map(equality_key, old))
-    return [*old, *{key: member for member in new if (key := equality_key(member)) not in present}.values()]
+        return old if type(old) is type(new) and dumps(old) == dumps(new) else new
+    # `==` is much quicker than making a key for each member of a long list, and never misses a match.
+    candidates = [member for member in old if member in new] if len(new) <= 10 else old
+    present = set(map(equality_key, candidates))
+    added = {key: member for member in new if (key := equality_key(member)) not in present}
+    return [*old, *added.values()] if added else old
 
 
 def merged(metadata: JsonObject, facets: JsonObject) -> JsonObject:
-    """A list gains the members that it lacks. Any other facet is replaced."""
-    return replaced(metadata, {name: _merge(metadata.get(name), value) for name, value in facets.items()})
+    """A list gains the members that it lacks. Any other facet is replaced.
+
+    If nothing changes it returns `metadata` itself, which is then neither stored nor streamed again.
+    """
+    values = {name: _merge(metadata.get(name), value) for name, value in facets.items()}
+    changed = {
+        name: value for name, value in values.items() if name not in metadata or value is not metadata[name]
+    }
+    return replaced(metadata, changed) if changed.keys() - _PLACE_FACETS else metadata
+
+
+def merged_within_bounds(metadata: JsonObject, facets: JsonObject) -> JsonObject:
+    """As `merged`, but `trace` and `lots` stop growing at their bounds, and `traceIsPartial` says so."""
+    bounded = dict(facets)
+    for name, bound in SERVICE_BOUNDS.items():
+        if name in facets:
+            old = list_of(metadata, name)
+            members, room = _merge(old, list_of(facets, name)), max(bound, len(old))
+            bounded[name] = members[len(old) : room]
+            if len(members) > room:
+                bounded["traceIsPartial"] = True
+    return merged(metadata, bounded)
 
 
 def replaced(metadata: JsonObject, facets: JsonObject) -> JsonObject:
@@ -105,8 +133,10 @@ def first_forbidden_change(
     for name, value in facets.items():
         old = escalation.metadata.get(name)
         # Anybody may extend a list that the creator set, except `decisions` and `units`, which limit answers.
-        grows = isinstance(old, list) and isinstance(value, list) and name != Facet.UNITS
-        creator_only = name == Facet.DECISIONS or (name in escalation.creator_facets and not grows)
+        grows = isinstance(old, list) and isinstance(value, list)
+        creator_only = name in (Facet.DECISIONS, Facet.UNITS) or (
+            name in escalation.creator_facets and not grows
+        )
         fixed = name in _PLACE_FACETS or (creator_only and not by_creator)
         if fixed and equality_key(_merge(old, value)) != equality_key(old):
             return name
@@ -143,10 +173,21 @@ def with_station_defaults(
     ]
 
 
-def first_unlisted_unit(escalation: StoredEscalation, trace: Sequence[TraceEntry]) -> str | None:
-    """The first traced unit that is missing from the escalation's `units`, if it lists any."""
-    units = {
-        equality_key(unit.get("unitId") if isinstance(unit, dict) else unit)
-        for unit in list_of(escalation.metadata, Facet.UNITS)
-    }
-    return next((entry.unit_id for entry in trace if units and entry.unit_id not in units), None)
+def unit_ids_in(metadata: JsonObject) -> list[str]:
+    """The ids in `units`, whose members are `{unitId}` or plain ids."""
+    names = (
+        unit.get("unitId") if isinstance(unit, dict) else unit for unit in list_of(metadata, Facet.UNITS)
+    )
+    return list(
+        dict.fromkeys(name for name in names if isinstance(name, str) and len(name) <= _MAX_NAME_LENGTH)
+    )
+
+
+def check_listed(unit_ids: Iterable[str], listed: Collection[str], field: str) -> None:
+    allowed = set(listed)
+    if stranger := next((unit_id for unit_id in unit_ids if unit_id not in allowed), None):
+        raise Invalid(
+            f"{stranger} is not one of the units that this is about. Check its id.",
+            code="unit-not-on-row",
+            field=field,
+        )

@@ -3,7 +3,7 @@
 What the user's grants allow is decided by `floorline_runtime.access`.
 """
 
-from escalations_api.domain import facets
+from escalations_api.domain import facets, unknown_lots
 from escalations_api.domain.commands import (
     AddItem,
     Cancel,
@@ -74,11 +74,13 @@ class EscalationAccess:
             case Resolve(resolution):
                 _check_not_claimed_by_another(caller, escalation)
                 _check_decision(escalation, resolution)
-                _check_traced_units(escalation, resolution, "resolution.trace")
+                _check_traced_units(escalation.metadata, resolution, "resolution.trace", by_creator=is_owner)
+                if unknown_lots.is_question(escalation):
+                    unknown_lots.read_answer(escalation, resolution)
             case AddItem(item):
                 _check_fixed_facets(escalation, item.metadata, by_creator=is_owner)
-                if not is_owner:
-                    _check_traced_units(escalation, item.metadata, "metadata.trace")
+                metadata = facets.merged(escalation.metadata, item.metadata)
+                _check_traced_units(metadata, item.metadata, "metadata.trace", by_creator=is_owner)
 
 
 def not_found(id_or_key: str | None) -> NotFound:
@@ -126,9 +128,9 @@ def _check_fixed_facets(escalation: StoredEscalation, added: JsonObject, *, by_c
         )
 
 
-def _check_traced_units(escalation: StoredEscalation, document: JsonObject, field: str) -> None:
-    trace = facets.trace_in(document)
-    if trace and (unit_id := facets.first_unlisted_unit(escalation, trace)):
-        raise Invalid(
-            f"{unit_id} is not one of this row's units. Check its id.", code="unit-not-on-row", field=field
-        )
+def _check_traced_units(metadata: JsonObject, document: JsonObject, field: str, *, by_creator: bool) -> None:
+    """Only work on the escalation's own units counts. If it has none, its creator may trace any."""
+    if trace := facets.trace_in(document):
+        listed = facets.unit_ids_in(metadata)
+        if listed or not by_creator:
+            facets.check_listed((entry.unit_id for entry in trace), listed, field)

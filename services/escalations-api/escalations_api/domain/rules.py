@@ -120,9 +120,9 @@ def decide(escalation: StoredEscalation, command: EscalationCommand, now: dateti
     match command.action:
         case Create():
             detail, trace = {"role": escalation.role}, facets.trace_in(escalation.metadata)
-            return [EscalationChange(escalation, "parked", command.by, command.at, detail, trace=trace)]
-        case AddItem(item):
-            return _add_item(escalation, item, command)
+            return [_traced_change(escalation, "parked", command, detail, trace)]
+        case AddItem(item, trace_logged):
+            return _add_item(escalation, item, command, trace_logged=trace_logged)
         case Resolve(resolution):
             return _resolve(escalation, resolution, command)
         case _ if escalation.status != "pending":
@@ -177,14 +177,31 @@ def _trace_from(
     return trace
 
 
+def _traced_change(
+    escalation: StoredEscalation,
+    action: HistoryAction,
+    command: EscalationCommand,
+    detail: JsonObject,
+    trace: list[TraceEntry],
+) -> EscalationChange:
+    return EscalationChange(
+        escalation, action, command.by, command.at, detail, trace=trace, by_user=command.caller is not None
+    )
+
+
+def _with_trace(metadata: JsonObject, added: JsonObject, command: EscalationCommand) -> JsonObject:
+    """A user's trace is limited by the size of the metadata. A service's cannot be refused, so it is cut."""
+    return facets.merged(metadata, added) if command.caller else facets.merged_within_bounds(metadata, added)
+
+
 def _add_item(
-    escalation: StoredEscalation, item: NewItem, command: EscalationCommand
+    escalation: StoredEscalation, item: NewItem, command: EscalationCommand, *, trace_logged: bool
 ) -> list[EscalationChange]:
-    trace = _trace_from(escalation, item.metadata, command)
+    trace, before = _trace_from(escalation, item.metadata, command), escalation.metadata
     added = item.metadata | facets.trace_facet(trace) if command.caller else item.metadata
     escalation = _updated(
         escalation,
-        metadata=facets.merged(facets.merged(escalation.metadata, added), facets.lots_facet(trace)),
+        metadata=_with_trace(before, facets.merged(added, facets.lots_facet(trace)), command),
         item_count=escalation.item_count + 1,
         item_bytes=escalation.item_bytes + len(dumps(item)),
     )
@@ -194,9 +211,11 @@ def _add_item(
             raise TooLarge(
                 f"A row holds at most {MAX_ITEMS:,} items of {MAX_ITEM_BYTES:,} bytes in all. Park another."
             )
-    changes = [
-        EscalationChange(escalation, "item-added", command.by, command.at, {"key": item.key}, item, trace)
-    ]
+    change = _traced_change(
+        escalation, "item-added", command, {"key": item.key}, [] if trace_logged else trace
+    )
+    change.item, change.visible = item, escalation.metadata is not before
+    changes = [change]
     if escalation.accumulate and escalation.accumulate.count == escalation.item_count:
         changes += _resolve(escalation, {"count": escalation.item_count}, command)
     return changes
@@ -206,17 +225,14 @@ def _resolve(
     escalation: StoredEscalation, resolution: JsonObject, command: EscalationCommand
 ) -> list[EscalationChange]:
     if trace := _trace_from(escalation, resolution, command):
-        escalation = _updated(
-            escalation,
-            metadata=facets.merged(escalation.metadata, facets.trace_facet(trace) | facets.lots_facet(trace)),
-        )
+        added = facets.trace_facet(trace) | facets.lots_facet(trace)
+        escalation = _updated(escalation, metadata=_with_trace(escalation.metadata, added, command))
     if escalation.status != "pending":
         # A late resolution is ignored, except for its trace: the units did consume those lots.
         if not trace:
             return []
-        detail = {"facets": [Facet.TRACE]}
-        return [EscalationChange(escalation, "amended", command.by, command.at, detail, trace=trace)]
+        return [_traced_change(escalation, "amended", command, {"facets": [Facet.TRACE]}, trace)]
     escalation = _updated(
         escalation, status="resolved", resolved_by=command.by, resolution=resolution, ended_at=command.at
     )
-    return [EscalationChange(escalation, "resolved", command.by, command.at, trace=trace)]
+    return [_traced_change(escalation, "resolved", command, {}, trace)]

@@ -1,7 +1,7 @@
 """Executes commands on escalations. Users' requests, services' requests and the timer all end here.
 
 For each batch it inserts the new escalations, locks the existing ones, runs the rules, and writes the
-results back with their history and events. That takes a handful of statements for any number of
+results back with their history, facts and events. That takes a handful of statements for any number of
 commands. The row locks ensure that exactly one of many concurrent claims wins.
 """
 
@@ -11,7 +11,7 @@ from escalations_api.domain.batch import CommandBatch, CommandResult
 from escalations_api.domain.commands import AddItem, Create, EscalationChange, EscalationCommand
 from escalations_api.domain.escalation import HistoryAction, StoredEscalation
 from escalations_api.escalations import store
-from escalations_api.trace import store as trace_store
+from escalations_api.log.writer import ProductionLog
 from floorline_contracts import escalations as messages
 from floorline_contracts.base import now
 from floorline_contracts.bus import Event
@@ -31,8 +31,9 @@ _EVENT_TYPES: dict[HistoryAction, type[messages.EscalationEvent]] = {
 
 
 class CommandExecutor:
-    def __init__(self, events: Events) -> None:
+    def __init__(self, events: Events, log: ProductionLog) -> None:
         self._events = events
+        self._log = log
         #: Each is called with a batch's changes after they are committed.
         self.listeners: list[Callable[[Sequence[EscalationChange]], None]] = []
 
@@ -41,7 +42,7 @@ class CommandExecutor:
         results = [batch.run(command) for command in commands]
         if changes := batch.changes:
             await store.save(tx, batch.stored, changes)
-            await trace_store.add_facts(tx, changes)
+            await self._log.record_changes(tx, batch.stored, changes)
             await self._events.add(tx, *(event for change in changes for event in _events_for(change)))
             tx.on_commit(lambda: [listener(changes) for listener in self.listeners])
         return results

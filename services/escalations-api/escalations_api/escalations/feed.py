@@ -108,8 +108,10 @@ class ChangeFeed:
         keys = {
             str(_ChangeKey(change.escalation.company_id, change.escalation.id, change.detail.get("from", "")))
             for change in changes
+            if change.visible
         }
-        self._signals.send(_SIGNAL, *keys)
+        if keys:
+            self._signals.send(_SIGNAL, *keys)
 
     def _on_signal(self, keys: Collection[str]) -> None:
         if not self._streams and not self._long_polls:

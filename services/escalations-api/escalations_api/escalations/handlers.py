@@ -43,7 +43,7 @@ async def apply_requests(executor: CommandExecutor, tx: Tx, requests: list[Escal
     results = await executor.execute(tx, [_command_for(request) for request in requests])
     for request, result in zip(requests, results, strict=True):
         if isinstance(result, Problem):
-            if isinstance(request, AddEscalationItem):
+            if isinstance(request, AddEscalationItem) and not request.trace_logged:
                 # An item may record what a unit consumed, so it becomes a dead letter instead of being lost.
                 raise result
             log.warning(
@@ -69,7 +69,7 @@ def _command_for(request: EscalationRequest) -> EscalationCommand:
         case ClaimEscalation():
             action = Claim(duration(request.duration), request.role)
         case AddEscalationItem():
-            action = AddItem(request.item)
+            action = AddItem(request.item, request.trace_logged)
         case AmendEscalation():
             action = Amend(request.description, request.metadata, request.timeout, request.untimed)
         case ResolveEscalation():

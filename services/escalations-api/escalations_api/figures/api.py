@@ -15,7 +15,7 @@ def routes(db: Database) -> APIRouter:
 
     @api.get("/api/figures")
     async def read_figures(caller: Anyone, period: InQuery[Period]) -> Figures:
-        """Units finished, stops and the time taken to answer them, on the lines where you have a role."""
+        """Units finished, scrap, stops and the time to answer them, on the lines where you have a role."""
         async with custom_plan_transaction(db) as tx:
             return await store.read(tx, caller, period)
 

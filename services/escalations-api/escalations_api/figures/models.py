@@ -1,10 +1,11 @@
 """The query and the response of the figures endpoint."""
 
 from datetime import datetime
+from decimal import Decimal
 
 from pydantic import AwareDatetime, Field
 
-from floorline_contracts.base import Counted, Duration, Input, Model, Name
+from floorline_contracts.base import Duration, Input, Model, Name
 
 
 class Period(Input):
@@ -34,7 +35,7 @@ class Stops(Model):
     line_id: str | None
     machine: str | None
     cause: str | None
-    reason: str | None = Field(None, description="A reject's own")
+    reason: str | None = Field(description="A reject's own")
     count: int
 
 
@@ -44,7 +45,7 @@ class Scrap(Model):
     machine: str
     reason: str
     units: int
-    quantity: Counted
+    quantity: Decimal
 
 
 class TimeToAnswer(Model):
@@ -69,6 +70,6 @@ class Figures(Model):
     units: Endings
     buckets: list[Bucket] = Field(description="Oldest first, the empty ones too")
     stops: list[Stops] = Field(description="Most frequent first")
-    scrap: list[Scrap] = Field([], description="Largest quantity first")
+    scrap: list[Scrap] = Field(description="Largest quantity first")
     time_to_answer: TimeToAnswer
     pending: list[Pending] = Field(description="The rows that wait now, of those that you may see")

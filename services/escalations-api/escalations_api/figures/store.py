@@ -5,14 +5,22 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Double, Table, and_, cast, func, literal_column, select, true
+from sqlalchemy import ColumnElement, Double, Numeric, Table, and_, cast, func, literal_column, select, true
 
+from escalations_api.domain.facts import FactKind
 from escalations_api.escalations.search import PENDING, may_read_sql
-from escalations_api.figures.models import Bucket, Endings, Figures, Pending, Period, Stops, TimeToAnswer
-from escalations_api.tables import escalations, unit_places
+from escalations_api.figures.models import (
+    Bucket,
+    Endings,
+    Figures,
+    Pending,
+    Period,
+    Scrap,
+    Stops,
+    TimeToAnswer,
+)
+from escalations_api.tables import escalations, facts, stops, unit_places
 from floorline_contracts.base import duration, now
-from floorline_contracts.escalations import SYSTEM
-from floorline_contracts.facets import EscalationType, Facet
 from floorline_runtime import access
 from floorline_runtime.db.database import Queries
 from floorline_runtime.db.paging import matching
@@ -23,7 +31,8 @@ SHIFT = timedelta(hours=8)
 MAX_PERIOD = timedelta(days=92)
 MAX_BUCKETS = 1000
 
-_ANSWERED = escalations.c.resolved_by != SYSTEM
+_WAITING = stops.c.open_asks > 0
+_ANSWERED = and_(~_WAITING, stops.c.decided_at.is_not(None))
 
 
 async def read(db: Queries, caller: Caller, period: Period) -> Figures:
@@ -45,12 +54,10 @@ async def read(db: Queries, caller: Caller, period: Period) -> Figures:
     for start, status, count in await db.rows(endings.group_by("start", "status")):
         counts[start][status] = count
 
-    stopped = and_(
-        within(escalations, escalations.c.created_at), escalations.c.type == EscalationType.HANDOFF_ERROR
-    )
-    stops = select(bucket(escalations.c.created_at), func.count(), _answered_within(0.5)).where(stopped)
+    stopped = within(stops, stops.c.asked_at)
+    by_bucket = select(bucket(stops.c.asked_at), func.count(), _answered_within(0.5)).where(stopped)
     medians = {}
-    for start, count, median in await db.rows(stops.group_by("start")):
+    for start, count, median in await db.rows(by_bucket.group_by("start")):
         counts[start]["stops"], medians[start] = count, median
 
     return Figures(
@@ -62,6 +69,7 @@ async def read(db: Queries, caller: Caller, period: Period) -> Figures:
             for start, counted in counts.items()
         ],
         stops=await _stops(db, stopped),
+        scrap=await _scrap(db, within(facts, facts.c.occurred_at)),
         time_to_answer=await _time_to_answer(db, stopped),
         pending=await _pending(
             db, and_(may_read_sql(caller), _at_place(escalations, period.site_id, period.line_id))
@@ -86,25 +94,34 @@ def _at_place(table: Table, site_id: str | None, line_id: str | None) -> ColumnE
 
 
 async def _stops(db: Queries, stopped: ColumnElement[bool]) -> list[Stops]:
-    machine = escalations.c.metadata[Facet.STOPPED_AT].astext.label("machine")
-    cause = escalations.c.metadata[Facet.ERROR_CODE].astext.label("cause")
-    by = ("site_id", "line_id", "machine", "cause")
-    query = select(
-        escalations.c.site_id, escalations.c.line_id, machine, cause, func.count().label("count")
-    ).where(stopped)
+    by = stops.c["site_id", "line_id", "machine", "cause", "reason"]
+    query = select(*by, func.count().label("count")).where(stopped)
     return await db.all(Stops, query.group_by(*by).order_by(literal_column("count").desc(), *by))
+
+
+async def _scrap(db: Queries, selected: ColumnElement[bool]) -> list[Scrap]:
+    by = ("site_id", "line_id", "machine", "reason")
+    query = select(
+        facts.c.site_id,
+        facts.c.line_id,
+        facts.c.station.label("machine"),
+        facts.c.body["reason"].as_string().label("reason"),
+        func.count().label("units"),
+        func.sum(cast(facts.c.body["quantity"].as_string(), Numeric)).label("quantity"),
+    ).where(facts.c.kind == FactKind.SCRAPPED, selected)
+    return await db.all(Scrap, query.group_by(*by).order_by(literal_column("quantity").desc(), *by))
 
 
 def _answered_within(share: float) -> ColumnElement[Any]:
     """The seconds that this share of people's answers took at most."""
-    seconds = cast(func.extract("epoch", escalations.c.ended_at - escalations.c.created_at), Double)
+    seconds = cast(func.extract("epoch", stops.c.decided_at - stops.c.asked_at), Double)
     return func.percentile_cont(share).within_group(seconds).filter(_ANSWERED)
 
 
 async def _time_to_answer(db: Queries, stopped: ColumnElement[bool]) -> TimeToAnswer:
     query = select(
         func.count().filter(_ANSWERED).label("answered"),
-        func.count().filter(PENDING).label("unanswered"),
+        func.count().filter(_WAITING).label("unanswered"),
         _answered_within(0.5).label("median_sec"),
         _answered_within(0.9).label("p90_sec"),
         _answered_within(1.0).label("longest_sec"),

@@ -1,13 +1,13 @@
 """A lot's recall report."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import AsyncIterable, AsyncIterator
 
 import msgspec
 
+from escalations_api.domain import spelling
 from escalations_api.trace import completeness
-from escalations_api.trace.models import LotReport, LotUnit
+from escalations_api.trace.models import LotReport, LotUnit, Report
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity.caller import Caller
@@ -15,42 +15,38 @@ from floorline_runtime.problems import NotFound
 
 #: A report is read and encoded in chunks, so that a huge lot neither blocks the event loop nor fills memory.
 UNITS_PER_READ = 500
+MAX_SIMILAR = 50
 
 _UNITS = f"""
 SELECT used.unit_id, uses, used_at, coalesce(status, 'unknown') AS status, station, next_station, site_id,
-    line_id, route_id, order_ref, carrier_id, container, booking, correlation_id, since
+    line_id, route_id, order_ref, carrier_id, container, booking, correlation_id, since,
+    ARRAY(SELECT name FROM unit_names WHERE company_id = $1 AND unit_id = used.unit_id ORDER BY name) AS names
 FROM (
-    SELECT DISTINCT unit_id FROM lot_uses WHERE company_id = $1 AND lot = $2 AND unit_id > $3
-    ORDER BY unit_id LIMIT {UNITS_PER_READ}
-) AS used CROSS JOIN LATERAL (
-    SELECT json_agg(json_build_array(site_id, line_id)) AS used_at,
-        json_agg(json_build_object('materials', materials, 'machine', machine, 'at', at) ORDER BY at) AS uses
-    FROM (
-        SELECT site_id, line_id, entry ->> 'machine' AS machine, min(at) AS at,
-            array_agg(DISTINCT material) AS materials
-        FROM lot_uses JOIN trace_facts USING (company_id, unit_id, digest), unnest(materials) AS material
-        WHERE company_id = $1 AND lot = $2 AND unit_id = used.unit_id
-        GROUP BY 1, 2, 3, coalesce(entry ->> 'jobId', escalation_id)
-    ) AS jobs
-) AS work LEFT JOIN LATERAL (
+    SELECT unit_id, json_agg(json_build_array(site_id, line_id)) AS used_at,
+        json_agg(json_build_object(
+            'materials', materials, 'machine', station, 'at', occurred_at, 'recordedAt', recorded_at,
+            'clockWrong', clock_wrong
+        ) ORDER BY occurred_at, recorded_at, step_id) AS uses
+    FROM lot_uses WHERE company_id = $1 AND lot = $2 AND unit_id > $3
+    GROUP BY unit_id ORDER BY unit_id LIMIT {UNITS_PER_READ}
+) AS used LEFT JOIN LATERAL (
     SELECT * FROM unit_places WHERE company_id = $1 AND unit_id = used.unit_id
     ORDER BY started_at DESC LIMIT 1
 ) AS place ON true
 ORDER BY used.unit_id
 """
 
-_SIMILAR = "SELECT lot FROM lots WHERE company_id = $1 AND normalized = $2 ORDER BY lot"
-
-
-def normalize(lot: str) -> str:
-    """The same for names that differ only in case, spaces, dashes, or what pasting leaves at either end."""
-    plain = unicodedata.normalize("NFKC", lot).casefold().strip("/.,;'\"")
-    return "".join(each for each in plain if unicodedata.category(each) not in ("Zs", "Pd"))[:200]
+# The lot itself comes first. One whose uses were all corrected away is still in `lots`, and is left out.
+_SIMILAR = f"""
+SELECT lot FROM (SELECT DISTINCT lot FROM lots WHERE company_id = $1 AND normalized = ANY ($2)) AS alike,
+    LATERAL (SELECT FROM lot_uses WHERE company_id = $1 AND lot = alike.lot LIMIT 1) AS used
+ORDER BY lot <> $3, lot LIMIT {MAX_SIMILAR}
+"""
 
 
 async def spellings(db: Database, company_id: str, lot: str) -> tuple[bool, list[str]]:
     """Whether a unit consumed this very lot, and the other consumed lots whose names are like it."""
-    alike = await db.values(_SIMILAR, company_id, normalize(lot))
+    alike = await db.values(_SIMILAR, company_id, list(spelling.search_keys(lot)), lot)
     return lot in alike, [name for name in alike if name != lot]
 
 
@@ -75,14 +71,18 @@ async def units_of(db: Database, caller: Caller, lot: str) -> AsyncIterator[LotU
         completeness.check_scope(caller, lot, used_at + now_at)
         for record in records:
             yield LotUnit.model_validate(dict(record))
+        if len(records) < UNITS_PER_READ:
+            return
         after = records[-1]["unit_id"]
 
 
-async def as_json(lot: str, similar: list[str], units: AsyncIterable[LotUnit]) -> bytes:
+async def as_json(head: Report, lot: str, similar: list[str], units: AsyncIterable[LotUnit]) -> bytes:
     statuses: Counter[str] = Counter()
     written = []
     async for unit in units:
         statuses[unit.status] += 1
         written.append(msgspec.Raw(dumps(unit)))
-    report = LotReport(lot=lot, similar_lots=similar, count=len(written), statuses=statuses, units=[])
+    report = LotReport(
+        **dict(head), lot=lot, similar_lots=similar, count=len(written), statuses=statuses, units=[]
+    )
     return dumps(report.model_dump() | {"units": written})

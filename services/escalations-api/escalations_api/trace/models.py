@@ -3,12 +3,13 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, computed_field, model_validator
 
-from floorline_contracts.base import Counted, Input, JsonObject, Model, now
+from escalations_api.domain.facets import StrictMaterial
+from floorline_contracts.base import Counted, Input, JsonObject, Model
 from floorline_contracts.escalations import EscalationStatus
 from floorline_contracts.facts import WorkResult
-from floorline_contracts.lines import Material, TraceEntry, UnitStatus
+from floorline_contracts.lines import Material, UnitStatus
 
 
 class UnitLocation(Model):
@@ -29,26 +30,16 @@ class UnitLocation(Model):
     since: datetime | None = None
 
 
-class TraceFact(Model):
-    entry: TraceEntry
-    escalation_id: str
-    site_id: str | None
-    line_id: str | None
-    correlation_id: str
-    by: str
-    at: datetime
-
-
 class TraceStep(Model):
     kind: Literal["hop", "work", "decision", "row"] = Field(
         description="A hop to a station, the work done there, a decision after a stop, or any other row"
     )
     at: datetime = Field(description="When it happened, by the machine's clock if a machine reported it")
-    recorded_at: datetime = Field(default_factory=now, description="When Floorline learned of it")
+    recorded_at: datetime = Field(description="When Floorline learned of it")
     clock_wrong: bool = Field(False, description="The machine's clock was wrong, so `at` is Floorline's")
     machine: str | None = Field(description="A machine's id, or a person's role")
     by: str | None
-    escalation_id: str | None = Field(alias="rowId")
+    escalation_id: str | None = Field(None, alias="rowId")
     correlation_id: str | None
     job_id: str | None = None
     process: str | None = None
@@ -72,16 +63,16 @@ class Correction(Model):
 
 class WorkStep(TraceStep):
     kind: Literal["work"] = "work"
-    fact_id: str = Field("", description="For `/api/trace/facts/{factId}/correct` and `/withdraw`")
-    revision: int = Field(1, description="Grows with each report and correction of this step")
+    fact_id: str = Field(description="For `/api/trace/facts/{factId}/correct` and `/withdraw`")
+    revision: int = Field(description="Grows with each report and correction of this step")
     result: WorkResult
-    quantity: Counted | None = None
+    quantity: Counted | None
     materials: list[Material]
-    lots_unknown: bool = Field(False, description="It may have consumed lots besides `materials`")
-    withdrawn: bool = Field(False, description="It counts in no recall, and not as a reject")
-    corrections: list[Correction] = Field([], description="Oldest first")
+    lots_unknown: bool = Field(description="It may have consumed lots besides `materials`")
+    withdrawn: bool = Field(description="It counts in no recall, and not as a reject")
+    corrections: list[Correction] = Field(description="Oldest first")
     measurements: JsonObject | None
-    reason: str | None
+    reason: str | None = None
 
 
 class EscalationStep(TraceStep):
@@ -90,13 +81,13 @@ class EscalationStep(TraceStep):
     type: str
     role: str
     status: EscalationStatus
-    description: str | None
+    description: str | None = None
     opened_at: datetime
-    from_machine: str | None
-    received: bool | None = Field(description="Whether this unit arrived, once a hop has ended")
-    error_code: str | None
-    decision: str | None
-    note: str | None
+    from_machine: str | None = None
+    received: bool | None = Field(None, description="Whether this unit arrived, once a hop has ended")
+    error_code: str | None = None
+    decision: str | None = None
+    note: str | None = None
 
 
 class Doubt(Model):
@@ -110,9 +101,13 @@ class Doubt(Model):
 
 
 class Report(Model):
-    made_at: datetime = Field(default_factory=now, description="It has all that was acknowledged by then")
-    whole: bool = Field(True, description="False if there are `doubts`")
-    doubts: list[Doubt] = []
+    made_at: datetime = Field(description="It has all that was acknowledged by then")
+    doubts: list[Doubt]
+
+    @computed_field(description="False if there are `doubts`")  # type: ignore[prop-decorator]
+    @property
+    def whole(self) -> bool:
+        return not self.doubts
 
 
 class Clearing(Model):
@@ -126,9 +121,9 @@ UnitNames = Annotated[list[str], Field(description="The container numbers that P
 
 class UnitReport(Report):
     unit_id: str
-    names: UnitNames = []
-    rejected: bool = Field(False, description="A step rejected it, and nobody has cleared that")
-    clearings: list[Clearing] = Field([], description="Each time that quality cleared a reject")
+    names: UnitNames
+    rejected: bool = Field(description="A step rejected it, and nobody has cleared that")
+    clearings: list[Clearing] = Field(description="Each time that quality cleared a reject")
     place: UnitLocation
     routes: list[UnitLocation] = Field(description="Where each route left it, oldest first")
     steps: list[WorkStep | EscalationStep] = Field(description="Oldest first")
@@ -140,12 +135,12 @@ class LotUse(Model):
     materials: list[str]
     machine: str | None
     at: datetime
-    recorded_at: datetime = Field(default_factory=now)
-    clock_wrong: bool = False
+    recorded_at: datetime
+    clock_wrong: bool
 
 
 class LotUnit(UnitLocation):
-    names: UnitNames = []
+    names: UnitNames
     uses: list[LotUse] = Field(description="Each time that it consumed the lot")
 
 
@@ -184,7 +179,9 @@ class CorrectBody(WithdrawBody):
 
     result: Literal["ok", "reject"] | None = None
     quantity: Counted | None = None
-    materials: list[Material] | None = Field(None, max_length=1000, description="All that the step consumed")
+    materials: list[StrictMaterial] | None = Field(
+        None, max_length=1000, description="All that the step consumed"
+    )
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:

@@ -4,12 +4,14 @@ import csv
 import io
 import re
 from collections.abc import AsyncIterable
+from datetime import UTC, datetime
 
-from escalations_api.trace.models import LotUnit
+from escalations_api.trace.models import LotUnit, Report
 
 _HEADINGS = (
     *("lot", "unitId", "status", "station", "siteId", "lineId", "orderRef", "carrierId", "container"),
     *("routeId", "materials", "usedAtStation", "firstUsedAt", "similarLots"),
+    *("nextStation", "names", "madeAt", "whole", "doubt"),
 )
 
 # A spreadsheet would run a formula, and would turn 007, 12E3, 1-2 or MAR1 into a number or a date.
@@ -27,21 +29,38 @@ def as_text(value: str | None) -> str:
     return value or ""
 
 
-async def as_csv(lot: str, similar: list[str], units: AsyncIterable[LotUnit]) -> bytes:
+async def as_csv(head: Report, lot: str, similar: list[str], units: AsyncIterable[LotUnit]) -> bytes:
+    """Each doubt is a line with no `unitId`, above the units. So is the one line of an empty report."""
     sheet = io.StringIO()
     # Quoted, so that a spreadsheet which splits at semicolons cannot make a formula of half a cell.
-    writer = csv.writer(sheet, quoting=csv.QUOTE_ALL)
-    writer.writerow(_HEADINGS)
+    writer = csv.DictWriter(sheet, _HEADINGS, quoting=csv.QUOTE_ALL)
+    writer.writeheader()
+    common = {
+        "lot": as_text(lot),
+        "similarLots": as_text(", ".join(similar)),
+        "madeAt": _time(head.made_at),
+        "whole": "yes" if head.whole else "no",
+    }
+    writer.writerows(common | {"doubt": as_text(doubt.detail)} for doubt in head.doubts)
+    is_empty = head.whole
     async for unit in units:
-        writer.writerow([*_cells(lot, unit), as_text(", ".join(similar))])
+        is_empty = False
+        writer.writerow(common | _cells(unit))
+    if is_empty:
+        writer.writerow(common)
     return sheet.getvalue().encode("utf-8-sig")
 
 
-def _cells(lot: str, unit: LotUnit) -> list[str]:
-    materials = dict.fromkeys(material for use in unit.uses for material in use.materials)
-    stations = dict.fromkeys(use.machine for use in unit.uses if use.machine)
-    texts = (
-        *(lot, unit.unit_id, unit.status, unit.station, unit.site_id, unit.line_id, unit.order_ref),
-        *(unit.carrier_id, unit.container, unit.route_id, ", ".join(materials), ", ".join(stations)),
-    )
-    return [*map(as_text, texts), f"{unit.uses[0].at:%Y-%m-%dT%H:%M:%SZ}"]
+def _time(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _cells(unit: LotUnit) -> dict[str, str]:
+    texts = {
+        name: value for name, value in unit.model_dump(exclude={"uses"}).items() if name in _HEADINGS
+    } | {
+        "names": ", ".join(unit.names),
+        "materials": ", ".join(dict.fromkeys(material for use in unit.uses for material in use.materials)),
+        "usedAtStation": ", ".join(dict.fromkeys(use.machine for use in unit.uses if use.machine)),
+    }
+    return {name: as_text(text) for name, text in texts.items()} | {"firstUsedAt": _time(unit.uses[0].at)}

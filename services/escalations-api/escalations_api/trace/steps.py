@@ -1,95 +1,105 @@
-"""Merges a unit's escalations and trace facts into one timeline."""
+"""Makes a unit's timeline from its facts."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
 from itertools import pairwise
-from typing import Literal
 
-from escalations_api.domain.facets import list_of, text_of
-from escalations_api.trace.models import EscalationStep, TraceFact, WorkStep
-from floorline_contracts.escalations import Escalation
+from escalations_api.domain.facts import FactKind, LoggedFact, fact_id_of
+from escalations_api.domain.work import WorkState
+from escalations_api.trace.models import EscalationStep, WorkStep
+from floorline_contracts.base import JsonObject
 from floorline_contracts.facets import EscalationType
 
-_KINDS: dict[str, Literal["hop", "decision"]] = {
-    EscalationType.HANDOFF: "hop",
-    EscalationType.HANDOFF_ERROR: "decision",
-}
+_KINDS = {EscalationType.HANDOFF: "hop", EscalationType.HANDOFF_ERROR: "decision"}
+
+#: A report that came sooner than this is placed by Floorline's clock, since machines' clocks differ a little.
+_PROMPT = timedelta(seconds=30)
 
 
-def steps_of(
-    unit_id: str, escalations: Sequence[Escalation], facts: Sequence[TraceFact]
-) -> list[WorkStep | EscalationStep]:
+def work_step(state: WorkState) -> WorkStep:
+    origin = state.origin
+    corrections = [
+        {
+            "by": fact.by,
+            "at": fact.recorded_at,
+            "reason": fact.body["reason"],
+            "withdrawn": fact.kind == FactKind.WITHDRAWN,
+            "before": before,
+        }
+        for fact, before in state.corrections
+    ]
+    return WorkStep.model_validate(
+        state.details
+        | state.values()
+        | {
+            "at": origin.occurred_at,
+            "recorded_at": origin.recorded_at,
+            "clock_wrong": origin.clock_wrong,
+            "machine": origin.station,
+            "by": state.by,
+            "correlation_id": origin.correlation_id,
+            "fact_id": fact_id_of(state.id),
+            "revision": state.revision,
+            "measurements": state.measurements or None,
+            "withdrawn": state.withdrawn,
+            "corrections": corrections,
+        }
+    )
+
+
+def steps_of(facts: Sequence[LoggedFact], states: Iterable[WorkState]) -> list[WorkStep | EscalationStep]:
     """A hop opens while the station before is still working, so it is placed where it ended."""
-    work = _work(facts)
-    others = [_escalation_step(unit_id, escalation) for escalation in escalations]
-    worked_at = {step.job_id: step.at for step in reversed(work) if step.job_id}
-    for step in others:
-        # A hop of several units ends with the last arrival, when the first unit may be finished already.
-        if step.kind == "hop" and step.job_id in worked_at:
-            step.at = (
-                worked_at[step.job_id] if step.status == "pending" else min(step.at, worked_at[step.job_id])
-            )
+    work, others = list(map(work_step, states)), list(_escalation_steps(facts))
+    hops = {step.job_id: step for step in others if step.kind == "hop" and step.job_id}
+    placed: dict[int, datetime] = {id(step): step.at for step in others}
+    worked_jobs = set()
+    for step in work:
+        hop = hops.get(step.job_id or "")
+        is_prompt = step.recorded_at - step.at < _PROMPT
+        moment = step.recorded_at if is_prompt else step.at
+        placed[id(step)] = moment = max(moment, hop.opened_at) if hop else moment
+        if hop and step.job_id not in worked_jobs:
+            worked_jobs.add(step.job_id)
+            step.escalation_id = step.escalation_id or hop.escalation_id
+            # A hop of several units ends with the last arrival, when the first may be finished already.
+            is_open, worked_at = hop.status == "pending", max(step.at, hop.opened_at)
+            placed[id(hop)] = moment if is_open else min(hop.at, moment)
+            hop.at = worked_at if is_open else min(hop.at, worked_at)
 
-    def order(step: WorkStep | EscalationStep) -> tuple[bool, datetime, bool]:
-        ahead = isinstance(step, EscalationStep) and step.status == "pending" and step.kind == "hop"
-        return ahead and step.job_id not in worked_at, step.at, step.kind == "work"
+    def is_ahead(step: WorkStep | EscalationStep) -> bool:
+        is_open_hop = isinstance(step, EscalationStep) and (step.kind, step.status) == ("hop", "pending")
+        return is_open_hop and step.job_id not in worked_jobs
 
+    # The sort is stable, so steps of one moment keep the log's order, with work after the others.
     steps: list[WorkStep | EscalationStep] = [*others, *work]
-    steps.sort(key=order)
+    steps.sort(key=lambda step: (is_ahead(step), placed[id(step)]))
     for earlier, later in pairwise(steps):
-        later.at = max(earlier.at, later.at)  # only a hop that is still ahead of the unit moves
+        if is_ahead(later):
+            later.at = max(earlier.at, later.at)
     return steps
 
 
-def _work(facts: Sequence[TraceFact]) -> list[WorkStep]:
-    """One step for each job, which may have been reported in parts, or by both its worker and the line."""
-    steps: dict[object, WorkStep] = {}
-    for number, fact in enumerate(facts):
-        reported = WorkStep.model_validate(dict(fact.entry) | dict(fact))
-        step = steps.setdefault((reported.machine, reported.job_id or number), reported)
-        step.materials = list({(m.material, m.lot): m for m in step.materials + reported.materials}.values())
-        step.measurements = (step.measurements or {}) | (reported.measurements or {}) or None
-        step.result = "reject" if reported.result == "reject" else step.result
-        step.recipe, step.reason = step.recipe or reported.recipe, step.reason or reported.reason
-    return list(steps.values())
-
-
-def _escalation_step(unit_id: str, escalation: Escalation) -> EscalationStep:
-    facets, resolution = escalation.metadata, escalation.resolution or {}
-    kind: Literal["hop", "decision", "row"] = _KINDS.get(escalation.type, "row")
-    received = _received(unit_id, escalation) if kind == "hop" else None
-    recipe = (
-        {"id": facets["recipeId"], "version": facets.get("recipeVersion")} if facets.get("recipeId") else None
-    )
-    return EscalationStep(
-        kind=kind,
-        at=escalation.ended_at or escalation.created_at,
-        machine=text_of(facets, "toMachine" if kind == "hop" else "stoppedAt") or escalation.role,
-        by=escalation.resolved_by,
-        escalation_id=escalation.id,
-        correlation_id=escalation.correlation_id,
-        job_id=text_of(facets, "jobId"),
-        process=text_of(facets, "process"),
-        recipe=recipe,
-        type=escalation.type,
-        role=escalation.role,
-        status=escalation.status,
-        description=escalation.description,
-        opened_at=escalation.created_at,
-        from_machine=text_of(facets, "fromMachine"),
-        received=received,
-        error_code=None if received else text_of(resolution, "errorCode") or text_of(facets, "errorCode"),
-        decision=text_of(resolution, "decision"),
-        note=text_of(resolution, "note"),
-    )
-
-
-def _received(unit_id: str, hop: Escalation) -> bool | None:
-    if hop.status == "pending":
-        return None
-    resolution = hop.resolution or {}
-    return (
-        unit_id in list_of(resolution, "units")
-        if "units" in resolution
-        else resolution.get("received") is True
-    )
+def _escalation_steps(facts: Sequence[LoggedFact]) -> Iterator[EscalationStep]:
+    """An escalation's first fact has all of its fields, and each later one those that changed."""
+    steps: dict[str, JsonObject] = {}
+    for fact in facts:
+        if fact.kind != FactKind.ESCALATION:
+            continue
+        if fact.body.get("removed"):
+            steps.pop(fact.body["rowId"], None)
+            continue
+        step = steps.setdefault(fact.body["rowId"], {"by": None, "correlation_id": fact.correlation_id})
+        has_ended = fact.body.get("status", "pending") != "pending"
+        step |= fact.body | {"machine": fact.station or step.get("machine")}
+        if has_ended:
+            step |= {"at": fact.occurred_at, "recorded_at": fact.recorded_at}
+            step["by"] = fact.by if step["status"] == "resolved" else None
+    for step in steps.values():
+        defaults = {
+            "at": step["openedAt"],
+            "recorded_at": step["openedAt"],
+            "kind": _KINDS.get(step["type"], "row"),
+        }
+        yield EscalationStep.model_validate(
+            defaults | step | ({"errorCode": None} if step.get("received") else {})
+        )

@@ -2,67 +2,117 @@
 
 from typing import Any
 
-from sqlalchemy import Column, Select, exists, or_, select
+from sqlalchemy import ColumnElement, Select, exists, or_, select
 
-from escalations_api.domain.escalation import StoredEscalation
-from escalations_api.planning import custom_plan_transaction
-from escalations_api.tables import escalations, trace_facts, unit_places
-from escalations_api.trace import completeness, lots
-from escalations_api.trace.models import LookupResult, TraceFact, UnitLocation, UnitReport
+from escalations_api.domain.facts import FactKind, LoggedFact
+from escalations_api.domain.work import work_steps
+from escalations_api.log import names, store
+from escalations_api.tables import facts, unit_places
+from escalations_api.trace import lots
+from escalations_api.trace.completeness import (
+    Completeness,
+    check_scope,
+    refuse_unless_whole,
+    unknown_lots_detail,
+)
+from escalations_api.trace.models import Clearing, Doubt, LookupResult, UnitLocation, UnitReport
 from escalations_api.trace.steps import steps_of
-from floorline_contracts.facets import Facet
 from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity.caller import Caller
-from floorline_runtime.problems import NotFound
+from floorline_runtime.problems import Conflict, NotFound
 
 MAX_FOUND = 200
 
-_FACTS = "SELECT * FROM trace_facts WHERE company_id = $1 AND unit_id = $2 ORDER BY at, entry::text"
 _ROUTES = "SELECT * FROM unit_places WHERE company_id = $1 AND unit_id = $2 ORDER BY started_at"
+_IS_KNOWN = """
+SELECT EXISTS (SELECT FROM unit_places WHERE company_id = $1 AND unit_id = $2)
+    OR EXISTS (SELECT FROM facts WHERE company_id = $1 AND unit_id = $2)
+"""
 
 
-async def report(db: Database, caller: Caller, unit_id: str) -> UnitReport:
-    access.to_trace(caller).require_anywhere()
-    await completeness.check_no_dead_letters(db, caller.company_id, "unitId", unit_id)
-    lists_unit = or_(
-        *(escalations.c.metadata.contains({Facet.UNITS: [unit]}) for unit in ({"unitId": unit_id}, unit_id))
-    )
-    async with custom_plan_transaction(db) as tx:
-        unit_escalations = await tx.all(
-            StoredEscalation,
-            select(escalations).where(escalations.c.company_id == caller.company_id, lists_unit),
+def unknown_unit(unit_id: str) -> NotFound:
+    return NotFound(f"Nothing is known of a unit {unit_id}. Check its id: case and spaces count.")
+
+
+async def find_unit_id(db: Database, company_id: str, id_or_name: str) -> str | None:
+    if await db.value(_IS_KNOWN, company_id, id_or_name):
+        return id_or_name
+    named = await names.units_named(db, company_id, id_or_name, 2)
+    if len(named) > 1:
+        raise Conflict(
+            f"Several units are in the container {id_or_name}. Look it up, and ask for one by its id.",
+            code="name-shared",
         )
-        facts = await tx.all(TraceFact, _FACTS, caller.company_id, unit_id)
-        routes = await tx.all(UnitLocation, _ROUTES, caller.company_id, unit_id)
-    known: list[StoredEscalation | TraceFact | UnitLocation] = [*routes, *unit_escalations, *facts]
-    if not known:
-        raise NotFound(f"Nothing is known of a unit {unit_id}. Check its id: case and spaces count.")
-    completeness.check_scope(caller, unit_id, ((each.site_id, each.line_id) for each in known))
+    return named[0] if named else None
+
+
+async def report(
+    db: Database, completeness: Completeness, caller: Caller, id_or_name: str, *, partial: bool
+) -> UnitReport:
+    """The unit's own unknown lots are a doubt, but no cause for refusal: its steps show which they are."""
+    access.to_trace(caller).require_anywhere()
+    head = await completeness.catch_up()
+    unit_id = await find_unit_id(db, caller.company_id, id_or_name)
+    head.doubts += await completeness.dead_letters(caller, "unitId", unit_id or id_or_name)
+    if not partial:
+        refuse_unless_whole(head)
+    if unit_id is None:
+        raise unknown_unit(id_or_name)
+
+    logged = await store.facts_of_units(db, caller.company_id, [unit_id])
+    routes = await db.all(UnitLocation, _ROUTES, caller.company_id, unit_id)
+    # A name comes from a write, which may belong to no line. It counts only if nothing else places the unit.
+    placed: list[UnitLocation | LoggedFact] = [*routes, *(f for f in logged if f.kind != FactKind.NAMED)]
+    check_scope(caller, id_or_name, ((each.site_id, each.line_id) for each in placed or logged))
+    work = work_steps(logged).values()
+    head.doubts += [
+        Doubt(
+            cause="unknown-lots",
+            detail=unknown_lots_detail(unit_id, step.origin.station),
+            unit_id=unit_id,
+            station=step.origin.station,
+            at=step.origin.occurred_at,
+        )
+        for step in work
+        if step.in_doubt
+    ]
     return UnitReport(
+        **dict(head),
         unit_id=unit_id,
+        names=sorted({fact.body["name"] for fact in logged if fact.kind == FactKind.NAMED}),
+        rejected=any(step.rejects for step in work),
+        clearings=[
+            Clearing(by=fact.by, at=fact.recorded_at, note=fact.body["reason"])
+            for fact in logged
+            if fact.kind == FactKind.REJECT_CLEARED
+        ],
         place=routes[-1] if routes else UnitLocation(unit_id=unit_id),
         routes=routes,
-        steps=steps_of(unit_id, unit_escalations, facts),
-        lots=list(dict.fromkeys(material.lot for fact in facts for material in fact.entry.materials)),
-        correlation_ids=list(dict.fromkeys(each.correlation_id for each in known if each.correlation_id)),
+        steps=steps_of(logged, work),
+        lots=list(dict.fromkeys(used.lot for step in work for used in step.consumed)),
+        correlation_ids=list(dict.fromkeys(each.correlation_id for each in placed if each.correlation_id)),
     )
 
 
 async def look_up(db: Database, caller: Caller, text: str) -> LookupResult:
-    async def places_by(column: Column[str]) -> list[UnitLocation]:
-        return await db.all(UnitLocation, _current_places(caller).where(column == text))
+    async def places_where(condition: ColumnElement[bool]) -> list[UnitLocation]:
+        return await db.all(UnitLocation, _current_places(caller).where(condition))
 
-    units = await places_by(unit_places.c.unit_id) or await places_by(unit_places.c.container)
-    if not units and await db.value(_is_traced_without_route(caller, text)):
-        units = [UnitLocation(unit_id=text)]
+    place, named = unit_places.c, await names.units_named(db, caller.company_id, text, MAX_FOUND)
+    units = await places_where(place.unit_id == text) or await places_where(
+        or_(place.container == text, place.unit_id.in_(named)) if named else place.container == text
+    )
+    if not units:
+        unit_ids = await db.values(_traced_without_route(caller, [text, *named]))
+        units = [UnitLocation(unit_id=unit_id) for unit_id in unit_ids]
     # A lot belongs to no line, so a role at any place is enough to recognize its name.
     has_role = access.to_see_work(caller)
     is_lot, similar = await lots.spellings(db, caller.company_id, text) if has_role else (False, [])
     return LookupResult(
         text=text,
         units=units,
-        carried=await places_by(unit_places.c.carrier_id),
+        carried=await places_where(place.carrier_id == text),
         lot=is_lot,
         similar_lots=similar,
         may_trace=bool(access.to_trace(caller)),
@@ -82,10 +132,9 @@ def _current_places(caller: Caller) -> Select[*tuple[Any, ...]]:
     return query.order_by(place.started_at.desc(), place.unit_id).limit(MAX_FOUND)
 
 
-def _is_traced_without_route(caller: Caller, unit_id: str) -> Select[*tuple[Any, ...]]:
-    fact, place = trace_facts.c, unit_places.c
+def _traced_without_route(caller: Caller, unit_ids: list[str]) -> Select[*tuple[Any, ...]]:
+    fact, place = facts.c, unit_places.c
     in_scope = access.to_trace(caller).covers_sql(fact.site_id, fact.line_id)
-    return select(
-        exists().where(fact.company_id == caller.company_id, fact.unit_id == unit_id, in_scope)
-        & ~exists().where(place.company_id == caller.company_id, place.unit_id == unit_id)
-    )
+    has_route = exists().where(place.company_id == caller.company_id, place.unit_id == fact.unit_id)
+    query = select(fact.unit_id).where(fact.company_id == caller.company_id, fact.unit_id.in_(unit_ids))
+    return query.where(in_scope, ~has_route).distinct().order_by(fact.unit_id)

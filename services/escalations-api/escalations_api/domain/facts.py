@@ -1,0 +1,92 @@
+"""A fact as the production log stores it, and the facts that other services send."""
+
+import hashlib
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from floorline_contracts.base import JsonObject
+from floorline_contracts.facts import Fact, UnitWorked
+
+
+class FactKind(StrEnum):
+    """A fact that another service sends has its event's type as its kind, without `fact.`."""
+
+    WORKED = "worked"
+    SCRAPPED = "scrapped"
+    NAMED = "named"
+    ESCALATION = "escalation"  # an escalation that names the unit opened, changed hands or ended
+    LOTS_GIVEN = "lots-given"  # the answer to an `unknown-lots`
+    CORRECTED = "corrected"
+    WITHDRAWN = "withdrawn"
+    REJECT_CLEARED = "reject-cleared"
+
+
+@dataclass(slots=True, kw_only=True)
+class LoggedFact:
+    kind: str
+    company_id: str
+    unit_id: str
+    site_id: str | None
+    line_id: str | None
+    station: str | None
+    by: str
+    correlation_id: str | None
+    occurred_at: datetime
+    recorded_at: datetime
+    clock_wrong: bool = False
+    step_id: int | None = None  # the work step that it reports or corrects
+    body: JsonObject = field(default_factory=dict)  # the kind's own fields, in camelCase
+
+
+def step_id_of(company_id: str, unit_id: str, station: str | None, job: str) -> int:
+    """A hash, so that every report of a job finds the same step without a look-up. It is stored."""
+    text = "\t".join((company_id, unit_id, station or "", job))
+    return int.from_bytes(hashlib.md5(text.encode(), usedforsecurity=False).digest()[:8], signed=True)
+
+
+def fact_id_of(step_id: int) -> str:
+    """A work step's id in the API."""
+    return f"fact_{step_id.to_bytes(8, signed=True).hex()}"
+
+
+def step_id_in(fact_id: str) -> int | None:
+    try:
+        raw = bytes.fromhex(fact_id.removeprefix("fact_"))
+    except ValueError:
+        return None
+    return int.from_bytes(raw, signed=True) if len(raw) == 8 else None
+
+
+def without_blanks(body: JsonObject) -> JsonObject:
+    """Leaves out what a reader takes for granted, to keep the log small."""
+    return {name: value for name, value in body.items() if value not in (None, []) and value is not False}
+
+
+def from_event(event: Fact) -> LoggedFact:
+    body: JsonObject
+    if isinstance(event, UnitWorked):
+        work = event.work
+        step_id = step_id_of(event.company_id, event.unit_id, work.station, work.job_id or event.id)
+        # `model_dump` would copy the measurements, which can be thousands of numbers.
+        body = work.model_dump(exclude={"measurements"}) | {
+            "measurements": work.measurements,
+            "operatorRole": event.operator_role if work.lots_unknown else None,
+        }
+    else:
+        step_id, body = None, event.model_dump(exclude=set(Fact.model_fields))
+    return LoggedFact(
+        kind=event.type.removeprefix("fact."),
+        company_id=event.company_id,
+        unit_id=event.unit_id,
+        site_id=event.site_id,
+        line_id=event.line_id,
+        station=body.pop("station", None),
+        by=event.by,
+        correlation_id=event.correlation_id,
+        occurred_at=event.occurred_at,
+        recorded_at=event.at,
+        clock_wrong=event.clock_wrong,
+        step_id=step_id,
+        body=without_blanks(body),
+    )

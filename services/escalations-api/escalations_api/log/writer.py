@@ -1,0 +1,63 @@
+"""The one way into the production log. It keeps the derived tables in step, in the same transaction.
+
+A new kind of fact is a subclass of `floorline_contracts.facts.Fact`, or a `LoggedFact` that is passed to
+`append`. If a report needs it by something other than its unit, add a projection or a partial index.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+
+from escalations_api.domain import escalation_facts, unknown_lots
+from escalations_api.domain.commands import EscalationChange
+from escalations_api.domain.escalation import StoredEscalation
+from escalations_api.domain.facts import FactKind, LoggedFact, from_event
+from escalations_api.log import names, rejects, stops, store, work
+from escalations_api.log.doubts import LotQuestions, facts_of_answer
+from floorline_contracts.facts import Fact
+from floorline_runtime.alerts import Alerts
+from floorline_runtime.bus.events import Events
+from floorline_runtime.db.database import Tx
+
+#: For each kind, what updates the table that is derived from such facts. Work steps are in work.py.
+_PROJECTIONS: dict[str, Callable[[Tx, Sequence[LoggedFact]], Awaitable[None]]] = {
+    FactKind.NAMED: names.record,
+}
+
+
+class ProductionLog:
+    def __init__(self, events: Events, alerts: Alerts) -> None:
+        self._events = events
+        self._questions = LotQuestions(alerts)
+
+    async def append(
+        self, tx: Tx, facts: Sequence[LoggedFact], may_reject: Sequence[LoggedFact] = ()
+    ) -> None:
+        """line-gateway is told if those of the facts in `may_reject` change whether a unit is rejected."""
+        if not facts:
+            return
+        rejected_before = await rejects.lock_and_read(tx, may_reject)
+        of_steps = [fact for fact in facts if fact.step_id is not None]
+        revised_ids = await work.lock_steps(tx, of_steps)
+        await store.insert(tx, facts)
+        for kind, project in _PROJECTIONS.items():
+            if of_kind := [fact for fact in facts if fact.kind == kind]:
+                await project(tx, of_kind)
+        await self._questions.update(tx, await work.project(tx, of_steps, revised_ids))
+        await self._events.add(tx, *await rejects.changes_since(tx, rejected_before, may_reject))
+
+    async def record_events(self, tx: Tx, events: list[Fact]) -> None:
+        await self.append(tx, [from_event(event) for event in events])
+
+    async def record_changes(
+        self, tx: Tx, stored: Mapping[str, StoredEscalation], changes: Sequence[EscalationChange]
+    ) -> None:
+        """Logs what was done to escalations. `stored` has each as it was before the changes."""
+        facts, may_reject = list(escalation_facts.escalation_facts(stored, changes)), []
+        for change in changes:
+            for entry in change.trace:
+                facts.append(escalation_facts.work_fact(change, entry))
+                if escalation_facts.is_unseen_reject(change, entry):
+                    may_reject.append(facts[-1])
+            if change.action == "resolved" and change.by_user and unknown_lots.is_question(change.escalation):
+                facts += await facts_of_answer(tx, change)
+        await self.append(tx, facts, may_reject)
+        await stops.record(tx, changes)
