@@ -75,7 +75,7 @@ async def test_each_role_gets_what_is_its_own(admin, floor_site):
             await account.gateway.get(path, expect=reads)
         for path in ("/api/lines", "/api/routes"):
             assert bool(await account.gateway.items(path)) == (reads == 200)
-        await account.gateway.post("/api/routes", route(account.name), expect=starts)
+        await account.gateway.post("/api/routes", route(account.name, f"U-{account.name}"), expect=starts)
         if starts != 201:
             await account.gateway.post(f"{started}/cancel", {}, expect=starts)
         await account.gateway.post(f"{PATH}/machines/cut-01/credentials", {}, expect=max(403, reads))

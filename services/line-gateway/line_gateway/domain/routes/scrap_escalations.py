@@ -21,7 +21,7 @@ def not_booked(line: LineState, route: Route, unit_id: str) -> NewEscalation:
     assert unit.scrap is not None
     assert unit.booking is not None
     facets: ScrapNotBookedFacets = {
-        **escalations.route_facets(line, route, [unit_id]),
+        **escalations.route_facets(line, route, [unit_id]),  # type: ignore[typeddict-item]  # it has no `writeId`
         "machineId": unit.scrap["machineId"],
     }
     fields: JsonObject = {} if unit.container else {"container": _CONTAINER}

@@ -21,6 +21,7 @@ const CAUSES = [
   "handoff-timeout",
   "cancelled",
   "sender-rejected",
+  "unreadable-result",
 ];
 const CARRIERS = [
   ["none", "Leaves it as it is"],
@@ -137,7 +138,7 @@ export function editLine(stored) {
       ),
       h(
         ".fields",
-        CAUSES.map((cause) =>
+        [...new Set([...CAUSES, ...Object.keys(file.scrapReasons ?? {})])].map((cause) =>
           field(["scrapReasons", cause], words(cause), {
             value: file.scrapReasons?.[cause],
             placeholder: cause,
