@@ -127,11 +127,13 @@ def _raise_alert(
         "text": alarm.text,
         "code": code,
     }
-    cause, state = ALARM, ""
+    cause, text = ALARM, f"{machine.id}, {alarm.level} alarm: {alarm.text}"
     if alarm.acknowledged_by:
         details["acknowledgedBy"] = alarm.acknowledged_by
-        cause, state = ACKNOWLEDGED_ALARM, f" still active, acknowledged by {alarm.acknowledged_by}"
-    text = f"{machine.id}, {alarm.level} alarm{state}: {alarm.text}"
+        cause = ACKNOWLEDGED_ALARM
+        text += (
+            f" (still active, acknowledged by {alarm.acknowledged_by}; it stays until the machine clears it)"
+        )
     machine_alerts.report(line, machine, cause + alarm_id, text, details, recurred=True)
 
 
