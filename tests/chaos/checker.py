@@ -2,9 +2,31 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 #: What the load's before hook adds to a scrap reason.
 STAMP = "+checked"
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a machine really did to a unit."""
+
+    machine: str
+    unit: str
+    result: str = "ok"
+    lots: tuple[str, ...] = ()
+    readable: bool = True  # it sent a result and a quantity that could be read
+    production: tuple[int, Decimal] | None = None  # the workcenter key and count, if the machine books
+
+
+@dataclass(frozen=True)
+class Recall:
+    """A recall that Floorline gave as whole while the plant was working."""
+
+    lot: str
+    acked: frozenset[str]  # the units whose use of the lot had been acked before it was asked for
+    listed: frozenset[str]
 
 
 @dataclass
@@ -13,8 +35,15 @@ class Evidence:
     accepted_writes: dict[str, list[str]] = field(default_factory=dict)  # serials, by workcenter
     accepted_events: dict[str, list[str]] = field(default_factory=dict)  # ids, by terminal
     accepted_routes: dict[str, list[str]] = field(default_factory=dict)  # units, by route key
+    vouched_for: set[tuple[str, str]] = field(default_factory=set)  # machine and unit, by `accept`
     # What the outside world saw.
-    ledger: list[tuple[str, str]] = field(default_factory=list)  # serial and reason
+    ledger: list[tuple[str, str]] = field(default_factory=list)  # serial and reason of each scrap
+    scrap_quantities: dict[str, Decimal] = field(default_factory=dict)  # by serial
+    production: list[tuple[tuple[int, Decimal], str]] = field(
+        default_factory=list
+    )  # as in `Work`, and serial
+    works: list[Work] = field(default_factory=list)
+    recalls: list[Recall] = field(default_factory=list)
     delivered_events: list[str] = field(default_factory=list)
     announced_serials: list[str] = field(default_factory=list)  # by `write.sent`
     starts: list[tuple[str, str]] = field(default_factory=list)  # machine and unit
@@ -23,6 +52,9 @@ class Evidence:
     # What Floorline shows at the end.
     write_states: dict[str, list[str]] = field(default_factory=dict)  # by serial
     serials_asked_about: set[str] = field(default_factory=set)  # on an open row
+    production_states: dict[str, list[str]] = field(default_factory=dict)  # by unit
+    production_asked_about: set[str] = field(default_factory=set)  # units, on an open row
+    final_recalls: dict[str, set[str] | str] = field(default_factory=dict)  # units, or the refusal; by lot
     unit_statuses: dict[str, str] = field(default_factory=dict)  # of finished routes
     parked_events: int = 0
 
@@ -38,10 +70,35 @@ def in_order(expected, seen):
     return places == sorted(places)
 
 
+def containers_made(evidence):
+    """By unit: the serial number and quantity of the container that its production made in Plex."""
+    serials = dict(evidence.production)
+    return {
+        work.unit: (serials[work.production], work.production[1])
+        for work in evidence.works
+        if work.production in serials
+    }
+
+
+def scrap_owed(evidence):
+    """The serial number that each scrapped unit must be booked on."""
+    made = containers_made(evidence)
+    for unit, status in evidence.unit_statuses.items():
+        if status != "scrapped":
+            continue
+        if unit in evidence.production_asked_about:
+            # Floorline does not know Plex's number, so the scrap may wait for the person's answer.
+            yield from {serial_of(unit)} & evidence.write_states.keys()
+        else:
+            yield made[unit][0] if unit in made else serial_of(unit)
+
+
 def judge_writes(evidence):
     booked = Counter(serial for serial, _ in evidence.ledger)
-    scrapped = [serial_of(unit) for unit, status in evidence.unit_statuses.items() if status == "scrapped"]
-    owed = [*(serial for serials in evidence.accepted_writes.values() for serial in serials), *scrapped]
+    owed = [
+        *(serial for serials in evidence.accepted_writes.values() for serial in serials),
+        *scrap_owed(evidence),
+    ]
     announced = set(evidence.announced_serials)
     for serial in owed:
         match evidence.write_states.get(serial, []), booked[serial]:
@@ -88,12 +145,68 @@ def judge_routes(evidence, machines):
                 yield f"{unit} was packed without passing every machine"
 
 
+def judge_recalls(evidence):
+    """A recall is whole, or says why not."""
+    for recall in evidence.recalls:
+        if missing := recall.acked - recall.listed:
+            yield f"a recall of {recall.lot} was given as whole without {', '.join(sorted(missing))}"
+    for lot in sorted({lot for work in evidence.works for lot in work.lots}):
+        used = {work.unit for work in evidence.works if lot in work.lots}
+        listed = evidence.final_recalls.get(lot, set())
+        if isinstance(listed, str):
+            yield f"the recall of {lot} is still refused: {listed}"
+        else:
+            yield from (f"the recall of {lot} lacks {unit}" for unit in sorted(used - listed))
+            yield from (
+                f"the recall of {lot} has {unit}, which never used it" for unit in sorted(listed - used)
+            )
+
+
+def is_in_doubt(evidence, work):
+    return not work.readable and (work.machine, work.unit) not in evidence.vouched_for
+
+
+def judge_doubts(evidence):
+    """Doubt stops a unit."""
+    for work in evidence.works:
+        if evidence.unit_statuses.get(work.unit) != "done":
+            continue
+        if work.result == "reject":
+            yield f"{work.unit} is done, though {work.machine} rejected it"
+        elif is_in_doubt(evidence, work):
+            yield f"{work.unit} is done, though nobody knows its result at {work.machine}"
+
+
+def judge_parts(evidence):
+    """Every part is accounted for once."""
+    booked = Counter(production for production, _ in evidence.production)
+    good = [w for w in evidence.works if w.production and w.result == "ok" and not is_in_doubt(evidence, w)]
+    for work in good:
+        match evidence.production_states.get(work.unit, []), booked[work.production]:
+            case _, times if times > 1:
+                yield f"the production of {work.unit} was booked {times} times"
+            case ["sent"], 1:
+                pass
+            case (["unconfirmed"], _) | (["not_sent"], 0) if work.unit in evidence.production_asked_about:
+                pass
+            case states, times:
+                yield f"the production of {work.unit} is shown as {states}, and was booked {times} times"
+    for key, quantity in booked.keys() - {work.production for work in good}:
+        yield f"workcenter {key} booked {quantity}, which no machine counted as good"
+    for unit, (serial, quantity) in containers_made(evidence).items():
+        if (scrapped := evidence.scrap_quantities.get(serial, quantity)) != quantity:
+            yield f"{unit} was made as {quantity} and scrapped as {scrapped}"
+
+
 def judge(evidence, machines=("cut-01", "bond-01", "inspect-01")):
     """Every broken promise, in words. An empty list is a pass."""
     return [
         *judge_writes(evidence),
         *judge_events(evidence),
         *judge_routes(evidence, machines),
+        *judge_recalls(evidence),
+        *judge_doubts(evidence),
+        *judge_parts(evidence),
         *(f"{name} ended by itself" for name in evidence.crashes),
         *([f"{evidence.parked_events} events are parked"] if evidence.parked_events else []),
     ]

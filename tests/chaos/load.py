@@ -1,4 +1,4 @@
-"""Terminals, an order system, an operator and a packer, who keep working whatever breaks."""
+"""Terminals, an order system, an operator, a packer and quality, who keep working whatever breaks."""
 
 import asyncio
 import itertools
@@ -6,27 +6,19 @@ import random
 
 import httpx
 
-from tests.chaos.checker import STAMP
+from tests.chaos.checker import STAMP, Recall
+from tests.chaos.lines import BOOKING_MACHINES, LINES, counted, materials, planned
 from tests.support.plant import add_hook, add_workcenter, route
 
 WORKCENTERS = [f"press-{n}" for n in range(4)]
 TERMINALS = [f"terminal-{n}" for n in range(3)]
-LINES = ["line-1", "line-2"]
 MOST_OPEN_ROUTES = 12
 
 
-def has_come_to_rest(sim, unit_ids):
-    """The operator looks first. Were she to retry a unit that did get through, it would be run twice."""
-    machines = sim.machines.values()
-    held = {
-        unit_id for each in machines for job in each.jobs.values() for unit_id in (*job.awaited, *job.inside)
-    }
-    return held.isdisjoint(unit_ids) and not any(each.connection.unacked for each in machines)
-
-
 class Load:
-    def __init__(self, admin, evidence, seed, pace):
+    def __init__(self, admin, lines, evidence, seed, pace):
         self.admin = admin
+        self._lines = lines
         self._evidence = evidence
         self._seed = seed
         self._pace = pace
@@ -43,19 +35,20 @@ class Load:
             webhook = {"name": path, "url": receiver.url + path, "events": [event]}
             await self.admin.webhooks.post("/api/webhooks", webhook)
 
-    def submitters(self, sims):
+    def submitters(self):
         return [
             *map(self._book_scrap, WORKCENTERS),
             *map(self._post_events, TERMINALS),
-            *(self._start_routes(line_id, sims[line_id]) for line_id in LINES),
+            *map(self._start_routes, LINES),
+            self._recall_lots(),
         ]
 
-    async def insist(self, api, method, path, body=None, **options):
+    async def insist(self, api, method, path, body=None, *, timeout=2, **options):
         """Asks any replica, again and again, until one gives an answer that is not an outage."""
         while True:
             replica = self._replicas.choice(api.site.replicas[api.service])
             try:
-                response = await api.send(method, path, body, replica=replica, timeout=2, **options)
+                response = await api.send(method, path, body, replica=replica, timeout=timeout, **options)
             except httpx.TransportError:
                 pass
             else:
@@ -64,29 +57,58 @@ class Load:
                     return response
             await asyncio.sleep(0.1)
 
-    async def answer_rows(self, sims):
-        """Packs what has arrived, and decides on what has stopped."""
+    async def answer_rows(self):
+        """Packs what has arrived, decides on what has stopped, and gives the lots that are unknown."""
+        answers = {"handoff": self._pack, "handoff-error": self._decide, "unknown-lots": self._give_lots}
+        wanted = {"status": "pending", "role": ["packer", "line-operator"], "limit": 1000}
         while True:
-            wanted = {"status": "pending", "role": ["packer", "line-operator"], "limit": 200}
-            for row in (await self.insist(self.admin.rows, "GET", "/api/escalations", params=wanted)).json()[
-                "items"
-            ]:
-                if resolution := self._answer(row, sims):
+            page = await self.insist(self.admin.rows, "GET", "/api/escalations", params=wanted)
+            for row in page.json()["items"]:
+                if row["type"] not in answers:
+                    continue
+                facets = row["metadata"]
+                if resolution := answers[row["type"]](facets, [unit["unitId"] for unit in facets["units"]]):
                     path = f"/api/escalations/{row['id']}/resolve"
-                    await self.insist(self.admin.rows, "POST", path, {"resolution": resolution})
+                    answer = await self.insist(self.admin.rows, "POST", path, {"resolution": resolution})
+                    assert answer.is_success or answer.status_code == 409, answer.text
             await asyncio.sleep(0.3 / self._pace)
 
-    def _answer(self, row, sims):
-        facts = row["metadata"]
-        if row["type"] == "handoff-error":
-            if not has_come_to_rest(sims[facts["lineId"]], {unit["unitId"] for unit in facts["units"]}):
-                return None
-            offered = [decision for decision in facts["decisions"] if decision != "manual"]
-            return {"decision": random.Random(f"{self._seed}{facts['units']}").choice(offered)}
-        released = {entry["unitId"] for entry in facts.get("trace", [])}
-        if row["role"] == "packer" and all(unit["unitId"] in released for unit in facts["units"]):
-            return {"received": True}
-        return None
+    def _pack(self, facets, units):
+        return None if self._lines.sims[facets["lineId"]].has_any(units) else {"received": True}
+
+    def _decide(self, facets, units):
+        # The operator looks first. Were she to retry a unit that did get through, it would be run twice.
+        if not self._lines.are_at_rest(facets["lineId"], units):
+            return None
+        luck = random.Random(f"{self._seed}{units}")
+        if facets["errorCode"] == "unreadable-result":
+            return self._inspect(facets["stoppedAt"], units[0], luck) | {"units": units[:1]}
+        decision = luck.choice([decision for decision in facets["decisions"] if decision != "manual"])
+        return {"decision": decision} | ({"units": units[:1]} if luck.random() < 0.5 else {})
+
+    def _inspect(self, machine, unit, luck):
+        """She accepts most good units whose result was lost, and counts them if their machine does."""
+        [work, *_] = [work for work in self._evidence.works if (work.machine, work.unit) == (machine, unit)]
+        if work.result == "reject" or luck.random() < 0.25:
+            return {"decision": "scrap"}
+        self._evidence.vouched_for.add((machine, unit))
+        return {"decision": "accept"} | ({"quantity": counted(unit)} if work.production else {})
+
+    def _give_lots(self, facets, units):
+        used = materials(facets["machineId"], units[0])
+        return {"units": units[:1]} | ({"materials": used} if used else {"noLots": True})
+
+    async def _recall_lots(self):
+        """Quality asks for the lot that was acked last, whose recall is the likeliest to be behind."""
+        async for _ in self._paced("quality", 2):
+            if works := [work for work in self._lines.acked_works() if work.lots]:
+                lot = works[-1].lots[0]
+                answer = await self.insist(self.admin.rows, "GET", f"/api/trace/lots/{lot}", timeout=10)
+                if answer.status_code != 409:
+                    assert answer.is_success, answer.text
+                    acked = frozenset(work.unit for work in works if lot in work.lots)
+                    listed = frozenset(unit["unitId"] for unit in answer.json()["units"])
+                    self._evidence.recalls.append(Recall(lot, acked, listed))
 
     async def _paced(self, name, per_second):
         luck = random.Random(f"{self._seed}{name}")
@@ -115,29 +137,38 @@ class Load:
             assert answer.is_success, answer.text
             accepted.append(event_id)
 
-    async def _start_routes(self, line_id, sim):
+    async def _start_routes(self, line_id):
         luck = random.Random(f"{self._seed}{line_id}")
+        running = {"status": "running", "lineId": line_id, "siteId": "site-1"}
         async for key in self._paced(line_id, 0.7):
-            units = [f"{key}-{letter}" for letter in "ab"[: luck.randint(1, 2)]]
-            machine, roll = luck.choice(list(sim.machines.values())), luck.random()
-            running = {"status": "running", "lineId": line_id, "siteId": "site-1"}
-            if (
-                len(
-                    (await self.insist(self.admin.gateway, "GET", "/api/routes", params=running)).json()[
-                        "items"
-                    ]
-                )
-                >= MOST_OPEN_ROUTES
-            ):
+            page = await self.insist(self.admin.gateway, "GET", "/api/routes", params=running)
+            if len(page.json()["items"]) >= MOST_OPEN_ROUTES:
                 continue
-            if roll < 0.2:
-                machine.jam("in", units=units)
-            elif roll < 0.3:
-                sim["cut-01"].jam("out", units=units)
-            elif roll < 0.4:
-                sim["bond-01"].reject(units[0])
-            answer = await self.insist(
-                self.admin.gateway, "POST", "/api/routes", route(key, *units, line_id=line_id)
-            )
+            units = self._lines.new_units(luck.randint(1, 3))
+            self._arm_fault(line_id, units, luck)
+            new_route = route(key, *units, line_id=line_id)
+            for unit in new_route["units"]:
+                unit["quantity"] = planned(unit["unitId"])
+            answer = await self.insist(self.admin.gateway, "POST", "/api/routes", new_route)
             assert answer.is_success, answer.text
             self._evidence.accepted_routes[key] = units
+
+    def _arm_fault(self, line_id, units, luck):
+        sim = self._lines.sims[line_id]
+        machine, unit, roll = luck.choice(list(sim.machines.values())), luck.choice(units), luck.random()
+        if roll < 0.2:
+            machine.jam("in", units=units)
+        elif roll < 0.3:
+            sim["cut-01"].jam("out", units=units)
+        elif roll < 0.4:
+            machine.reject(unit, "a burr")
+        elif roll < 0.47:
+            machine.garble("lot", unit)
+        elif roll < 0.54:
+            machine.garble("result", unit)
+            if luck.random() < 0.3:
+                machine.reject(unit)
+        elif roll < 0.58:
+            sim[BOOKING_MACHINES[line_id][0]].garble("quantity", unit)
+        elif roll < 0.62:
+            machine.omit_result(unit)

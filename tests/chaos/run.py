@@ -9,36 +9,53 @@ import logging
 import sys
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from floorline_contracts import mqtt
 from floorline_contracts.bus import SERVICES
-from floorline_sim.line import SimLine
 from floorline_sim.line.history import EmittedEvent
 from floorline_sim.plex import PlexStandIn
 from floorline_sim.receiver import Receiver
 from tests.chaos import faults
 from tests.chaos.checker import Evidence, judge
-from tests.chaos.load import LINES, Load
-from tests.support.plant import apply_line, line_with_workcenters
+from tests.chaos.lines import Lines
+from tests.chaos.load import Load
 from tests.support.servers import running_servers
 from tests.support.site import Site
 from tests.support.waiting import until
 
-MACHINE_SPEED = 20
+
+async def gather_writes(evidence, admin):
+    pending = await admin.rows.items("/api/escalations", status="pending")
+    asked = {row["metadata"].get("writeId") for row in pending}
+    evidence.write_states, evidence.production_states = {}, {}
+    evidence.serials_asked_about, evidence.production_asked_about = set(), set()
+    for write in await admin.outbox.items("/api/writes"):
+        if write["kind"] == "scrap":
+            name = write["request"]["container"]
+            states, asked_about = evidence.write_states, evidence.serials_asked_about
+        else:
+            name = write["unitId"]
+            states, asked_about = evidence.production_states, evidence.production_asked_about
+        states.setdefault(name, []).append(write["state"])
+        if write["id"] in asked:
+            asked_about.add(name)
+
+
+async def gather_recalls(evidence, admin):
+    for lot in {lot for work in evidence.works for lot in work.lots}:
+        answer = await admin.rows.send("GET", f"/api/trace/lots/{lot}")
+        report = answer.json()
+        evidence.final_recalls[lot] = (
+            {unit["unitId"] for unit in report["units"]} if answer.is_success else report["detail"]
+        )
 
 
 async def gather_evidence(evidence, admin, plex, receiver, sims):
-    writes = await admin.outbox.items("/api/writes")
-    evidence.write_states = defaultdict(list)
-    for write in writes:
-        evidence.write_states[write["request"]["container"]].append(write["state"])
-    asked = {
-        row["metadata"].get("writeId") for row in await admin.rows.items("/api/escalations", status="pending")
-    }
-    evidence.serials_asked_about = {write["request"]["container"] for write in writes if write["id"] in asked}
+    await gather_writes(evidence, admin)
+    await gather_recalls(evidence, admin)
     ended = await admin.gateway.items("/api/routes", status="finished")
     evidence.unit_statuses = {unit["unitId"]: unit["status"] for route in ended for unit in route["units"]}
     evidence.parked_events = sum(
@@ -46,9 +63,18 @@ async def gather_evidence(evidence, admin, plex, receiver, sims):
     )
 
     evidence.ledger = [(booking["Serial_No"], booking["Scrap_Reason"]) for booking in plex.bookings("scrap")]
+    evidence.scrap_quantities = {b["Serial_No"]: b["Scrap_Quantity"] for b in plex.bookings("scrap")}
+    evidence.production = [
+        (
+            (booking.inputs["Workcenter_Key"], booking.inputs["Quantity"]),
+            booking.outputs["Recorded_Serial_No"],
+        )
+        for booking in plex.ledger
+        if booking.source == "production"
+    ]
     evidence.delivered_events = [delivery.json()["id"] for delivery in receiver.at("/logins")]
     evidence.announced_serials = [
-        sent.json()["data"]["request"]["container"] for sent in receiver.at("/writes")
+        sent.json()["data"]["request"].get("container") for sent in receiver.at("/writes")
     ]
     histories = [sim.history for sim in sims.values()]
     evidence.jobs_accepted_twice = [job_id for history in histories for job_id in history.dispatched_twice()]
@@ -64,7 +90,8 @@ async def run(site, *, seed, count, spacing_sec, longest_freeze_sec, pace=1, **s
     """Gives the evidence, and the faults that were dealt. `pace` scales the load."""
     await site.start(*SERVICES, replicas=2, **settings)
     admin, evidence = await site.company(), Evidence()
-    load, saboteur = Load(admin, evidence, seed, pace), faults.Saboteur(site, seed, longest_freeze_sec)
+    lines = Lines(evidence)
+    load, saboteur = Load(admin, lines, evidence, seed, pace), faults.Saboteur(site, seed, longest_freeze_sec)
     async with AsyncExitStack() as world:
         plex, receiver = (
             await world.enter_async_context(PlexStandIn()),
@@ -72,21 +99,16 @@ async def run(site, *, seed, count, spacing_sec, longest_freeze_sec, pace=1, **s
         )
         plex.latency_sec = 0.05  # so that kills often find a call under way
         await load.set_up(plex, receiver)
-        sims = {}
-        for line in map(line_with_workcenters, LINES):
-            sim = SimLine(
-                line, "127.0.0.1", site.mosquitto.port, await apply_line(admin, line), speed=MACHINE_SPEED
-            )
-            sims[line["lineId"]] = await world.enter_async_context(sim)
+        await lines.open(admin, world)
 
         async def all_is_well():
-            await gather_evidence(evidence, admin, plex, receiver, sims)
+            await gather_evidence(evidence, admin, plex, receiver, lines.sims)
             await asyncio.sleep(1)
             return not judge(evidence)
 
         async with asyncio.TaskGroup() as plant:
-            people = plant.create_task(load.answer_rows(sims))
-            submitters = [plant.create_task(submitter) for submitter in load.submitters(sims)]
+            people = plant.create_task(load.answer_rows())
+            submitters = [plant.create_task(submitter) for submitter in load.submitters()]
             await saboteur.run(faults.plan(seed, count), spacing_sec)
             evidence.crashes = saboteur.crashes
             load.winding_down.set()
@@ -110,6 +132,9 @@ def summary(evidence, dealt):
             f"Writes  {states.total()}: {tally(states)}; {len(evidence.ledger)} bookings in Plex",
             f"Events  {events}, in {len(evidence.delivered_events)} deliveries",
             f"Routes  {len(evidence.accepted_routes)}; units: {tally(units)}",
+            f"Work    {len(evidence.works)} steps, {sum(not w.readable for w in evidence.works)} with no "
+            f"readable result; {len(evidence.production)} booked as production",
+            f"Recalls {len(evidence.recalls)} whole meanwhile, {len(evidence.final_recalls)} at the end",
         ]
     )
 

@@ -1,0 +1,110 @@
+"""The simulated lines of a run: their machines' habits, and a log of the work that those really did."""
+
+import itertools
+from decimal import Decimal
+from functools import partial
+
+from floorline_contracts import mqtt
+from floorline_sim.line import MachineHistory, SimLine
+from floorline_sim.line.history import EmittedEvent
+from tests.chaos.checker import Work
+from tests.support.plant import add_workcenter, apply_line, line_with_workcenters
+
+MACHINE_SPEED = 20
+#: By line: the machine that counts and books production, and its workcenter's key in Plex.
+BOOKING_MACHINES = {"line-1": ("cut-01", 11), "line-2": ("bond-01", 22)}
+#: By line: the machines that work units one at a time, and those that send PLC text.
+ONE_AT_A_TIME = {"line-1": ["bond-01"], "line-2": ["cut-01", "inspect-01"]}
+PLC_TEXT = {"line-1": ["cut-01", "inspect-01"], "line-2": ["bond-01"]}
+LINES = list(BOOKING_MACHINES)
+
+
+def number_of(unit_id):
+    return int(unit_id.removeprefix("U"))
+
+
+def planned(unit_id):
+    return number_of(unit_id) + 1
+
+
+def counted(unit_id):
+    """Different for each unit, since Plex's ledger has nothing else that says whose production it is."""
+    return number_of(unit_id) + Decimal("0.3")
+
+
+def materials(machine_id, unit_id):
+    number = number_of(unit_id)
+    lots = {
+        "cut-01": {"steel": str(4700 + number // 10)},
+        "bond-01": {"adhesive": f"ADH-{number // 25}", "film": f"00{number // 7 + 1}"},
+    }
+    return [{"material": material, "lot": lot} for material, lot in lots.get(machine_id, {}).items()]
+
+
+class Lines:
+    def __init__(self, evidence):
+        self.sims = {}
+        self._evidence = evidence
+        self._numbers = itertools.count(1)
+        self._events = []  # for each of the evidence's `works`: its machine and the `seq` that reported it
+        self._reported = set()
+
+    async def open(self, admin, world):
+        for line_id, (booking_machine, plex_key) in BOOKING_MACHINES.items():
+            line = line_with_workcenters(line_id)
+            [spec] = [machine for machine in line["machines"] if machine["machineId"] == booking_machine]
+            spec["bookProduction"] = True
+            credentials = await apply_line(admin, line)
+            await add_workcenter(admin, spec["workcenter"], plex_key)
+            history = MachineHistory(on_entry=partial(self._log_work, line_id))
+            sim = self.sims[line_id] = SimLine(
+                line,
+                "127.0.0.1",
+                admin.site.mosquitto.port,
+                credentials,
+                speed=MACHINE_SPEED,
+                history=history,
+            )
+            sim[booking_machine].quantity = lambda unit: counted(unit.unit_id)
+            for name, machine in sim.machines.items():
+                machine.materials = partial(materials, name)
+                if name in ONE_AT_A_TIME[line_id]:
+                    machine.work_one_at_a_time()
+                if name in PLC_TEXT[line_id]:
+                    machine.send_plc_text()
+            await world.enter_async_context(sim)
+
+    def new_units(self, count):
+        return [f"U{number}" for number in itertools.islice(self._numbers, count)]
+
+    def are_at_rest(self, line_id, unit_ids):
+        """Whether no machine has or awaits these units, and the gateway has heard all that the line did."""
+        sim = self.sims[line_id]
+        return not sim.has_any(unit_ids) and not any(m.connection.unacked for m in sim.machines.values())
+
+    def acked_works(self):
+        return [
+            work
+            for work, (machine, seq) in zip(self._evidence.works, self._events, strict=True)
+            if not machine.connection.unacked or seq < machine.connection.unacked[0][0]
+        ]
+
+    def _log_work(self, line_id, entry):
+        if not isinstance(entry, EmittedEvent) or not isinstance(entry.event, mqtt.Finished | mqtt.Released):
+            return
+        event, name = entry.event, entry.machine_id
+        if (event.job_id, event.unit_id) in self._reported:
+            return
+        self._reported.add((event.job_id, event.unit_id))
+        booking_machine, plex_key = BOOKING_MACHINES[line_id]
+        finished = isinstance(event, mqtt.Finished)
+        work = Work(
+            name,
+            event.unit_id,
+            event.result if finished else "ok",
+            lots=tuple(used["lot"] for used in materials(name, event.unit_id)),
+            readable=finished and entry.garbled in (None, "lot"),
+            production=(plex_key, counted(event.unit_id)) if name == booking_machine else None,
+        )
+        self._evidence.works.append(work)
+        self._events.append((self.sims[line_id][name], event.seq))
