@@ -94,7 +94,8 @@ async def test_the_plant_runs_the_whole_story_and_carries_on_after_a_restart(dem
             return await admin.gateway.items("/api/routes", status="finished")
 
         await until(scrap_is_known_everywhere)
-        assert "U1" in [unit["unitId"] for unit in (await admin.rows.get("/api/trace/lots/LOT-7"))["units"]]
+        recall = await until(lambda: admin.rows.get("/api/trace/lots/LOT-7"))
+        assert "U1" in [unit["unitId"] for unit in recall["units"]]
 
         [after_hook] = await admin.hooks.items("/api/hooks", when="after")
         await admin.hooks.delete(f"/api/hooks/{after_hook['id']}")
@@ -116,6 +117,24 @@ async def test_the_plant_runs_the_whole_story_and_carries_on_after_a_restart(dem
         assert later[-len(ledger) :] == ledger
         assert len({entry["transactionNo"] for entry in later}) == len(later)
         assert await demo.set_up() == set_up
+
+
+async def test_untidy_machines_give_a_whole_recall_and_book_what_they_counted(demo, monkeypatch):
+    faults = {0: ("bond-01", "unreadable-lot"), 1: ("inspect-01", "unreadable-result")}
+    monkeypatch.setattr(people, "FAULT_SCHEDULE", faults)
+    rows = demo.admin.rows
+    async with demo.running():
+        [asked] = await until(lambda: rows.items("/api/escalations", type="unknown-lots", status="resolved"))
+        assert asked["resolvedBy"] == "sim-operator"
+        await until(lambda: demo.decisions(subtype="unreadable-result"))
+
+        async def a_short_unit_is_booked():
+            ledger = await demo.log("ledger")
+            return {e["inputs"]["Quantity"] for e in ledger if e["source"] == "production"} == {23, 24}
+
+        await until(a_short_unit_is_booked)
+        recall = await until(lambda: rows.get("/api/trace/lots/ADH-1"))
+        assert {"U1", "U2", "U3", "U4", "U5"} <= {unit["unitId"] for unit in recall["units"]}
 
 
 async def test_faults_and_records_are_for_its_own_people_only(demo, module_site):

@@ -16,7 +16,7 @@ from floorline_sim.provisioning import get_or_none
 
 log = logging.getLogger("floorline.demo")
 
-DemoFault = Literal["jam", "reject", "outage"]
+DemoFault = Literal["jam", "reject", "outage", "unreadable-lot", "unreadable-result"]
 
 ORDER_EVERY_SEC = 12
 #: After this long with nobody using the demo, orders slow down: escalations and traces are never pruned.
@@ -30,16 +30,25 @@ OUTAGE_SEC = 40
 #: The error code of a job that a machine lost in a reboot.
 LOST_JOB_CODE = "withdrawn"
 
+ORDERS_IN_SCHEDULE = 40
+FAULT_SCHEDULE: dict[int, tuple[str, DemoFault]] = {
+    0: ("cut-01", "jam"),
+    10: ("inspect-01", "reject"),
+    15: ("bond-01", "unreadable-lot"),
+    20: ("bond-01", "jam"),
+    30: ("inspect-01", "unreadable-result"),
+}
+FAULT_EFFECTS: dict[DemoFault, str] = {
+    "jam": "jam on its next job",
+    "reject": "reject its next unit",
+    "unreadable-lot": "send an unreadable lot for its next unit",
+    "unreadable-result": "send an unreadable result for its next unit",
+}
+
 
 def scheduled_fault(nth_order: int) -> tuple[str, DemoFault] | None:
     """The machine and fault scheduled for an order, if any. Orders count from 0 at each start."""
-    if nth_order % 30 == 0:
-        return "cut-01", "jam"
-    if nth_order % 30 == 10:
-        return "inspect-01", "reject"
-    if nth_order % 30 == 20:
-        return "bond-01", "jam"
-    return None
+    return FAULT_SCHEDULE.get(nth_order % ORDERS_IN_SCHEDULE)
 
 
 async def repeat_every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
@@ -100,7 +109,7 @@ class Planner:
         self._attended_at = time.monotonic()
         if fault != "outage":
             self._arm_fault(machine_id, fault)
-            return f"{machine_id} will {'jam on its next job' if fault == 'jam' else 'reject its next unit'}."
+            return f"{machine_id} will {FAULT_EFFECTS[fault]}."
         machine = self.line[machine_id]
         await machine.go_offline()
         if earlier := self._outages.get(machine_id):
@@ -112,8 +121,10 @@ class Planner:
         machine = self.line.machines.get(machine_id)
         if machine and fault == "jam":
             machine.jam()
-        elif machine:
+        elif machine and fault == "reject":
             machine.reject()
+        elif machine:
+            machine.garble("lot" if fault == "unreadable-lot" else "result")
 
     def _is_throttled(self) -> bool:
         now = time.monotonic()
@@ -128,11 +139,10 @@ class Planner:
         return False
 
 
-async def pack_finished_units(packer: Client) -> None:
-    """Packs the units that the last machine has finished."""
+async def pack_finished_units(packer: Client, line: SimLine) -> None:
+    """Packs the units that have left the last machine."""
     for escalation in await pending_escalations(packer, type="handoff", available=True):
-        finished = {entry["unitId"] for entry in escalation["metadata"].get("trace", ())}
-        if all(unit["unitId"] in finished for unit in escalation["metadata"]["units"]):
+        if not line.has_any([unit["unitId"] for unit in escalation["metadata"]["units"]]):
             await packer.resolve(escalation["id"], {"received": True})
 
 
@@ -142,3 +152,12 @@ async def retry_lost_jobs(operator: Client) -> None:
         operator, type="handoff-error", subtype=LOST_JOB_CODE, available=True
     ):
         await operator.resolve(escalation["id"], {"decision": "retry", "note": "The machine was restarted."})
+
+
+async def give_unknown_lots(operator: Client) -> None:
+    """Gives the lots that a machine could not report, for one unit of each escalation at a time."""
+    for escalation in await pending_escalations(operator, type="unknown-lots", available=True):
+        unit_id = escalation["metadata"]["units"][0]["unitId"]
+        used = plant.materials(escalation["metadata"]["machineId"], unit_id)
+        answer: JsonObject = {"materials": used} if used else {"noLots": True}
+        await operator.resolve(escalation["id"], {"units": [unit_id], **answer})

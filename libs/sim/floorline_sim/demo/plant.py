@@ -1,9 +1,15 @@
 """The demo plant's data: its line, workcenters, hook scripts, orders and material lots."""
 
+from decimal import Decimal
+from functools import partial
+
 from floorline_contracts.base import JsonObject
 from floorline_contracts.line_file import LineFile
+from floorline_contracts.mqtt import JobUnit
 from floorline_sim.example import example_line
+from floorline_sim.line import SimMachine
 
+PARTS_IN_A_UNIT = 24
 STATUSES = {"Production": 1, "Idle": 2, "Problem": 3, "Maintenance": 4}
 SCRAP_REASONS = {"jam": "Jammed", "sender-rejected": "Out of tolerance"}
 
@@ -75,15 +81,39 @@ def order(number: int) -> JsonObject:
         "lineId": LINE.line_id,
         "stations": [*(machine.machine_id for machine in LINE.machines), LINE.roles.exit],
         "orderRef": f"SO-{1000 + number}",
-        "units": [{"unitId": f"U{n}", "container": f"S{n:06}"} for n in (2 * number - 1, 2 * number)],
+        "units": [
+            {"unitId": f"U{n}", "container": f"S{n:06}", "quantity": PARTS_IN_A_UNIT}
+            for n in (2 * number - 1, 2 * number)
+        ],
     }
 
 
 def materials(machine_id: str, unit_id: str) -> list[dict[str, str]]:
     """The lots that a unit consumes. A lot's size is odd, so that some orders span two lots."""
-    digits = unit_id.removeprefix("U")
-    before = int(digits) - 1 if digits.isdecimal() else 0
+    before = _units_before(unit_id)
     return {
         "cut-01": [{"material": "film", "lot": f"LOT-{7 + before // 9}"}],
         "bond-01": [{"material": "adhesive", "lot": f"ADH-{1 + before // 25}"}],
     }.get(machine_id, [])
+
+
+def give_habits(machine: SimMachine) -> None:
+    """cut-01 works in batches. bond-01 is a PLC that takes one unit at a time, and inspect-01 counts."""
+    machine.materials = partial(materials, machine.spec.machine_id)
+    if machine.spec.machine_id == "bond-01":
+        machine.work_one_at_a_time()
+        machine.send_plc_text()
+    elif machine.spec.machine_id == "inspect-01":
+        machine.quantity = _count
+        machine.send_plc_text()
+
+
+def _count(unit: JobUnit) -> Decimal | None:
+    """Every fifth unit is one part short."""
+    is_short = unit.quantity == PARTS_IN_A_UNIT and _units_before(unit.unit_id) % 5 == 4
+    return Decimal(PARTS_IN_A_UNIT - 1) if is_short else unit.quantity
+
+
+def _units_before(unit_id: str) -> int:
+    digits = unit_id.removeprefix("U")
+    return int(digits) - 1 if digits.isdecimal() else 0

@@ -41,8 +41,8 @@ async def run(config: DemoConfig) -> None:
             speed=config.speed,
             history=MachineHistory(max_entries=0),
         )
-        for machine_id, machine in line.machines.items():
-            machine.materials = partial(plant.materials, machine_id)
+        for machine in line.machines.values():
+            plant.give_habits(machine)
         await opened.enter_async_context(line)
 
         async def client_for(name: str, role: str) -> Client:
@@ -56,10 +56,13 @@ async def run(config: DemoConfig) -> None:
                 people.repeat_every(people.ORDER_EVERY_SEC / config.speed, server.planner.release_order)
             )
             tasks.create_task(
-                people.repeat_every(4 / config.speed, partial(people.pack_finished_units, packer))
+                people.repeat_every(4 / config.speed, partial(people.pack_finished_units, packer, line))
             )
             tasks.create_task(
                 people.repeat_every(4 / config.speed, partial(people.retry_lost_jobs, operator))
+            )
+            tasks.create_task(
+                people.repeat_every(4 / config.speed, partial(people.give_unknown_lots, operator))
             )
 
 
