@@ -15,6 +15,17 @@ def comparable(path, answer):
     return answer
 
 
+def with_intended_changes(service, recorded):
+    """A recorded answer as it should be today: in line-gateway's, the reject U5 has no next station."""
+    if isinstance(recorded, list):
+        return [with_intended_changes(service, each) for each in recorded]
+    if not isinstance(recorded, dict) or service != "line-gateway":
+        return recorded
+    if recorded.get("unitId") == "U5" and "nextStation" in recorded:
+        return recorded | {"nextStation": None}
+    return {name: with_intended_changes(service, value) for name, value in recorded.items()}
+
+
 def differences(recorded, today, place):
     """Each recorded value that today's answer lacks or has changed. New fields are allowed."""
     if isinstance(recorded, dict) and isinstance(today, dict):

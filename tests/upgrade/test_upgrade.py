@@ -17,7 +17,7 @@ from floorline_sim.plex import PlexStandIn
 from floorline_sim.receiver import Receiver
 from tests.support.api import Account
 from tests.support.waiting import until
-from tests.upgrade.comparison import comparable, differences, list_differences
+from tests.upgrade.comparison import comparable, differences, list_differences, with_intended_changes
 from tests.upgrade.machine import ManualMachine
 from tests.upgrade.release import Release
 
@@ -107,6 +107,7 @@ async def every_answer_is_as_recorded(plant):
     for call in plant.release.answers:
         api = plant.accounts[call["account"]].api(call["service"])
         path, params, recorded = call["path"], call["params"], comparable(call["path"], call["answer"])
+        recorded = with_intended_changes(call["service"], recorded)
         place = f"{call['service']} {path}"
         if list(recorded) == ["items"]:
             today = comparable(path, {"items": await api.items(path, **params)})
