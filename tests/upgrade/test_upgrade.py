@@ -182,6 +182,7 @@ async def routes_end(plant):
     await cut.release("U8")
     await bond.process("U8", "FILM-9")
     await plant.pack("U7")
+    await plant.pack("U8")  # U7 went on while U8 was still due, so each has a hop of its own
     assert await plant.ending_of("in-flight") == {"U7": "done", "U8": "done"}
 
     await plant.resolve("olga", await plant.row("handoff-error", "U6"), decision="retry")
