@@ -51,6 +51,23 @@ async def test_an_approver_approves_and_declines_and_is_offered_nothing_else(bro
     await expect(row(page, "Scrap 4")).to_contain_text("Declined by bea. Count again")
 
 
+async def test_one_lines_approver_is_told_why_a_shared_workcenter_is_not_hers(browser, admin):
+    browser.tolerate("status of 403")
+    write = await book(admin, 3, "awaiting_approval", "scrap", reason="Bent", container="S1")
+    approver = await admin.user("bea", {"role": "approver", "siteId": "site-1", "lineId": "line-1"})
+    page = await browser.visit(approver, "/outbox")
+
+    await press(row(page, "Scrap 3"), "Approve").click()
+    await press(top(page), "Approve").click()
+
+    await expect(top(page).get_by_role("alert")).to_have_text(
+        "You approve only for line-1, whose machines do not use Cutting."
+        " This needs the role approver at the site site-1. Ask an admin to grant it."
+    )
+    await check_looks(page)
+    await ends(admin, write, "awaiting_approval")
+
+
 async def test_an_admin_retries_with_a_waiver_a_correction_and_in_bulk(browser, admin, plex):
     exact = Decimal("123456789012345.123456789")
     writes = [await book(admin, quantity, "refused") for quantity in (exact, 200, 300, 400)]

@@ -11,6 +11,7 @@ import { may, me } from "../lib/me.js";
 import { count, facts, toast, words } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 import { more } from "../office/parts.js";
+import { explainRefusal } from "./refusal.js";
 
 export const RULES = {
   active: "The workcenter must be active",
@@ -76,7 +77,7 @@ const decide = (entry, verb, fields, { kind, body = (given) => given } = {}) =>
     `${words(verb)} this ${nounOf(entry)}`,
     [summary(entry), fields, note()],
     words(verb),
-    (given) => outbox.post(`${pathOf(entry)}/${verb}`, body(given)),
+    (given) => outbox.post(`${pathOf(entry)}/${verb}`, body(given)).catch((error) => explainRefusal(error, entry)),
     { kind },
   );
 
