@@ -4,6 +4,8 @@ import time
 
 from playwright.async_api import expect
 
+from tests.support.waiting import until
+
 PLACE = {"siteId": "site-1", "lineId": "line-1"}
 JAM = "U1, U2 stopped at cut-01: jam. Choose retry, manual, scrap."
 
@@ -24,6 +26,18 @@ async def park_decision(admin, description=JAM, decisions=("retry", "manual", "s
 async def park_handoff(admin, role="packer"):
     metadata = {**PLACE, "units": [{"unitId": "U1"}, {"unitId": "U2"}], "toMachine": role}
     return await park(admin, f"U1, U2: inspect-01 → {role}", role=role, type="handoff", metadata=metadata)
+
+
+async def waiting(admin, kind, *unit_ids, **filters):
+    """The pending row of this type that lists exactly these units, once there is one."""
+
+    async def find():
+        for row in await admin.rows.items("/api/escalations", type=kind, status="pending", **filters):
+            if sorted(unit["unitId"] for unit in row["metadata"]["units"]) == sorted(unit_ids):
+                return row
+        return None
+
+    return await until(find)
 
 
 async def resolution_of(admin, row):

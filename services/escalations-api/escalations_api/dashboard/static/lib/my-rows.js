@@ -4,6 +4,7 @@ import { rows } from "./api.js";
 import { report } from "./buttons.js";
 import { on } from "./live.js";
 import { may, me } from "./me.js";
+import { byUrgency } from "./row-kinds.js";
 
 const MOST = 200;
 const SPACING_MS = 500;
@@ -18,8 +19,7 @@ let loadAgain = false;
 
 export const state = { loaded: false, more: false, problem: null };
 
-export const myRows = () =>
-  [...pending.values()].sort((a, b) => a.priority - b.priority || (a.id < b.id ? -1 : 1));
+export const myRows = () => [...pending.values()].sort(byUrgency);
 
 /** How a row that was mine ended, if this page heard of it. */
 export const ending = (id) => ended.get(id);

@@ -111,6 +111,9 @@ export function startRoute(line) {
       stations: stations.chosen,
       units: typed,
       ...rest,
+    }).catch((error) => {
+      // Its field is the whole list of units, whose name would be put in front of the message.
+      throw error.code === "unit-not-available" ? new Problem({ detail: error.message }) : error;
     });
     toast(`Started a route for ${count(typed.length, "unit")}.`);
   }

@@ -1,4 +1,4 @@
-// The ways to answer a row. Each gives `{fields, buttons, extras}` for its card.
+// The ways to answer a row. Each gives `{summary, fields, buttons, extras}` for its card.
 
 import { action, button, twoTaps } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
@@ -6,6 +6,7 @@ import { field } from "../lib/forms.js";
 import { toJson } from "../lib/json.js";
 import { words } from "../lib/parts.js";
 import { handoff } from "./handoff.js";
+import { answersForRaised } from "./raised.js";
 import { fieldsFor } from "./schema.js";
 
 // A slip on one of these would change the books.
@@ -15,6 +16,8 @@ const NOTE = { properties: { note: { type: "string" } } };
 
 /** `card` has `resolve(resolution)`, `typed()` for what its fields hold, and `onProblem`. */
 export function answersFor(row, card) {
+  const raised = answersForRaised(row, card);
+  if (raised) return raised;
   const { decisions, units } = row.metadata;
   if (Array.isArray(decisions) && decisions.length) return decide(row, card);
   const isHop =

@@ -9,24 +9,30 @@ import { toJson } from "../lib/json.js";
 import { me } from "../lib/me.js";
 import { learn } from "../lib/my-rows.js";
 import { badge, words } from "../lib/parts.js";
+import { isAcknowledgedAlarm, titleOf, waitingSince } from "../lib/row-kinds.js";
+import { land } from "../lib/steady.js";
 import { since } from "../lib/time.js";
 import { answersFor } from "./answers.js";
 import { showDetails } from "./details.js";
+import { facetsShown } from "./raised.js";
+import { unitIdsOf, unitList } from "./units.js";
 
-const shapeOf = ({ metadata, formSchema }) => toJson([metadata.decisions, formSchema]);
+const shapeOf = (row) => toJson([row.metadata.decisions, row.formSchema, facetsShown(row)]);
 
 function epitaph(row) {
   if (!row) return "No longer waiting for you";
   if (row.status !== "resolved") return words(row.status);
-  const { decision, received } = row.resolution;
+  const { decision, received, units } = row.resolution;
   const what = typeof decision === "string" ? words(decision) : received === true ? "Received" : "Answered";
-  return `✓ ${what}, by ${row.resolvedBy === me.name ? "you" : row.resolvedBy}`;
+  const isForSome = received === undefined && Array.isArray(units) && units.length < unitIdsOf(row).length;
+  return `✓ ${what}${isForSome ? ` for ${unitList(units)}` : ""}, by ${row.resolvedBy === me.name ? "you" : row.resolvedBy}`;
 }
 
 export class Card {
   endedAt = null;
   #row;
   #shape;
+  #draft = {};
   #title = h("h2", { id: uniqueId() });
   #about = h("p.about");
   #holder = h("p.holder");
@@ -58,13 +64,15 @@ export class Card {
     const { priority, claimedBy, claimedUntil, metadata } = row;
     this.element.classList.remove("ended");
     this.element.classList.toggle("urgent", priority === 1);
+    this.element.classList.toggle("still-active", isAcknowledgedAlarm(row));
     const place = [metadata.lineId, row.role].filter((each) => typeof each === "string");
-    redraw(this.#about, [priority, place], () => [
+    redraw(this.#about, [priority, place, waitingSince(row)], () => [
       priority === 1 && badge("Urgent", "bad"),
+      isAcknowledgedAlarm(row) && badge("Still active", "warn"),
       h(
         "span",
         "Waiting ",
-        since(row.createdAt),
+        since(waitingSince(row)),
         place.map((each) => ` · ${each}`),
       ),
     ]);
@@ -95,16 +103,19 @@ export class Card {
   reshape() {
     this.#title.textContent = this.#text;
     if (this.#shape === shapeOf(this.#row)) return;
+    if (this.#shape) land(this.element); // a unit can join without changing the card's size
     this.#shape = shapeOf(this.#row);
-    const { fields, buttons, aside, extras } = answersFor(this.#row, {
+    const { summary, fields, buttons, aside, extras } = answersFor(this.#row, {
       resolve: (resolution) => this.#act("resolve", { resolution }),
       typed: () => values(this.element).resolution ?? {},
       latest: () => this.#row,
       onProblem: this.#show,
+      draft: this.#draft,
     });
     const details = button("Details", () => showDetails(this.#row, this.#act), "quiet");
     fill(
       this.#body,
+      summary,
       fields && fields.length !== 0 && h(".fields", fields),
       h(".row.spread", fill(this.#answers, buttons), h(".row.asides", aside, this.#claim, details)),
       extras,
@@ -114,7 +125,7 @@ export class Card {
   }
 
   get #text() {
-    return this.#row.description || words(this.#row.type);
+    return titleOf(this.#row);
   }
 
   #lock() {

@@ -9,10 +9,14 @@ import { toJson } from "../lib/json.js";
 import { view } from "../lib/loading.js";
 import { may } from "../lib/me.js";
 import { facts, words } from "../lib/parts.js";
+import { isRaised, returnsIfCancelled, titleOf } from "../lib/row-kinds.js";
 import { table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 
-const PLUMBING = ["trace", "decisions", "routeId", "routeKey", "jobId", "senderJobId"];
+const PLUMBING = ["trace", "decisions", "routeId", "routeKey", "jobId", "senderJobId", "traceIsPartial"];
+
+// The card shows these, in a better form.
+const ON_THE_CARD = ["stoppedSince", "quantities", "quantityUnknown", "places"];
 
 function plainly(value) {
   if (Array.isArray(value)) return value.map((each) => plainly(each?.unitId ?? each)).join(", ");
@@ -38,7 +42,7 @@ export function showDetails(row, act) {
     await act(verb, body);
     opened.close();
   };
-  const subject = () => h("strong", row.description || words(row.type));
+  const subject = () => h("strong", titleOf(row));
   const isTarget = ({ name, people }) => people > 0 && name !== row.role && may(name, row.metadata, "park");
   const reassign = (targets) => {
     const target = field("role", "To the role", {
@@ -49,7 +53,9 @@ export function showDetails(row, act) {
     ask("Reassign the row", [subject(), target], "Reassign", then("reassign"));
   };
   const cancel = () => {
-    const hint = "The row ends with no answer, for everybody. This cannot be undone.";
+    const hint = returnsIfCancelled(row)
+      ? "Cancelling settles nothing here, so Floorline will ask again."
+      : "The row ends with no answer, for everybody. This cannot be undone.";
     const reason = field("reason", "Why?", { required: true, hint });
     ask("Cancel the row", [subject(), reason], "Cancel the row", then("cancel"), { kind: "danger.primary" });
   };
@@ -61,6 +67,7 @@ export function showDetails(row, act) {
     );
   const facets = Object.entries(row.metadata)
     .filter(([name]) => !PLUMBING.includes(name))
+    .filter(([name]) => !(isRaised(row, "handoff-error", "off-route") && ON_THE_CARD.includes(name)))
     .sort(([a], [b]) => a.localeCompare(b));
 
   const opened = dialog("Details", [
@@ -70,6 +77,7 @@ export function showDetails(row, act) {
       For: row.role,
       Expires: when(row.expiresAt),
       ...Object.fromEntries(facets.map(([name, value]) => [words(name), plainly(value)])),
+      "Other lots": row.metadata.traceIsPartial && "There may be more. Scan a unit for all of its lots.",
     }),
     view(
       () => rows.all(path`/api/escalations/${row.id}/history`, {}, 200),

@@ -5,6 +5,7 @@ import { action, button } from "../lib/buttons.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { resultsEditor } from "./results.js";
 
 const CAUSES = [
   ["jam", "Jam"],
@@ -35,7 +36,7 @@ function recordLots(units, resolve) {
     lines.append(h(".group.stack", h(".fields", material, lot), into));
   }
 
-  function submit({ used, rejects }) {
+  function submit({ used }) {
     used.forEach(({ material, lot, units: into }, index) => {
       if (!material !== !lot) throw Problem.at(`used[${index}].${lot ? "material" : "lot"}`, "Fill this in.");
       if (lot && !into.length)
@@ -43,7 +44,7 @@ function recordLots(units, resolve) {
     });
     const trace = units.map((unitId) => ({
       unitId,
-      result: rejects.includes(unitId) ? "reject" : "ok",
+      ...results.of(unitId),
       materials: used
         .filter((each) => each.lot && each.units.includes(unitId))
         .map(({ material, lot }) => ({ material, lot })),
@@ -52,10 +53,10 @@ function recordLots(units, resolve) {
   }
 
   addLine();
-  const rejects = field("rejects", "Rejects, if any", { type: "choices", options: units });
+  const results = resultsEditor(units);
   ask(
     "Record lots",
-    [lines, h(".row", button("Another material", addLine)), rejects],
+    [lines, h(".row", button("Another material", addLine)), results.element],
     "Save as received",
     submit,
   );

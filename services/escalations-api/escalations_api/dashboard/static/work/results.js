@@ -1,0 +1,42 @@
+// The results of a person's own step: which units she rejects and why, and how many pieces she counted.
+
+import { h } from "../lib/dom.js";
+import { field } from "../lib/forms.js";
+
+/**
+ * `of(unitId)` gives that unit's part of a trace entry.
+ * @param {string[]} unitIds
+ */
+export function resultsEditor(unitIds) {
+  const reasons = unitIds.map((unitId, index) => {
+    const label = [`Why is ${unitId} a reject?`, h("span.hint", " (optional)")];
+    const reason = field(`trace[${index}].reason`, label, { maxlength: 200 });
+    reason.hidden = true;
+    return reason;
+  });
+  const quantities = unitIds.map((unitId, index) =>
+    field(`trace[${index}].quantity`, `Pieces in ${unitId}`, { type: "number" }),
+  );
+  const rejects = field("rejects", "Rejects, if any", {
+    type: "choices",
+    options: unitIds,
+    onchange() {
+      const rejected = new Set(rejects.read());
+      for (const [index, unitId] of unitIds.entries()) reasons[index].hidden = !rejected.has(unitId);
+    },
+  });
+  const counts = h("details", h("summary", "I counted another quantity"), h(".fields", quantities));
+
+  /** @param {string} unitId */
+  function of(unitId) {
+    const index = unitIds.indexOf(unitId);
+    const isReject = !reasons[index].hidden;
+    return {
+      result: isReject ? "reject" : "ok",
+      reason: isReject ? reasons[index].read() : undefined,
+      quantity: quantities[index].read(),
+    };
+  }
+
+  return { element: h(".stack", rejects, reasons, counts), of };
+}

@@ -1,0 +1,61 @@
+// The reasons that an operator may give for scrap.
+
+/** @import { Row } from "../lib/row-kinds.js" */
+import { gateway, outbox } from "../lib/api.js";
+import { report } from "../lib/buttons.js";
+import { causeOf } from "../lib/causes.js";
+import { h } from "../lib/dom.js";
+import { field } from "../lib/forms.js";
+import { words } from "../lib/parts.js";
+
+const MOST_BUTTONS = 9;
+const PATIENCE_MS = 2000;
+
+/**
+ * Lists are read in place of single records, since they leave out what she may not read without an error.
+ * @param {Row} row
+ */
+async function loadReasons({ metadata }) {
+  const siteId = String(metadata.siteId);
+  const [lines, workcenters] = await Promise.all([
+    gateway.all("/api/lines", { siteId }),
+    outbox.all("/api/workcenters", { siteId }),
+  ]);
+  const machines = lines.find(({ lineId }) => lineId === metadata.lineId)?.file.machines ?? [];
+  const workcenter = [metadata.stoppedAt, metadata.fromMachine]
+    .map((station) => machines.find(({ machineId }) => machineId === station)?.workcenter)
+    .find(Boolean);
+  return workcenters.find(({ id }) => id === workcenter)?.scrapReasons ?? [];
+}
+
+/**
+ * The reasons of the workcenter where the units stopped, or else of the one before. A service that is down or
+ * slow gives none, so that it cannot hold up the decision.
+ * @param {Row} row
+ * @returns {Promise<string[]>}
+ */
+export function scrapReasonsFor(row) {
+  const loading = loadReasons(row).catch((error) => {
+    report(error, () => {});
+    return [];
+  });
+  return Promise.race([loading, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS, []))]);
+}
+
+/**
+ * The stop's own reason is chosen at first, and reads as undefined: the line file's `scrapReasons` translates it
+ * for Plex only if the person gives none.
+ * @param {Row} row
+ * @param {string[]} reasons
+ */
+export function reasonField({ metadata }, reasons) {
+  const own = typeof metadata.reason === "string" ? metadata.reason : words(causeOf(`${metadata.errorCode}`));
+  if (!reasons.length) {
+    const label = ["Reason", h("span.hint", " (optional)")];
+    return field("reason", label, { placeholder: own, maxlength: 200, hint: "As Plex names it." });
+  }
+  const options = metadata.reason
+    ? [[undefined, own], ...reasons.filter((reason) => reason !== own)]
+    : [[undefined, `As it stopped: ${own.toLowerCase()}`], ...reasons];
+  return field("reason", "Reason", { type: reasons.length > MOST_BUTTONS ? "select" : "choice", options });
+}
