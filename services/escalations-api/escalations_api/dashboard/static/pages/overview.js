@@ -1,5 +1,6 @@
 import { gateway, outbox, rows, webhooks } from "../lib/api.js";
 import { report } from "../lib/buttons.js";
+import { causeOf } from "../lib/causes.js";
 import { fill, h, page, tools } from "../lib/dom.js";
 import { STATES } from "../lib/entries.js";
 import { field } from "../lib/forms.js";
@@ -8,6 +9,7 @@ import { holds } from "../lib/me.js";
 import { address, card, count } from "../lib/parts.js";
 import { clock, now, since, span } from "../lib/time.js";
 import { bars, columns } from "../overview/plots.js";
+import { scrapByReason } from "../overview/scrap.js";
 
 const REFRESH = { everyMs: 15_000 };
 const MINUTE = 60_000;
@@ -88,13 +90,13 @@ function answerTimes(buckets, { medianSec, p90Sec, longestSec }, label) {
   ];
 }
 
-function drawShift({ units, buckets, stops, timeToAnswer, pending }) {
+function drawShift({ units, buckets, stops, scrap, timeToAnswer, pending }) {
   const { answered, unanswered, medianSec } = timeToAnswer;
   const label = ({ start }) => clock(start);
   const oneLine = new Set(stops.map(({ siteId, lineId }) => `${siteId}/${lineId}`)).size === 1;
-  const causes = stops.map(({ siteId, lineId, machine, cause, count: value }) => ({
+  const causes = stops.map(({ siteId, lineId, machine, cause, reason, count: value }) => ({
     name: [...(oneLine ? [] : [siteId, lineId]), machine ?? "No machine"].filter(Boolean).join(" / "),
-    note: cause,
+    note: [cause && causeOf(cause), reason].filter(Boolean).join(": "),
     value,
   }));
   const waiting = pending.map(({ role, count: value, oldest }) => ({
@@ -133,6 +135,7 @@ function drawShift({ units, buckets, stops, timeToAnswer, pending }) {
         "Time to answer a stop",
         answered ? answerTimes(buckets, timeToAnswer, label) : none("No stop was answered in this period."),
       ),
+      card("Scrap by reason, in pieces", ranked(scrapByReason(scrap), "Nothing was scrapped in this period.")),
     ),
   ];
 }

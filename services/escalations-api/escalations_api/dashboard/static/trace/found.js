@@ -24,10 +24,12 @@ const otherSpellings = (lots, isLot) =>
 
 function draw({ text, units, carried, lot, similarLots, mayTrace }) {
   if (!units.length && !carried.length && !lot && !similarLots.length) {
-    return empty(
+    const unknown = empty(
       `Nothing is known as ${text}`,
       "Check the label, and mind capital letters. A lot is known once a unit has used it.",
     );
+    // The text may be a lot whose use is not in the log yet, which only its report can tell.
+    return mayTrace ? lotReport(text, unknown) : unknown;
   }
   const unit = units.find(({ unitId }) => unitId === text);
   return [
@@ -37,6 +39,7 @@ function draw({ text, units, carried, lot, similarLots, mayTrace }) {
       `In the container ${text}`,
       units.filter(({ unitId }) => unitId !== text),
     ),
+    !unit && units.length === 1 && unitReport(units[0], mayTrace),
     listed(`On the carrier ${text}`, carried),
     lot &&
       (mayTrace

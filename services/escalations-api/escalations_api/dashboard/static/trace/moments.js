@@ -1,32 +1,44 @@
 // Turns each service's records into moments of one timeline: `{at, kind, title, details, tone, link}`.
 
+import { causeOf, inPlainWords } from "../lib/causes.js";
 import { h } from "../lib/dom.js";
 import { describe, STATES } from "../lib/entries.js";
 import { toJson } from "../lib/json.js";
 import { words } from "../lib/parts.js";
 import { span } from "../lib/time.js";
 import { traceLink } from "./places.js";
+import { correctionNotes, MEASUREMENTS_SHOWN, otherMeasurements, timeNote } from "./work-step.js";
 
 const plainly = (value) => (typeof value === "string" ? value : toJson(value));
 
-function work({ at, machine, by, process, recipe, result, reason, materials, measurements }) {
+const RESULTS = { ok: ["Finished"], reject: ["Rejected", "bad"], unknown: ["Result unknown", "warn"] };
+
+function work(step) {
+  const { at, machine, by, process, recipe, result, reason, quantity, materials, measurements } = step;
+  const [verb, tone] = RESULTS[result];
   const person = by && by !== machine ? `, by ${by}` : "";
   const measured = Object.entries(measurements ?? {}).map(([name, value]) => `${name} ${plainly(value)}`);
   return {
     at,
     kind: "Work",
-    title: `${result === "reject" ? "Rejected" : "Finished"} at ${machine ?? "a station"}${person}`,
-    tone: result === "reject" ? "bad" : "",
+    title: `${step.withdrawn ? "Withdrawn: " : ""}${verb} at ${machine ?? "a station"}${person}`,
+    tone: step.withdrawn ? "withdrawn" : tone,
+    step,
     details: [
       [
         reason,
+        quantity != null && `counted ${quantity}`,
         process !== machine && process,
         recipe && `recipe ${recipe.id} v${recipe.version}`,
-        ...measured,
+        ...measured.slice(0, MEASUREMENTS_SHOWN),
       ]
         .filter(Boolean)
         .join(" · "),
+      otherMeasurements(measured),
       ...materials.map(({ material, lot }) => h("span", `Used ${material} of the lot `, traceLink(lot))),
+      step.lotsUnknown && !step.withdrawn && h("span.doubt", "Which lots it used here is not fully known."),
+      timeNote(step),
+      ...correctionNotes(step),
     ],
   };
 }
@@ -41,7 +53,8 @@ function hop({ at, machine, fromMachine, by, status, received, errorCode }) {
       title: `Arrived at ${machine}${from}`,
       details: [by !== machine && `Received by ${by}`],
     };
-  return { at, kind: "Hop", title: `Did not reach ${machine}${from}: ${errorCode ?? status}`, tone: "warn" };
+  const cause = causeOf(errorCode ?? status);
+  return { at, kind: "Hop", title: `Did not reach ${machine}${from}: ${cause}`, tone: "warn" };
 }
 
 /** A row that somebody was asked to answer is two moments: the question, and how it ended. */
@@ -50,14 +63,14 @@ function question({ kind, at, openedAt, type, role, status, description, by, dec
   const asked = {
     at: openedAt,
     kind: stop ? "Stop" : "Row",
-    title: description ?? words(type),
+    title: description ? inPlainWords(description) : words(type),
     tone: stop ? "bad" : "",
   };
   if (status === "pending") return [{ ...asked, details: [`Waiting for ${role}`] }];
   const title = decision
-    ? `${by} chose ${decision}`
+    ? `${by} ${stop && decision === "accept" ? "found it good" : `chose ${decision}`}`
     : status === "resolved"
-      ? `${by} answered`
+      ? `${by} answered${stop ? " for other units" : ""}`
       : `The row was ${status}`;
   const took = `After ${span((new Date(at) - new Date(openedAt)) / 1000)}`;
   return [
@@ -70,16 +83,25 @@ export const ofStep = (step) =>
   step.kind === "work" ? work(step) : step.kind === "hop" ? hop(step) : question(step);
 
 /** For somebody who may read only the rows of their roles. */
-export const ofRow = (row) =>
-  question({
+export function ofRow(row, unitId) {
+  const { decision, note, units } = row.resolution ?? {};
+  const isForOthers = Array.isArray(units) && !units.includes(unitId);
+  return question({
     ...row,
     kind: row.type === "handoff-error" ? "decision" : "row",
     at: row.endedAt,
     openedAt: row.createdAt,
     by: row.resolvedBy,
-    decision: row.resolution?.decision,
-    note: row.resolution?.note,
+    ...(!isForOthers && { decision, note }),
   });
+}
+
+export const ofClearing = ({ at, by, note }) => ({
+  at,
+  kind: "Quality",
+  title: `${by} cleared the reject`,
+  details: [`“${note}”`],
+});
 
 export function ofEntry(entry) {
   const [state, tone] = STATES[entry.state];

@@ -17,6 +17,8 @@ export const STATUSES = {
 export const statusBadge = (status) => badge(...STATUSES[status]);
 
 export function whereabouts({ status, station, nextStation }) {
+  if (status === "waiting" && station)
+    return `Stopped at ${station}${nextStation && nextStation !== station ? ` → ${nextStation}` : ""}`;
   return status === "moving" && nextStation ? `${station ?? "start"} → ${nextStation}` : station;
 }
 

@@ -2,14 +2,16 @@
 
 import { hooks, outbox, path, rows, webhooks } from "../lib/api.js";
 import { report } from "../lib/buttons.js";
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { toJson } from "../lib/json.js";
 import { view } from "../lib/loading.js";
-import { may, me } from "../lib/me.js";
-import { card, facts, notice } from "../lib/parts.js";
+import { holds, may, me } from "../lib/me.js";
+import { badge, card, facts, notice } from "../lib/parts.js";
 import { when } from "../lib/time.js";
-import { inOrder, ofDelivery, ofEntry, ofExecution, ofRow, ofStep } from "./moments.js";
+import { clearRejectButton, stepButtons } from "./corrections.js";
+import { inOrder, ofClearing, ofDelivery, ofEntry, ofExecution, ofRow, ofStep } from "./moments.js";
 import { bookingOf, lineOf, statusBadge, traceLink, whereabouts } from "./places.js";
+import { madeAtLine, notWholeWarning } from "./wholeness.js";
 
 const REFRESH_MS = 10_000;
 
@@ -41,7 +43,7 @@ async function gather(place, mayTrace) {
 
   const [story, booked] = await Promise.all([
     mayTrace
-      ? rows.get(path`/api/trace/units/${unitId}`)
+      ? rows.get(path`/api/trace/units/${unitId}`, { partial: true })
       : rows.all("/api/escalations", { facets: toJson({ units: [{ unitId }] }) }),
     unlessDown("Plex bookings and their hook runs", bookings()),
   ]);
@@ -60,6 +62,11 @@ async function gather(place, mayTrace) {
   ]);
   return {
     place: story.place ?? place,
+    madeAt: story.madeAt,
+    wholeness: { whole: story.whole ?? true, doubts: story.doubts ?? [] },
+    names: story.names ?? [],
+    rejected: story.rejected,
+    clearings: story.clearings ?? [],
     lots: story.lots ?? [],
     steps: story.steps ?? [],
     myRows: mayTrace ? [] : story,
@@ -71,7 +78,7 @@ async function gather(place, mayTrace) {
   };
 }
 
-function moment({ at, kind, title, details = [], tone = "", link }) {
+function moment({ at, kind, title, details = [], tone = "", link }, buttons) {
   const offered = link && me.pages.includes(link.split("?")[0]);
   return h(
     `li.${tone}`,
@@ -81,14 +88,21 @@ function moment({ at, kind, title, details = [], tone = "", link }) {
       "div",
       h("strong", offered ? h("a", { href: link }, title) : title),
       details.filter(Boolean).map((detail) => h("p.muted", detail)),
+      buttons,
     ),
   );
 }
 
-function draw({ place, lots, steps, myRows, entries, executions, deliveries, gaps, whole }) {
+function draw(gathered, made, refresh) {
+  const { place, lots, steps, myRows, entries, executions, deliveries, gaps, whole } = gathered;
+  const { wholeness, names, rejected, clearings } = gathered;
+  const { unitId } = place;
+  const withButtons = (each) =>
+    moment(each, each.step && holds("quality") && stepButtons(unitId, each.step, refresh));
   const moments = inOrder([
     ...steps.flatMap(ofStep),
-    ...myRows.flatMap(ofRow),
+    ...clearings.map(ofClearing),
+    ...myRows.flatMap((row) => ofRow(row, unitId)),
     ...executions.map(ofExecution),
     ...entries.map(ofEntry),
     ...deliveries.map(ofDelivery),
@@ -99,17 +113,37 @@ function draw({ place, lots, steps, myRows, entries, executions, deliveries, gap
     Order: place.orderRef,
     Carrier: place.carrierId && traceLink(place.carrierId),
     Container: place.container,
+    "Also labelled": names.filter((name) => name !== place.container).join(", "),
     "Scrap booking": bookingOf(place),
     Lots: lots.length > 0 && h(".row", lots.map(traceLink)),
   });
   summary.classList.add("across");
   return [
-    card(null, h(".row", h("h2", `Unit ${place.unitId}`), statusBadge(place.status)), summary),
+    notWholeWarning(wholeness, `Something that happened to ${unitId} may be missing from it.`),
+    card(
+      null,
+      h(
+        ".row.spread",
+        h(".row", h("h2", `Unit ${unitId}`), statusBadge(place.status), rejected && badge("Rejected", "bad")),
+        rejected && place.status !== "scrapped" && holds("quality") && clearRejectButton(unitId, refresh),
+      ),
+      summary,
+      made,
+    ),
     gaps.map((gap) => notice(gap, "warn")),
-    moments.length > 0 && card("Timeline", h("ol.timeline.plain", moments.map(moment))),
+    moments.length > 0 && card("Timeline", h("ol.timeline.plain", moments.map(withButtons))),
     !whole && h("p.hint", "This is what your roles may see. The whole timeline needs the role quality."),
   ];
 }
 
-export const unitReport = (place, mayTrace) =>
-  view(() => gather(place, mayTrace), draw, { everyMs: REFRESH_MS });
+export function unitReport(place, mayTrace) {
+  // The time changes with every poll. It is kept out of the data, so that the timeline keeps the focus.
+  const made = h("div", { hidden: !mayTrace });
+  async function load() {
+    const { madeAt, ...gathered } = await gather(place, mayTrace);
+    fill(made, madeAt && madeAtLine(madeAt));
+    return gathered;
+  }
+  const element = view(load, (gathered) => draw(gathered, made, element.refresh), { everyMs: REFRESH_MS });
+  return element;
+}
