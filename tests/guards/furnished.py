@@ -63,6 +63,7 @@ async def furnish(site, plex, receiver):
     trace = [{"unitId": MARK, "materials": [{"material": MARK, "lot": MARK}]}]
     facts = {"units": [{"unitId": MARK}], "trace": trace}
     row = await rows.post("/api/escalations", {"role": MARK, "type": "handoff", "metadata": facts})
+    steps = (await rows.get(f"/api/trace/units/{MARK}"))["steps"]
     user = await rows.post("/api/users", {"name": MARK, "roles": [MARK]})
     token = await rows.post(f"/api/users/{user['id']}/tokens", {})
     for service in SERVICES:  # no call can park an event
@@ -74,6 +75,7 @@ async def furnish(site, plex, receiver):
     await outbox.when(f"/api/moves/{move['id']}", state="sent")
     ids = {
         "escalations": row["id"],
+        "facts": next(step["factId"] for step in steps if step["kind"] == "work"),
         "users": user["id"],
         "tokens": token["id"],
         "writes": write["id"],

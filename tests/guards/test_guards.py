@@ -36,6 +36,9 @@ BODIES = {
     r"POST /api/writes": {"kind": "production", "workcenter": f"{MARK}-cut", "request": {"quantity": 1}},
     r"POST /api/moves": {"kind": "container_move", "container": MARK, "request": {"location": "A"}},
     r"POST /api/parked-events/.*/discard": {"reason": "A test"},
+    r"POST /api/trace/facts/.*/correct": {"reason": "A test", "result": "ok"},
+    r"POST /api/trace/facts/.*/withdraw": {"reason": "A test"},
+    r"POST /api/trace/units/.*/clear-reject": {"note": "A test"},
     r"POST /api/hooks/.*/move": {"direction": "up"},
     r"POST /api/webhooks/.*/replay": {"since": "2020-01-01T00:00:00Z"},
     r"POST /api/routes": {
