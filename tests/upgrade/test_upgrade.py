@@ -225,6 +225,8 @@ async def people_answer_the_other_rows(plant):
     bond = plant.machines["bond-01"]
     await plant.resolve("olga", await plant.row("line-alarm", subtype="critical"))
     assert await until(lambda: bond.received("ack-alarm")) == [{"alarmId": "heater"}]
+    assert (await plant.row("line-alarm", subtype="critical"))["metadata"]["acknowledgedBy"] == "olga"
+    await bond.emit("alarm-cleared", alarmId="heater")
     await plant.resolve("olga", await plant.row("off-route", "U4"))
     await plant.resolve("pat", await plant.row("question"), boxes=3)
 
@@ -291,7 +293,8 @@ async def nothing_is_left(plant):
         return True
 
     await until(no_row_is_open)
-    assert sorted(row["subtype"] for row in await plant.rows("line-alarm")) == ["critical", "sequence-gap"]
+    alarms = sorted(row["subtype"] for row in await plant.rows("line-alarm"))
+    assert alarms == ["critical", "critical", "sequence-gap"]  # the release's, and its follow-up
     for row_type in ("machine-offline", "plex-unreachable", "sender-paused", "parked-event"):
         assert len(await plant.rows(row_type)) == 1, f"{row_type} was raised again"
     for service in SERVICES:

@@ -72,7 +72,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         api.write_routes(db.queues, commands),
         api.read_routes(db, feed),
         api.bulk_routes(commands),
-        trace_api.routes(reports_db, log),
+        trace_api.routes(reports_db, db, log),
         figures_api.routes(reports_db),
         accounts_api.user_routes(db, runtime.events),
         accounts_api.token_routes(db),

@@ -31,7 +31,8 @@ ScannedName = Annotated[Name, BeforeValidator(str.strip)]
 Partial = Annotated[bool, Query(description="Gives a report that is not whole, with its `doubts`")]
 
 
-def routes(db: Database, log: ProductionLog) -> APIRouter:
+def routes(db: Database, floor_db: Database, log: ProductionLog) -> APIRouter:
+    """A scan is looked up on `floor_db`, so that it does not wait behind large reports."""
     api = api_router("Trace")
     completeness = Completeness(db)
     corrections = Corrections(db, log, completeness)
@@ -86,6 +87,6 @@ def routes(db: Database, log: ProductionLog) -> APIRouter:
     @api.get("/api/trace/lookup")
     async def look_up(caller: Anyone, text: ScannedName) -> LookupResult:
         """Is this a unit, a container, a carrier or a lot? Units are found on your own lines."""
-        return await units.look_up(db, caller, text)
+        return await units.look_up(floor_db, caller, text)
 
     return api
