@@ -137,6 +137,9 @@ async def test_a_step_shows_when_it_was_recorded_and_a_wrong_clock(browser, admi
     page = await browser.visit(quinn, "/trace?q=U1")
 
     await expect(moment(page, "Finished at cut-01")).to_contain_text(re.compile("Recorded .*, 20 min later"))
+    await expect(page.locator(".timeline strong")).to_contain_text(
+        ["Arrived at cut-01", "Finished at cut-01"]
+    )
     await expect(moment(page, "Finished at bond-01")).to_contain_text("The clock of bond-01 was wrong")
     await expect(moment(page, "Finished at inspect-01")).not_to_contain_text(re.compile("Recorded|clock"))
     await check_looks(page)

@@ -150,7 +150,8 @@ export function ofDelivery({ webhookId, webhookName, eventType, outcome, endedAt
 /** Oldest first. Deliveries that follow one another to the same receiver make one moment. */
 export function inOrder(moments) {
   const ordered = [];
-  for (const moment of moments.toSorted((a, b) => new Date(a.at) - new Date(b.at))) {
+  const timeOf = ({ placedAt, at }) => new Date(placedAt ?? at);
+  for (const moment of moments.toSorted((a, b) => timeOf(a) - timeOf(b))) {
     const last = ordered.at(-1);
     if (moment.kind === "Webhook" && last?.title === moment.title)
       last.details = [`${last.details[0]}, ${moment.details[0]}`];

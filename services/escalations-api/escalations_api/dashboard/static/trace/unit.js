@@ -9,7 +9,8 @@ import { holds, may, me } from "../lib/me.js";
 import { badge, card, facts, notice } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 import { clearRejectButton, stepButtons } from "./corrections.js";
-import { inOrder, ofClearing, ofDelivery, ofEntry, ofExecution, ofRow, ofStep } from "./moments.js";
+import { inOrder, ofClearing, ofDelivery, ofEntry, ofExecution, ofRow } from "./moments.js";
+import { momentsOfSteps } from "./order.js";
 import { bookingOf, lineOf, statusBadge, traceLink, whereabouts } from "./places.js";
 import { madeAtLine, notWholeWarning } from "./wholeness.js";
 
@@ -100,7 +101,7 @@ function draw(gathered, made, refresh) {
   const withButtons = (each) =>
     moment(each, each.step && holds("quality") && stepButtons(unitId, each.step, refresh));
   const moments = inOrder([
-    ...steps.flatMap(ofStep),
+    ...momentsOfSteps(steps),
     ...clearings.map(ofClearing),
     ...myRows.flatMap((row) => ofRow(row, unitId)),
     ...executions.map(ofExecution),
