@@ -79,6 +79,23 @@ async def test_a_later_routes_scrap_is_booked_on_the_container_that_plex_made(fl
         assert (await plant.admin.rows.get(f"/api/trace/units/{serial}"))["unitId"] == "U1"
 
 
+async def test_unbooked_scrap_survives_an_empty_answer_and_a_cancel(floor_site):
+    async with running(floor_site, line(cut={"workcenter": "CUT"})) as plant:
+        started = await plant.start("first", "U1", stations=["packer"])
+        await plant.receive(trace=[{"unitId": "U1", "result": "reject"}])
+        await plant.decide("scrap")
+        row = await plant.open_row("scrap-not-booked", subtype="no-workcenter")
+        await plant.admin.rows.post(f"/api/escalations/{row['id']}/resolve", {"resolution": {}}, expect=422)
+        await plant.admin.rows.post(f"/api/escalations/{row['id']}/cancel", {})
+        await plant.resolve(await plant.open_row("scrap-not-booked"), note="Keyed in by hand")
+
+        async def noted():
+            [unit] = (await plant.gateway.get(f"/api/routes/{started['id']}"))["units"]
+            return "Keyed in by hand" in unit["booking"]["result"]
+
+        await until(noted)
+
+
 async def test_the_releases_units_and_container_numbers_are_carried_over(site):
     await Release(plex_port=0, receiver_port=0).load_into(site.database_url)
     connection = await asyncpg.connect(site.database_url)
