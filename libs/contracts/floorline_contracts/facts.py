@@ -1,6 +1,7 @@
 """Facts: what the production log records. escalations-api keeps the log, and makes its reports from it."""
 
 from datetime import datetime
+from decimal import Decimal
 from typing import Literal
 
 from floorline_contracts.base import Counted, JsonObject, Model
@@ -23,6 +24,14 @@ class Fact(Event):
     clock_wrong: bool = False  # the machine's clock could not be trusted, so `occurred_at` is `at`
 
 
+class Limit(Model):
+    """Both bounds are inclusive."""
+
+    min: Decimal | None = None
+    max: Decimal | None = None
+    unit: str | None = None
+
+
 class Work(Model):
     """What one station did to one unit. Several reports of one job are parts of the same step."""
 
@@ -35,6 +44,7 @@ class Work(Model):
     materials: list[Material] = []
     lots_unknown: bool = False  # it may have consumed lots besides `materials`
     measurements: JsonObject | None = None
+    limits: dict[str, Limit] | None = None  # by measurement, as the line file had them at the time
     reason: str | None = None
 
 
