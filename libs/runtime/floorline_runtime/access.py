@@ -138,6 +138,11 @@ def to_correct_trace(caller: Caller) -> Scope:
     return to_act_as(caller, QUALITY)
 
 
+def to_hold(caller: Caller) -> Scope:
+    """To place and release quality holds."""
+    return to_act_as(caller, QUALITY)
+
+
 def to_see_work(caller: Caller) -> Scope:
     """To read figures, backlogs, units' places, writes and workcenters, and to sign in at a station."""
     return _scope(caller, "a role", lambda _: True)

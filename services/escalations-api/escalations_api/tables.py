@@ -249,6 +249,61 @@ unit_places = Table(
     ),
 )
 
+holds = Table(
+    "holds",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("key", Id),
+    Column("request_digest", Text, nullable=False),  # tells a repeat from another use of its key
+    Column("lot", Id),
+    Column("reason", Text, nullable=False),
+    Column("by", Text, nullable=False),
+    # Where its author has the role quality, so that an alert about it reaches her.
+    Column("site_id", Id),
+    Column("line_id", Id),
+    created_at(),
+    Column("revision", Integer, nullable=False),
+    Column("applied", JSONB, nullable=False),  # the revision that each enforcer has reached
+    # The latest revision that all enforcers had applied when the log was then seen to be caught up.
+    Column("confirmed_revision", Integer, nullable=False),
+    Column("unconfirmed_since", Time),
+    Column("ended_at", Time),
+    Column("ended_by", Text),
+    Column("decision", Text),
+    Column("note", Text),
+    UniqueConstraint("company_id", "key", name="one_hold_per_key"),
+    Index("open_holds", "company_id", postgresql_where=text("ended_at IS NULL")),
+    Index("unconfirmed_holds", "unconfirmed_since", postgresql_where=text("unconfirmed_since IS NOT NULL")),
+)
+
+# Every unit that a hold has covered. It is held for as long as it has no `decision`.
+hold_units = Table(
+    "hold_units",
+    metadata,
+    Column("hold_id", Id, ForeignKey("holds.id"), primary_key=True),
+    Column("unit_id", Id, primary_key=True),
+    company_id(),
+    created_at("held_at"),
+    # As the enforcers were last told.
+    Column("containers", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("packages", ARRAY(Text), nullable=False, server_default="{}"),
+    # Where it was last worked. This is its place if it has been on no route.
+    Column("site_id", Id),
+    Column("line_id", Id),
+    Column("station", Text),
+    Column("found_by", Text),
+    Column("found_at", Time),
+    Column("decision", Text),
+    Column("note", Text),
+    Column("released_by", Text),
+    Column("released_at", Time),
+    Column("release_revision", Integer),
+    Column("release_applied_at", Time),  # by line-gateway
+    Index("holds_by_unit", "company_id", "unit_id"),
+    Index("held_units", "company_id", postgresql_where=text("decision IS NULL")),
+)
+
 # Who is signed in at which station.
 attendance = Table(
     "attendance",

@@ -20,6 +20,8 @@ class FactKind(StrEnum):
     CORRECTED = "corrected"
     WITHDRAWN = "withdrawn"
     REJECT_CLEARED = "reject-cleared"
+    HELD = "held"
+    HOLD_RELEASED = "hold-released"
 
 
 @dataclass(slots=True, kw_only=True)

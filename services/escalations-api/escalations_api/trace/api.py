@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Response
-from pydantic import BeforeValidator
 
 from escalations_api.log.writer import ProductionLog
 from escalations_api.trace import lots, sheet, units
@@ -16,18 +15,16 @@ from escalations_api.trace.models import (
     LookupResult,
     LotReport,
     RejectStatus,
+    ScannedName,
     UnitReport,
     WithdrawBody,
     WorkStep,
 )
-from floorline_contracts.base import Name
 from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.http.callers import Anyone
 from floorline_runtime.http.routing import api_router
 
-#: No stored name has a space at either end, but a scanned or pasted one often does.
-ScannedName = Annotated[Name, BeforeValidator(str.strip)]
 Partial = Annotated[bool, Query(description="Gives a report that is not whole, with its `doubts`")]
 
 

@@ -3,20 +3,26 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, computed_field, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, computed_field, model_validator
 
 from escalations_api.domain.facets import StrictMaterial
-from floorline_contracts.base import Counted, Input, JsonObject, Model
+from escalations_api.domain.holds import HoldRef
+from floorline_contracts.base import Counted, Input, JsonObject, Model, Name
 from floorline_contracts.escalations import EscalationStatus
 from floorline_contracts.facts import WorkResult
+from floorline_contracts.holds import ReleaseDecision
 from floorline_contracts.lines import Material, UnitStatus
+
+#: No stored name has a space at either end, but a scanned or pasted one often does.
+ScannedName = Annotated[Name, BeforeValidator(lambda name: name.strip() if isinstance(name, str) else name)]
 
 
 class UnitLocation(Model):
     """Where a unit is. It is `unknown` for one that has been traced, but never sent along a route."""
 
     unit_id: str
-    status: UnitStatus | Literal["unknown"] = "unknown"
+    status: UnitStatus | Literal["held", "unknown"] = "unknown"
+    holds: list[HoldRef] = Field([], description="The holds that have not released it")
     station: str | None = Field(None, description="Where it is, or where it last was")
     next_station: str | None = None
     site_id: str | None = None
@@ -87,6 +93,14 @@ class EscalationStep(TraceStep):
     received: bool | None = Field(None, description="Whether this unit arrived, once a hop has ended")
     error_code: str | None = None
     decision: str | None = None
+    note: str | None = None
+
+
+class HoldStep(TraceStep):
+    kind: Literal["hold", "release"] = Field(description="A hold covered the unit, or released it")
+    hold_id: str
+    reason: str = Field(description="The hold's")
+    decision: ReleaseDecision | None = None
     note: str | None = None
 
 
@@ -163,6 +177,7 @@ class LookupResult(Model):
     carried: list[UnitLocation] = Field(description="Units on this carrier, latest first")
     lot: bool
     similar_lots: SimilarLots
+    holds: list[HoldRef] = Field([], description="The open holds on it or on anything in it, on any line")
     may_trace: bool = Field(description="Whether you have the role that the reports need")
 
 

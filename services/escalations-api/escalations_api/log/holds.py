@@ -1,0 +1,60 @@
+"""Reads what quality holds say of units, and has the lock that orders holds against the log."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from escalations_api.domain.holds import HoldRef, awaiting_rework
+from escalations_api.log import store
+from floorline_runtime.db.database import Queries, Tx
+
+_LOCK = "SELECT pg_advisory_xact_lock(hashtext('holds'), hashtext($1))"
+_OF_UNITS = """
+SELECT unit_id, hold_id, held.decision, reason FROM hold_units AS held JOIN holds ON holds.id = hold_id
+WHERE held.company_id = $1 AND unit_id = ANY ($2) ORDER BY hold_id
+"""
+
+
+@dataclass(slots=True)
+class UnitHolds:
+    open: list[HoldRef] = field(default_factory=list)
+    scrapped: bool = False  # a hold released it as scrap
+    sent_to_rework: bool = False  # a hold released it for rework, which may be over
+
+
+async def lock(tx: Tx, company_id: str) -> None:
+    """Until the commit, none of the company's holds is placed, extended or released by anybody else.
+
+    `ProductionLog.append` takes it last, so take it after the locks of rejects and of work steps.
+    """
+    await tx.execute(_LOCK, company_id)
+
+
+async def of_units(db: Queries, company_id: str, unit_ids: Collection[str]) -> dict[str, UnitHolds]:
+    """Leaves out the units that no hold has ever covered."""
+    found: dict[str, UnitHolds] = defaultdict(UnitHolds)
+    for unit_id, hold_id, decision, reason in await db.rows(_OF_UNITS, company_id, list(unit_ids)):
+        unit = found[unit_id]
+        unit.scrapped |= decision == "scrap"
+        unit.sent_to_rework |= decision == "rework"
+        if decision is None:
+            unit.open.append(HoldRef(id=hold_id, reason=reason))
+    return dict(found)
+
+
+async def unavailable(tx: Tx, company_id: str, unit_ids: Collection[str]) -> dict[str, str]:
+    """Those of the units that a hold keeps from being packed, each with why: "on hold (Cracks)".
+
+    It takes the lock, so the answer stands until the commit.
+    """
+    await lock(tx, company_id)
+    units = await of_units(tx, company_id, unit_ids)
+    reworked = [unit_id for unit_id, unit in units.items() if unit.sent_to_rework]
+    facts = await store.facts_of_units(tx, company_id, reworked) if reworked else []
+    causes = dict.fromkeys(awaiting_rework(facts), "waiting for rework")
+    for unit_id, unit in units.items():
+        if unit.open:
+            causes[unit_id] = f"on hold ({unit.open[0].reason})"
+        elif unit.scrapped:
+            causes[unit_id] = "scrapped"
+    return causes
