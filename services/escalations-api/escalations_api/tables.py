@@ -138,6 +138,11 @@ facts = Table(
     Column("correlation_id", Id),
     Column("body", JSON, nullable=False),
     Index("facts_by_unit", "company_id", "unit_id"),
+    Index(
+        "work_by_machine",
+        *("company_id", "site_id", "line_id", "station", "occurred_at"),
+        postgresql_where=text("kind = 'worked'"),
+    ),
     Index("scrap_by_time", "company_id", "occurred_at", postgresql_where=text("kind = 'scrapped'")),
     postgresql_partition_by="RANGE (recorded_at)",
 )
@@ -167,6 +172,7 @@ lot_uses = Table(
     Column("site_id", Id),
     Column("line_id", Id),
     Column("station", Text),
+    Index("uses_by_unit", "company_id", "unit_id"),
 )
 
 # Every lot that was ever named, under each key of domain/spelling.py, so that a recall finds near spellings.
@@ -202,6 +208,26 @@ unit_names = Table(
     Column("name", Id, primary_key=True),
     Column("unit_id", Id, primary_key=True),
     Index("names_by_unit", "company_id", "unit_id"),
+)
+
+# Boxes and pallets. One that has been emptied stays.
+packages = Table(
+    "packages",
+    metadata,
+    company_id(primary_key=True),
+    id_column(),
+    Column("packed_in", Id),
+    Index("packages_by_outer", "company_id", "packed_in", postgresql_where=text("packed_in IS NOT NULL")),
+)
+
+# The package that each unit is directly in.
+packed_units = Table(
+    "packed_units",
+    metadata,
+    company_id(primary_key=True),
+    Column("unit_id", Id, primary_key=True),
+    Column("package_id", Id, nullable=False),
+    Index("units_by_package", "company_id", "package_id"),
 )
 
 stops = Table(

@@ -22,6 +22,8 @@ class FactKind(StrEnum):
     REJECT_CLEARED = "reject-cleared"
     HELD = "held"
     HOLD_RELEASED = "hold-released"
+    PACKED = "packed"  # the unit, or a package that it is in, was put into a package
+    UNPACKED = "unpacked"
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,7 +1,7 @@
 """The requests and responses of the trace API."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, computed_field, model_validator
 
@@ -9,12 +9,14 @@ from escalations_api.domain.facets import StrictMaterial
 from escalations_api.domain.holds import HoldRef
 from floorline_contracts.base import Counted, Input, JsonObject, Model, Name
 from floorline_contracts.escalations import EscalationStatus
-from floorline_contracts.facts import WorkResult
+from floorline_contracts.facts import Limit, WorkResult
 from floorline_contracts.holds import ReleaseDecision
 from floorline_contracts.lines import Material, UnitStatus
 
 #: No stored name has a space at either end, but a scanned or pasted one often does.
 ScannedName = Annotated[Name, BeforeValidator(lambda name: name.strip() if isinstance(name, str) else name)]
+UnitNames = Annotated[list[str], Field(description="The container numbers that Plex gave it")]
+PackedIn = Annotated[list[str], Field(description="The packages that it is in, innermost first")]
 
 
 class UnitLocation(Model):
@@ -36,9 +38,20 @@ class UnitLocation(Model):
     since: datetime | None = None
 
 
+class TracedUnit(UnitLocation):
+    names: UnitNames = []
+    packed_in: PackedIn = []
+
+
+class PackageSummary(Model):
+    package_id: str
+    packed_in: PackedIn
+    unit_count: int = Field(description="With those in packages inside it. A recall counts only its own")
+
+
 class TraceStep(Model):
-    kind: Literal["hop", "work", "decision", "row"] = Field(
-        description="A hop to a station, the work done there, a decision after a stop, or any other row"
+    kind: Literal["hop", "work", "decision", "row", "packed", "unpacked"] = Field(
+        description="A hop to a station, the work there, a decision after a stop, any other row, or packing"
     )
     at: datetime = Field(description="When it happened, by the machine's clock if a machine reported it")
     recorded_at: datetime = Field(description="When Floorline learned of it")
@@ -78,7 +91,14 @@ class WorkStep(TraceStep):
     withdrawn: bool = Field(description="It counts in no recall, and not as a reject")
     corrections: list[Correction] = Field(description="Oldest first")
     measurements: JsonObject | None
+    limits: dict[str, Limit] | None = Field(None, description="By measurement, as they were at the time")
     reason: str | None = None
+
+
+class PackingStep(TraceStep):
+    kind: Literal["packed", "unpacked"]
+    package_id: str = Field(description="What it was put into, or taken out of")
+    inside: str | None = Field(None, description="The package that was put in or taken out with it inside")
 
 
 class EscalationStep(TraceStep):
@@ -130,9 +150,6 @@ class Clearing(Model):
     note: str
 
 
-UnitNames = Annotated[list[str], Field(description="The container numbers that Plex gave it")]
-
-
 class UnitReport(Report):
     unit_id: str
     names: UnitNames
@@ -169,6 +186,41 @@ class LotReport(Report):
     units: list[LotUnit] = Field(description="Every unit that consumed the lot, by id")
 
 
+class OriginUnit(TracedUnit):
+    depth: int = Field(description="0 for what was asked for, 1 for what that consumed, and so on")
+    via: list[str] = Field(description="The units one level before it that consumed it")
+
+
+class OriginLot(Model):
+    lot: str
+    materials: list[str]
+    depth: int = Field(description="1 if a unit of depth 0 consumed it")
+    units: list[str] = Field(description="Those of the report that consumed it")
+
+
+class OriginReport(Report):
+    id: str
+    kind: Literal["unit", "container", "package"]
+    units: list[OriginUnit] = Field(description="By depth, then id")
+    lots: list[OriginLot] = Field(description="By depth, then name. A lot that is a unit is in `units`")
+
+
+class Measurement(Model):
+    unit_id: str
+    fact_id: str
+    at: datetime
+    value: Any = Field(description="As it was reported. Null if one that has limits was missing")
+    limits: Limit | None = Field(description="As they were at the time")
+    result: WorkResult = Field(description="Of the whole step")
+
+
+class MeasurementSeries(Report):
+    name: str
+    limits: Limit | None = Field(description="Those of the latest item")
+    items: list[Measurement] = Field(description="Oldest first")
+    truncated: bool = Field(description="Whether older ones were left out, to keep to `limit`")
+
+
 class LookupResult(Model):
     """All that a scanned text stands for."""
 
@@ -178,6 +230,7 @@ class LookupResult(Model):
     lot: bool
     similar_lots: SimilarLots
     holds: list[HoldRef] = Field([], description="The open holds on it or on anything in it, on any line")
+    package: PackageSummary | None = Field(None, description="The package with this id")
     may_trace: bool = Field(description="Whether you have the role that the reports need")
 
 
