@@ -36,9 +36,11 @@ export function stateOf({ online, lastSeen, mode, troubles }) {
 /** What needs somebody, worst first, as `[text, tone]`. */
 function concernsOf({ alarms, troubles, online, lastSeen, hasCredentials }, here) {
   const stopped = here.filter(({ status }) => status === "waiting").length;
+  const held = here.filter(({ status }) => status === "held").length;
   const worstFirst = alarms.toSorted((a, b) => LEVELS.indexOf(b.level) - LEVELS.indexOf(a.level));
   return [
     stopped > 0 && [`${count(stopped, "unit")} stopped`, "bad"],
+    held > 0 && [`${count(held, "unit")} on hold`, "bad"],
     ...worstFirst.map((alarm) => [
       `${alarm.level === "info" ? "Note" : "Alarm"}: ${alarm.text}`,
       alarmTone(alarm),
@@ -96,10 +98,11 @@ function peopleFace({ exit, receivers }, units) {
 }
 
 function belt(here) {
-  const stoppedFirst = here.toSorted((a, b) => (b.status === "waiting") - (a.status === "waiting"));
+  const isStopped = ({ status }) => status === "waiting" || status === "held";
+  const stoppedFirst = here.toSorted((a, b) => isStopped(b) - isStopped(a));
   const chips = stoppedFirst
     .slice(0, MOST_CHIPS)
-    .map(({ unitId, status }) => h(status === "waiting" ? "span.chip.bad" : "span.chip", unitId));
+    .map((unit) => h(isStopped(unit) ? "span.chip.bad" : "span.chip", unit.unitId));
   return [h("span.chips", chips), here.length > 2 && h("span.muted", count(here.length, "unit"))];
 }
 

@@ -8,6 +8,7 @@ import { when } from "../lib/time.js";
 export const STATUSES = {
   moving: ["Moving"],
   waiting: ["Waiting for a decision", "warn"],
+  held: ["On hold", "bad"],
   done: ["Done", "done"],
   manual: ["Off the route", "warn"],
   scrapped: ["Scrapped", "bad"],
