@@ -12,6 +12,7 @@ from line_gateway.domain import inputs, turn
 from line_gateway.domain.machine_alerts import AlertSubject
 from line_gateway.domain.machines import messages
 from line_gateway.domain.state.line import EscalationSnapshot, LineState, Timeouts
+from line_gateway.domain.state.route_patches import apply_patches
 from line_gateway.domain.state.versions import load_machine, load_route
 from tests.line_gateway.lines import LINE, route
 from tests.line_gateway.unit_table import UnitTable
@@ -49,6 +50,7 @@ class LineHarness:
         self.file = LineFile.model_validate(file)
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
         self.escalations, self.alerts, self.stored = {}, {}, {}
+        self._patches = {}
         self.events, self.sent, self.logged = [], [], []
         self.unit_table = UnitTable()
         self.boots = {spec.machine_id: "boot-1" for spec in self.file.machines}
@@ -63,6 +65,7 @@ class LineHarness:
         """Starts a new leader, which has only the committed state."""
         self._term += 1
         self.line = LineState("company", self.file, self._term, self.now, Timeouts())
+        self.line.max_small_route_units = 1  # so that most tests save their routes in patches
         self.line.machines |= {name: load_machine(loads(m)) for name, m in self._machines.items()}
         self.line.add_routes(*(each for each in map(self.route, self.stored) if each.live))
         pending = {
@@ -82,7 +85,7 @@ class LineHarness:
             line.add_routes(line.changes.routes[route_id])
         act()
         changes = turn.finish_turn(line)
-        self.stored |= {route_id: dumps(changed) for route_id, changed in changes.routes.items()}
+        self._save_routes(changes)
         self._machines |= {name: dumps(line.machines[name]) for name in changes.machines}
         changes.events = self.unit_table.commit(line, changes.events)
         self.events += changes.events
@@ -98,6 +101,16 @@ class LineHarness:
             elif not new and (escalation := self.alerts.pop(alert_key, None)):
                 escalation.status, escalation.resolved_by = "resolved", by
         self.unit_table.deliver(self.apply_input)
+
+    def _save_routes(self, changes):
+        """Also checks that another leader would load exactly what this one has in memory."""
+        for route_id, changed in changes.routes.items():
+            if patch := changes.patches.get(route_id):
+                self._patches[route_id].append(dumps(patch))
+            else:
+                self.stored[route_id], self._patches[route_id] = dumps(changed), []
+        for route_id, in_memory in (self.line.routes | changes.routes).items():
+            assert dumps(self.route(route_id)) == dumps(in_memory)
 
     def apply_input(self, line_input, stored_events=()):
         self.turn(lambda: turn.apply_input(self.line, line_input, stored_events))
@@ -127,7 +140,9 @@ class LineHarness:
         return planned.id
 
     def route(self, route_id=None):
-        return load_route(loads(self.stored[route_id or self.latest]))
+        route_id = route_id or self.latest
+        patches = map(loads, self._patches.get(route_id, ()))
+        return load_route(apply_patches(loads(self.stored[route_id]), patches))
 
     def statuses(self, route_id=None):
         return {unit_id: unit.status for unit_id, unit in self.route(route_id).units.items()}

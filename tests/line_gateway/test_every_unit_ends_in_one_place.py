@@ -10,6 +10,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from floorline.machine import Machine
 from floorline_contracts import mqtt
 from floorline_contracts.escalations import AddEscalationItem
+from floorline_contracts.exact_json import loads
+from floorline_contracts.facts import UnitWorked
 from floorline_contracts.lines import UnitMoved
 from line_gateway.domain import inputs
 from tests.line_gateway import accounts
@@ -42,7 +44,7 @@ class ProtocolMachine(Machine):
 
     def __init__(self, name, harness, network):
         self.name, self.harness, self.network = name, harness, network
-        self.unacked, self.log = deque(), []
+        self.unacked, self.log, self.garbles = deque(), [], False
         self.finished_units, self.boots = set(), count()
         super().__init__(self, software="1.4.0")
         self.send_state()
@@ -58,19 +60,24 @@ class ProtocolMachine(Machine):
         self.network.append((self.name, "state", mqtt.encode(self.state())))
 
     def send_event(self, seq, payload):
+        if self.garbles:
+            self.garbles, payload = False, payload.replace(b'"result":"ok"', b'"result":"o#"')
         self.unacked.append((seq, payload))
         self.log.append(payload)
         self.network.append((self.name, "events", payload))
 
-    def step(self, job, result="ok"):
-        """Takes the job one step on."""
-        unit_id = next(iter([*job.inside, *job.awaited]))
+    def step(self, job, result="ok", *, one_at_a_time=True):
+        """Takes the job one step on. A `garbled` result cannot be read, and a `missing` one is never sent."""
+        unit_id = next(iter([*job.inside, *job.awaited] if one_at_a_time else [*job.awaited, *job.inside]))
         if unit_id in job.awaited:
             self.arrived(job, unit_id)
             self.started(job, unit_id)
         elif (job.id, unit_id) not in self.finished_units:
             self.finished_units.add((job.id, unit_id))
-            self.finished(job, unit_id, result, materials=[{"material": "film", "lot": job.id}])
+            self.garbles = result == "garbled"
+            if result != "missing":
+                materials = [{"material": "film", "lot": job.id}]
+                self.finished(job, unit_id, "ok" if self.garbles else result, materials=materials)
         else:
             self.released(job, unit_id)
 
@@ -108,6 +115,9 @@ class AnyShift(RuleBasedStateMachine):
     def jobs(self):
         return [(cell, job) for cell in self.cells.values() for job in cell.jobs.values()]
 
+    def live_routes(self):
+        return [route for route in self.harness.line.routes.values() if route.live]
+
     def peoples_handoffs(self):
         return [
             escalation
@@ -117,7 +127,7 @@ class AnyShift(RuleBasedStateMachine):
 
     def answer(self, escalation, status, **resolution):
         if resolution.get("decision") == "scrap":
-            self.scrap_chosen.update(escalation.units)
+            self.scrap_chosen.update(resolution.get("units", escalation.units))
         self.endings.append(self.harness.end_undelivered(escalation, status, resolution))
 
     @initialize(path=st.sampled_from(PATHS), size=st.integers(1, 3))
@@ -170,13 +180,14 @@ class AnyShift(RuleBasedStateMachine):
     @rule(
         n=any_of,
         steps=st.integers(1, 9),
-        result=st.sampled_from(["ok", "ok", "reject"]),
+        result=st.sampled_from(["ok", "ok", "ok", "reject", "garbled", "missing"]),
+        one_at_a_time=st.booleans(),
         delivered=st.booleans(),
     )
-    def work(self, n, steps, result, delivered):
+    def work(self, n, steps, result, delivered, one_at_a_time=True):
         for _ in range(steps):
             if chosen := pick(self.jobs(), n):
-                chosen[0].step(chosen[1], result)
+                chosen[0].step(chosen[1], result, one_at_a_time=one_at_a_time)
             if delivered:
                 self.deliver_all()
 
@@ -194,17 +205,21 @@ class AnyShift(RuleBasedStateMachine):
 
     # The people
 
-    @rule(n=any_of, choice=any_of)
-    def decide(self, n, choice):
+    @rule(n=any_of, choice=any_of, only=st.none() | any_of)
+    def decide(self, n, choice, only):
         if escalation := pick(self.harness.find_all("handoff-error"), n):
-            self.answer(escalation, "resolved", decision=pick(escalation.metadata["decisions"], choice))
+            some = {} if only is None else {"units": [pick(escalation.units, only)]}
+            self.answer(
+                escalation, "resolved", decision=pick(escalation.metadata["decisions"], choice), **some
+            )
 
-    @rule(n=any_of, how=st.sampled_from(["all", "one", "reject"]), by_anybody=st.booleans())
+    @rule(n=any_of, how=st.sampled_from(["all", "one", "one so far", "reject"]), by_anybody=st.booleans())
     def receive(self, n, how, by_anybody):
         if escalation := pick(self.harness.find_all("handoff") if by_anybody else self.peoples_handoffs(), n):
             extra = {
                 "all": {},
                 "one": {"received": False, "units": escalation.units[:1], "errorCode": "jam"},
+                "one so far": {"received": False, "units": escalation.units[:1]},
                 "reject": {"trace": [{"unitId": escalation.units[0], "result": "reject"}]},
             }
             self.answer(escalation, "resolved", **{"received": True} | extra[how])
@@ -252,13 +267,21 @@ class AnyShift(RuleBasedStateMachine):
             assert (route.status == "running") == any(u.status not in ENDS for u in route.units.values())
 
     @invariant()
+    def the_indexes_are_those_of_the_stored_route(self):
+        for route in self.harness.line.routes.values():
+            stored = self.harness.route(route.id)
+            assert [hop.unit_sets for hop in route.hops] == [hop.unit_sets for hop in stored.hops]
+            for name in ("hop_by_key", "stop_by_unit", "unended_units", "unended_jobs", "unrecorded_results"):
+                assert getattr(route.index, name) == getattr(stored.index, name)
+
+    @invariant()
     def no_job_is_dispatched_twice(self):
         for name in self.cells:
             jobs = [command["args"]["jobId"] for command in self.harness.commands(name, "dispatch")]
             assert len(jobs) == len(set(jobs))
 
     def teardown(self):
-        """From here on nothing goes wrong, and the operator always retries if she can."""
+        """From here on nothing goes wrong, and the operator always accepts or retries if she can."""
         for attempt in range(40):
             self.resend()
             self.deliver_all()
@@ -269,13 +292,13 @@ class AnyShift(RuleBasedStateMachine):
             for escalation in self.peoples_handoffs():
                 self.answer(escalation, "resolved", received=True)
             self.deliver_all()
-            if not self.harness.line.routes:
+            if not self.live_routes():
                 break
             self.harness.wait(16 if attempt < 10 else 2000)
         self.plex.answer_all()
         self.recalls_and_bookings_match_the_machines_logs()
         accounts.check_scrap(self.harness)
-        assert not self.harness.line.routes
+        assert not self.live_routes()
         assert not self.harness.find_all("handoff") + self.harness.find_all("handoff-error")
         self.each_unit_is_in_one_place()
         self.no_job_is_dispatched_twice()
@@ -297,14 +320,16 @@ class AnyShift(RuleBasedStateMachine):
                 hop_unit = hop.units[unit_id]
                 assert hop_unit.status == "arrived"
                 assert not hop_unit.rejected or route.status == "cancelled"
+                assert (hop_unit.trace and not hop_unit.in_doubt) or route.status == "cancelled"
                 steps.insert(0, hop.step)
                 hop = route.sender_of(hop)
             assert steps == list(range(len(route.stations)))
 
     def check_that_no_trace_was_lost(self):
-        delivered = [
-            mqtt.decode(mqtt.EVENT, m.payload.encode()) for m in self.harness.logged if m.channel == "events"
-        ]
+        delivered = [loads(m.payload) for m in self.harness.logged if m.channel == "events"]
+        finished = [event for event in delivered if event["event"] == "finished"]
+        logged = {(fact.work.job_id, fact.unit_id) for fact in self.harness.emitted(UnitWorked)}
+        assert {(event["jobId"], event["unitId"]) for event in finished} <= logged
         traces = [
             e.item.metadata["trace"][0] for e in self.harness.emitted(AddEscalationItem) if e.item.metadata
         ]
@@ -315,7 +340,7 @@ class AnyShift(RuleBasedStateMachine):
         ]
         assert all(trace in kept for trace in traces)
         recorded = {(trace["jobId"], trace["unitId"]) for trace in traces}
-        assert {(e.job_id, e.unit_id) for e in delivered if isinstance(e, mqtt.Finished)} <= recorded
+        assert {(e["jobId"], e["unitId"]) for e in finished if e["result"] in ("ok", "reject")} <= recorded
 
 
 TestAnyShift = AnyShift.TestCase

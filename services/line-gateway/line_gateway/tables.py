@@ -100,7 +100,7 @@ routes = Table(
     Column("live", Boolean, nullable=False),
     #: Search terms: `unit/U1`, `carrier/C-7` and, for a user-created route, `job/MACHINE/JOB`.
     Column("tags", ARRAY(Text), nullable=False),
-    Column("state", JSON, nullable=False),  # a `Route` document
+    Column("state", JSON, nullable=False),  # a `Route` document, to which `route_patches` apply
     created_at(),
     created_at("updated_at"),
     CheckConstraint("status IN ('running', 'finished', 'cancelled')", name="routes_status_is_known"),
@@ -133,6 +133,17 @@ units = Table(
     Column("booked", ARRAY(Text), nullable=False, server_default="{}"),
     Column("in_flight", ARRAY(Text), nullable=False, server_default="{}"),
     Column("scrap_waits", Boolean, nullable=False, server_default=false()),  # until `in_flight` is empty
+)
+
+#: The changes to a large route since its `state` was stored: see domain/state/route_patches.py.
+route_patches = Table(
+    "route_patches",
+    metadata,
+    Column("route_id", Id, primary_key=True),
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("tags", ARRAY(Text), nullable=False),  # the carriers that it names, which `routes.tags` may lack
+    Column("patch", JSON, nullable=False),
+    created_at(),
 )
 
 #: The queue of input_queue.py.

@@ -4,6 +4,7 @@ Machines' messages enter through machines/messages.py.
 """
 
 from collections.abc import Iterable
+from datetime import timedelta
 
 from floorline_contracts import mqtt
 from floorline_contracts.escalations import SYSTEM, Escalation, NewEscalation, ResolveEscalation
@@ -22,9 +23,12 @@ from line_gateway.domain.routes import (
     user_handoffs,
 )
 from line_gateway.domain.routes.user_handoffs import InvalidEscalation, StoredJobEvent
+from line_gateway.domain.state import route_patches
 from line_gateway.domain.state.line import AlertChange, LineState, OutgoingMessage, TurnChanges
 
 _FAULT_ALERT = "fault"
+#: Each unit's bookings come in after its route has ended, and would each load a large route again.
+_KEEP_ENDED_ROUTE = timedelta(minutes=1)
 
 
 def apply_input(
@@ -110,6 +114,9 @@ def tick(line: LineState) -> None:
                 del timers[key]
             route = line.routes[route_id]
             progress.recheck(line, route, [route.hops[index] for index in due if index is not None])
+    for route_id in [route_id for route_id, when in line.evict_at.items() if when <= line.now]:
+        if route_id not in line.changes.routes:
+            line.remove_route(line.routes[route_id])
     for machine in line.machines.values():
         commands.expire(line, machine)
         machine_alerts.close_recovered(line, machine)
@@ -133,8 +140,14 @@ def finish_turn(line: LineState) -> TurnChanges:
     for route in changes.routes.values():
         if not route.user_created:
             public_events.emit_unit_changes(line, route)
-        changes.changed_parts[route.id] = route.take_unsaved()
-        if not route.live:
+        changed = route.take_unsaved()
+        if line.is_large(route) and (patch := route_patches.next_patch(route, changed)):
+            changes.patches[route.id] = patch
+        if route.live:
+            line.evict_at.pop(route.id, None)
+        elif line.is_large(route) and not route.user_created:
+            line.evict_at[route.id] = line.now + _KEEP_ENDED_ROUTE
+        else:
             line.remove_route(route)
     line.changes = TurnChanges()
     return changes

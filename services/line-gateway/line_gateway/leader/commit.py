@@ -32,7 +32,7 @@ async def commit_turns(
     await machines.log_messages(tx, [(t.line_key, message) for t in turns for message in t.changes.messages])
     await machines.clear_refusals(tx, [message for t in turns for message in t.changes.matched_messages])
     await machines.save(tx, [(t.line_key, t.line, name) for t in turns for name in t.changes.machines])
-    await routes.save(tx, [(t.line_key, route) for t in turns for route in t.changes.routes.values()])
+    await routes.save(tx, [(t.line_key, t.line, t.changes) for t in turns])
     kept, queued = await _update_units(tx, turns)
     await events.add(tx, *kept)
     await queue.add(tx, *queued)

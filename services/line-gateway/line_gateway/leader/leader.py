@@ -125,7 +125,8 @@ class LineLeader:
             self._removing
             and self._session.logins_installed
             and self._session.caught_up
-            and not (self._has_inputs or self._session.inbox or self.line.routes)
+            and not (self._has_inputs or self._session.inbox)
+            and not any(route.live for route in self.line.routes.values())
             and not any(machine.has_pending_work for machine in self.line.machines.values())
         )
 

@@ -9,9 +9,10 @@ from line_gateway.domain.machine_alerts import ALARM_CAUSES
 from line_gateway.domain.routes.public_events import place_of
 from line_gateway.domain.state.machine import Machine
 from line_gateway.domain.state.route import NOT_ENDED
-from line_gateway.domain.state.versions import load_machine, load_route
+from line_gateway.domain.state.versions import load_machine
 from line_gateway.lines.models import LEASE_KIND, Line
 from line_gateway.machines.models import AlarmView, Board, LeaderView, MachineView
+from line_gateway.routes.store import PATCHES, route_in
 
 _MAX_SHOWN_ROUTES = 200
 
@@ -37,11 +38,9 @@ async def machines_of(db: Queries, line: Line, specs: list[MachineSpec]) -> list
 
 
 async def board_of(db: Queries, line: Line) -> Board:
-    states = await db.values(f"SELECT state {_RUNNING} ORDER BY id LIMIT {_MAX_SHOWN_ROUTES}", line.id)
+    rows = await db.rows(f"SELECT state, {PATCHES} {_RUNNING} ORDER BY id LIMIT {_MAX_SHOWN_ROUTES}", line.id)
     count = (
-        len(states)
-        if len(states) < _MAX_SHOWN_ROUTES
-        else await db.value(f"SELECT count(*) {_RUNNING}", line.id)
+        len(rows) if len(rows) < _MAX_SHOWN_ROUTES else await db.value(f"SELECT count(*) {_RUNNING}", line.id)
     )
     return Board(
         line=line,
@@ -50,7 +49,7 @@ async def board_of(db: Queries, line: Line) -> Board:
         running_routes=count,
         units=[
             place_of(route, unit_id, line.site_id, line.line_id)
-            for route in map(load_route, states)
+            for route in map(route_in, rows)
             for unit_id, unit in route.units.items()
             if unit.status in NOT_ENDED
         ],

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement
 
 from floorline_contracts.base import Key
 from floorline_contracts.exact_json import dumps
@@ -79,13 +79,12 @@ async def _views(db: Queries, caller: Caller, routes: Iterable[store.StoredRoute
 
 def _conditions(filters: RouteFilter) -> list[ColumnElement[bool]]:
     column = tables.routes.c
-    tags = [store.unit_tag(filters.unit_id)] if filters.unit_id else []
-    tags += [store.carrier_tag(filters.carrier_id)] if filters.carrier_id else []
     return [
         ~column.user_created,
         *matching((column.status, filters.status), (column.key, filters.key)),
         *([column.live.expression] if filters.status == "running" else []),
-        *([column.tags.contains(tags)] if tags else []),
+        *([column.tags.contains([store.unit_tag(filters.unit_id)])] if filters.unit_id else []),
+        *([store.has_carrier(filters.carrier_id)] if filters.carrier_id else []),
     ]
 
 
@@ -128,7 +127,7 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
             and filters.line_id in (None, line.line_id)
         ]
         column = tables.routes.c
-        query = select(tables.routes).where(
+        query = store.select_stored().where(
             column.company_id == caller.company_id, column.line.in_(visible), *_conditions(filters)
         )
         found = await page(db, store.StoredRoute, query, filters)

@@ -1,15 +1,20 @@
 """Stores routes' documents, with the columns and tags that they are searched by."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
+from typing import Any
 
 import msgspec
+from sqlalchemy import ColumnElement, Select, select, text, union_all
 
 from floorline_contracts.base import JsonObject, Model
 from floorline_contracts.keys import LineKey
 from floorline_contracts.lines import RouteStatus
-from floorline_runtime.db.database import Queries, Tx
-from line_gateway.domain.state.route import Route
+from floorline_runtime.db.database import Queries, Record, Tx
+from line_gateway import tables
+from line_gateway.domain.state.line import LineState, TurnChanges
+from line_gateway.domain.state.route import Hop, Route, Unit
+from line_gateway.domain.state.route_patches import apply_patches
 from line_gateway.domain.state.versions import load_route
 from line_gateway.routes.models import HopView, RouteView, UnitView
 
@@ -33,8 +38,24 @@ SET status = CASE route.status WHEN 'cancelled' THEN route.status ELSE excluded.
 """
 
 
+_ADD_PATCHES = """
+INSERT INTO route_patches (route_id, tags, patch)
+SELECT * FROM json_to_recordset($1) AS new (route_id text, tags text[], patch json)
+"""
+
+#: A column for a query of `routes`. It must be read in the same statement as the `state` that it applies to.
+PATCHES = "(SELECT json_agg(patch ORDER BY id) FROM route_patches WHERE route_id = routes.id) AS patches"
+_PATCHED_AT = "(SELECT max(created_at) FROM route_patches WHERE route_id = routes.id) AS patched_at"
+_STORED = f"*, {PATCHES}, {_PATCHED_AT}"
+
+
+def route_in(row: Record) -> Route:
+    """The route in a row that has `state` and `PATCHES`."""
+    return load_route(apply_patches(row["state"], row["patches"] or ()))
+
+
 class StoredRoute(Model):
-    """A row of `routes`."""
+    """A row of `routes`, with its patches."""
 
     id: str
     line: str
@@ -43,9 +64,11 @@ class StoredRoute(Model):
     state: JsonObject
     created_at: datetime
     updated_at: datetime
+    patches: list[JsonObject] | None = None
+    patched_at: datetime | None = None
 
     def view(self) -> RouteView:
-        route = load_route(self.state)
+        route = load_route(apply_patches(self.state, self.patches or ()))
         _, site_id, line_id = LineKey.parse(self.line)
         codes = {unit_id: stop.code for stop in route.stops for unit_id in stop.units}
         return RouteView(
@@ -80,7 +103,7 @@ class StoredRoute(Model):
             ],
             correlation_id=route.correlation_id,
             created_at=self.created_at,
-            updated_at=self.updated_at,
+            updated_at=max(self.updated_at, self.patched_at or self.updated_at),
         )
 
 
@@ -96,13 +119,17 @@ def _job_tag(machine_id: str, job_id: str) -> str:
     return f"job/{machine_id}/{job_id}"
 
 
+def _carrier_tags(units: Iterable[Unit], hops: Iterable[Hop]) -> list[str]:
+    carriers = {unit.carrier_id for unit in units}
+    carriers |= {hop_unit.carrier_id for hop in hops for hop_unit in hop.units.values()}
+    return sorted(map(carrier_tag, filter(None, carriers)))
+
+
 def _record(line_key: str, route: Route) -> JsonObject:
     if route.user_created:
         tags = [_job_tag(hop.station, hop.job_id) for hop in route.hops if not hop.by_hand]
     else:
-        carriers = {unit.carrier_id for unit in route.units.values()}
-        carriers |= {hop_unit.carrier_id for hop in route.hops for hop_unit in hop.units.values()}
-        tags = [*map(unit_tag, route.units), *sorted(map(carrier_tag, filter(None, carriers)))]
+        tags = [*map(unit_tag, route.units), *_carrier_tags(route.units.values(), route.hops)]
     return {
         "id": route.id,
         "line": line_key,
@@ -121,15 +148,41 @@ async def add(tx: Tx, line_key: str, route: Route, request_digest: bytes) -> Sto
     return await tx.first(StoredRoute, _ADD, [_record(line_key, route)], request_digest)
 
 
-async def save(tx: Tx, changed: list[tuple[str, Route]]) -> None:
-    if changed:
-        await tx.execute(_SAVE, [_record(line_key, route) for line_key, route in changed], None)
+async def save(tx: Tx, turns: list[tuple[str, LineState, TurnChanges]]) -> None:
+    """Saves each changed route as its patch, or else whole. Each turn is given with its line's key."""
+    whole, patches, once_patched = [], [], []
+    for line_key, line, changes in turns:
+        for route in changes.routes.values():
+            if patch := changes.patches.get(route.id):
+                tags = _carrier_tags(patch["units"].values(), patch["hops"])
+                patches.append({"route_id": route.id, "tags": tags, "patch": patch})
+            else:
+                whole.append(_record(line_key, route))
+                once_patched += [route.id] if line.is_large(route) else []
+    if whole:
+        await tx.execute(_SAVE, whole, None)
+    if once_patched:
+        await tx.execute("DELETE FROM route_patches WHERE route_id = ANY($1)", once_patched)
+    if patches:
+        await tx.execute(_ADD_PATCHES, patches)
+
+
+def select_stored() -> Select[*tuple[Any, ...]]:
+    """A query for `StoredRoute`s."""
+    return select(tables.routes, text(PATCHES), text(_PATCHED_AT))
+
+
+def has_carrier(carrier_id: str) -> ColumnElement[bool]:
+    routes, patches, tags = tables.routes.alias().c, tables.route_patches.c, [carrier_tag(carrier_id)]
+    saved = select(routes.id).where(routes.tags.contains(tags))
+    patched = select(patches.route_id).where(patches.tags.contains(tags))
+    return tables.routes.c.id.in_(union_all(saved, patched))
 
 
 async def by_key(db: Queries, company_id: str, key: str) -> StoredRoute | None:
     return await db.first(
         StoredRoute,
-        "SELECT * FROM routes WHERE company_id = $1 AND key = $2 AND NOT user_created",
+        f"SELECT {_STORED} FROM routes WHERE company_id = $1 AND key = $2 AND NOT user_created",
         company_id,
         key,
     )
@@ -138,32 +191,43 @@ async def by_key(db: Queries, company_id: str, key: str) -> StoredRoute | None:
 async def by_id(db: Queries, company_id: str, route_id: str) -> StoredRoute | None:
     return await db.first(
         StoredRoute,
-        "SELECT * FROM routes WHERE company_id = $1 AND id = $2 AND NOT user_created",
+        f"SELECT {_STORED} FROM routes WHERE company_id = $1 AND id = $2 AND NOT user_created",
         company_id,
         route_id,
     )
 
 
 async def mark_cancelled(tx: Tx, route_id: str) -> StoredRoute | None:
-    return await tx.first(
-        StoredRoute,
+    marked = await tx.value(
         "UPDATE routes SET status = 'cancelled', updated_at = now()"
-        " WHERE id = $1 AND status = 'running' RETURNING *",
+        " WHERE id = $1 AND status = 'running' RETURNING true",
         route_id,
+    )
+    # An update that waited for a leader's save would return the new `state` with the old patches.
+    return (
+        await tx.first(StoredRoute, f"SELECT {_STORED} FROM routes WHERE id = $1", route_id)
+        if marked
+        else None
     )
 
 
 async def load_live(db: Queries, line_key: str) -> list[Route]:
-    states = await db.values("SELECT state FROM routes WHERE line = $1 AND live ORDER BY id", line_key)
-    return list(map(load_route, states))
+    rows = await db.rows(
+        f"SELECT state, {PATCHES} FROM routes WHERE line = $1 AND live ORDER BY id", line_key
+    )
+    return list(map(route_in, rows))
 
 
 async def load(db: Queries, line_key: str, ids: list[str], jobs: Collection[tuple[str, str]]) -> list[Route]:
     """Loads the routes with these ids, and the user-created ones that name one of these jobs."""
-    states = []
+    rows: list[Record] = []
     if ids:
-        states += await db.values("SELECT state FROM routes WHERE id = ANY($2) AND line = $1", line_key, ids)
+        rows += await db.rows(
+            f"SELECT state, {PATCHES} FROM routes WHERE id = ANY($2) AND line = $1", line_key, ids
+        )
     if jobs:
         tags = [_job_tag(*job) for job in jobs]
-        states += await db.values("SELECT state FROM routes WHERE tags && $2 AND line = $1", line_key, tags)
-    return list(map(load_route, states))
+        rows += await db.rows(
+            f"SELECT state, {PATCHES} FROM routes WHERE tags && $2 AND line = $1", line_key, tags
+        )
+    return list(map(route_in, rows))

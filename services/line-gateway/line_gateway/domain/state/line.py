@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from floorline_contracts.base import JsonObject
 from floorline_contracts.bus import Event
 from floorline_contracts.escalations import CreateEscalation, NewEscalation
 from floorline_contracts.facets import PlaceFacets
@@ -17,7 +18,6 @@ from floorline_contracts.line_file import LineFile
 from floorline_contracts.mqtt import Channel
 from line_gateway.domain.state.machine import Machine
 from line_gateway.domain.state.route import Hop, Route
-from line_gateway.domain.state.route_index import ChangedParts
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class TurnChanges:
     """What one turn has decided. It is committed as a whole, and only then is `outgoing` published."""
 
     routes: dict[str, Route] = field(default_factory=dict)  # to save, by id
-    # By route id: what has changed in each of `routes`. It is filled as the turn ends.
-    changed_parts: dict[str, ChangedParts] = field(default_factory=dict)
+    # By route id: the patches that save some of `routes`. The others are saved whole.
+    patches: dict[str, JsonObject] = field(default_factory=dict)
     # By route and unit id: the checksum of a unit's latest place, and when the unit got there.
     moves: dict[tuple[str, str], tuple[int, datetime]] = field(default_factory=dict)
     machines: set[str] = field(default_factory=set)  # to drive and then save
@@ -115,6 +115,9 @@ _ENDING_ARRIVES_WITHIN = timedelta(seconds=10)
 class LineState:
     """A line's file, machines and live routes, with indexes of their jobs."""
 
+    #: A route with more units than this is saved in patches, and stays in memory for a while after its end.
+    max_small_route_units = 12
+
     def __init__(self, company_id: str, file: LineFile, term: int, now: datetime, timeouts: Timeouts) -> None:
         self.company_id = company_id
         self.term = term
@@ -133,6 +136,7 @@ class LineState:
         self.active_jobs: dict[str, dict[str, MachineJob]] = defaultdict(dict)
         #: When to advance a route again: by its id, then by the index of the hop that waits, if one does.
         self.recheck_at: dict[str, dict[int | None, datetime]] = defaultdict(dict)
+        self.evict_at: dict[str, datetime] = {}  # by route id: when a large one that has ended leaves memory
         self.escalation_snapshot: EscalationSnapshot | None = None
         self.connected = False  # to the broker, and its backlog has been read
         self.reachable: set[str] = set()  # machines that have sent something on this connection
@@ -210,9 +214,13 @@ class LineState:
                 jobs.pop(hop.job_id, None)
         self.changes.machines.add(hop.station)
 
+    def is_large(self, route: Route) -> bool:
+        return len(route.units) > self.max_small_route_units
+
     def remove_route(self, route: Route) -> None:
         del self.routes[route.id]
         self.recheck_at.pop(route.id, None)
+        self.evict_at.pop(route.id, None)
         if route.user_created:
             del self.user_routes[route.hops[-1].escalation_key]
         for key in {(hop.station, hop.job_id) for hop in route.hops if not hop.by_hand}:

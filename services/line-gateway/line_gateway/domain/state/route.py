@@ -187,6 +187,10 @@ class Route(Document, kw_only=True, dict=True, tag_field="version", tag=2):
     def stops_by_number(self) -> dict[int, Stop]:
         return {}
 
+    @property
+    def part_count(self) -> int:
+        return len(self.units) + len(self.stops) + sum(1 + len(hop.units) for hop in self.hops)
+
     def take_unsaved(self) -> ChangedParts:
         """Returns the parts that have changed since the last call."""
         unsaved, self.index.unsaved = self.index.unsaved, ChangedParts()

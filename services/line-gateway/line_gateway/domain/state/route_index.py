@@ -40,6 +40,15 @@ class ChangedParts:
 
 
 @dataclass
+class Snapshot:
+    """What a leader knows of the document that it last stored whole."""
+
+    status: str
+    live: bool
+    room: int  # for how many more changed parts it may be patched
+
+
+@dataclass
 class RouteIndex:
     positions: dict[str, int] = field(default_factory=dict)  # of each unit in `Route.units`
     hops_by_unit: dict[str, list[int]] = field(default_factory=dict)
@@ -48,6 +57,7 @@ class RouteIndex:
     unended_units: OrderedSet[str] = field(default_factory=dict)
     unended_jobs: OrderedSet[int] = field(default_factory=dict)
     unrecorded_results: OrderedSet[tuple[int, str]] = field(default_factory=dict)
+    snapshot: Snapshot | None = None
     #: What has changed since the last turn ended.
     unsaved: ChangedParts = field(default_factory=ChangedParts)
     #: What `progress.advance` has yet to look at.
