@@ -1,6 +1,7 @@
 """Rows as a line parks them, and the checks that every page must pass."""
 
 import time
+from itertools import chain
 
 from playwright.async_api import expect
 
@@ -64,14 +65,45 @@ async def centre(locator):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
-async def scan(page, text, enters=1):
-    """Every key carries the same time, so it is one burst however slowly this machine delivers it."""
+def _key(key, **fields):
+    return [{"type": motion, "key": key, **fields} for motion in ("keyDown", "keyUp")]
+
+
+_ALT, _CTRL, _SHIFT = 1, 2, 8
+_ENDINGS = {
+    "\r": _key("Enter", text="\r", windowsVirtualKeyCode=13),
+    "\t": _key("Tab", windowsVirtualKeyCode=9),
+}
+
+
+def with_ctrl(control):
+    key, code, modifiers = {
+        "\x1d": ("]", "BracketRight", _CTRL),
+        "\x1e": ("^", "Digit6", _CTRL | _SHIFT),
+        "\x04": ("d", "KeyD", _CTRL),
+    }[control]
+    return _key(key, code=code, modifiers=modifiers)
+
+
+def with_alt(control):
+    down, up = _key("Alt", code="AltLeft")
+    digits = [_key(digit, code=f"Numpad{digit}", modifiers=_ALT) for digit in f"{ord(control):03}"]
+    return [down, *chain(*digits), up]
+
+
+async def scan(page, text, end="\r", controls=with_ctrl, stall_at=None):
+    """Types as a keyboard wedge does. Each key carries its own time, however slowly it is delivered."""
     keyboard, at = await page.context.new_cdp_session(page), time.time()
-    enter = {"key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13}
-    for key in [{"key": character, "text": character} for character in text] + [enter] * enters:
-        for motion in ("keyDown", "keyUp"):
-            await keyboard.send("Input.dispatchKeyEvent", {"type": motion, "timestamp": at, **key})
+    for index, character in enumerate(text + end):
+        at += 0.2 if index == stall_at else 0.004
+        typed = controls(character) if character in "\x1d\x1e\x04" else _key(character, text=character)
+        for event in _ENDINGS.get(character, typed):
+            await keyboard.send("Input.dispatchKeyEvent", {"timestamp": at, **event})
     await keyboard.detach()
+
+
+async def type_by_hand(page, text):
+    await page.keyboard.type(text, delay=90)
 
 
 async def scan_into(field, *texts):

@@ -36,7 +36,7 @@ async def test_each_booking_shows_as_queued_and_then_its_outcome(page, admin, pl
     await page.get_by_role("tab", name="Scrap").tap()
     await page.get_by_label("Cracked").check()
     await page.get_by_label("Container", exact=True).tap()
-    await scan_into(page.get_by_label("Container", exact=True), "S-100", "1.10")
+    await scan_into(page.get_by_label("Container", exact=True), "S-100", "Q1.10")
     await expect(page.get_by_label("Quantity")).to_have_value("1.10")
     await check_looks(page)
     await press(page, "Book scrap").tap()

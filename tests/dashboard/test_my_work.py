@@ -82,7 +82,7 @@ async def test_a_person_takes_units_records_lots_or_reports_a_problem(browser, a
 
     await press(page, "Record lots").nth(1).tap()
     await scan_into(dialog.get_by_role("textbox").first, "box", "LOT-9")
-    await dialog.get_by_role("group", name="Used in").get_by_label("U2").uncheck()
+    await dialog.get_by_role("group", name="Used in").first.get_by_label("U2").uncheck()
     await press(dialog, "Save as received").tap()
     assert (await resolution_of(admin, with_lots))["trace"] == [
         {"unitId": "U1", "result": "ok", "materials": [{"material": "box", "lot": "LOT-9"}]},

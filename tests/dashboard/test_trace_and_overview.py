@@ -98,7 +98,7 @@ async def test_a_scan_opens_a_unit_over_the_page_and_presses_no_button(browser, 
     pressed = changes_from(page)
 
     await press(page, "Retry").focus()
-    await scan(page, "U2", enters=2)  # some scanners end with CR and LF
+    await scan(page, "U2", end="\r\r")  # some scanners end with CR and LF
     await expect(dialog.get_by_role("heading", name="Unit U2")).to_be_visible()
     await expect(dialog.get_by_text(JAM)).to_be_visible()
     await check_looks(page)

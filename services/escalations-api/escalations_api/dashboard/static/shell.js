@@ -34,9 +34,7 @@ watch(() => {
 });
 setInterval(() => calling.length && chime(), REMIND_MS);
 
-catchScans(document.querySelector("#find input"), async (text) =>
-  (await import("./trace/open.js")).open(text),
-);
+catchScans(document.querySelector("#find input"));
 
 document.querySelector(".side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 

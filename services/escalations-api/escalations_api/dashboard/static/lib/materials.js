@@ -1,5 +1,6 @@
 // A form's list of materials, each with its lot.
 
+import { materialLines } from "../scan/material-lines.js";
 import { Problem } from "./api.js";
 import { button } from "./buttons.js";
 import { h } from "./dom.js";
@@ -15,6 +16,7 @@ export function materialsEditor(known = []) {
   const element = h(".stack");
   /** @type {(() => Material | undefined)[]} */
   const readers = [];
+  const scanInto = materialLines(addLine);
 
   /** @param {Partial<Material>} [given] */
   function addLine(given = {}) {
@@ -22,8 +24,8 @@ export function materialsEditor(known = []) {
     const lotField = field(`${at}.lot`, ["Lot", h("span.unseen", ` ${number}`)], { value: given.lot });
     const materialField = field(`${at}.material`, ["Material", h("span.unseen", ` ${number}`)], {
       value: given.material,
-      onscanned: () => lotField.control.focus(),
     });
+    scanInto({ material: materialField.control, lot: lotField.control });
     readers.push(() => {
       const [material, lot] = [materialField.read(), lotField.read()];
       if (!material !== !lot) throw Problem.at(`${at}.${lot ? "material" : "lot"}`, "Fill this in.");

@@ -1,16 +1,17 @@
 // A barcode scanner is a keyboard that types very fast and ends with Enter. That Enter must never press a
 // button.
 
+import { readLabel } from "../scan/labels.js";
+import { lookUp } from "../scan/lookup.js";
+import { enterTyped, routeScans, TYPED_IN } from "../scan/routing.js";
+import { isCharacter } from "../scan/wedge.js";
+
 const BURST_GAP_MS = 50;
-const BURST_LENGTH = 3;
 const SCAN_MS = 1000;
 
-const TYPED_IN = 'textarea, input:not([type="checkbox"], [type="radio"], [type="file"])';
-
-/** Whatever is typed outside a field goes to `search`, and Enter gives it to `open`. */
-export function catchScans(search, open) {
+/** Whatever is typed outside a field goes to `search`, and Enter looks it up. */
+export function catchScans(search) {
   const onFloor = document.body.matches(".floor");
-  let burst = 0;
   let lastKeyAt = -Infinity;
 
   function onCharacter(event) {
@@ -18,7 +19,6 @@ export function catchScans(search, open) {
     const gap = event.timeStamp - lastKeyAt;
     const free = !target.matches(TYPED_IN) && (onFloor || !target.matches("select"));
     if (free && event.key === " " && gap > SCAN_MS) return; // somebody's space bar, on a button
-    burst = gap < BURST_GAP_MS ? burst + 1 : 1;
     lastKeyAt = event.timeStamp;
     if (!free) return;
     document.querySelector("dialog[data-lookup]")?.close();
@@ -37,12 +37,10 @@ export function catchScans(search, open) {
     const gap = event.timeStamp - lastKeyAt;
     if (target === search || target.matches("textarea")) return;
     // In a field, Enter would press the form's button. On the floor it never does.
-    const scanned = target.matches(TYPED_IN)
-      ? onFloor || (burst >= BURST_LENGTH && gap < 2 * BURST_GAP_MS)
-      : gap < SCAN_MS;
+    const scanned = target.matches(TYPED_IN) ? onFloor : gap < SCAN_MS;
     if (!scanned) return;
     event.preventDefault();
-    if (target.matches(TYPED_IN)) target.dispatchEvent(new Event("scanned", { bubbles: true }));
+    if (target.matches(TYPED_IN)) enterTyped(target);
     else submit(event);
   }
 
@@ -50,18 +48,18 @@ export function catchScans(search, open) {
     event.preventDefault();
     const text = search.value.trim();
     search.value = "";
-    if (text) open(text);
+    if (text) lookUp(readLabel(text));
   }
 
   search.form.addEventListener("submit", submit);
+  routeScans(search);
 
   addEventListener(
     "keydown",
     (event) => {
       if (event.key === "Enter") onEnter(event);
       else if (event.key === "Tab" && event.timeStamp - lastKeyAt > BURST_GAP_MS) lastKeyAt = -Infinity;
-      else if (event.key?.length === 1 && !event.metaKey && event.ctrlKey === event.altKey)
-        onCharacter(event);
+      else if (isCharacter(event)) onCharacter(event);
     },
     true,
   );

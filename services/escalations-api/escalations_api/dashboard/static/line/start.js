@@ -6,6 +6,7 @@ import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
 import { count, toast } from "../lib/parts.js";
+import { setValue } from "../scan/fields.js";
 import { recipesOf } from "./machine.js";
 
 const COLUMNS = [
@@ -23,9 +24,17 @@ function unitLines() {
   function add() {
     const index = lines.length;
     const cells = COLUMNS.map(([name, label, options], column) => {
-      const onscanned = () => (lines[index + 1] ?? add())[column].control.focus();
+      const onscanned = ({ target, detail: { fields } }) => {
+        if (name === "unitId") {
+          const listed = lines.filter(([unit]) => unit.control.value === target.value);
+          if (listed.length > 1) return setValue(target, "");
+          if (fields?.quantity) setValue(cells.at(-1).control, fields.quantity);
+        }
+        (lines[index + 1] ?? add())[column].control.focus();
+      };
       return field(`units[${index}].${name}`, [label, h("span.unseen", ` ${index + 1}`)], {
         onscanned,
+        "data-repeats": name !== "unitId",
         ...options,
       });
     });

@@ -5,6 +5,7 @@ import { action, button } from "../lib/buttons.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { materialLines } from "../scan/material-lines.js";
 import { resultsEditor } from "./results.js";
 
 const CAUSES = [
@@ -27,11 +28,12 @@ export function handoff(row, { resolve, latest, onProblem }) {
 
 function recordLots(units, resolve) {
   const lines = h(".stack");
+  const scanInto = materialLines(addLine);
 
   function addLine() {
     const at = `used[${lines.children.length}]`;
     const [material, lot] = [field(`${at}.material`, "Material"), field(`${at}.lot`, "Lot")];
-    material.addEventListener("scanned", () => lot.control.focus());
+    scanInto({ material: material.control, lot: lot.control });
     const into = field(`${at}.units`, "Used in", { type: "choices", options: units, value: units });
     lines.append(h(".group.stack", h(".fields", material, lot), into));
   }

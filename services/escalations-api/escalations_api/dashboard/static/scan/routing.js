@@ -1,0 +1,97 @@
+// Sends each scan to the field that has the cursor, or else to the page.
+
+/** @import { Control } from "./fields.js" */
+import { complain, fillField, isNumeric, NOT_A_NUMBER, setValue } from "./fields.js";
+import { quantityOn, readLabel } from "./labels.js";
+import { checkForHolds, lookUp } from "./lookup.js";
+import { listenToWedge } from "./wedge.js";
+
+export const TYPED_IN = 'textarea, input:not([type="checkbox"], [type="radio"], [type="file"])';
+/** These look a label up, and so take all of it. */
+const SEARCHES = "#find input, form.lookup input";
+/** Password managers and text expanders type into these as fast as a scanner. */
+const NEVER_SCANNED = 'textarea.mono, [type="password"], [readonly]';
+
+const DOUBLE_READ_MS = 1000;
+/** Nobody types this many keys at a scanner's speed, so a number field refuses them without waiting for Enter. */
+const SURELY_A_SCAN = 6;
+const PRODUCT_BARCODE = /^\d{12,}$/;
+
+/** @param {HTMLInputElement} search The header's field, which gets whatever is typed outside the others */
+export function routeScans(search) {
+  /**
+   * The field in which the current run of keys began.
+   * @type {{ control: Control, before: string } | undefined}
+   */
+  let origin;
+  /**
+   * The last scan that a field took, until a person does something.
+   * @type {{ text: string, control: Control, at: number } | undefined}
+   */
+  let last;
+
+  /**
+   * A scan often moves the cursor on, so a second read of the label would fill the next field too. A field with
+   * `data-repeats` may rightly get the same label as the one before it.
+   * @param {string} text
+   * @param {number} at
+   */
+  function isSecondRead(text, at) {
+    if (last?.text !== text || last.control === origin?.control) return false;
+    return at - last.at < DOUBLE_READ_MS || (origin !== undefined && !("repeats" in origin.control.dataset));
+  }
+
+  /**
+   * @param {string} text
+   * @param {KeyboardEvent} event
+   */
+  function scanned(text, { timeStamp: at }) {
+    const label = readLabel(text);
+    if (!origin) search.value = "";
+    if (isSecondRead(text, at)) {
+      if (origin) setValue(origin.control, origin.before);
+    } else if (origin) {
+      last = fillField(origin.control, label, origin.before)
+        ? { text, control: origin.control, at }
+        : undefined;
+      checkForHolds(label);
+    } else {
+      last = undefined;
+      lookUp(label);
+    }
+  }
+
+  listenToWedge({
+    ignores: ({ target }) => target instanceof Element && target.matches(NEVER_SCANNED),
+    started({ target }) {
+      const control = /** @type {Control} */ (target);
+      const isField = control.matches(TYPED_IN) && !control.matches(SEARCHES);
+      origin = isField ? { control, before: control.value } : undefined;
+    },
+    grew(text, event) {
+      if (!origin || !isNumeric(origin.control) || text.length < SURELY_A_SCAN) return;
+      event.preventDefault();
+      setValue(origin.control, origin.before);
+      complain(origin.control, NOT_A_NUMBER);
+    },
+    scanned,
+    touched() {
+      last = undefined;
+    },
+  });
+}
+
+/**
+ * Takes what was entered in a field at a person's speed, which may also be a slow or an on-screen scanner's.
+ * @param {HTMLInputElement} control
+ */
+export function enterTyped(control) {
+  const label = readLabel(control.value);
+  const isBarcode = label.fields || PRODUCT_BARCODE.test(label.text) || quantityOn(label);
+  if (!label.text || control.matches(NEVER_SCANNED) || (isNumeric(control) && !isBarcode)) {
+    control.dispatchEvent(new CustomEvent("scanned", { detail: label, bubbles: true }));
+  } else {
+    fillField(control, label, "");
+    checkForHolds(label);
+  }
+}
