@@ -33,6 +33,11 @@ async def unit(account, name, **options):
     return await account.rows.get(f"/api/trace/units/{quote(name)}", **options)
 
 
+async def pack(account, package_id, *units, packages=(), action="add", **options):
+    body = {"units": units, "packages": packages}
+    return await account.rows.post(f"/api/packages/{quote(package_id)}/{action}", body, **options)
+
+
 class Line:
     """Writes what line-gateway would say."""
 

@@ -64,6 +64,7 @@ async def furnish(site, plex, receiver):
     facts = {"units": [{"unitId": MARK}], "trace": trace}
     row = await rows.post("/api/escalations", {"role": MARK, "type": "handoff", "metadata": facts})
     steps = (await rows.get(f"/api/trace/units/{MARK}"))["steps"]
+    await rows.post(f"/api/packages/box-{MARK}/add", {"units": [MARK]})
     user = await rows.post("/api/users", {"name": MARK, "roles": [MARK]})
     token = await rows.post(f"/api/users/{user['id']}/tokens", {})
     for service in SERVICES:  # no call can park an event
@@ -76,6 +77,8 @@ async def furnish(site, plex, receiver):
     ids = {
         "escalations": row["id"],
         "facts": next(step["factId"] for step in steps if step["kind"] == "work"),
+        "origins": MARK,
+        "packages": f"box-{MARK}",
         "users": user["id"],
         "tokens": token["id"],
         "writes": write["id"],

@@ -39,6 +39,7 @@ BODIES = {
     r"POST /api/trace/facts/.*/correct": {"reason": "A test", "result": "ok"},
     r"POST /api/trace/facts/.*/withdraw": {"reason": "A test"},
     r"POST /api/trace/units/.*/clear-reject": {"note": "A test"},
+    r"POST /api/packages/.*": {"units": [MARK]},
     r"POST /api/hooks/.*/move": {"direction": "up"},
     r"POST /api/webhooks/.*/replay": {"since": "2020-01-01T00:00:00Z"},
     r"POST /api/routes": {

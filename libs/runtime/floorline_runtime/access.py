@@ -68,6 +68,10 @@ class Scope:
         if not self.covers(site_id, line_id):
             raise self._refusal(site_id, [line_id] if line_id else [])
 
+    def require_at_site(self, site_id: str) -> None:
+        """For what a site's lines share: a grant on any of them will do."""
+        self.require_workcenter(site_id, ())
+
     def require_workcenter(self, site_id: str | None, line_ids: Collection[str]) -> None:
         if not self.covers_workcenter(site_id, line_ids):
             raise self._refusal(site_id, line_ids)
@@ -151,6 +155,15 @@ def to_see_work(caller: Caller) -> Scope:
 def to_submit_writes(caller: Caller) -> Scope:
     return _scope(
         caller, "the role integrator or a floor role", lambda role: role == INTEGRATOR or role not in BUILT_IN
+    )
+
+
+def to_pack(caller: Caller) -> Scope:
+    """To put units into boxes and pallets, and to take them out."""
+    return _scope(
+        caller,
+        f"a floor role, or the role {INTEGRATOR} or {QUALITY}",
+        lambda role: role in (INTEGRATOR, QUALITY) or role not in BUILT_IN,
     )
 
 

@@ -21,6 +21,8 @@ from escalations_api.escalations.user_commands import UserCommands
 from escalations_api.figures import api as figures_api
 from escalations_api.log import partitions, places
 from escalations_api.log.writer import ProductionLog
+from escalations_api.packages import api as packages_api
+from escalations_api.packages.packer import Packer
 from escalations_api.settings import EscalationsSettings
 from escalations_api.trace import api as trace_api
 from floorline_contracts.base import duration
@@ -73,6 +75,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         api.read_routes(db, feed),
         api.bulk_routes(commands),
         trace_api.routes(reports_db, db, log),
+        packages_api.routes(Packer(db.queues, log)),
         figures_api.routes(reports_db),
         accounts_api.user_routes(db, runtime.events),
         accounts_api.token_routes(db),

@@ -32,7 +32,7 @@ class WorkState:
     lots_unknown: bool = False
     operator_role: str = ""
     measurements: JsonObject = field(default_factory=dict)
-    #: `rowId`, `jobId`, `process`, `recipe` and `reason`, each from the first report that has it.
+    #: `rowId`, `jobId`, `process`, `recipe`, `limits` and `reason`, each from the first report that has it.
     details: JsonObject = field(default_factory=dict)
     withdrawn: bool = False
     reject_cleared: bool = False
@@ -104,7 +104,7 @@ class WorkState:
         if "quantity" in body and self._is_new("quantity", body["quantity"]):
             self.quantity = body["quantity"]
         self.measurements |= body.get("measurements", {})
-        for name in ("rowId", "jobId", "process", "recipe", "reason"):
+        for name in ("rowId", "jobId", "process", "recipe", "limits", "reason"):
             if name in body:
                 self.details.setdefault(name, body[name])
 

@@ -1,31 +1,47 @@
 """The HTTP endpoints for trace reports, look-ups and corrections."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Path, Query, Response
 
 from escalations_api.log.writer import ProductionLog
-from escalations_api.trace import lots, sheet, units
-from escalations_api.trace.completeness import Completeness, refuse_unless_whole
+from escalations_api.trace import lots, measurements, origins, sheet, units
+from escalations_api.trace.completeness import Completeness
 from escalations_api.trace.corrections import Corrections
 from escalations_api.trace.models import (
     ClearRejectBody,
     CorrectBody,
     LookupResult,
     LotReport,
+    MeasurementFilters,
+    MeasurementSeries,
+    OriginReport,
     RejectStatus,
     ScannedName,
     UnitReport,
     WithdrawBody,
     WorkStep,
 )
+from floorline_contracts.exact_json import dumps
 from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.http.callers import Anyone
 from floorline_runtime.http.routing import api_router
 
 Partial = Annotated[bool, Query(description="Gives a report that is not whole, with its `doubts`")]
+Format = Annotated[Literal["json", "csv"], Query(alias="format")]
+
+_OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
+
+
+def _download(name: str, content: bytes) -> Response:
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}.csv"
+    return Response(content, media_type="text/csv", headers={"Content-Disposition": disposition})
+
+
+async def _require_quality(caller: Anyone) -> None:
+    access.to_trace(caller).require_anywhere()
 
 
 def routes(db: Database, floor_db: Database, log: ProductionLog) -> APIRouter:
@@ -34,32 +50,43 @@ def routes(db: Database, floor_db: Database, log: ProductionLog) -> APIRouter:
     completeness = Completeness(db)
     corrections = Corrections(db, log, completeness)
 
-    @api.get(
-        "/api/trace/lots/{lot:path}", response_model=LotReport, responses={200: {"content": {"text/csv": {}}}}
-    )
+    @api.get("/api/trace/lots/{lot:path}", response_model=LotReport, responses=_OR_CSV)
     async def trace_lot(
         caller: Anyone,
         lot: ScannedName,
-        form: Annotated[Literal["json", "csv"], Query(alias="format")] = "json",
+        form: Format = "json",
+        depth: Annotated[int | None, Query(ge=1, description="How many levels. By default all")] = None,
         partial: Partial = False,
     ) -> Response:
-        """Exactly the units that consumed the lot, and where each is now. Needs `quality` there.
+        """Exactly the units that were made from a lot or a unit, and where each is. Needs `quality` there.
 
         A report that could be missing something is a 409 that says why. A name that is recorded only in a
         near spelling is a 404 that gives that spelling.
         """
-        access.to_trace(caller).require_anywhere()
-        head = await completeness.of_lot(caller, lot)
-        if not partial:
-            refuse_unless_whole(head)
-        similar = await lots.check_spelling(db, caller.company_id, lot)
-        consumers = lots.units_of(db, caller, lot)
+        recall = await lots.recall(db, completeness, caller, lot, depth=depth, partial=partial)
         if form == "json":
-            return Response(await lots.as_json(head, lot, similar, consumers), media_type="application/json")
-        download = {"Content-Disposition": f"attachment; filename*=UTF-8''lot-{quote(lot, safe='')}.csv"}
-        return Response(
-            await sheet.as_csv(head, lot, similar, consumers), media_type="text/csv", headers=download
-        )
+            return Response(await lots.as_json(recall), media_type="application/json")
+        return _download(f"lot-{lot}", await sheet.of_recall(recall))
+
+    @api.get("/api/trace/origins/{id:path}", response_model=OriginReport, responses=_OR_CSV)
+    async def trace_origins(
+        caller: Anyone,
+        name: Annotated[ScannedName, Path(alias="id")],
+        form: Format = "json",
+        partial: Partial = False,
+    ) -> Response:
+        """Every unit and lot that went into a unit, a container or a package. Needs `quality` there."""
+        report = await origins.report(db, completeness, caller, name, partial=partial)
+        if form == "json":
+            return Response(dumps(report), media_type="application/json")
+        return _download(f"origins-{name}", sheet.of_origins(report))
+
+    @api.get("/api/trace/measurements", dependencies=[Depends(_require_quality)])
+    async def trace_measurement(
+        caller: Anyone, filters: Annotated[MeasurementFilters, Query()]
+    ) -> MeasurementSeries:
+        """One measurement of one machine across units, with its limits. Needs `quality` on that line."""
+        return await measurements.series(db, completeness, caller, filters)
 
     @api.get("/api/trace/units/{unit_id:path}")
     async def trace_unit(caller: Anyone, unit_id: ScannedName, partial: Partial = False) -> UnitReport:
@@ -83,7 +110,7 @@ def routes(db: Database, floor_db: Database, log: ProductionLog) -> APIRouter:
 
     @api.get("/api/trace/lookup")
     async def look_up(caller: Anyone, text: ScannedName) -> LookupResult:
-        """Is this a unit, a container, a carrier or a lot? Units are found on your own lines."""
+        """Is this a unit, a container, a carrier, a package or a lot? Units are found on your own lines."""
         return await units.look_up(floor_db, caller, text)
 
     return api

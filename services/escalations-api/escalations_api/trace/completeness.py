@@ -1,14 +1,16 @@
 """Finds what a report could be missing, so that it is whole or says why not."""
 
+import json
+from collections import defaultdict
 from collections.abc import Iterable
-from typing import Literal
+from dataclasses import dataclass
+from datetime import datetime
 
 from escalations_api.trace.models import Doubt, Report
 from floorline_contracts.base import now
-from floorline_contracts.exact_json import dumps
 from floorline_runtime import access
 from floorline_runtime.bus.lag import StreamLag
-from floorline_runtime.db.database import Database
+from floorline_runtime.db.database import Database, Record
 from floorline_runtime.identity.caller import QUALITY, Caller
 from floorline_runtime.problems import Conflict, Forbidden
 
@@ -16,19 +18,68 @@ CATCH_UP_SEC = 3.0
 MAX_DOUBTS = 1000
 
 # Searched as text, since a dead letter may contain what jsonb cannot store.
-_DEAD_LETTERS = f"""
-SELECT id FROM dead_letters
-WHERE company_id = $1 AND EXISTS (SELECT FROM unnest($2::text[]) AS part WHERE strpos(event::text, part) > 0)
-ORDER BY id LIMIT {MAX_DOUBTS}
+_DEAD_LETTERS = r"""
+SELECT id, strpos(event::text, '"lotsUnknown":true') > 0 AS lots_unknown, ARRAY(
+    SELECT DISTINCT member[1]
+    FROM regexp_matches(event::text, '("(?:lot|unitId|name|container)":"(?:[^"\\]|\\.)*")', 'g') AS member
+) AS members
+FROM dead_letters WHERE company_id = $1 ORDER BY id
 """
 _UNKNOWN_LOTS = f"""
 SELECT unit_id, site_id, line_id, station, occurred_at, count(*) OVER () AS total
 FROM doubts WHERE company_id = $1 ORDER BY occurred_at, unit_id LIMIT {MAX_DOUBTS}
 """
-_ANY_DOUBT = """
-SELECT EXISTS (SELECT FROM dead_letters WHERE company_id = $1)
-    OR EXISTS (SELECT FROM doubts WHERE company_id = $1)
-"""
+
+
+@dataclass(slots=True)
+class DeadLetter:
+    """What an event that was not applied mentions."""
+
+    id: str
+    lots_unknown: bool
+    lots: set[str]
+    unit_ids: set[str]
+    containers: set[str]
+
+    @classmethod
+    def parse(cls, row: Record) -> "DeadLetter":
+        found: dict[str, set[str]] = defaultdict(set)
+        for member in row["members"]:
+            [(field, value)] = json.loads(f"{{{member}}}").items()
+            found[field].add(value)
+        containers = found["name"] | found["container"]
+        return cls(row["id"], row["lots_unknown"], found["lot"], found["unitId"], containers)
+
+    def may_add_descendants(self, names: set[str]) -> bool:
+        """Whether it could make a unit consume one of the names, or give one of them another name."""
+        may_rename = bool(self.containers and self.unit_ids) and self.may_add_origins(names)
+        return self.lots_unknown or may_rename or not self.lots.isdisjoint(names)
+
+    def may_add_origins(self, names: set[str]) -> bool:
+        """Whether it could add to the history of a unit that has one of the names."""
+        return not (self.unit_ids.isdisjoint(names) and self.containers.isdisjoint(names))
+
+    def doubt(self, subject: str) -> Doubt:
+        return Doubt(
+            cause="parked-event",
+            detail=f"An event that may concern {subject} was not applied, so the report would lack it."
+            f" Ask an admin to look at {self.id} with `floorline parked list`, and to requeue it.",
+        )
+
+
+@dataclass(slots=True)
+class RecallDoubts:
+    """All that could cast doubt on a recall. Which dead letters do is known only after the walk."""
+
+    head: Report
+    dead_letters: list[DeadLetter]
+    unknown_lots: list[Doubt]
+
+    def report(self, subject: str, names: set[str]) -> Report:
+        """`names` is `Descendants.names`."""
+        parked = [each.doubt(subject) for each in self.dead_letters if each.may_add_descendants(names)]
+        doubts = [*self.head.doubts, *parked[:MAX_DOUBTS], *self.unknown_lots]
+        return Report(made_at=self.head.made_at, doubts=doubts)
 
 
 def check_scope(caller: Caller, subject: str, places: Iterable[tuple[str | None, str | None]]) -> None:
@@ -49,8 +100,15 @@ def refuse_unless_whole(report: Report) -> None:
         raise Conflict(" ".join(reversed(causes.values())) + others, code="report-not-whole")
 
 
-def unknown_lots_detail(unit_id: str, station: str | None) -> str:
-    return f"It is not known which lots {station} used for {unit_id}. Ask the line's operator to give them."
+def unknown_lots(unit_id: str, station: str | None, at: datetime) -> Doubt:
+    return Doubt(
+        cause="unknown-lots",
+        detail=f"It is not known which lots {station} used for {unit_id}."
+        " Ask the line's operator to give them.",
+        unit_id=unit_id,
+        station=station,
+        at=at,
+    )
 
 
 class Completeness:
@@ -71,36 +129,19 @@ class Completeness:
             report.doubts.append(Doubt(cause="log-behind", detail=detail))
         return report
 
-    async def of_lot(self, caller: Caller, lot: str) -> Report:
-        report = await self.catch_up()
-        if await self._db.value(_ANY_DOUBT, caller.company_id):
-            report.doubts += await self.dead_letters(caller, "lot", lot)
-            report.doubts += await self._unknown_lots(caller)
-        return report
+    async def before_recall(self, caller: Caller) -> RecallDoubts:
+        head = await self.catch_up()
+        dead_letters = await self.read_dead_letters(caller.company_id)
+        return RecallDoubts(head, dead_letters, await self._unknown_lots(caller))
 
-    async def dead_letters(self, caller: Caller, field: Literal["lot", "unitId"], name: str) -> list[Doubt]:
-        also = {"lotsUnknown": True} if field == "lot" else {"name": name}
-        parts = [dumps(part)[1:-1].decode() for part in ({field: name}, also)]
-        return [
-            Doubt(
-                cause="parked-event",
-                detail=f"An event that may concern {name} was not applied, so the report would lack it."
-                f" Ask an admin to look at {dead_letter_id} with `floorline parked list`, and to requeue it.",
-            )
-            for dead_letter_id in await self._db.values(_DEAD_LETTERS, caller.company_id, parts)
-        ]
+    async def read_dead_letters(self, company_id: str) -> list[DeadLetter]:
+        return [DeadLetter.parse(row) for row in await self._db.rows(_DEAD_LETTERS, company_id)]
 
     async def _unknown_lots(self, caller: Caller) -> list[Doubt]:
         """Any of these units may have consumed any lot. Those beyond the caller's lines are only counted."""
         scope, rows = access.to_trace(caller), await self._db.rows(_UNKNOWN_LOTS, caller.company_id)
         doubts = [
-            Doubt(
-                cause="unknown-lots",
-                detail=unknown_lots_detail(row["unit_id"], row["station"]),
-                unit_id=row["unit_id"],
-                station=row["station"],
-                at=row["occurred_at"],
-            )
+            unknown_lots(row["unit_id"], row["station"], row["occurred_at"])
             for row in rows
             if scope.covers(row["site_id"], row["line_id"])
         ]

@@ -1,14 +1,19 @@
 """A lot's recall report."""
 
-from collections import Counter
-from collections.abc import AsyncIterable, AsyncIterator
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
 
 import msgspec
 
 from escalations_api.domain import spelling
-from escalations_api.trace import completeness
-from escalations_api.trace.models import LotReport, LotUnit, Report
+from escalations_api.log import genealogy
+from escalations_api.trace import locations
+from escalations_api.trace.completeness import Completeness, check_scope, refuse_unless_whole
+from escalations_api.trace.models import Level, LotReport, LotUnit, PackageSummary, Report, TracedUnit
+from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps
+from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import NotFound
@@ -17,23 +22,13 @@ from floorline_runtime.problems import NotFound
 UNITS_PER_READ = 500
 MAX_SIMILAR = 50
 
-_UNITS = f"""
-SELECT used.unit_id, uses, used_at, coalesce(status, 'unknown') AS status, station, next_station, site_id,
-    line_id, route_id, order_ref, carrier_id, container, booking, correlation_id, since,
-    ARRAY(SELECT name FROM unit_names WHERE company_id = $1 AND unit_id = used.unit_id ORDER BY name) AS names
-FROM (
-    SELECT unit_id, json_agg(json_build_array(site_id, line_id)) AS used_at,
-        json_agg(json_build_object(
-            'materials', materials, 'machine', station, 'at', occurred_at, 'recordedAt', recorded_at,
-            'clockWrong', clock_wrong
-        ) ORDER BY occurred_at, recorded_at, step_id) AS uses
-    FROM lot_uses WHERE company_id = $1 AND lot = $2 AND unit_id > $3
-    GROUP BY unit_id ORDER BY unit_id LIMIT {UNITS_PER_READ}
-) AS used LEFT JOIN LATERAL (
-    SELECT * FROM unit_places WHERE company_id = $1 AND unit_id = used.unit_id
-    ORDER BY started_at DESC LIMIT 1
-) AS place ON true
-ORDER BY used.unit_id
+_USES = """
+SELECT used.* FROM unnest($2::text[], $3::text[]) AS link (unit_id, lot), LATERAL (
+    SELECT unit_id, step_id, lot, materials, site_id, line_id, station AS machine, occurred_at AS at,
+        recorded_at, clock_wrong
+    FROM lot_uses WHERE company_id = $1 AND lot = link.lot AND unit_id = link.unit_id OFFSET 0
+) AS used
+ORDER BY at, recorded_at, step_id, lot
 """
 
 # The lot itself comes first. One whose uses were all corrected away is still in `lots`, and is left out.
@@ -62,27 +57,79 @@ async def check_spelling(db: Database, company_id: str, lot: str) -> list[str]:
     return similar
 
 
-async def units_of(db: Database, caller: Caller, lot: str) -> AsyncIterator[LotUnit]:
-    """By id. It can refuse after any of them, so nothing may be sent before the last."""
-    after = ""
-    while records := await db.rows(_UNITS, caller.company_id, lot, after):
-        used_at = [(site_id, line_id) for record in records for site_id, line_id in record["used_at"]]
-        now_at = [(record["site_id"], record["line_id"]) for record in records if record["route_id"]]
-        completeness.check_scope(caller, lot, used_at + now_at)
-        for record in records:
-            yield LotUnit.model_validate(dict(record))
-        if len(records) < UNITS_PER_READ:
-            return
-        after = records[-1]["unit_id"]
+@dataclass(slots=True)
+class Recall:
+    db: Database
+    caller: Caller
+    lot: str
+    head: Report
+    similar: list[str]
+    found: genealogy.Descendants
+
+    async def units(self) -> AsyncIterator[LotUnit]:
+        """By depth, then id. It can refuse after any of them, so nothing may be sent before the last."""
+        company_id, relatives = self.caller.company_id, self.found.units
+        for unit_ids in genealogy.chunks(relatives, UNITS_PER_READ):
+            links = [(unit_id, lot) for unit_id in unit_ids for lot in relatives[unit_id].lots]
+            rows = await self.db.rows(_USES, company_id, *zip(*links, strict=True))
+            current = await locations.of_units(self.db, company_id, unit_ids)
+            used_at = [(row["site_id"], row["line_id"]) for row in rows]
+            now_at = [(each["site_id"], each["line_id"]) for each in current.values() if each["route_id"]]
+            check_scope(self.caller, self.lot, used_at + now_at)
+            uses: dict[str, list[JsonObject]] = defaultdict(list)
+            for row in rows:
+                uses[row["unit_id"]].append(dict(row))
+            for unit_id, fields in current.items():
+                relative = relatives[unit_id]
+                fields |= {"depth": relative.depth, "via": relative.via, "uses": uses[unit_id]}
+                yield LotUnit.model_validate(fields)
+
+    async def stands_for(self) -> list[TracedUnit]:
+        """They were not made from the lot, so those beyond the caller's lines are only left out."""
+        company_id, scope = self.caller.company_id, access.to_trace(self.caller)
+        places = await locations.last_places(self.db, company_id, self.found.roots)
+        visible = [unit_id for unit_id in self.found.roots if scope.covers(*places[unit_id])]
+        current = await locations.of_units(self.db, company_id, visible)
+        return [TracedUnit(**fields) for fields in current.values()]
 
 
-async def as_json(head: Report, lot: str, similar: list[str], units: AsyncIterable[LotUnit]) -> bytes:
-    statuses: Counter[str] = Counter()
+async def recall(
+    db: Database, completeness: Completeness, caller: Caller, lot: str, *, depth: int | None, partial: bool
+) -> Recall:
+    access.to_trace(caller).require_anywhere()
+    doubts = await completeness.before_recall(caller)
+    found = await genealogy.descendants(db, caller.company_id, lots=[lot], max_depth=depth)
+    head = doubts.report(lot, found.names)
+    if not partial:
+        refuse_unless_whole(head)
+    if found.roots:
+        _, similar = await spellings(db, caller.company_id, lot)
+    else:
+        similar = await check_spelling(db, caller.company_id, lot)
+    return Recall(db, caller, lot, head, similar, found)
+
+
+async def as_json(recall: Recall) -> bytes:
+    levels: dict[int, Counter[str]] = defaultdict(Counter)
+    packages: dict[str, PackageSummary] = {}
     written = []
-    async for unit in units:
-        statuses[unit.status] += 1
+    async for unit in recall.units():
+        levels[unit.depth][unit.status] += 1
+        for index, package_id in enumerate(unit.packed_in):
+            if package_id not in packages:
+                around = unit.packed_in[index + 1 :]
+                packages[package_id] = PackageSummary(package_id=package_id, packed_in=around, unit_count=0)
+            packages[package_id].unit_count += 1
         written.append(msgspec.Raw(dumps(unit)))
     report = LotReport(
-        **dict(head), lot=lot, similar_lots=similar, count=len(written), statuses=statuses, units=[]
+        **dict(recall.head),
+        lot=recall.lot,
+        similar_lots=recall.similar,
+        count=len(written),
+        statuses=sum(levels.values(), Counter[str]()),
+        levels=[Level(depth=depth, count=each.total(), statuses=each) for depth, each in levels.items()],
+        packages=[packages[package_id] for package_id in sorted(packages)],
+        stands_for=await recall.stands_for(),
+        units=[],
     )
     return dumps(report.model_dump() | {"units": written})

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, computed_field, model_validator
+from pydantic import AwareDatetime, BeforeValidator, Field, StringConstraints, computed_field, model_validator
 
 from escalations_api.domain.facets import StrictMaterial
 from escalations_api.domain.holds import HoldRef
@@ -50,8 +50,8 @@ class PackageSummary(Model):
 
 
 class TraceStep(Model):
-    kind: Literal["hop", "work", "decision", "row", "packed", "unpacked"] = Field(
-        description="A hop to a station, the work there, a decision after a stop, any other row, or packing"
+    kind: Literal["hop", "work", "decision", "row", "packed", "unpacked", "hold", "release"] = Field(
+        description="A hop to a station, work there, a decision after a stop, any other row, packing or a hold"
     )
     at: datetime = Field(description="When it happened, by the machine's clock if a machine reported it")
     recorded_at: datetime = Field(description="When Floorline learned of it")
@@ -153,16 +153,18 @@ class Clearing(Model):
 class UnitReport(Report):
     unit_id: str
     names: UnitNames
+    packed_in: PackedIn
     rejected: bool = Field(description="A step rejected it, and nobody has cleared that")
     clearings: list[Clearing] = Field(description="Each time that quality cleared a reject")
     place: UnitLocation
     routes: list[UnitLocation] = Field(description="Where each route left it, oldest first")
-    steps: list[WorkStep | EscalationStep] = Field(description="Oldest first")
+    steps: list[WorkStep | EscalationStep | PackingStep] = Field(description="Oldest first")
     lots: list[str]
     correlation_ids: list[str] = Field(description="These find its writes, hook runs and deliveries")
 
 
 class LotUse(Model):
+    lot: str = Field(description="As it was reported: a lot, a unit's id or a container number")
     materials: list[str]
     machine: str | None
     at: datetime
@@ -170,9 +172,16 @@ class LotUse(Model):
     clock_wrong: bool
 
 
-class LotUnit(UnitLocation):
-    names: UnitNames
-    uses: list[LotUse] = Field(description="Each time that it consumed the lot")
+class LotUnit(TracedUnit):
+    depth: int = Field(description="1 if it consumed the lot itself, 2 if it consumed such a unit, and so on")
+    via: list[str] = Field(description="The lot, or the units one level before it that it consumed")
+    uses: list[LotUse] = Field(description="Each time that it consumed one of those")
+
+
+class Level(Model):
+    depth: int
+    count: int
+    statuses: dict[str, int]
 
 
 SimilarLots = Annotated[list[str], Field(description="Other lots that units consumed, spelled nearly alike")]
@@ -183,7 +192,10 @@ class LotReport(Report):
     similar_lots: SimilarLots
     count: int
     statuses: dict[str, int] = Field(description="How many of the units have each status")
-    units: list[LotUnit] = Field(description="Every unit that consumed the lot, by id")
+    levels: list[Level]
+    packages: list[PackageSummary] = Field(description="Every package that any of `units` is in, by id")
+    stands_for: list[TracedUnit] = Field(description="The units whose id or container number `lot` is")
+    units: list[LotUnit] = Field(description="Every unit that was made from the lot, by depth, then id")
 
 
 class OriginUnit(TracedUnit):
@@ -196,13 +208,24 @@ class OriginLot(Model):
     materials: list[str]
     depth: int = Field(description="1 if a unit of depth 0 consumed it")
     units: list[str] = Field(description="Those of the report that consumed it")
+    stands_for: list[str] = Field(description="The units whose id or container number it is")
 
 
 class OriginReport(Report):
     id: str
     kind: Literal["unit", "container", "package"]
     units: list[OriginUnit] = Field(description="By depth, then id")
-    lots: list[OriginLot] = Field(description="By depth, then name. A lot that is a unit is in `units`")
+    lots: list[OriginLot] = Field(description="By depth, then name")
+
+
+class MeasurementFilters(Input):
+    site_id: Name
+    line_id: Name
+    machine_id: Name
+    name: Name
+    since: AwareDatetime | None = Field(None, description="By default 7 days before `until`")
+    until: AwareDatetime | None = None
+    limit: int = Field(1000, ge=1, le=10_000, description="The latest so many")
 
 
 class Measurement(Model):
@@ -225,8 +248,8 @@ class LookupResult(Model):
     """All that a scanned text stands for."""
 
     text: str
-    units: list[UnitLocation] = Field(description="Units with this id or name, or in this container")
-    carried: list[UnitLocation] = Field(description="Units on this carrier, latest first")
+    units: list[TracedUnit] = Field(description="Units with this id or name, or in this container")
+    carried: list[TracedUnit] = Field(description="Units on this carrier, latest first")
     lot: bool
     similar_lots: SimilarLots
     holds: list[HoldRef] = Field([], description="The open holds on it or on anything in it, on any line")

@@ -1,17 +1,22 @@
-"""A lot's report as CSV for a spreadsheet."""
+"""Recalls and origins as CSV for a spreadsheet."""
 
 import csv
 import io
 import re
-from collections.abc import AsyncIterable
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from escalations_api.trace.models import LotUnit, Report
+from escalations_api.trace.lots import Recall
+from escalations_api.trace.models import LotUnit, OriginReport, OriginUnit, Report
 
-_HEADINGS = (
+_RECALL_HEADINGS = (
     *("lot", "unitId", "status", "station", "siteId", "lineId", "orderRef", "carrierId", "container"),
     *("routeId", "materials", "usedAtStation", "firstUsedAt", "similarLots"),
-    *("nextStation", "names", "madeAt", "whole", "doubt"),
+    *("nextStation", "names", "madeAt", "whole", "doubt", "depth", "via", "packedIn", "holds"),
+)
+_ORIGIN_HEADINGS = (
+    *("id", "depth", "lot", "materials", "unitId", "via", "status", "station", "siteId", "lineId"),
+    *("orderRef", "container", "names", "packedIn", "holds", "madeAt", "whole", "doubt"),
 )
 
 # A spreadsheet would run a formula, and would turn 007, 12E3, 1-2 or MAR1 into a number or a date.
@@ -29,38 +34,68 @@ def as_text(value: str | None) -> str:
     return value or ""
 
 
-async def as_csv(head: Report, lot: str, similar: list[str], units: AsyncIterable[LotUnit]) -> bytes:
-    """Each doubt is a line with no `unitId`, above the units. So is the one line of an empty report."""
-    sheet = io.StringIO()
-    # Quoted, so that a spreadsheet which splits at semicolons cannot make a formula of half a cell.
-    writer = csv.DictWriter(sheet, _HEADINGS, quoting=csv.QUOTE_ALL)
-    writer.writeheader()
-    common = {
-        "lot": as_text(lot),
-        "similarLots": as_text(", ".join(similar)),
-        "madeAt": _time(head.made_at),
-        "whole": "yes" if head.whole else "no",
-    }
-    writer.writerows(common | {"doubt": as_text(doubt.detail)} for doubt in head.doubts)
-    is_empty = head.whole
-    async for unit in units:
-        is_empty = False
-        writer.writerow(common | _cells(unit))
-    if is_empty:
-        writer.writerow(common)
-    return sheet.getvalue().encode("utf-8-sig")
+class _Sheet:
+    """Each doubt is a line of its own, above the others. An empty report has one line, for its time."""
+
+    def __init__(self, headings: Sequence[str], head: Report, **subject: str) -> None:
+        self._text = io.StringIO()
+        # Quoted, so that a spreadsheet which splits at semicolons cannot make a formula of half a cell.
+        self._writer = csv.DictWriter(self._text, headings, quoting=csv.QUOTE_ALL, extrasaction="ignore")
+        self._writer.writeheader()
+        self._common = _texts(subject) | {
+            "madeAt": _time(head.made_at),
+            "whole": "yes" if head.whole else "no",
+        }
+        self._is_empty = True
+        for doubt in head.doubts:
+            self.add({"doubt": as_text(doubt.detail)})
+
+    def add(self, cells: dict[str, str]) -> None:
+        self._is_empty = False
+        self._writer.writerow(self._common | cells)
+
+    def finish(self) -> bytes:
+        if self._is_empty:
+            self.add({})
+        return self._text.getvalue().encode("utf-8-sig")
+
+
+async def of_recall(recall: Recall) -> bytes:
+    sheet = _Sheet(_RECALL_HEADINGS, recall.head, lot=recall.lot, similarLots=", ".join(recall.similar))
+    async for unit in recall.units():
+        used = {
+            "materials": ", ".join(dict.fromkeys(each for use in unit.uses for each in use.materials)),
+            "usedAtStation": ", ".join(dict.fromkeys(use.machine for use in unit.uses if use.machine)),
+        }
+        # A use can be withdrawn while the report is being read.
+        first_used_at = _time(unit.uses[0].at) if unit.uses else ""
+        sheet.add(_unit_cells(unit) | _texts(used) | {"firstUsedAt": first_used_at})
+    return sheet.finish()
+
+
+def of_origins(report: OriginReport) -> bytes:
+    """A line for each lot and each unit that consumed it, since a cell cannot hold thousands of units."""
+    sheet = _Sheet(_ORIGIN_HEADINGS, report, id=report.id)
+    for unit in report.units:
+        sheet.add(_unit_cells(unit))
+    for lot in report.lots:
+        cells = _texts({"lot": lot.lot, "materials": ", ".join(lot.materials)}) | {"depth": str(lot.depth)}
+        for unit_id in lot.units:
+            sheet.add(cells | {"via": as_text(unit_id)})
+    return sheet.finish()
 
 
 def _time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def _cells(unit: LotUnit) -> dict[str, str]:
-    texts = {
-        name: value for name, value in unit.model_dump(exclude={"uses"}).items() if name in _HEADINGS
-    } | {
-        "names": ", ".join(unit.names),
-        "materials": ", ".join(dict.fromkeys(material for use in unit.uses for material in use.materials)),
-        "usedAtStation": ", ".join(dict.fromkeys(use.machine for use in unit.uses if use.machine)),
-    }
-    return {name: as_text(text) for name, text in texts.items()} | {"firstUsedAt": _time(unit.uses[0].at)}
+def _texts(cells: dict[str, str]) -> dict[str, str]:
+    return {name: as_text(text) for name, text in cells.items()}
+
+
+def _unit_cells(unit: LotUnit | OriginUnit) -> dict[str, str]:
+    fields = unit.model_dump(exclude={"uses", "booking", "correlation_id"})
+    lists = {name: ", ".join(fields[name]) for name in ("names", "via", "packedIn")}
+    lists["holds"] = "; ".join(hold.reason for hold in unit.holds)
+    texts = {name: value for name, value in fields.items() if isinstance(value, str)}
+    return _texts(texts | lists) | {"depth": str(unit.depth)}

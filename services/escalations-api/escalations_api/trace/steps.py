@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from escalations_api.domain.facts import FactKind, LoggedFact, fact_id_of
 from escalations_api.domain.work import WorkState
-from escalations_api.trace.models import EscalationStep, WorkStep
+from escalations_api.trace.models import EscalationStep, PackingStep, TraceStep, WorkStep
 from floorline_contracts.base import JsonObject
 from floorline_contracts.facets import EscalationType
 
@@ -47,7 +47,9 @@ def work_step(state: WorkState) -> WorkStep:
     )
 
 
-def steps_of(facts: Sequence[LoggedFact], states: Iterable[WorkState]) -> list[WorkStep | EscalationStep]:
+def steps_of(
+    facts: Sequence[LoggedFact], states: Iterable[WorkState]
+) -> list[WorkStep | EscalationStep | PackingStep]:
     """A hop opens while the station before is still working, so it is placed where it ended."""
     work, others = list(map(work_step, states)), list(_escalation_steps(facts))
     hops = {step.job_id: step for step in others if step.kind == "hop" and step.job_id}
@@ -66,17 +68,26 @@ def steps_of(facts: Sequence[LoggedFact], states: Iterable[WorkState]) -> list[W
             placed[id(hop)] = moment if is_open else min(hop.at, moment)
             hop.at = worked_at if is_open else min(hop.at, worked_at)
 
-    def is_ahead(step: WorkStep | EscalationStep) -> bool:
+    def is_ahead(step: TraceStep) -> bool:
         is_open_hop = isinstance(step, EscalationStep) and (step.kind, step.status) == ("hop", "pending")
         return is_open_hop and step.job_id not in worked_jobs
 
     # The sort is stable, so steps of one moment keep the log's order, with work after the others.
-    steps: list[WorkStep | EscalationStep] = [*others, *work]
+    packings = [_packing_step(fact) for fact in facts if fact.kind in (FactKind.PACKED, FactKind.UNPACKED)]
+    placed |= {id(step): step.at for step in packings}
+    steps: list[WorkStep | EscalationStep | PackingStep] = [*others, *work, *packings]
     steps.sort(key=lambda step: (is_ahead(step), placed[id(step)]))
     for earlier, later in pairwise(steps):
         if is_ahead(later):
             later.at = max(earlier.at, later.at)
     return steps
+
+
+def _packing_step(fact: LoggedFact) -> PackingStep:
+    times = {"at": fact.occurred_at, "recorded_at": fact.recorded_at}
+    return PackingStep.model_validate(
+        fact.body | times | {"kind": fact.kind, "by": fact.by, "machine": None, "correlation_id": None}
+    )
 
 
 def _escalation_steps(facts: Sequence[LoggedFact]) -> Iterator[EscalationStep]:

@@ -6,16 +6,16 @@ from sqlalchemy import ColumnElement, Select, exists, or_, select
 
 from escalations_api.domain.facts import FactKind, LoggedFact
 from escalations_api.domain.work import work_steps
-from escalations_api.log import names, store
+from escalations_api.log import names, packing, store
 from escalations_api.tables import facts, unit_places
-from escalations_api.trace import lots
+from escalations_api.trace import locations, lots
 from escalations_api.trace.completeness import (
     Completeness,
     check_scope,
     refuse_unless_whole,
-    unknown_lots_detail,
+    unknown_lots,
 )
-from escalations_api.trace.models import Clearing, Doubt, LookupResult, UnitLocation, UnitReport
+from escalations_api.trace.models import Clearing, LookupResult, TracedUnit, UnitLocation, UnitReport
 from escalations_api.trace.steps import steps_of
 from floorline_runtime import access
 from floorline_runtime.db.database import Database
@@ -53,8 +53,10 @@ async def report(
     """The unit's own unknown lots are a doubt, but no cause for refusal: its steps show which they are."""
     access.to_trace(caller).require_anywhere()
     head = await completeness.catch_up()
+    dead_letters = await completeness.read_dead_letters(caller.company_id)
     unit_id = await find_unit_id(db, caller.company_id, id_or_name)
-    head.doubts += await completeness.dead_letters(caller, "unitId", unit_id or id_or_name)
+    subject = unit_id or id_or_name
+    head.doubts += [each.doubt(subject) for each in dead_letters if each.may_add_origins({subject})]
     if not partial:
         refuse_unless_whole(head)
     if unit_id is None:
@@ -67,20 +69,13 @@ async def report(
     check_scope(caller, id_or_name, ((each.site_id, each.line_id) for each in placed or logged))
     work = work_steps(logged).values()
     head.doubts += [
-        Doubt(
-            cause="unknown-lots",
-            detail=unknown_lots_detail(unit_id, step.origin.station),
-            unit_id=unit_id,
-            station=step.origin.station,
-            at=step.origin.occurred_at,
-        )
-        for step in work
-        if step.in_doubt
+        unknown_lots(unit_id, step.origin.station, step.origin.occurred_at) for step in work if step.in_doubt
     ]
     return UnitReport(
         **dict(head),
         unit_id=unit_id,
         names=sorted({fact.body["name"] for fact in logged if fact.kind == FactKind.NAMED}),
+        packed_in=(await packing.around_units(db, caller.company_id, [unit_id])).get(unit_id, []),
         rejected=any(step.rejects for step in work),
         clearings=[
             Clearing(by=fact.by, at=fact.recorded_at, note=fact.body["reason"])
@@ -99,6 +94,10 @@ async def look_up(db: Database, caller: Caller, text: str) -> LookupResult:
     async def places_where(condition: ColumnElement[bool]) -> list[UnitLocation]:
         return await db.all(UnitLocation, _current_places(caller).where(condition))
 
+    async def traced(found: list[UnitLocation]) -> list[TracedUnit]:
+        current = await locations.of_units(db, caller.company_id, [each.unit_id for each in found])
+        return [TracedUnit(**fields) for fields in current.values()]
+
     place, named = unit_places.c, await names.units_named(db, caller.company_id, text, MAX_FOUND)
     units = await places_where(place.unit_id == text) or await places_where(
         or_(place.container == text, place.unit_id.in_(named)) if named else place.container == text
@@ -111,8 +110,9 @@ async def look_up(db: Database, caller: Caller, text: str) -> LookupResult:
     is_lot, similar = await lots.spellings(db, caller.company_id, text) if has_role else (False, [])
     return LookupResult(
         text=text,
-        units=units,
-        carried=await places_where(place.carrier_id == text),
+        units=await traced(units),
+        carried=await traced(await places_where(place.carrier_id == text)),
+        package=await locations.package_summary(db, caller.company_id, text) if has_role else None,
         lot=is_lot,
         similar_lots=similar,
         may_trace=bool(access.to_trace(caller)),
