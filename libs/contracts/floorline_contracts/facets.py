@@ -25,6 +25,8 @@ class EscalationType(StrEnum):
     LINE_FILE_REFUSED = "line-file-refused"
     WRITE_UNCONFIRMED = "write-unconfirmed"
     MOVE_UNCONFIRMED = "move-unconfirmed"
+    MOVE_HELD = "move-held"
+    STATUS_NOT_SET = "status-not-set"
     PLEX_CONFLICT = "plex-conflict"
     PLEX_UNREACHABLE = "plex-unreachable"
     SENDER_PAUSED = "sender-paused"
@@ -151,7 +153,7 @@ class LineFileFacets(TypedDict):
 
 
 class OutboxEntryFacets(TypedDict, total=False):
-    """A `write-unconfirmed`, a `move-unconfirmed` or a `plex-conflict`."""
+    """A `write-unconfirmed`, `move-unconfirmed`, `move-held`, `status-not-set` or `plex-conflict`."""
 
     writeId: str
     moveId: str

@@ -14,6 +14,7 @@ Transaction = Literal[
     "shop_floor.production",
     "shop_floor.container_move",
     "shop_floor.master_unit_build",
+    "shop_floor.container_status",
 ]
 
 #: All the before hooks of one attempt share this many seconds.

@@ -9,7 +9,9 @@ from floorline_contracts.base import Input, JsonObject, Model, Name, Quantity, T
 from floorline_contracts.bus import Event, PublicEvent
 
 WriteKind = Literal["status", "scrap", "production"]
-MoveKind = Literal["container_move", "master_unit_build"]
+MaterialMoveKind = Literal["container_move", "master_unit_build"]
+#: Only a quality hold makes a `container_status`. It takes its turn among its container's moves.
+MoveKind = Literal[MaterialMoveKind, "container_status"]
 Surface = Literal["manual", "plc", "escalation", "material"]
 State = Literal[
     "awaiting_approval",
@@ -51,6 +53,11 @@ class MasterUnitBuildRequest(Input):
     pass
 
 
+class ContainerStatusRequest(Input):
+    status: Name
+    description: Text | None = None
+
+
 #: What a valid `request` is, on submission and again after a hook's patch.
 REQUESTS: dict[WriteKind | MoveKind, type[Input]] = {
     "status": StatusRequest,
@@ -58,6 +65,7 @@ REQUESTS: dict[WriteKind | MoveKind, type[Input]] = {
     "production": ProductionRequest,
     "container_move": ContainerMoveRequest,
     "master_unit_build": MasterUnitBuildRequest,
+    "container_status": ContainerStatusRequest,
 }
 
 
@@ -211,7 +219,7 @@ class MoveStopped(MoveEvent):
 
 
 class MoveRefused(MoveEvent):
-    """A move was overtaken by a newer one, or was not valid."""
+    """A move was stopped by a quality hold, was overtaken by a newer one, or was not valid."""
 
     type = "move.refused"
 

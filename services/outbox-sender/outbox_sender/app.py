@@ -6,6 +6,7 @@ from pathlib import Path
 from fastapi import APIRouter
 
 from floorline_contracts.base import duration
+from floorline_contracts.holds import HoldChange
 from floorline_contracts.hooks import AfterHooksNotQueued, ReadHistory
 from floorline_contracts.lines import LineWorkcentersDeclared
 from floorline_contracts.writes import SubmitWrite
@@ -28,6 +29,10 @@ from outbox_sender.entries.decision_saver import DecisionSaver
 from outbox_sender.entries.hooks import on_after_hooks_not_queued, read_history
 from outbox_sender.entries.saver import EntrySaver
 from outbox_sender.entries.submitter import EntrySubmitter
+from outbox_sender.holds.acknowledger import HoldAcknowledger
+from outbox_sender.holds.checks import HoldChecks
+from outbox_sender.holds.consumer import HoldConsumer
+from outbox_sender.holds.statuses import StatusChanges
 from outbox_sender.plex.client import PlexClientFactory
 from outbox_sender.sending.hooks import BeforeHooksClient
 from outbox_sender.sending.lane_saver import LaneSaver
@@ -61,12 +66,14 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
     plex_clients = PlexClientFactory(outbound, runtime.vault, runtime.health.registry)
     configs = ConfigCache(db, partial(load_config, plex_clients))
     saver = EntrySaver(runtime, lanes.wake)
-    submitter, decision_saver = EntrySubmitter(db, saver), DecisionSaver(db, saver)
+    hold_checks, statuses = HoldChecks(db, configs), StatusChanges(saver.add)
+    submitter, decision_saver = EntrySubmitter(db, saver, hold_checks), DecisionSaver(db, saver)
     outages, pauses = Outages(runtime, configs, unblocked.set), Pauses(runtime, saver, unblocked.set)
-    preflight = Preflight(db, BeforeHooksClient(runtime, settings.hook_wait_sec))
+    preflight = Preflight(db, BeforeHooksClient(runtime, settings.hook_wait_sec), hold_checks)
     sender = LaneSender(db, configs, preflight, LaneSaver(runtime, saver), outages, settings.move_retry_sec)
 
     runtime.handlers.on(SubmitWrite, submitter.on_line_writes)
+    runtime.handlers.on(HoldChange, HoldConsumer(statuses, HoldAcknowledger(runtime)).on_changes)
     runtime.handlers.on(LineWorkcentersDeclared, on_workcenters_declared)
     runtime.handlers.on(AfterHooksNotQueued, partial(on_after_hooks_not_queued, saver))
     runtime.subscriber.prefer_large_batches()
@@ -79,7 +86,7 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
         entries_api.write_routes(db, submitter, decision_saver),
         entries_api.move_routes(db, submitter, decision_saver),
         workcenters_api.routes(db),
-        connection_api.routes(db, runtime.vault, outbound, configs, outages),
+        connection_api.routes(db, runtime.vault, outbound, configs, outages, statuses),
         blocking_api.routes(db, pauses),
     ]
 

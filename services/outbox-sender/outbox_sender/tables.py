@@ -105,6 +105,12 @@ entries = Table(
         postgresql_with={"fastupdate": "off"},
         postgresql_where=text("subjects IS NOT NULL"),
     ),
+    Index(
+        "entries_builds",
+        "company_id",
+        text("lower(master_unit)"),
+        postgresql_where=text("kind = 'master_unit_build'"),
+    ),
     # For retention. It is partial, so an entry is added to it once, by its last state change.
     Index("entries_final", "updated_at", postgresql_where=text(IS_FINAL.name)),
     Index(None, "company_id", "id"),
@@ -155,6 +161,48 @@ connections = Table(
     Column("timeout_sec", Numeric, nullable=False),
     Column("concurrency", Integer, nullable=False),
     Column("data_sources", JSON, nullable=False),
+    Column("container_statuses", JSON, nullable=False, server_default="{}"),
+)
+
+# Quality holds, as escalations-api has reported them.
+holds = Table(
+    "holds",
+    metadata,
+    company_id(primary_key=True),
+    id_column(),
+    Column("reason", Text, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("changes_stored", Integer, nullable=False),  # less than `revision` while one is a dead letter
+    Column("ended", Boolean, nullable=False),
+    Column("ack_due", Boolean, nullable=False),  # `HoldApplied` has yet to be emitted for `revision`
+    Column("awaited_moves", ARRAY(Text)),  # whose calls it waits for; null until they have been looked for
+    Index("holds_ack_due", "id", postgresql_where=text("ack_due")),
+)
+
+# Each name by which a move can refer to something that is held. A release deletes its units' names.
+held_names = Table(
+    "held_names",
+    metadata,
+    company_id(primary_key=True),
+    Column("hold_id", Id, primary_key=True),
+    Column("unit_id", Id, primary_key=True),
+    Column("kind", Id, primary_key=True),
+    Column("name", Id, primary_key=True),  # `spelling`, normalized
+    Column("spelling", Text, nullable=False),
+    Index(None, "company_id", "name"),
+)
+
+# Each container that at least one hold covers.
+held_containers = Table(
+    "held_containers",
+    metadata,
+    company_id(primary_key=True),
+    Column("name", Id, primary_key=True),
+    Column("spelling", Text, nullable=False),
+    Column("hold_id", Id, nullable=False),  # its first hold
+    Column("status_queued", Boolean, nullable=False, server_default=false()),
+    Column("decisions", ARRAY(Text), nullable=False, server_default="{}"),  # of the holds that have gone
+    Index("held_containers_unqueued", "company_id", postgresql_where=text("NOT status_queued")),
 )
 
 # The workcenters that each line's file names, as line-gateway last reported. They need not exist here.

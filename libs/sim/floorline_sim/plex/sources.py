@@ -82,7 +82,7 @@ SOURCES = (
     DataSource(
         4390, "masterUnitContents", {"Master_Unit_Key": "Int32"}, {}, columns=("Serial_No", "Location")
     ),
-    # No public id is known for the next three. Their ids and inputs are the stand-in's own.
+    # No public id is known for the next four. Their ids and inputs are the stand-in's own.
     DataSource(
         900001,
         "status",
@@ -107,7 +107,15 @@ SOURCES = (
         is_write=True,
         outputs=("Master_Unit_No", *_RESULT),
     ),
+    DataSource(
+        900004,
+        "containerStatus",
+        {**_SERIAL, "Container_Status": "String"},
+        {"Note": "String"},
+        is_write=True,
+        outputs=_RESULT,
+    ),
 )
 
-#: The `dataSources` setting that points Floorline at the stand-in's own three.
-OWN_DATA_SOURCES: JsonObject = {source.name: {"id": source.id} for source in SOURCES[-3:]}
+#: The `dataSources` setting that points Floorline at the stand-in's own four.
+OWN_DATA_SOURCES: JsonObject = {source.name: {"id": source.id} for source in SOURCES[-4:]}

@@ -45,6 +45,7 @@ class PlexState:
             "status": lambda: _success(Log_Key=number),
             "scrap": lambda: self._scrap(inputs["Serial_No"], inputs["Scrap_Quantity"]),
             "containerMove": lambda: self._move([inputs["Serial_No"]], inputs["Location"]),
+            "containerStatus": lambda: self._set_status(inputs["Serial_No"], inputs["Container_Status"]),
             "containerRead": lambda: {"rows": self._container_rows([inputs["Serial_No"]])},
             "operators": lambda: self._operators(inputs["Workcenter_Key"]),
             "masterUnitKey": lambda: self._master_unit_key(inputs["Master_Unit_No"]),
@@ -80,6 +81,11 @@ class PlexState:
         for serial in serials:
             self.containers.setdefault(serial, Container()).location = location
         return {}
+
+    def _set_status(self, serial: str, status: str) -> JsonObject:
+        self._require_containers([serial])
+        self.containers.setdefault(serial, Container()).status = status
+        return _success()
 
     def _move_master_unit(self, master_unit: str, location: str) -> JsonObject:
         if master_unit not in self.master_units:

@@ -9,6 +9,11 @@ _WRITE_REQUESTS: dict[Transaction, JsonObject] = {
     "shop_floor.scrap": {"quantity": 5, "reason": "Damaged", "container": "S000001", "description": None},
     "shop_floor.production": {"quantity": 100, "containerStatus": None, "description": None},
 }
+_MOVE_REQUESTS: dict[Transaction, JsonObject] = {
+    "shop_floor.container_move": {"location": "Line 1"},
+    "shop_floor.master_unit_build": {},
+    "shop_floor.container_status": {"status": "Hold", "description": "The mill reports cracks"},
+}
 
 
 def sample_target(transaction: Transaction) -> HookTarget:
@@ -20,7 +25,7 @@ def sample_target(transaction: Transaction) -> HookTarget:
         ref=str(EntryRef("write" if is_write else "move", "sample")),
         attempt=1,
         site_id="sample-site",
-        request=_WRITE_REQUESTS.get(transaction, {} if is_build else {"location": "Line 1"}),
+        request=(_WRITE_REQUESTS | _MOVE_REQUESTS)[transaction],
         changeable=not is_build,
         details={"id": "sample", "kind": kind, **details, "attempt": 1},
         user="",

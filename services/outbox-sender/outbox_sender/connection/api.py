@@ -15,6 +15,7 @@ from outbox_sender.blocking.outages import Outages
 from outbox_sender.config import SendingConfig, read_stored_connection
 from outbox_sender.connection.check import check_sources
 from outbox_sender.connection.models import ConnectionCheck, NewConnection
+from outbox_sender.holds.statuses import StatusChanges
 from outbox_sender.plex.models import PlexConnection, StoredConnection
 from outbox_sender.tables import connections
 
@@ -30,7 +31,12 @@ def _kept_password(stored: StoredConnection | None, body: NewConnection) -> byte
 
 
 def routes(
-    db: Database, vault: Vault, outbound: Outbound, configs: ConfigCache[SendingConfig], outages: Outages
+    db: Database,
+    vault: Vault,
+    outbound: Outbound,
+    configs: ConfigCache[SendingConfig],
+    outages: Outages,
+    statuses: StatusChanges,
 ) -> APIRouter:
     api = api_router("Plex")
 
@@ -66,6 +72,7 @@ def routes(
             )
             changes = body.model_dump(exclude={"password"}) | {"passwordChanged": bool(body.password)}
             await audit.record(tx, caller, "plex.saved", "plex", changes)
+            await statuses.queue_for_held(tx, caller.company_id)
             await outages.unblock(tx, caller.company_id)
         return stored.to_public()
 

@@ -8,7 +8,7 @@ from floorline_contracts.base import Model
 from outbox_sender.connection.models import ConnectionCheck, SourceCheck
 from outbox_sender.domain.outcomes import Down
 from outbox_sender.plex.client import PlexClient
-from outbox_sender.plex.sources import BOOKING_SOURCES, DEFAULTS, DataSource, SourceName
+from outbox_sender.plex.sources import BOOKING_SOURCES, DEFAULTS, SourceName
 
 
 class DescribedField(Model):
@@ -23,7 +23,8 @@ class SourceDescription(Model):
     columns: list[DescribedField] | None = None
 
 
-def _differences(name: SourceName, source: DataSource, description: SourceDescription) -> list[str]:
+def _differences(plex: PlexClient, name: SourceName, description: SourceDescription) -> list[str]:
+    source = plex.sources[name]
     plex_inputs = [described.name for described in description.inputs]
     our_inputs = [*source.inputs, *source.constants]
     problems = [
@@ -39,6 +40,8 @@ def _differences(name: SourceName, source: DataSource, description: SourceDescri
     offered = [described.name for described in (description.outputs or []) + (description.columns or [])]
     # A booking source may lack its default outputs, but not one that an admin has mapped.
     optional = DEFAULTS[name].outputs if name in BOOKING_SOURCES else {}
+    if name == "containerRead" and plex.sources["containerStatus"].id is None:
+        optional = {"Container_Status": "status"}  # only the read-back of a status change uses it
     if offered:
         problems += [
             f"Plex gives no {output}. It gives: {', '.join(offered)}."
@@ -49,7 +52,7 @@ def _differences(name: SourceName, source: DataSource, description: SourceDescri
 
 
 async def check_sources(plex: PlexClient) -> ConnectionCheck:
-    # One call first, so that a wrong password counts once towards locking the account, not ten times.
+    # One call first, so that a wrong password counts once towards locking the account, not for each source.
     down = await plex.probe()
     sources = await asyncio.gather(*(_check_source(plex, name, down) for name in plex.sources))
     return ConnectionCheck(ok=all(source.status != "problem" for source in sources), sources=sources)
@@ -65,7 +68,7 @@ async def _check_source(plex: PlexClient, name: SourceName, down: Down | None) -
     if isinstance(answer, dict):
         try:
             description = SourceDescription.model_validate(answer)
-            plex_name, problems = description.name, _differences(name, source, description)
+            plex_name, problems = description.name, _differences(plex, name, description)
         except ValidationError:
             problems = ["Plex's answer does not describe a data source."]
     else:

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field, SecretStr, field_validator
 
 from floorline_contracts.base import Input, Model, Name
+from outbox_sender.domain.holds import ContainerStatuses
 from outbox_sender.plex.sources import SourceName, SourceOverride, resolve_sources
 
 
@@ -22,6 +23,7 @@ class NewConnection(Input):
     timeout_sec: Decimal = Field(Decimal(20), ge=Decimal("0.1"), le=60)
     concurrency: int = Field(4, ge=1, le=64, description="The most calls that each replica makes at once")
     data_sources: dict[SourceName, SourceOverride] = {}
+    container_statuses: ContainerStatuses = ContainerStatuses()
 
     @field_validator("base_url")
     @classmethod

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from floorline_contracts.base import Input, JsonObject, Key, Name, Slug, StrictPlexKey, Text
-from floorline_contracts.writes import MoveKind, PlantRule, WriteKind
+from floorline_contracts.writes import MaterialMoveKind, PlantRule, WriteKind
 
 Ids = Annotated[list[Name], Field(min_length=1, max_length=1000)]
 
@@ -33,7 +33,7 @@ def _check_serials(serials: list[str]) -> list[str]:
 
 
 class NewMove(Input):
-    kind: MoveKind
+    kind: MaterialMoveKind
     container: Name | None = None
     master_unit: Name | None = None
     containers: Annotated[Ids, AfterValidator(_check_serials)] | None = Field(

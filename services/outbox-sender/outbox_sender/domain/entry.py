@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from floorline_contracts.base import JsonObject, Model, explain
 from floorline_contracts.writes import (
     REQUESTS,
+    MaterialMoveKind,
     Move,
     MoveKind,
     PlantRule,
@@ -23,6 +24,7 @@ Kind = WriteKind | MoveKind
 Noun = Literal["write", "move"]
 
 _WRITE_KINDS = get_args(WriteKind)
+_MATERIAL_MOVE_KINDS = get_args(MaterialMoveKind)
 
 
 class LaneKey(NamedTuple):
@@ -93,6 +95,10 @@ class Entry(Model):
     @property
     def noun(self) -> Noun:
         return "write" if self.kind in _WRITE_KINDS else "move"
+
+    @property
+    def moves_material(self) -> bool:
+        return self.kind in _MATERIAL_MOVE_KINDS
 
     def replace(self, **fields: object) -> Self:
         return self.model_copy(update=fields)

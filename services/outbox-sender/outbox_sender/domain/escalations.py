@@ -1,4 +1,4 @@
-"""The escalations that ask an admin about an entry."""
+"""The escalations that tell a person about an entry."""
 
 from decimal import Decimal
 from textwrap import shorten
@@ -7,7 +7,7 @@ from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.facets import EscalationType, OutboxEntryFacets
 from floorline_contracts.keys import AlertKey
-from floorline_runtime.identity.caller import ADMIN
+from floorline_runtime.identity.caller import ADMIN, QUALITY
 from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.text import join_sentences
 
@@ -50,11 +50,34 @@ def conflict_escalation(entry: Entry, message: str) -> NewEscalation:
     )
 
 
+def held_move_escalation(move: Entry) -> NewEscalation:
+    description = join_sentences(
+        f"A hold stopped {_describe(move)} by {move.submitted_by}",
+        move.result,
+        f"Tell {move.submitted_by}, and check that the material has not been moved already.",
+    )
+    return _escalation(move, EscalationType.MOVE_HELD, description, None, role=QUALITY)
+
+
+def status_not_set_escalation(change: Entry) -> NewEscalation:
+    description = join_sentences(
+        f"Plex did not get {_describe(change)}",
+        change.result,
+        "Retry it in the Write Outbox, or set it in Plex by hand. Look there for others of the same hold.",
+    )
+    return _escalation(change, EscalationType.STATUS_NOT_SET, description, None)
+
+
 def _escalation(
-    entry: Entry, escalation_type: EscalationType, description: str, form: JsonObject | None
+    entry: Entry,
+    escalation_type: EscalationType,
+    description: str,
+    form: JsonObject | None,
+    *,
+    role: str = ADMIN,
 ) -> NewEscalation:
     return NewEscalation(
-        role=ADMIN,
+        role=role,
         type=escalation_type,
         description=shorten(description, 4000),
         metadata=dict(_facets(entry)),
@@ -86,6 +109,7 @@ def _describe(entry: Entry) -> str:
         "scrap": f"scrap of {quantity} from {request.get('container')} on {entry.workcenter}",
         "production": f"production of {quantity} on {entry.workcenter}",
         "container_move": f"the move of {entry.container or entry.master_unit} to {request.get('location')}",
+        "container_status": f"the status {request.get('status')} for {entry.container}",
         "master_unit_build": f"a master unit of {shorten(', '.join(entry.containers or []), 500)}",
     }
     return f"{descriptions[entry.kind]}, submitted {entry.created_at:%Y-%m-%d %H:%M:%S} UTC"

@@ -1,4 +1,4 @@
-"""Read-backs: decides from where Plex shows containers whether a move has happened."""
+"""Read-backs: decides from what Plex shows of containers whether a move or a status change has happened."""
 
 from textwrap import shorten
 
@@ -17,8 +17,8 @@ def compare_locations(move: Entry, locations: dict[str, str] | None) -> ReadBack
     if move.kind == "master_unit_build":
         if locations is None:
             return ReadBack(matches=False, detail=f"Plex has no master unit {name}.")
-        expected = set(map(_normalize, move.containers or []))
-        present = len(expected & set(map(_normalize, locations)))
+        expected = set(map(normalize, move.containers or []))
+        present = len(expected & set(map(normalize, locations)))
         return ReadBack(
             matches=present == len(expected) or None,
             detail=f"Plex shows {present} of its {len(expected)} containers on {name}.",
@@ -26,9 +26,7 @@ def compare_locations(move: Entry, locations: dict[str, str] | None) -> ReadBack
         )
     if not locations:
         return ReadBack(matches=None, detail=f"Plex shows no location for {name}.")
-    arrived = {
-        _normalize(location) == _normalize(move.request["location"]) for location in locations.values()
-    }
+    arrived = {normalize(location) == normalize(move.request["location"]) for location in locations.values()}
     places = shorten(" and ".join(sorted({place or "no location" for place in locations.values()})), 500)
     return ReadBack(
         matches=arrived.pop() if len(arrived) == 1 else None,
@@ -37,6 +35,15 @@ def compare_locations(move: Entry, locations: dict[str, str] | None) -> ReadBack
     )
 
 
-def _normalize(name: str) -> str:
+def compare_status(change: Entry, status: str | None) -> ReadBack:
+    if not status:
+        return ReadBack(matches=None, detail=f"Plex shows no status for {change.container}.")
+    return ReadBack(
+        matches=normalize(status) == normalize(change.request["status"]),
+        detail=f"Plex shows {change.container} as {status}.",
+    )
+
+
+def normalize(name: str) -> str:
     """Ignores case and padding: if `a-01` did not match Plex's `A-01`, the move would be made twice."""
     return name.strip().casefold()

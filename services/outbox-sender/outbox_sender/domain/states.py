@@ -37,6 +37,7 @@ class StateChange:
     due_in: float | None  # None takes the entry out of its lane
     deadline_in: float | None  # None leaves the deadline as it is
     config_revision: int | None = None  # if set, it is saved only while this is the company's revision
+    stopped_by_hold: bool = False
 
     @property
     def in_history(self) -> bool:

@@ -15,6 +15,7 @@ from outbox_sender.domain.rules import AWAITING_APPROVAL, needs_approval
 from outbox_sender.domain.workcenter import Workcenter
 
 _MAX_NAME_LENGTH = 200
+_MAX_TEXT_LENGTH = 4000
 
 
 def entry_from_api(
@@ -65,6 +66,20 @@ def entry_from_line(event: SubmitWrite) -> Entry:
     return entry
 
 
+def new_status_change(company_id: str, hold_id: str, container: str, status: str, why: str | None) -> Entry:
+    """Its correlation id is the hold's id, by which all of a hold's status changes can be listed."""
+    lane = _subject(LaneKey(company_id, "container", container))
+    fields = {
+        "kind": "container_status",
+        "container": container,
+        "request": {"status": status} | ({"description": why[:_MAX_TEXT_LENGTH]} if why else {}),
+        "surface": "material",
+        "subjects": [lane],
+        "correlation_id": hold_id,
+    }
+    return _new_entry("move", company_id, lane, fields)
+
+
 def check_workcenter(entry: Entry, workcenter: Workcenter | None) -> None:
     """Raises `Invalid` if the entry names a workcenter that does not exist, or is at another site."""
     if workcenter and entry.site_id not in (None, workcenter.site_id):
@@ -94,11 +109,15 @@ def _new_move(company_id: str, body: NewMove) -> Entry:
     serials = [body.container] if body.container else body.containers or []
     lanes = [LaneKey(company_id, "master-unit", body.master_unit)] if body.master_unit else []
     lanes += [LaneKey(company_id, "container", serial) for serial in serials]
-    # Plex is assumed to ignore case in a serial number, so `s1` and `S1` share a lane.
-    subjects = [str(lane).casefold() for lane in lanes]
+    subjects = [_subject(lane) for lane in lanes]
     return _new_entry(
         "move", company_id, subjects[0], dict(body) | {"surface": "material", "subjects": subjects}
     )
+
+
+def _subject(lane: LaneKey) -> str:
+    """Plex is assumed to ignore case in a serial number, so `s1` and `S1` share a lane."""
+    return str(lane).casefold()
 
 
 def _new_entry(noun: Noun, company_id: str, lane: str, fields: JsonObject) -> Entry:

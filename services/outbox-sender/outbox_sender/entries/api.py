@@ -78,7 +78,10 @@ def move_routes(db: Database, submitter: EntrySubmitter, decision_saver: Decisio
 
     @api.post("/api/moves", status_code=202, response_model=Move)
     async def submit_move(caller: Anyone, body: NewMove, key: IdempotencyKey = None) -> Write | Move:
-        """Stores a move or a master unit's build and answers at once. It is sent in the background."""
+        """Stores a move or a master unit's build and answers at once. It is sent in the background.
+
+        It is a 409 `unit-not-available` if it would move anything that is on a quality hold.
+        """
         return (await submitter.submit(caller, body, key)).to_public()
 
     @api.get("/api/moves")

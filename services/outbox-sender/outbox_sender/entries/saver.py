@@ -19,6 +19,7 @@ from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.escalations import needs_settling, unconfirmed_alert_key, unconfirmed_escalation
 from outbox_sender.domain.hooks import hook_target
 from outbox_sender.domain.states import StateChange
+from outbox_sender.entries.hold_alerts import update_hold_alerts
 from outbox_sender.entries.statements import INSERT_ENTRIES, UPDATE_ENTRIES, UPDATED_COLUMNS
 
 _EVENTS: dict[str, Callable[..., Any]] = {
@@ -75,6 +76,7 @@ class EntrySaver:
             elif change.before.state == "unconfirmed":
                 key = unconfirmed_alert_key(entry)
                 await self._alerts.close(tx, entry.company_id, key, entry.result, by=change.by)
+        await update_hold_alerts(tx, self._alerts, [change for change, _ in done])
         if not from_lane:
             lanes = [change.before.lane for change in changes if change.before.due_at]
             tx.on_commit(lambda: self._wake_lanes(*lanes))

@@ -37,7 +37,12 @@ _IS_NEWER = "seq > $2 AND state IN ('sending', 'sent', 'unconfirmed')"
 _NEWER_STATUS = (
     f"SELECT id FROM entries WHERE {_IS_NEWER} AND kind = 'status' AND lane = $1 ORDER BY seq LIMIT 1"
 )
-_NEWER_MOVES = f"SELECT id FROM entries WHERE {_IS_NEWER} AND subjects && $1"
+_NEWER_MOVES = f"SELECT id FROM entries WHERE {_IS_NEWER} AND subjects && $1 AND kind <> 'container_status'"
+# Even one that failed counts, so that the retry of an old release cannot free a container that is held again.
+_NEWER_CONTAINER_STATUSES = (
+    "SELECT id FROM entries WHERE seq > $2 AND state <> 'queued' AND subjects && $1"
+    " AND kind = 'container_status'"
+)
 
 _LINE_IDS = line_ids_sql("entries.company_id", "entries.site_id", "entries.workcenter")
 _BY_ID = f"SELECT *, {_LINE_IDS} AS line_ids FROM entries WHERE company_id = $1 AND id = $2"
@@ -82,6 +87,10 @@ async def by_key(tx: Tx, key_digest: str | None) -> EntryWithLines:
     return _with_lines(row)
 
 
+async def is_key_taken(tx: Tx, key_digest: str | None) -> bool:
+    return bool(key_digest and await tx.value("SELECT 1 FROM entries WHERE key_digest = $1", key_digest))
+
+
 async def lock(tx: Tx, company_id: str, ids: list[str]) -> list[Entry]:
     return await tx.all(
         Entry,
@@ -119,6 +128,8 @@ async def overtaken_by(db: Queries, entry: Entry) -> str | None:
     newer: list[str] = []
     if entry.kind == "status":
         newer = await db.values(_NEWER_STATUS, entry.lane, entry.seq)
+    elif entry.kind == "container_status":
+        newer = await db.values(_NEWER_CONTAINER_STATUSES, entry.subjects, entry.seq)
     elif entry.subjects:
         newer = await db.values(_NEWER_MOVES, entry.subjects, entry.seq)
     return max(newer, default=None)

@@ -10,6 +10,7 @@ from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, Problem
 from outbox_sender.domain.commands import NewMove, NewWrite
 from outbox_sender.domain.entry import Entry
+from outbox_sender.domain.holds import HeldItem, explain_hold
 from outbox_sender.domain.rules import unknown_workcenter_result
 from outbox_sender.domain.submissions import (
     assign_workcenter,
@@ -19,6 +20,7 @@ from outbox_sender.domain.submissions import (
 )
 from outbox_sender.entries import store
 from outbox_sender.entries.saver import EntrySaver
+from outbox_sender.holds.checks import HoldChecks
 from outbox_sender.workcenters.store import WorkcenterKey, WorkcenterWithLines, find_workcenters
 
 
@@ -27,10 +29,12 @@ class _Submission:
     entry: Entry
     caller: Caller
     scope: access.Scope  # where the caller may submit
+    held: HeldItem | None
 
 
 class EntrySubmitter:
-    def __init__(self, db: Database, saver: EntrySaver) -> None:
+    def __init__(self, db: Database, saver: EntrySaver, holds: HoldChecks) -> None:
+        self._holds = holds
         self._saver = saver
         self._commit = GroupCommit(db, self._add_batch)
 
@@ -38,7 +42,8 @@ class EntrySubmitter:
         """Returns the new entry once it is committed, or the earlier one if this repeats a submission."""
         scope = access.to_submit_writes(caller).require_anywhere()
         entry = entry_from_api(caller, body, key, scope.only_site)
-        return await self._commit.submit(_Submission(entry, caller, scope))
+        held = await self._holds.on_submission(entry)
+        return await self._commit.submit(_Submission(entry, caller, scope, held))
 
     async def on_line_writes(self, tx: Tx, events: list[SubmitWrite]) -> None:
         """A write that cannot be sent is stored as refused. The line learns of that from its event."""
@@ -57,6 +62,7 @@ class EntrySubmitter:
         for submission in batch:
             try:
                 _admit(submission, workcenters.get(_workcenter_key(submission.entry)))
+                await _refuse_if_held(tx, submission)
             except Problem as problem:
                 results[submission.entry.id] = problem
         admitted = [each for each in batch if each.entry.id not in results]
@@ -79,6 +85,13 @@ def _admit(submission: _Submission, found: WorkcenterWithLines | None) -> None:
     if workcenter:
         assign_workcenter(entry, workcenter)
     submission.scope.require_workcenter(entry.site_id, line_ids)
+
+
+async def _refuse_if_held(tx: Tx, submission: _Submission) -> None:
+    """The repeat of a submission that was accepted before the hold still gets its record."""
+    entry, held = submission.entry, submission.held
+    if held and not await store.is_key_taken(tx, entry.key_digest):
+        raise Conflict(explain_hold(entry, held), code="unit-not-available")
 
 
 async def _answer_repeated_key(tx: Tx, submission: _Submission) -> Entry | Conflict:

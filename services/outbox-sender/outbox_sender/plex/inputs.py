@@ -11,6 +11,8 @@ def source_of(entry: Entry) -> SourceName:
             return "containerMove" if entry.container else "masterUnitMove"
         case "master_unit_build":
             return "masterUnitBuild"
+        case "container_status":
+            return "containerStatus"
         case kind:
             return kind
 

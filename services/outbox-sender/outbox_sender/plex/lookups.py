@@ -8,7 +8,7 @@ from floorline_contracts.base import JsonObject
 from floorline_contracts.writes import ReadBack
 from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.outcomes import Accepted, Down, Unknown, text_of
-from outbox_sender.domain.read_back import compare_locations, inconclusive
+from outbox_sender.domain.read_back import compare_locations, compare_status, inconclusive
 from outbox_sender.plex.client import PlexClient
 from outbox_sender.plex.sources import SourceName
 
@@ -30,10 +30,14 @@ async def anyone_clocked_in(plex: PlexClient, variables: Mapping[str, object]) -
 
 async def read_back(plex: PlexClient, move: Entry) -> ReadBack:
     """Asks Plex whether a move has happened. Raises `LookupFailed`."""
+    if move.kind == "container_status":
+        rows = (await _look_up(plex, "containerRead", {"container": move.container})).rows
+        status = text_of(_require_fact(rows[0], "status", "containerRead")) if rows else None
+        return compare_status(move, status)
     if move.container:
         return compare_locations(move, await _container_location(plex, move.container))
     if move.master_unit:
-        return compare_locations(move, await _master_unit_contents(plex, move.master_unit))
+        return compare_locations(move, await master_unit_contents(plex, move.master_unit))
     return inconclusive("the master unit's number is not known")
 
 
@@ -45,7 +49,7 @@ async def _container_location(plex: PlexClient, container: str) -> dict[str, str
     return {container: text_of(_require_fact(answer.rows[0], "location", "containerRead")) or ""}
 
 
-async def _master_unit_contents(plex: PlexClient, master_unit: str) -> dict[str, str] | None:
+async def master_unit_contents(plex: PlexClient, master_unit: str) -> dict[str, str] | None:
     """Each of its containers and where that is, or None if there is no such master unit."""
     found = await _look_up(plex, "masterUnitKey", {"masterUnit": master_unit})
     key = _require_fact(found.facts, "masterUnitKey", "masterUnitKey")

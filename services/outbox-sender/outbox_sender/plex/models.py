@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from floorline_contracts.base import Model
+from outbox_sender.domain.holds import ContainerStatuses
 from outbox_sender.plex.sources import DataSource, SourceName, SourceOverride, resolve_sources
 
 
@@ -15,6 +16,7 @@ class _ConnectionFields(Model):
     timeout_sec: Decimal
     concurrency: int
     data_sources: dict[SourceName, SourceOverride]
+    container_statuses: ContainerStatuses
 
 
 class PlexConnection(_ConnectionFields):

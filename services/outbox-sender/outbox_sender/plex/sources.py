@@ -16,6 +16,7 @@ SourceName = Literal[
     "containerMove",
     "masterUnitMove",
     "masterUnitBuild",
+    "containerStatus",
     "containerRead",
     "operators",
     "masterUnitKey",
@@ -65,7 +66,7 @@ class DataSource(Model):
 _RESULT_OUTPUTS = {"Result_Error": "error", "Result_Message": "message", "Result_Code": "code"}
 _WORKCENTER_INPUT = {"Workcenter_Key": "workcenter.plexKey"}
 
-# A guessed id would run some other procedure in the customer's ERP, so three sources have none.
+# A guessed id would run some other procedure in the customer's ERP, so four sources have none.
 DEFAULTS: dict[SourceName, DataSource] = {
     "production": DataSource(
         id=20446,
@@ -105,7 +106,16 @@ DEFAULTS: dict[SourceName, DataSource] = {
         inputs={"Serial_Nos": "containers", "Master_Unit_No": "masterUnit"},
         outputs=_RESULT_OUTPUTS | {"Master_Unit_No": "masterUnit"},
     ),
-    "containerRead": DataSource(id=6455, inputs={"Serial_No": "container"}, outputs={"Location": "location"}),
+    "containerStatus": DataSource(
+        id=None,
+        inputs={"Serial_No": "container", "Container_Status": "request.status"},
+        outputs=_RESULT_OUTPUTS,
+    ),
+    "containerRead": DataSource(
+        id=6455,
+        inputs={"Serial_No": "container"},
+        outputs={"Location": "location", "Container_Status": "status"},
+    ),
     "operators": DataSource(id=16878, inputs=_WORKCENTER_INPUT, outputs={"Logged_Operators": "operators"}),
     "masterUnitKey": DataSource(
         id=233972, inputs={"Master_Unit_No": "masterUnit"}, outputs={"Master_Unit_Key": "masterUnitKey"}
@@ -143,6 +153,7 @@ _VARIABLES: dict[SourceName, tuple[str, ...]] = {
     "containerMove": _MOVE_VARIABLES,
     "masterUnitMove": _MOVE_VARIABLES,
     "masterUnitBuild": _MOVE_VARIABLES,
+    "containerStatus": ("id", "createdAt", "request.description"),
     "operators": _COMMON_VARIABLES,
 }
 BOOKING_SOURCES = frozenset(name for name, source in DEFAULTS.items() if "error" in source.outputs.values())

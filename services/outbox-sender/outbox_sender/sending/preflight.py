@@ -1,17 +1,19 @@
-"""The checks before a call to Plex, in order: approval, before hooks, validation, plant rules."""
+"""The checks before a call to Plex, in order: approval, holds, before hooks, validation, plant rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from floorline_runtime.db.database import Database
 from outbox_sender.config import SendingConfig
 from outbox_sender.domain import rules
 from outbox_sender.domain.entry import Entry, validate_request
+from outbox_sender.domain.holds import HeldItem, refuse_held
 from outbox_sender.domain.hooks import apply_verdict
 from outbox_sender.domain.outcomes import Down
 from outbox_sender.domain.states import StateChange, transition
 from outbox_sender.domain.text import as_sentence
 from outbox_sender.domain.workcenter import Workcenter
 from outbox_sender.entries import store
+from outbox_sender.holds.checks import HoldChecks, NotHeld
 from outbox_sender.plex import lookups
 from outbox_sender.plex.client import PlexClient
 from outbox_sender.plex.inputs import source_of, variables_of
@@ -27,6 +29,7 @@ class ReadyToSend:
     plex: PlexClient
     source: SourceName
     variables: dict[str, object]
+    not_held: NotHeld = field(default_factory=NotHeld)
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,10 @@ class Postponed:
 
 
 class Preflight:
-    def __init__(self, db: Database, hooks: BeforeHooksClient) -> None:
+    def __init__(self, db: Database, hooks: BeforeHooksClient, holds: HoldChecks) -> None:
         self._db = db.queues
         self._hooks = hooks
+        self._holds = holds
 
     async def check(self, entry: Entry, config: SendingConfig) -> ReadyToSend | Postponed | StateChange:
         """A `StateChange` means that this attempt makes no call. Nothing is saved here."""
@@ -51,6 +55,8 @@ class Preflight:
                 return transition(entry, "awaiting_approval", rules.AWAITING_APPROVAL)
         elif entry.noun == "write":
             return transition(entry, "refused", rules.unknown_workcenter_result(entry))
+        if held := await self._holds.by_name(entry):
+            return refuse_held(entry, held)
         if not entry.hooks_ran:
             patched = apply_verdict(entry, await self._hooks.get_verdict(entry))
             if isinstance(patched, StateChange):
@@ -62,7 +68,23 @@ class Preflight:
             return transition(entry, "refused", f"Refused: it is not valid. request.{error}.")
         if newer_id := await store.overtaken_by(self._db, entry):
             return rules.refuse_overtaken(entry, newer_id)
-        return await _check_plant_rules(entry, workcenter, config.plex)
+        checked = await _check_plant_rules(entry, workcenter, config.plex)
+        return await self._check_contents(checked) if isinstance(checked, ReadyToSend) else checked
+
+    async def is_still_free(self, ready: ReadyToSend) -> bool:
+        """Whether no hold has come since `check`. Ask once the entry is committed as `sending`."""
+        return await self._holds.still_passes(ready.entry, ready.not_held)
+
+    async def _check_contents(self, ready: ReadyToSend) -> ReadyToSend | Postponed | StateChange:
+        entry = ready.entry
+        try:
+            found = await self._holds.by_contents(entry, ready.plex)
+        except lookups.LookupFailed as error:
+            if error.down:
+                return Postponed(entry, error.down)
+            message = f"Not sent: Plex could not say whether {entry.master_unit} has anything held: {error}"
+            return transition(entry, "not_sent", as_sentence(message))
+        return refuse_held(entry, found) if isinstance(found, HeldItem) else replace(ready, not_held=found)
 
 
 async def _check_plant_rules(

@@ -137,6 +137,7 @@ class LaneSender:
         )
         try:
             entry = await self._saver.save_fenced(lane.lease, sending, config.revision)
+            is_free = bool(entry) and await self._preflight.is_still_free(ready)
         except DatabaseDown:
             # The commit may have succeeded. Unless it is undone, the entry would be taken for unconfirmed.
             await self._saver.save_late_outcome(
@@ -145,7 +146,7 @@ class LaneSender:
             raise
         if not entry:
             return None
-        if not lane.active or time.monotonic() > start_by:
+        if not is_free or not lane.active or time.monotonic() > start_by:
             return entry, CallReport(call_id, CallNotMade())
         started = time.monotonic()
         outcome = await plex.execute(ready.source, ready.variables)

@@ -12,6 +12,7 @@ export const TRANSACTIONS = {
   "shop_floor.production": "Production",
   "shop_floor.container_move": "Container move",
   "shop_floor.master_unit_build": "Master unit build",
+  "shop_floor.container_status": "Container status",
 };
 
 export const OUTCOMES = {

@@ -24,6 +24,7 @@ const DESCRIBE = {
   production: ({ request }) => `Production of ${request.quantity}`,
   container_move: ({ container, masterUnit, request }) =>
     `Move ${container ?? masterUnit} to ${request.location}`,
+  container_status: ({ container, request }) => `Set ${container} to ${request.status}`,
   master_unit_build: ({ containers }) => `Master unit of ${containers.join(", ")}`,
 };
 

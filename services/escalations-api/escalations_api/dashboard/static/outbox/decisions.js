@@ -24,6 +24,7 @@ const REQUESTS = {
   scrap: ["quantity", "reason", "container", "description"],
   production: ["quantity", "containerStatus", "description"],
   container_move: ["location"],
+  container_status: ["status", "description"],
 };
 
 const TYPES = { quantity: "number", description: "textarea" };

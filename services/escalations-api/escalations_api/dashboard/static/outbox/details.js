@@ -53,7 +53,8 @@ function factsOf(entry) {
       (holds("quality") ? h("a", { href: path`/trace?q=${entry.unitId}` }, entry.unitId) : entry.unitId),
     "Material request": historyLink("material-request", entry.materialRequest),
     "Transport order": historyLink("transport-order", entry.transportOrder),
-    "Submitted by": entry.submittedBy ?? SURFACES[entry.surface],
+    "Submitted by":
+      entry.kind === "container_status" ? "a quality hold" : (entry.submittedBy ?? SURFACES[entry.surface]),
     "Approved by": entry.approvedBy,
     Waived: entry.waived?.map((rule) => RULES[rule]).join("; "),
     "Plex transaction": entry.transactionNo,

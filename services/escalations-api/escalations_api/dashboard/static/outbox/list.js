@@ -19,7 +19,7 @@ const UNFINISHED = ["awaiting_approval", "unconfirmed", "failed", "not_sent", "r
 const NOUNS = {
   write: { kinds: ["status", "scrap", "production"], searches: { workcenter: "Workcenter", unitId: "Unit" } },
   move: {
-    kinds: ["container_move", "master_unit_build"],
+    kinds: ["container_move", "master_unit_build", "container_status"],
     searches: {
       container: "Container",
       materialRequest: "Material request",

@@ -15,6 +15,7 @@ const SOURCES = {
   containerMove: "Move a container",
   masterUnitMove: "Move a master unit",
   masterUnitBuild: "Build a master unit",
+  containerStatus: "Set a held container's status",
   containerRead: "Read a container",
   operators: "Read who is clocked in",
   masterUnitKey: "Find a master unit",
@@ -23,12 +24,14 @@ const SOURCES = {
 
 /** The API replaces the whole connection, so a change goes on top of what is stored now. */
 async function store(change) {
-  const { baseUrl, username, timeoutSec, concurrency, dataSources } = await outbox.get("/api/plex");
+  const { baseUrl, username, timeoutSec, concurrency, dataSources, containerStatuses } =
+    await outbox.get("/api/plex");
   return outbox.put("/api/plex", {
     baseUrl,
     username,
     timeoutSec,
     concurrency,
+    containerStatuses,
     ...change,
     dataSources: { ...dataSources, ...change.dataSources },
   });
@@ -66,6 +69,20 @@ function editConnection(plex) {
   );
 }
 
+function statusNames({ containerStatuses }) {
+  const name = (key, label, options = { required: true }) =>
+    field(`containerStatuses.${key}`, label, { value: containerStatuses[key], ...options });
+  return section(
+    "Plex's names for the statuses",
+    h(".fields", name("hold", "On hold"), name("use", "Released for use")),
+    h(
+      ".fields",
+      name("rework", "Released for rework"),
+      name("scrap", "Released as scrap", { hint: "If empty, it stays on hold in Plex." }),
+    ),
+  );
+}
+
 function editSource(name, plex) {
   const [source, override = {}] = [plex.effectiveSources[name], plex.dataSources[name]];
   const pairs = (part, noun, label) =>
@@ -86,6 +103,7 @@ function editSource(name, plex) {
       value: source.id,
       hint: "Its number in your Plex tenant.",
     }),
+    name === "containerStatus" && statusNames(plex),
     section("Inputs", pairs("inputs", "input", "Filled with")),
     h(
       "div",
@@ -125,9 +143,9 @@ function editSource(name, plex) {
       }
       return field.replace(`dataSources.${name}.`, "");
     }
-    return store({ dataSources: { [name]: { ...override, ...changes(opened, overrideOf(given)) } } }).catch(
-      placing(place),
-    );
+    const dataSources = { [name]: { ...override, ...changes(opened, overrideOf(given)) } };
+    const { containerStatuses } = given;
+    return store({ dataSources, ...(containerStatuses && { containerStatuses }) }).catch(placing(place));
   }
   return edit(SOURCES[name], fields, "Save and check", save);
 }

@@ -1,0 +1,1 @@
+"""Quality holds: what is held, the check that stops its moves, and its status in Plex."""
