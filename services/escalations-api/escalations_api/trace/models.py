@@ -51,7 +51,7 @@ class PackageSummary(Model):
 
 class TraceStep(Model):
     kind: Literal["hop", "work", "decision", "row", "packed", "unpacked", "hold", "release"] = Field(
-        description="A hop to a station, work there, a decision after a stop, any other row, packing or a hold"
+        description="A hop, work at a station, a decision after a stop, any other row, packing or a hold"
     )
     at: datetime = Field(description="When it happened, by the machine's clock if a machine reported it")
     recorded_at: datetime = Field(description="When Floorline learned of it")
