@@ -65,6 +65,7 @@ async def furnish(site, plex, receiver):
     row = await rows.post("/api/escalations", {"role": MARK, "type": "handoff", "metadata": facts})
     steps = (await rows.get(f"/api/trace/units/{MARK}"))["steps"]
     await rows.post(f"/api/packages/box-{MARK}/add", {"units": [MARK]})
+    hold = await rows.post("/api/holds", {"lot": f"held-{MARK}", "reason": MARK})
     user = await rows.post("/api/users", {"name": MARK, "roles": [MARK]})
     token = await rows.post(f"/api/users/{user['id']}/tokens", {})
     for service in SERVICES:  # no call can park an event
@@ -79,6 +80,7 @@ async def furnish(site, plex, receiver):
         "facts": next(step["factId"] for step in steps if step["kind"] == "work"),
         "origins": MARK,
         "packages": f"box-{MARK}",
+        "holds": hold["id"],
         "users": user["id"],
         "tokens": token["id"],
         "writes": write["id"],

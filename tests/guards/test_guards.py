@@ -40,6 +40,9 @@ BODIES = {
     r"POST /api/trace/facts/.*/withdraw": {"reason": "A test"},
     r"POST /api/trace/units/.*/clear-reject": {"note": "A test"},
     r"POST /api/packages/.*": {"units": [MARK]},
+    r"POST /api/holds": {"lot": MARK, "reason": "A test"},
+    r"POST /api/holds/.*/found": {"units": [MARK]},
+    r"POST /api/holds/.*/release": {"decision": "use", "note": "A test"},
     r"POST /api/hooks/.*/move": {"direction": "up"},
     r"POST /api/webhooks/.*/replay": {"since": "2020-01-01T00:00:00Z"},
     r"POST /api/routes": {

@@ -17,6 +17,7 @@ class EscalationType(StrEnum):
     HANDOFF_ERROR = "handoff-error"
     OFF_ROUTE = "off-route"
     UNKNOWN_LOTS = "unknown-lots"
+    HOLD_NOT_IN_FORCE = "hold-not-in-force"
     MACHINE_COMMAND = "machine-command"
     MACHINE_OFFLINE = "machine-offline"
     MACHINE_QUIET = "machine-quiet"

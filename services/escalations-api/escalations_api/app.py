@@ -19,7 +19,10 @@ from escalations_api.escalations.search import PENDING
 from escalations_api.escalations.timer import DeadlineTimer
 from escalations_api.escalations.user_commands import UserCommands
 from escalations_api.figures import api as figures_api
-from escalations_api.log import partitions, places
+from escalations_api.holds import api as holds_api
+from escalations_api.holds.actions import HoldActions
+from escalations_api.holds.enforcement import HoldEnforcement
+from escalations_api.log import partitions
 from escalations_api.log.writer import ProductionLog
 from escalations_api.packages import api as packages_api
 from escalations_api.packages.packer import Packer
@@ -28,6 +31,7 @@ from escalations_api.trace import api as trace_api
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import EscalationRequest, ReadOpenEscalations
 from floorline_contracts.facts import Fact
+from floorline_contracts.holds import HoldApplied
 from floorline_contracts.lines import LineDeclared, UnitMoved
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity.tables import tokens
@@ -55,10 +59,13 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     runtime.workers.run_forever("timer", timer.run)
     runtime.workers.run_forever("streams", feed.fan_out)
 
+    enforcement = HoldEnforcement(db, runtime.alerts, runtime.workers)
+
+    runtime.handlers.on(HoldApplied, enforcement.record_acks)
     runtime.handlers.on(EscalationRequest, partial(handlers.apply_requests, executor))
     runtime.handlers.on(LineDeclared, bots.sync_with_lines)
     runtime.handlers.on(Fact, log.record_events)
-    runtime.handlers.on(UnitMoved, places.record)
+    runtime.handlers.on(UnitMoved, log.record_moves)
     runtime.calls.answer(ReadOpenEscalations, partial(handlers.read_open, db))
 
     health.watch_queue("pending-rows", tables.escalations.c.created_at, PENDING)
@@ -76,6 +83,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         api.bulk_routes(commands),
         trace_api.routes(reports_db, db, log),
         packages_api.routes(Packer(db.queues, log)),
+        holds_api.routes(db, HoldActions(db, runtime.events, log, enforcement)),
         figures_api.routes(reports_db),
         accounts_api.user_routes(db, runtime.events),
         accounts_api.token_routes(db),

@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
 from starlette.datastructures import Headers
 
+from floorline_contracts.base import Key
 from floorline_contracts.exact_json import BadJson, dumps, parse
 from floorline_runtime.problems import Invalid, Malformed
 
@@ -17,6 +18,14 @@ ParamsT = TypeVar("ParamsT")
 
 #: A parameter typed `InQuery[SomeModel]` is filled from the query string.
 InQuery = Annotated[ParamsT, Query()]
+
+IdempotencyKey = Annotated[
+    Key | None,
+    Header(
+        alias="Idempotency-Key",
+        description="Sent again with the same body, it gives the same record. With another, it is a 409.",
+    ),
+]
 
 
 class Json(Response):

@@ -6,6 +6,8 @@ from datetime import datetime
 from escalations_api.domain import permissions, rules
 from escalations_api.domain.commands import AddItem, Create, EscalationChange, EscalationCommand, Resolve
 from escalations_api.domain.escalation import StoredEscalation
+from escalations_api.domain.escalation_facts import received_units
+from escalations_api.domain.holds import HoldRef, held_refusal
 from escalations_api.domain.permissions import EscalationAccess
 from floorline_contracts.base import JsonObject
 from floorline_runtime.problems import Conflict, Problem
@@ -34,6 +36,8 @@ class CommandBatch:
         self.stored: dict[str, StoredEscalation] = {}
         #: The (escalation id, item key) pairs that exist, so that a repeated item changes nothing.
         self.item_keys: set[tuple[str, str]] = set()
+        #: The open holds, by company id and unit id, on the units that users are about to receive.
+        self.holds: dict[tuple[str, str], list[HoldRef]] = {}
         self.changes: list[EscalationChange] = []
         for escalation in locked:
             self._add(escalation)
@@ -70,9 +74,16 @@ class CommandBatch:
             return escalation
         if rights:
             rights.check_action(escalation, action)
+            if isinstance(action, Resolve) and self.holds:
+                self._check_not_held(escalation, action)
             if isinstance(action, Resolve) and escalation.form_schema and not action.form_checked:
                 raise FormNotChecked(escalation.form_schema)
         return self._record(escalation, rules.decide(escalation, command, self._now))
+
+    def _check_not_held(self, escalation: StoredEscalation, action: Resolve) -> None:
+        received = received_units(escalation, action.resolution)
+        if held := {u: holds for u in received if (holds := self.holds.get((escalation.company_id, u)))}:
+            raise held_refusal(held)
 
     def _add(self, escalation: StoredEscalation) -> None:
         self.stored[escalation.id] = self._current[escalation.id] = escalation

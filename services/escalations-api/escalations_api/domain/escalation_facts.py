@@ -127,6 +127,14 @@ def _step_fields(escalation: StoredEscalation) -> JsonObject:
     }
 
 
+def received_units(escalation: StoredEscalation, resolution: JsonObject) -> set[str]:
+    """The units that this answer would receive, if the escalation is a handoff."""
+    if escalation.type != EscalationType.HANDOFF:
+        return set()
+    named = {each for each in list_of(resolution, Facet.UNITS) if isinstance(each, str)}
+    return named or set(unit_ids_in(escalation.metadata) if resolution.get("received") else ())
+
+
 def _answered_units(escalation: StoredEscalation) -> set[str]:
     """The units to which a resolution limits itself. Empty if it is for all."""
     return {each for each in list_of(escalation.resolution or {}, Facet.UNITS) if isinstance(each, str)}

@@ -2,10 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 
 from escalations_api.domain.facts import FactKind, LoggedFact
 from escalations_api.domain.work import work_steps
 from floorline_contracts.base import Model
+from floorline_contracts.escalations import NewEscalation
+from floorline_contracts.facets import EscalationType, Facet
+from floorline_contracts.holds import ENFORCERS, ReleaseDecision
 from floorline_runtime.problems import Conflict
 
 _MAX_UNITS_IN_TEXT = 10
@@ -14,6 +18,84 @@ _MAX_UNITS_IN_TEXT = 10
 class HoldRef(Model):
     id: str
     reason: str
+
+
+class StoredHold(HoldRef):
+    company_id: str
+    request_digest: str
+    lot: str | None
+    by: str
+    site_id: str | None
+    line_id: str | None
+    created_at: datetime
+    revision: int
+    applied: dict[str, int]
+    confirmed_revision: int
+    ended_at: datetime | None
+    ended_by: str | None
+    decision: ReleaseDecision | None
+    note: str | None
+
+    @property
+    def applied_revision(self) -> int:
+        """The latest that every enforcer has applied."""
+        return min(self.applied.get(service, 0) for service in ENFORCERS)
+
+    @property
+    def waiting_for(self) -> list[str]:
+        if self.confirmed_revision >= self.revision:
+            return []
+        behind: list[str] = [each for each in ENFORCERS if self.applied.get(each, 0) < self.revision]
+        return behind or ["production-log"]
+
+
+def hold_fact(
+    hold: StoredHold, kind: FactKind, unit_id: str, by: str, at: datetime, **body: str
+) -> LoggedFact:
+    return LoggedFact(
+        kind=kind,
+        company_id=hold.company_id,
+        unit_id=unit_id,
+        site_id=None,
+        line_id=None,
+        station=None,
+        by=by,
+        correlation_id=hold.id,
+        occurred_at=at,
+        recorded_at=at,
+        body={"holdId": hold.id, "reason": hold.reason, **body},
+    )
+
+
+def passes_hold_on(
+    decision: ReleaseDecision | None,
+    released_at: datetime,
+    applied_at: datetime | None,
+    occurred_at: datetime,
+    recorded_at: datetime,
+) -> bool:
+    """Whether a hold on a part covers the unit that consumed it. The first three describe the part's release.
+
+    After a release for use or rework, that depends on whether it was consumed before. It counts as before
+    until line-gateway has applied the release, since line-gateway holds such a consumer by itself.
+    """
+    if decision in (None, "scrap") or applied_at is None:
+        return True
+    return occurred_at <= released_at or recorded_at <= applied_at
+
+
+def not_in_force_alert(hold: StoredHold, role: str) -> NewEscalation:
+    subject = f"the lot {hold.lot}" if hold.lot else "some units"
+    place = {Facet.SITE_ID.value: hold.site_id, Facet.LINE_ID.value: hold.line_id}
+    return NewEscalation(
+        role=role,
+        type=EscalationType.HOLD_NOT_IN_FORCE,
+        priority=1,
+        description=f"{hold.by}'s hold on {subject} ({hold.reason[:200]}) is stored, but is not in force,"
+        f" so its units may still move. Stop them by hand. It waits for {' and '.join(hold.waiting_for)}:"
+        " an admin can see why with `floorline status`.",
+        metadata={name: value for name, value in place.items() if value} | {"holdId": hold.id},
+    )
 
 
 def listed(names: Collection[str]) -> str:

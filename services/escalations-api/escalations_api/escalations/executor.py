@@ -5,12 +5,15 @@ results back with their history, facts and events. That takes a handful of state
 commands. The row locks ensure that exactly one of many concurrent claims wins.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from escalations_api.domain.batch import CommandBatch, CommandResult
-from escalations_api.domain.commands import AddItem, Create, EscalationChange, EscalationCommand
+from escalations_api.domain.commands import AddItem, Create, EscalationChange, EscalationCommand, Resolve
 from escalations_api.domain.escalation import HistoryAction, StoredEscalation
+from escalations_api.domain.escalation_facts import received_units
 from escalations_api.escalations import store
+from escalations_api.log import holds
 from escalations_api.log.writer import ProductionLog
 from floorline_contracts import escalations as messages
 from floorline_contracts.base import now
@@ -39,6 +42,7 @@ class CommandExecutor:
 
     async def execute(self, tx: Tx, commands: Sequence[EscalationCommand]) -> list[CommandResult]:
         batch = await _insert_and_lock(tx, commands)
+        await _load_holds(tx, batch, commands)
         results = [batch.run(command) for command in commands]
         if changes := batch.changes:
             await store.save(tx, batch.stored, changes)
@@ -72,6 +76,17 @@ async def _insert_and_lock(tx: Tx, commands: Sequence[EscalationCommand]) -> Com
     ]
     batch.item_keys = await store.existing_item_keys(tx, item_keys)
     return batch
+
+
+async def _load_holds(tx: Tx, batch: CommandBatch, commands: Sequence[EscalationCommand]) -> None:
+    """For users' answers only. A service reports what has happened already, which cannot be refused."""
+    received: dict[str, set[str]] = defaultdict(set)
+    for command in commands:
+        if command.caller and isinstance(command.action, Resolve) and (escalation := batch.find(command)):
+            received[command.company_id] |= received_units(escalation, command.action.resolution)
+    for company_id, unit_ids in received.items():
+        found = await holds.of_units(tx, company_id, unit_ids) if unit_ids else {}
+        batch.holds |= {(company_id, unit_id): unit.open for unit_id, unit in found.items() if unit.open}
 
 
 def _events_for(change: EscalationChange) -> Iterator[Event]:

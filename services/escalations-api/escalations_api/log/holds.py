@@ -9,6 +9,10 @@ from escalations_api.log import store
 from floorline_runtime.db.database import Queries, Tx
 
 _LOCK = "SELECT pg_advisory_xact_lock(hashtext('holds'), hashtext($1))"
+_TAKE_REVISIONS = """
+UPDATE holds SET revision = revision + $2, unconfirmed_since = coalesce(unconfirmed_since, now())
+WHERE id = $1 RETURNING revision
+"""
 _OF_UNITS = """
 SELECT unit_id, hold_id, held.decision, reason FROM hold_units AS held JOIN holds ON holds.id = hold_id
 WHERE held.company_id = $1 AND unit_id = ANY ($2) ORDER BY hold_id
@@ -28,6 +32,12 @@ async def lock(tx: Tx, company_id: str) -> None:
     `ProductionLog.append` takes it last, so take it after the locks of rejects and of work steps.
     """
     await tx.execute(_LOCK, company_id)
+
+
+async def take_revisions(tx: Tx, hold_id: str, count: int) -> range:
+    """Numbers the hold's next changes. It is not in force until the last of them is confirmed."""
+    last = await tx.value(_TAKE_REVISIONS, hold_id, count)
+    return range(last - count + 1, last + 1)
 
 
 async def of_units(db: Queries, company_id: str, unit_ids: Collection[str]) -> dict[str, UnitHolds]:

@@ -1,15 +1,15 @@
 """The endpoints under /api/writes and /api/moves, and the histories of requests and orders."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Header
+from fastapi import APIRouter
 
-from floorline_contracts.base import Key, Name
+from floorline_contracts.base import Name
 from floorline_contracts.writes import Move, State, Write
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Correlated, Page
 from floorline_runtime.http.callers import Admin, Anyone
-from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.routing import IdempotencyKey, InQuery, api_router
 from floorline_runtime.identity.caller import Caller
 from outbox_sender.domain import decisions
 from outbox_sender.domain.commands import NewMove, NewWrite, Remark, Settlement
@@ -30,14 +30,6 @@ from outbox_sender.entries.models import (
 )
 from outbox_sender.entries.submitter import EntrySubmitter
 from outbox_sender.tables import entries
-
-IdempotencyKey = Annotated[
-    Key | None,
-    Header(
-        alias="Idempotency-Key",
-        description="Sent again with the same body, it gives the same record. With another, it is a 409.",
-    ),
-]
 
 
 def write_routes(db: Database, submitter: EntrySubmitter, decision_saver: DecisionSaver) -> APIRouter:

@@ -1,0 +1,160 @@
+"""Keeps the units of each open hold in step with the log, and tells the services that enforce holds.
+
+A hold only gains units. One that a correction takes out of a recall stays held until quality releases it.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from escalations_api.domain.facts import FactKind
+from escalations_api.domain.holds import StoredHold, hold_fact, passes_hold_on
+from escalations_api.log import genealogy, holds, packing, store
+from floorline_contracts.base import now
+from floorline_contracts.holds import MAX_UNITS_PER_EVENT, HeldUnit, UnitsHeld
+from floorline_runtime.bus.events import Events
+from floorline_runtime.db.database import Tx
+
+_OPEN_HOLDS = "SELECT * FROM holds WHERE company_id = $1 AND ended_at IS NULL ORDER BY id"
+_COVERED = """
+SELECT hold_id, unit_id, decision, released_at, release_applied_at FROM hold_units
+WHERE company_id = $1 AND unit_id = ANY ($2) AND hold_id = ANY ($3)
+"""
+_USES = """
+SELECT unit_id, lot, occurred_at, recorded_at FROM lot_uses WHERE company_id = $1 AND unit_id = ANY ($2)
+"""
+_ADD = """
+INSERT INTO hold_units (company_id, hold_id, unit_id, held_at, site_id, line_id, station)
+SELECT $1, $2, key, $4, last.* FROM unnest($3::text[]) AS key LEFT JOIN LATERAL (
+    SELECT site_id, line_id, station FROM facts
+    WHERE company_id = $1 AND unit_id = key AND site_id IS NOT NULL
+    ORDER BY kind = 'worked' DESC, position DESC LIMIT 1
+) AS last ON true
+ON CONFLICT DO NOTHING RETURNING unit_id
+"""
+_PRESENT_CONTAINERS = """
+SELECT key, name FROM unnest($2::text[]) AS key, LATERAL (
+    SELECT body->>'name' AS name, recorded_at AS at FROM facts
+    WHERE company_id = $1 AND unit_id = key AND kind = 'named'
+    UNION ALL SELECT container, started_at FROM unit_places
+    WHERE company_id = $1 AND unit_id = key AND container IS NOT NULL
+    ORDER BY at DESC LIMIT 1
+) AS latest
+"""
+# Returns the units whose names or packages have changed.
+_RENAME = """
+UPDATE hold_units AS held SET containers = given.containers, packages = given.packages
+FROM json_populate_recordset(NULL::hold_units, $2) AS given
+WHERE held.hold_id = $1 AND held.unit_id = given.unit_id
+    AND (held.containers, held.packages) <> (given.containers, given.packages)
+RETURNING held.unit_id
+"""
+
+
+class HoldCoverage:
+    def __init__(self, events: Events) -> None:
+        self._events = events
+
+    async def start(self, tx: Tx, hold: StoredHold, unit_ids: Collection[str]) -> list[str]:
+        """Covers the units, the consumers of the lot, and all their descendants. Call it under the lock."""
+        lots = [hold.lot] if hold.lot else []
+        first = await genealogy.descendants(tx, hold.company_id, lots=lots, max_depth=1)
+        added = await self._add_with_descendants(tx, hold, {*unit_ids, *first.roots, *first.units})
+        await self._announce(tx, hold, await _describe(tx, hold, added, ()))
+        return added
+
+    async def follow(
+        self, tx: Tx, company_id: str, unit_ids: Collection[str], named_ids: Collection[str]
+    ) -> None:
+        """Call it once the log has changed for these units. Those in `named_ids` may have new numbers.
+
+        It takes the lock even if there is no hold. So of two transactions that add a hold and a link, or
+        two links of one chain, the later always sees the earlier.
+        """
+        await holds.lock(tx, company_id)
+        open_holds = await tx.all(StoredHold, _OPEN_HOLDS, company_id)
+        if not open_holds:
+            return
+        covered = await tx.rows(_COVERED, company_id, list(unit_ids), [hold.id for hold in open_holds])
+        consumers = set(unit_ids)
+        if renamed := {row["unit_id"] for row in covered}.intersection(named_ids):
+            consumers.update(
+                (await genealogy.descendants(tx, company_id, unit_ids=renamed, max_depth=1)).units
+            )
+        reached = await _reached_by(tx, company_id, open_holds, consumers)
+        for hold in open_holds:
+            added = await self._add_with_descendants(tx, hold, reached[hold.id])
+            held = [row["unit_id"] for row in covered if (row["hold_id"], row["decision"]) == (hold.id, None)]
+            if changed := await _describe(tx, hold, added, held):
+                await self._announce(tx, hold, changed)
+
+    async def _add_with_descendants(self, tx: Tx, hold: StoredHold, unit_ids: Iterable[str]) -> list[str]:
+        """Stops at a unit that the hold already has, which may have been released since."""
+        added: list[str] = []
+        level, at = sorted(unit_ids), now()
+        while level and (new := await tx.values(_ADD, hold.company_id, hold.id, level, at)):
+            added += new
+            level = list((await genealogy.descendants(tx, hold.company_id, unit_ids=new, max_depth=1)).units)
+        for chunk in genealogy.chunks(added, MAX_UNITS_PER_EVENT):
+            await store.insert(tx, [hold_fact(hold, FactKind.HELD, each, hold.by, at) for each in chunk])
+        return added
+
+    async def _announce(self, tx: Tx, hold: StoredHold, units: list[HeldUnit]) -> None:
+        """With no units, it announces the lot alone."""
+        chunks = list(genealogy.chunks(units, MAX_UNITS_PER_EVENT)) or [[]]
+        for revision, chunk in zip(await holds.take_revisions(tx, hold.id, len(chunks)), chunks, strict=True):
+            event = UnitsHeld(
+                company_id=hold.company_id,
+                correlation_id=hold.id,
+                hold_id=hold.id,
+                revision=revision,
+                by=hold.by,
+                lot=hold.lot,
+                reason=hold.reason,
+                units=chunk,
+            )
+            await self._events.add(tx, event)
+
+
+async def _reached_by(
+    tx: Tx, company_id: str, open_holds: list[StoredHold], unit_ids: set[str]
+) -> dict[str, set[str]]:
+    """For each hold, those of the units that are its lot, or that consumed its lot or one of its units."""
+    uses = await tx.rows(_USES, company_id, list(unit_ids))
+    lots = {hold.lot for hold in open_holds if hold.lot}
+    called = await genealogy.units_called(tx, company_id, lots.union(use["lot"] for use in uses))
+    parts = {unit_id for each in called.values() for unit_id in each}
+    covering = defaultdict(list)
+    for row in await tx.rows(_COVERED, company_id, list(parts), [hold.id for hold in open_holds]):
+        covering[row["unit_id"]].append(row)
+
+    reached = {hold.id: unit_ids.intersection(called.get(hold.lot or "", ())) for hold in open_holds}
+    for unit_id, lot, occurred_at, recorded_at in uses:
+        for hold in open_holds:
+            if hold.lot == lot:
+                reached[hold.id].add(unit_id)
+        for part in called.get(lot, ()):
+            for hold_id, _, decision, released_at, applied_at in covering.get(part, ()):
+                if passes_hold_on(decision, released_at, applied_at, occurred_at, recorded_at):
+                    reached[hold_id].add(unit_id)
+    return reached
+
+
+async def _describe(
+    tx: Tx, hold: StoredHold, added: Collection[str], others: Collection[str]
+) -> list[HeldUnit]:
+    """Stores the units' numbers and packages. Returns the added units, and any others that changed."""
+    units: list[HeldUnit] = []
+    is_added = set(added)
+    for unit_ids in genealogy.chunks([*added, *others], MAX_UNITS_PER_EVENT):
+        containers = await genealogy.containers_of(tx, hold.company_id, unit_ids)
+        if several := [unit_id for unit_id, names in containers.items() if len(names) > 1]:
+            for unit_id, present in await tx.rows(_PRESENT_CONTAINERS, hold.company_id, several):
+                containers[unit_id].sort(key=present.__eq__)
+        packages = await packing.around_units(tx, hold.company_id, unit_ids)
+        chunk = [
+            HeldUnit(unit_id=each, containers=containers.get(each, []), packages=packages.get(each, []))
+            for each in unit_ids
+        ]
+        changed = set(await tx.values(_RENAME, hold.id, [vars(unit) for unit in chunk]))
+        units += [unit for unit in chunk if unit.unit_id in changed or unit.unit_id in is_added]
+    return units
