@@ -62,14 +62,25 @@ class HoldActions:
         access.to_hold(caller).require_anywhere()
         if key and request.key not in (None, key):
             raise Invalid("key: differs from the header Idempotency-Key. Give only one.", field="key")
-        await self._completeness.catch_up()  # a unit that was made a moment ago is not unknown
+        possible_doubts = await self._completeness.before_recall(caller)
         async with self._db.transaction() as tx:
             await holds.lock(tx, caller.company_id)
             hold = await self._find_or_create(tx, caller, request, key or request.key)
         hold = await self._enforcement.wait_for(hold.id)
-        doubts = (await self._completeness.of_lot(caller, hold.lot or request.units[0])).doubts
+        names = await self._names_in(hold) if possible_doubts.dead_letters else set()
+        doubts = possible_doubts.report(hold.lot or "these units", names).doubts
+        if not hold.waiting_for:
+            doubts = [doubt for doubt in doubts if doubt.cause != "log-behind"]
         [view] = await store.with_counts(self._db, [hold])
         return PlacedHold(**dict(view), doubts=doubts)
+
+    async def _names_in(self, hold: StoredHold) -> set[str]:
+        unit_ids = [row["unit_id"] for row in await store.placed_units(self._db, hold)]
+        lot_names = [hold.lot] if hold.lot else []
+        found = await genealogy.descendants(
+            self._db, hold.company_id, lots=lot_names, unit_ids=unit_ids, max_depth=1
+        )
+        return found.names
 
     async def _find_or_create(self, tx: Tx, caller: Caller, request: HoldBody, key: str | None) -> StoredHold:
         company_id, lot = caller.company_id, request.lot

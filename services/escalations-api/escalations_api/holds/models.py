@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from escalations_api.trace.models import Doubt, Explanation, ScannedName, UnitLocation, UnitNames
+from escalations_api.trace.models import Doubt, Explanation, ScannedName, TracedUnit
 from floorline_contracts.base import Input, Key, Model
 from floorline_contracts.holds import ReleaseDecision
 from floorline_runtime.db.paging import Paging
@@ -98,9 +98,9 @@ class UnitRelease(Model):
     at: datetime
 
 
-class HoldUnit(UnitLocation):
-    names: UnitNames
-    packed_in: list[str] = Field(description="Innermost first")
+class HoldUnit(TracedUnit):
+    """One that has been on no route has the site, line and station where it was last worked."""
+
     held_at: datetime
     found: Finding | None
     release: UnitRelease | None

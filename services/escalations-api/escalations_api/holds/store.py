@@ -10,7 +10,7 @@ from escalations_api.domain.holds import StoredHold, listed
 from escalations_api.holds.models import Hold, HoldCounts, HoldFilters, HoldUnit, HoldUnitFilters
 from escalations_api.log import genealogy, packing
 from escalations_api.tables import hold_units, holds, unit_places
-from escalations_api.trace import hold_status
+from escalations_api.trace import locations
 from floorline_runtime import access
 from floorline_runtime.db.database import Queries, Record
 from floorline_runtime.db.paging import Page, matching, page
@@ -99,11 +99,6 @@ async def units_by_place(
         select(
             *_unit["unit_id", "held_at"],
             *(_SITE, _LINE, _STATION),
-            *_route.c["next_station", "route_id", "order_ref", "carrier_id", "container"],
-            *_route.c["booking", "correlation_id", "since"],
-            func.coalesce(_route.c.status, "unknown").label("status"),
-            _unit.containers.label("names"),
-            _unit.packages.label("packed_in"),
             _object_or_null({"by": _unit.found_by, "at": _unit.found_at}).label("found"),
             _object_or_null(release).label("release"),
         )
@@ -120,13 +115,12 @@ async def units_by_place(
         func.coalesce(each, "", type_=Text) for each in (_SITE, _LINE, _STATION, outermost, _unit.packages[1])
     ]
     found = await page(db, HoldUnit, query, filters, by=[*place, _unit.unit_id], ascending=True)
-    # The stored packages are those of the time of its release.
-    released = [unit for unit in found.items if unit.release]
-    packages = await packing.around_units(db, hold.company_id, [unit.unit_id for unit in released])
-    for unit in released:
-        unit.packed_in = packages.get(unit.unit_id, [])
-    await hold_status.mark(db, hold.company_id, found.items)
-    return found
+    current = await locations.of_units(db, hold.company_id, [unit.unit_id for unit in found.items])
+    units = [
+        HoldUnit(**current[unit.unit_id] | unit.model_dump(by_alias=False, exclude_unset=True))
+        for unit in found.items
+    ]
+    return Page(items=units, next_cursor=found.next_cursor)
 
 
 def _object_or_null(fields: dict[str, Any]) -> ColumnElement[Any]:

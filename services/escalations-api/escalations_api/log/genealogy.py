@@ -8,8 +8,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count, islice
+from typing import TypeVar
 
 from floorline_runtime.db.database import Queries, Record
+
+ItemT = TypeVar("ItemT")
 
 _KEYS_PER_READ = 2000
 #: Thousands of units may share a container number, and as many consume it. Each lists only this many.
@@ -76,7 +79,7 @@ class Ancestors:
     doubts: list[Record]
 
 
-def chunks(keys: Iterable[str], size: int = _KEYS_PER_READ) -> Iterator[list[str]]:
+def chunks(keys: Iterable[ItemT], size: int = _KEYS_PER_READ) -> Iterator[list[ItemT]]:
     remaining = iter(keys)
     while chunk := list(islice(remaining, size)):
         yield chunk

@@ -17,6 +17,13 @@ _OF_UNITS = """
 SELECT unit_id, hold_id, held.decision, reason FROM hold_units AS held JOIN holds ON holds.id = hold_id
 WHERE held.company_id = $1 AND unit_id = ANY ($2) ORDER BY hold_id
 """
+_TOUCHING = """
+SELECT id, reason FROM holds WHERE company_id = $1 AND ended_at IS NULL AND (lot = $2 OR id IN (
+    SELECT hold_id FROM hold_units WHERE company_id = $1 AND decision IS NULL
+        AND (unit_id = $2 OR unit_id = ANY ($3) OR $2 = ANY (containers) OR $2 = ANY (packages))
+))
+ORDER BY id
+"""
 
 
 @dataclass(slots=True)
@@ -50,6 +57,11 @@ async def of_units(db: Queries, company_id: str, unit_ids: Collection[str]) -> d
         if decision is None:
             unit.open.append(HoldRef(id=hold_id, reason=reason))
     return dict(found)
+
+
+async def touching(db: Queries, company_id: str, name: str, unit_ids: Collection[str]) -> list[HoldRef]:
+    """The open holds on the lot, unit, container or package of this name, and on these units."""
+    return await db.all(HoldRef, _TOUCHING, company_id, name, list(unit_ids))
 
 
 async def unavailable(tx: Tx, company_id: str, unit_ids: Collection[str]) -> dict[str, str]:

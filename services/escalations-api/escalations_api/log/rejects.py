@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from escalations_api.domain.facts import LoggedFact
+from escalations_api.domain.holds import awaiting_rework
 from escalations_api.domain.work import work_steps
 from escalations_api.log import store
 from floorline_contracts.facts import UnitRejectChanged
@@ -20,12 +21,14 @@ async def lock(tx: Tx, company_id: str) -> None:
 
 
 async def lock_and_read(tx: Tx, facts: Sequence[LoggedFact]) -> set[UnitKey]:
-    """Those of the facts' units that are rejected."""
+    """Those of the facts' units that are rejected, or that a hold has released for rework."""
     rejected: set[UnitKey] = set()
     for company_id in sorted({fact.company_id for fact in facts}):
         await lock(tx, company_id)
         unit_ids = {fact.unit_id for fact in facts if fact.company_id == company_id}
-        steps = work_steps(await store.facts_of_units(tx, company_id, unit_ids))
+        logged = await store.facts_of_units(tx, company_id, unit_ids)
+        steps = work_steps(logged)
+        rejected |= {(company_id, unit_id) for unit_id in awaiting_rework(logged)}
         rejected |= {(company_id, step.origin.unit_id) for step in steps.values() if step.rejects}
     return rejected
 

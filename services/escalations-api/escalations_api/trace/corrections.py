@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from escalations_api.domain.facts import FactKind, LoggedFact, step_id_in
+from escalations_api.domain.holds import awaiting_rework
 from escalations_api.domain.work import work_steps
 from escalations_api.log import rejects, store
 from escalations_api.log.writer import ProductionLog
+from escalations_api.trace import locations
 from escalations_api.trace.completeness import Completeness, refuse_unless_whole
 from escalations_api.trace.models import CorrectBody, RejectStatus, WithdrawBody, WorkStep
 from escalations_api.trace.steps import work_step
@@ -72,8 +74,12 @@ class Corrections:
             raise unknown_unit(id_or_name)
         async with self._db.transaction() as tx:
             await rejects.lock(tx, caller.company_id)
-            steps = work_steps(await store.facts_of_units(tx, caller.company_id, [unit_id]))
-            if origins := [step.origin for step in steps.values() if step.rejects]:
+            logged = await store.facts_of_units(tx, caller.company_id, [unit_id])
+            origins = [step.origin for step in work_steps(logged).values() if step.rejects]
+            if release := awaiting_rework(logged).get(unit_id):
+                place = (await locations.last_places(tx, caller.company_id, [unit_id]))[unit_id]
+                origins.append(replace(release, site_id=place.site_id, line_id=place.line_id))
+            if origins:
                 for origin in origins:
                     scope.require(origin.site_id, origin.line_id)
                 about_unit = replace(origins[-1], step_id=None)

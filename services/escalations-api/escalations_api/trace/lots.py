@@ -14,7 +14,7 @@ from escalations_api.trace.models import Level, LotReport, LotUnit, PackageSumma
 from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps
 from floorline_runtime import access
-from floorline_runtime.db.database import Database
+from floorline_runtime.db.database import Database, Queries
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import NotFound
 
@@ -39,13 +39,13 @@ ORDER BY lot <> $3, lot LIMIT {MAX_SIMILAR}
 """
 
 
-async def spellings(db: Database, company_id: str, lot: str) -> tuple[bool, list[str]]:
+async def spellings(db: Queries, company_id: str, lot: str) -> tuple[bool, list[str]]:
     """Whether a unit consumed this very lot, and the other consumed lots whose names are like it."""
     alike = await db.values(_SIMILAR, company_id, list(spelling.search_keys(lot)), lot)
     return lot in alike, [name for name in alike if name != lot]
 
 
-async def check_spelling(db: Database, company_id: str, lot: str) -> list[str]:
+async def check_spelling(db: Queries, company_id: str, lot: str) -> list[str]:
     """Gives the similar lots. An empty report for a mistyped name would clear units that must be recalled."""
     is_used, similar = await spellings(db, company_id, lot)
     if similar and not is_used:

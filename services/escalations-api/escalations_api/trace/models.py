@@ -154,11 +154,11 @@ class UnitReport(Report):
     unit_id: str
     names: UnitNames
     packed_in: PackedIn
-    rejected: bool = Field(description="A step rejected it, and nobody has cleared that")
+    rejected: bool = Field(description="It was rejected or released for rework, and is not cleared")
     clearings: list[Clearing] = Field(description="Each time that quality cleared a reject")
     place: UnitLocation
     routes: list[UnitLocation] = Field(description="Where each route left it, oldest first")
-    steps: list[WorkStep | EscalationStep | PackingStep] = Field(description="Oldest first")
+    steps: list[WorkStep | EscalationStep | PackingStep | HoldStep] = Field(description="Oldest first")
     lots: list[str]
     correlation_ids: list[str] = Field(description="These find its writes, hook runs and deliveries")
 

@@ -6,11 +6,12 @@ from itertools import pairwise
 
 from escalations_api.domain.facts import FactKind, LoggedFact, fact_id_of
 from escalations_api.domain.work import WorkState
-from escalations_api.trace.models import EscalationStep, PackingStep, TraceStep, WorkStep
+from escalations_api.trace.models import EscalationStep, HoldStep, PackingStep, TraceStep, WorkStep
 from floorline_contracts.base import JsonObject
 from floorline_contracts.facets import EscalationType
 
 _KINDS = {EscalationType.HANDOFF: "hop", EscalationType.HANDOFF_ERROR: "decision"}
+_HOLD_KINDS: dict[str, str] = {FactKind.HELD: "hold", FactKind.HOLD_RELEASED: "release"}
 
 #: A report that came sooner than this is placed by Floorline's clock, since machines' clocks differ a little.
 _PROMPT = timedelta(seconds=30)
@@ -49,7 +50,7 @@ def work_step(state: WorkState) -> WorkStep:
 
 def steps_of(
     facts: Sequence[LoggedFact], states: Iterable[WorkState]
-) -> list[WorkStep | EscalationStep | PackingStep]:
+) -> list[WorkStep | EscalationStep | PackingStep | HoldStep]:
     """A hop opens while the station before is still working, so it is placed where it ended."""
     work, others = list(map(work_step, states)), list(_escalation_steps(facts))
     hops = {step.job_id: step for step in others if step.kind == "hop" and step.job_id}
@@ -74,8 +75,9 @@ def steps_of(
 
     # The sort is stable, so steps of one moment keep the log's order, with work after the others.
     packings = [_packing_step(fact) for fact in facts if fact.kind in (FactKind.PACKED, FactKind.UNPACKED)]
-    placed |= {id(step): step.at for step in packings}
-    steps: list[WorkStep | EscalationStep | PackingStep] = [*others, *work, *packings]
+    holds = [_hold_step(fact) for fact in facts if fact.kind in _HOLD_KINDS]
+    placed |= {id(step): step.at for step in (*packings, *holds)}
+    steps: list[WorkStep | EscalationStep | PackingStep | HoldStep] = [*others, *work, *packings, *holds]
     steps.sort(key=lambda step: (is_ahead(step), placed[id(step)]))
     for earlier, later in pairwise(steps):
         if is_ahead(later):
@@ -88,6 +90,12 @@ def _packing_step(fact: LoggedFact) -> PackingStep:
     return PackingStep.model_validate(
         fact.body | times | {"kind": fact.kind, "by": fact.by, "machine": None, "correlation_id": None}
     )
+
+
+def _hold_step(fact: LoggedFact) -> HoldStep:
+    times = {"at": fact.occurred_at, "recorded_at": fact.recorded_at}
+    about = {"by": fact.by, "machine": None, "correlation_id": fact.correlation_id}
+    return HoldStep.model_validate(fact.body | times | about | {"kind": _HOLD_KINDS[fact.kind]})
 
 
 def _escalation_steps(facts: Sequence[LoggedFact]) -> Iterator[EscalationStep]:

@@ -5,8 +5,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, exists, or_, select
 
 from escalations_api.domain.facts import FactKind, LoggedFact
+from escalations_api.domain.holds import awaiting_rework
 from escalations_api.domain.work import work_steps
-from escalations_api.log import names, packing, store
+from escalations_api.log import holds, names, store
 from escalations_api.tables import facts, unit_places
 from escalations_api.trace import locations, lots
 from escalations_api.trace.completeness import (
@@ -64,9 +65,11 @@ async def report(
 
     logged = await store.facts_of_units(db, caller.company_id, [unit_id])
     routes = await db.all(UnitLocation, _ROUTES, caller.company_id, unit_id)
-    # A name comes from a write, which may belong to no line. It counts only if nothing else places the unit.
-    placed: list[UnitLocation | LoggedFact] = [*routes, *(f for f in logged if f.kind != FactKind.NAMED)]
-    check_scope(caller, id_or_name, ((each.site_id, each.line_id) for each in placed or logged))
+    [current] = (await locations.of_units(db, caller.company_id, [unit_id])).values()
+    # A hold belongs to no line, nor need a name. A name counts only if nothing else places the unit.
+    own = [fact for fact in logged if fact.kind not in (FactKind.HELD, FactKind.HOLD_RELEASED)]
+    placed: list[UnitLocation | LoggedFact] = [*routes, *(f for f in own if f.kind != FactKind.NAMED)]
+    check_scope(caller, id_or_name, ((each.site_id, each.line_id) for each in placed or own))
     work = work_steps(logged).values()
     head.doubts += [
         unknown_lots(unit_id, step.origin.station, step.origin.occurred_at) for step in work if step.in_doubt
@@ -75,14 +78,14 @@ async def report(
         **dict(head),
         unit_id=unit_id,
         names=sorted({fact.body["name"] for fact in logged if fact.kind == FactKind.NAMED}),
-        packed_in=(await packing.around_units(db, caller.company_id, [unit_id])).get(unit_id, []),
-        rejected=any(step.rejects for step in work),
+        packed_in=current.get("packed_in", []),
+        rejected=any(step.rejects for step in work) or bool(awaiting_rework(logged)),
         clearings=[
             Clearing(by=fact.by, at=fact.recorded_at, note=fact.body["reason"])
             for fact in logged
             if fact.kind == FactKind.REJECT_CLEARED
         ],
-        place=routes[-1] if routes else UnitLocation(unit_id=unit_id),
+        place=UnitLocation.model_validate(current),
         routes=routes,
         steps=steps_of(logged, work),
         lots=list(dict.fromkeys(used.lot for step in work for used in step.consumed)),
@@ -108,10 +111,14 @@ async def look_up(db: Database, caller: Caller, text: str) -> LookupResult:
     # A lot belongs to no line, so a role at any place is enough to recognize its name.
     has_role = access.to_see_work(caller)
     is_lot, similar = await lots.spellings(db, caller.company_id, text) if has_role else (False, [])
+    carried = await places_where(place.carrier_id == text)
     return LookupResult(
         text=text,
         units=await traced(units),
-        carried=await traced(await places_where(place.carrier_id == text)),
+        carried=await traced(carried),
+        holds=await holds.touching(db, caller.company_id, text, [each.unit_id for each in carried])
+        if has_role
+        else [],
         package=await locations.package_summary(db, caller.company_id, text) if has_role else None,
         lot=is_lot,
         similar_lots=similar,
