@@ -132,6 +132,27 @@ async def test_a_data_source_is_corrected_until_the_check_agrees(browser, admin)
         await delete(page, "the connection")
 
 
+async def test_the_statuses_of_held_containers_are_named_and_survive_other_edits(browser, admin):
+    source = "Set a held container's status"
+    async with PlexStandIn() as plex:
+        await admin.outbox.put("/api/plex", plex.settings | {"dataSources": {}})
+        page = await browser.visit(admin, "/setup?tab=plex", DESKTOP)
+        await press(page, source).click()
+        await check_looks(page)
+        await submit(page, "Save and check", {"Data source id": "900004", "On hold": "Quarantine"})
+        await expect(row(page, source)).to_contain_text("Agrees")
+        await press(page, "Edit").click()
+        await submit(page, "Save and check", {"Calls at once": "2"})
+        saved = await admin.outbox.when("/api/plex", concurrency=2)
+
+    assert saved["containerStatuses"] == {
+        "hold": "Quarantine",
+        "use": "OK",
+        "rework": "Rework",
+        "scrap": None,
+    }
+
+
 async def test_a_workcenter_keeps_every_digit_and_is_not_replaced_by_accident(browser, admin):
     browser.tolerate("status of 422")
     statuses = [{"name": "Idle", "key": 1}, {"name": "Running", "key": 2**63 - 1}]

@@ -16,6 +16,7 @@ REQUESTS = {
     "production": {"quantity": 40, "containerStatus": None, "description": None},
     "container_move": {"location": "Dock"},
     "master_unit_build": {},
+    "container_status": {"status": "Hold", "description": "Cracks"},
 }
 SEND = "email.sendWithTemplate('notice', context.request, {to: 'a@plant.example'})"
 SENT = {"state": "sent", "resultCode": 0, "resultMessage": "Success", "plexLogKey": 77}

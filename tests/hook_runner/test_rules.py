@@ -52,11 +52,13 @@ def test_every_kind_of_return_value(output, result):
         (write("production"), {"description", "quantity", "containerStatus"}),
         (write("container_move"), {"location"}),
         (write("master_unit_build"), set()),
+        (write("container_status"), {"description", "status"}),
         (write("scrap", approved=True), set()),
     ],
 )
 def test_what_each_transaction_may_change(target, may_change):
     for field in (
+        "status",
         "description",
         "quantity",
         "reason",
