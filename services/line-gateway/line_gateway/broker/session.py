@@ -27,6 +27,9 @@ _CONTROL = "$CONTROL/dynamic-security/v1"
 _CONTROL_TIMEOUT_SEC = 20
 _MARKER_EVERY_SEC = 2
 _MAX_BATCH = 500
+#: A turn ends with the message that reaches this size. Lines share the event loop and the group commit, so
+#: a long turn of one delays all the others.
+_MAX_BATCH_BYTES = 100_000
 #: The broker limits unacknowledged messages at QoS 1, but not at QoS 0. Beyond this, those are dropped.
 _MAX_INBOX_AT_QOS_0 = 2000
 
@@ -93,8 +96,10 @@ class BrokerSession:
 
     def take_deliveries(self) -> list[MqttDelivery]:
         taken: list[MqttDelivery] = []
-        while self.inbox and len(taken) < _MAX_BATCH:
+        size = 0
+        while self.inbox and len(taken) < _MAX_BATCH and size < _MAX_BATCH_BYTES:
             delivery = self.inbox.popleft()
+            size += len(delivery.message.payload)
             if delivery.message.topic != self._marker_topic:
                 taken.append(delivery)
             elif delivery.client is self._client and delivery.payload == self._marker:
