@@ -95,6 +95,7 @@ async def furnish(site, plex, receiver):
         "log": await first_of(webhooks, "/api/log"),
         "routes": started["id"],
         "machines": "cut-01",
+        "materials": "film",
         "parked-events": f"parked_{admin.company_id}",
     }
     named = ("lots", "units", "material-requests", "transport-orders", "email-templates", "secrets", "events")

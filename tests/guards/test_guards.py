@@ -45,6 +45,7 @@ BODIES = {
     r"POST /api/holds/.*/release": {"decision": "use", "note": "A test"},
     r"POST /api/hooks/.*/move": {"direction": "up"},
     r"POST /api/webhooks/.*/replay": {"since": "2020-01-01T00:00:00Z"},
+    r"PUT /api/lines/.*/materials/.*": {"lot": MARK},
     r"POST /api/routes": {
         "key": "k",
         "siteId": "site-1",

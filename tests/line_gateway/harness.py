@@ -11,6 +11,7 @@ from floorline_contracts.line_file import LineFile
 from line_gateway.domain import inputs, turn
 from line_gateway.domain.machine_alerts import AlertSubject
 from line_gateway.domain.machines import messages
+from line_gateway.domain.state.holds import HeldNames, HoldIndex
 from line_gateway.domain.state.line import EscalationSnapshot, LineState, Timeouts
 from line_gateway.domain.state.route_patches import apply_patches
 from line_gateway.domain.state.versions import load_machine, load_route
@@ -53,6 +54,7 @@ class LineHarness:
         self._patches = {}
         self.events, self.sent, self.logged = [], [], []
         self.unit_table = UnitTable()
+        self._holds = HoldIndex()  # stands for the stored holds too, since every turn commits
         self.boots = {spec.machine_id: "boot-1" for spec in self.file.machines}
         self._machines, self._seqs, self._answered, self._term = {}, Counter(), set(), 0
         self.take_over()
@@ -66,6 +68,7 @@ class LineHarness:
         self._term += 1
         self.line = LineState("company", self.file, self._term, self.now, Timeouts())
         self.line.max_small_route_units = 1  # so that most tests save their routes in patches
+        self.line.holds = self._holds
         self.line.machines |= {name: load_machine(loads(m)) for name, m in self._machines.items()}
         self.line.add_routes(*(each for each in map(self.route, self.stored) if each.live))
         pending = {
@@ -149,6 +152,27 @@ class LineHarness:
 
     def emitted(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
+
+    # Holds
+
+    def hold(self, *units, lot=None, hold_id="hold-1", **names):
+        held = {unit_id: HeldNames(**names) for unit_id in units}
+        self.apply_input(inputs.HoldChanged(hold_id, 1, lot, "Cracks", held=held))
+
+    def release(self, *units, decision="use", hold_id="hold-1"):
+        """With no units it ends the hold. Only a unit with no other hold may be scrapped or reworked."""
+        by_route = {}
+        for unit_id in units if decision != "use" else ():
+            by_route.setdefault(self.unit_table[unit_id].route_id, []).append(unit_id)
+        decisions = [inputs.HoldDecision(*each, decision, "Checked", "quinn") for each in by_route.items()]
+        self.apply_input(
+            inputs.HoldChanged(
+                hold_id, 2, None, "", released=list(units), ended=not units, decisions=decisions
+            )
+        )
+
+    def load(self, machine, material, lot):
+        self.apply_input(inputs.MaterialChanged(machine, material, lot, self.now, "ana"))
 
     # Machines
 

@@ -91,6 +91,9 @@ class AnyShift(RuleBasedStateMachine):
         self.plex = accounts.FakePlex(self.harness)
         self.routed = 0
         self.scrap_chosen = set()
+        self.decided_by_quality = set()
+        self.holds = {}  # by id: the units that each still has
+        self.held_at = {}  # by held unit: how many messages had been sent, and the hops that it had reached
         self.deliver_all()
 
     # What is under way
@@ -238,6 +241,39 @@ class AnyShift(RuleBasedStateMachine):
         if n < len(self.routes) and self.harness.route(self.routes[n]).status == "running":
             self.harness.apply_input(inputs.RouteCancelRequested(self.routes[n]))
 
+    # Quality
+
+    def hops_reached(self, unit_id):
+        route = self.harness.route(self.harness.unit_table[unit_id].route_id)
+        return {
+            (hop.index, hop.station)
+            for hop in route.hops_of(unit_id)
+            if hop.units[unit_id].status == "arrived"
+        }
+
+    @rule(n=any_of, count=st.integers(1, 2))
+    def place_hold(self, n, count):
+        known, hold_id = sorted(self.harness.unit_table), f"hold-{len(self.holds)}"
+        self.holds[hold_id] = {pick(known, n + offset) for offset in range(count)}
+        for unit_id in self.holds[hold_id]:
+            self.held_at.setdefault(unit_id, (len(self.harness.sent), self.hops_reached(unit_id)))
+        self.harness.hold(*sorted(self.holds[hold_id]), hold_id=hold_id)
+
+    @rule(n=any_of, decision=st.sampled_from(["use", "use", "rework", "scrap"]))
+    def release(self, n, decision):
+        if chosen := pick(sorted((h, u) for h, units in self.holds.items() for u in units), n):
+            hold_id, unit_id = chosen
+            self.holds[hold_id].remove(unit_id)
+            if any(unit_id in units for units in self.holds.values()):
+                decision = "use"
+            else:
+                del self.held_at[unit_id]
+            if decision == "scrap":
+                self.scrap_chosen.add(unit_id)
+            if decision != "use":
+                self.decided_by_quality.add(unit_id)
+            self.harness.release(unit_id, decision=decision, hold_id=hold_id)
+
     # Plex
 
     @rule(n=any_of, state=st.sampled_from(["sent", "sent", "failed"]))
@@ -259,7 +295,7 @@ class AnyShift(RuleBasedStateMachine):
             for unit_id, unit in route.units.items():
                 due = [hop for hop in route.hops if unit_id in hop.due]
                 stops = [stop for stop in route.stops if unit_id in stop.units]
-                assert len(stops) == (unit.status == "waiting")
+                assert len(stops) == (unit.status == "waiting") or (unit.status, len(stops)) == ("held", 1)
                 assert len(due) <= (unit.status == "moving")
                 assert all(hop.escalation_open and hop.index == unit.hop for hop in due)
                 if unit.status == "moving" and not due:
@@ -275,6 +311,26 @@ class AnyShift(RuleBasedStateMachine):
                 assert getattr(route.index, name) == getattr(stored.index, name)
 
     @invariant()
+    def no_held_unit_is_dispatched_or_received(self):
+        """A machine or a person who had it on the way may still report it, and then the operator is told."""
+        harness = self.harness
+        asked = [*self.peoples_handoffs(), *harness.find_all("handoff-error")]
+        for unit_id, (sent, reached) in self.held_at.items():
+            for _, channel, payload in harness.sent[sent:]:
+                if channel == "cmd" and (command := mqtt.decode(mqtt.COMMAND, payload)).op == "dispatch":
+                    assert unit_id not in [unit["unitId"] for unit in command.args["units"]]
+            route = harness.route(harness.unit_table[unit_id].route_id)
+            assert route.units[unit_id].status in ("held", *ENDS)
+            assert not any(unit_id in hop.due for hop in route.hops)
+            for escalation in asked:
+                hop = route.hop_with_key(escalation.key)
+                assert unit_id not in escalation.units or (hop and not hop.by_hand)
+            alerts = harness.find_all("line-alarm", subtype="held-unit-moved")
+            told = {alert.metadata["machineId"] for alert in alerts if alert.units == [unit_id]}
+            for _, station in self.hops_reached(unit_id) - reached:
+                assert station in told
+
+    @invariant()
     def no_job_is_dispatched_twice(self):
         for name in self.cells:
             jobs = [command["args"]["jobId"] for command in self.harness.commands(name, "dispatch")]
@@ -282,6 +338,8 @@ class AnyShift(RuleBasedStateMachine):
 
     def teardown(self):
         """From here on nothing goes wrong, and the operator always accepts or retries if she can."""
+        for hold_id in self.holds:
+            self.harness.release(hold_id=hold_id)
         for attempt in range(40):
             self.resend()
             self.deliver_all()
@@ -311,9 +369,11 @@ class AnyShift(RuleBasedStateMachine):
         status, harness = route.units[unit_id].status, self.harness
         assert [e.data.status for e in harness.emitted(UnitMoved) if e.data.unit_id == unit_id][-1] == status
         assert status != "scrapped" or unit_id in self.scrap_chosen
-        assert sum(unit_id in escalation.units for escalation in harness.find_all("off-route")) == (
-            status == "manual"
-        )
+        listed = sum(unit_id in escalation.units for escalation in harness.find_all("off-route"))
+        if unit_id in self.decided_by_quality:  # it may have been taken off before that too
+            assert listed or status != "manual"
+        else:
+            assert listed == (status == "manual")
         if status == "done":
             hop, steps = route.hop_of(unit_id), []
             while hop:

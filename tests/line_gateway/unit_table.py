@@ -20,7 +20,7 @@ class UnitTable(dict):
 
     def start(self, file, request):
         route = plan_route(file, NewRoute.model_validate(request), self)
-        require_available(self[unit_id] for unit_id in route.units)
+        require_available((self[unit_id] for unit_id in route.units), {})
         for unit_id, unit in route.units.items():
             units.start(self[unit_id], LINE_KEY, route.id, unit)
         return route

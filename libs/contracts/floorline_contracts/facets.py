@@ -130,6 +130,7 @@ class MachineAlertDetails(TypedDict, total=False):
     fromSeq: int
     toSeq: int
     skewSec: int
+    heldLots: list[str]
     alarmId: str
     level: AlarmLevel
     text: str

@@ -6,7 +6,7 @@ from typing import Literal
 from floorline_contracts.base import Counted, JsonObject, Model, Name
 from floorline_contracts.bus import Event, PublicEvent
 
-UnitStatus = Literal["moving", "waiting", "done", "manual", "scrapped"]
+UnitStatus = Literal["moving", "waiting", "held", "done", "manual", "scrapped"]
 RouteStatus = Literal["running", "finished", "cancelled"]
 
 

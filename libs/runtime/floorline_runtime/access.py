@@ -190,6 +190,12 @@ def require_line_reader(caller: Caller, line: LineFile) -> None:
         raise Forbidden(f"This needs one of the roles of {line.line_id}, or {INTEGRATOR} or {QUALITY}.")
 
 
+def require_line_worker(caller: Caller, line: LineFile) -> None:
+    """To say which lots are loaded in its machines."""
+    if not to_act_as(caller, INTEGRATOR, *line.people).covers(line.site_id, line.line_id):
+        raise Forbidden(f"This needs one of the people's roles on {line.line_id}, or {INTEGRATOR}.")
+
+
 def require_line_operator(caller: Caller, line: LineFile) -> None:
     """To start and cancel routes."""
     if not to_act_as(caller, INTEGRATOR, line.roles.operator).covers(line.site_id, line.line_id):

@@ -9,6 +9,7 @@ from fastapi import APIRouter
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import EscalationEvent
 from floorline_contracts.facts import UnitRejectChanged
+from floorline_contracts.holds import HoldChange
 from floorline_contracts.writes import WriteEvent
 from floorline_runtime.db.group_commit import FencedCommit
 from floorline_runtime.lanes import Lanes
@@ -18,6 +19,7 @@ from line_gateway import tables
 from line_gateway.broker.session import Broker
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.state.line import Timeouts
+from line_gateway.holds.enforcer import HoldEnforcer
 from line_gateway.input_queue import InputQueue
 from line_gateway.leader import leader
 from line_gateway.leader.commit import commit_turns
@@ -37,6 +39,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
     input_queue = InputQueue(lambda line_keys: leaders.wake(*line_keys))
     lines = Lines(runtime.events, input_queue)
     input_router = InputRouter(lines, input_queue, runtime.events)
+    holds = HoldEnforcer(runtime.events, input_queue)
     broker = Broker(runtime, settings)
     context = leader.LeaderContext(
         runtime=runtime,
@@ -44,7 +47,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
         lines=lines,
         input_router=input_router,
         commits=FencedCommit(
-            db, partial(commit_turns, runtime.events, runtime.alerts, input_queue), pause_sec=0.01
+            db, partial(commit_turns, runtime.events, runtime.alerts, input_queue, holds), pause_sec=0.01
         ),
         timeouts=Timeouts(
             command=timedelta(seconds=settings.command_expiry_sec),
@@ -64,6 +67,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
     runtime.handlers.on(EscalationEvent, input_router.on_escalations)
     runtime.handlers.on(WriteEvent, input_router.on_writes)
     runtime.handlers.on(UnitRejectChanged, input_router.on_rejects)
+    runtime.handlers.on(HoldChange, holds.on_changes)
     runtime.alerts.on_ended(machine_alerts.ALERT_KIND, input_router.on_machine_alert_ended)
     runtime.workers.run_forever("broker", broker.watch)
     if settings.lines_dir:

@@ -44,6 +44,15 @@ async def read_pending(db: Queries, line_key: str) -> dict[int, LineInput]:
     return {row["id"]: msgspec.convert(row["input"], LineInput) for row in rows}
 
 
+async def latest_id(db: Queries, line_key: str) -> int:
+    input_id: int = await db.value("SELECT max(id) FROM inputs WHERE line = $1", line_key)
+    return input_id
+
+
+async def is_queued(db: Queries, input_id: int) -> bool:
+    return bool(await db.value("SELECT true FROM inputs WHERE id = $1", input_id))
+
+
 async def delete(tx: Tx, input_ids: list[int]) -> None:
     if input_ids:
         await tx.execute("DELETE FROM inputs WHERE id = ANY($1)", input_ids)

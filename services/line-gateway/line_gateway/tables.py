@@ -122,7 +122,7 @@ units = Table(
     Column("unit_id", Id, primary_key=True),
     Column("line", Id),  # of its present route
     Column("route_id", Id),  # its present route: the one that it runs on, or else the last
-    Column("status", Text),  # on that route. `running` stands for `moving` and `waiting`
+    Column("status", Text),  # on that route. `running` stands for `moving`, `waiting` and `held`
     Column("rejected", Boolean, nullable=False, server_default=false()),  # and not cleared since
     Column("quantity", Numeric),  # as last counted, or else as planned
     Column("container", Text),
@@ -133,6 +133,48 @@ units = Table(
     Column("booked", ARRAY(Text), nullable=False, server_default="{}"),
     Column("in_flight", ARRAY(Text), nullable=False, server_default="{}"),
     Column("scrap_waits", Boolean, nullable=False, server_default=false()),  # until `in_flight` is empty
+    Index("units_container_idx", "company_id", "container", postgresql_where=text("container IS NOT NULL")),
+)
+
+#: The quality holds that escalations-api has announced.
+holds = Table(
+    "holds",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("lot", Text),
+    Column("reason", Text, nullable=False),
+    Column("revision", Integer, nullable=False),  # the highest that has been stored
+    Column("missing", ARRAY(Integer), nullable=False),  # earlier revisions that are dead letters
+    Column("decision", Text),  # of the release that ended it
+    Column("note", Text),
+    Column("ended_by", Text),
+    Index(None, "company_id"),
+)
+
+held_units = Table(
+    "held_units",
+    metadata,
+    Column("hold_id", Id, primary_key=True),
+    Column("unit_id", Id, primary_key=True),
+    company_id(),
+    Column("containers", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("packages", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("names", ARRAY(Text), nullable=False),  # its id, containers and packages
+    Column("released_in", Integer),  # the hold's revision
+    Column("decision", Text),
+    Column("carried_out", Boolean, nullable=False, server_default=false()),  # once the unit had no hold left
+    Index(None, "company_id", "unit_id"),
+    Index(None, "names", postgresql_using="gin"),
+)
+
+#: The revisions of holds that a line has yet to apply.
+pending_holds = Table(
+    "pending_holds",
+    metadata,
+    Column("hold_id", Id, primary_key=True),
+    Column("revision", Integer, primary_key=True),
+    Column("line", Id, primary_key=True),
 )
 
 #: The changes to a large route since its `state` was stored: see domain/state/route_patches.py.

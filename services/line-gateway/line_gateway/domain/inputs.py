@@ -10,6 +10,8 @@ from msgspec import Struct, field
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import EscalationStatus
+from floorline_contracts.holds import ReleaseDecision
+from line_gateway.domain.state.holds import HeldNames
 
 
 class _StoredInput(Struct, tag_field="kind", forbid_unknown_fields=True):
@@ -28,10 +30,11 @@ class RouteCancelRequested(_StoredInput, tag="RouteCalledOff"):
     route_id: str
 
 
-class UserEscalationCreated(_StoredInput, tag="RowParked"):
+class UserEscalationCreated(_StoredInput, tag="RowParked", omit_defaults=True):
     """A user's own workflow created a `handoff` or a `machine-command`."""
 
     escalation: JsonObject = field(name="row")
+    scrapped: list[str] = []  # those of a handoff's units that had been scrapped by then
 
 
 class RoleChanged(_StoredInput, tag="RowMoved"):
@@ -101,6 +104,45 @@ class ScrapReleased(_StoredInput, tag="ScrapReleased"):
     duplicate: bool = False  # another route has scrapped it too, and books that
 
 
+class HoldDecision(Struct, forbid_unknown_fields=True):
+    """What quality has decided for some units of one route, whose last hold has gone."""
+
+    route_id: str
+    unit_ids: list[str]
+    decision: ReleaseDecision
+    note: str
+    by: str
+
+
+class HoldChanged(_StoredInput, tag="HoldChanged"):
+    """One revision of a quality hold. Every line of the company gets it."""
+
+    hold_id: str
+    revision: int
+    lot: str | None
+    reason: str
+    held: dict[str, HeldNames] = {}  # by unit id
+    released: list[str] = []
+    ended: bool = False
+    decisions: list[HoldDecision] = []  # for this line's routes. `use` needs none
+
+
+class HoldDecided(_StoredInput, tag="HoldDecided"):
+    """The decision for units that this line put under a hold just as that hold ended."""
+
+    decisions: list[HoldDecision]
+
+
+class MaterialChanged(_StoredInput, tag="MaterialChanged"):
+    """A lot was loaded into a machine or, with no `lot`, taken out."""
+
+    machine_id: str
+    material: str
+    lot: str | None
+    at: datetime
+    by: str
+
+
 #: What a unit's record tells one of its routes.
 UnitInput = UnitRejected | UnitTaken | ContainerNamed | ScrapReleased
 
@@ -113,6 +155,9 @@ LineInput = (
     | EscalationEnded
     | MachineAlertEnded
     | WriteChanged
+    | HoldChanged
+    | HoldDecided
+    | MaterialChanged
     | UnitInput
 )
 

@@ -17,7 +17,7 @@ ALARM, ACKNOWLEDGED_ALARM = "alarm/", "acknowledged-alarm/"  # each is followed 
 ALARM_CAUSES = (ALARM, ACKNOWLEDGED_ALARM)
 OFFLINE, QUIET, CLOCK, GAP, UNSENT = "offline", "quiet", "clock", "gap", "unsent-writes"
 STALLED, UNREADABLE, REUSED = "stalled-queue", "unreadable-result", "reused-seq"
-UNREADABLE_ALARM = "unreadable-alarm"
+UNREADABLE_ALARM, HELD_MATERIAL = "unreadable-alarm", "held-material"
 #: These report lost or doubtful data, so they stay open when their machine is removed from the line.
 _KEPT_AFTER_REMOVAL = (GAP, UNSENT, UNREADABLE, UNREADABLE_ALARM, REUSED)
 
@@ -32,6 +32,7 @@ _ESCALATIONS = {
     UNREADABLE: (EscalationType.LINE_ALARM, "unreadable-result", 1),
     UNREADABLE_ALARM: (EscalationType.LINE_ALARM, "unreadable-alarm", 1),
     REUSED: (EscalationType.LINE_ALARM, "reused-seq", 2),
+    HELD_MATERIAL: (EscalationType.LINE_ALARM, "held-material", 1),
 }
 
 
@@ -127,7 +128,7 @@ def on_escalation_ended(line: LineState, machine: Machine, cause: str) -> None:
     if cause == GAP:  # acks then pass the gap, so the machine can discard the events after it
         for boot in machine.boots.values():
             boot.waived_through = boot.seq
-    if cause not in (OFFLINE, QUIET, CLOCK, STALLED):
+    if cause not in (OFFLINE, QUIET, CLOCK, STALLED, HELD_MATERIAL):
         machine.alerts.pop(cause, None)
 
 

@@ -12,7 +12,7 @@ from floorline_contracts.facets import EscalationType, GatewayFaultFacets
 from floorline_contracts.keys import AlertKey, WriteKey, route_id_in
 from floorline_contracts.writes import Write
 from line_gateway.domain import inputs, machine_alerts
-from line_gateway.domain.machines import alarms, commands, dispatch, messages, presence
+from line_gateway.domain.machines import alarms, commands, dispatch, holds, materials, messages, presence
 from line_gateway.domain.machines.messages import MAX_EXCERPT, IncomingMessage
 from line_gateway.domain.routes import (
     answers,
@@ -42,8 +42,14 @@ def apply_input(
             progress.advance(line, line.routes[route_id])
         case inputs.RouteCancelRequested(route_id):
             answers.cancel_route(line, line.routes[route_id])
-        case inputs.UserEscalationCreated(escalation):
-            _on_user_escalation(line, Escalation.model_validate(escalation), stored_events)
+        case inputs.UserEscalationCreated(escalation, scrapped):
+            _on_user_escalation(line, Escalation.model_validate(escalation), stored_events, scrapped)
+        case inputs.HoldChanged():
+            holds.on_changed(line, line_input)
+        case inputs.HoldDecided():
+            holds.on_decided(line, line_input)
+        case inputs.MaterialChanged(machine_id):
+            materials.on_changed(line, line.machine(machine_id), line_input)
         case inputs.EscalationEnded(type=EscalationType.MACHINE_COMMAND):
             commands.on_escalation_ended(line, line_input.key)
         case inputs.EscalationEnded(key) | inputs.RoleChanged(key):
@@ -66,13 +72,13 @@ def apply_input(
 
 
 def _on_user_escalation(
-    line: LineState, escalation: Escalation, stored_events: Iterable[StoredJobEvent]
+    line: LineState, escalation: Escalation, stored_events: Iterable[StoredJobEvent], scrapped: list[str]
 ) -> None:
     try:
         if escalation.type == EscalationType.MACHINE_COMMAND:
             commands.on_escalation_created(line, escalation)
         elif escalation.key not in line.user_routes:
-            user_handoffs.on_escalation_created(line, escalation, stored_events)
+            user_handoffs.on_escalation_created(line, escalation, stored_events, scrapped)
     except InvalidEscalation as error:
         line.emit(
             ResolveEscalation,
@@ -86,6 +92,8 @@ def skip(line: LineState, culprit: object) -> None:
     """Skips a message or input on which the rules raised an exception, and alerts the operator."""
     if isinstance(culprit, IncomingMessage):
         messages.skip(line, culprit)
+    elif isinstance(culprit, inputs.HoldChanged):
+        holds.record(line, culprit)
     facets: GatewayFaultFacets = {**line.place_facets, "setAside": repr(culprit)[:MAX_EXCERPT]}
     escalation = NewEscalation(
         role=line.file.roles.operator,

@@ -122,9 +122,10 @@ def _on_moved(line_key: str, record: UnitRecord, place: UnitPlace, queued: list[
     A late report can stop a unit on a route that it had ended. That route gets the unit back only if it is
     neither running on another nor scrapped.
     """
+    is_stopped = place.status in ("waiting", "held")
     if place.route_id != record.route_id:
         is_taken = record.status in ("running", "scrapped")
-        if place.status == "waiting" and is_taken:
+        if is_stopped and is_taken:
             queued.append((line_key, inputs.UnitTaken(place.route_id, place.unit_id)))
             return False
         if place.status == "scrapped" and record.status == "scrapped":
@@ -132,11 +133,15 @@ def _on_moved(line_key: str, record: UnitRecord, place: UnitPlace, queued: list[
             return True
         if place.status == "scrapped":
             queued += _stop_as_reject(record, "Scrapped on another route")
-        elif place.status != "waiting" and record.route_id:
+        elif not is_stopped and record.route_id:
             return place.status == "done"
         record.line, record.route_id = line_key, place.route_id
     record.scrap_waits |= place.status == "scrapped" and record.status != "scrapped"
-    record.status = "running" if place.status == "moving" or place.status == "waiting" else place.status
+    match place.status:
+        case "moving" | "waiting" | "held":
+            record.status = "running"
+        case ending:
+            record.status = ending
     queued += _release_scrap(record)
     return True
 

@@ -10,6 +10,7 @@ from line_gateway import input_queue
 from line_gateway.domain import units
 from line_gateway.domain.inputs import AddressedInput
 from line_gateway.domain.state.line import LineState, TurnChanges
+from line_gateway.holds.enforcer import HoldEnforcer
 from line_gateway.machines import store as machines
 from line_gateway.routes import store as routes
 from line_gateway.units import store as unit_store
@@ -26,13 +27,19 @@ class Turn:
 
 
 async def commit_turns(
-    events: Events, alerts: Alerts, queue: input_queue.InputQueue, tx: Tx, turns: list[Turn]
+    events: Events,
+    alerts: Alerts,
+    queue: input_queue.InputQueue,
+    holds: HoldEnforcer,
+    tx: Tx,
+    turns: list[Turn],
 ) -> None:
     await input_queue.delete(tx, [input_id for turn in turns for input_id in turn.input_ids])
     await machines.log_messages(tx, [(t.line_key, message) for t in turns for message in t.changes.messages])
     await machines.clear_refusals(tx, [message for t in turns for message in t.changes.matched_messages])
     await machines.save(tx, [(t.line_key, t.line, name) for t in turns for name in t.changes.machines])
     await routes.save(tx, [(t.line_key, t.line, t.changes) for t in turns])
+    await holds.commit_turns(tx, [(t.line_key, t.line, t.changes) for t in turns])
     kept, queued = await _update_units(tx, turns)
     await events.add(tx, *kept)
     await queue.add(tx, *queued)

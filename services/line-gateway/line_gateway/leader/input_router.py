@@ -172,9 +172,16 @@ class InputRouter:
         new = await _mark_seen(
             tx, [escalation for escalation in escalations if _line_of(company_id, escalation) in lines]
         )
+        listed = {escalation.id: _unit_ids(escalation.metadata) for escalation in new}
+        scrapped = await unit_store.scrapped(tx, company_id, set[str]().union(*listed.values()))
         return [
-            (_line_of(company_id, escalation), inputs.UserEscalationCreated(escalation.model_dump()))
-            for escalation in new
+            (
+                _line_of(company_id, each),
+                inputs.UserEscalationCreated(
+                    each.model_dump(), sorted(scrapped.intersection(listed[each.id]))
+                ),
+            )
+            for each in new
         ]
 
 

@@ -27,6 +27,7 @@ from line_gateway.broker.session import Broker, BrokerSession, MqttDelivery
 from line_gateway.domain import inputs, turn
 from line_gateway.domain.machines import messages
 from line_gateway.domain.state.line import EscalationSnapshot, LineState, Timeouts, TurnChanges
+from line_gateway.holds import store as hold_store
 from line_gateway.leader import loading
 from line_gateway.leader.commit import Turn
 from line_gateway.leader.input_router import InputRouter
@@ -133,6 +134,7 @@ class LineLeader:
     async def _load(self) -> None:
         file = (await self._context.lines.by_id(self._db, self._line_key)).file
         self.line = LineState(self._company_id, file, self._lane.lease.term, now(), self._context.timeouts)
+        self.line.holds = await hold_store.load(self._db, self._company_id, self._line_key)
         await loading.load_line_state(self._db, self._line_key, self.line)
         self.line.changes, self.line.led_since = TurnChanges(), self._since
         await self._read_file()

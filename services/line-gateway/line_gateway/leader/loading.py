@@ -34,6 +34,12 @@ async def load_for_turn(
     line.changes.digests.update(await machines.known_digests(db, line_key, maybe_repeated))
     incoming = [each for each in incoming if each.digest not in line.changes.digests]
     route_ids = {_route_of(line, each) for each in pending.values()}
+    route_ids |= {
+        decided.route_id
+        for each in pending.values()
+        if isinstance(each, inputs.HoldChanged | inputs.HoldDecided)
+        for decided in each.decisions
+    }
     route_ids |= {route_id_in(each.job_id) for each in incoming if each.job_id}
     jobs = {
         (each.machine_id, each.job_id)

@@ -11,7 +11,7 @@ from line_gateway.domain.state.machine import Machine
 from line_gateway.domain.state.route import NOT_ENDED
 from line_gateway.domain.state.versions import load_machine
 from line_gateway.lines.models import LEASE_KIND, Line
-from line_gateway.machines.models import AlarmView, Board, LeaderView, MachineView
+from line_gateway.machines.models import AlarmView, Board, LeaderView, MachineView, MaterialView
 from line_gateway.routes.store import PATCHES, route_in
 
 _MAX_SHOWN_ROUTES = 200
@@ -80,5 +80,9 @@ def _view(line: Line, spec: MachineSpec, row: Record) -> MachineView:
         alarms=[
             AlarmView(alarm_id=name, **msgspec.structs.asdict(alarm))
             for name, alarm in machine.alarms.items()
+        ],
+        materials=[
+            MaterialView(**msgspec.structs.asdict(each), held=each.lot in machine.held_lots)
+            for each in machine.materials.values()
         ],
     )

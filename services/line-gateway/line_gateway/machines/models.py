@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from floorline_contracts.base import JsonObject, Key, Model, Slug
+from floorline_contracts.base import Input, JsonObject, Key, Model, Name, Slug
 from floorline_contracts.lines import UnitPlace
 from floorline_contracts.mqtt import AlarmLevel, Channel, Mode
 from floorline_runtime.db.paging import Correlated
@@ -38,6 +38,18 @@ class AlarmView(Model):
     acknowledged_by: str | None
 
 
+class LotBody(Input):
+    lot: Name = Field(description="A lot, a unit's id or a container's number")
+
+
+class MaterialView(Model):
+    material: str
+    lot: str
+    since: datetime
+    by: str
+    held: bool
+
+
 # Also stored, as `machines.work`: a renamed field here needs a migration.
 class MachineWork(Model):
     jobs: list[JobView] = Field([], description="Those that have a place in the machine")
@@ -61,12 +73,13 @@ class MachineView(MachineWork):
     last_seen: datetime | None
     troubles: list[str] = Field(
         description="Any of offline, quiet, clock, gap, reused-seq, stalled-queue, unreadable-result,"
-        " unreadable-alarm and unsent-writes"
+        " unreadable-alarm, unsent-writes and held-material"
     )
     unknown_jobs: list[str] = Field(
         description="Jobs in its state that no row accounts for. They take places"
     )
     alarms: list[AlarmView]
+    materials: list[MaterialView] = Field(description="The lots that have been loaded into it")
 
 
 class LeaderView(Model):
@@ -80,7 +93,7 @@ class Board(Model):
     leader: LeaderView | None
     machines: list[MachineView]
     running_routes: int
-    units: list[UnitPlace] = Field(description="Those moving or waiting, on the 200 oldest running routes")
+    units: list[UnitPlace] = Field(description="Those that have not ended, on the 200 oldest running routes")
 
 
 class MessageView(Model):

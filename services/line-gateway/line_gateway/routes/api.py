@@ -19,6 +19,7 @@ from floorline_runtime.problems import Conflict, NotFound
 from line_gateway import tables
 from line_gateway.domain import units
 from line_gateway.domain.inputs import RouteAdded, RouteCancelRequested
+from line_gateway.holds import store as hold_store
 from line_gateway.input_queue import InputQueue
 from line_gateway.lines.models import Line
 from line_gateway.lines.store import Lines
@@ -60,7 +61,9 @@ async def _add(
         route = plan_route(line.file, request, records)
         # The key comes before the units, since a repeat may have waited for their lock behind its original.
         if added := await store.add(tx, line.id, route, digest):
-            require_available(records[unit_id] for unit_id in route.units)
+            names = {*route.units, *(unit.container for unit in route.units.values() if unit.container)}
+            held = await hold_store.reasons(tx, company_id, names)
+            require_available((records[unit_id] for unit_id in route.units), held)
             for unit_id, unit in route.units.items():
                 units.start(records[unit_id], line.id, route.id, unit)
     return added
@@ -95,7 +98,7 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
     async def start_route(caller: Anyone, request: NewRoute) -> RouteView | Response:
         """Answers 201, or 200 with the route that this `key` has already started.
 
-        A unit that is running on another route, scrapped, or rejected and not cleared makes it a 409.
+        A unit that is running on another route, held, scrapped, or rejected and not cleared makes it a 409.
         """
         digest = _digest(request)
         async with db.transaction() as tx:

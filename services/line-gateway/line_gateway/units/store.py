@@ -31,6 +31,13 @@ _PLEX_CONTAINERS = """
 SELECT unit_id, container FROM units WHERE company_id = $1 AND unit_id = ANY($2) AND named_by IS NOT NULL
 """
 
+_SCRAPPED = "SELECT unit_id FROM units WHERE company_id = $1 AND unit_id = ANY($2) AND status = 'scrapped'"
+
+_CALLED = """
+SELECT * FROM units WHERE company_id = $1 AND unit_id = $2
+UNION SELECT * FROM units WHERE company_id = $1 AND container = $2
+"""
+
 
 @asynccontextmanager
 async def locked(tx: Tx, keys: Iterable[tuple[str, str]]) -> AsyncIterator[dict[str, dict[str, UnitRecord]]]:
@@ -49,6 +56,16 @@ async def locked(tx: Tx, keys: Iterable[tuple[str, str]]) -> AsyncIterator[dict[
         record for each in originals if (record := records[each.company_id][each.unit_id]) != each
     ]:
         await tx.execute(_SAVE, changed)
+
+
+async def scrapped(db: Queries, company_id: str, unit_ids: Collection[str]) -> set[str]:
+    return set(await db.values(_SCRAPPED, company_id, list(unit_ids))) if unit_ids else set()
+
+
+async def called(db: Queries, company_id: str, name: str) -> list[UnitRecord]:
+    """The unit with this id, or else those in the container with this number."""
+    records = [UnitRecord(**dict(row)) for row in await db.rows(_CALLED, company_id, name)]
+    return [record for record in records if record.unit_id == name] or records
 
 
 async def plex_containers(db: Queries, company_id: str, unit_ids: Collection[str]) -> dict[str, str]:

@@ -89,6 +89,8 @@ def send_due(line: LineState, machine: Machine) -> None:
 def _should_send(line: LineState, machine: Machine, command: PendingCommand) -> bool:
     if command.op == "dispatch":
         job = _job_of(line, machine, command)
+        if line.holds and any(unit["unitId"] in line.holds for unit in command.args["units"]):
+            return False
         return job is not None and job.hop.phase == "sent" and bool(job.hop.due)
     return not (command.escalation_key and line.may_have_ended(command.escalation_key, command.issued_at))
 

@@ -8,7 +8,7 @@ from floorline_contracts.escalations import AmendEscalation
 from floorline_contracts.line_file import MachineSpec
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.machines import commands
-from line_gateway.domain.routes import escalations, job_events, transitions
+from line_gateway.domain.routes import escalations, held_units, job_events, transitions
 from line_gateway.domain.routes.progress import advance
 from line_gateway.domain.state.line import LineState, MachineJob
 from line_gateway.domain.state.machine import Machine
@@ -80,7 +80,9 @@ def _dispatch_next(line: LineState, machine: Machine, spec: MachineSpec) -> bool
         if job.hop.unit_sets.due.keys().isdisjoint(uncancelled) and not line.may_have_ended(
             job.hop.escalation_key, job.hop.opened_at
         ):
-            _send(line, machine, spec, job)
+            # A new leader knows of a hold before it reaches the input that applies it to the routes.
+            if not (line.holds and held_units.touch(line, job.route, job.hop.due)):
+                _send(line, machine, spec, job)
             advance(line, job.route)
             return True
     return False

@@ -4,7 +4,7 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import new_id
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.machines import alarms, results
+from line_gateway.domain.machines import alarms, holds, results
 from line_gateway.domain.routes import bookings, job_events
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Machine
@@ -12,6 +12,8 @@ from line_gateway.domain.state.machine import Machine
 
 def on_event(line: LineState, machine: Machine, event: mqtt.MachineEvent) -> str | None:
     """Applies an event. Returns the reason if it is refused or matches nothing."""
+    if isinstance(event, mqtt.UnitEvent):
+        holds.check_move(line, machine, event)
     match event:
         case mqtt.WriteRequested():
             return _on_write(line, machine, event)

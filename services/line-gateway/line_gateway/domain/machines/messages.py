@@ -12,7 +12,16 @@ from floorline_contracts import mqtt, mqtt_reader
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.mqtt_reader import MachineMessage, PartialEvent, Reading
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.machines import alarms, clock, commands, events, presence, results, sequence
+from line_gateway.domain.machines import (
+    alarms,
+    clock,
+    commands,
+    events,
+    materials,
+    presence,
+    results,
+    sequence,
+)
 from line_gateway.domain.routes.job_events import JobEvent
 from line_gateway.domain.routes.user_handoffs import StoredJobEvent
 from line_gateway.domain.state.line import LineState
@@ -122,7 +131,7 @@ def skip(line: LineState, incoming: IncomingMessage) -> None:
     event = results.as_named(message.partial) if isinstance(message, RefusedEvent) else message
     if isinstance(event, mqtt.Finished):
         with clock.event_time(line, machine, incoming.at):
-            results.log_work(line, machine, event)
+            results.log_work(line, machine, materials.with_loaded(line, machine, event))
     _log(line, incoming, None, "Floorline failed on this message. The gateway's log has the cause.")
 
 

@@ -5,6 +5,7 @@ from floorline_contracts.facts import Work
 from floorline_contracts.mqtt_reader import PartialEvent
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.facts import emit_work
+from line_gateway.domain.machines import holds, materials
 from line_gateway.domain.routes import job_events
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Machine
@@ -19,8 +20,14 @@ _JobUnits = dict[tuple[str, str], HopUnit]
 
 def on_finished(line: LineState, machine: Machine, event: mqtt.Finished) -> str | None:
     """Returns the reason if the event matches no job. It is a fact either way."""
+    materials.note_reported(line, machine, event)
+    event = materials.with_loaded(line, machine, event)
+    newly_held = holds.inherit(line, event)
     log_work(line, machine, event)
-    return job_events.on_event(line, machine.id, event)
+    refusal = job_events.on_event(line, machine.id, event)
+    if newly_held:  # it may be on another route than this job's
+        holds.advance_routes(line, {event.unit_id})
+    return refusal
 
 
 def log_work(line: LineState, machine: Machine, event: mqtt.Finished) -> None:

@@ -73,8 +73,9 @@ def _settles(route: Route, stop: Stop, unit_id: str, answer: Answer) -> bool:
 def _alert_on_late_decision(
     line: LineState, route: Route, unit_ids: list[str], answer: Answer, by: str | None
 ) -> None:
+    cause = "quality placed a hold" if all(each in line.holds for each in unit_ids) else "the line moved on"
     text = (
-        f"{by} chose {answer.decision} for {escalations.unit_list(unit_ids)} just as the line moved on,"
+        f"{by} chose {answer.decision} for {escalations.unit_list(unit_ids)} just as {cause},"
         " so that was not carried out. Check where each unit is."
     )
     station = route.units[unit_ids[0]].station or route.stations[0]

@@ -8,6 +8,7 @@ from floorline_contracts.escalations import CreateEscalation
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.routes import (
     escalations,
+    held_units,
     off_route,
     public_events,
     renewals,
@@ -140,7 +141,11 @@ def on_late_arrival(
     other decision stands, and with `alert_otherwise` the operator is told.
     """
     stop = route.stop_of(unit_id)
-    if stop and stop.failed_hop == hop.index and stop.code not in transitions.RESULT_CODES:
+    if hop.by_hand and unit_id in line.holds:
+        held_units.alert_on_move(line, hop.station, unit_id)
+    if held_units.was_taken_from(route, hop, unit_id):
+        transitions.arrive(line, route, hop, unit_id, by)
+    elif stop and stop.failed_hop == hop.index and stop.code not in transitions.RESULT_CODES:
         transitions.leave_stops(line, route, [unit_id], f"{unit_id} has reached {hop.station} after all.")
         transitions.arrive(line, route, hop, unit_id, by)
     elif stop and stop.is_doubt and hop is route.hop_of(unit_id):

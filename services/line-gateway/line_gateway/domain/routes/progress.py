@@ -9,7 +9,7 @@ from datetime import timedelta
 from floorline_contracts.base import JsonObject, duration
 from floorline_contracts.escalations import SYSTEM, CreateEscalation, ResolveEscalation
 from floorline_contracts.lines import RouteFinished, RouteStarted
-from line_gateway.domain.routes import escalations, off_route, public_events, results, transitions
+from line_gateway.domain.routes import escalations, held_units, off_route, public_events, results, transitions
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import NOT_ENDED, Hop, Route, Stop
 
@@ -36,7 +36,7 @@ def advance(line: LineState, route: Route) -> None:
         if not route.user_created:
             public_events.note_moves(line, route, unit_ids)
     for stop in route.stops:
-        if not stop.ask_count and not _awaits_more_results(line, route, stop):
+        if not stop.ask_count and not route.is_held(stop) and not _awaits_more_results(line, route, stop):
             request_decision(line, route, stop)
     off_route.amend_due(line, route)
     _update_status(line, route)
@@ -60,6 +60,7 @@ def _settle(line: LineState, route: Route) -> tuple[list[str], list[Hop]]:
     index, unit_ids, hop_indexes = route.index, set[str](), set[int]()
     while index.units_to_advance or index.hops_to_advance:
         changed, index.units_to_advance = route.in_order(index.units_to_advance), set()
+        held_units.enforce(line, route, changed)
         for hop, listed in route.group_by_hop(changed):
             _stop_dropped_units(line, route, hop, listed)
             for unit_id in listed:

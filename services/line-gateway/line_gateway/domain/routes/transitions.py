@@ -47,6 +47,14 @@ def open_hop(
             record_release(line, route, sender, unit_id, hop.escalation_key)
 
 
+def reopen_hop(line: LineState, route: Route, hop: Hop, unit_ids: list[str]) -> None:
+    """Sends units to the station of a hop that they were taken out of. It is not a further attempt."""
+    by_hand_of = hop.station if hop.by_hand else None
+    open_hop(
+        line, route, unit_ids, hop.step, route.sender_of(hop), attempt=hop.attempt, by_hand_of=by_hand_of
+    )
+
+
 def new_hop(
     line: LineState,
     route: Route,
@@ -204,6 +212,7 @@ def _stop(
     for stop in route.stops:
         if (
             not stop.ask_count
+            and not route.is_held(stop)
             and (stop.code, stop.station, stop.step, stop.sender, stop.failed_hop) == identity
             and (stop.detail == detail or code not in RESULT_CODES)
         ):

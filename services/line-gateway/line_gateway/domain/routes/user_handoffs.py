@@ -1,6 +1,6 @@
 """Handoffs that a user's own workflow creates. Each is carried out as a route of one hop."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from typing import Annotated, NamedTuple
 
@@ -13,6 +13,7 @@ from floorline_contracts.facets import EscalationType, Facet
 from floorline_contracts.keys import ROUTE_ID_PREFIX, route_id_in
 from floorline_contracts.line_file import LineFile, MachineSpec
 from line_gateway.domain.routes import job_events, transitions
+from line_gateway.domain.routes.escalations import unit_list
 from line_gateway.domain.routes.progress import advance
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import Hop, HopUnit, Route, Unit
@@ -76,7 +77,10 @@ def refusal_resolution(escalation_type: str, reason: str) -> JsonObject:
 
 
 def on_escalation_created(
-    line: LineState, escalation: Escalation, stored_events: Iterable[StoredJobEvent]
+    line: LineState,
+    escalation: Escalation,
+    stored_events: Iterable[StoredJobEvent],
+    scrapped: Collection[str],
 ) -> None:
     """Starts a route for the handoff, or raises `InvalidEscalation`.
 
@@ -92,6 +96,10 @@ def on_escalation_created(
         if for_a_machine:
             raise InvalidEscalation(f"metadata.{explain(error)}") from None
         return
+    if held := [unit.unit_id for unit in handoff.units if unit.unit_id in line.holds]:
+        raise InvalidEscalation(f"{unit_list(held)}: on hold ({line.holds.reason_for(held[0])}).")
+    if scrapped:
+        raise InvalidEscalation(f"{unit_list(scrapped)}: scrapped. Give a replacement a unit id of its own.")
     spec = machine_for(line.file, escalation.role, handoff.to_machine) if for_a_machine else None
     route = _create_route(line, escalation, handoff, spec)
     for message in stored_events:

@@ -16,6 +16,7 @@ from floorline_contracts.facets import PlaceFacets
 from floorline_contracts.keys import AlertKey
 from floorline_contracts.line_file import LineFile
 from floorline_contracts.mqtt import Channel
+from line_gateway.domain.state.holds import HoldIndex
 from line_gateway.domain.state.machine import Machine
 from line_gateway.domain.state.route import Hop, Route
 
@@ -94,6 +95,9 @@ class TurnChanges:
     digests: set[int] = field(default_factory=set)
     acks: set[tuple[str, str]] = field(default_factory=set)  # the (machine, boot) pairs to send an ack to
     outgoing: list[OutgoingMessage] = field(default_factory=list)
+    hold_revisions: list[tuple[str, int]] = field(default_factory=list)  # the (hold, revision) pairs applied
+    # The (hold, unit) pairs of units that have consumed something held.
+    inherited_holds: list[tuple[str, str]] = field(default_factory=list)
 
     @property
     def needs_commit(self) -> bool:
@@ -127,6 +131,7 @@ class LineState:
         self.changes = TurnChanges()
         self.machines: dict[str, Machine] = {}
         self.routes: dict[str, Route] = {}
+        self.holds = HoldIndex()
         self.user_routes: dict[str, Route] = {}  # the user-created ones, by their escalation's key
         #: Every job, by machine and job id. Several user-created routes can share one.
         self.jobs: dict[tuple[str, str], list[MachineJob]] = {}

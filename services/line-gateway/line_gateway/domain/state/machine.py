@@ -65,6 +65,16 @@ class Alarm(Document, kw_only=True):
     ack_owed: bool = False  # the machine must still be sent `ack-alarm`
 
 
+class LoadedLot(Document, kw_only=True):
+    """A lot that somebody has loaded into the machine."""
+
+    material: str
+    lot: str
+    by: str
+    since: datetime
+    until: datetime | None = None
+
+
 class Machine(Document, kw_only=True, tag_field="version", tag=2):
     id: str
     #: Copied from the line file, so that a machine's work can be booked after it is removed from the file.
@@ -89,6 +99,11 @@ class Machine(Document, kw_only=True, tag_field="version", tag=2):
     alarms: dict[str, Alarm] = {}
     #: Its alerts by cause: None while the cause lasts, then the time at which to close the alert.
     alerts: dict[str, datetime | None] = {}
+    materials: dict[str, LoadedLot] = {}  # what is loaded, by material
+    unloaded: list[LoadedLot] = []  # the latest few, oldest first
+    lots_known_from: datetime | None = None  # lots that were unloaded before this have been forgotten
+    reported_lots: list[tuple[str, str]] = []  # the (material, lot) pairs of its last `finished`
+    held_lots: list[str] = []  # those of its lots that are on hold
 
     @property
     def has_pending_work(self) -> bool:

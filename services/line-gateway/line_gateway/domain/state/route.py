@@ -16,7 +16,7 @@ from line_gateway.domain.state.route_index import ChangedParts, HopUnitSets, Rou
 #: (`sent`), is `accepted` by the machine, and frees its place (`ended`). A person's hop is always `ended`.
 Phase = Literal["queued", "placed", "sent", "accepted", "ended"]
 
-NOT_ENDED = ("moving", "waiting")
+NOT_ENDED = ("moving", "waiting", "held")
 
 
 class HopUnit(ObservedDocument, kw_only=True):
@@ -277,6 +277,10 @@ class Route(Document, kw_only=True, dict=True, tag_field="version", tag=2):
     def stop_of(self, unit_id: str) -> Stop | None:
         number = self.index.stop_by_unit.get(unit_id)
         return None if number is None else self.stops_by_number[number]
+
+    def is_held(self, stop: Stop) -> bool:
+        """Held units never share a stop with others."""
+        return self.units[stop.units[0]].status == "held"
 
     def lacks_quantity(self, stop: Stop, unit_id: str) -> bool:
         """Whether the unit is stopped because its counted quantity could not be read."""

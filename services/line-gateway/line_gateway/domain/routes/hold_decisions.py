@@ -1,0 +1,41 @@
+"""Carries out quality's decision to scrap or rework units whose last hold has gone."""
+
+from line_gateway.domain.inputs import HoldDecision
+from line_gateway.domain.routes import bookings, off_route, transitions
+from line_gateway.domain.state.line import LineState
+from line_gateway.domain.state.route import Route, Stop
+
+#: The scrap's reason, unless the line's `scrapReasons` has another for it.
+SCRAP_REASON = "quality-hold"
+
+
+def apply(line: LineState, route: Route, decided: HoldDecision) -> None:
+    """The units may have ended their route. The caller advances it."""
+    unit_ids = route.in_order(u for u in decided.unit_ids if route.units[u].status != "scrapped")
+    if decided.decision == "scrap":
+        _scrap(line, route, unit_ids, decided)
+    elif unit_ids:
+        _rework(line, route, unit_ids)
+
+
+def _scrap(line: LineState, route: Route, unit_ids: list[str], decided: HoldDecision) -> None:
+    transitions.end_units(line, route, unit_ids, "scrapped", "Quality has scrapped it.")
+    reason = line.file.scrap_reasons.get(SCRAP_REASON, SCRAP_REASON)
+    for unit_id in unit_ids:
+        unit = route.units[unit_id]
+        unit.station = unit.station or route.stations[0]
+        place = Stop(
+            number=0,
+            units=[unit_id],
+            code="cancelled",
+            station=unit.station,
+            step=0,
+            sender=unit.hop,
+            failed_hop=None,
+            since=line.now,
+        )
+        bookings.book_scrap(line, route, place, unit_id, decided.note, reason, decided.by)
+
+
+def _rework(line: LineState, route: Route, unit_ids: list[str]) -> None:
+    off_route.take_off(line, route, unit_ids, "rework")

@@ -1,0 +1,1 @@
+"""The storage of quality holds, and the report that every line enforces one."""
