@@ -1,20 +1,28 @@
 """Labels typed into the floor's forms by a keyboard wedge, and by a person."""
 
+import asyncio
+from functools import partial
+
 import pytest
 from playwright.async_api import expect
 
 from tests.dashboard.floor import (
+    card,
     changes_from,
+    park,
     park_handoff,
     press,
     resolution_of,
     scan,
     scan_into,
     type_by_hand,
+    waiting,
     with_alt,
 )
+from tests.dashboard.looks import check_looks
 from tests.dashboard.office import entry, expect_error
-from tests.support.plant import apply_line, line_with_workcenters
+from tests.support.plant import apply_line, line_with_workcenters, route
+from tests.support.waiting import until
 
 GTIN = "04012345000016"
 GLUE = f"01{GTIN}10G-103\x1d3040"
@@ -101,3 +109,98 @@ async def test_a_route_lists_a_unit_once_with_the_quantity_on_its_label(browser,
     for name, value in {"Unit 1": "U1", "Unit 2": "S000777", "Quantity 2": "200", "Unit 3": "U3"}.items():
         await expect(entry(page, name)).to_have_value(value)
     await expect(entry(page, "Unit 4")).to_be_empty()
+
+
+async def test_a_scan_brings_up_that_units_work_and_chooses_the_unit(browser, admin, ana, sim):
+    await park(admin, "Older and as urgent", priority=1)
+    sim["cut-01"].jam("out")
+    await admin.gateway.post("/api/routes", route("r1", "U1", "U2", "U3"))
+    stop = await waiting(admin, "handoff-error", "U1", "U2", "U3")
+    await admin.gateway.post("/api/routes", route("r2", "U7") | {"stations": ["packer"]})
+    handoff = await waiting(admin, "handoff", "U7", role="packer")
+    for unit_id in ("U3", "U7"):
+        await until(partial(admin.rows.get, f"/api/trace/units/{unit_id}"))
+    page = await browser.visit(ana)
+    first = page.get_by_role("article").first
+    await expect(page.get_by_role("article")).to_have_count(3)
+
+    await scan(page, f"]d201{GTIN}21U7", end="\t")
+    await expect(first).to_contain_text("Scanned U7")
+    await press(first, "Claim").tap()
+    await press(first, "Release").tap()
+    await press(first, "Received").tap()
+    assert await resolution_of(admin, handoff) == {"received": True}
+
+    for label in ("U1", "U1", "S-U3"):
+        await scan(page, label)
+    await expect(card(page, "Scanned U3")).to_contain_text("For 2 of 3 units")
+    await expect(first).to_contain_text("Scanned U3")
+    await check_looks(page)
+    await press(first, "Retry").tap()
+    assert await resolution_of(admin, stop) == {"decision": "retry", "units": ["U1", "U3"]}
+
+
+async def test_a_scan_finds_work_beyond_the_rows_that_the_page_holds(browser, admin, ana):
+    await asyncio.gather(*(park(admin, f"Question {number}", priority=2) for number in range(200)))
+    await park(admin, "Weigh it", priority=3, metadata={"units": [{"unitId": "U9"}]})
+    page = await browser.visit(ana)
+    await expect(page.get_by_text("More rows are waiting")).to_be_visible()
+
+    await scan(page, "U9")
+
+    await expect(page.get_by_role("article").first).to_contain_text("Weigh it")
+
+
+async def test_a_unit_that_is_named_by_a_whole_label_is_not_parsed(browser, admin, ana):
+    name = f"01{GTIN}21X1"
+    await apply_line(admin, line_with_workcenters())
+    await admin.gateway.post("/api/routes", route("r1", name) | {"stations": ["packer"]})
+    await until(partial(admin.rows.get, f"/api/trace/units/{name}"))
+    page = await browser.visit(ana, "/line")
+    await press(page, "Start a route").tap()
+
+    await scan_into(entry(page, "Unit 1"), f"]d2{name}", f"]d201{GTIN}21X2")
+
+    await expect(entry(page, "Unit 1")).to_have_value(name)
+    await expect(entry(page, "Unit 2")).to_have_value("X2")
+
+
+_SERIAL_A = {"part": "33722799492306", "lot": "J_NFsL+", "serial": "A"}
+LABELS = {
+    # Encoded by zint and decoded by zxing-cpp, or written by biip. The GS1 fields are those that biip reads.
+    "]d2013372279949230621A\x1d10J_NFsL+": _SERIAL_A,
+    "(01)33722799492306(21)A(10)J_NFsL+": _SERIAL_A,
+    "https://id.gs1.org/01/33722799492306/10/J_NFsL%2B/21/A": _SERIAL_A,
+    "0158855027415767172802291127010191ppFtb5": {"part": "58855027415767"},
+    f"]L2{BRACKETS}": {"part": "BR-7", "lot": "C-12", "serial": "S000777", "quantity": "200"},
+    # Separators as some scanners spell or drop them
+    f"01 {GTIN} 10 G-103 <GS> 30 40": {"part": GTIN, "lot": "G-103", "quantity": "40"},
+    "[)>06\x1dS9\x1dTC-12": {"lot": "C-12", "serial": "9"},
+    # No evidence
+    "10012345": None,
+    "S000123": None,
+    "4006381333931": None,
+    "010401234500001710G-103": None,
+    "https://example.com/01/5": None,
+    # Not to be trusted
+    "]C1010401234500001710G-103": "not read correctly",
+    "[)>06PBR-7Q200S777": "left out this label's separators",
+    "[)>\x1e06\x1dS1\x1e06\x1dS2\x1e\x04": "several items",
+}
+
+
+async def test_a_label_is_parsed_only_on_evidence(browser, ana):
+    page = await browser.visit(ana)
+    read = await page.evaluate(
+        """async (labels) => {
+            const shell = document.querySelector('script[src$="shell.js"]').src;
+            return labels.map((await import(new URL("scan/labels.js", shell))).readLabel);
+        }""",
+        list(LABELS),
+    )
+
+    for (scanned, expected), label in zip(LABELS.items(), read, strict=True):
+        if isinstance(expected, str):
+            assert (label["fields"], expected in label["problem"]) == ({}, True), scanned
+        else:
+            assert label.get("fields") == expected, scanned

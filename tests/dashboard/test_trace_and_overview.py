@@ -99,12 +99,14 @@ async def test_a_scan_opens_a_unit_over_the_page_and_presses_no_button(browser, 
 
     await press(page, "Retry").focus()
     await scan(page, "U2", end="\r\r")  # some scanners end with CR and LF
+    await press(page, "Look up U2").tap()
     await expect(dialog.get_by_role("heading", name="Unit U2")).to_be_visible()
     await expect(dialog.get_by_text(JAM)).to_be_visible()
     await check_looks(page)
     await scan(page, "NO SUCH/1")
     await expect(dialog.get_by_text("Nothing is known as NO SUCH/1")).to_be_visible()
     await scan(page, "S-U1")
+    await press(page, "Look up S-U1").tap()
     await expect(dialog.get_by_role("heading", name="In the container S-U1")).to_be_visible()
     await page.keyboard.press("Escape")
 

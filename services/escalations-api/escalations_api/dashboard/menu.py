@@ -37,6 +37,7 @@ class MenuPage:
 PAGES = (
     MenuPage("work", "My work", "floor", EVERYBODY),
     MenuPage("line", "Line board", "floor", (FLOOR, INTEGRATOR, QUALITY)),
+    MenuPage("pack", "Pack", "floor", (FLOOR, INTEGRATOR, QUALITY)),
     MenuPage("book", "Book", "floor", (FLOOR, INTEGRATOR)),
     MenuPage("overview", "Overview", "office", (FLOOR, QUALITY)),
     MenuPage("trace", "Trace", "office", (FLOOR, QUALITY)),

@@ -54,6 +54,12 @@ export function learn(row) {
   tell();
 }
 
+/** Takes rows that a query found beyond those that the list holds. */
+export function adopt(found) {
+  found.filter(({ id }) => !pending.has(id)).forEach(apply);
+  tell();
+}
+
 async function load() {
   loadAgain = true;
   while (loadAgain && !heardWhileLoading) {

@@ -9,6 +9,7 @@ import { empty, notice } from "../lib/parts.js";
 import { isStill, land, moving } from "../lib/steady.js";
 import { callOut, mayPlay, setSound, soundIsOn } from "../shell/urgent.js";
 import { Card } from "../work/card.js";
+import { scannedWork } from "../work/scanned.js";
 
 const OUTCOME_MS = 2000;
 const TICK_MS = 250;
@@ -24,6 +25,7 @@ const cards = new Map();
 const list = h(".stack");
 const foot = h("div");
 const sound = button("", () => setSound(!soundIsOn()), "quiet");
+const scanned = scannedWork(cards, settle);
 
 const isInUse = () => !isStill(page) || list.querySelector(".armed, :is(input:not([type]), textarea):focus");
 
@@ -45,7 +47,7 @@ function absorb() {
 function settle() {
   for (const [id, { endedAt }] of cards)
     if (endedAt && performance.now() - endedAt > OUTCOME_MS) cards.delete(id);
-  const order = myRows().map(({ id }) => cards.get(id).element);
+  const order = scanned.first(myRows()).map(({ id }) => cards.get(id).element);
   const shown = [...list.children];
   for (const { element, endedAt } of cards.values())
     if (endedAt) order.splice(shown.indexOf(element), 0, element);
@@ -103,7 +105,7 @@ function tick() {
   redraw(sound, label, () => label);
 }
 
-fill(tools, sound);
+fill(tools, scanned.lookUp, sound);
 fill(page, list, foot);
 watch(absorb);
 setInterval(tick, TICK_MS);

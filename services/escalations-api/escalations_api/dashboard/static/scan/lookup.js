@@ -2,9 +2,9 @@
 
 /** @import { Schema } from "../lib/api.js" */
 /** @import { Label } from "./labels.js" */
-import { rows } from "../lib/api.js";
-import { report } from "../lib/buttons.js";
+import { Problem, rows } from "../lib/api.js";
 import { toast } from "../lib/parts.js";
+import { warnIfHeld } from "./held.js";
 import { namesOn } from "./labels.js";
 
 /** @typedef {Schema<"escalations-api", "LookupResult">} Found */
@@ -12,7 +12,8 @@ import { namesOn } from "./labels.js";
  * @typedef {object} Scan
  * @property {string} name The name on the label that Floorline knows, or else the likeliest
  * @property {Label} label
- * @property {Found} [found] Missing if the name is unknown, or Floorline did not answer
+ * @property {Found} [found] Missing if the name is unknown, or there is a problem
+ * @property {Problem} [problem] Why it could not be looked up
  */
 /** @typedef {(scan: Scan) => boolean | Promise<boolean>} Handler */
 
@@ -31,22 +32,27 @@ export function onScan(pageHandler) {
 }
 
 /** @param {Found} found */
-const isKnown = ({ units, carried, lot }) => units.length > 0 || carried.length > 0 || lot;
+const isKnown = (found) =>
+  found.lot ||
+  found.package !== null ||
+  [found.units, found.carried, found.holds].some(({ length }) => length);
 
 /**
  * @param {Label} label
  * @returns {Promise<Scan>}
  */
 async function identify(label) {
+  const likeliest = label.fields?.serial ?? label.fields?.lot ?? label.text;
   try {
     for (const name of namesOn(label).filter(({ length }) => length > 0 && length <= LONGEST_NAME)) {
       const found = await rows.get("/api/trace/lookup", { text: name });
       if (isKnown(found)) return { name, label, found };
     }
   } catch (error) {
-    report(error, () => {}); // whatever is done with the name next shows the outage
+    if (!(error instanceof Problem)) throw error;
+    return { name: likeliest, label, problem: error };
   }
-  return { name: label.fields?.serial ?? label.fields?.lot ?? label.text, label };
+  return { name: likeliest, label };
 }
 
 /**
@@ -65,10 +71,21 @@ export function lookUp(label) {
     if (label.problem && !scan.found) return toast(label.problem, "bad");
     const isCovered = document.querySelector("dialog[open]:not([data-lookup])");
     if (isCovered || !(await handler?.(scan))) (await import("../trace/open.js")).open(scan.name);
+    warnIfHeld(scan);
+    if (scan.found?.lot && scan.name === label.text && label.fields?.lot)
+      toast(`This whole label was recorded as a lot. Look up its lot ${label.fields.lot} as well.`, "warn");
   });
 }
 
-/** @param {Label} label */
-export function checkForHolds(label) {
-  enqueue(async () => void (await identify(label)));
+/**
+ * Looks up a label that went into a field, to warn of its holds.
+ * @param {Label} label
+ * @param {() => void} isWholeName Called if the label was parsed, but all of its text is a known unit's name
+ */
+export function check(label, isWholeName) {
+  enqueue(async () => {
+    const scan = await identify(label);
+    if (label.fields && scan.name === label.text && scan.found?.units.length) isWholeName();
+    warnIfHeld(scan);
+  });
 }

@@ -1,9 +1,10 @@
 // Sends each scan to the field that has the cursor, or else to the page.
 
 /** @import { Control } from "./fields.js" */
+/** @import { Label } from "./labels.js" */
 import { complain, fillField, isNumeric, NOT_A_NUMBER, setValue } from "./fields.js";
 import { quantityOn, readLabel } from "./labels.js";
-import { checkForHolds, lookUp } from "./lookup.js";
+import { check, lookUp } from "./lookup.js";
 import { listenToWedge } from "./wedge.js";
 
 export const TYPED_IN = 'textarea, input:not([type="checkbox"], [type="radio"], [type="file"])';
@@ -16,6 +17,24 @@ const DOUBLE_READ_MS = 1000;
 /** Nobody types this many keys at a scanner's speed, so a number field refuses them without waiting for Enter. */
 const SURELY_A_SCAN = 6;
 const PRODUCT_BARCODE = /^\d{12,}$/;
+
+/**
+ * The field is filled at once, so that the next scan finds the cursor in its place. An exact match, which takes a
+ * look-up, then replaces the parsed serial number.
+ * @param {Control} control
+ * @param {Label} label
+ * @param {string} before
+ */
+function fillAndCheck(control, label, before) {
+  const isTaken = fillField(control, label, before);
+  const serial = label.fields?.serial;
+  check(label, () => {
+    const lines = control.value.split("\n");
+    if (serial && lines.includes(serial))
+      setValue(control, lines.with(lines.lastIndexOf(serial), label.text).join("\n"));
+  });
+  return isTaken;
+}
 
 /** @param {HTMLInputElement} search The header's field, which gets whatever is typed outside the others */
 export function routeScans(search) {
@@ -45,16 +64,16 @@ export function routeScans(search) {
    * @param {string} text
    * @param {KeyboardEvent} event
    */
-  function scanned(text, { timeStamp: at }) {
+  function scanned(text, { target, timeStamp: at }) {
     const label = readLabel(text);
-    if (!origin) search.value = "";
+    for (const each of [search, target])
+      if (!origin && each instanceof HTMLInputElement && each.matches(SEARCHES)) each.value = "";
     if (isSecondRead(text, at)) {
       if (origin) setValue(origin.control, origin.before);
     } else if (origin) {
-      last = fillField(origin.control, label, origin.before)
+      last = fillAndCheck(origin.control, label, origin.before)
         ? { text, control: origin.control, at }
         : undefined;
-      checkForHolds(label);
     } else {
       last = undefined;
       lookUp(label);
@@ -88,10 +107,9 @@ export function routeScans(search) {
 export function enterTyped(control) {
   const label = readLabel(control.value);
   const isBarcode = label.fields || PRODUCT_BARCODE.test(label.text) || quantityOn(label);
-  if (!label.text || control.matches(NEVER_SCANNED) || (isNumeric(control) && !isBarcode)) {
+  if (!label.text || control.matches(`${NEVER_SCANNED}, ${SEARCHES}`) || (isNumeric(control) && !isBarcode)) {
     control.dispatchEvent(new CustomEvent("scanned", { detail: label, bubbles: true }));
   } else {
-    fillField(control, label, "");
-    checkForHolds(label);
+    fillAndCheck(control, label, "");
   }
 }

@@ -33,6 +33,7 @@ export class Card {
   #row;
   #shape;
   #draft = {};
+  #scanned = [];
   #title = h("h2", { id: uniqueId() });
   #about = h("p.about");
   #holder = h("p.holder");
@@ -66,7 +67,8 @@ export class Card {
     this.element.classList.toggle("urgent", priority === 1);
     this.element.classList.toggle("still-active", isAcknowledgedAlarm(row));
     const place = [metadata.lineId, row.role].filter((each) => typeof each === "string");
-    redraw(this.#about, [priority, place, waitingSince(row)], () => [
+    redraw(this.#about, [priority, place, waitingSince(row), this.#scanned], () => [
+      this.#scanned.length > 0 && badge(`Scanned ${unitList(this.#scanned)}`, "scanned"),
       priority === 1 && badge("Urgent", "bad"),
       isAcknowledgedAlarm(row) && badge("Still active", "warn"),
       h(
@@ -87,6 +89,19 @@ export class Card {
     );
     this.#claim.textContent = claimedBy && (claimedBy === me.name || me.isAdmin) ? "Release" : "Claim";
     this.#lock();
+  }
+
+  /** Where an answer can be for some units, it is for those scanned in a row. No units take the mark away. */
+  markScanned(unitIds) {
+    if (!unitIds.length && !this.#scanned.length) return;
+    const chosen = this.#scanned.length ? (this.#draft.units ?? unitIdsOf(this.#row)) : [];
+    this.#scanned = unitIds;
+    this.element.classList.toggle("scanned", unitIds.length > 0);
+    this.update(this.#row);
+    if (!unitIds.length || !this.element.querySelector(".unit-picker")) return;
+    this.#draft.units = [...new Set([...chosen, ...unitIds])];
+    this.#shape = undefined;
+    this.reshape();
   }
 
   /** `row` is how it ended, if that is known. */
