@@ -83,7 +83,7 @@ class Walk:
         started, card = await self.jam("scrapped", "U5", "U6")
         await card.get_by_role("button", name="scrap").click()
         assert not plex.ledger
-        await card.get_by_role("button", name="confirm").click()
+        await card.page.get_by_role("button", name="Confirm scrap").click()
         assert await self.units_at_the_end(started) == {"U5": "scrapped", "U6": "scrapped"}
 
         async def settled():

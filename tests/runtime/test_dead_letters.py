@@ -107,7 +107,8 @@ async def test_a_discarded_dead_letter_goes_into_the_audit_and_the_last_one_clos
     quality, stranger = await admin.user("quentin", "quality"), await admin.site.company()
     await quality.rows.post(first, {"reason": "Not mine to give up"}, expect=403)
     await stranger.rows.post(first, {"reason": "Not mine at all"}, expect=404)
-    await admin.rows.post(first, {}, expect=422)
+    for no_reason in ({}, {"reason": " "}):
+        await admin.rows.post(first, no_reason, expect=422)
 
     discarded = await admin.rows.post(first, {"reason": "Its row was never made"})
     await admin.rows.post(first, {"reason": "Twice"}, expect=404)

@@ -115,5 +115,5 @@ def test_a_will_is_a_state():
 
 
 def test_only_a_reject_cannot_be_retried():
-    assert len(mqtt.DECISIONS) == 11
+    assert len(mqtt.DECISIONS) == 12
     assert [code for code, offered in mqtt.DECISIONS.items() if "retry" not in offered] == ["sender-rejected"]

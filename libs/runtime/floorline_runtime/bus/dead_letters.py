@@ -49,7 +49,7 @@ class DeadLetter(Model):
 
 
 class Discard(Input):
-    reason: Text = Field(min_length=1, description="Why the event is given up. It goes into the audit")
+    reason: Text = Field(pattern=r"\S", description="Why the event is given up. It goes into the audit")
 
 
 async def discard(tx: Tx, alerts: Alerts, by: Caller, dead_letter_id: str, reason: str) -> DeadLetter:

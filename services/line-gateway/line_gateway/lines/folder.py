@@ -6,7 +6,7 @@ A file at the top belongs to the installation's only company. With several, each
 import asyncio
 from pathlib import Path
 
-from floorline_contracts.escalations import SYSTEM, NewEscalation
+from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.facets import EscalationType, LineFileFacets
 from floorline_contracts.keys import AlertKey, LineKey
 from floorline_contracts.line_file import MAX_FILE_BYTES, BadLineFile, parse_line_file
@@ -62,7 +62,7 @@ class LineFolder:
         first = declared_in.setdefault(LineKey(company_id, file.site_id, file.line_id), path)
         if first != path:
             return f"{first} already declares {file.site_id}/{file.line_id}."
-        await self._lines.declare(tx, Caller(company_id, SYSTEM, f"file {path}", SYSTEM, ()), file)
+        await self._lines.declare(tx, Caller.without_account(company_id, f"file {path}"), file)
         return None
 
     async def _with_companies(self, contents: Contents) -> dict[CompanyFile, bytes | str]:
