@@ -139,3 +139,6 @@ Quantity = Annotated[Decimal, Field(gt=0, max_digits=24, decimal_places=9), Befo
 
 #: A quantity that was counted, which may be nothing.
 Counted = Annotated[Decimal, Field(ge=0, max_digits=24, decimal_places=9), BeforeValidator(_is_plain)]
+
+#: A number of either sign, such as the bound of a measurement.
+Number = Annotated[Decimal, Field(max_digits=36, decimal_places=18), BeforeValidator(_is_plain)]

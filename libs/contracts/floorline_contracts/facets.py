@@ -87,6 +87,7 @@ class HandoffFacets(RouteFacets):
     recipeVersion: str | None
     process: str | None
     attempt: int
+    rework: NotRequired[bool]  # the units are to be reworked, and then go back to `fromMachine`
 
 
 class HandoffErrorFacets(HandoffFacets):

@@ -40,6 +40,7 @@ class Work(Model):
     process: str | None = None
     recipe: JsonObject | None = None
     result: WorkResult
+    reported_result: WorkResult | None = None  # the machine's own word, where its limits overruled it
     quantity: Counted | None = None
     materials: list[Material] = []
     lots_unknown: bool = False  # it may have consumed lots besides `materials`
@@ -53,6 +54,16 @@ class UnitWorked(Fact):
 
     work: Work
     operator_role: str  # who is asked for lots that are unknown
+
+
+class UnitReworked(Fact):
+    """After rework the unit has passed a step that had rejected it, which lifts those rejects."""
+
+    type = "fact.reworked"
+
+    station: str
+    job_ids: list[str]  # of the rejects
+    still_rejected: bool = False  # by another step of its route
 
 
 class UnitScrapped(Fact):
@@ -82,3 +93,4 @@ class UnitRejectChanged(Event):
     rejected: bool
     by: str
     reason: str | None = None
+    cleared_job_ids: list[str] = []  # the jobs whose work stands and is no reject, once none is left

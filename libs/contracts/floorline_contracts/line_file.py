@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
-from floorline_contracts.base import Duration, Input, JsonObject, Name, PlexKey, Slug, explain
+from floorline_contracts.base import Duration, Input, JsonObject, Name, Number, PlexKey, Slug, explain
 from floorline_contracts.mqtt import MAX_JOBS, Mode, Recipe
 
 #: These roles carry permissions, which a machine's bot account would gain if the machine had one of them.
@@ -25,6 +25,27 @@ class Roles(Input):
     receivers: list[Name] = Field([], max_length=200, description="Other people that a route may stop at")
 
 
+class LimitSpec(Input):
+    """Both bounds are inclusive."""
+
+    min: Number | None = None
+    max: Number | None = None
+    unit: Name | None = None
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give a min, a max or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min {self.min:f} is above max {self.max:f}, so no unit could pass")
+        return self
+
+
+class ReworkSpec(Input):
+    role: Name = Field(description="The person who reworks this machine's rejects")
+    max_tries: int = Field(2, ge=1, le=100, description="How often one unit may be reworked")
+
+
 class MachineSpec(Input):
     machine_id: Slug
     process: Name
@@ -38,6 +59,10 @@ class MachineSpec(Input):
     book_production: bool = False
     status_keys: dict[Mode, PlexKey] = {}
     manual_role: Name | None = Field(None, description="The person who can do this step by hand")
+    limits: dict[Name, LimitSpec] = Field(
+        {}, max_length=200, description="By measurement. One that is outside them, or missing, is a reject"
+    )
+    rework: ReworkSpec | None = None
 
     @property
     def default_recipe(self) -> Recipe | None:
@@ -128,6 +153,8 @@ def _people(line: LineFile) -> Iterator[tuple[Place, str]]:
     for index, machine in enumerate(line.machines):
         if machine.manual_role:
             yield ("machines", index, "manualRole"), machine.manual_role
+        if machine.rework:
+            yield ("machines", index, "rework", "role"), machine.rework.role
 
 
 def _mistakes(line: LineFile) -> Iterator[tuple[Place, str]]:

@@ -41,9 +41,10 @@ ErrorCode = Literal[
     "sender-rejected",
     "unreadable-result",
 ]
-Decision = Literal["accept", "retry", "manual", "scrap"]
+Decision = Literal["accept", "retry", "rework", "manual", "scrap"]
 
 #: What the operator may choose. A reject is finished work, so there is nothing to try again.
+#: It is also offered `rework` where the line file allows that.
 DECISIONS: dict[ErrorCode, tuple[Decision, ...]] = {
     **dict.fromkeys(get_args(ErrorCode), ("retry", "manual", "scrap")),
     "sender-rejected": ("manual", "scrap"),

@@ -13,6 +13,7 @@ class FactKind(StrEnum):
     """A fact that another service sends has its event's type as its kind, without `fact.`."""
 
     WORKED = "worked"
+    REWORKED = "reworked"  # a pass after rework has lifted the rejects of some jobs
     SCRAPPED = "scrapped"
     NAMED = "named"
     ESCALATION = "escalation"  # an escalation that names the unit opened, changed hands or ended

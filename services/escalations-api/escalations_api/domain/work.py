@@ -32,10 +32,11 @@ class WorkState:
     lots_unknown: bool = False
     operator_role: str = ""
     measurements: JsonObject = field(default_factory=dict)
-    #: `rowId`, `jobId`, `process`, `recipe`, `limits` and `reason`, each from the first report that has it.
+    #: `rowId`, `jobId`, `process`, `recipe`, `limits`, `reportedResult` and `reason`, each from the first
+    #: report that has it.
     details: JsonObject = field(default_factory=dict)
     withdrawn: bool = False
-    reject_cleared: bool = False
+    reject_cleared: bool = False  # by quality, or by a pass after rework
     #: Each correction, with the values that it replaced.
     corrections: list[tuple[LoggedFact, JsonObject]] = field(default_factory=list)
     #: Every lot that it has had, also those that were corrected away.
@@ -104,7 +105,7 @@ class WorkState:
         if "quantity" in body and self._is_new("quantity", body["quantity"]):
             self.quantity = body["quantity"]
         self.measurements |= body.get("measurements", {})
-        for name in ("rowId", "jobId", "process", "recipe", "limits", "reason"):
+        for name in ("rowId", "jobId", "process", "recipe", "limits", "reportedResult", "reason"):
             if name in body:
                 self.details.setdefault(name, body[name])
 
@@ -135,4 +136,8 @@ def work_steps(facts: Iterable[LoggedFact]) -> dict[int, WorkState]:
         elif fact.kind == FactKind.REJECT_CLEARED:
             for step in steps.values():
                 step.reject_cleared |= step.origin.unit_id == fact.unit_id
+        elif fact.kind == FactKind.REWORKED:
+            for step in steps.values():
+                if step.origin.unit_id == fact.unit_id and step.details.get("jobId") in fact.body["jobIds"]:
+                    step.reject_cleared = True
     return steps

@@ -1,10 +1,9 @@
-"""Finds out whether people's facts have changed a unit's reject, which line-gateway must then be told."""
+"""Finds out whether facts have changed a unit's reject, which line-gateway must then be told."""
 
 from collections.abc import Sequence
 
-from escalations_api.domain.facts import LoggedFact
-from escalations_api.domain.holds import awaiting_rework
-from escalations_api.domain.work import work_steps
+from escalations_api.domain.facts import FactKind, LoggedFact
+from escalations_api.domain.work import WorkState, work_steps
 from escalations_api.log import store
 from floorline_contracts.facts import UnitRejectChanged
 from floorline_runtime.db.database import Tx
@@ -21,29 +20,43 @@ async def lock(tx: Tx, company_id: str) -> None:
 
 
 async def lock_and_read(tx: Tx, facts: Sequence[LoggedFact]) -> set[UnitKey]:
-    """Those of the facts' units that are rejected, or that a hold has released for rework."""
-    rejected: set[UnitKey] = set()
+    """Those of the facts' units that are rejected."""
+    steps = await _lock_and_read_steps(tx, facts)
+    return {unit for unit, of_unit in steps.items() if any(step.rejects for step in of_unit)}
+
+
+async def _lock_and_read_steps(tx: Tx, facts: Sequence[LoggedFact]) -> dict[UnitKey, list[WorkState]]:
+    steps: dict[UnitKey, list[WorkState]] = {(fact.company_id, fact.unit_id): [] for fact in facts}
     for company_id in sorted({fact.company_id for fact in facts}):
         await lock(tx, company_id)
         unit_ids = {fact.unit_id for fact in facts if fact.company_id == company_id}
-        logged = await store.facts_of_units(tx, company_id, unit_ids)
-        steps = work_steps(logged)
-        rejected |= {(company_id, unit_id) for unit_id in awaiting_rework(logged)}
-        rejected |= {(company_id, step.origin.unit_id) for step in steps.values() if step.rejects}
-    return rejected
+        for step in work_steps(await store.facts_of_units(tx, company_id, unit_ids)).values():
+            steps[company_id, step.origin.unit_id].append(step)
+    return steps
+
+
+def ends_rework(fact: LoggedFact) -> bool:
+    """Whether line-gateway takes the unit for good again, which holds only if it knew of every reject."""
+    return fact.kind == FactKind.REWORKED and not fact.body.get("stillRejected")
 
 
 async def changes_since(tx: Tx, before: set[UnitKey], facts: Sequence[LoggedFact]) -> list[UnitRejectChanged]:
-    after = await lock_and_read(tx, facts)
-    return [
-        UnitRejectChanged(
-            company_id=fact.company_id,
-            correlation_id=fact.correlation_id,
-            unit_id=fact.unit_id,
-            rejected=unit in after,
-            by=fact.by,
-            reason=fact.body.get("reason"),
+    steps, changes = await _lock_and_read_steps(tx, facts), []
+    for unit, fact in {(fact.company_id, fact.unit_id): fact for fact in facts}.items():
+        rejects = [step for step in steps[unit] if step.rejects]
+        known_as_rejected = unit in before and not ends_rework(fact)
+        if bool(rejects) == known_as_rejected:
+            continue
+        good = [] if rejects else [step for step in steps[unit] if not step.withdrawn]
+        changes.append(
+            UnitRejectChanged(
+                company_id=fact.company_id,
+                correlation_id=fact.correlation_id,
+                unit_id=fact.unit_id,
+                rejected=bool(rejects),
+                by=fact.by,
+                reason=fact.body.get("reason") or (rejects[-1].details.get("reason") if rejects else None),
+                cleared_job_ids=[step.details["jobId"] for step in good if "jobId" in step.details],
+            )
         )
-        for unit, fact in {(fact.company_id, fact.unit_id): fact for fact in facts}.items()
-        if (unit in before) != (unit in after)
-    ]
+    return changes

@@ -70,7 +70,8 @@ class ProductionLog:
             await self.coverage.follow(tx, company_id, {unit_id for unit_id, _ in own}, named_ids)
 
     async def record_events(self, tx: Tx, events: list[Fact]) -> None:
-        await self.append(tx, [from_event(event) for event in events])
+        facts = [from_event(event) for event in events]
+        await self.append(tx, facts, may_reject=[fact for fact in facts if rejects.ends_rework(fact)])
 
     async def record_changes(
         self, tx: Tx, stored: Mapping[str, StoredEscalation], changes: Sequence[EscalationChange]

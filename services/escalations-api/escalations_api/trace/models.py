@@ -92,6 +92,7 @@ class WorkStep(TraceStep):
     corrections: list[Correction] = Field(description="Oldest first")
     measurements: JsonObject | None
     limits: dict[str, Limit] | None = Field(None, description="By measurement, as they were at the time")
+    reported_result: str | None = Field(None, description="The machine's own, where its limits overruled it")
     reason: str | None = None
 
 

@@ -78,6 +78,15 @@ class UnitRejected(_StoredInput, tag="UnitRejected"):
     reason: str | None
 
 
+class RejectCleared(_StoredInput, tag="RejectCleared"):
+    """A person has cleared or corrected the last reject of a unit that runs on this route."""
+
+    route_id: str
+    unit_id: str
+    by: str
+    job_ids: list[str]  # those whose work is no reject
+
+
 class UnitTaken(_StoredInput, tag="UnitTaken"):
     """A unit that has stopped on this route is running on another, or was scrapped there."""
 
@@ -144,7 +153,7 @@ class MaterialChanged(_StoredInput, tag="MaterialChanged"):
 
 
 #: What a unit's record tells one of its routes.
-UnitInput = UnitRejected | UnitTaken | ContainerNamed | ScrapReleased
+UnitInput = UnitRejected | RejectCleared | UnitTaken | ContainerNamed | ScrapReleased
 
 LineInput = (
     LineChanged

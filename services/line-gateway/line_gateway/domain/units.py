@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from floorline_contracts.bus import Event
-from floorline_contracts.facts import UnitRejectChanged, UnitWorked
+from floorline_contracts.facts import UnitRejectChanged, UnitReworked, UnitWorked
 from floorline_contracts.lines import UnitMoved, UnitPlace
 from floorline_contracts.writes import SubmitWrite, Write
 from line_gateway.domain import inputs
@@ -60,7 +60,7 @@ def start(record: UnitRecord, line_key: str, route_id: str, unit: Unit) -> None:
 def unit_changed_by(event: Event) -> str | None:
     """The unit whose record a leader's event may change."""
     match event:
-        case UnitWorked():
+        case UnitWorked() | UnitReworked():
             return event.unit_id
         case SubmitWrite() if is_route_production(event):
             return event.unit_id
@@ -85,6 +85,8 @@ def apply_turn(
                     _on_work(line, record, event)
                     if event.work.result == "reject":
                         rejects[unit_id] = event.work.reason
+                case UnitReworked():
+                    record.rejected = event.still_rejected or unit_id in rejects
                 case SubmitWrite():
                     keep = _reserve_production(record, event.workcenter)
                 case UnitMoved():
@@ -167,7 +169,12 @@ def on_production_ended(record: UnitRecord, write: Write) -> list[AddressedInput
 
 def on_reject_changed(record: UnitRecord, event: UnitRejectChanged) -> list[AddressedInput]:
     record.rejected = event.rejected
-    return _stop_as_reject(record, event.reason) if event.rejected else []
+    if event.rejected:
+        return _stop_as_reject(record, event.reason)
+    if record.line and record.route_id and record.status == "running":
+        cleared = inputs.RejectCleared(record.route_id, record.unit_id, event.by, event.cleared_job_ids)
+        return [(record.line, cleared)]
+    return []
 
 
 def _stop_as_reject(record: UnitRecord, reason: str | None) -> list[AddressedInput]:

@@ -3,7 +3,7 @@
 from floorline_contracts import mqtt
 from floorline_contracts.facts import Work
 from floorline_contracts.mqtt_reader import PartialEvent
-from line_gateway.domain import machine_alerts
+from line_gateway.domain import limits, machine_alerts
 from line_gateway.domain.facts import emit_work
 from line_gateway.domain.machines import holds, materials
 from line_gateway.domain.routes import job_events
@@ -45,7 +45,9 @@ def log_work(line: LineState, machine: Machine, event: mqtt.Finished) -> None:
         measurements=event.measurements,
         reason=event.reason,
     )
-    emit_work(line, event.unit_id, machine.id, route.correlation_id if route else None, work)
+    emit_work(
+        line, event.unit_id, machine.id, route.correlation_id if route else None, limits.apply(spec, work)
+    )
 
 
 def as_named(partial: PartialEvent) -> mqtt.Finished | None:

@@ -98,14 +98,14 @@ def _on_receipt(line: LineState, route: Route, hop: Hop, receipt: Receipt, ended
         logged = work.model_copy(update={"materials": [], "measurements": None})
         facts.emit_work(line, unit_id, by, route.correlation_id, logged)
         results.record(line, route, hop, unit_id, work)
-        if hop.sender is None:
+        if hop.sender is None and not hop.is_rework:
             public_events.emit_floor_event(line, route, hop, unit_id, LoadingFinalized)
 
 
 def _postpone_unfinished(line: LineState, route: Route, hop: Hop) -> None:
     """Gives a person a new handoff for the units that the sending machine has yet to finish."""
     sender = route.sender_of(hop)
-    if route.user_created or not hop.by_hand or not sender or sender.by_hand:
+    if route.user_created or hop.is_rework or not hop.by_hand or not sender or sender.by_hand:
         return
     if unfinished := [unit_id for unit_id in hop.due if unit_id in sender.unit_sets.unfinished]:
         transitions.leave_hops(line, route, unfinished, "cancelled", None, from_step=hop.step)
@@ -134,7 +134,7 @@ def on_role_changed(line: LineState, route: Route, key: str, role: str) -> None:
     machines = [spec.machine_id for spec in line.file.machines if spec.role == role]
     if not machines:
         _reassign(line, route, hop, role)
-    elif route.stations[hop.step] in machines and not route.user_created:
+    elif route.stations[hop.step] in machines and not (route.user_created or hop.is_rework):
         _reassign(line, route, hop, None)
     else:
         detail = f"The row was moved to {role}, whose machines it was not meant for."
@@ -150,6 +150,8 @@ def _reassign(line: LineState, route: Route, hop: Hop, by_hand_of: str | None) -
     successor = transitions.new_hop(
         line, route, hop.due, hop.step, route.sender_of(hop), hop.attempt, by_hand_of
     )
+    if hop.is_rework:
+        successor.mark_as_rework(hop.rework_reason)
     successor.escalation_key, hop.escalation_open = hop.escalation_key, False
     transitions.leave_hops(
         line, route, hop.due, "cancelled", f"Given to {successor.station}.", from_step=hop.step

@@ -15,9 +15,11 @@ from line_gateway.domain.routes import (
     bookings,
     escalations,
     off_route,
+    offers,
     progress,
     public_events,
     results,
+    rework,
     transitions,
 )
 from line_gateway.domain.state.line import LineState
@@ -46,7 +48,7 @@ def on_decision(line: LineState, route: Route, ended: EscalationEnded) -> None:
     decided = [
         unit_id
         for unit_id in stop.units
-        if answer and unit_id in chosen and _settles(route, stop, unit_id, answer)
+        if answer and unit_id in chosen and _settles(line, route, stop, unit_id, answer)
     ]
     route.leave_stop(stop, decided)
     if stop.units:
@@ -63,7 +65,9 @@ def _read_answer(ended: EscalationEnded) -> Answer | None:
         return None
 
 
-def _settles(route: Route, stop: Stop, unit_id: str, answer: Answer) -> bool:
+def _settles(line: LineState, route: Route, stop: Stop, unit_id: str, answer: Answer) -> bool:
+    if answer.decision == "rework":
+        return offers.may_rework(line, route, stop, unit_id)
     if answer.decision not in DECISIONS[stop.code]:
         return False
     lacks_quantity = answer.quantity is None and route.lacks_quantity(stop, unit_id)
@@ -86,7 +90,9 @@ def _alert_on_late_decision(
 def _apply(line: LineState, route: Route, stop: Stop, unit_ids: list[str], answer: Answer, by: str) -> None:
     is_past_the_end = stop.step == len(route.stations)
     spec = None if is_past_the_end else line.specs.get(route.stations[stop.step])
-    by_hand = answer.decision == "manual" and stop.code != "sender-rejected"
+    failed = None if stop.failed_hop is None else route.hops[stop.failed_hop]
+    missed_rework = failed if failed and failed.is_rework else None
+    by_hand = answer.decision == "manual" and stop.code != "sender-rejected" and not missed_rework
     manual_role = spec.manual_role if spec and by_hand else None
     if answer.decision == "accept":
         for unit_id in unit_ids:
@@ -95,13 +101,17 @@ def _apply(line: LineState, route: Route, stop: Stop, unit_ids: list[str], answe
         _scrap(line, route, stop, unit_ids, answer, by)
     elif answer.decision == "manual" and not manual_role:
         off_route.take_off(line, route, unit_ids, stop.code)
+    elif answer.decision == "rework":
+        rework.send(line, route, unit_ids, ". ".join(filter(None, [stop.detail, answer.note])) or None)
+    elif missed_rework:
+        transitions.reopen_hop(line, route, missed_rework, unit_ids)
     elif is_past_the_end:  # they stuck on their way out of the last machine, and have no step left
         for unit_id in unit_ids:
             route.units[unit_id].status = "moving"
     else:
         # A unit in doubt may still be inside a later machine.
         transitions.leave_hops(line, route, unit_ids, stop.code, stop.detail, from_step=stop.step)
-        attempt = 1 + (route.hops[stop.failed_hop].attempt if stop.failed_hop is not None else 0)
+        attempt = 1 + (failed.attempt if failed else 0)
         sender = route.sender_of(stop)
         transitions.open_hop(
             line, route, unit_ids, stop.step, sender, attempt=attempt, by_hand_of=manual_role

@@ -16,8 +16,9 @@ from floorline_contracts.facets import (
     UnitFacet,
 )
 from floorline_contracts.keys import DecisionKey
-from floorline_contracts.mqtt import DECISIONS, TransferError
+from floorline_contracts.mqtt import Decision, TransferError
 from line_gateway.domain.forms import NOTE_FORM
+from line_gateway.domain.routes import offers
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import Hop, OffRoute, Route, Stop
 
@@ -75,18 +76,24 @@ def _handoff_facets(common: RouteFacets, sender: Hop | None, hop: Hop | None) ->
 
 def describe_hop(route: Route, hop: Hop, unit_ids: Collection[str]) -> str:
     sender, planned = route.sender_of(hop), route.stations[hop.step]
+    if hop.is_rework:
+        why = f" ({hop.rework_reason[:1000]})" if hop.rework_reason else ""
+        return f"{unit_list(unit_ids)}: rework{why}, then back to {planned}"
     instead = f", by hand in place of {planned}" if planned != hop.station else ""
     return f"{unit_list(unit_ids)}: {sender.station if sender else 'start'} → {hop.station}{instead}"
 
 
 def handoff(line: LineState, route: Route, hop: Hop) -> NewEscalation:
+    facets = _handoff_facets(route_facets(line, route, hop.units), route.sender_of(hop), hop)
+    if hop.is_rework:
+        facets["fromMachine"], facets["senderJobId"], facets["rework"] = route.stations[hop.step], None, True
     return NewEscalation(
         key=hop.escalation_key,
         role=hop.role,
         type=EscalationType.HANDOFF,
         subtype=hop.process,
         description=describe_hop(route, hop, hop.units),
-        metadata=dict(_handoff_facets(route_facets(line, route, hop.units), route.sender_of(hop), hop)),
+        metadata=dict(facets),
         accumulate=Accumulate(),
         form_schema=_receipt_form(list(hop.units)) if hop.by_hand else None,
     )
@@ -134,13 +141,13 @@ def _cause(code: str) -> str:
     return "the result is not known" if code == "unreadable-result" else code
 
 
-def describe_stop(stop: Stop) -> str:
-    choices = ", ".join(DECISIONS[stop.code])
+def describe_stop(line: LineState, route: Route, stop: Stop) -> str:
+    choices = ", ".join(offers.decisions(line, route, stop))
     return f"{unit_list(stop.units)} stopped at {stop.station}: {_cause(stop.code)}. Choose {choices}."
 
 
 def decision(line: LineState, route: Route, stop: Stop) -> NewEscalation:
-    decisions = list(DECISIONS[stop.code])
+    decisions = offers.decisions(line, route, stop)
     failed = None if stop.failed_hop is None else route.hops[stop.failed_hop]
     handoff_facets = _handoff_facets(route_facets(line, route, stop.units), route.sender_of(stop), failed)
     facets: HandoffErrorFacets = {
@@ -162,21 +169,21 @@ def decision(line: LineState, route: Route, stop: Stop) -> NewEscalation:
         role=line.file.roles.operator,
         type=EscalationType.HANDOFF_ERROR,
         subtype=stop.code,
-        description=describe_stop(stop),
+        description=describe_stop(line, route, stop),
         priority=1,
         timeout=line.file.decision_timeout,
         metadata=dict(facets),
-        form_schema=_decision_form(stop, needs_quantity=needs_quantity),
+        form_schema=_decision_form(stop, decisions, needs_quantity=needs_quantity),
     )
 
 
-def _decision_form(stop: Stop, *, needs_quantity: bool) -> JsonObject:
+def _decision_form(stop: Stop, decisions: list[Decision], *, needs_quantity: bool) -> JsonObject:
     unit = {"type": "string", "title": "Unit", "enum": stop.units}
     form: JsonObject = {
         "type": "object",
         "required": ["decision"],
         "properties": {
-            "decision": {"type": "string", "title": "Decision", "enum": list(DECISIONS[stop.code])},
+            "decision": {"type": "string", "title": "Decision", "enum": decisions},
             "units": {"type": "array", "title": "If not for all, for which", "items": unit, "minItems": 1},
             **({"quantity": {**_QUANTITY, "title": "Quantity of each"}} if stop.is_doubt else {}),
             "reason": {**_REASON, "title": "Reason for scrap"},

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from floorline_contracts import floor as floor_events
 from floorline_contracts import mqtt
 from floorline_contracts.escalations import CreateEscalation
-from line_gateway.domain import machine_alerts
+from line_gateway.domain import limits, machine_alerts
 from line_gateway.domain.routes import (
     escalations,
     held_units,
@@ -164,7 +164,7 @@ def on_late_arrival(
 def _on_finished(line: LineState, route: Route, hop: Hop, event: mqtt.Finished) -> None:
     unit_id, hop_unit = event.unit_id, hop.units[event.unit_id]
     reported = {name: getattr(event, name) for name in _RESULT_FIELDS}
-    work = results.work_at(hop, reported)
+    work = limits.apply(line.specs.get(hop.station), results.work_at(hop, reported))
     if not results.supersedes(work, hop_unit):
         return
     quantity_unknown = isinstance(event, mqtt.DamagedFinished) and event.quantity_unknown
@@ -173,7 +173,7 @@ def _on_finished(line: LineState, route: Route, hop: Hop, event: mqtt.Finished) 
     if hop_unit.in_doubt:
         return
     public_events.emit_floor_event(
-        line, route, hop, unit_id, floor_events.OperationCompleted, event.reason, event.measurements
+        line, route, hop, unit_id, floor_events.OperationCompleted, work.reason, event.measurements
     )
 
 
@@ -192,7 +192,7 @@ def _on_failure_out(line: LineState, route: Route, hop: Hop, event: mqtt.Transfe
 
     def is_affected(unit_id: str) -> bool:
         hop_unit, status, latest = hop.units[unit_id], route.units[unit_id].status, route.hop_of(unit_id)
-        if hop_unit.status != "arrived":
+        if hop_unit.status != "arrived" or latest.is_rework:
             return False
         if latest is hop:
             leaving = status == "moving" or (status == "done" and not hop_unit.released)

@@ -2,7 +2,7 @@
 
 from floorline_contracts.escalations import CreateEscalation
 from line_gateway.domain import inputs
-from line_gateway.domain.routes import bookings, escalations, progress, transitions
+from line_gateway.domain.routes import bookings, cleared_rejects, escalations, progress, transitions
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import Route
 
@@ -15,6 +15,8 @@ def apply(line: LineState, route: Route, change: inputs.UnitInput) -> None:
             bookings.on_scrap_released(line, route, change)
         case inputs.UnitRejected():
             _stop_reject(line, route, change.unit_id, change.reason)
+        case inputs.RejectCleared():
+            cleared_rejects.on_cleared(line, route, change)
         case inputs.UnitTaken():
             _give_up(line, route, change.unit_id)
 
@@ -26,12 +28,7 @@ def _stop_reject(line: LineState, route: Route, unit_id: str, reason: str | None
         return
     if stop and stop.code == "sender-rejected":
         return
-    hop = route.hop_of(unit_id)
-    if hop.units[unit_id].status == "arrived":
-        transitions.stop_after(line, route, hop, [unit_id], "sender-rejected", reason)
-    else:
-        at = stop.station if stop else None
-        transitions.stop_before(line, route, hop, [unit_id], "sender-rejected", reason, at=at)
+    transitions.stop_as_reject(line, route, unit_id, reason)
     progress.advance(line, route)
 
 

@@ -9,7 +9,15 @@ from datetime import timedelta
 from floorline_contracts.base import JsonObject, duration
 from floorline_contracts.escalations import SYSTEM, CreateEscalation, ResolveEscalation
 from floorline_contracts.lines import RouteFinished, RouteStarted
-from line_gateway.domain.routes import escalations, held_units, off_route, public_events, results, transitions
+from line_gateway.domain.routes import (
+    escalations,
+    held_units,
+    off_route,
+    public_events,
+    results,
+    rework,
+    transitions,
+)
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import NOT_ENDED, Hop, Route, Stop
 
@@ -113,7 +121,9 @@ def _depends_on(route: Route, hop: Hop, unit_id: str) -> bool:
     onward, stop = latest.units[unit_id], route.stop_of(unit_id)
     # A reject must never be offered a retry.
     is_rejected = stop is not None and stop.code == "sender-rejected"
-    return latest is hop or (latest.sender == hop.index and not onward.seen and not is_rejected)
+    return latest is hop or (
+        latest.sender == hop.index and not (onward.seen or is_rejected or latest.is_rework)
+    )
 
 
 def _resolve_handoff(line: LineState, route: Route, hop: Hop) -> None:
@@ -155,7 +165,11 @@ def _pass_on(line: LineState, route: Route, hop: Hop, unit_ids: list[str]) -> No
             _await_result(line, route, awaited, unit_id)
         else:
             ready.append(unit_id)
-    if hop.step + 1 == len(route.stations):
+    ready = rework.reopen_interrupted(line, route, ready, hop)
+    if hop.is_rework:
+        if ready:
+            rework.send_back(line, route, ready, hop)
+    elif hop.step + 1 == len(route.stations):
         for unit_id in ready:
             route.units[unit_id].status = "done"
     elif ready:
@@ -167,7 +181,7 @@ def _awaited_job(route: Route, hop: Hop, unit_id: str) -> Hop | None:
 
     At the end of its route a unit waits for every machine on its path. With a person it waits for the sender.
     """
-    if route.user_created:
+    if route.user_created or hop.is_rework:
         return None
     if hop.step + 1 == len(route.stations):
         earlier = route.path_of(unit_id)[::-1]

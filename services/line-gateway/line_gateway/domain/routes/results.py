@@ -5,12 +5,13 @@ from floorline_contracts.escalations import CreateEscalation
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.facts import Work
 from line_gateway.domain import facts
-from line_gateway.domain.routes import bookings, escalations, transitions
+from line_gateway.domain.routes import bookings, escalations, rework, transitions
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import NOT_ENDED, Hop, HopUnit, Route
 
 #: Larger measurements are kept only in the production log.
 MAX_MEASUREMENT_BYTES = 1024
+_NOT_IN_A_TRACE_ENTRY = {"station", "lots_unknown", "measurements", "limits", "reported_result"}
 
 
 def work_at(hop: Hop, fields: JsonObject) -> Work:
@@ -42,11 +43,12 @@ def record(
     hop_unit = hop.units[unit_id]
     hop_unit.trace = _trace_entry(unit_id, work, hop_unit.trace or {})
     hop_unit.quantity_unknown = quantity_unknown and "quantity" not in hop_unit.trace
-    hop_unit.trace_recorded = False
+    hop_unit.trace_recorded = hop_unit.reject_lifted = False
     if work.quantity is not None:
         route.units[unit_id].quantity = work.quantity
-    if not (hop_unit.rejected or hop_unit.in_doubt or hop.observed_only):
+    if not (hop_unit.rejected or hop_unit.in_doubt or hop.observed_only or hop.is_rework):
         bookings.book_production(line, route, hop, unit_id)
+        rework.on_passed(line, route, hop, unit_id)
     onward = [later for later in route.hops_of(unit_id) if later.sender == hop.index]
     if onward:
         transitions.record_release(line, route, hop, unit_id, onward[-1].escalation_key)
@@ -69,7 +71,7 @@ def record(
 def _trace_entry(unit_id: str, work: Work, earlier: JsonObject) -> JsonObject:
     """The result as a `TraceEntry`, with whatever only an earlier report of the same step gave."""
     entry = {"unitId": unit_id, "machine": work.station} | earlier
-    entry |= work.model_dump(exclude_none=True, exclude={"station", "lots_unknown", "measurements"})
+    entry |= work.model_dump(exclude_none=True, exclude=_NOT_IN_A_TRACE_ENTRY)
     known = earlier.get("materials", [])
     entry["materials"] = [*known, *(used for used in entry["materials"] if used not in known)]
     if work.measurements is None:
@@ -100,8 +102,10 @@ def _on_reject(line: LineState, route: Route, hop: Hop, unit_id: str, reason: st
         text = f"{hop.station} finished {unit_id} as a reject after it had left its route. Find it."
         escalation = escalations.unit_alarm(line, route, [unit_id], hop.station, "late-reject", text)
         line.emit(CreateEscalation, route.correlation_id, escalation=escalation)
-    elif status != "scrapped":
+    elif status != "scrapped" and any(each is hop for each in route.path_of(unit_id)):
         transitions.stop_after(line, route, hop, [unit_id], "sender-rejected", reason)
+    elif status != "scrapped":
+        transitions.stop_as_reject(line, route, unit_id, reason)
 
 
 def _on_doubt(line: LineState, route: Route, hop: Hop, unit_id: str) -> None:

@@ -49,10 +49,29 @@ def open_hop(
 
 def reopen_hop(line: LineState, route: Route, hop: Hop, unit_ids: list[str]) -> None:
     """Sends units to the station of a hop that they were taken out of. It is not a further attempt."""
-    by_hand_of = hop.station if hop.by_hand else None
-    open_hop(
-        line, route, unit_ids, hop.step, route.sender_of(hop), attempt=hop.attempt, by_hand_of=by_hand_of
-    )
+    sender, by_hand_of = route.sender_of(hop), hop.station if hop.by_hand else None
+    if hop.is_rework:
+        open_rework(line, route, unit_ids, hop.step, sender, hop.role, hop.rework_reason, attempt=hop.attempt)
+    else:
+        open_hop(line, route, unit_ids, hop.step, sender, attempt=hop.attempt, by_hand_of=by_hand_of)
+
+
+def open_rework(
+    line: LineState,
+    route: Route,
+    unit_ids: list[str],
+    step: int,
+    sender: Hop | None,
+    role: str,
+    reason: str | None,
+    *,
+    attempt: int,
+) -> None:
+    """Sends units to the role that reworks them for a step. `sender` did the step before."""
+    hop = new_hop(line, route, unit_ids, step, sender, attempt, role)
+    hop.mark_as_rework(reason)
+    add_hop(line, route, hop)
+    line.emit(CreateEscalation, route.correlation_id, escalation=escalations.handoff(line, route, hop))
 
 
 def new_hop(
@@ -129,7 +148,7 @@ def arrive(line: LineState, route: Route, hop: Hop, unit_id: str, by: str) -> No
     unit, hop_unit = route.units[unit_id], hop.units[unit_id]
     hop_unit.status, hop_unit.cancel = "arrived", None
     unit.hop, unit.status, unit.station = hop.index, "moving", hop.station
-    spec = line.specs.get(route.stations[hop.step])
+    spec = None if hop.is_rework else line.specs.get(route.stations[hop.step])
     arrival = {**escalations.units_facet(route, [unit_id])[0], "machine": hop.station, "jobId": hop.job_id}
     if spec and spec.carrier == "bind" and hop_unit.carrier_id:
         unit.carrier_id = arrival["carrierId"] = hop_unit.carrier_id
@@ -152,9 +171,11 @@ def stop_before(
     """Stops units that have not had this hop's step.
 
     Unless `at` says where, they are at the sending machine, or at this station if it has seen one of them or
-    no machine sent them.
+    no machine sent them. On their way to rework they are at the machine that it is for.
     """
     sender = route.sender_of(hop)
+    if hop.is_rework:
+        at = at or route.stations[hop.step]
     inside = any(hop.units[unit_id].seen for unit_id in unit_ids)
     at = at or (sender.station if sender and not sender.by_hand and not inside else hop.station)
     _stop(line, route, unit_ids, code, detail, at=at, step=hop.step, sender=sender, failed=hop)
@@ -171,6 +192,15 @@ def stop_after(
         failed = route.hops[index] if route.hops[index].sender == sender.index else None
         step = sender.step + 1
         _stop(line, route, group, code, detail, at=sender.station, step=step, sender=sender, failed=failed)
+
+
+def stop_as_reject(line: LineState, route: Route, unit_id: str, reason: str | None) -> None:
+    """Stops a unit where it is, for a reject that did not come from a hop on its path."""
+    hop, stop = route.hop_of(unit_id), route.stop_of(unit_id)
+    if hop.units[unit_id].status == "arrived":
+        stop_after(line, route, hop, [unit_id], "sender-rejected", reason)
+    else:
+        stop_before(line, route, hop, [unit_id], "sender-rejected", reason, at=stop.station if stop else None)
 
 
 def stop_in_doubt(line: LineState, route: Route, hop: Hop, unit_id: str, detail: str) -> None:
@@ -253,7 +283,7 @@ def leave_stops(line: LineState, route: Route, unit_ids: Collection[str], reason
         route.leave_stop(stop, leaving)
         key = escalations.decision_key(route, stop)
         if stop.ask_count and stop.units:
-            _amend(line, route, key, stop.units, escalations.describe_stop(stop))
+            _amend(line, route, key, stop.units, escalations.describe_stop(line, route, stop))
         elif stop.ask_count:
             line.emit(CancelEscalation, route.correlation_id, key=key, reason=reason)
 

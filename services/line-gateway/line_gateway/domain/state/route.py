@@ -37,10 +37,11 @@ class HopUnit(ObservedDocument, kw_only=True):
     recorded_result: str | None = None  # the `result` of the first such item
     quantity_unknown: bool = False  # the machine gave a quantity that could not be read
     accepted_by: str | None = None  # the person who vouched for a result that was in doubt
+    reject_lifted: bool = False  # quality has cleared the reject, or the unit has passed after rework
 
     @property
     def rejected(self) -> bool:
-        return self.trace is not None and self.trace["result"] == "reject"
+        return self.trace is not None and self.trace["result"] == "reject" and not self.reject_lifted
 
     @property
     def in_doubt(self) -> bool:
@@ -83,6 +84,11 @@ class Hop(ObservedDocument, kw_only=True):
     result_deadline: datetime | None = None
     renewed_at: datetime | None = None  # when its escalation's timeout last started
     last_released: str | None = None  # the id of the unit that left the machine last
+    is_rework: bool = False  # a person reworks the units, which then have this step at its machine again
+    rework_reason: str | None = None
+
+    def mark_as_rework(self, reason: str | None) -> None:
+        self.is_rework, self.rework_reason, self.process, self.recipe = True, reason, "rework", None
 
     @cached_property
     def unit_sets(self) -> HopUnitSets:
@@ -267,12 +273,16 @@ class Route(Document, kw_only=True, dict=True, tag_field="version", tag=2):
         return None if index is None else self.hops[index]
 
     def path_of(self, unit_id: str) -> list[Hop]:
-        """The hops by which the unit came to its latest one, one for each step, oldest first."""
+        """The hops that led the unit to its latest one, oldest first: one for each step, and any rework."""
         path, index = [], self.units[unit_id].hop
         while index is not None:
             path.append(self.hops[index])
             index = self.hops[index].sender
         return path[::-1]
+
+    def rejects_of(self, unit_id: str) -> list[Hop]:
+        """The hops whose reject of the unit still stands."""
+        return [hop for hop in self.hops_of(unit_id) if hop.units[unit_id].rejected]
 
     def stop_of(self, unit_id: str) -> Stop | None:
         number = self.index.stop_by_unit.get(unit_id)
@@ -291,12 +301,13 @@ class Route(Document, kw_only=True, dict=True, tag_field="version", tag=2):
         )
 
     def steps_not_done(self, unit_id: str) -> list[int]:
-        """The steps for which the unit has no known result."""
-        done = {
-            hop.step
-            for hop in self.hops_of(unit_id)
-            if (hop_unit := hop.units[unit_id]).trace and hop_unit.trace["result"] != "unknown"
-        }
+        """The steps for which the unit has no known result, or none since it was sent to rework."""
+        done: set[int] = set()
+        for hop in self.hops_of(unit_id):
+            if hop.is_rework:
+                done = {step for step in done if step < hop.step}
+            elif (trace := hop.units[unit_id].trace) and trace["result"] != "unknown":
+                done.add(hop.step)
         return [step for step in range(len(self.stations)) if step not in done]
 
     def next_station(self, unit_id: str) -> str | None:
@@ -310,7 +321,7 @@ class Route(Document, kw_only=True, dict=True, tag_field="version", tag=2):
         elif unit_id in (hop := self.hops[unit.hop]).unit_sets.due:
             return hop.station
         else:
-            step = hop.step + (hop.units[unit_id].status == "arrived")
+            step = hop.step + (hop.units[unit_id].status == "arrived" and not hop.is_rework)
         return self.stations[step] if step < len(self.stations) else None
 
     @property
