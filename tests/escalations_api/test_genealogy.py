@@ -146,6 +146,7 @@ async def test_origins_give_every_lot_in_a_pallet_a_serial_or_a_container(gatewa
 
 async def test_scope_covers_every_level(gateway, plant, line):
     await gateway.emit(line.worked("C1", "COIL"), line.worked("A1", "C1", envelope={"line_id": "line-2"}))
+    await gateway.emit(line.fact(UnitNamed, "C1", name="S1", write_id="by-hand", line_id=None))
     first = await plant.user("first", {"role": "quality", **LINE_1})
     second = await plant.user("second", {"role": "quality", **LINE_2})
     assert (await lot(first, "COIL", expect=403))["code"] == "report-not-whole"

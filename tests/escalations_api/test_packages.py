@@ -100,6 +100,8 @@ async def test_a_rejected_or_scrapped_unit_is_not_packed_but_can_be_taken_out(ga
     assert refusal["code"] == "unit-not-available"
     assert refusal["detail"].startswith("U1 (in BOX): rejected. U2, U3: scrapped.")
 
+    assert (await pack(packer, "OTHER", "U1", expect=409))["code"] == "unit-not-available"
+
     await unpack(packer, "BOX", "U1")
     await pack(packer, "BOX", "U1", expect=409)
     await plant.rows.post("/api/trace/units/U1/clear-reject", {"note": "Gauge fault"})

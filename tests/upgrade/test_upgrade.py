@@ -302,6 +302,16 @@ async def nothing_is_left(plant):
         assert plant.site.replica(service).errors == []
 
 
+async def old_units_are_traced_into_new_assemblies(plant):
+    rows = plant.admin.rows
+    [container] = (await rows.get("/api/trace/units/U1"))["names"]
+    trace = [{"unitId": "FRAME", "materials": [{"material": "panel", "lot": container}]}]
+    await rows.post("/api/escalations", {"role": "welder", "type": "check", "metadata": {"trace": trace}})
+    await rows.post("/api/packages/CRATE/add", {"units": ["FRAME"]})
+    assert "FRAME" in await plant.units_with("FILM-7")
+    assert "FILM-7" in [each["lot"] for each in (await rows.get("/api/trace/origins/CRATE"))["lots"]]
+
+
 async def test_todays_services_finish_the_work_of_the_release(site):
     async with (
         PlexStandIn() as plex,
@@ -330,3 +340,4 @@ async def test_todays_services_finish_the_work_of_the_release(site):
         await each_write_is_booked_once(plant)
         await each_after_hook_runs_once(plant)
         await nothing_is_left(plant)
+        await old_units_are_traced_into_new_assemblies(plant)

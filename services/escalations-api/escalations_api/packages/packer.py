@@ -4,7 +4,7 @@ It runs under the company's lock of holds. So two packers take turns, and a hold
 either stops the packing or finds the units in their package.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from escalations_api.domain.facts import FactKind, LoggedFact, without_blanks
@@ -34,9 +34,9 @@ class _Scanned:
     #: The units inside each of `packages`.
     contents: dict[str, list[str]]
 
-    def directly_in(self, package_id: str | None) -> "_Scanned":
-        units = {name: outer for name, outer in self.units.items() if outer == package_id}
-        packages = {name: outer for name, outer in self.packages.items() if outer == package_id}
+    def where(self, keep: Callable[[str | None], bool]) -> "_Scanned":
+        units = {name: outer for name, outer in self.units.items() if keep(outer)}
+        packages = {name: outer for name, outer in self.packages.items() if keep(outer)}
         return _Scanned(units, packages, {name: self.contents[name] for name in packages})
 
     def all_units(self) -> dict[str, str | None]:
@@ -84,7 +84,8 @@ class Packer:
             present = (await packing.contents(tx, company_id, [package_id])).get(package_id, [])
             places = await _places_in_scope(tx, company_id, scope, {*present, *scanned.all_units()})
             await _require_fit(tx, company_id, package_id, scanned)
-            loose = scanned.directly_in(None)
+            # Before the other refusal, which would have the packer fetch a unit that must stay where it is.
+            loose = scanned.where(lambda outer: outer != package_id)
             await require_available(tx, company_id, loose.all_units())
             scanned.require_not_elsewhere(package_id, "Take it out of there first.")
             if changed := bool(loose.units or loose.packages):
@@ -103,7 +104,7 @@ class Packer:
             scanned = await _scan(tx, company_id, unit_ids, request.packages)
             places = await _places_in_scope(tx, company_id, scope, {*present, *scanned.all_units()})
             scanned.require_not_elsewhere(package_id, f"Nothing was taken out of {package_id}.")
-            inside = scanned.directly_in(package_id)
+            inside = scanned.where(lambda outer: outer == package_id)
             if changed := bool(inside.units or inside.packages):
                 await store.take_out(tx, company_id, inside.units, inside.packages)
                 await self._log.append(tx, _facts(FactKind.UNPACKED, caller, package_id, inside, places))

@@ -16,13 +16,14 @@ FROM unnest($2::text[]) AS key LEFT JOIN LATERAL (
     SELECT * FROM unit_places WHERE company_id = $1 AND unit_id = key ORDER BY started_at DESC LIMIT 1
 ) AS place ON true
 """
+# A name comes from a write, which may belong to no line. It counts only if nothing else places the unit.
 _LAST_PLACES = """
 SELECT key, site_id, line_id FROM unnest($2::text[]) AS key LEFT JOIN LATERAL (
     (SELECT site_id, line_id FROM unit_places WHERE company_id = $1 AND unit_id = key
         ORDER BY started_at DESC LIMIT 1)
     UNION ALL
     (SELECT site_id, line_id FROM facts WHERE company_id = $1 AND unit_id = key AND site_id IS NOT NULL
-        ORDER BY position DESC LIMIT 1)
+        ORDER BY kind = 'named', position DESC LIMIT 1)
     LIMIT 1
 ) AS place ON true
 """
