@@ -83,6 +83,8 @@ class Correction(Model):
 class WorkStep(TraceStep):
     kind: Literal["work"] = "work"
     fact_id: str = Field(description="For `/api/trace/facts/{factId}/correct` and `/withdraw`")
+    site_id: str | None
+    line_id: str | None
     revision: int = Field(description="Grows with each report and correction of this step")
     result: WorkResult
     quantity: Counted | None

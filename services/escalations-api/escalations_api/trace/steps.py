@@ -37,6 +37,8 @@ def work_step(state: WorkState) -> WorkStep:
             "recorded_at": origin.recorded_at,
             "clock_wrong": origin.clock_wrong,
             "machine": origin.station,
+            "site_id": origin.site_id,
+            "line_id": origin.line_id,
             "by": state.by,
             "correlation_id": origin.correlation_id,
             "fact_id": fact_id_of(state.id),
