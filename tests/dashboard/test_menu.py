@@ -11,12 +11,15 @@ SITE = {"siteId": "site-1"}
     [
         ([], "work"),
         ([{"role": role, "access": "park"} for role in ("admin", "quality", "packer")], "work"),
-        ([{"role": "packer", **SITE}], "work line pack book overview trace"),
+        ([{"role": "packer", **SITE}], "work line pack book overview trace holds"),
         ([{"role": "approver", **SITE}], "work outbox"),
         (["integrator"], "work line pack book outbox webhooks"),
-        (["quality"], "work line pack overview trace outbox executions webhooks"),
-        ([{"role": "quality", **SITE}], "work line pack overview trace outbox"),
-        (["admin"], "work line pack book overview trace outbox hooks scripts executions webhooks setup"),
+        (["quality"], "work line pack overview trace holds outbox executions webhooks"),
+        ([{"role": "quality", **SITE}], "work line pack overview trace holds outbox"),
+        (
+            ["admin"],
+            "work line pack book overview trace holds outbox hooks scripts executions webhooks setup",
+        ),
     ],
 )
 def test_a_page_is_offered_only_to_those_whom_its_api_admits(roles, pages):

@@ -41,6 +41,7 @@ PAGES = (
     MenuPage("book", "Book", "floor", (FLOOR, INTEGRATOR)),
     MenuPage("overview", "Overview", "office", (FLOOR, QUALITY)),
     MenuPage("trace", "Trace", "office", (FLOOR, QUALITY)),
+    MenuPage("holds", "Holds", "office", (FLOOR, QUALITY)),
     MenuPage("outbox", "Write Outbox", "office", (APPROVER, INTEGRATOR, QUALITY)),
     MenuPage("hooks", "Transaction hooks", "office"),
     MenuPage("scripts", "Scripts", "office"),

@@ -17,7 +17,7 @@ function show() {
       ? found(text)
       : empty(
           "Scan or type a label",
-          "A unit gives its whole timeline. A lot gives every unit that used it, and where each is now.",
+          "A lot gives every unit that was made from it, and where each is now. A unit or a pallet gives every lot in it.",
         ),
   );
 }

@@ -6,6 +6,7 @@ import { view } from "../lib/loading.js";
 import { empty, notice } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { lotReport } from "./lot.js";
+import { packageReport } from "./package-report.js";
 import { PLACE_COLUMNS, traceLink } from "./places.js";
 import { unitReport } from "./unit.js";
 
@@ -22,8 +23,8 @@ const otherSpellings = (lots, isLot) =>
     "warn",
   );
 
-function draw({ text, units, carried, lot, similarLots, mayTrace }) {
-  if (!units.length && !carried.length && !lot && !similarLots.length) {
+function draw({ text, units, carried, lot, similarLots, package: packed, mayTrace }) {
+  if (!units.length && !carried.length && !lot && !packed && !similarLots.length) {
     const unknown = empty(
       `Nothing is known as ${text}`,
       "Check the label, and mind capital letters. A lot is known once a unit has used it.",
@@ -41,7 +42,9 @@ function draw({ text, units, carried, lot, similarLots, mayTrace }) {
     ),
     !unit && units.length === 1 && unitReport(units[0], mayTrace),
     listed(`On the carrier ${text}`, carried),
+    packed && packageReport(packed, mayTrace),
     lot &&
+      !(unit || units.length === 1) &&
       (mayTrace
         ? lotReport(text)
         : notice(`${text} is a lot that units have used. Its recall report needs the role quality.`)),

@@ -1,33 +1,37 @@
 // A lot's recall report.
 
+import { ReportHolds } from "../holds/placing.js";
 import { path, rows } from "../lib/api.js";
 import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
 import { view } from "../lib/loading.js";
-import { badge, count } from "../lib/parts.js";
-import { pagedTable, pageOf } from "../lib/tables.js";
+import { count } from "../lib/parts.js";
 import { when } from "../lib/time.js";
-import { PLACE_COLUMNS, STATUSES } from "./places.js";
+import { packagePath } from "./packages.js";
+import { PLACE_COLUMNS } from "./places.js";
+import { recallBody, statusCounts } from "./recall.js";
 import { madeAtLine, notWholeWarning } from "./wholeness.js";
 import { timeNote } from "./work-step.js";
 
-function use(each) {
-  const { materials, machine, at } = each;
+function use(each, depth) {
+  const { lot, materials, machine, at } = each;
   const note = timeNote(each);
-  const what = `${materials.join(", ")}${machine ? ` at ${machine}` : ""}, `;
+  const what = `${materials.join(", ")}${depth > 1 ? ` ${lot}` : ""}${machine ? ` at ${machine}` : ""}, `;
   return h("div", what, when(at), note && h("p.hint", note));
 }
 
-const COLUMNS = [...PLACE_COLUMNS.slice(0, -1), ["Used as", ({ uses }) => uses.map(use)]];
+const COLUMNS = [
+  ...PLACE_COLUMNS.slice(1, -1),
+  ["Packed in", packagePath],
+  ["Used as", ({ uses, depth }) => uses.map((each) => use(each, depth))],
+];
 
-function draw(report, refresh) {
+function draw(report, refresh, holds, body) {
   const { lot, units, statuses, whole, madeAt } = report;
-  const tally = Object.entries(statuses).map(([status, howMany]) => {
-    const [name, tone] = STATUSES[status];
-    return badge(`${howMany.toLocaleString()} ${name.toLowerCase()}`, tone);
-  });
+  const tally = statusCounts(statuses);
+  const isUnit = report.standsFor.length > 0;
   const csv = rows.url(path`/api/trace/lots/${lot}`, { format: "csv", partial: true });
-  const title = `${count(units.length, "unit")} used the lot ${lot}`;
+  const title = `${count(units.length, "unit")} used ${isUnit ? "" : "the lot "}${lot}`;
   return [
     notWholeWarning(report, `More units may have used ${lot} than are listed. Do not close a recall on it.`),
     h(
@@ -37,17 +41,25 @@ function draw(report, refresh) {
         ".row",
         button("Make it again", refresh),
         h("a.button", { href: csv, download: "" }, whole ? "Download CSV" : "Download CSV (not whole)"),
+        !isUnit && holds.lotButton(),
       ),
     ),
-    units.length > 0 && pagedTable(COLUMNS, (paging) => pageOf(units, paging)),
+    body(report),
   ];
 }
 
 /** `unused` is shown in place of a whole report that has no unit. */
 export function lotReport(lot, unused) {
+  const holds = new ReportHolds(() => element.refresh(), lot);
+  const body = recallBody(COLUMNS, holds);
   const element = view(
     () => rows.get(path`/api/trace/lots/${lot}`, { partial: true }),
-    (report) => (unused && report.whole && !report.count ? unused : draw(report, element.refresh)),
+    (report) => [
+      holds.noticesFor(report.units, report.standsFor),
+      unused && report.whole && !report.count
+        ? [unused, !report.standsFor.length && h(".row.unused-lot", holds.lotButton())]
+        : draw(report, element.refresh, holds, body),
+    ],
   );
   return element;
 }

@@ -3,21 +3,19 @@
 import { causeOf, inPlainWords } from "../lib/causes.js";
 import { h } from "../lib/dom.js";
 import { describe, STATES } from "../lib/entries.js";
-import { toJson } from "../lib/json.js";
 import { words } from "../lib/parts.js";
 import { span } from "../lib/time.js";
+import { holdMoment, packingMoment } from "./hold-and-packing-steps.js";
+import { measurementList } from "./measurements.js";
 import { traceLink } from "./places.js";
-import { correctionNotes, MEASUREMENTS_SHOWN, otherMeasurements, timeNote } from "./work-step.js";
-
-const plainly = (value) => (typeof value === "string" ? value : toJson(value));
+import { correctionNotes, timeNote } from "./work-step.js";
 
 const RESULTS = { ok: ["Finished"], reject: ["Rejected", "bad"], unknown: ["Result unknown", "warn"] };
 
 function work(step) {
-  const { at, machine, by, process, recipe, result, reason, quantity, materials, measurements } = step;
+  const { at, machine, by, process, recipe, result, reason, quantity, materials } = step;
   const [verb, tone] = RESULTS[result];
   const person = by && by !== machine ? `, by ${by}` : "";
-  const measured = Object.entries(measurements ?? {}).map(([name, value]) => `${name} ${plainly(value)}`);
   return {
     at,
     kind: "Work",
@@ -30,11 +28,10 @@ function work(step) {
         quantity != null && `counted ${quantity}`,
         process !== machine && process,
         recipe && `recipe ${recipe.id} v${recipe.version}`,
-        ...measured.slice(0, MEASUREMENTS_SHOWN),
       ]
         .filter(Boolean)
         .join(" · "),
-      otherMeasurements(measured),
+      ...measurementList(step),
       ...materials.map(({ material, lot }) => h("span", `Used ${material} of the lot `, traceLink(lot))),
       step.lotsUnknown && !step.withdrawn && h("span.doubt", "Which lots it used here is not fully known."),
       timeNote(step),
@@ -79,8 +76,16 @@ function question({ kind, at, openedAt, type, role, status, description, by, dec
   ];
 }
 
-export const ofStep = (step) =>
-  step.kind === "work" ? work(step) : step.kind === "hop" ? hop(step) : question(step);
+const BY_KIND = {
+  work,
+  hop,
+  packed: packingMoment,
+  unpacked: packingMoment,
+  hold: holdMoment,
+  release: holdMoment,
+};
+
+export const ofStep = (step) => (BY_KIND[step.kind] ?? question)(step);
 
 /** For somebody who may read only the rows of their roles. */
 export function ofRow(row, unitId) {

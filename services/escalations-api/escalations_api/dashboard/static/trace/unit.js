@@ -1,5 +1,6 @@
 // One timeline for a unit, across all the services. One that is down is named, and the rest are shown.
 
+import { ReportHolds } from "../holds/placing.js";
 import { hooks, outbox, path, rows, webhooks } from "../lib/api.js";
 import { report } from "../lib/buttons.js";
 import { fill, h } from "../lib/dom.js";
@@ -9,8 +10,10 @@ import { holds, may, me } from "../lib/me.js";
 import { badge, card, facts, notice } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 import { clearRejectButton, stepButtons } from "./corrections.js";
+import { genealogyOf } from "./genealogy.js";
 import { inOrder, ofClearing, ofDelivery, ofEntry, ofExecution, ofRow } from "./moments.js";
 import { momentsOfSteps } from "./order.js";
+import { packagePath } from "./packages.js";
 import { bookingOf, lineOf, statusBadge, traceLink, whereabouts } from "./places.js";
 import { madeAtLine, notWholeWarning } from "./wholeness.js";
 
@@ -69,7 +72,8 @@ async function gather(place, mayTrace) {
     rejected: story.rejected,
     clearings: story.clearings ?? [],
     lots: story.lots ?? [],
-    steps: story.steps ?? [],
+    packedIn: story.packedIn ?? place.packedIn,
+    steps: (story.steps ?? []).map((step) => ({ ...step, unitId })),
     myRows: mayTrace ? [] : story,
     entries: booked.map(({ entry }) => entry),
     executions,
@@ -94,7 +98,7 @@ function moment({ at, kind, title, details = [], tone = "", link }, buttons) {
   );
 }
 
-function draw(gathered, made, refresh) {
+function draw(gathered, made, refresh, unitHolds, genealogy) {
   const { place, lots, steps, myRows, entries, executions, deliveries, gaps, whole } = gathered;
   const { wholeness, names, rejected, clearings } = gathered;
   const { unitId } = place;
@@ -115,22 +119,29 @@ function draw(gathered, made, refresh) {
     Carrier: place.carrierId && traceLink(place.carrierId),
     Container: place.container,
     "Also labelled": names.filter((name) => name !== place.container).join(", "),
+    "Packed in": packagePath(gathered),
     "Scrap booking": bookingOf(place),
     Lots: lots.length > 0 && h(".row", lots.map(traceLink)),
   });
   summary.classList.add("across");
   return [
     notWholeWarning(wholeness, `Something that happened to ${unitId} may be missing from it.`),
+    unitHolds?.noticesFor([place]),
     card(
       null,
       h(
         ".row.spread",
         h(".row", h("h2", `Unit ${unitId}`), statusBadge(place.status), rejected && badge("Rejected", "bad")),
-        rejected && place.status !== "scrapped" && holds("quality") && clearRejectButton(unitId, refresh),
+        h(
+          ".row",
+          rejected && place.status !== "scrapped" && holds("quality") && clearRejectButton(unitId, refresh),
+          unitHolds?.button("Hold this unit", { units: [unitId] }),
+        ),
       ),
       summary,
       made,
     ),
+    genealogy,
     gaps.map((gap) => notice(gap, "warn")),
     moments.length > 0 && card("Timeline", h("ol.timeline.plain", moments.map(withButtons))),
     !whole && h("p.hint", "This is what your roles may see. The whole timeline needs the role quality."),
@@ -145,6 +156,10 @@ export function unitReport(place, mayTrace) {
     fill(made, madeAt && madeAtLine(madeAt));
     return gathered;
   }
-  const element = view(load, (gathered) => draw(gathered, made, element.refresh), { everyMs: REFRESH_MS });
+  const unitHolds = mayTrace ? new ReportHolds(() => element.refresh()) : null;
+  const genealogy = mayTrace && genealogyOf(place.unitId);
+  const element = view(load, (gathered) => draw(gathered, made, element.refresh, unitHolds, genealogy), {
+    everyMs: REFRESH_MS,
+  });
   return element;
 }

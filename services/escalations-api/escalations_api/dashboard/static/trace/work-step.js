@@ -1,16 +1,13 @@
-// What a timeline says of a step besides its work: its times, its corrections, and long measurements.
+// What a timeline says of a step besides its work: its times and its corrections.
 
 /** @import { Schema } from "../lib/api.js" */
 import { h } from "../lib/dom.js";
-import { count } from "../lib/parts.js";
 import { span, when } from "../lib/time.js";
 
 /** @typedef {Schema<"escalations-api", "WorkStep">} WorkStep */
 
 /** A machine's clock may be this far off and still count as right. */
 const CLOCK_TOLERANCE_SEC = 5;
-
-export const MEASUREMENTS_SHOWN = 12;
 
 const RESULTS = { ok: "good", reject: "reject", unknown: "result unknown" };
 
@@ -41,16 +38,4 @@ export const correctionNotes = ({ corrections }) =>
       `: “${reason}”. Before: `,
       h("del", described(before)),
     ),
-  );
-
-/**
- * Measurements beyond the first few, folded away: a machine may report a thousand.
- * @param {string[]} measured
- */
-export const otherMeasurements = (measured) =>
-  measured.length > MEASUREMENTS_SHOWN &&
-  h(
-    "details",
-    h("summary", count(measured.length - MEASUREMENTS_SHOWN, "more measurement")),
-    measured.slice(MEASUREMENTS_SHOWN).join(" · "),
   );
