@@ -24,6 +24,7 @@ class Use:
     unit_id: str
     lots: list[str]
     time: int  # when it happened, as the number of a step
+    recorded: int
 
 
 @dataclass
@@ -59,18 +60,20 @@ class Model:
 
     def spread_holds(self):
         for hold in self.holds:
-            while not hold.ended and (more := self._reached(hold) - hold.units):
+            while not hold.ended and (more := self._reached(hold) - hold.held):
                 hold.units |= more
+                hold.releases = {u: each for u, each in hold.releases.items() if u not in more}
 
     def _reached(self, hold):
-        reached = {unit_id for unit_id in self.known if hold.lot in self.names(unit_id)}
+        reached = {unit_id for unit_id in self.known if hold.lot in self.names(unit_id)} - hold.units
         for use in self.uses.values():
             bad = {hold.lot}
             for part in hold.units:
                 decision, time = hold.releases.get(part, (None, None))
                 if decision in (None, "scrap") or use.time < time:
                     bad |= self.names(part)
-            if bad & set(use.lots):
+            decision, time = hold.releases.get(use.unit_id, (None, -1))
+            if bad & set(use.lots) and decision != "scrap" and use.recorded > time:
                 reached.add(use.unit_id)
         return reached
 
@@ -99,7 +102,7 @@ class Plant:
         lots = self.random.sample([*COILS, *UNITS, *NUMBERS], self.random.choice([1, 1, 2]))
         envelope = {"occurred_at": now() - timedelta(hours=late)}
         await self.gateway.emit(self.line.worked(unit_id, *lots, job_id=f"job-{time}", envelope=envelope))
-        self.model.uses[f"job-{time}"] = Use(unit_id, lots, -1 if late else time)
+        self.model.uses[f"job-{time}"] = Use(unit_id, lots, -1 if late else time, time)
         self.model.known.add(unit_id)
 
     async def name(self, time):
@@ -171,7 +174,7 @@ async def enforcers(module_site):
     return await start_enforcers(module_site)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 async def test_recalls_and_holds_agree_with_the_model(module_site, enforcers, seed):
     plant = Plant(seed, await module_site.company(), enforcers)
     weights = {

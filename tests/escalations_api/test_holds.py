@@ -173,6 +173,20 @@ async def test_a_release_frees_only_its_units_and_two_holds_both_have_to_go(gate
     ]
 
 
+async def test_a_released_unit_is_held_again_only_if_it_consumes_something_held(
+    enforcers, gateway, plant, line
+):
+    await gateway.emit(line.worked("S1", "C-12"), line.worked("A1", "S1"), line.worked("A2", "S1"))
+    hold = await place(plant, lot="C-12")
+    await release(plant, hold, units=["A1", "A2"])
+
+    await gateway.emit(line.worked("A1", "S1", job_id="j2"), line.worked("A2", "PAINT", job_id="j2"))
+
+    assert await statuses(plant, "C-12") == {"S1": "held", "A1": "held", "A2": "unknown"}
+    await plant.rows.when(f"{HOLDS}/{hold['id']}", inForce=True)
+    assert [each.unit_id for each in enforcers["outbox-sender"].got(hold)[-1].units] == ["A1"]
+
+
 async def test_people_find_held_units_by_place_and_see_holds_on_any_line(
     enforcers, gateway, outbox, plant, line
 ):

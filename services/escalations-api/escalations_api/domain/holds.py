@@ -130,6 +130,9 @@ def awaiting_rework(facts: Sequence[LoggedFact]) -> dict[str, LoggedFact]:
             awaiting[unit_id] = fact
         elif fact.kind == FactKind.REJECT_CLEARED:
             awaiting.pop(unit_id, None)
+        elif fact.kind == FactKind.HELD:
+            if unit_id in awaiting and awaiting[unit_id].body["holdId"] == fact.body["holdId"]:
+                del awaiting[unit_id]  # the hold's next release decides anew
         elif fact.step_id is not None and fact.step_id not in seen_steps:
             seen_steps.add(fact.step_id)
             step = steps[fact.step_id]

@@ -1,6 +1,7 @@
 """Keeps the units of each open hold in step with the log, and tells the services that enforce holds.
 
-A hold only gains units. One that a correction takes out of a recall stays held until quality releases it.
+Only quality takes a unit out of a hold: one that a correction takes out of the recall stays held. A released
+unit is held again if it goes on to consume something that the hold covers.
 """
 
 from collections import defaultdict
@@ -22,14 +23,21 @@ WHERE company_id = $1 AND unit_id = ANY ($2) AND hold_id = ANY ($3)
 _USES = """
 SELECT unit_id, lot, occurred_at, recorded_at FROM lot_uses WHERE company_id = $1 AND unit_id = ANY ($2)
 """
+_RELEASED = """
+SELECT unit_id FROM hold_units WHERE hold_id = $1 AND unit_id = ANY ($2) AND decision IS NOT NULL
+"""
 _ADD = """
-INSERT INTO hold_units (company_id, hold_id, unit_id, held_at, site_id, line_id, station)
+INSERT INTO hold_units AS old (company_id, hold_id, unit_id, held_at, site_id, line_id, station)
 SELECT $1, $2, key, $4, last.* FROM unnest($3::text[]) AS key LEFT JOIN LATERAL (
     SELECT site_id, line_id, station FROM facts
     WHERE company_id = $1 AND unit_id = key AND site_id IS NOT NULL
     ORDER BY kind = 'worked' DESC, position DESC LIMIT 1
 ) AS last ON true
-ON CONFLICT DO NOTHING RETURNING unit_id
+ON CONFLICT (hold_id, unit_id) DO UPDATE SET
+    held_at = excluded.held_at, found_by = NULL, found_at = NULL, decision = NULL, note = NULL,
+    released_by = NULL, released_at = NULL, release_revision = NULL, release_applied_at = NULL
+WHERE old.decision IN ('use', 'rework')
+RETURNING unit_id
 """
 _PRESENT_CONTAINERS = """
 SELECT key, name FROM unnest($2::text[]) AS key, LATERAL (
@@ -88,12 +96,16 @@ class HoldCoverage:
                 await self._announce(tx, hold, changed)
 
     async def _add_with_descendants(self, tx: Tx, hold: StoredHold, unit_ids: Iterable[str]) -> list[str]:
-        """Stops at a unit that the hold already has, which may have been released since."""
+        """Stops at a unit that is held already, or that was released with the held part in it."""
         added: list[str] = []
         level, at = sorted(unit_ids), now()
         while level and (new := await tx.values(_ADD, hold.company_id, hold.id, level, at)):
             added += new
-            level = list((await genealogy.descendants(tx, hold.company_id, unit_ids=new, max_depth=1)).units)
+            consumers = (await genealogy.descendants(tx, hold.company_id, unit_ids=new, max_depth=1)).units
+            released = set(await tx.values(_RELEASED, hold.id, list(consumers)))
+            if released:
+                released -= (await _reached_by(tx, hold.company_id, [hold], released))[hold.id]
+            level = [unit_id for unit_id in consumers if unit_id not in released]
         for chunk in genealogy.chunks(added, MAX_UNITS_PER_EVENT):
             await store.insert(tx, [hold_fact(hold, FactKind.HELD, each, hold.by, at) for each in chunk])
         return added
@@ -118,24 +130,37 @@ class HoldCoverage:
 async def _reached_by(
     tx: Tx, company_id: str, open_holds: list[StoredHold], unit_ids: set[str]
 ) -> dict[str, set[str]]:
-    """For each hold, those of the units that are its lot, or that consumed its lot or one of its units."""
+    """For each hold, those of the units that are its lot, or that consumed its lot or one of its units.
+
+    For a unit that the hold has released, only what it consumed after that counts.
+    """
     uses = await tx.rows(_USES, company_id, list(unit_ids))
     lots = {hold.lot for hold in open_holds if hold.lot}
     called = await genealogy.units_called(tx, company_id, lots.union(use["lot"] for use in uses))
     parts = {unit_id for each in called.values() for unit_id in each}
-    covering = defaultdict(list)
-    for row in await tx.rows(_COVERED, company_id, list(parts), [hold.id for hold in open_holds]):
+    rows = await tx.rows(_COVERED, company_id, list(parts | unit_ids), [hold.id for hold in open_holds])
+    covering, release_times = defaultdict(list), {}
+    for row in rows:
         covering[row["unit_id"]].append(row)
+        if row["decision"]:
+            release_times[row["hold_id"], row["unit_id"]] = row["released_at"]
 
-    reached = {hold.id: unit_ids.intersection(called.get(hold.lot or "", ())) for hold in open_holds}
+    reached = {
+        hold.id: {
+            u for u in called.get(hold.lot or "", ()) if u in unit_ids and (hold.id, u) not in release_times
+        }
+        for hold in open_holds
+    }
     for unit_id, lot, occurred_at, recorded_at in uses:
-        for hold in open_holds:
-            if hold.lot == lot:
-                reached[hold.id].add(unit_id)
+        hold_ids = {hold.id for hold in open_holds if hold.lot == lot}
         for part in called.get(lot, ()):
             for hold_id, _, decision, released_at, applied_at in covering.get(part, ()):
                 if passes_hold_on(decision, released_at, applied_at, occurred_at, recorded_at):
-                    reached[hold_id].add(unit_id)
+                    hold_ids.add(hold_id)
+        for hold_id in hold_ids:
+            release_time = release_times.get((hold_id, unit_id))
+            if release_time is None or recorded_at > release_time:
+                reached[hold_id].add(unit_id)
     return reached
 
 
