@@ -147,7 +147,7 @@ def test_a_unit_that_consumes_something_held_is_held_at_once(floor, lot, status)
     assert floor.statuses() == {"U1": "done"}
 
 
-def test_a_released_unit_does_not_come_under_the_same_hold_again(floor):
+def test_a_line_does_not_by_itself_put_a_released_unit_under_the_same_hold_again(floor):
     floor.start("U1", stations=["cut-01"])
     floor.hold("U1", lot="C-12")
     floor.release("U1")

@@ -30,12 +30,16 @@ RETURNING *
 
 _END_HOLD = "UPDATE holds SET decision = $2, note = $3, ended_by = $4 WHERE id = $1"
 
+# Leaves out a unit that a later revision has released, as it may have if this one was a dead letter.
 _SAVE_UNITS = """
-INSERT INTO held_units (hold_id, company_id, unit_id, containers, packages, names)
+INSERT INTO held_units AS old (hold_id, company_id, unit_id, containers, packages, names)
 SELECT $1, $2, unit_id, containers, packages, ARRAY[unit_id] || containers || packages
 FROM json_to_recordset($3) AS new (unit_id text, containers text[], packages text[])
 ON CONFLICT (hold_id, unit_id) DO UPDATE
-SET containers = excluded.containers, packages = excluded.packages, names = excluded.names
+SET containers = excluded.containers, packages = excluded.packages, names = excluded.names,
+    decision = NULL, released_in = NULL, carried_out = false
+WHERE old.released_in IS NULL OR old.released_in < $4
+RETURNING unit_id
 """
 
 _ADD_UNITS = """
@@ -117,8 +121,13 @@ class HoldEnforcer:
         hold = await _save_hold(tx, held, held.lot, held.reason)
         if hold["decision"]:  # a dead letter that was retried after the hold had ended
             return
-        await tx.execute(_SAVE_UNITS, held.hold_id, held.company_id, [vars(unit) for unit in held.units])
-        names = {unit.unit_id: HeldNames(unit.containers, unit.packages) for unit in held.units}
+        units = [vars(unit) for unit in held.units]
+        saved = set(await tx.values(_SAVE_UNITS, held.hold_id, held.company_id, units, held.revision))
+        names = {
+            unit.unit_id: HeldNames(unit.containers, unit.packages)
+            for unit in held.units
+            if unit.unit_id in saved
+        }
         for line_key in await tx.values(_AWAIT_LINES, held.company_id, held.hold_id, held.revision, []):
             change = HoldChanged(held.hold_id, held.revision, held.lot, held.reason, held=names)
             await self._input_queue.add(tx, (line_key, change))

@@ -19,7 +19,7 @@ class OpenHold:
     lot: str | None
     reason: str
     units: dict[str, HeldNames] = field(default_factory=dict)
-    released: set[str] = field(default_factory=set)  # a hold never takes a unit a second time
+    released: set[str] = field(default_factory=set)  # only escalations-api holds one of these again
 
 
 class HoldIndex:
@@ -62,8 +62,7 @@ class HoldIndex:
     def add(self, hold_id: str, unit_id: str, names: HeldNames) -> set[str]:
         """Replaces the unit's names, if the hold has it already."""
         hold = self._holds[hold_id]
-        if unit_id in hold.released:
-            return set()
+        hold.released.discard(unit_id)
         former = self._remove(hold, unit_id)
         hold.units[unit_id] = names
         return former | self._link(hold_id, unit_id, {unit_id, *names.containers, *names.packages})
