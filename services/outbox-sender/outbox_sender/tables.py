@@ -161,7 +161,7 @@ connections = Table(
     Column("timeout_sec", Numeric, nullable=False),
     Column("concurrency", Integer, nullable=False),
     Column("data_sources", JSON, nullable=False),
-    Column("container_statuses", JSON, nullable=False, server_default="{}"),
+    Column("container_statuses", JSON, nullable=False),
 )
 
 # Quality holds, as escalations-api has reported them.

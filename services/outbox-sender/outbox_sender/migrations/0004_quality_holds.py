@@ -56,6 +56,7 @@ def upgrade() -> None:
     op.add_column(
         "connections", sa.Column("container_statuses", sa.JSON(), server_default="{}", nullable=False)
     )
+    op.alter_column("connections", "container_statuses", server_default=None)
     op.create_index(
         "entries_builds",
         "entries",
