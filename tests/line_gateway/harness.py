@@ -163,7 +163,7 @@ class LineHarness:
         """With no units it ends the hold. Only a unit with no other hold may be scrapped or reworked."""
         by_route = {}
         for unit_id in units if decision != "use" else ():
-            by_route.setdefault(self.unit_table[unit_id].route_id, []).append(unit_id)
+            by_route.setdefault(self.unit_table.decide(unit_id, decision).route_id, []).append(unit_id)
         decisions = [inputs.HoldDecision(*each, decision, "Checked", "quinn") for each in by_route.items()]
         self.apply_input(
             inputs.HoldChanged(

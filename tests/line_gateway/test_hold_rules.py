@@ -6,6 +6,7 @@ import pytest
 
 from floorline_contracts.facts import UnitScrapped, UnitWorked
 from floorline_contracts.writes import SubmitWrite
+from floorline_runtime.problems import Conflict
 from line_gateway.domain.machines.materials import MAX_UNLOADED
 from line_gateway.domain.state.holds import HeldNames
 from tests.line_gateway.harness import LineHarness
@@ -170,6 +171,26 @@ def test_a_release_as_scrap_books_it_once(floor, stations):
     )
     assert [fact.by for fact in floor.emitted(UnitScrapped)] == ["quinn"]
     assert (floor.statuses(), floor.route().status) == ({"U1": "scrapped"}, "finished")
+
+
+@pytest.mark.parametrize("stations", [["cut-01"], ["cut-01", "packer"]], ids=["ended", "running"])
+def test_a_release_for_rework_goes_to_the_bench_and_through_the_machine_again(stations):
+    floor = LineHarness(line(cut={"workcenter": "CUT", "bookProduction": True, "rework": {"role": "bench"}}))
+    floor.start("U1", stations=stations)
+    floor.work("cut-01")
+    floor.hold("U1")
+    floor.release("U1", decision="rework")
+    with pytest.raises(Conflict, match="still on the route"):
+        floor.start("U1")
+    floor.hold("U1", hold_id="hold-2")
+    assert not floor.find_all("handoff")
+    floor.release(hold_id="hold-2")
+    floor.resolve(floor.find_one("handoff", role="bench"), received=True)
+    floor.work("cut-01")
+    for handoff in floor.find_all("handoff", role="packer"):
+        floor.resolve(handoff, received=True)
+    assert (floor.statuses(), floor.unit_table["U1"].status) == ({"U1": "done"}, "done")
+    assert len(floor.emitted(SubmitWrite)) == 1
 
 
 def test_a_release_for_rework_takes_a_unit_off_its_route_if_its_machine_has_no_rework_role(floor):

@@ -38,6 +38,10 @@ class UnitTable(dict):
     def on_reject_changed(self, event):
         self.queued += units.on_reject_changed(self[event.unit_id], event)
 
+    def decide(self, unit_id, decision):
+        units.on_hold_decided(self[unit_id], decision)
+        return self[unit_id]
+
     def deliver(self, apply_input):
         if self.paused:
             return

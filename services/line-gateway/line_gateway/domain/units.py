@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from floorline_contracts.bus import Event
 from floorline_contracts.facts import UnitRejectChanged, UnitReworked, UnitWorked
+from floorline_contracts.holds import ReleaseDecision
 from floorline_contracts.lines import UnitMoved, UnitPlace
 from floorline_contracts.writes import SubmitWrite, Write
 from line_gateway.domain import inputs
@@ -175,6 +176,14 @@ def on_reject_changed(record: UnitRecord, event: UnitRejectChanged) -> list[Addr
         cleared = inputs.RejectCleared(record.route_id, record.unit_id, event.by, event.cleared_job_ids)
         return [(record.line, cleared)]
     return []
+
+
+def on_hold_decided(record: UnitRecord, decision: ReleaseDecision) -> None:
+    """Records what no route will report: a scrap that is on none, and an ended route that runs again."""
+    if decision == "scrap" and not record.route_id:
+        record.status = "scrapped"
+    elif decision == "rework" and record.status == "done":
+        record.status = "running"
 
 
 def _stop_as_reject(record: UnitRecord, reason: str | None) -> list[AddressedInput]:

@@ -9,6 +9,7 @@ from floorline_contracts.holds import BY_SEVERITY, HoldApplied, HoldChange, Unit
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Record, Tx
 from floorline_runtime.identity.caller import QUALITY
+from line_gateway.domain import units
 from line_gateway.domain.forms import NOTE_FORM
 from line_gateway.domain.inputs import HoldChanged, HoldDecided, HoldDecision
 from line_gateway.domain.routes.escalations import unit_list
@@ -177,12 +178,11 @@ class HoldEnforcer:
             for unit_id, record in records[company_id].items():
                 if record.status == "scrapped":
                     continue
+                units.on_hold_decided(record, final[unit_id])
                 if record.line and record.route_id:
                     by_route[record.line, record.route_id, final[unit_id]].append(unit_id)
-                    continue
-                without_route[final[unit_id]].append(unit_id)
-                if final[unit_id] == "scrap":
-                    record.status = "scrapped"
+                else:
+                    without_route[final[unit_id]].append(unit_id)
         for decision, unit_ids in without_route.items():
             escalation = _left_to_a_person(unit_ids, decision)
             await self._events.add(

@@ -1,7 +1,7 @@
 """Carries out quality's decision to scrap or rework units whose last hold has gone."""
 
 from line_gateway.domain.inputs import HoldDecision
-from line_gateway.domain.routes import bookings, off_route, transitions
+from line_gateway.domain.routes import bookings, off_route, rework, transitions
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import Route, Stop
 
@@ -14,8 +14,8 @@ def apply(line: LineState, route: Route, decided: HoldDecision) -> None:
     unit_ids = route.in_order(u for u in decided.unit_ids if route.units[u].status != "scrapped")
     if decided.decision == "scrap":
         _scrap(line, route, unit_ids, decided)
-    elif unit_ids:
-        _rework(line, route, unit_ids)
+    elif without_role := rework.send(line, route, unit_ids, decided.note):
+        off_route.take_off(line, route, without_role, "rework")
 
 
 def _scrap(line: LineState, route: Route, unit_ids: list[str], decided: HoldDecision) -> None:
@@ -35,7 +35,3 @@ def _scrap(line: LineState, route: Route, unit_ids: list[str], decided: HoldDeci
             since=line.now,
         )
         bookings.book_scrap(line, route, place, unit_id, decided.note, reason, decided.by)
-
-
-def _rework(line: LineState, route: Route, unit_ids: list[str]) -> None:
-    off_route.take_off(line, route, unit_ids, "rework")

@@ -138,7 +138,7 @@ export function editLine(stored) {
       ),
       h(
         ".fields",
-        [...new Set([...CAUSES, ...Object.keys(file.scrapReasons ?? {})])].map((cause) =>
+        [...new Set([...CAUSES, "quality-hold", ...Object.keys(file.scrapReasons ?? {})])].map((cause) =>
           field(["scrapReasons", cause], words(cause), {
             value: file.scrapReasons?.[cause],
             placeholder: cause,
