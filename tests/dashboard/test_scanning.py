@@ -47,7 +47,7 @@ async def test_each_lot_gets_a_line_and_a_label_read_twice_counts_once(browser, 
     await scan(page, f"]C1{GLUE}", end="\r\t")
     await scan(page, BRACKETS, end="\t\r", controls=with_alt)
     await type_by_hand(page, "tape\n")
-    await scan(page, f"01{GTIN}21X1")
+    await scan(page, f"01{GTIN}")
     await expect(dialog.get_by_text("This label has no lot.")).to_be_visible()
     await scan(page, "T-2027-0001", stall_at=6)
     await press(dialog, "Save as received").tap()
@@ -163,6 +163,55 @@ async def test_a_unit_that_is_named_by_a_whole_label_is_not_parsed(browser, admi
 
     await expect(entry(page, "Unit 1")).to_have_value(name)
     await expect(entry(page, "Unit 2")).to_have_value("X2")
+
+
+async def test_a_known_containers_label_is_recorded_as_that_unit_and_not_as_its_lot(browser, admin, ana):
+    await apply_line(admin, line_with_workcenters())
+    await admin.gateway.post("/api/routes", route("r1", "S000777") | {"stations": ["packer"]})
+    await until(partial(admin.rows.get, "/api/trace/units/S000777"))
+    await park_handoff(admin)
+    page = await browser.visit(ana)
+    await press(card(page, "U1, U2"), "Record lots").tap()
+
+    await scan_into(entry(page, "Material"), BRACKETS)
+
+    await expect(entry(page, "Material").first).to_have_value("BR-7")
+    await expect(entry(page, "Lot").first).to_have_value("S000777")
+
+
+async def test_a_lot_is_scanned_into_a_machine_unless_it_is_held(browser, admin, ana):
+    browser.tolerate("status of 409")
+    await apply_line(admin, line_with_workcenters())
+    await admin.rows.post("/api/holds", {"lot": "C-12", "reason": "Cracked coil"}, expect=201)
+    page = await browser.visit(ana, "/line")
+    await page.get_by_role("button", name="cut-01").tap()
+    loading, loaded = page.get_by_role("dialog", name="Load cut-01"), page.get_by_role("row", name="coil")
+
+    async def lots():
+        machine = await admin.gateway.get("/api/lines/site-1/line-1/machines/cut-01")
+        return [(each["material"], each["lot"]) for each in machine["materials"]]
+
+    await press(page, "Load a lot").tap()
+    await scan_into(entry(loading, "Material"), "coil", "C-10", "C-11")
+    await press(loading, "Load it").tap()
+    await expect(loaded).to_contain_text("C-11")
+    await check_looks(page)
+
+    await scan(page, BRACKETS)
+    await expect(loading).to_contain_text("C-12 is on hold. Cracked coil")
+    await expect(loading).to_contain_text("in place of C-11")
+    await press(loading, "Load it").tap()
+    await expect_error(entry(loading, "Lot"), "Cracked coil")
+    await check_looks(page)
+    await scan_into(entry(loading, "Lot"), GLUE)
+    await press(loading, "Load it").tap()
+    await expect(loaded).to_contain_text("G-103")
+    assert await lots() == [("coil", "G-103")]
+
+    await press(loaded, "Unload").tap()
+    await press(page, "Unload it").tap()
+    await expect(loaded).to_be_hidden()
+    assert await lots() == []
 
 
 _SERIAL_A = {"part": "33722799492306", "lot": "J_NFsL+", "serial": "A"}

@@ -10,6 +10,7 @@ import { may, me } from "../lib/me.js";
 import { badge, empty, facts, tabs, words } from "../lib/parts.js";
 import { pagedTable, table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
+import { loadedLots } from "./materials.js";
 import { alarmTone, recipeName, stateOf, unitsOf } from "./picture.js";
 
 const REFRESH = { everyMs: 2000 };
@@ -99,7 +100,7 @@ function faults(machineId, reply) {
   );
 }
 
-function present(machine, send) {
+function present(machine, send, lots) {
   const { software, recipe, alarms, jobs, queue, queueLength, unknownJobs } = machine;
   const acknowledge = ({ alarmId, acknowledgedBy }) =>
     acknowledgedBy
@@ -126,6 +127,7 @@ function present(machine, send) {
   return [
     summary,
     alarms.length > 0 && table(alarmColumns, alarms),
+    lots.draw(machine.materials),
     table(
       jobColumns,
       [...jobs, ...queue],
@@ -172,6 +174,8 @@ export function openMachine(line, machineId) {
     const machine = await gateway.get(`${base}/machines/${machineId}`);
     return { ...machine, lastSeen: Boolean(machine.lastSeen) }; // a heartbeat is no reason to draw again
   };
+  const lots = loadedLots(line, machineId, () => now.refresh());
+  const now = view(load, (machine) => present(machine, send, lots), REFRESH);
   const content = [
     send
       ? commands(spec, send)
@@ -179,10 +183,10 @@ export function openMachine(line, machineId) {
     mayBreak && faults(machineId, reply),
     (send || mayBreak) && fill(reply, h("p.notice.muted", "The reply appears here.")),
     tabs({
-      Now: () => view(load, (machine) => present(machine, send), REFRESH),
+      Now: () => now,
       Messages: () => messages(base, machineId),
       Refused: () => messages(base, machineId, true),
     }),
   ];
-  dialog(machineId, content, { wide: true });
+  dialog(machineId, content, { wide: true }).addEventListener("scan", lots.onscan);
 }

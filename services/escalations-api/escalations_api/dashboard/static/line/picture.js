@@ -42,6 +42,7 @@ function concernsOf({ alarms, troubles, online, lastSeen, hasCredentials }, here
   return [
     stopped > 0 && [`${count(stopped, "unit")} stopped`, "bad"],
     held > 0 && [`${count(held, "unit")} on hold`, "bad"],
+    troubles.includes("held-material") && ["A lot on hold is loaded", "bad"],
     ...worstFirst.map((alarm) => [
       `${alarm.level === "info" ? "Note" : "Alarm"}: ${alarm.text}`,
       alarmTone(alarm),

@@ -63,14 +63,23 @@ function enqueue(work) {
   queue = queue.then(work).catch(reportError);
 }
 
+/**
+ * Gives whether the scan was taken. An open dialog takes it by cancelling its `scan` event.
+ * @param {Scan} scan
+ */
+function offer(scan) {
+  const dialog = [...document.querySelectorAll("dialog[open]:not([data-lookup])")].at(-1);
+  if (!dialog) return handler?.(scan);
+  return !dialog.dispatchEvent(new CustomEvent("scan", { detail: scan, cancelable: true }));
+}
+
 /** @param {Label} label */
 export function lookUp(label) {
   if (!label.text) return;
   enqueue(async () => {
     const scan = await identify(label);
     if (label.problem && !scan.found) return toast(label.problem, "bad");
-    const isCovered = document.querySelector("dialog[open]:not([data-lookup])");
-    if (isCovered || !(await handler?.(scan))) (await import("../trace/open.js")).open(scan.name);
+    if (!(await offer(scan))) (await import("../trace/open.js")).open(scan.name);
     warnIfHeld(scan);
     if (scan.found?.lot && scan.name === label.text && label.fields?.lot)
       toast(`This whole label was recorded as a lot. Look up its lot ${label.fields.lot} as well.`, "warn");
@@ -80,12 +89,12 @@ export function lookUp(label) {
 /**
  * Looks up a label that went into a field, to warn of its holds.
  * @param {Label} label
- * @param {() => void} isWholeName Called if the label was parsed, but all of its text is a known unit's name
+ * @param {(name: string) => void} isUnit Called if a GS1 or MH10 label is a known unit's
  */
-export function check(label, isWholeName) {
+export function check(label, isUnit) {
   enqueue(async () => {
     const scan = await identify(label);
-    if (label.fields && scan.name === label.text && scan.found?.units.length) isWholeName();
+    if (label.fields && scan.found?.units.length) isUnit(scan.name);
     warnIfHeld(scan);
   });
 }

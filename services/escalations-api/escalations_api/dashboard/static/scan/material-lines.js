@@ -6,7 +6,8 @@ import { setValue } from "./fields.js";
 /** @typedef {{ material: HTMLInputElement, lot: HTMLInputElement }} Line */
 
 /**
- * A label that has a lot fills the whole line, but does not replace a material that is named already.
+ * A label that has a lot or a serial number fills the whole line, but does not replace a material that is named
+ * already. A known unit's label gives that unit as the lot, which links it to what is made from it.
  * @param {Line} line
  * @param {() => void} filled Called once the line has both
  */
@@ -19,13 +20,20 @@ export function scanMaterial({ material, lot }, filled) {
   /** @param {Event} event */
   function spread(event) {
     const { fields } = /** @type {CustomEvent<Label>} */ (event).detail;
-    if (!fields?.lot) return;
+    const value = fields?.lot ?? fields?.serial;
+    if (!fields || !value) return;
     event.preventDefault();
     setValue(material, material.value || (fields.part ?? ""));
-    setValue(lot, fields.lot);
+    setValue(lot, value);
     advance();
   }
+  /** @param {Event} event */
+  function link(event) {
+    const { label, name } = /** @type {CustomEvent<{ label: Label, name: string }>} */ (event).detail;
+    if (lot.value === (label.fields?.lot ?? label.fields?.serial)) setValue(lot, name);
+  }
   for (const control of [material, lot]) {
+    control.addEventListener("unit", link);
     control.addEventListener("label", spread);
     control.addEventListener("scanned", () => control.value && advance());
   }

@@ -19,19 +19,19 @@ const SURELY_A_SCAN = 6;
 const PRODUCT_BARCODE = /^\d{12,}$/;
 
 /**
- * The field is filled at once, so that the next scan finds the cursor in its place. An exact match, which takes a
- * look-up, then replaces the parsed serial number.
+ * The field is filled at once, so that the next scan finds the cursor in its place. If the look-up then finds that
+ * the label is a unit's, the field gets a `unit` event, and the unit's name replaces the parsed serial number.
  * @param {Control} control
  * @param {Label} label
  * @param {string} before
  */
 function fillAndCheck(control, label, before) {
   const isTaken = fillField(control, label, before);
-  const serial = label.fields?.serial;
-  check(label, () => {
+  check(label, (name) => {
     const lines = control.value.split("\n");
-    if (serial && lines.includes(serial))
-      setValue(control, lines.with(lines.lastIndexOf(serial), label.text).join("\n"));
+    const at = label.fields?.serial ? lines.lastIndexOf(label.fields.serial) : -1;
+    if (at >= 0 && lines[at] !== name) setValue(control, lines.with(at, name).join("\n"));
+    control.dispatchEvent(new CustomEvent("unit", { detail: { label, name } }));
   });
   return isTaken;
 }

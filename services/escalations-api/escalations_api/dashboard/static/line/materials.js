@@ -1,0 +1,160 @@
+// The lots that are loaded in a machine, which whatever it finishes consumes.
+
+/** @import { Schema } from "../lib/api.js" */
+/** @import { Scan } from "../scan/lookup.js" */
+import { gateway, Problem } from "../lib/api.js";
+import { action } from "../lib/buttons.js";
+import { ask, confirm } from "../lib/dialogs.js";
+import { fill, h } from "../lib/dom.js";
+import { field } from "../lib/forms.js";
+import { may } from "../lib/me.js";
+import { badge, toast } from "../lib/parts.js";
+import { table } from "../lib/tables.js";
+import { when } from "../lib/time.js";
+import { scanMaterial } from "../scan/material-lines.js";
+
+/** @typedef {{ siteId: string, lineId: string, machineId: string }} Place */
+/** @typedef {Schema<"line-gateway", "MaterialView">} Loaded */
+/** @typedef {Schema<"line-gateway", "Board">["line"]["file"]} LineFile */
+
+/**
+ * @param {Place} place
+ * @param {string} material
+ */
+const pathOf = ({ siteId, lineId, machineId }, material) =>
+  /** @type {const} */ (
+    `/api/lines/${encodeURIComponent(siteId)}/${encodeURIComponent(lineId)}/machines/${encodeURIComponent(machineId)}/materials/${encodeURIComponent(material)}`
+  );
+
+/** @param {LineFile} line */
+const peopleOf = ({ roles, machines }) => [
+  roles.operator,
+  roles.exit,
+  ...roles.receivers,
+  ...machines.flatMap(({ manualRole, rework }) => [manualRole ?? [], rework?.role ?? []].flat()),
+];
+
+/**
+ * The gateway may answer before it has applied a change, with the machine as it still is.
+ * @param {{ materials: Loaded[] }} machine
+ * @param {string} material
+ * @param {string} [lot]
+ */
+function warnIfPending({ materials }, material, lot) {
+  if (materials.find((each) => each.material === material)?.lot !== lot)
+    toast("The change is saved, but the line has not taken it yet. It shows here once it has.", "warn");
+}
+
+/**
+ * @param {Place} place
+ * @param {Loaded[]} loaded
+ * @param {{ material?: string, lot?: string }} given
+ */
+async function askForLot(place, loaded, given) {
+  const effect = h("p.hint");
+  const materialField = field("material", "Material", {
+    required: true,
+    value: given.material,
+    oninput: explain,
+  });
+  const lotField = field("lot", "Lot", { required: true, value: given.lot, placeholder: "Scan its label" });
+  scanMaterial({ material: materialField.control, lot: lotField.control }, () => lotField.control.focus());
+
+  function explain() {
+    const replaced = loaded.find(({ material }) => material === materialField.read());
+    const instead = replaced ? `, in place of ${replaced.lot}` : "";
+    fill(effect, `Whatever ${place.machineId} finishes from now on is recorded with this lot${instead}.`);
+  }
+
+  /** @param {{ material: string, lot: string }} entered */
+  async function load({ material, lot }) {
+    try {
+      return { machine: await gateway.put(pathOf(place, material), { lot }), material, lot };
+    } catch (error) {
+      const isRefused = error instanceof Problem && error.code === "unit-not-available";
+      throw isRefused ? Problem.at("lot", error.message) : error;
+    }
+  }
+
+  explain();
+  const asked = ask(
+    `Load ${place.machineId}`,
+    [h(".fields", materialField, lotField), effect],
+    "Load it",
+    load,
+  );
+  (given.material ? lotField : materialField).control.focus();
+  const saved = await asked;
+  if (saved) warnIfPending(saved.machine, saved.material, saved.lot);
+}
+
+/**
+ * @param {Place} place
+ * @param {Loaded} loaded
+ */
+async function askToUnload(place, { material, lot }) {
+  const machine = await confirm(
+    `Unload ${lot}?`,
+    `What ${place.machineId} finishes from now on is recorded with no lot of ${material}, unless it reports one.`,
+    "Unload it",
+    () => gateway.delete(pathOf(place, material)),
+  );
+  if (machine) warnIfPending(machine, material);
+}
+
+/**
+ * `draw(materials)` lists them. `onscan` is for the machine's dialog, and offers to load the scanned lot.
+ * @param {LineFile} line
+ * @param {string} machineId
+ * @param {() => unknown} changed
+ */
+export function loadedLots(line, machineId, changed) {
+  const place = { siteId: line.siteId, lineId: line.lineId, machineId };
+  const mayLoad = may("integrator", place) || peopleOf(line).some((role) => may(role, place));
+  /** @type {Loaded[]} */
+  let loaded = [];
+
+  /** @param {{ material?: string, lot?: string }} given */
+  const load = (given) => void askForLot(place, loaded, given).then(changed);
+
+  /** @param {Loaded} each */
+  const actions = (each) =>
+    h(
+      ".row",
+      action("Change lot", () => load({ material: each.material })),
+      action("Unload", () => void askToUnload(place, each).then(changed)),
+    );
+
+  /** @type {[string, (loaded: Loaded) => unknown, string?][]} */
+  const columns = [
+    ["Material", ({ material }) => material],
+    ["Lot", ({ lot, held }) => [h("strong", lot), " ", held && badge("On hold", "bad")]],
+    ["Loaded", ({ since, by }) => [when(since), ` by ${by}`]],
+  ];
+  if (mayLoad) columns.push(["Action", actions, "actions"]);
+
+  /** @param {Loaded[]} materials */
+  function draw(materials) {
+    loaded = materials;
+    return [
+      materials.length > 0 && table(columns, materials),
+      mayLoad &&
+        h(
+          ".row",
+          action("Load a lot", () => load({})),
+          h("span.hint", "Or scan its label."),
+        ),
+    ];
+  }
+
+  /** @param {CustomEvent<Scan>} event */
+  function onscan(event) {
+    if (!mayLoad) return;
+    event.preventDefault();
+    const { name, label, found } = event.detail;
+    const lot = found?.units.length ? name : (label.fields?.lot ?? name);
+    load({ material: loaded.length === 1 ? loaded[0].material : label.fields?.part, lot });
+  }
+
+  return { draw, onscan };
+}
