@@ -253,3 +253,14 @@ async def test_an_old_release_cannot_free_a_container_that_is_held_again(plant):
     await plant.do("retry", release)
     assert "a newer status" in (await plant.reaches(release, "refused"))["result"]
     assert statuses_set(plant) == ["Hold"]
+
+
+async def test_a_write_does_not_wait_for_a_backlog_of_statuses(plant):
+    await plant.connect(concurrency=16)
+    plant.plex.fail("stall", source="containerStatus", times=100)
+    await Hold(plant).cover(*(unit(f"U{n}", f"S{n}") for n in range(100)))
+    await until(lambda: plant.calls("containerStatus"))
+    await plant.send(scrap("S900"))
+    assert not plant.plex.bookings("containerStatus")
+    await plant.pause()
+    plant.plex.end_stalls()

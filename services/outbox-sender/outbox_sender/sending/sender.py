@@ -32,6 +32,8 @@ _READ_BACK_SEC = 10.0
 _OTHER_LANE_POLL_SEC = 0.5
 #: For each company. With more, a backlog of many lanes could queue at hook-runner until their waits time out.
 _MAX_ENTRIES_IN_PROGRESS = 64
+#: A hold can queue thousands of status changes. They have a limit of their own, so other entries pass them.
+_MAX_STATUS_CHANGES_IN_PROGRESS = 8
 #: After this many unknown outcomes in a row Plex is probed, so the whole backlog does not turn unconfirmed.
 _MAX_UNKNOWN_IN_A_ROW = 3
 
@@ -57,18 +59,28 @@ class LaneSender:
         self._in_progress = defaultdict[str, asyncio.Semaphore](
             lambda: asyncio.Semaphore(_MAX_ENTRIES_IN_PROGRESS)
         )
+        self._status_changes_in_progress = defaultdict[str, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(_MAX_STATUS_CHANGES_IN_PROGRESS)
+        )
 
     async def work(self, lane: Lane) -> None:
         """Returns when the lane is empty, sending is blocked, or the lane stops being active."""
         company_id = LaneKey.parse(lane.key).company_id
+        limits = self._in_progress
         while True:
-            async with self._in_progress[company_id]:
+            async with limits[company_id]:
                 head = await self._heads.submit(lane.key) if lane.active else None
+                if head and limits is not (limits_of_head := self._limits_of(head.entry)):
+                    limits = limits_of_head
+                    continue
                 wait = await self._process_head(lane, head) if head else None
             if wait is None:
                 return
             if wait:
                 await lane.pause(wait)
+
+    def _limits_of(self, entry: Entry) -> defaultdict[str, asyncio.Semaphore]:
+        return self._status_changes_in_progress if entry.kind == "container_status" else self._in_progress
 
     async def _process_head(self, lane: Lane, head: store.LaneHead) -> float | None:
         """Returns the seconds until the lane should read its head again, or None to wait for a wake-up."""
