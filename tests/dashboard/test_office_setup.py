@@ -192,6 +192,8 @@ async def test_a_line_file_from_windows_is_imported_and_an_edit_keeps_the_rest(b
         "workcenter": "QA",
         "statusKeys": {"emergency-stop": 4109},
         "carrier": "release",
+        "limits": {"leakRate": {"min": 0, "max": 5.25, "unit": "sccm"}, "gap.left": {"min": -0.5}},
+        "rework": {"role": "bench", "maxTries": 3},
     }
     page = await browser.visit(admin, "/setup?tab=lines", DESKTOP)
     await page.context.grant_permissions(["clipboard-read", "clipboard-write"])
@@ -229,6 +231,40 @@ async def test_a_line_file_from_windows_is_imported_and_an_edit_keeps_the_rest(b
     await submit(page, "Revoke")
     await expect(row(page, "bond-01")).to_contain_text("No credentials")
     await delete(page, "line-1 at site-1")
+
+
+async def test_limits_and_rework_are_edited_in_the_form(browser, admin):
+    browser.tolerate("status of 422")
+    await admin.gateway.put(LINE, example_line() | {"machines": example_line()["machines"][:1]})
+    page = await browser.visit(admin, "/setup?tab=lines", DESKTOP)
+    await press(page, "Edit line-1 at site-1").click()
+    await page.get_by_text("Limits and rework").click()
+    await press(page, "Add limit").click()
+    for label, text in (
+        ("Measurement", "leakRate"),
+        ("Lowest", "6"),
+        ("Highest", "5"),
+        ("Measured in", "sccm"),
+    ):
+        await entry(page, label).fill(text)
+    await entry(page, "Rejects can be reworked by").fill("bench")
+    await press(page, "Save").click()
+    await expect_error(entry(page, "Lowest"), "min 6 is above max 5")
+    await check_looks(page)
+    await entry(page, "Lowest").clear()
+    await submit(page, "Save")
+    [machine] = (await admin.gateway.get(LINE))["file"]["machines"]
+    assert machine["limits"] == {"leakRate": {"min": None, "max": 5, "unit": "sccm"}}
+    assert machine["rework"] == {"role": "bench", "maxTries": 2}
+    await expect(page.get_by_text("People: line-operator, packer, bonder, bench")).to_be_visible()
+
+    await press(page, "Edit line-1 at site-1").click()
+    await page.get_by_text("Limits and rework").click()
+    await press(page, "Remove this limit").click()
+    await entry(page, "Rejects can be reworked by").clear()
+    await submit(page, "Save")
+    [machine] = (await admin.gateway.get(LINE))["file"]["machines"]
+    assert (machine["limits"], machine["rework"]) == ({}, None)
 
 
 async def test_a_person_gets_a_limited_role_and_a_token_that_is_then_revoked(browser, admin):

@@ -6,7 +6,7 @@ from playwright.async_api import expect
 from tests.dashboard.floor import card, centre, changes_from, park, press, resolution_of, scan_into, waiting
 from tests.dashboard.looks import check_looks
 from tests.dashboard.office import entry, expect_error, submit, top
-from tests.support.plant import route
+from tests.support.plant import line_with_workcenters, route
 from tests.support.waiting import until
 
 CUTTING = {"siteId": "site-1", "plexKey": 1, "plexCode": "CUT", "scrapReasons": ["Bent", "Cracked"]}
@@ -238,3 +238,22 @@ async def test_a_packer_rejects_one_unit_with_a_reason_and_counts_the_other(brow
         {"unitId": "U2", "result": "ok", "quantity": 137, "materials": []},
     ]
     await expect(card(page, "U1 stopped")).to_contain_text("Scratched")
+
+
+async def test_a_unit_outside_its_limits_is_reworked_and_passes(browser, admin, plex, sim):
+    file = line_with_workcenters()
+    file["machines"][2] |= {"limits": {"leakRate": {"max": 5, "unit": "sccm"}}, "rework": {"role": "bench"}}
+    await admin.gateway.put("/api/lines/site-1/line-1", file)
+    leak_rates = iter([8, 3])
+    sim["inspect-01"].measurements = lambda _: {"leakRate": next(leak_rates)}
+    started = await admin.gateway.post("/api/routes", route("r1", "U1") | {"stations": ["inspect-01"]})
+    page = await browser.visit(await admin.user("bea", "line-operator", "bench"))
+    await expect(page.get_by_text("Reason: leakRate 8 is over 5 sccm")).to_be_visible()
+    await check_looks(page)
+    await press(page, "Rework").tap()
+    await expect(
+        page.get_by_text("U1: rework (leakRate 8 is over 5 sccm), then back to inspect-01")
+    ).to_be_visible()
+    await press(page, "Reworked").tap()
+    ended = await admin.gateway.when(f"/api/routes/{started['id']}", status="finished")
+    assert ended["units"][0]["status"] == "done"

@@ -72,14 +72,22 @@ def check_recalls(harness, logs):
     assert not recalled - _lot_uses(results), "a recall has a unit that did not use the lot"
 
 
-def check_production(harness, logs):
-    """A unit is booked once on each workcenter that made it good, with the quantity that was counted."""
+def check_production(harness, logs, cleared=()):
+    """A unit is booked once on each workcenter that made it good, with the quantity that was counted.
+
+    The rejects of the `cleared` units may be booked too.
+    """
     workcenters = {s.machine_id: s.workcenter for s in harness.file.machines if s.book_production}
     results, routes = _results(logs), list(map(harness.route, harness.stored))
     by_people = [fact for fact in harness.emitted(UnitWorked) if fact.by not in logs]
     steps = {hop.job_id: route.stations[hop.step] for route in routes for hop in route.hops}
     made = {(e["unitId"], workcenters.get(machine)) for machine, e in results if e["result"] == "ok"}
     made |= {(f.unit_id, workcenters.get(steps[f.work.job_id])) for f in by_people if f.work.result == "ok"}
+    made |= {
+        (f.unit_id, workcenters.get(steps[f.work.job_id]))
+        for f in harness.emitted(UnitWorked)
+        if f.unit_id in cleared and f.work.result == "reject"
+    }
     writes = [write for write in harness.emitted(SubmitWrite) if write.kind == "production"]
     booked = Counter((write.unit_id, write.workcenter) for write in writes)
     assert max(booked.values(), default=1) == 1, "production is booked twice"

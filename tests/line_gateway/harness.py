@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from floorline_contracts import escalations
 from floorline_contracts.base import new_id
 from floorline_contracts.exact_json import dumps, loads
+from floorline_contracts.facts import UnitRejectChanged, UnitWorked
 from floorline_contracts.line_file import LineFile
 from line_gateway.domain import inputs, turn
 from line_gateway.domain.machine_alerts import AlertSubject
@@ -284,6 +285,17 @@ class LineHarness:
 
     def decide(self, decision):
         self.resolve(self.find_one("handoff-error"), decision=decision)
+
+    def clear_reject(self, unit_id, job_ids=None):
+        """Tells the gateway that quality has cleared the rejects of these jobs, or of all so far."""
+        logged = [fact.work.job_id for fact in self.emitted(UnitWorked) if fact.unit_id == unit_id]
+        cleared = logged if job_ids is None else job_ids
+        self.unit_table.on_reject_changed(
+            UnitRejectChanged(
+                company_id="company", unit_id=unit_id, rejected=False, by="quinn", cleared_job_ids=cleared
+            )
+        )
+        self.unit_table.deliver(self.apply_input)
 
     def create_as_user(self, role, escalation_type, **metadata):
         """Creates an escalation as a user's own workflow does."""

@@ -19,9 +19,13 @@ from tests.line_gateway.harness import LineHarness
 from tests.line_gateway.lines import STATIONS, line
 
 FILE = line(
-    cut={"workcenter": "CUT", "queueDepth": 2, "bookProduction": True},
+    cut={"workcenter": "CUT", "queueDepth": 2, "bookProduction": True, "rework": {"role": "bench"}},
     bond={"workcenter": "BOND", "queueDepth": 1, "manualRole": "bonder"},
-    inspect={"workcenter": "INSPECT"},
+    inspect={
+        "workcenter": "INSPECT",
+        "limits": {"gap": {"max": 5}},
+        "rework": {"role": "bench", "maxTries": 1},
+    },
 )
 PATHS = [
     STATIONS,
@@ -77,7 +81,11 @@ class ProtocolMachine(Machine):
             self.garbles = result == "garbled"
             if result != "missing":
                 materials = [{"material": "film", "lot": job.id}]
-                self.finished(job, unit_id, "ok" if self.garbles else result, materials=materials)
+                said, measured = (
+                    "reject" if result == "reject" else "ok",
+                    {"gap": 7 if result == "wide" else 5},
+                )
+                self.finished(job, unit_id, said, materials=materials, measurements=measured)
         else:
             self.released(job, unit_id)
 
@@ -90,7 +98,7 @@ class AnyShift(RuleBasedStateMachine):
         self.cells = {name: ProtocolMachine(name, self.harness, self.network) for name in self.harness.boots}
         self.plex = accounts.FakePlex(self.harness)
         self.routed = 0
-        self.scrap_chosen = set()
+        self.scrap_chosen, self.cleared = set(), set()
         self.decided_by_quality = set()
         self.holds = {}  # by id: the units that each still has
         self.held_at = {}  # by held unit: how many messages had been sent, and the hops that it had reached
@@ -125,7 +133,7 @@ class AnyShift(RuleBasedStateMachine):
         return [
             escalation
             for escalation in self.harness.find_all("handoff")
-            if escalation.role in ("bonder", "packer")
+            if escalation.role in ("bonder", "packer", "bench")
         ]
 
     def answer(self, escalation, status, **resolution):
@@ -183,7 +191,7 @@ class AnyShift(RuleBasedStateMachine):
     @rule(
         n=any_of,
         steps=st.integers(1, 9),
-        result=st.sampled_from(["ok", "ok", "ok", "reject", "garbled", "missing"]),
+        result=st.sampled_from(["ok", "ok", "ok", "reject", "wide", "garbled", "missing"]),
         one_at_a_time=st.booleans(),
         delivered=st.booleans(),
     )
@@ -215,6 +223,23 @@ class AnyShift(RuleBasedStateMachine):
             self.answer(
                 escalation, "resolved", decision=pick(escalation.metadata["decisions"], choice), **some
             )
+
+    @rule(n=any_of, reworked=st.booleans())
+    def rework(self, n, reworked):
+        offers = [
+            each for each in self.harness.find_all("handoff-error") if "rework" in each.metadata["decisions"]
+        ]
+        if escalation := pick(offers, n):
+            self.answer(escalation, "resolved", decision="rework")
+            self.deliver_all()
+        if reworked and (escalation := pick(self.harness.find_all("handoff", role="bench"), n)):
+            self.answer(escalation, "resolved", received=True)
+
+    @rule(n=any_of)
+    def clear_a_reject(self, n):
+        if unit_id := pick([u for u, record in self.harness.unit_table.items() if record.rejected], n):
+            self.cleared.add(unit_id)
+            self.harness.clear_reject(unit_id)
 
     @rule(n=any_of, how=st.sampled_from(["all", "one", "one so far", "reject"]), by_anybody=st.booleans())
     def receive(self, n, how, by_anybody):
@@ -287,7 +312,7 @@ class AnyShift(RuleBasedStateMachine):
     def recalls_and_bookings_match_the_machines_logs(self):
         logs = {name: cell.log for name, cell in self.cells.items()}
         accounts.check_recalls(self.harness, logs)
-        accounts.check_production(self.harness, logs)
+        accounts.check_production(self.harness, logs, self.cleared)
 
     @invariant()
     def each_unit_is_in_one_place(self):
@@ -337,7 +362,7 @@ class AnyShift(RuleBasedStateMachine):
             assert len(jobs) == len(set(jobs))
 
     def teardown(self):
-        """From here on nothing goes wrong, and the operator always accepts or retries if she can."""
+        """From here on nothing goes wrong, and the operator always accepts, retries or reworks if she can."""
         for hold_id in self.holds:
             self.harness.release(hold_id=hold_id)
         for attempt in range(40):
@@ -381,9 +406,12 @@ class AnyShift(RuleBasedStateMachine):
                 assert hop_unit.status == "arrived"
                 assert not hop_unit.rejected or route.status == "cancelled"
                 assert (hop_unit.trace and not hop_unit.in_doubt) or route.status == "cancelled"
-                steps.insert(0, hop.step)
+                if not hop.is_rework:
+                    steps.insert(0, hop.step)
                 hop = route.sender_of(hop)
             assert steps == list(range(len(route.stations)))
+            assert not route.hop_of(unit_id).is_rework
+            assert not route.rejects_of(unit_id) or route.status == "cancelled"
 
     def check_that_no_trace_was_lost(self):
         delivered = [loads(m.payload) for m in self.harness.logged if m.channel == "events"]

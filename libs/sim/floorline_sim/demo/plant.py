@@ -23,6 +23,8 @@ def _line() -> LineFile:
     cut["statusKeys"] = {"running": 1, "idle": 2, "faulted": 3, "maintenance": 4}
     bond["manualRole"] = "bonder"
     inspect["bookProduction"] = True
+    inspect["limits"] = {"deviationMm": {"min": Decimal("-0.5"), "max": Decimal("0.5"), "unit": "mm"}}
+    inspect["rework"] = {"role": "rework-bench"}
     return LineFile.model_validate(line | {"scrapReasons": SCRAP_REASONS})
 
 

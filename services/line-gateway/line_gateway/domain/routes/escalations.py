@@ -62,7 +62,7 @@ def route_facets(line: LineState, route: Route, unit_ids: Collection[str]) -> Ro
 def _handoff_facets(common: RouteFacets, sender: Hop | None, hop: Hop | None) -> HandoffFacets:
     recipe = hop.recipe if hop else None
     return {
-        **common,
+        **common,  # type: ignore[typeddict-item]  # mypy cannot tell that it has no `rework`
         "jobId": hop.job_id if hop else None,
         "senderJobId": sender.job_id if sender else None,
         "fromMachine": sender.station if sender else None,

@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
 import { words } from "../lib/parts.js";
 import { codeField } from "../office/code-field.js";
-import { byKey, edit, repeated, suggestions, under } from "../office/editing.js";
+import { byKey, edit, placing, repeated, suggestions, under } from "../office/editing.js";
 import { more, section } from "../office/parts.js";
 
 const MODES = ["idle", "running", "changeover", "faulted", "emergency-stop", "maintenance"];
@@ -54,6 +54,12 @@ function machineFields(at, machine, workcenters) {
       placeholder: "1, 2",
     }),
   ];
+  const limit = (within, [name, { min, max, unit } = {}]) => [
+    field(within("name"), "Measurement", { value: name, required: true, placeholder: "leakRate" }),
+    field(within("min"), "Lowest", { type: "number", value: min }),
+    field(within("max"), "Highest", { type: "number", value: max }),
+    field(within("unit"), "Measured in", { value: unit }),
+  ];
   return h(
     ".stack",
     h(
@@ -71,6 +77,26 @@ function machineFields(at, machine, workcenters) {
       noun: "recipe",
       fresh: [],
     }),
+    more("Limits and rework", [
+      h("p.hint", "A unit is a reject if one of these measurements is outside its limits, or missing."),
+      repeated((...steps) => at("limits", ...steps), Object.entries(machine.limits ?? {}), limit, {
+        noun: "limit",
+        fresh: [],
+      }),
+      h(
+        ".fields",
+        field(at("rework", "role"), "Rejects can be reworked by", {
+          value: machine.rework?.role,
+          placeholder: "No role",
+          hint: "They then go through this machine again.",
+        }),
+        field(at("rework", "maxTries"), "Most reworks of one unit", {
+          type: "number",
+          value: machine.rework?.maxTries,
+          placeholder: "2",
+        }),
+      ),
+    ]),
     more("Carriers, production and status in Plex", [
       h(".fields", one("carrier", "With a carrier, it", { type: "select", options: CARRIERS })),
       one("bookProduction", "Book its production in Plex", { type: "checkbox" }),
@@ -83,6 +109,22 @@ function machineFields(at, machine, workcenters) {
       ),
     ]),
   );
+}
+
+function limitsOf({ limits = [] }, index) {
+  const rows = limits.map(({ name, ...limit }) => ({ name, limit }));
+  return byKey(`machines[${index}].limits`, rows, "name", "limit");
+}
+
+/** The form's field for an error in a limit, which the line file keeps by name and the form by position. */
+function limitField(machines, place) {
+  for (const [machine, { limits = [] }] of machines.entries()) {
+    for (const [index, { name }] of limits.entries()) {
+      const inFile = `machines[${machine}].limits.${name}`;
+      const part = place === inFile ? "min" : ["min", "max", "unit"].find((each) => place === `${inFile}.${each}`);
+      if (part) return `machines[${machine}].limits[${index}].${part}`;
+    }
+  }
 }
 
 export function editLine(stored) {
@@ -158,8 +200,10 @@ export function editLine(stored) {
     const specs = machines.map((machine, index) => ({
       ...machine,
       recipes: byKey(`machines[${index}].recipes`, machine.recipes, "id", "versions"),
+      limits: limitsOf(machine, index),
+      rework: machine.rework?.role ? machine.rework : null,
     }));
-    return gateway.put(routeOf({ siteId, lineId }), { siteId, lineId, ...rest, machines: specs });
+    return gateway.put(routeOf({ siteId, lineId }), { siteId, lineId, ...rest, machines: specs }).catch(placing((error) => limitField(machines, error.field)));
   }
   return edit(stored ? `${stored.lineId} at ${stored.siteId}` : "Add a line", fields, "Save", save, {
     wide: true,

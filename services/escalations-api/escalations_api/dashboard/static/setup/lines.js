@@ -15,7 +15,7 @@ export const boardOf = (line) => gateway.get(`${routeOf(line)}/board`);
 
 /** Every role that a person of the line can have. */
 export const peopleOf = ({ file: { roles, machines } }) =>
-  [roles.operator, roles.exit, ...roles.receivers, ...machines.map(({ manualRole }) => manualRole)].filter(
+  [roles.operator, roles.exit, ...roles.receivers, ...machines.flatMap(({ manualRole, rework }) => [manualRole, rework?.role])].filter(
     Boolean,
   );
 

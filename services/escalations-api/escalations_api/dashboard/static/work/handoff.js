@@ -17,9 +17,11 @@ const CAUSES = [
 
 const unitsOf = (row) => row.metadata.units.map((unit) => unit?.unitId ?? unit);
 
+const isRework = ({ metadata }) => metadata.rework === true;
+
 export function handoff(row, { resolve, latest, onProblem }) {
   const buttons = [
-    action("Received", () => resolve({ received: true }), "primary", { onProblem }),
+    action(isRework(row) ? "Reworked" : "Received", () => resolve({ received: true }), "primary", { onProblem }),
     action("Record lots", () => void recordLots(unitsOf(latest()), resolve)),
     action("Problem", () => void reportProblem(unitsOf(latest()), resolve)),
   ];

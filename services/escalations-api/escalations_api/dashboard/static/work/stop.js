@@ -101,6 +101,12 @@ function explanation({ metadata: { errorCode, stoppedAt, reason }, description }
   return typeof reason === "string" && !description?.includes(reason) && h("p", `Reason: ${reason}`);
 }
 
+/** @param {Row} row */
+const reworkHint = ({ metadata: { decisions } }) =>
+  Array.isArray(decisions) &&
+  decisions.includes("rework") &&
+  h("p.muted", "Rework sends it to be repaired, and then through the machine again.");
+
 /**
  * @param {Row} row
  * @param {Card} card
@@ -130,13 +136,14 @@ export function stop(row, card) {
       if (decision === "scrap") return confirmScrap(row, chosen, send);
       return decision === "accept" ? confirmGood(row, chosen, send) : send({});
     };
-    const isUsual = decision === "retry" && row.metadata.errorCode !== "unreadable-result";
+    const isUsual =
+      decision === "rework" || (decision === "retry" && row.metadata.errorCode !== "unreadable-result");
     const kind = decision === "scrap" ? "danger" : isUsual ? "primary" : "";
     return action(decision === "accept" ? "It is good" : words(decision), choose, kind, { onProblem });
   }
 
   return {
-    summary: [explanation(row), picker.element],
+    summary: [explanation(row), reworkHint(row), picker.element],
     buttons: /** @type {string[]} */ (row.metadata.decisions).map(offer),
     aside: button("Note", revealNote, "quiet"),
     extras,
