@@ -148,12 +148,22 @@ def test_a_unit_that_consumes_something_held_is_held_at_once(floor, lot, status)
     assert floor.statuses() == {"U1": "done"}
 
 
-def test_a_line_does_not_by_itself_put_a_released_unit_under_the_same_hold_again(floor):
-    floor.start("U1", stations=["cut-01"])
+def test_a_released_unit_is_held_again_if_a_further_step_consumes_the_lot(floor):
+    floor.start("U1", stations=["cut-01", "bond-01"])
+    floor.work("cut-01", materials=COIL)
     floor.hold("U1", lot="C-12")
     floor.release("U1")
-    floor.work("cut-01", materials=COIL)
-    assert floor.statuses() == {"U1": "done"}
+    floor.work("bond-01", materials=COIL)
+    assert floor.statuses() == {"U1": "held"}
+
+
+def test_a_second_report_of_a_step_does_not_hold_a_released_unit_again(floor):
+    floor.start("U1", stations=["cut-01", "packer"])
+    floor.hold(lot="C-12")
+    job = floor.work("cut-01", materials=COIL)
+    floor.release("U1")
+    floor.send_event("cut-01", "finished", jobId=job, unitId="U1", result="ok", materials=COIL, quantity=1)
+    assert floor.statuses() == {"U1": "moving"}
 
 
 @pytest.mark.parametrize("stations", [["cut-01"], ["cut-01", "packer"]], ids=["ended", "running"])

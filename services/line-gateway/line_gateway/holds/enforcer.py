@@ -48,6 +48,11 @@ INSERT INTO held_units (hold_id, company_id, unit_id, names)
 SELECT $1, $2, unit_id, ARRAY[unit_id] FROM unnest($3::text[]) AS unit_id ON CONFLICT DO NOTHING
 """
 
+_HOLD_AGAIN = """
+UPDATE held_units SET decision = NULL, released_in = NULL, carried_out = false
+WHERE hold_id = $1 AND unit_id = ANY($2) AND decision <> 'scrap'
+"""
+
 _RELEASE = """
 UPDATE held_units SET decision = $4, released_in = $5
 WHERE hold_id = $1 AND released_in IS NULL AND (unit_id = ANY($2) OR $3) RETURNING unit_id
@@ -122,8 +127,8 @@ class HoldEnforcer:
         hold = await _save_hold(tx, held, held.lot, held.reason)
         if hold["decision"]:  # a dead letter that was retried after the hold had ended
             return
-        units = [vars(unit) for unit in held.units]
-        saved = set(await tx.values(_SAVE_UNITS, held.hold_id, held.company_id, units, held.revision))
+        rows = [vars(unit) for unit in held.units]
+        saved = set(await tx.values(_SAVE_UNITS, held.hold_id, held.company_id, rows, held.revision))
         names = {
             unit.unit_id: HeldNames(unit.containers, unit.packages)
             for unit in held.units
@@ -163,6 +168,8 @@ class HoldEnforcer:
             released = await tx.values(_RELEASE, hold_id, unit_ids, False, hold["decision"], hold["revision"])
             decisions = await self._decide(tx, hold, released, hold["note"], hold["ended_by"])
             await self._input_queue.add(tx, *((key, HoldDecided(each)) for key, each in decisions.items()))
+        else:
+            await tx.execute(_HOLD_AGAIN, hold_id, unit_ids)
 
     async def _decide(self, tx: Tx, hold: Record, released: list[str], note: str, by: str) -> _Decisions:
         """Finds the units whose last hold has gone, and gives each the severest decision of its holds."""

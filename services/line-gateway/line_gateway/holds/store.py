@@ -50,8 +50,6 @@ async def load(db: Database, company_id: str, line_key: str) -> HoldIndex:
     for hold_id, unit_id, containers, packages, released_in in units:
         if released_in is None or (first_pending[hold_id] and first_pending[hold_id] <= released_in):
             index.add(hold_id, unit_id, HeldNames(containers, packages))
-        else:
-            index.release(hold_id, unit_id)
     return index
 
 

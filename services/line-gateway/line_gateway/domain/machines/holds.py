@@ -49,11 +49,19 @@ def advance_routes(line: LineState, names: set[str]) -> None:
             advance(line, route)
 
 
-def inherit(line: LineState, event: mqtt.Finished) -> bool:
-    """Holds a unit that has consumed something held, without waiting for the production log to find it."""
+def inherit(line: LineState, machine: Machine, event: mqtt.Finished) -> bool:
+    """Holds a unit that has consumed something held, without waiting for the production log to find it.
+
+    A lot that the same step has reported before does not count, since quality may have released the unit
+    with that lot in it.
+    """
     if not line.holds:
         return False
-    hold_ids = line.holds.inherited_by(event.unit_id, (used.lot for used in event.materials))
+    lots = {used.lot for used in event.materials}
+    for _, hop in line.jobs.get((machine.id, event.job_id), ()):
+        if (hop_unit := hop.units.get(event.unit_id)) and hop_unit.trace:
+            lots -= {used["lot"] for used in hop_unit.trace["materials"]}
+    hold_ids = line.holds.inherited_by(event.unit_id, lots)
     for hold_id in sorted(hold_ids):
         line.holds.add(hold_id, event.unit_id, HeldNames())
         line.changes.inherited_holds.append((hold_id, event.unit_id))

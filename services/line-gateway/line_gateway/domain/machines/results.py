@@ -22,7 +22,7 @@ def on_finished(line: LineState, machine: Machine, event: mqtt.Finished) -> str 
     """Returns the reason if the event matches no job. It is a fact either way."""
     materials.note_reported(line, machine, event)
     event = materials.with_loaded(line, machine, event)
-    newly_held = holds.inherit(line, event)
+    newly_held = holds.inherit(line, machine, event)
     log_work(line, machine, event)
     refusal = job_events.on_event(line, machine.id, event)
     if newly_held:  # it may be on another route than this job's

@@ -19,7 +19,6 @@ class OpenHold:
     lot: str | None
     reason: str
     units: dict[str, HeldNames] = field(default_factory=dict)
-    released: set[str] = field(default_factory=set)  # only escalations-api holds one of these again
 
 
 class HoldIndex:
@@ -49,7 +48,6 @@ class HoldIndex:
             for lot in lots
             for hold_id, part in self._by_name.get(lot, ())
             if unit_id not in (hold := self._holds[hold_id]).units
-            and unit_id not in hold.released
             and (part is None or part == lot or lot in hold.units[part].containers)
         }
 
@@ -62,16 +60,13 @@ class HoldIndex:
     def add(self, hold_id: str, unit_id: str, names: HeldNames) -> set[str]:
         """Replaces the unit's names, if the hold has it already."""
         hold = self._holds[hold_id]
-        hold.released.discard(unit_id)
         former = self._remove(hold, unit_id)
         hold.units[unit_id] = names
         return former | self._link(hold_id, unit_id, {unit_id, *names.containers, *names.packages})
 
     def release(self, hold_id: str, unit_id: str) -> set[str]:
-        if not (hold := self._holds.get(hold_id)):
-            return set()
-        hold.released.add(unit_id)
-        return self._remove(hold, unit_id)
+        hold = self._holds.get(hold_id)
+        return self._remove(hold, unit_id) if hold else set()
 
     def end(self, hold_id: str) -> set[str]:
         if not (hold := self._holds.pop(hold_id, None)):
