@@ -128,7 +128,7 @@ def awaiting_rework(facts: Sequence[LoggedFact]) -> dict[str, LoggedFact]:
         unit_id = fact.unit_id
         if fact.kind == FactKind.HOLD_RELEASED and fact.body["decision"] == "rework":
             awaiting[unit_id] = fact
-        elif fact.kind == FactKind.REJECT_CLEARED:
+        elif fact.kind in (FactKind.REJECT_CLEARED, FactKind.REWORKED):
             awaiting.pop(unit_id, None)
         elif fact.kind == FactKind.HELD:
             if unit_id in awaiting and awaiting[unit_id].body["holdId"] == fact.body["holdId"]:
