@@ -65,7 +65,9 @@ async def furnish(site, plex, receiver):
     row = await rows.post("/api/escalations", {"role": MARK, "type": "handoff", "metadata": facts})
     steps = (await rows.get(f"/api/trace/units/{MARK}"))["steps"]
     await rows.post(f"/api/packages/box-{MARK}/add", {"units": [MARK]})
-    hold = await rows.post("/api/holds", {"lot": f"held-{MARK}", "reason": MARK})
+    suspect = {"units": [{"unitId": f"held-{MARK}"}]}
+    await rows.post("/api/escalations", {"role": MARK, "type": "check", "metadata": suspect})
+    hold = await rows.post("/api/holds", {"units": [f"held-{MARK}"], "reason": MARK})
     user = await rows.post("/api/users", {"name": MARK, "roles": [MARK]})
     token = await rows.post(f"/api/users/{user['id']}/tokens", {})
     for service in SERVICES:  # no call can park an event

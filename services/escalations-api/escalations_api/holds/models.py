@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from escalations_api.trace.models import Doubt, Explanation, ScannedName, TracedUnit
 from floorline_contracts.base import Input, Key, Model
 from floorline_contracts.holds import ReleaseDecision
-from floorline_runtime.db.paging import Paging
+from floorline_runtime.db.paging import Correlated, Paging
 
 MAX_NAMED_UNITS = 10_000
 
@@ -51,7 +51,7 @@ class HoldFilters(Paging):
     lot: ScannedName | None = None
 
 
-class HoldUnitFilters(Paging):
+class HoldUnitFilters(Correlated):
     found: bool | None = None
     released: bool | None = None
 

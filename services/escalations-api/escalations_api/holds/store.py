@@ -99,6 +99,7 @@ async def units_by_place(
         select(
             *_unit["unit_id", "held_at"],
             *(_SITE, _LINE, _STATION),
+            _route.c.correlation_id,
             _object_or_null({"by": _unit.found_by, "at": _unit.found_at}).label("found"),
             _object_or_null(release).label("release"),
         )
