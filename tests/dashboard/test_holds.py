@@ -170,12 +170,14 @@ async def test_each_measurement_is_shown_against_its_limits(browser, gateway, li
     measurements = {
         "bore": Decimal("0.10000000149"),
         "depth": "1.5",
+        "gap": Decimal("5.0000001"),
         "torque": "n/a",
         "probe": {"x": 1, "seen": [True, False]},
     }
     limits = {
         "bore": Limit(max=Decimal("0.1")),
         "depth": Limit(min=2, max=3, unit="mm"),
+        "gap": Limit(max=5),
         "torque": Limit(min=1, unit="Nm"),
         "leakRate": Limit(max=5),
     }
@@ -186,6 +188,7 @@ async def test_each_measurement_is_shown_against_its_limits(browser, gateway, li
     for text in (
         "bore 0.10000000149 (at most 0.1) Within limits",
         "depth 1.5 mm (2 to 3 mm) Too low",
+        "gap 5.0000001 (at most 5) Too high",
         "torque n/a (at least 1 Nm) Not a number",
         "leakRate no value (at most 5) Missing",
         "probe (x 1, seen yes, no)",

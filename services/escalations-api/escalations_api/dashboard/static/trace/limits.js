@@ -4,14 +4,17 @@
 
 /** @typedef {Schema<"escalations-api", "Limit">} Limit */
 
+const NUMBER = /^[+-]?(?=\.?\d)\d*(?:\.(\d*))?(?:e([+-]?\d+))?$/i;
+/** The relative error of a few operations on 64-bit floats. */
+const DOUBLE_ERROR = 1e-15;
+
 /**
  * A number, or text that is one. Anything else gives NaN.
  * @param {unknown} value
  */
 export function numberOf(value) {
-  const isNumeric = typeof value === "number" || value instanceof Number;
-  const number = isNumeric || (typeof value === "string" && value.trim()) ? Number(value) : Number.NaN;
-  return Number.isFinite(number) ? number : Number.NaN;
+  const text = Array.isArray(value) ? "" : valueText(value).trim();
+  return NUMBER.test(text) && Number.isFinite(Number(text)) ? Number(text) : Number.NaN;
 }
 
 /**
@@ -43,15 +46,30 @@ export function limitText(limit) {
 }
 
 /**
- * How a value fails its limit, or null if it does not. Like the gateway, it compares at a PLC's single
- * precision, so that a REAL which is on its limit passes.
+ * Whether a value is the bound itself as a PLC's REAL holds it, to the digits that were written. This is the
+ * rule of line-gateway's domain/limits.py, so that the page agrees with the step's result.
+ * @param {unknown} value
+ * @param {number} bound
+ */
+function isFloatForm(value, bound) {
+  const [, fraction = "", exponent = "0"] = String(value).trim().match(NUMBER) ?? [];
+  const [number, real, error] = [numberOf(value), Math.fround(bound), Math.abs(bound) * DOUBLE_ERROR];
+  const lastDigit = 10 ** (Number(exponent) - fraction.length);
+  return (
+    Math.abs(number - bound) <= error ||
+    (Math.fround(number) === real && Math.abs(number - real) < Math.max(lastDigit - error, error))
+  );
+}
+
+/**
+ * How a value fails its limit, or null if it does not.
  * @param {unknown} value
  * @param {Limit | null} [limit]
  */
 export function breachOf(value, limit) {
   if (!limit) return null;
-  const number = Math.fround(numberOf(value));
+  const [number, min, max] = [numberOf(value), numberOf(limit.min), numberOf(limit.max)];
   if (Number.isNaN(number)) return value == null ? "Missing" : "Not a number";
-  if (limit.max != null && number > Math.fround(Number(limit.max))) return "Too high";
-  return limit.min != null && number < Math.fround(Number(limit.min)) ? "Too low" : null;
+  if (number > max && !isFloatForm(value, max)) return "Too high";
+  return number < min && !isFloatForm(value, min) ? "Too low" : null;
 }
