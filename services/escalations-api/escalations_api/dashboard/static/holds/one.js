@@ -119,7 +119,7 @@ export function oneHold(id) {
       if (!units.length)
         return empty("No units here", "A hold gains each unit that is made from what it holds.");
       return [
-        unitsByPlace(units, choice, mark),
+        unitsByPlace(units, choice, mark, loaded[wanted]),
         loaded.length > wanted && h(".row", action("Show more", showMore)),
       ];
     },

@@ -8,7 +8,7 @@ import { h } from "../lib/dom.js";
 import { badge, count } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
-import { lineOf, traceLink } from "../trace/places.js";
+import { containersOf, lineOf, traceLink } from "../trace/places.js";
 import { RELEASED_AS } from "./state.js";
 
 /** @typedef {Schema<"escalations-api", "HoldUnit">} HoldUnit */
@@ -36,8 +36,9 @@ function progressOf({ found, release, holds }) {
  * @param {HoldUnit[]} units
  * @param {UnitChoice | null} choice Null for somebody who may not release.
  * @param {(unitId: string, found: boolean) => Promise<unknown>} mark
+ * @param {HoldUnit} [next] The first unit that is not shown.
  */
-export function unitsByPlace(units, choice, mark) {
+export function unitsByPlace(units, choice, mark, next) {
   /** @param {HoldUnit} unit */
   function markButton({ unitId, found, release }) {
     const label = found ? "Undo" : "Found it";
@@ -51,7 +52,7 @@ export function unitsByPlace(units, choice, mark) {
   /** @type {Column<HoldUnit>[]} */
   const columns = [
     ["Unit", name, "name"],
-    ["Container", ({ container, names }) => [...new Set([container, ...names])].filter(Boolean).join(", ")],
+    ["Container", containersOf],
     ["Packed in", ({ packedIn }) => packedIn.join(" in ")],
     ["Progress", progressOf],
     ["Action", markButton, "actions"],
@@ -65,7 +66,11 @@ export function unitsByPlace(units, choice, mark) {
       h(
         ".row",
         h("h3", place),
-        h("span.muted", count(here.length, "unit")),
+        h(
+          "span.muted",
+          count(here.length, "unit"),
+          next && placeOf(next) === place && " shown here, and more to come",
+        ),
         choice && held.length > 1 && button("Choose these", chooseAll, "quiet.small"),
       ),
       table(columns, here),

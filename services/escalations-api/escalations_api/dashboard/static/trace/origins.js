@@ -20,7 +20,7 @@ const LOT_COLUMNS = [
   ["Lot", ({ lot }) => traceLink(lot), "nowrap"],
   ["Material", ({ materials }) => materials.join(", ")],
   ["Levels back", ({ depth }) => depth, "number"],
-  ["Units that used it", ({ units }) => units.length.toLocaleString(), "number"],
+  ["Used by units", ({ units }) => units.length.toLocaleString(), "number"],
 ];
 
 /**

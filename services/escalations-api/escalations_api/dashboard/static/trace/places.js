@@ -25,6 +25,9 @@ export function whereabouts({ status, station, nextStation }) {
 
 export const lineOf = ({ siteId, lineId }) => lineId && `${siteId} / ${lineId}`;
 
+export const containersOf = ({ container, names = [] }) =>
+  [...new Set([container, ...names])].filter(Boolean).join(", ");
+
 export const bookingOf = ({ booking }) => booking?.state && stateBadge(booking.state);
 
 /** Opens a unit, a carrier or a lot as a scan would. In a new tab it is the Trace page. */
@@ -42,6 +45,6 @@ export const PLACE_COLUMNS = [
   ["Status", ({ status }) => statusBadge(status)],
   ["Where", whereabouts, "nowrap"],
   ["Order", ({ orderRef }) => orderRef, "nowrap"],
-  ["Container", ({ container }) => container, "nowrap"],
+  ["Container", containersOf, "nowrap"],
   ["Since", ({ since }) => when(since)],
 ];

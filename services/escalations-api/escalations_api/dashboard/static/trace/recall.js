@@ -22,7 +22,7 @@ import { unitTree } from "./tree.js";
 const PACKAGE_COLUMNS = [
   ["Package", ({ packageId }) => traceLink(packageId), "nowrap"],
   ["Packed in", packagePath],
-  ["Units of this report", ({ unitCount }) => unitCount.toLocaleString(), "number"],
+  ["Recalled units", ({ unitCount }) => unitCount.toLocaleString(), "number"],
 ];
 
 /** @param {Record<string, number>} statuses */
