@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from tests.chaos.held import Hold, actions_on_held_units, held_units, made_from, uses_by_lot
+
 #: What the load's before hook adds to a scrap reason.
 STAMP = "+checked"
 
@@ -15,9 +17,22 @@ class Work:
     machine: str
     unit: str
     result: str = "ok"
-    lots: tuple[str, ...] = ()
+    lots: tuple[str, ...] = ()  # an assembly's include the id of the unit that went into it
     readable: bool = True  # it sent a result and a quantity that could be read
     production: tuple[int, Decimal] | None = None  # the workcenter key and count, if the machine books
+    lots_readable: bool = True
+    at: float = 0
+
+
+@dataclass(frozen=True)
+class Action:
+    """Something that a hold forbids, as it was done or tried to any unit."""
+
+    kind: str  # dispatched, received, packed, started, moved or "moved in Plex"
+    unit: str
+    began: float
+    ended: float
+    outcome: str = "done"  # or "refused" for a hold, or "failed" for another reason
 
 
 @dataclass(frozen=True)
@@ -36,7 +51,12 @@ class Evidence:
     accepted_events: dict[str, list[str]] = field(default_factory=dict)  # ids, by terminal
     accepted_routes: dict[str, list[str]] = field(default_factory=dict)  # units, by route key
     vouched_for: set[tuple[str, str]] = field(default_factory=set)  # machine and unit, by `accept`
+    holds: list[Hold] = field(default_factory=list)
+    # By machine and unit: when its report had been acked or, if its lots were unreadable, a person gave them.
+    known_at: dict[tuple[str, str], float] = field(default_factory=dict)
+    units_by_container: dict[str, str] = field(default_factory=dict)  # of the moves that were asked for
     # What the outside world saw.
+    actions: list[Action] = field(default_factory=list)
     ledger: list[tuple[str, str]] = field(default_factory=list)  # serial and reason of each scrap
     scrap_quantities: dict[str, Decimal] = field(default_factory=dict)  # by serial
     production: list[tuple[tuple[int, Decimal], str]] = field(
@@ -56,6 +76,7 @@ class Evidence:
     production_asked_about: set[str] = field(default_factory=set)  # units, on an open row
     final_recalls: dict[str, set[str] | str] = field(default_factory=dict)  # units, or the refusal; by lot
     unit_statuses: dict[str, str] = field(default_factory=dict)  # of finished routes
+    open_holds: int = 0
     parked_events: int = 0
 
 
@@ -150,8 +171,9 @@ def judge_recalls(evidence):
     for recall in evidence.recalls:
         if missing := recall.acked - recall.listed:
             yield f"a recall of {recall.lot} was given as whole without {', '.join(sorted(missing))}"
-    for lot in sorted({lot for work in evidence.works for lot in work.lots}):
-        used = {work.unit for work in evidence.works if lot in work.lots}
+    uses = uses_by_lot(evidence.works)
+    for lot in sorted(uses):
+        used = made_from(lot, uses)
         listed = evidence.final_recalls.get(lot, set())
         if isinstance(listed, str):
             yield f"the recall of {lot} is still refused: {listed}"
@@ -198,6 +220,18 @@ def judge_parts(evidence):
             yield f"{unit} was made as {quantity} and scrapped as {scrapped}"
 
 
+def judge_holds(evidence):
+    """No held unit moves, and a release is carried out."""
+    for action in actions_on_held_units(evidence):
+        if action.outcome == "done":
+            yield f"{action.unit} was {action.kind} while it was held"
+    for unit in sorted({held.unit for held in held_units(evidence) if held.release.decision == "scrap"}):
+        if (status := evidence.unit_statuses.get(unit)) != "scrapped":
+            yield f"{unit} was released as scrap, and is {status}"
+    if evidence.open_holds:
+        yield f"{evidence.open_holds} holds are open after their release"
+
+
 def judge(evidence, machines=("cut-01", "bond-01", "inspect-01")):
     """Every broken promise, in words. An empty list is a pass."""
     return [
@@ -207,6 +241,7 @@ def judge(evidence, machines=("cut-01", "bond-01", "inspect-01")):
         *judge_recalls(evidence),
         *judge_doubts(evidence),
         *judge_parts(evidence),
+        *judge_holds(evidence),
         *(f"{name} ended by itself" for name in evidence.crashes),
         *([f"{evidence.parked_events} events are parked"] if evidence.parked_events else []),
     ]

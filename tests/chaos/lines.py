@@ -1,13 +1,16 @@
 """The simulated lines of a run: their machines' habits, and a log of the work that those really did."""
 
+import asyncio
 import itertools
+import random
+import time
 from decimal import Decimal
 from functools import partial
 
 from floorline_contracts import mqtt
 from floorline_sim.line import MachineHistory, SimLine
-from floorline_sim.line.history import EmittedEvent
-from tests.chaos.checker import Work
+from floorline_sim.line.history import EmittedEvent, ReceivedCommand
+from tests.chaos.checker import Action, Work
 from tests.support.plant import add_workcenter, apply_line, line_with_workcenters
 
 MACHINE_SPEED = 20
@@ -17,6 +20,8 @@ BOOKING_MACHINES = {"line-1": ("cut-01", 11), "line-2": ("bond-01", 22)}
 ONE_AT_A_TIME = {"line-1": ["bond-01"], "line-2": ["cut-01", "inspect-01"]}
 PLC_TEXT = {"line-1": ["cut-01", "inspect-01"], "line-2": ["bond-01"]}
 LINES = list(BOOKING_MACHINES)
+#: On each line, the machine that builds a unit of the other line into some of its own.
+ASSEMBLER = "bond-01"
 
 
 def number_of(unit_id):
@@ -32,18 +37,26 @@ def counted(unit_id):
     return number_of(unit_id) + Decimal("0.3")
 
 
-def materials(machine_id, unit_id):
+def bought_lots(machine_id, unit_id):
     number = number_of(unit_id)
-    lots = {
+    return {
         "cut-01": {"steel": str(4700 + number // 10)},
         "bond-01": {"adhesive": f"ADH-{number // 25}", "film": f"00{number // 7 + 1}"},
-    }
-    return [{"material": material, "lot": lot} for material, lot in lots.get(machine_id, {}).items()]
+    }.get(machine_id, {})
+
+
+def is_acked(machine, seq):
+    return not machine.connection.unacked or seq < machine.connection.unacked[0][0]
 
 
 class Lines:
-    def __init__(self, evidence):
+    def __init__(self, evidence, seed):
         self.sims = {}
+        self.held_parts = {}  # by hold: its units, which assemblers go on using
+        self._seed = seed
+        self._parts = {}  # by assembly: the unit that went into it, or None
+        self._cut = {line_id: [] for line_id in LINES}
+        self._awaiting_ack = []  # as in `_events`, with the work
         self._evidence = evidence
         self._numbers = itertools.count(1)
         self._events = []  # for each of the evidence's `works`: its machine and the `seq` that reported it
@@ -56,7 +69,7 @@ class Lines:
             spec["bookProduction"] = True
             credentials = await apply_line(admin, line)
             await add_workcenter(admin, spec["workcenter"], plex_key)
-            history = MachineHistory(on_entry=partial(self._log_work, line_id))
+            history = MachineHistory(on_entry=partial(self._log, line_id))
             sim = self.sims[line_id] = SimLine(
                 line,
                 "127.0.0.1",
@@ -67,12 +80,29 @@ class Lines:
             )
             sim[booking_machine].quantity = lambda unit: counted(unit.unit_id)
             for name, machine in sim.machines.items():
-                machine.materials = partial(materials, name)
+                machine.materials = partial(self.materials, line_id, name)
                 if name in ONE_AT_A_TIME[line_id]:
                     machine.work_one_at_a_time()
                 if name in PLC_TEXT[line_id]:
                     machine.send_plc_text()
             await world.enter_async_context(sim)
+
+    def materials(self, line_id, machine_id, unit_id):
+        lots = bought_lots(machine_id, unit_id)
+        if machine_id == ASSEMBLER:
+            if unit_id not in self._parts:
+                self._parts[unit_id] = self._choose_part(line_id, unit_id)
+            lots["insert"] = self._parts[unit_id]
+        return [{"material": material, "lot": lot} for material, lot in lots.items() if lot]
+
+    def _choose_part(self, line_id, unit_id):
+        """Only an older unit, so that nothing is made from itself."""
+        luck = random.Random(f"{self._seed}{unit_id}")
+        [others] = [units for other, units in self._cut.items() if other != line_id]
+        older = [unit for unit in others if number_of(unit) < number_of(unit_id)]
+        held = [unit for units in self.held_parts.values() for unit in units if unit in older]
+        parts = held or older[-5:]
+        return luck.choice(parts) if parts and luck.random() < 0.5 else None
 
     def new_units(self, count):
         return [f"U{number}" for number in itertools.islice(self._numbers, count)]
@@ -86,12 +116,27 @@ class Lines:
         return [
             work
             for work, (machine, seq) in zip(self._evidence.works, self._events, strict=True)
-            if not machine.connection.unacked or seq < machine.connection.unacked[0][0]
+            if is_acked(machine, seq)
         ]
 
+    async def time_acks(self):
+        while True:
+            for work, machine, seq in list(self._awaiting_ack):
+                if is_acked(machine, seq):
+                    self._evidence.known_at[work.machine, work.unit] = time.time()
+                    self._awaiting_ack.remove((work, machine, seq))
+            await asyncio.sleep(0.05)
+
+    def _log(self, line_id, entry):
+        match entry:
+            case ReceivedCommand(repeat=False, command=mqtt.Command(op="dispatch") as command):
+                at = time.time()
+                for unit in command.args["units"]:
+                    self._evidence.actions.append(Action("dispatched", unit["unitId"], at, at))
+            case EmittedEvent(event=mqtt.Finished() | mqtt.Released()):
+                self._log_work(line_id, entry)
+
     def _log_work(self, line_id, entry):
-        if not isinstance(entry, EmittedEvent) or not isinstance(entry.event, mqtt.Finished | mqtt.Released):
-            return
         event, name = entry.event, entry.machine_id
         if (event.job_id, event.unit_id) in self._reported:
             return
@@ -102,9 +147,15 @@ class Lines:
             name,
             event.unit_id,
             event.result if finished else "ok",
-            lots=tuple(used["lot"] for used in materials(name, event.unit_id)),
+            lots=tuple(used["lot"] for used in self.materials(line_id, name, event.unit_id)),
             readable=finished and entry.garbled in (None, "lot"),
             production=(plex_key, counted(event.unit_id)) if name == booking_machine else None,
+            lots_readable=finished and entry.garbled != "lot",
+            at=time.time(),
         )
         self._evidence.works.append(work)
         self._events.append((self.sims[line_id][name], event.seq))
+        if work.lots_readable:
+            self._awaiting_ack.append((work, *self._events[-1]))
+        if name == "cut-01":
+            self._cut[line_id].append(work.unit)

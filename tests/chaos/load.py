@@ -3,11 +3,13 @@
 import asyncio
 import itertools
 import random
+import time
 
 import httpx
 
-from tests.chaos.checker import STAMP, Recall
-from tests.chaos.lines import BOOKING_MACHINES, LINES, counted, materials, planned
+from tests.chaos.checker import STAMP, Action, Recall
+from tests.chaos.holding import Holding, outcome_of
+from tests.chaos.lines import BOOKING_MACHINES, LINES, counted, planned
 from tests.support.plant import add_hook, add_workcenter, route
 
 WORKCENTERS = [f"press-{n}" for n in range(4)]
@@ -41,6 +43,7 @@ class Load:
             *map(self._post_events, TERMINALS),
             *map(self._start_routes, LINES),
             self._recall_lots(),
+            *Holding(self, self._lines, self._evidence, self._seed).submitters(),
         ]
 
     async def insist(self, api, method, path, body=None, *, timeout=2, **options):
@@ -68,10 +71,21 @@ class Load:
                     continue
                 facets = row["metadata"]
                 if resolution := answers[row["type"]](facets, [unit["unitId"] for unit in facets["units"]]):
-                    path = f"/api/escalations/{row['id']}/resolve"
-                    answer = await self.insist(self.admin.rows, "POST", path, {"resolution": resolution})
-                    assert answer.is_success or answer.status_code == 409, answer.text
+                    await self._resolve(row, resolution)
             await asyncio.sleep(0.3 / self._pace)
+
+    async def _resolve(self, row, resolution):
+        path, began = f"/api/escalations/{row['id']}/resolve", time.time()
+        answer = await self.insist(self.admin.rows, "POST", path, {"resolution": resolution})
+        assert answer.is_success or answer.status_code == 409, answer.text
+        facets = (answer.json() if answer.is_success else row)["metadata"]  # a hold may have taken units off
+        if row["type"] == "handoff":
+            self._evidence.actions += [
+                Action("received", unit["unitId"], began, time.time(), outcome_of(answer))
+                for unit in facets["units"]
+            ]
+        elif row["type"] == "unknown-lots" and answer.is_success:
+            self._evidence.known_at.setdefault((facets["machineId"], resolution["units"][0]), time.time())
 
     def _pack(self, facets, units):
         return None if self._lines.sims[facets["lineId"]].has_any(units) else {"received": True}
@@ -95,12 +109,12 @@ class Load:
         return {"decision": "accept"} | ({"quantity": counted(unit)} if work.production else {})
 
     def _give_lots(self, facets, units):
-        used = materials(facets["machineId"], units[0])
+        used = self._lines.materials(facets["lineId"], facets["machineId"], units[0])
         return {"units": units[:1]} | ({"materials": used} if used else {"noLots": True})
 
     async def _recall_lots(self):
         """Quality asks for the lot that was acked last, whose recall is the likeliest to be behind."""
-        async for _ in self._paced("quality", 2):
+        async for _ in self.paced("quality", 2):
             if works := [work for work in self._lines.acked_works() if work.lots]:
                 lot = works[-1].lots[0]
                 answer = await self.insist(self.admin.rows, "GET", f"/api/trace/lots/{lot}", timeout=10)
@@ -110,7 +124,7 @@ class Load:
                     listed = frozenset(unit["unitId"] for unit in answer.json()["units"])
                     self._evidence.recalls.append(Recall(lot, acked, listed))
 
-    async def _paced(self, name, per_second):
+    async def paced(self, name, per_second):
         luck = random.Random(f"{self._seed}{name}")
         for n in itertools.count():
             await asyncio.sleep(luck.expovariate(per_second * self._pace))
@@ -120,7 +134,7 @@ class Load:
 
     async def _book_scrap(self, workcenter):
         accepted = self._evidence.accepted_writes[workcenter] = []
-        async for serial in self._paced(workcenter, 2):
+        async for serial in self.paced(workcenter, 2):
             request = {"quantity": 1, "reason": "burr", "container": serial}
             write = {"kind": "scrap", "workcenter": workcenter, "request": request}
             answer = await self.insist(
@@ -131,7 +145,7 @@ class Load:
 
     async def _post_events(self, terminal):
         accepted = self._evidence.accepted_events[terminal] = []
-        async for event_id in self._paced(terminal, 4):
+        async for event_id in self.paced(terminal, 4):
             event = {"id": event_id, "type": "operator.login", "data": {"stationId": terminal}}
             answer = await self.insist(self.admin.webhooks, "POST", "/api/events", event)
             assert answer.is_success, answer.text
@@ -140,7 +154,7 @@ class Load:
     async def _start_routes(self, line_id):
         luck = random.Random(f"{self._seed}{line_id}")
         running = {"status": "running", "lineId": line_id, "siteId": "site-1"}
-        async for key in self._paced(line_id, 0.7):
+        async for key in self.paced(line_id, 0.7):
             page = await self.insist(self.admin.gateway, "GET", "/api/routes", params=running)
             if len(page.json()["items"]) >= MOST_OPEN_ROUTES:
                 continue

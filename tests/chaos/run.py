@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from floorline_contracts import mqtt
@@ -19,12 +20,19 @@ from floorline_sim.line.history import EmittedEvent
 from floorline_sim.plex import PlexStandIn
 from floorline_sim.receiver import Receiver
 from tests.chaos import faults
-from tests.chaos.checker import Evidence, judge
+from tests.chaos.checker import Action, Evidence, judge
+from tests.chaos.held import actions_on_held_units, held_units
 from tests.chaos.lines import Lines
 from tests.chaos.load import Load
 from tests.support.servers import running_servers
 from tests.support.site import Site
 from tests.support.waiting import until
+
+
+def log_move(evidence, booking):
+    if booking.source == "containerMove":
+        unit, at = evidence.units_by_container[booking.inputs["Serial_No"]], time.time()
+        evidence.actions.append(Action("moved in Plex", unit, at, at))
 
 
 async def gather_writes(evidence, admin):
@@ -58,6 +66,7 @@ async def gather_evidence(evidence, admin, plex, receiver, sims):
     await gather_recalls(evidence, admin)
     ended = await admin.gateway.items("/api/routes", status="finished")
     evidence.unit_statuses = {unit["unitId"]: unit["status"] for route in ended for unit in route["units"]}
+    evidence.open_holds = len(await admin.rows.items("/api/holds", status="open"))
     evidence.parked_events = sum(
         [len(await admin.api(name).items("/api/parked-events")) for name in SERVICES]
     )
@@ -90,11 +99,11 @@ async def run(site, *, seed, count, spacing_sec, longest_freeze_sec, pace=1, **s
     """Gives the evidence, and the faults that were dealt. `pace` scales the load."""
     await site.start(*SERVICES, replicas=2, **settings)
     admin, evidence = await site.company(), Evidence()
-    lines = Lines(evidence)
+    lines = Lines(evidence, seed)
     load, saboteur = Load(admin, lines, evidence, seed, pace), faults.Saboteur(site, seed, longest_freeze_sec)
     async with AsyncExitStack() as world:
         plex, receiver = (
-            await world.enter_async_context(PlexStandIn()),
+            await world.enter_async_context(PlexStandIn(on_booking=partial(log_move, evidence))),
             await world.enter_async_context(Receiver()),
         )
         plex.latency_sec = 0.05  # so that kills often find a call under way
@@ -107,7 +116,7 @@ async def run(site, *, seed, count, spacing_sec, longest_freeze_sec, pace=1, **s
             return not judge(evidence)
 
         async with asyncio.TaskGroup() as plant:
-            people = plant.create_task(load.answer_rows())
+            people, acks = plant.create_task(load.answer_rows()), plant.create_task(lines.time_acks())
             submitters = [plant.create_task(submitter) for submitter in load.submitters()]
             await saboteur.run(faults.plan(seed, count), spacing_sec)
             evidence.crashes = saboteur.crashes
@@ -116,7 +125,13 @@ async def run(site, *, seed, count, spacing_sec, longest_freeze_sec, pace=1, **s
             with suppress(AssertionError):  # the checker says what is still wrong
                 await until(all_is_well, timeout=120)
             people.cancel()
+            acks.cancel()
     return evidence, saboteur.done
+
+
+def refusals(evidence):
+    """By kind: the attempts on held units that were refused with the hold's reason."""
+    return Counter(action.kind for action in actions_on_held_units(evidence) if action.outcome == "refused")
 
 
 def summary(evidence, dealt):
@@ -126,6 +141,9 @@ def summary(evidence, dealt):
     events = sum(map(len, evidence.accepted_events.values()))
     units = Counter(evidence.unit_statuses.values())
     states = Counter(state for states in evidence.write_states.values() for state in states)
+    held, refused = held_units(evidence), refusals(evidence)
+    decisions = Counter(each.release.decision for each in held)
+    done = Counter(action.kind for action in evidence.actions if action.outcome == "done")
     return "\n".join(
         [
             f"Faults  {dealt.total()}: {tally(dealt)}",
@@ -135,6 +153,14 @@ def summary(evidence, dealt):
             f"Work    {len(evidence.works)} steps, {sum(not w.readable for w in evidence.works)} with no "
             f"readable result; {len(evidence.production)} booked as production",
             f"Recalls {len(evidence.recalls)} whole meanwhile, {len(evidence.final_recalls)} at the end",
+            f"Holds   {len(evidence.holds)}, {sum(hold.of_unit for hold in evidence.holds)} on a unit; "
+            f"they bound {len({each.unit for each in held})} units: "
+            f"{len({each.unit for each in held if each.is_assembly})} as assemblies, "
+            f"{len({each.unit for each in held if each.made_after_hold})} made after the hold",
+            f"Release {decisions.total()} of a unit from a hold: {tally(decisions)}",
+            f"Held    {len(actions_on_held_units(evidence))} attempts, {refused.total()} refused with the "
+            f"hold's reason: {tally(refused)}",
+            f"Handled {tally(done)}",
         ]
     )
 

@@ -5,8 +5,9 @@ from decimal import Decimal
 import pytest
 
 from tests.chaos import faults
-from tests.chaos.checker import STAMP, Evidence, Recall, Work, judge
-from tests.chaos.run import run, summary
+from tests.chaos.checker import STAMP, Action, Evidence, Recall, Work, judge
+from tests.chaos.held import Confirmation, Hold, Release, held_units
+from tests.chaos.run import refusals, run, summary
 
 MADE_1, MADE_2 = (11, Decimal("1.3")), (11, Decimal("2.3"))
 SOUND = Evidence(
@@ -54,6 +55,11 @@ async def test_one_of_every_fault_breaks_no_promise(fragile_site):
     assert evidence.production
     assert evidence.final_recalls
     assert "done" in evidence.unit_statuses.values()
+    assert refusals(evidence).keys() == {"received", "packed", "started", "moved"}, summary(evidence, dealt)
+
+    held = held_units(evidence)[0]
+    evidence.actions.append(Action("dispatched", held.unit, held.stopped_at, held.stopped_at))
+    assert judge(evidence) == [f"{held.unit} was dispatched while it was held"]
 
     evidence.ledger.append(evidence.ledger[0])
     assert "booked 2 times" in judge(evidence)[0]
@@ -111,6 +117,82 @@ async def test_one_of_every_fault_breaks_no_promise(fragile_site):
 )
 def test_the_checker_finds_each_broken_promise(spoil, verdict):
     evidence = copy.deepcopy(SOUND)
+    assert judge(evidence) == []
+    spoil(evidence)
+    assert judge(evidence) == [verdict]
+
+
+#: A coil's hold is in force at 10 and ends at 50. U1 and U2 were cut from it before, and A1 was built on U1.
+#: A2 is built on U1 at 20, and a person gives A3's lots at 22. U2 is released at 40, and then goes into A4.
+HELD = Evidence(
+    works=[
+        Work("cut-01", "U1", lots=("coil",), at=1),
+        Work("cut-01", "U2", lots=("coil",), at=1),
+        Work("bond-01", "A1", lots=("U1",), at=3),
+        Work("bond-01", "A2", lots=("U1",), at=20),
+        Work("bond-01", "A3", lots=("U1",), at=20, lots_readable=False),
+        Work("bond-01", "A4", lots=("U2",), at=41),
+        Work("cut-01", "U3", at=1),
+    ],
+    known_at={("cut-01", unit): 2 for unit in ("U1", "U2", "U3")}
+    | {("bond-01", "A1"): 4, ("bond-01", "A2"): 21, ("bond-01", "A3"): 22, ("bond-01", "A4"): 42},
+    holds=[
+        Hold(
+            "coil",
+            confirmations=[Confirmation(10, known_by=9), Confirmation(30, 29), Confirmation(45, 44)],
+            unit_releases={"U2": Release(40, "scrap")},
+            ending=Release(50, "use"),
+        ),
+        Hold("U3", of_unit=True, confirmations=[Confirmation(60, 59)], ending=Release(70, "rework")),
+    ],
+    final_recalls={"coil": {"U1", "U2", "A1", "A2", "A3", "A4"}, "U1": {"A1", "A2", "A3"}, "U2": {"A4"}},
+    unit_statuses={"U2": "scrapped"},
+    ledger=[("S-U2", STAMP)],
+    write_states={"S-U2": ["sent"]},
+    announced_serials=["S-U2"],
+)
+
+
+@pytest.mark.parametrize(
+    ("kind", "unit", "since", "until"),
+    [
+        *((kind, "U1", 10, 50) for kind in ("dispatched", "received", "packed", "started", "moved")),
+        ("moved in Plex", "A1", 10, 50),
+        ("dispatched", "A2", 21, 50),
+        ("moved", "A2", 30, 50),
+        ("dispatched", "A3", 30, 50),
+        ("packed", "U2", 10, 40),
+        ("started", "U3", 60, 70),
+    ],
+)
+def test_the_checker_finds_a_unit_that_moved_while_it_was_held(kind, unit, since, until):
+    def verdicts(*action):
+        return judge(replace(HELD, actions=[Action(kind, unit, *action)]))
+
+    assert verdicts(since, until) == [f"{unit} was {kind} while it was held"]
+    assert verdicts(since, until, "refused") == []
+    assert verdicts(since - 0.5, until) == []
+    assert verdicts(since, until + 0.5) == []
+
+
+def test_a_hold_does_not_bind_what_is_made_from_a_released_unit():
+    assert {held.unit for held in held_units(HELD)} == {"U1", "U2", "U3", "A1", "A2", "A3"}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "verdict"),
+    [
+        (
+            lambda e: e.holds[0].unit_releases.update(A1=Release(45, "scrap")),
+            "A1 was released as scrap, and is None",
+        ),
+        (lambda e: e.ledger.append(e.ledger[0]), "S-U2 was booked 2 times"),
+        (lambda e: setattr(e, "open_holds", 2), "2 holds are open after their release"),
+        (lambda e: e.final_recalls["coil"].remove("A2"), "the recall of coil lacks A2"),
+    ],
+)
+def test_the_checker_finds_a_release_or_an_assembly_that_was_lost(spoil, verdict):
+    evidence = copy.deepcopy(HELD)
     assert judge(evidence) == []
     spoil(evidence)
     assert judge(evidence) == [verdict]
