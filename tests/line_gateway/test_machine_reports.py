@@ -188,7 +188,7 @@ def test_an_untidy_report_reaches_a_users_handoff_that_is_created_after_it(tail)
     row = harness.create_as_user(
         "packer", "handoff", units=[{"unitId": "U1"}], fromMachine="cut-01", senderJobId="J"
     )
-    assert row.resolution["errorCode"] == ("sender-rejected" if tail else "unreadable-result")
+    assert row.resolution["errorCode"] == "sender-rejected"
 
 
 def test_a_report_that_can_be_pinned_on_no_unit_raises_a_row():
@@ -235,3 +235,14 @@ def test_a_clock_that_is_known_to_be_slow_is_not_believed():
     harness.reply("cut-01", "report-state")
     harness.state("cut-01", at=slow)
     assert times(harness, slow) == [(harness.now, harness.now, True)] * 3
+
+
+@pytest.mark.parametrize("damage", ["oversized", "cut short"])
+def test_a_reject_in_a_refused_report_cannot_be_accepted(damage):
+    harness, job = working()
+    event = report(harness, jobId=job, unitId="U1", result="reject", reason="Burr")
+    whole = dumps(event | {"measurements": {"scan": "x" * mqtt.MAX_PAYLOAD_BYTES}})
+    send(harness, whole if damage == "oversized" else whole[:1000])
+    harness.wait(3)
+    asked = harness.find_one("handoff-error", subtype="sender-rejected")
+    assert (asked.metadata["reason"], logged(harness)) == ("Burr", [("U1", "reject", [], True)])

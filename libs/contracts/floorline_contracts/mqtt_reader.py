@@ -91,7 +91,8 @@ def read(channel: str, payload: bytes) -> Reading:
 def read_partly(payload: bytes) -> PartialEvent:
     """Reads what it can of a refused event.
 
-    One that is oversized or is not whole JSON may have said more, so it gives no result and no lots.
+    One that is oversized or is not whole JSON may have said more, so it gives no lots, and no result but a
+    reject, which nothing after it could undo.
     """
     text = plc_json.document_text(payload)
     document = None
@@ -106,7 +107,8 @@ def read_partly(payload: bytes) -> PartialEvent:
     event, job_id, unit_id = (fields.pop(name, None) for name in ("event", "jobId", "unitId"))
     at = fields["at"] if repairer.unreadable_time is None else None
     if event == "finished" and document is None:
-        fields = _NOTHING_KNOWN
+        kept = ("result", "reason") if fields["result"] == "reject" else ()
+        fields = _NOTHING_KNOWN | {name: fields[name] for name in kept if name in fields}
     others = {name: value for name, value in fields.items() if name not in ("bootId", "seq", "at")}
     return PartialEvent(number, event, at, job_id, unit_id, others)
 
