@@ -4,6 +4,7 @@ import pytest
 
 from floorline_contracts.facts import UnitWorked
 from floorline_contracts.writes import SubmitWrite
+from line_gateway.domain import inputs
 from tests.line_gateway.harness import LineHarness
 from tests.line_gateway.lines import line
 
@@ -151,3 +152,15 @@ def test_a_doubt_with_no_next_handoff_is_shown_to_the_operator(doubt):
     doubt(harness, job)
     harness.wait(61)
     assert harness.find_one("line-alarm", subtype="unreadable-result").units == ["U1"]
+
+
+def test_a_unit_that_is_released_off_its_route_with_no_result_has_unknown_lots():
+    harness, job = at_the_cut("packer")
+    harness.apply_input(inputs.RouteCancelRequested(harness.latest))
+    harness.reply("cut-01", "cancel")
+    silent(harness, job)
+    [fact] = harness.emitted(UnitWorked)
+    assert (fact.work.result, fact.work.lots_unknown) == ("unknown", True)
+    assert (harness.statuses(), booked(harness)) == ({"U1": "manual"}, [])
+    harness.send_event("cut-01", "finished", jobId=job, unitId="U1", result="ok")
+    assert (harness.find_one("off-route").metadata["stepsNotDone"], booked(harness)) == (["packer"], [200])

@@ -136,11 +136,10 @@ def stop_if_in_doubt(line: LineState, route: Route, unit_id: str) -> None:
 
 
 def is_missing(route: Route, hop: Hop, unit_id: str) -> bool:
-    """Whether a machine has released a unit that is still on its way, and has given no result for it."""
-    hop_unit = hop.units[unit_id]
-    return (
-        hop_unit.released
-        and hop_unit.status == "arrived"
-        and not hop_unit.trace
-        and (route.user_created or route.units[unit_id].status in NOT_ENDED)
-    )
+    """Whether a machine has released a unit that may still be used, and has given no result for it."""
+    hop_unit, status = hop.units[unit_id], route.units[unit_id].status
+    if not hop_unit.released or hop_unit.trace:
+        return False
+    if status == "manual" and hop_unit.seen and not hop_unit.wrong_carrier:
+        return True
+    return hop_unit.status == "arrived" and (route.user_created or status in NOT_ENDED)
