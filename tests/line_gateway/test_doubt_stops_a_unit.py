@@ -164,3 +164,47 @@ def test_a_unit_that_is_released_off_its_route_with_no_result_has_unknown_lots()
     assert (harness.statuses(), booked(harness)) == ({"U1": "manual"}, [])
     harness.send_event("cut-01", "finished", jobId=job, unitId="U1", result="ok")
     assert (harness.find_one("off-route").metadata["stepsNotDone"], booked(harness)) == (["packer"], [200])
+
+
+def restarted_while_in_the_cut():
+    harness, job = at_the_cut()
+    harness.apply_input(inputs.RouteCancelRequested(harness.latest))
+    harness.start("U1", stations=["bond-01"])
+    return harness, job
+
+
+@each_doubt
+@pytest.mark.parametrize("where", ["due", "inside", "jammed"])
+def test_an_unknown_result_on_an_earlier_route_stops_the_unit_on_its_present_one(doubt, where):
+    harness, job = restarted_while_in_the_cut()
+    bond_job = (
+        harness.accept_job("bond-01") if where == "inside" else harness.reply("bond-01", "dispatch")["jobId"]
+    )
+    if where == "jammed":
+        harness.send_event("bond-01", "transfer-failed", jobId=bond_job, errorCode="jam", direction="in")
+    doubt(harness, job)
+    if where == "jammed":
+        harness.decide("retry")
+    if where == "inside":
+        harness.finish("bond-01", bond_job, "U1")
+    harness.take_over()
+    asked = harness.find_one("handoff-error", subtype="unreadable-result")
+    assert (harness.statuses(), asked.metadata["decisions"]) == (
+        {"U1": "waiting"},
+        ["accept", "manual", "scrap"],
+    )
+
+    harness.decide("accept")
+    fact = harness.emitted(UnitWorked)[-1]
+    assert (fact.by, fact.work.station, fact.work.job_id, fact.work.result) == ("ana", "cut-01", job, "ok")
+    assert harness.statuses() == {"U1": "done" if where == "inside" else "moving"}
+    assert len(harness.find_all("handoff")) == (where != "inside")
+
+
+@pytest.mark.parametrize(("decision", "status"), [("manual", "manual"), ("scrap", "scrapped")])
+def test_an_unknown_result_in_no_job_stops_a_running_unit(decision, status):
+    harness = LineHarness(line(cut={"manualRole": "bonder"}))
+    harness.start("U1", stations=["cut-01"])
+    harness.finish("bond-01", "own", "U1", result="NOK")
+    harness.decide(decision)
+    assert harness.statuses() == {"U1": status}

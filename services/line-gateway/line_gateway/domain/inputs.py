@@ -87,6 +87,15 @@ class RejectCleared(_StoredInput, tag="RejectCleared"):
     job_ids: list[str]  # those whose work is no reject
 
 
+class UnitInDoubt(_StoredInput, tag="UnitInDoubt"):
+    """A running unit has an unknown result in a job that is not of its route."""
+
+    route_id: str
+    unit_id: str
+    station: str
+    job_id: str | None
+
+
 class UnitTaken(_StoredInput, tag="UnitTaken"):
     """A unit that has stopped on this route is running on another, or was scrapped there."""
 
@@ -153,7 +162,7 @@ class MaterialChanged(_StoredInput, tag="MaterialChanged"):
 
 
 #: What a unit's record tells one of its routes.
-UnitInput = UnitRejected | RejectCleared | UnitTaken | ContainerNamed | ScrapReleased
+UnitInput = UnitRejected | UnitInDoubt | RejectCleared | UnitTaken | ContainerNamed | ScrapReleased
 
 LineInput = (
     LineChanged

@@ -11,8 +11,9 @@ from typing import Literal
 from msgspec import Struct
 
 from floorline_contracts.bus import Event
-from floorline_contracts.facts import UnitRejectChanged, UnitReworked, UnitWorked
+from floorline_contracts.facts import UnitRejectChanged, UnitReworked, UnitWorked, Work
 from floorline_contracts.holds import ReleaseDecision
+from floorline_contracts.keys import route_id_in
 from floorline_contracts.lines import UnitMoved, UnitPlace
 from floorline_contracts.writes import SubmitWrite, Write
 from line_gateway.domain import inputs
@@ -86,6 +87,8 @@ def apply_turn(
                     _on_work(line, record, event)
                     if event.work.result == "reject":
                         rejects[unit_id] = event.work.reason
+                    elif event.work.result == "unknown":
+                        queued += _stop_in_doubt(record, event.work)
                 case UnitReworked():
                     record.rejected = event.still_rejected or unit_id in rejects
                 case SubmitWrite():
@@ -190,6 +193,15 @@ def _stop_as_reject(record: UnitRecord, reason: str | None) -> list[AddressedInp
     if record.line and record.route_id and record.status == "running":
         return [(record.line, inputs.UnitRejected(record.route_id, record.unit_id, reason))]
     return []
+
+
+def _stop_in_doubt(record: UnitRecord, work: Work) -> list[AddressedInput]:
+    """A route sees the results of its own jobs, and must be told of any other."""
+    if not (record.line and record.route_id and record.status == "running"):
+        return []
+    if work.job_id and route_id_in(work.job_id) == record.route_id:
+        return []
+    return [(record.line, inputs.UnitInDoubt(record.route_id, record.unit_id, work.station, work.job_id))]
 
 
 def _release_scrap(record: UnitRecord) -> list[AddressedInput]:

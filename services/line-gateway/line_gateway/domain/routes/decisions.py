@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError
 
 from floorline_contracts.base import Counted, Model
 from floorline_contracts.escalations import SYSTEM, CreateEscalation
+from floorline_contracts.facts import Work
 from floorline_contracts.floor import OperationCompleted
 from floorline_contracts.mqtt import DECISIONS, Decision
 from line_gateway.domain import facts
@@ -68,7 +69,7 @@ def _read_answer(ended: EscalationEnded) -> Answer | None:
 def _settles(line: LineState, route: Route, stop: Stop, unit_id: str, answer: Answer) -> bool:
     if answer.decision == "rework":
         return offers.may_rework(line, route, stop, unit_id)
-    if answer.decision not in DECISIONS[stop.code]:
+    if answer.decision not in DECISIONS[stop.code] or (answer.decision == "retry" and stop.is_outside_doubt):
         return False
     lacks_quantity = answer.quantity is None and route.lacks_quantity(stop, unit_id)
     return not (answer.decision == "accept" and lacks_quantity)
@@ -93,8 +94,10 @@ def _apply(line: LineState, route: Route, stop: Stop, unit_ids: list[str], answe
     failed = None if stop.failed_hop is None else route.hops[stop.failed_hop]
     missed_rework = failed if failed and failed.is_rework else None
     by_hand = answer.decision == "manual" and stop.code != "sender-rejected" and not missed_rework
-    manual_role = spec.manual_role if spec and by_hand else None
-    if answer.decision == "accept":
+    manual_role = spec.manual_role if spec and by_hand and not stop.is_outside_doubt else None
+    if answer.decision == "accept" and stop.is_outside_doubt:
+        _accept_outside(line, route, unit_ids, answer, by)
+    elif answer.decision == "accept":
         for unit_id in unit_ids:
             _accept(line, route, stop, unit_id, answer, by)
     elif answer.decision == "scrap":
@@ -128,6 +131,22 @@ def _accept(line: LineState, route: Route, stop: Stop, unit_id: str, answer: Ans
     results.record(line, route, hop, unit_id, work)
     public_events.emit_floor_event(line, route, hop, unit_id, OperationCompleted)
     transitions.resume(route, unit_id)
+
+
+def _accept_outside(line: LineState, route: Route, unit_ids: list[str], answer: Answer, by: str) -> None:
+    """Takes a person's word for work that was done outside the route. Nothing is booked for it."""
+    for unit_id in unit_ids:
+        unit, hop = route.units[unit_id], route.hop_of(unit_id)
+        assert unit.outside_doubt is not None
+        work = Work.model_validate(unit.outside_doubt | {"result": "ok", "quantity": answer.quantity})
+        facts.emit_work(line, unit_id, by, route.correlation_id, work)
+        unit.outside_doubt = None
+        if answer.quantity is not None:
+            unit.quantity = answer.quantity
+        if hop.units[unit_id].status == "arrived":
+            transitions.resume(route, unit_id)
+        else:
+            transitions.reopen_hop(line, route, hop, [unit_id])
 
 
 def _scrap(line: LineState, route: Route, stop: Stop, unit_ids: list[str], answer: Answer, by: str) -> None:

@@ -8,7 +8,7 @@ from line_gateway.domain.state.route import Route, Stop
 def decisions(line: LineState, route: Route, stop: Stop) -> list[Decision]:
     if any(may_rework(line, route, stop, unit_id) for unit_id in stop.units):
         return ["rework", *DECISIONS[stop.code]]
-    return list(DECISIONS[stop.code])
+    return [each for each in DECISIONS[stop.code] if each != "retry" or not stop.is_outside_doubt]
 
 
 def may_rework(line: LineState, route: Route, stop: Stop, unit_id: str) -> bool:

@@ -17,6 +17,9 @@ def apply(line: LineState, route: Route, change: inputs.UnitInput) -> None:
             _stop_reject(line, route, change.unit_id, change.reason)
         case inputs.RejectCleared():
             cleared_rejects.on_cleared(line, route, change)
+        case inputs.UnitInDoubt():
+            route.units[change.unit_id].outside_doubt = {"station": change.station, "jobId": change.job_id}
+            progress.advance(line, route)
         case inputs.UnitTaken():
             _give_up(line, route, change.unit_id)
 

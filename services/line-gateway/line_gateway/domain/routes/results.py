@@ -133,6 +133,8 @@ def stop_if_in_doubt(line: LineState, route: Route, unit_id: str) -> None:
     if hop := next((hop for hop in route.path_of(unit_id) if hop.units[unit_id].in_doubt), None):
         what = "how many it made" if hop.units[unit_id].quantity_unknown else "whether the work was good"
         transitions.stop_in_doubt(line, route, hop, unit_id, f"{hop.station} did not say clearly {what}.")
+    elif unit.outside_doubt:
+        transitions.stop_in_outside_doubt(line, route, unit_id, unit.outside_doubt["station"])
 
 
 def is_missing(route: Route, hop: Hop, unit_id: str) -> bool:

@@ -210,6 +210,15 @@ def stop_in_doubt(line: LineState, route: Route, hop: Hop, unit_id: str, detail:
     _stop(line, route, [unit_id], code, detail, at=hop.station, step=hop.step, sender=sender, failed=hop)
 
 
+def stop_in_outside_doubt(line: LineState, route: Route, unit_id: str, station: str) -> None:
+    """Stops a unit where it is, because its result at a station is in doubt, in a job of no hop here."""
+    hop, at = route.hop_of(unit_id), route.units[unit_id].station or station
+    arrived = hop.units[unit_id].status == "arrived"
+    step, sender = (hop.step + 1, hop) if arrived else (hop.step, route.sender_of(hop))
+    detail = f"{station} did not say clearly whether its work on it, outside this route, was good."
+    _stop(line, route, [unit_id], "unreadable-result", detail, at=at, step=step, sender=sender, failed=None)
+
+
 def resume(route: Route, unit_id: str) -> None:
     """Lets a unit that has left its stop go on from the last station that it reached."""
     unit = route.units[unit_id]

@@ -126,6 +126,11 @@ class Stop(ObservedDocument, kw_only=True):
     def is_doubt(self) -> bool:
         return self.code == "unreadable-result"
 
+    @property
+    def is_outside_doubt(self) -> bool:
+        """Whether the result in doubt is of a step that this route lacks, and so cannot repeat."""
+        return self.is_doubt and self.failed_hop is None
+
 
 class OffRoute(Document, kw_only=True):
     """The `off-route` escalation that lists a unit."""
@@ -146,6 +151,8 @@ class Unit(ObservedDocument, kw_only=True):
     booking: JsonObject | None = None  # the state of its scrap write: `{writeId, state, result}`
     scrap: JsonObject | None = None  # the scrap to book: `{machineId, workcenter, request}`
     off_route: OffRoute | None = None
+    #: An unknown result from a job that is not of this route, as `{station, jobId}`, until it is accepted.
+    outside_doubt: JsonObject | None = None
     announced_checksum: int = 0  # of what the last `unit.moved` said, so that only changes are emitted
 
 
