@@ -171,6 +171,28 @@ def test_a_container_that_comes_after_the_row_is_offered_but_not_booked():
     assert writes(harness, "scrap") == []
 
 
+def test_production_that_reaches_plex_after_the_scrap_is_on_a_row():
+    harness = LineHarness(line(cut=BOOKS))
+    harness.start(BOX, stations=["cut-01"])
+    job = harness.accept_job("cut-01")
+    harness.send_event("cut-01", "transfer-failed", jobId=job, errorCode="jam", direction="out")
+    harness.decide("scrap")
+    harness.finish("cut-01", job, "U1")
+    FakePlex(harness).answer_all()
+    assert [request["container"] for _, request in writes(harness, "scrap")] == ["S1"]
+    assert "container CUT-U1" in harness.find_one("line-alarm", subtype="late-production").description
+
+
+def test_a_second_count_that_differs_from_the_booked_one_is_on_a_row():
+    harness = LineHarness(line(cut=BOOKS))
+    harness.start(BOX, stations=["cut-01"])
+    job = harness.work("cut-01", quantity=100)
+    for n, quantity in enumerate([100, 137, 137]):
+        harness.finish("cut-01", job, "U1", quantity=quantity, measurements={"try": n})
+    assert "137 in place of 100" in harness.find_one("line-alarm", subtype="late-count").description
+    assert writes(harness, "production") == [("CUT", {"quantity": 100})]
+
+
 def test_a_running_unit_shows_its_latest_container_even_if_an_earlier_write_is_retried():
     harness = LineHarness(line(cut=BOOKS, bond=BOOKS | {"workcenter": "BOND"}))
     harness.start(BOX)

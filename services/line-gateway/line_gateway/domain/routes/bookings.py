@@ -4,6 +4,8 @@ The unit's record (domain/units.py) has the last word on both. It drops producti
 releases a scrap only once no production write can still change the unit's container.
 """
 
+from decimal import Decimal
+
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from floorline_contracts.base import JsonObject, Name
@@ -13,7 +15,7 @@ from floorline_contracts.keys import AlertKey, WriteKey
 from floorline_contracts.writes import SubmitWrite, Write
 from line_gateway.domain import facts, machine_alerts
 from line_gateway.domain.inputs import ContainerNamed, EscalationEnded, ScrapReleased
-from line_gateway.domain.routes import scrap_escalations
+from line_gateway.domain.routes import escalations, scrap_escalations
 from line_gateway.domain.state.line import AlertChange, LineState
 from line_gateway.domain.state.machine import Machine
 from line_gateway.domain.state.route import Hop, Route, Stop
@@ -192,6 +194,32 @@ def on_container_named(line: LineState, route: Route, named: ContainerNamed) -> 
         asked = scrap_escalations.not_booked(line, route, named.unit_id).description
         description = f"{asked} Plex has since made the container {named.container} for it."
         line.emit(AmendEscalation, route.correlation_id, key=key, description=description)
+    elif unit.scrap and not unit.scrap.get("awaitsRelease") and unit.container != named.container:
+        text = (
+            f"Plex made the container {named.container} for {named.unit_id} after that unit was scrapped,"
+            " so it shows those parts as good. Correct that in Plex."
+        )
+        _alert(line, route, named.unit_id, unit.scrap["machineId"], "late-production", text)
+
+
+def on_recount(line: LineState, route: Route, hop: Hop, unit_id: str, counted: Decimal) -> None:
+    """Tells the operator that a machine has given a good unit another quantity than it was booked with."""
+    hop_unit, machine = hop.units[unit_id], line.machines.get(hop.station)
+    if not (machine and machine.books_production and hop_unit.trace) or hop.observed_only:
+        return
+    earlier = hop_unit.trace.get("quantity", route.units[unit_id].quantity)
+    if hop_unit.trace["result"] == "ok" and counted != earlier:
+        hop_unit.trace = hop_unit.trace | {"quantity": counted}
+        text = (
+            f"{hop.station} reported {unit_id} again, with the quantity {counted} in place of {earlier}."
+            " Its production is not booked again. Count it, and correct Plex if need be."
+        )
+        _alert(line, route, unit_id, hop.station, "late-count", text)
+
+
+def _alert(line: LineState, route: Route, unit_id: str, station: str, subtype: str, text: str) -> None:
+    alarm = escalations.unit_alarm(line, route, [unit_id], station, subtype, text)
+    line.emit(CreateEscalation, route.correlation_id, escalation=alarm)
 
 
 def on_write(line: LineState, key: WriteKey, write: Write) -> None:

@@ -7,6 +7,7 @@ from floorline_contracts import mqtt
 from floorline_contracts.escalations import CreateEscalation
 from line_gateway.domain import limits, machine_alerts
 from line_gateway.domain.routes import (
+    bookings,
     escalations,
     held_units,
     off_route,
@@ -166,6 +167,8 @@ def _on_finished(line: LineState, route: Route, hop: Hop, event: mqtt.Finished) 
     reported = {name: getattr(event, name) for name in _RESULT_FIELDS}
     work = limits.apply(line.specs.get(hop.station), results.work_at(hop, reported))
     if not results.supersedes(work, hop_unit):
+        if work.quantity is not None:
+            bookings.on_recount(line, route, hop, unit_id, work.quantity)
         return
     quantity_unknown = isinstance(event, mqtt.DamagedFinished) and event.quantity_unknown
     results.record(line, route, hop, unit_id, work, quantity_unknown=quantity_unknown)
