@@ -5,6 +5,7 @@ from decimal import Decimal
 from urllib.parse import quote
 
 from floorline_contracts.base import now
+from floorline_contracts.escalations import CreateEscalation, NewEscalation
 from floorline_contracts.facts import Limit, UnitNamed
 from tests.escalations_api.helpers import LINE_1, LINE_2
 from tests.escalations_api.tracing import lot, pack, unit, used
@@ -154,6 +155,18 @@ async def test_scope_covers_every_level(gateway, plant, line):
     assert (await origins(second, "A1", expect=403))["code"] == "report-not-whole"
     assert (await lot(second, "C1"))["standsFor"] == []
     await origins(first, "C1")
+
+
+async def test_a_lost_report_is_a_doubt_until_its_alarm_is_answered(gateway, plant, line):
+    alarm = {"role": "operator", "type": "line-alarm", "subtype": "sequence-gap"}
+    alarm["metadata"] = {**LINE_1, "machineId": "cut-01", "mayLackResults": True}
+    await plant.rows.post("/api/escalations", alarm)  # only Floorline's own alarm counts
+    await gateway.emit(CreateEscalation(**line.about, escalation=NewEscalation(key="gap", **alarm)))
+    assert "cut-01 on line-1" in (await lot(plant, "COIL", expect=409))["detail"]
+    [doubt] = (await lot(plant, "COIL", params={"partial": True}))["doubts"]
+    assert (doubt["cause"], doubt["station"]) == ("lost-report", "cut-01")
+    await gateway.emit(line.end("gap", "ana"))
+    assert (await lot(plant, "COIL"))["whole"]
 
 
 async def test_doubts_cover_every_level(gateway, plant, line):

@@ -246,3 +246,9 @@ def test_a_reject_in_a_refused_report_cannot_be_accepted(damage):
     harness.wait(3)
     asked = harness.find_one("handoff-error", subtype="sender-rejected")
     assert (asked.metadata["reason"], logged(harness)) == ("Burr", [("U1", "reject", [], True)])
+
+
+def test_a_report_that_fits_no_unit_casts_doubt_on_recalls():
+    harness = LineHarness()
+    send(harness, report(harness, jobId="J", result="ok", materials=COIL))
+    assert harness.find_one("line-alarm", subtype="unreadable-result").metadata["mayLackResults"]

@@ -158,6 +158,7 @@ def test_a_gap_that_stays_open_raises_a_row_and_processing_goes_on(ends_by):
     escalation = harness.find_one("line-alarm", subtype="sequence-gap")
     harness.publish("cut-01", "events", third)
     assert (booked(harness), harness.acked("cut-01"), escalation.metadata["fromSeq"]) == ([1, 3], 1, 2)
+    assert escalation.metadata["mayLackResults"]
     if ends_by == "a person":
         harness.resolve(escalation)
     harness.publish("cut-01", "events", lost if ends_by == "the event" else third)

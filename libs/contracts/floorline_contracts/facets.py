@@ -57,6 +57,7 @@ class Facet(StrEnum):
     STOPPED_AT = "stoppedAt"
     ERROR_CODE = "errorCode"
     WEBHOOK_ID = "webhookId"
+    MAY_LACK_RESULTS = "mayLackResults"
 
 
 class PlaceFacets(TypedDict):
@@ -130,6 +131,7 @@ class MachineAlertDetails(TypedDict, total=False):
     seq: int
     fromSeq: int
     toSeq: int
+    mayLackResults: bool  # recalls are not whole while the alert is open
     skewSec: int
     heldLots: list[str]
     alarmId: str

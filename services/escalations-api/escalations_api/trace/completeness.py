@@ -8,6 +8,7 @@ from datetime import datetime
 
 from escalations_api.trace.models import Doubt, Report
 from floorline_contracts.base import now
+from floorline_contracts.facets import EscalationType, Facet
 from floorline_runtime import access
 from floorline_runtime.bus.lag import StreamLag
 from floorline_runtime.db.database import Database, Record
@@ -28,6 +29,13 @@ FROM dead_letters WHERE company_id = $1 ORDER BY id
 _UNKNOWN_LOTS = f"""
 SELECT unit_id, site_id, line_id, station, occurred_at, count(*) OVER () AS total
 FROM doubts WHERE company_id = $1 ORDER BY occurred_at, unit_id LIMIT {MAX_DOUBTS}
+"""
+# A report that never came, or that names no unit, leaves nothing in the log. Its alert is all that there is.
+_LOST_REPORTS = f"""
+SELECT site_id, line_id, metadata ->> 'machineId' AS station, created_at FROM escalations
+WHERE company_id = $1 AND status = 'pending' AND type = '{EscalationType.LINE_ALARM}' AND creator_id IS NULL
+    AND '{Facet.MAY_LACK_RESULTS}' = ANY(creator_facets)
+ORDER BY id LIMIT {MAX_DOUBTS}
 """
 
 
@@ -132,7 +140,8 @@ class Completeness:
     async def before_recall(self, caller: Caller) -> RecallDoubts:
         head = await self.catch_up()
         dead_letters = await self.read_dead_letters(caller.company_id)
-        return RecallDoubts(head, dead_letters, await self._unknown_lots(caller))
+        lost = await self._lost_reports(caller)
+        return RecallDoubts(head, dead_letters, [*await self._unknown_lots(caller), *lost])
 
     async def read_dead_letters(self, company_id: str) -> list[DeadLetter]:
         return [DeadLetter.parse(row) for row in await self._db.rows(_DEAD_LETTERS, company_id)]
@@ -150,4 +159,17 @@ class Completeness:
                 f"Units with unknown lots that are not listed here: {unlisted:,}. Their operators are asked."
             )
             doubts.append(Doubt(cause="unknown-lots", detail=detail))
+        return doubts
+
+    async def _lost_reports(self, caller: Caller) -> list[Doubt]:
+        """A machine beyond the caller's lines is not named."""
+        scope, doubts = access.to_trace(caller), []
+        for row in await self._db.rows(_LOST_REPORTS, caller.company_id):
+            station = row["station"] if scope.covers(row["site_id"], row["line_id"]) else None
+            source = f"{station} on {row['line_id']}" if station else "a machine on another line"
+            detail = (
+                f"A report of {source} was lost or names no unit, so a use of any lot may be missing."
+                " Ask that line's operator to check its units, and to answer the alarm."
+            )
+            doubts.append(Doubt(cause="lost-report", detail=detail, station=station, at=row["created_at"]))
         return doubts

@@ -130,7 +130,7 @@ class HoldStep(TraceStep):
 class Doubt(Model):
     """A reason why a report may lack something."""
 
-    cause: Literal["log-behind", "parked-event", "unknown-lots"]
+    cause: Literal["log-behind", "parked-event", "unknown-lots", "lost-report"]
     detail: str
     unit_id: str | None = None
     station: str | None = None

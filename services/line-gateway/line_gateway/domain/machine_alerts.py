@@ -137,7 +137,7 @@ def result_unreadable(line: LineState, machine: Machine, reason: str) -> None:
         f"{machine.id} finished a unit, but its report does not say which, so a reject or a lot may have"
         f" gone unrecorded. Look in its refused messages for others. {reason}"
     )
-    report(line, machine, UNREADABLE, text, {})
+    report(line, machine, UNREADABLE, text, {"mayLackResults": True})
 
 
 def alarm_unreadable(line: LineState, machine: Machine, level: str, alarm_text: str | None) -> None:

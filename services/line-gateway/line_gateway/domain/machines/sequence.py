@@ -89,9 +89,16 @@ def _skip_gaps(line: LineState, machine: Machine, boot_id: str, boot: Boot) -> l
     boot.missing = (boot.missing + gaps)[-MAX_GAPS:]
     first, last = gaps[0]
     which = f"Event {first}" if first == last else f"Events {first} to {last}"
-    text = f"{which} of {machine.id} never came. Check its units, and the materials that they used."
+    text = (
+        f"{which} of {machine.id} never came. Check its units, and the materials that they used."
+        " Recalls are incomplete until then."
+    )
     machine_alerts.report(
-        line, machine, machine_alerts.GAP, text, {"bootId": boot_id, "fromSeq": first, "toSeq": last}
+        line,
+        machine,
+        machine_alerts.GAP,
+        text,
+        {"bootId": boot_id, "fromSeq": first, "toSeq": last, "mayLackResults": True},
     )
     return ready
 
