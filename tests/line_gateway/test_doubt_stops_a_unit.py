@@ -199,6 +199,7 @@ def test_an_unknown_result_on_an_earlier_route_stops_the_unit_on_its_present_one
     assert (fact.by, fact.work.station, fact.work.job_id, fact.work.result) == ("ana", "cut-01", job, "ok")
     assert harness.statuses() == {"U1": "done" if where == "inside" else "moving"}
     assert len(harness.find_all("handoff")) == (where != "inside")
+    assert booked(harness) == [200]
 
 
 @pytest.mark.parametrize(("decision", "status"), [("manual", "manual"), ("scrap", "scrapped")])

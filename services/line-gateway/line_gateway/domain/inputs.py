@@ -94,6 +94,7 @@ class UnitInDoubt(_StoredInput, tag="UnitInDoubt"):
     unit_id: str
     station: str
     job_id: str | None
+    workcenter: str | None  # where a good result of that job would have been booked
 
 
 class UnitTaken(_StoredInput, tag="UnitTaken"):

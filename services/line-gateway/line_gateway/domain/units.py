@@ -88,7 +88,7 @@ def apply_turn(
                     if event.work.result == "reject":
                         rejects[unit_id] = event.work.reason
                     elif event.work.result == "unknown":
-                        queued += _stop_in_doubt(record, event.work)
+                        queued += _stop_in_doubt(line, record, event.work)
                 case UnitReworked():
                     record.rejected = event.still_rejected or unit_id in rejects
                 case SubmitWrite():
@@ -195,13 +195,17 @@ def _stop_as_reject(record: UnitRecord, reason: str | None) -> list[AddressedInp
     return []
 
 
-def _stop_in_doubt(record: UnitRecord, work: Work) -> list[AddressedInput]:
+def _stop_in_doubt(line: LineState, record: UnitRecord, work: Work) -> list[AddressedInput]:
     """A route sees the results of its own jobs, and must be told of any other."""
     if not (record.line and record.route_id and record.status == "running"):
         return []
     if work.job_id and route_id_in(work.job_id) == record.route_id:
         return []
-    return [(record.line, inputs.UnitInDoubt(record.route_id, record.unit_id, work.station, work.job_id))]
+    machine = line.machines.get(work.station)
+    is_ours = work.job_id and (route_id_in(work.job_id) or (work.station, work.job_id) in line.jobs)
+    workcenter = machine.workcenter if machine and machine.books_production and is_ours else None
+    doubt = inputs.UnitInDoubt(record.route_id, record.unit_id, work.station, work.job_id, workcenter)
+    return [(record.line, doubt)]
 
 
 def _release_scrap(record: UnitRecord) -> list[AddressedInput]:

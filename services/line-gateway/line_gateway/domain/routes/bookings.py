@@ -42,14 +42,21 @@ def is_route_production(write: SubmitWrite | Write) -> bool:
 
 def book_production(line: LineState, route: Route, hop: Hop, unit_id: str) -> None:
     """Books a good unit's quantity on the step's machine, also if a person did the step in its place."""
-    machine, quantity = line.machines.get(route.stations[hop.step]), route.units[unit_id].quantity
-    if machine and machine.books_production and quantity:
+    if (machine := line.machines.get(route.stations[hop.step])) and machine.books_production:
+        submit_production(line, route, unit_id, machine.id, machine.workcenter, str(hop.step))
+
+
+def submit_production(
+    line: LineState, route: Route, unit_id: str, machine_id: str, workcenter: str | None, step: str
+) -> None:
+    """`step` tells the write's key from those of the unit's other steps on this route."""
+    if workcenter and (quantity := route.units[unit_id].quantity):
         line.emit(
             SubmitWrite,
             route.correlation_id,
-            key=write_key(line, machine.id, route.id, f"production/{hop.step}/{unit_id}"),
+            key=write_key(line, machine_id, route.id, f"production/{step}/{unit_id}"),
             kind="production",
-            workcenter=machine.workcenter,
+            workcenter=workcenter,
             request={"quantity": quantity},
             surface="plc",
             unit_id=unit_id,

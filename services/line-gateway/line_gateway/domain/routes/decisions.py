@@ -134,15 +134,17 @@ def _accept(line: LineState, route: Route, stop: Stop, unit_id: str, answer: Ans
 
 
 def _accept_outside(line: LineState, route: Route, unit_ids: list[str], answer: Answer, by: str) -> None:
-    """Takes a person's word for work that was done outside the route. Nothing is booked for it."""
+    """Takes a person's word for work that was done outside the route."""
     for unit_id in unit_ids:
         unit, hop = route.units[unit_id], route.hop_of(unit_id)
-        assert unit.outside_doubt is not None
-        work = Work.model_validate(unit.outside_doubt | {"result": "ok", "quantity": answer.quantity})
+        doubt = unit.outside_doubt
+        assert doubt is not None
+        work = Work(station=doubt["station"], job_id=doubt["jobId"], result="ok", quantity=answer.quantity)
         facts.emit_work(line, unit_id, by, route.correlation_id, work)
         unit.outside_doubt = None
         if answer.quantity is not None:
             unit.quantity = answer.quantity
+        bookings.submit_production(line, route, unit_id, work.station, doubt["workcenter"], "outside")
         if hop.units[unit_id].status == "arrived":
             transitions.resume(route, unit_id)
         else:

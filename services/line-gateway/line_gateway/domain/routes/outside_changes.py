@@ -18,7 +18,11 @@ def apply(line: LineState, route: Route, change: inputs.UnitInput) -> None:
         case inputs.RejectCleared():
             cleared_rejects.on_cleared(line, route, change)
         case inputs.UnitInDoubt():
-            route.units[change.unit_id].outside_doubt = {"station": change.station, "jobId": change.job_id}
+            route.units[change.unit_id].outside_doubt = {
+                "station": change.station,
+                "jobId": change.job_id,
+                "workcenter": change.workcenter,
+            }
             progress.advance(line, route)
         case inputs.UnitTaken():
             _give_up(line, route, change.unit_id)

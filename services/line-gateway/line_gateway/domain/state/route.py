@@ -151,7 +151,7 @@ class Unit(ObservedDocument, kw_only=True):
     booking: JsonObject | None = None  # the state of its scrap write: `{writeId, state, result}`
     scrap: JsonObject | None = None  # the scrap to book: `{machineId, workcenter, request}`
     off_route: OffRoute | None = None
-    #: An unknown result from a job that is not of this route, as `{station, jobId}`, until it is accepted.
+    #: An unknown result from a job of another route or none, until accepted: `{station, jobId, workcenter}`.
     outside_doubt: JsonObject | None = None
     announced_checksum: int = 0  # of what the last `unit.moved` said, so that only changes are emitted
 
