@@ -20,10 +20,10 @@ class FakePlex:
     def unanswered(self):
         return [write for write in self.harness.emitted(SubmitWrite) if write.key not in self.ids]
 
-    def answer(self, submitted, state="sent"):
+    def answer(self, submitted, state="sent", *, settled=False):
         write_id = self.ids.setdefault(submitted.key, new_id("write"))
         serial = None
-        if submitted.kind == "production" and state == "sent":
+        if submitted.kind == "production" and state == "sent" and not settled:
             serial = f"{submitted.workcenter}-{submitted.unit_id}"
         outcome = {"state": state, "attempt": 1, "result": f"It is {state}.", "serial_no": serial}
         write = Write(

@@ -171,6 +171,16 @@ def test_a_container_that_comes_after_the_row_is_offered_but_not_booked():
     assert writes(harness, "scrap") == []
 
 
+def test_a_scrap_asks_for_the_container_of_production_that_was_settled_by_hand():
+    harness = rejected_by_the_packer(BOX, cut=BOOKS)
+    harness.decide("scrap")
+    plex = FakePlex(harness)
+    plex.answer(*plex.unanswered, settled=True)
+    assert writes(harness, "scrap") == []
+    harness.resolve(harness.find_one("scrap-not-booked", subtype="no-container"), container="P7")
+    assert [request["container"] for _, request in writes(harness, "scrap")] == ["P7"]
+
+
 def test_production_that_reaches_plex_after_the_scrap_is_on_a_row():
     harness = LineHarness(line(cut=BOOKS))
     harness.start(BOX, stations=["cut-01"])

@@ -121,6 +121,7 @@ class ScrapReleased(_StoredInput, tag="ScrapReleased"):
     machine_id: str | None = None  # the last one with a workcenter that worked on it, on any route
     workcenter: str | None = None
     duplicate: bool = False  # another route has scrapped it too, and books that
+    container_unknown: bool = False  # Plex has put it in a container whose number never came
 
 
 class HoldDecision(Struct, forbid_unknown_fields=True):

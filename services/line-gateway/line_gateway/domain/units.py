@@ -161,6 +161,8 @@ def on_production_ended(record: UnitRecord, write: Write) -> list[AddressedInput
     """Takes the container that Plex made as the unit's own, and releases a scrap that waited for it."""
     if is_route_production(write):
         record.in_flight = [each for each in record.in_flight if each != write.workcenter]
+        if write.state == "sent" and not write.serial_no and write.id > (record.named_by or ""):
+            record.container, record.named_by = None, write.id  # as when a person settles it as booked
     # Writes' ids sort by age, and a retried write's container must not replace a later workcenter's.
     if not write.serial_no or write.id <= (record.named_by or ""):
         return _release_scrap(record)
@@ -213,6 +215,11 @@ def _release_scrap(record: UnitRecord) -> list[AddressedInput]:
         return []
     record.scrap_waits = False
     released = inputs.ScrapReleased(
-        record.route_id, record.unit_id, record.container, record.last_machine, record.last_workcenter
+        record.route_id,
+        record.unit_id,
+        record.container,
+        record.last_machine,
+        record.last_workcenter,
+        container_unknown=bool(record.named_by and not record.container),
     )
     return [(record.line, released)]

@@ -116,7 +116,7 @@ def on_scrap_released(line: LineState, route: Route, released: ScrapReleased) ->
     if released.duplicate:
         _set_booking(line, route, unit_id, "not_sent", "Its scrap is booked by another route.")
         return
-    unit.container = released.container or unit.container
+    unit.container = None if released.container_unknown else released.container or unit.container
     if not unit.scrap["workcenter"] and released.workcenter:
         unit.scrap |= {"machineId": released.machine_id, "workcenter": released.workcenter}
     if unit.scrap["workcenter"] or scrap_escalations.workcenters_of(line):
