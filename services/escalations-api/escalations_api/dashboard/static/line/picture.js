@@ -11,7 +11,6 @@ const LEVELS = ["info", "warning", "critical", "emergency"];
 const TROUBLES = {
   clock: "Its clock is wrong",
   gap: "Some of its messages are missing",
-  "held-material": "A lot that is on hold is loaded",
   "reused-seq": "It numbers its messages twice",
   "stalled-queue": "It is taking no more jobs",
   "unreadable-result": "A unit's result could not be read",
