@@ -4,6 +4,8 @@ from datetime import timedelta
 from decimal import Decimal
 from urllib.parse import quote
 
+import pytest
+
 from floorline_contracts.base import now
 from floorline_contracts.escalations import CreateEscalation, NewEscalation
 from floorline_contracts.facts import Limit, UnitNamed
@@ -102,6 +104,21 @@ async def test_links_come_with_late_numbers_and_go_with_withdrawn_work(gateway, 
     await plant.rows.post(f"/api/trace/facts/{step['factId']}/withdraw", {"reason": "Wrong unit"})
     assert tree(await lot(plant, "COIL"))[1:] == [("A2", 2, ["C1"])]
     assert (await origins(plant, "A1"))["lots"] == []
+
+
+@pytest.mark.parametrize("in_one_batch", [False, True])
+async def test_a_routes_container_stays_a_link_after_plex_has_given_another(
+    gateway, plant, line, in_one_batch
+):
+    await gateway.emit(line.worked("C1", "COIL"), line.worked("A1", "BIN-1"))
+    moves = [line.move("C1", "moving", "leak", container=name) for name in ("BIN-1", "S1", "S2")]
+    for batch in [moves] if in_one_batch else [[move] for move in moves]:
+        await gateway.emit(*batch)
+        assert tree(await lot(plant, "COIL"))[1:] == [("A1", 2, ["C1"])]
+
+    assert tree(await origins(plant, "A1")) == [("A1", 0, []), ("C1", 1, ["A1"])]
+    found = await plant.rows.get("/api/trace/lookup", params={"text": "BIN-1"})
+    assert [(each["unitId"], each["container"]) for each in found["units"]] == [("C1", "S2")]
 
 
 async def test_a_cycle_and_a_short_cut_give_each_unit_once_at_its_least_depth(gateway, plant, line):

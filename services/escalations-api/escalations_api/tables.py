@@ -265,7 +265,14 @@ unit_places = Table(
     Column("correlation_id", Id),
     Column("started_at", Time, nullable=False),
     Column("since", Time, nullable=False),  # when its status or station last changed
+    Column("replaced_container", Id),  # its first container on this route, once it has another
     Index("units_by_container", "company_id", "container", "started_at"),
+    Index(
+        "units_by_replaced_container",
+        "company_id",
+        "replaced_container",
+        postgresql_where=text("replaced_container IS NOT NULL"),
+    ),
     Index("units_by_carrier", "company_id", "carrier_id", "started_at"),
     Index(
         "units_by_end",

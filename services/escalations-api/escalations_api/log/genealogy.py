@@ -22,8 +22,10 @@ _MAX_VIA_PER_NAME = 200
 _CONTAINERS = """
 SELECT key, name FROM unnest($2::text[]) AS key, LATERAL (
     SELECT name FROM unit_names WHERE company_id = $1 AND unit_id = key
-    UNION SELECT container FROM unit_places WHERE company_id = $1 AND unit_id = key AND container IS NOT NULL
+    UNION SELECT unnest(ARRAY[container, replaced_container]) FROM unit_places
+    WHERE company_id = $1 AND unit_id = key
 ) AS named
+WHERE name IS NOT NULL
 """
 _UNITS_CALLED = """
 SELECT key, unit_id FROM unnest($2::text[]) AS key, LATERAL (
@@ -31,6 +33,7 @@ SELECT key, unit_id FROM unnest($2::text[]) AS key, LATERAL (
     UNION (SELECT unit_id FROM facts WHERE company_id = $1 AND unit_id = key LIMIT 1)
     UNION SELECT unit_id FROM unit_names WHERE company_id = $1 AND name = key
     UNION SELECT unit_id FROM unit_places WHERE company_id = $1 AND container = key
+    UNION SELECT unit_id FROM unit_places WHERE company_id = $1 AND replaced_container = key
 ) AS called
 """
 _CONSUMERS = """

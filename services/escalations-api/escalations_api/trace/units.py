@@ -102,8 +102,9 @@ async def look_up(db: Database, caller: Caller, text: str) -> LookupResult:
         return [TracedUnit(**fields) for fields in current.values()]
 
     place, named = unit_places.c, await names.units_named(db, caller.company_id, text, MAX_FOUND)
+    in_container = or_(place.container == text, place.replaced_container == text)
     units = await places_where(place.unit_id == text) or await places_where(
-        or_(place.container == text, place.unit_id.in_(named)) if named else place.container == text
+        or_(in_container, place.unit_id.in_(named)) if named else in_container
     )
     if not units:
         unit_ids = await db.values(_traced_without_route(caller, [text, *named]))
