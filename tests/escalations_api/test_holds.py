@@ -282,3 +282,20 @@ async def test_a_large_hold_is_sent_in_parts_and_announced_once(module_site, enf
         (MAX_UNITS_PER_EVENT, False),
         (1, True),
     ]
+
+
+async def test_a_release_names_the_earlier_decisions_that_still_apply(enforcers, gateway, plant, line):
+    units = ["SCRAP", "REWORK", "CLEARED", "GOOD"]
+    await gateway.emit(*(line.worked(each, "C-12") for each in units))
+    first = await place(plant, lot="C-12")
+    await release(plant, first, "scrap", units=["SCRAP"])
+    await release(plant, first, "rework", units=["REWORK", "CLEARED"])
+    await release(plant, first)
+    await plant.rows.post("/api/trace/units/CLEARED/clear-reject", {"note": "Fine"})
+
+    second = await place(plant, lot="C-12")
+    await release(plant, second)
+
+    await plant.rows.when(f"{HOLDS}/{second['id']}", waitingFor=[])
+    told = await until(lambda: enforcers["outbox-sender"].got(second)[1:])
+    assert [each.earlier_decisions for each in told] == [{"SCRAP": "scrap", "REWORK": "rework"}]

@@ -40,9 +40,9 @@ class Hold:
     async def cover(self, *units):
         return await self.apply(self.covering(*units))
 
-    async def release(self, decision, *unit_ids):
+    async def release(self, decision, *unit_ids, **earlier):
         fields = {"decision": decision, "note": "Checked", "unit_ids": unit_ids, "ends_hold": not unit_ids}
-        await self.apply(self.change(UnitsReleased, **fields))
+        await self.apply(self.change(UnitsReleased, **fields, earlier_decisions=earlier))
 
     async def statuses(self):
         return (await self.plant.api.items("/api/moves", correlationId=self.id))[::-1]
@@ -211,6 +211,19 @@ async def test_a_status_is_set_for_the_first_hold_and_by_the_gravest_decision_af
         "S4": ["Quarantine", "OK"],
     }
     await plant.api.post("/api/moves", move() | {"kind": "container_status"}, expect=422)
+
+
+async def test_a_release_for_use_does_not_undo_an_earlier_holds_scrap_or_rework(plant):
+    hold = await Hold(plant).cover(unit("U1", "S1"), unit("U2", "S2"), unit("U3", "S3"))
+    await hold.release("use", "U1", "U2", "U3", U1="scrap", U2="rework")
+
+    for change in await hold.statuses():
+        await plant.reaches(change, "sent")
+    assert [statuses_set(plant, name) for name in ("S1", "S2", "S3")] == [
+        ["Hold"],
+        ["Hold", "Rework"],
+        ["Hold", "OK"],
+    ]
 
 
 async def test_a_new_data_source_catches_up_through_hooks_and_an_unknown_outcome(plant):

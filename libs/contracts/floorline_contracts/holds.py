@@ -51,6 +51,8 @@ class UnitsReleased(HoldChange):
     note: str
     unit_ids: list[str]
     ends_hold: bool  # it also releases the lot, and any unit that an enforcer has added by itself
+    #: By unit: an earlier hold's decision that still applies to it, as scrap always does.
+    earlier_decisions: dict[str, ReleaseDecision] = {}
 
 
 class HoldApplied(Event):

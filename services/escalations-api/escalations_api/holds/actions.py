@@ -165,6 +165,8 @@ class HoldActions:
         self, tx: Tx, caller: Caller, hold: StoredHold, request: ReleaseBody, unit_ids: list[str]
     ) -> None:
         decision, note, at = request.decision, request.note, now()
+        covered = await holds.of_units(tx, hold.company_id, unit_ids)
+        earlier = await holds.standing_decisions(tx, hold.company_id, covered)
         chunks = list(genealogy.chunks(unit_ids, MAX_UNITS_PER_EVENT)) or [[]]
         revisions = await holds.take_revisions(tx, hold.id, len(chunks))
         for revision, chunk in zip(revisions, chunks, strict=True):
@@ -190,6 +192,7 @@ class HoldActions:
                 note=note,
                 unit_ids=chunk,
                 ends_hold=ended and revision == revisions[-1],
+                earlier_decisions={each: earlier[each] for each in chunk if each in earlier},
             )
             for revision, chunk in zip(revisions, chunks, strict=True)
         )

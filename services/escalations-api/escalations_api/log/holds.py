@@ -1,11 +1,12 @@
 """Reads what quality holds say of units, and has the lock that orders holds against the log."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from escalations_api.domain.holds import HoldRef, awaiting_rework
 from escalations_api.log import store
+from floorline_contracts.holds import ReleaseDecision
 from floorline_runtime.db.database import Queries, Tx
 
 _LOCK = "SELECT pg_advisory_xact_lock(hashtext('holds'), hashtext($1))"
@@ -71,12 +72,21 @@ async def unavailable(tx: Tx, company_id: str, unit_ids: Collection[str]) -> dic
     """
     await lock(tx, company_id)
     units = await of_units(tx, company_id, unit_ids)
+    causes = {
+        unit_id: "scrapped" if decision == "scrap" else "waiting for rework"
+        for unit_id, decision in (await standing_decisions(tx, company_id, units)).items()
+    }
+    return causes | {
+        unit_id: f"on hold ({unit.open[0].reason})" for unit_id, unit in units.items() if unit.open
+    }
+
+
+async def standing_decisions(
+    db: Queries, company_id: str, units: Mapping[str, UnitHolds]
+) -> dict[str, ReleaseDecision]:
+    """The releases that still bind these units: as scrap, or for a rework that is not over."""
     reworked = [unit_id for unit_id, unit in units.items() if unit.sent_to_rework]
-    facts = await store.facts_of_units(tx, company_id, reworked) if reworked else []
-    causes = dict.fromkeys(awaiting_rework(facts), "waiting for rework")
-    for unit_id, unit in units.items():
-        if unit.open:
-            causes[unit_id] = f"on hold ({unit.open[0].reason})"
-        elif unit.scrapped:
-            causes[unit_id] = "scrapped"
-    return causes
+    facts = await store.facts_of_units(db, company_id, reworked) if reworked else []
+    decisions: dict[str, ReleaseDecision] = dict.fromkeys(awaiting_rework(facts), "rework")
+    decisions.update((unit_id, "scrap") for unit_id, unit in units.items() if unit.scrapped)
+    return decisions

@@ -16,6 +16,7 @@ class HoldConsumer:
         for change in changes:
             ended = await store.record_change(tx, change)
             if isinstance(change, UnitsReleased):
+                await self._statuses.note_earlier_decisions(tx, change)
                 released = await store.remove_names(tx, change, None if ended else change.unit_ids)
                 await self._statuses.release(tx, change, released)
             elif isinstance(change, UnitsHeld) and not ended:

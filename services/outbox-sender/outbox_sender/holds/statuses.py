@@ -27,6 +27,11 @@ UPDATE held_containers SET decisions = decisions || $3::text
 WHERE company_id = $1 AND name = ANY ($2) AND $3 <> ALL (decisions)
 """
 
+_CONTAINERS_OF = """
+SELECT name FROM held_names WHERE company_id = $1 AND hold_id = $2 AND unit_id = ANY ($3)
+  AND kind = 'container'
+"""
+
 _REMOVE_RELEASED = """
 DELETE FROM held_containers AS held WHERE company_id = $1 AND name = ANY ($2) AND NOT EXISTS (
     SELECT FROM held_names WHERE (company_id, name, kind) = ($1, held.name, 'container')
@@ -54,6 +59,13 @@ class StatusChanges:
             ]
             if entries:
                 await self._add_entries(tx, entries)
+
+    async def note_earlier_decisions(self, tx: Tx, event: UnitsReleased) -> None:
+        """Keeps a release for use from undoing scrap or rework. Call it while the units' names are stored."""
+        for decision in set(event.earlier_decisions.values()):
+            unit_ids = [unit_id for unit_id, each in event.earlier_decisions.items() if each == decision]
+            names = await tx.values(_CONTAINERS_OF, event.company_id, event.hold_id, unit_ids)
+            await tx.execute(_NOTE_DECISION, event.company_id, names, decision)
 
     async def release(self, tx: Tx, change: HoldChange, names: list[str]) -> None:
         """For containers that this hold has let go of. One that another hold covers keeps its status."""
