@@ -265,6 +265,16 @@ async def test_a_unit_released_for_rework_is_packed_only_once_it_has_passed_or_i
     assert (cleared.unit_id, cleared.rejected) == ("S2", False)
 
 
+async def test_a_job_that_was_under_way_at_a_release_for_rework_is_not_the_pass(gateway, plant, line):
+    await gateway.emit(line.hop("j1", "cut-01", "S1"), line.move("S1", "moving", "cut-01"))
+    await release(plant, await place(plant, units=["S1"]), "rework")
+    await gateway.emit(line.worked("S1", job_id="j1"))
+    assert (await pack(plant, "BOX", units=["S1"], expect=409))["code"] == "unit-not-available"
+
+    await gateway.emit(line.hop("j2", "cut-01", "S1"), line.worked("S1", job_id="j2"))
+    await pack(plant, "BOX", units=["S1"])
+
+
 async def test_a_large_hold_is_sent_in_parts_and_announced_once(module_site, enforcers, gateway, plant):
     webhooks, line, count = await module_site.play("webhook-dispatcher"), Line(plant), MAX_UNITS_PER_EVENT + 1
     await gateway.emit(*(line.worked(f"S{n}", "C-12") for n in range(count)))

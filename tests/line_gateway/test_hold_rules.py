@@ -9,6 +9,7 @@ from floorline_contracts.writes import SubmitWrite
 from floorline_runtime.problems import Conflict
 from line_gateway.domain.machines.materials import MAX_UNLOADED
 from line_gateway.domain.state.holds import HeldNames
+from tests.line_gateway.accounts import FakePlex
 from tests.line_gateway.harness import LineHarness
 from tests.line_gateway.lines import line
 
@@ -201,6 +202,34 @@ def test_a_release_for_rework_goes_to_the_bench_and_through_the_machine_again(st
         floor.resolve(handoff, received=True)
     assert (floor.statuses(), floor.unit_table["U1"].status) == ({"U1": "done"}, "done")
     assert len(floor.emitted(SubmitWrite)) == 1
+
+
+def released_inside_the_machine(decision):
+    """The machine finishes U1 after its release."""
+    floor = LineHarness(line(cut={"workcenter": "CUT", "bookProduction": True, "rework": {"role": "bench"}}))
+    floor.start({"unitId": "U1", "container": "S1"}, stations=["cut-01"])
+    job = floor.accept_job("cut-01")
+    floor.hold("U1")
+    floor.release("U1", decision=decision)
+    floor.reply("cut-01", "cancel")
+    floor.finish("cut-01", job, "U1")
+    return floor
+
+
+def test_a_unit_that_is_scrapped_inside_a_machine_is_on_a_row_if_it_is_finished_after_all():
+    floor = released_inside_the_machine("scrap")
+    FakePlex(floor).answer_all()
+    assert floor.find_one("line-alarm", subtype="late-production").units == ["U1"]
+    assert floor.statuses() == {"U1": "scrapped"}
+
+
+def test_a_unit_that_is_released_for_rework_inside_a_machine_goes_to_its_bench():
+    floor = released_inside_the_machine("rework")
+    assert floor.statuses() == {"U1": "moving"}
+    floor.resolve(floor.find_one("handoff", role="bench"), received=True)
+    floor.work("cut-01")
+    assert (dispatched(floor, "cut-01"), floor.statuses()) == ([["U1"], ["U1"]], {"U1": "done"})
+    assert [each.kind for each in floor.emitted(SubmitWrite)] == ["production"]
 
 
 def test_a_release_for_rework_takes_a_unit_off_its_route_if_its_machine_has_no_rework_role(floor):

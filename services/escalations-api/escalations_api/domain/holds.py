@@ -118,16 +118,21 @@ def awaiting_rework(facts: Sequence[LoggedFact]) -> dict[str, LoggedFact]:
 
     Each has the fact of its release. The facts must be in the log's order, and may be of several units.
     A unit passes at a machine, or at a station that had worked it before: the rework itself is not a test.
+    Nor is a job that it was given before its release, which a machine may finish afterwards.
     """
     if not any(fact.kind == FactKind.HOLD_RELEASED for fact in facts):
         return {}
     steps, seen_steps = work_steps(facts), set[int]()
     stations: dict[str, set[str | None]] = defaultdict(set)
+    jobs: dict[str, set[str]] = defaultdict(set)
+    earlier_jobs: dict[str, set[str]] = {}
     awaiting: dict[str, LoggedFact] = {}
     for fact in facts:
         unit_id = fact.unit_id
         if fact.kind == FactKind.HOLD_RELEASED and fact.body["decision"] == "rework":
-            awaiting[unit_id] = fact
+            awaiting[unit_id], earlier_jobs[unit_id] = fact, set(jobs[unit_id])
+        elif fact.kind == FactKind.ESCALATION and (job_id := fact.body.get("jobId")):
+            jobs[unit_id].add(job_id)
         elif fact.kind in (FactKind.REJECT_CLEARED, FactKind.REWORKED):
             awaiting.pop(unit_id, None)
         elif fact.kind == FactKind.HELD:
@@ -142,6 +147,7 @@ def awaiting_rework(facts: Sequence[LoggedFact]) -> dict[str, LoggedFact]:
                 (step.result, step.withdrawn) == ("ok", False)
                 and (step.by == fact.station or fact.station in stations[unit_id])
                 and fact.occurred_at >= awaiting[unit_id].occurred_at
+                and fact.body.get("jobId") not in earlier_jobs[unit_id]
             ):
                 del awaiting[unit_id]
     return awaiting

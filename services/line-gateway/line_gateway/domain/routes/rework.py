@@ -14,8 +14,8 @@ from line_gateway.domain.state.route import Hop, Route
 def send(line: LineState, route: Route, unit_ids: list[str], reason: str | None) -> list[str]:
     """Takes units from wherever they are to rework, whatever `maxTries` says. Advance the route afterwards.
 
-    A unit goes to the rework role of the first machine that has rejected it, or else of the last that has
-    worked it. Returns the units that have no such role, which are left as they are.
+    A unit goes to the rework role of the first machine that has rejected it, or else of the last that it
+    has been in. Returns the units that have no such role, which are left as they are.
     """
     groups: dict[tuple[int, int | None, str], list[str]] = {}
     left = []
@@ -47,7 +47,11 @@ def _step_to_repeat(line: LineState, route: Route, unit_id: str) -> int | None:
         return min(hop.step for hop in rejects)
     if (stop := route.stop_of(unit_id)) and stop.code == "sender-rejected":
         return None  # it was rejected outside the route's steps, so no pass here can answer that
-    worked = [hop.step for hop in route.hops_of(unit_id) if hop.units[unit_id].trace]
+    worked = [
+        hop.step
+        for hop in route.hops_of(unit_id)
+        if hop.units[unit_id].trace or hop.units[unit_id].status == "arrived"
+    ]
     return next((step for step in reversed(worked) if route.stations[step] in line.specs), None)
 
 
