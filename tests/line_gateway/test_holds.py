@@ -106,6 +106,23 @@ async def test_a_unit_whose_route_has_ended_is_unavailable_and_gets_the_severest
     assert handoff["resolution"]["reason"].startswith("U1: scrapped")
 
 
+async def test_a_unit_released_for_rework_is_loaded_only_once_it_has_passed_or_is_cleared(plant):
+    await plant.finished(first := await plant.start("first", "U1", "U2", stations=["cut-01"]))
+    await release(plant.admin, await place(plant.admin, units=["U1", "U2"]), "rework")
+    await until_statuses(plant, first, U1="manual", U2="manual")
+    for unit_id in ("U1", "U2"):
+        assert "waiting for rework" in await refusal(plant.gateway, "PUT", STEEL, {"lot": unit_id})
+
+    await plant.finished(await plant.start("second", "U1", stations=["cut-01"]))
+    await plant.gateway.put(STEEL, {"lot": "U1"})
+    await plant.admin.rows.post("/api/trace/units/U2/clear-reject", {"note": "Polished"})
+
+    async def is_loaded():
+        return (await plant.gateway.send("PUT", STEEL, {"lot": "U2"})).is_success
+
+    await until(is_loaded)
+
+
 async def test_a_held_units_package_cannot_start_a_route(plant):
     await plant.finished(await plant.start("first", "U1", stations=["cut-01"]))
     await plant.admin.rows.post("/api/packages/B1/add", {"units": ["U1"]})

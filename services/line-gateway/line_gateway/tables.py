@@ -133,6 +133,8 @@ units = Table(
     Column("booked", ARRAY(Text), nullable=False, server_default="{}"),
     Column("in_flight", ARRAY(Text), nullable=False, server_default="{}"),
     Column("scrap_waits", Boolean, nullable=False, server_default=false()),  # until `in_flight` is empty
+    # A hold released it for rework, and it has neither had a good step after that nor been cleared.
+    Column("awaits_rework", Boolean, nullable=False, server_default=false()),
     Index("units_container_idx", "company_id", "container", postgresql_where=text("container IS NOT NULL")),
 )
 

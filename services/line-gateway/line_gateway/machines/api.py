@@ -63,6 +63,12 @@ async def _require_loadable(db: Queries, company_id: str, lot: str) -> None:
     records = await unit_store.called(db, company_id, lot)
     unusable = all(record.status == "scrapped" or record.rejected for record in records)
     require_available(records if unusable else [], await hold_store.reasons(db, company_id, [lot]), "lot")
+    if records and all(each.awaits_rework or each.status == "scrapped" or each.rejected for each in records):
+        raise Conflict(
+            f"{lot}: waiting for rework. It must pass again first, or quality must clear it.",
+            code="unit-not-available",
+            field="lot",
+        )
 
 
 def routes(db: Database, vault: Vault, lines: Lines, input_queue: InputQueue) -> APIRouter:

@@ -21,7 +21,7 @@ _SAVE = """
 INSERT INTO units SELECT * FROM json_populate_recordset(NULL::units, $1)
 ON CONFLICT (company_id, unit_id) DO UPDATE
 SET line = excluded.line, route_id = excluded.route_id, status = excluded.status,
-    rejected = excluded.rejected, quantity = excluded.quantity,
+    rejected = excluded.rejected, awaits_rework = excluded.awaits_rework, quantity = excluded.quantity,
     container = excluded.container, named_by = excluded.named_by,
     last_machine = excluded.last_machine, last_workcenter = excluded.last_workcenter,
     booked = excluded.booked, in_flight = excluded.in_flight, scrap_waits = excluded.scrap_waits
