@@ -334,3 +334,10 @@ async def test_pruning_takes_only_ended_rows_and_leaves_the_recall(plant):
     await pruner.kill()
     assert await ids(plant) == [pending["id"]]
     assert (await lot(plant, "LOT-7"))["count"] == 1
+
+
+async def test_a_reject_comes_before_the_stop_that_it_causes(gateway, plant, line):
+    hop, stop = line.hop("j1", "cut-01", "U1"), line.stop("stop", "cut-01", "sender-rejected", "U1")
+    await gateway.emit(hop, line.worked("U1", result="reject", envelope={"at": stop.at}), stop)
+    await keyed(plant, "stop")
+    assert [step["kind"] for step in (await unit(plant, "U1"))["steps"]] == ["hop", "work", "decision"]

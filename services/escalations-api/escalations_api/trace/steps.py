@@ -75,12 +75,12 @@ def steps_of(
         is_open_hop = isinstance(step, EscalationStep) and (step.kind, step.status) == ("hop", "pending")
         return is_open_hop and step.job_id not in worked_jobs
 
-    # The sort is stable, so steps of one moment keep the log's order, with work after the others.
     packings = [_packing_step(fact) for fact in facts if fact.kind in (FactKind.PACKED, FactKind.UNPACKED)]
     holds = [_hold_step(fact) for fact in facts if fact.kind in _HOLD_KINDS]
     placed |= {id(step): step.at for step in (*packings, *holds)}
     steps: list[WorkStep | EscalationStep | PackingStep | HoldStep] = [*others, *work, *packings, *holds]
-    steps.sort(key=lambda step: (is_ahead(step), placed[id(step)]))
+    # Of one moment's steps, a hop comes before its work, and a decision after the work that led to it.
+    steps.sort(key=lambda step: (is_ahead(step), placed[id(step)], step.kind == "decision"))
     for earlier, later in pairwise(steps):
         if is_ahead(later):
             later.at = max(earlier.at, later.at)
