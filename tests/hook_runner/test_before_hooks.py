@@ -1,9 +1,12 @@
 import asyncio
 from decimal import Decimal
+from itertools import cycle
+from typing import get_args
 
 import pytest
 
 from floorline_contracts.hooks import Verdict
+from floorline_contracts.writes import Surface
 from tests.hook_runner.plant import REQUESTS, main, write
 
 
@@ -31,7 +34,7 @@ async def test_a_hook_stops_large_scrap_and_lets_the_rest_through(company):
 async def test_each_transaction_has_its_own_hooks_whatever_the_site_or_surface(company):
     for kind in REQUESTS:
         await company.hook(f"return {{veto: true, reason: '{kind} ' + context.surface}}", kind)
-    for kind, surface in zip(REQUESTS, ["manual", "plc", "escalation", "material", "material"], strict=True):
+    for kind, surface in zip(REQUESTS, cycle(get_args(Surface))):
         target = write(kind).model_copy(update={"surface": surface, "site_id": f"site-of-{kind}"})
         assert (await company.before(target)).stopped == f"Stopped by a hook: {kind} {surface}"
 
