@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import signal
 import sys
 from contextlib import asynccontextmanager
 
@@ -37,11 +38,11 @@ class Up:
         await self.says("Floorline is running")
         return self.stack
 
-    async def end(self, signal):
+    async def end(self, signal_number):
         """Sends a signal, and checks that no process is left."""
         tree = descendants(self.process.pid)
         assert tree
-        self.process.send_signal(signal)
+        self.process.send_signal(signal_number)
         status = await self.process.wait()
         if status < 0:
             await until(lambda: not alive(tree))
@@ -59,6 +60,8 @@ async def floorline_up(folder, *options, command=FLOORLINE, env=None):
             env=os.environ | (env or {}),
             stdout=file,
             stderr=file,
+            # As in a terminal, also when the tests run under nohup.
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
         )
     try:
         yield Up(process, folder, output)
