@@ -110,7 +110,7 @@ async def hand_over(page, account, path):
     """Somebody else takes the same window, which is cheaper than a second one."""
     url = account.site.replica("escalations-api").url
     # The page that is open would reload by itself, on finding that its session has changed.
-    await page.goto(f"{url}/assets/any/icon.svg")
+    await page.goto("about:blank")
     await page.context.add_cookies([_session_of(account, url)])
     await page.goto(url + path)
 
