@@ -75,6 +75,18 @@ async def test_a_hold_covers_every_level_and_all_that_the_log_learns_later(
         assert told == {unit_id: [] for unit_id in expected} | {"S1": ["PLEX-7"]}
 
 
+async def test_a_held_unit_keeps_the_container_that_plex_replaces(enforcers, gateway, plant, line):
+    await gateway.emit(line.worked("S1", "C-12"), line.move("S1", "moving", "leak", container="BIN-1"))
+    await lot(plant, "C-12")
+    hold = await place(plant, lot="C-12")
+    await gateway.emit(line.move("S1", "held", "leak", container="PLEX-7"))
+    await lot(plant, "C-12")
+    await plant.rows.when(f"{HOLDS}/{hold['id']}", inForce=True)
+    for enforcer in enforcers.values():
+        [told] = enforcer.got(hold)[-1].units
+        assert sorted(told.containers) == ["BIN-1", "PLEX-7"]
+
+
 async def test_links_that_commit_at_the_same_time_as_a_hold_are_all_covered(gateway, plant, line):
     chain = ["C-12", *(f"U{n}" for n in range(24))]
     links = list(zip(chain[1:], chain, strict=False))
