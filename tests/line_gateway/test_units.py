@@ -10,7 +10,7 @@ from floorline_contracts.facts import UnitNamed
 from floorline_runtime.db.schema import migrate
 from floorline_sim.plex import PlexStandIn
 from tests.line_gateway.lines import LINE, line, route
-from tests.line_gateway.plant import running
+from tests.line_gateway.plant import PATH, running
 from tests.support.site import service_named
 from tests.support.waiting import until
 from tests.upgrade.release import Release
@@ -62,11 +62,13 @@ async def test_a_later_routes_scrap_is_booked_on_the_container_that_plex_made(fl
         outbox = plant.admin.outbox
         await outbox.put("/api/plex", plex.settings)
         await outbox.put("/api/workcenters/CUT", {"siteId": "site-1", "plexKey": 7, "plexCode": "CUT"})
-        first = await plant.start("first", {"unitId": "U1", "quantity": 200}, stations=["cut-01"])
+        unit = {"unitId": "U1", "quantity": 200, "container": "BIN-1"}
+        first = await plant.start("first", unit, stations=["cut-01"])
         await plant.finished(first)
 
         async def container():
-            return (await plant.gateway.get(f"/api/routes/{first['id']}"))["units"][0]["container"]
+            [shown] = (await plant.gateway.get(f"/api/routes/{first['id']}"))["units"]
+            return shown["container"] != "BIN-1" and shown["container"]
 
         serial = await until(container)
         await plant.start("second", "U1", stations=["cut-01", "packer"])
@@ -77,6 +79,11 @@ async def test_a_later_routes_scrap_is_booked_on_the_container_that_plex_made(fl
         assert (production["serialNo"], production["request"]) == (serial, {"quantity": 200})
         assert scrap["request"] == {"quantity": 200, "container": serial, "reason": "burr"}
         assert (await plant.admin.rows.get(f"/api/trace/units/{serial}"))["unitId"] == "U1"
+        for label in ("U1", serial, "BIN-1"):
+            refusal = await plant.gateway.put(
+                f"{PATH}/machines/cut-01/materials/insert", {"lot": label}, expect=409
+            )
+            assert "scrapped" in refusal["detail"]
 
 
 async def test_unbooked_scrap_survives_an_empty_answer_and_a_cancel(floor_site):

@@ -135,7 +135,15 @@ units = Table(
     Column("scrap_waits", Boolean, nullable=False, server_default=false()),  # until `in_flight` is empty
     # A hold released it for rework, and it has neither had a good step after that nor been cleared.
     Column("awaits_rework", Boolean, nullable=False, server_default=false()),
+    # Those that it had before Plex gave it another. Their labels may still be on it.
+    Column("replaced_containers", ARRAY(Text), nullable=False, server_default="{}"),
     Index("units_container_idx", "company_id", "container", postgresql_where=text("container IS NOT NULL")),
+    Index(
+        None,
+        "replaced_containers",
+        postgresql_using="gin",
+        postgresql_where=text("replaced_containers <> '{}'"),
+    ),
 )
 
 #: The quality holds that escalations-api has announced.

@@ -43,6 +43,7 @@ class UnitRecord(Struct, kw_only=True):
     in_flight: list[str] = []
     scrap_waits: bool = False
     awaits_rework: bool = False
+    replaced_containers: list[str] = []
 
     @property
     def obstacle(self) -> Obstacle | None:
@@ -167,16 +168,22 @@ def ends_production(write: Write) -> bool:
     return write.kind == "production" and write.unit_id is not None and write.state in ("sent", *UNSENT)
 
 
+def _replace_container(record: UnitRecord, write: Write) -> None:
+    if record.container and record.container != write.serial_no:
+        record.replaced_containers = [*record.replaced_containers, record.container]
+    record.container, record.named_by = write.serial_no or None, write.id
+
+
 def on_production_ended(record: UnitRecord, write: Write) -> list[AddressedInput]:
     """Takes the container that Plex made as the unit's own, and releases a scrap that waited for it."""
     if is_route_production(write):
         record.in_flight = [each for each in record.in_flight if each != write.workcenter]
         if write.state == "sent" and not write.serial_no and write.id > (record.named_by or ""):
-            record.container, record.named_by = None, write.id  # as when a person settles it as booked
+            _replace_container(record, write)  # as when a person settles it as booked
     # Writes' ids sort by age, and a retried write's container must not replace a later workcenter's.
     if not write.serial_no or write.id <= (record.named_by or ""):
         return _release_scrap(record)
-    record.container, record.named_by = write.serial_no, write.id
+    _replace_container(record, write)
     if record.line and record.route_id and record.status in ("running", "scrapped"):
         named = inputs.ContainerNamed(record.route_id, record.unit_id, write.serial_no)
         return [(record.line, named), *_release_scrap(record)]

@@ -23,6 +23,7 @@ ON CONFLICT (company_id, unit_id) DO UPDATE
 SET line = excluded.line, route_id = excluded.route_id, status = excluded.status,
     rejected = excluded.rejected, awaits_rework = excluded.awaits_rework, quantity = excluded.quantity,
     container = excluded.container, named_by = excluded.named_by,
+    replaced_containers = excluded.replaced_containers,
     last_machine = excluded.last_machine, last_workcenter = excluded.last_workcenter,
     booked = excluded.booked, in_flight = excluded.in_flight, scrap_waits = excluded.scrap_waits
 """
@@ -36,6 +37,8 @@ _SCRAPPED = "SELECT unit_id FROM units WHERE company_id = $1 AND unit_id = ANY($
 _CALLED = """
 SELECT * FROM units WHERE company_id = $1 AND unit_id = $2
 UNION SELECT * FROM units WHERE company_id = $1 AND container = $2
+UNION SELECT * FROM units
+WHERE company_id = $1 AND replaced_containers <> '{}' AND replaced_containers @> ARRAY[$2]
 """
 
 
@@ -63,7 +66,7 @@ async def scrapped(db: Queries, company_id: str, unit_ids: Collection[str]) -> s
 
 
 async def called(db: Queries, company_id: str, name: str) -> list[UnitRecord]:
-    """The unit with this id, or else those in the container with this number."""
+    """The unit with this id, or else those that have this container number, or had it before Plex's."""
     records = [UnitRecord(**dict(row)) for row in await db.rows(_CALLED, company_id, name)]
     return [record for record in records if record.unit_id == name] or records
 
