@@ -51,7 +51,7 @@ node-tools:
 chaos: tools ## Deal 120 faults to a busy plant, and check that nothing is lost (SEED=1 FAULTS=120)
 	$(BIN)/python -m tests.chaos.run --seed $(or $(SEED),1) --faults $(or $(FAULTS),120)
 
-bench: install ## Measure Floorline beside its peers, in about 12 minutes (ONLY="events rows" BRIEF=1)
+bench: install ## Measure Floorline beside its peers, in about 17 minutes (ONLY="events rows" BRIEF=1)
 	@sh tests/bench/install.sh
 	$(BIN)/python -m tests.bench.run $(if $(BRIEF),--brief) $(ONLY)
 
