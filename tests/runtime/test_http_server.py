@@ -5,9 +5,11 @@ import signal
 
 import httpx
 import uvicorn
+from fastapi import APIRouter
 from starlette.responses import PlainTextResponse
 
 from floorline_cli.stack.process import free_port, is_listening
+from floorline_runtime.http.app import build_app
 from floorline_runtime.http.server import HttpServer
 from tests.support.waiting import until
 
@@ -29,5 +31,29 @@ async def test_the_server_leaves_signals_alone_and_stops_when_told():
         server.stop()
         await until(serving.done)
         assert serving.exception() is None
+    finally:
+        serving.cancel()
+
+
+async def test_a_request_that_a_shutdown_cuts_off_is_told_to_try_again():
+    port, router, waiting = free_port(), APIRouter(), asyncio.Event()
+
+    @router.get("/slow")
+    async def slow():
+        waiting.set()
+        await asyncio.Future()
+
+    app = build_app("slow", "Never answers.", [router], tokens=None, max_body_bytes=100)
+    options = {"lifespan": "off", "ws": "none", "log_config": None, "timeout_graceful_shutdown": 0}
+    server = HttpServer(uvicorn.Config(app, "127.0.0.1", port, **options))
+    serving = asyncio.create_task(server.serve())
+    try:
+        await until(lambda: is_listening(port))
+        async with httpx.AsyncClient(trust_env=False, timeout=60) as http:
+            request = asyncio.create_task(http.get(f"http://127.0.0.1:{port}/slow"))
+            await until(waiting.is_set)
+            server.stop()
+            answer = await request
+        assert (answer.status_code, answer.json()["code"]) == (503, "unavailable")
     finally:
         serving.cancel()

@@ -8,7 +8,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from floorline_runtime.http import errors
-from floorline_runtime.http.middleware import AuthAndBodyLimitMiddleware
+from floorline_runtime.http.middleware import AuthAndBodyLimitMiddleware, ShutdownMiddleware
 from floorline_runtime.identity.tokens import Tokens
 
 
@@ -24,6 +24,7 @@ def build_app(
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.add_middleware(AuthAndBodyLimitMiddleware, service=name, tokens=tokens, max_body_bytes=max_body_bytes)
+    app.add_middleware(ShutdownMiddleware)
     errors.add_exception_handlers(app)
     for router in routers:
         app.include_router(router)

@@ -1,10 +1,12 @@
-"""ASGI middleware that authenticates every request under /api/ and limits the size of request bodies."""
+"""ASGI middleware that every request passes: authentication, a body limit, and an answer at shutdown."""
+
+import asyncio
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from floorline_runtime.http.errors import problem_response
 from floorline_runtime.identity.tokens import Tokens
-from floorline_runtime.problems import Malformed, Problem, TooLarge, Unauthenticated
+from floorline_runtime.problems import Malformed, Problem, TooLarge, Unauthenticated, Unavailable
 
 #: Keys in the ASGI scope of a request under /api/: the authenticated `Caller`, and its bearer token.
 CALLER = "floorline.caller"
@@ -54,3 +56,25 @@ class AuthAndBodyLimitMiddleware:
     def _check_size(self, size: int) -> None:
         if size > self._max_body_bytes:
             raise TooLarge(f"The body is over the limit of {self._max_body_bytes:,} bytes. Send it in parts.")
+
+
+class ShutdownMiddleware:
+    """Answers 503 to a request that a shutdown cuts off. Uvicorn's own 500 would not be retried."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_begun = False
+
+        async def send_and_note(message: Message) -> None:
+            nonlocal has_begun
+            has_begun = True
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_and_note)
+        except asyncio.CancelledError:
+            if has_begun:
+                raise
+            await problem_response(Unavailable("The service is stopping. Try again."))(scope, receive, send)
