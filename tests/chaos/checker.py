@@ -50,7 +50,6 @@ class Evidence:
     accepted_writes: dict[str, list[str]] = field(default_factory=dict)  # serials, by workcenter
     accepted_events: dict[str, list[str]] = field(default_factory=dict)  # ids, by terminal
     accepted_routes: dict[str, list[str]] = field(default_factory=dict)  # units, by route key
-    vouched_for: set[tuple[str, str]] = field(default_factory=set)  # machine and unit, by `accept`
     holds: list[Hold] = field(default_factory=list)
     # By machine and unit: when its report had been acked or, if its lots were unreadable, a person gave them.
     known_at: dict[tuple[str, str], float] = field(default_factory=dict)
@@ -74,6 +73,8 @@ class Evidence:
     serials_asked_about: set[str] = field(default_factory=set)  # on an open row
     production_states: dict[str, list[str]] = field(default_factory=dict)  # by unit
     production_asked_about: set[str] = field(default_factory=set)  # units, on an open row
+    vouched_for: set[tuple[str, str]] = field(default_factory=set)  # machine and unit, by a stored `accept`
+    decided_too_late: set[str] = field(default_factory=set)  # units, on a row which says so
     final_recalls: dict[str, set[str] | str] = field(default_factory=dict)  # units, or the refusal; by lot
     unit_statuses: dict[str, str] = field(default_factory=dict)  # of finished routes
     open_holds: int = 0
@@ -199,6 +200,11 @@ def judge_doubts(evidence):
             yield f"{work.unit} is done, though nobody knows its result at {work.machine}"
 
 
+def was_stopped_before_its_accept(evidence, unit):
+    """An `accept` that crosses a hold is not carried out, and the operator is told."""
+    return unit in evidence.decided_too_late and evidence.unit_statuses.get(unit) != "done"
+
+
 def judge_parts(evidence):
     """Every part is accounted for once."""
     booked = Counter(production for production, _ in evidence.production)
@@ -210,6 +216,8 @@ def judge_parts(evidence):
             case ["sent"], 1:
                 pass
             case (["unconfirmed"], _) | (["not_sent"], 0) if work.unit in evidence.production_asked_about:
+                pass
+            case [], 0 if not work.readable and was_stopped_before_its_accept(evidence, work.unit):
                 pass
             case states, times:
                 yield f"the production of {work.unit} is shown as {states}, and was booked {times} times"

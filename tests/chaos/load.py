@@ -105,7 +105,6 @@ class Load:
         [work, *_] = [work for work in self._evidence.works if (work.machine, work.unit) == (machine, unit)]
         if work.result == "reject" or luck.random() < 0.25:
             return {"decision": "scrap"}
-        self._evidence.vouched_for.add((machine, unit))
         return {"decision": "accept"} | ({"quantity": counted(unit)} if work.production else {})
 
     def _give_lots(self, facets, units):

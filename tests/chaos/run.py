@@ -14,6 +14,7 @@ from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
 
+from floorline_cli.stack.programs import POSTGRES
 from floorline_contracts import mqtt
 from floorline_contracts.bus import SERVICES
 from floorline_sim.line.history import EmittedEvent
@@ -52,6 +53,24 @@ async def gather_writes(evidence, admin):
             asked_about.add(name)
 
 
+async def gather_decisions(evidence, admin):
+    """Only a stored answer counts: a hold may cancel a row just before the operator answers it."""
+    answered = await admin.rows.items("/api/escalations", type="handoff-error", status="resolved")
+    evidence.vouched_for = {
+        (row["metadata"]["stoppedAt"], unit)
+        for row in answered
+        if row["resolution"].get("decision") == "accept"
+        for unit in row["resolution"]["units"]
+    }
+    alarms = await admin.rows.items("/api/escalations", type="line-alarm", status="pending")
+    evidence.decided_too_late = {
+        unit["unitId"]
+        for row in alarms
+        if row["subtype"] == "late-decision"
+        for unit in row["metadata"]["units"]
+    }
+
+
 async def gather_recalls(evidence, admin):
     for lot in {lot for work in evidence.works for lot in work.lots}:
         answer = await admin.rows.send("GET", f"/api/trace/lots/{lot}")
@@ -63,6 +82,7 @@ async def gather_recalls(evidence, admin):
 
 async def gather_evidence(evidence, admin, plex, receiver, sims):
     await gather_writes(evidence, admin)
+    await gather_decisions(evidence, admin)
     await gather_recalls(evidence, admin)
     ended = await admin.gateway.items("/api/routes", status="finished")
     evidence.unit_statuses = {unit["unitId"]: unit["status"] for route in ended for unit in route["units"]}
@@ -165,6 +185,13 @@ def summary(evidence, dealt):
     )
 
 
+async def keep_database(site, path):
+    pg_dump = POSTGRES.path().with_name("pg_dump")
+    dump = await asyncio.create_subprocess_exec(pg_dump, "--file", path, site.database_url)
+    await dump.wait()
+    print(f"The database is in {path}")
+
+
 async def main(seed, count):
     began = time.monotonic()
     folder = Path(tempfile.mkdtemp(prefix="floorline-chaos-"))
@@ -172,7 +199,8 @@ async def main(seed, count):
     print(f"Seed {seed}, {count} faults, default settings. Logs are in {folder}", flush=True)
     async with running_servers(folder) as servers, Site(servers, folder) as site:
         evidence, dealt = await run(site, seed=seed, count=count, spacing_sec=2.5, longest_freeze_sec=30)
-    broken = judge(evidence)
+        if broken := judge(evidence):
+            await keep_database(site, folder / "database.sql")
     print(summary(evidence, dealt), *broken, sep="\n")
     print(f"{len(broken)} promises broken in {time.monotonic() - began:.0f} s")
     return bool(broken)

@@ -122,6 +122,22 @@ def test_the_checker_finds_each_broken_promise(spoil, verdict):
     assert judge(evidence) == [verdict]
 
 
+def test_an_accept_may_go_unbooked_only_if_it_came_too_late_and_the_unit_was_stopped():
+    def verdicts(status, *decided_too_late):
+        evidence = Evidence(
+            works=[Work("cut-01", "U1", readable=False, production=MADE_1)],
+            vouched_for={("cut-01", "U1")},
+            decided_too_late=set(decided_too_late),
+            unit_statuses={"U1": status},
+        )
+        return judge(evidence)
+
+    unbooked = ["the production of U1 is shown as [], and was booked 0 times"]
+    assert verdicts("manual", "U1") == []
+    assert verdicts("manual") == unbooked
+    assert verdicts("done", "U1") == unbooked
+
+
 #: A coil's hold is in force at 10 and ends at 50. U1 and U2 were cut from it before, and A1 was built on U1.
 #: A2 is built on U1 at 20, and a person gives A3's lots at 22. U2 is released at 40, and then goes into A4.
 HELD = Evidence(
