@@ -68,6 +68,7 @@ async def furnish(site, plex, receiver):
     suspect = {"units": [{"unitId": f"held-{MARK}"}]}
     await rows.post("/api/escalations", {"role": MARK, "type": "check", "metadata": suspect})
     hold = await rows.post("/api/holds", {"units": [f"held-{MARK}"], "reason": MARK})
+    await rows.put(f"/api/sites/{MARK}", {"timeZone": "UTC"})
     user = await rows.post("/api/users", {"name": MARK, "roles": [MARK]})
     token = await rows.post(f"/api/users/{user['id']}/tokens", {})
     for service in SERVICES:  # no call can park an event
@@ -102,4 +103,6 @@ async def furnish(site, plex, receiver):
     }
     named = ("lots", "units", "material-requests", "transport-orders", "email-templates", "secrets", "events")
     values = {word: [str(value)] for word, value in (ids | dict.fromkeys(named, MARK)).items()}
-    return Furnished(admin, values | {"lines": ["site-1", MARK], "entities": ["station", MARK]})
+    return Furnished(
+        admin, values | {"lines": ["site-1", MARK], "sites": [MARK], "entities": ["station", MARK]}
+    )

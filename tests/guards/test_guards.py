@@ -20,7 +20,7 @@ OPEN = {"/healthz", "/readyz", "/metrics"}
 
 #: What any account may ask. Each answers with no more than its roles allow.
 FOR_ANYONE = re.compile(
-    r"GET /api/(me|roles|escalations|figures|trace/lookup|lines|routes)"
+    r"GET /api/(me|roles|escalations|figures|sites|trace/lookup|lines|routes)"
     r"|(PUT|DELETE) /api/me/(password|station)"
     r"|POST /api/bulk/escalations(/\w+)?"  # each member is refused by itself
 )

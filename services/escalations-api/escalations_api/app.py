@@ -27,6 +27,7 @@ from escalations_api.log.writer import ProductionLog
 from escalations_api.packages import api as packages_api
 from escalations_api.packages.packer import Packer
 from escalations_api.settings import EscalationsSettings
+from escalations_api.sites import api as sites_api
 from escalations_api.trace import api as trace_api
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import EscalationRequest, ReadOpenEscalations
@@ -85,6 +86,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         packages_api.routes(Packer(db.queues, log)),
         holds_api.routes(db, HoldActions(db, runtime.events, log, enforcement)),
         figures_api.routes(reports_db),
+        sites_api.routes(db, runtime.events),
         accounts_api.user_routes(db, runtime.events),
         accounts_api.token_routes(db),
         me.routes(db, runtime.events),

@@ -337,6 +337,18 @@ hold_units = Table(
     Index("held_units", "company_id", postgresql_where=text("decision IS NULL")),
 )
 
+# Every version of each site's time zone and shifts, so that a change leaves past shifts as they were.
+calendars = Table(
+    "calendars",
+    metadata,
+    company_id(primary_key=True),
+    Column("site_id", Id, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("updated_at", Time, nullable=False),
+    Column("time_zone", Text, nullable=False),
+    Column("shifts", JSON, nullable=False),
+)
+
 # Who is signed in at which station.
 attendance = Table(
     "attendance",

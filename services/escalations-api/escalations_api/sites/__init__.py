@@ -1,0 +1,1 @@
+"""Sites: their time zones and shifts."""
