@@ -227,9 +227,7 @@ def test_a_unit_that_is_released_for_rework_inside_a_machine_goes_to_its_bench()
     floor = released_inside_the_machine("rework")
     assert floor.statuses() == {"U1": "moving"}
     floor.resolve(floor.find_one("handoff", role="bench"), received=True)
-    assert floor.unit_table["U1"].awaits_rework
     floor.work("cut-01")
-    assert not floor.unit_table["U1"].awaits_rework
     assert (dispatched(floor, "cut-01"), floor.statuses()) == ([["U1"], ["U1"]], {"U1": "done"})
     assert [each.kind for each in floor.emitted(SubmitWrite)] == ["production"]
 

@@ -106,21 +106,41 @@ async def test_a_unit_whose_route_has_ended_is_unavailable_and_gets_the_severest
     assert handoff["resolution"]["reason"].startswith("U1: scrapped")
 
 
-async def test_a_unit_released_for_rework_is_loaded_only_once_it_has_passed_or_is_cleared(plant):
-    await plant.finished(first := await plant.start("first", "U1", "U2", stations=["cut-01"]))
-    await release(plant.admin, await place(plant.admin, units=["U1", "U2"]), "rework")
-    await until_statuses(plant, first, U1="manual", U2="manual")
-    for unit_id in ("U1", "U2"):
-        assert "waiting for rework" in await refusal(plant.gateway, "PUT", STEEL, {"lot": unit_id})
-
-    await plant.finished(await plant.start("second", "U1", stations=["cut-01"]))
-    await plant.gateway.put(STEEL, {"lot": "U1"})
-    await plant.admin.rows.post("/api/trace/units/U2/clear-reject", {"note": "Polished"})
-
+async def until_loaded(plant, lot):
     async def is_loaded():
-        return (await plant.gateway.send("PUT", STEEL, {"lot": "U2"})).is_success
+        return (await plant.gateway.send("PUT", STEEL, {"lot": lot})).is_success
 
     await until(is_loaded)
+
+
+async def test_a_unit_released_for_rework_is_loaded_only_once_it_has_passed_or_is_cleared(plant):
+    units = ["U1", "U2", "U3"]
+    await plant.finished(first := await plant.start("first", *units, stations=["cut-01"]))
+    await release(plant.admin, await place(plant.admin, units=units), "rework")
+    await until_statuses(plant, first, **dict.fromkeys(units, "manual"))
+    for unit_id in units:
+        assert "waiting for rework" in await refusal(plant.gateway, "PUT", STEEL, {"lot": unit_id})
+
+    only_packed = await plant.start("only-packed", "U3", stations=["packer"])
+    await plant.receive()
+    await plant.finished(only_packed)
+    await plant.finished(await plant.start("second", "U1", stations=["cut-01"]))
+    await until_loaded(plant, "U1")
+    await plant.admin.rows.post("/api/trace/units/U2/clear-reject", {"note": "Polished"})
+    await until_loaded(plant, "U2")
+    assert "waiting for rework" in await refusal(plant.gateway, "PUT", STEEL, {"lot": "U3"})
+
+
+async def test_a_unit_that_a_hold_takes_back_is_free_of_its_rework_once_it_is_released_for_use(plant):
+    await plant.gateway.put(STEEL, {"lot": "C-12"})
+    await plant.finished(first := await plant.start("first", "U1", stations=["cut-01"]))
+    hold = await place(plant.admin, lot="C-12")
+    await release(plant.admin, hold, "rework", units=["U1"])
+    await until_statuses(plant, first, U1="manual")
+    second = await plant.start("second", "U1", stations=["cut-01", "packer"])  # on the held coil again
+    await until_statuses(plant, second, U1="held")
+    await release(plant.admin, hold, "use")
+    await until_loaded(plant, "U1")
 
 
 async def test_a_held_units_package_cannot_start_a_route(plant):

@@ -55,6 +55,15 @@ class UnitsReleased(HoldChange):
     earlier_decisions: dict[str, ReleaseDecision] = {}
 
 
+class ReworkChanged(Event):
+    """The production log's word on which units still await the rework that a hold released them for."""
+
+    type = "hold.rework-changed"
+    subject = "holds"  # so that it keeps its order with the releases
+
+    awaits_rework: dict[str, bool]  # by unit
+
+
 class HoldApplied(Event):
     """This service enforces the hold as of this revision: nothing that it does from now on ignores it."""
 

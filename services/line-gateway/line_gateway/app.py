@@ -9,7 +9,7 @@ from fastapi import APIRouter
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import EscalationEvent
 from floorline_contracts.facts import UnitRejectChanged
-from floorline_contracts.holds import HoldChange
+from floorline_contracts.holds import HoldChange, ReworkChanged
 from floorline_contracts.writes import WriteEvent
 from floorline_runtime.db.group_commit import FencedCommit
 from floorline_runtime.lanes import Lanes
@@ -32,6 +32,7 @@ from line_gateway.lines.store import Lines
 from line_gateway.machines import api as machines_api
 from line_gateway.routes import api as routes_api
 from line_gateway.settings import GatewaySettings
+from line_gateway.units import store as unit_store
 
 
 def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
@@ -68,6 +69,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
     runtime.handlers.on(WriteEvent, input_router.on_writes)
     runtime.handlers.on(UnitRejectChanged, input_router.on_rejects)
     runtime.handlers.on(HoldChange, holds.on_changes)
+    runtime.handlers.on(ReworkChanged, unit_store.on_rework_changed)
     runtime.alerts.on_ended(machine_alerts.ALERT_KIND, input_router.on_machine_alert_ended)
     runtime.workers.run_forever("broker", broker.watch)
     if settings.lines_dir:

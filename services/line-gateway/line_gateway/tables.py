@@ -133,7 +133,7 @@ units = Table(
     Column("booked", ARRAY(Text), nullable=False, server_default="{}"),
     Column("in_flight", ARRAY(Text), nullable=False, server_default="{}"),
     Column("scrap_waits", Boolean, nullable=False, server_default=false()),  # until `in_flight` is empty
-    # A hold released it for rework, and it has neither had a good step after that nor been cleared.
+    # A hold released it for rework, and the production log has not yet said that this is over.
     Column("awaits_rework", Boolean, nullable=False, server_default=false()),
     # Those that it had before Plex gave it another. Their labels may still be on it.
     Column("replaced_containers", ARRAY(Text), nullable=False, server_default="{}"),

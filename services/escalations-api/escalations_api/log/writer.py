@@ -10,7 +10,7 @@ from escalations_api.domain import escalation_facts, unknown_lots
 from escalations_api.domain.commands import EscalationChange
 from escalations_api.domain.escalation import StoredEscalation
 from escalations_api.domain.facts import FactKind, LoggedFact, from_event
-from escalations_api.log import names, places, rejects, stops, store, work
+from escalations_api.log import holds, names, places, rejects, stops, store, work
 from escalations_api.log.coverage import HoldCoverage
 from escalations_api.log.doubts import LotQuestions, facts_of_answer
 from floorline_contracts.facts import Fact
@@ -25,7 +25,9 @@ _PROJECTIONS: dict[str, Callable[[Tx, Sequence[LoggedFact]], Awaitable[None]]] =
 }
 
 #: Besides work steps, the kinds that change what a hold covers, or what its enforcers know of a unit.
-_CONCERN_HOLDS = frozenset([FactKind.NAMED, FactKind.PACKED, FactKind.UNPACKED])
+_CONCERN_HOLDS = frozenset(
+    [FactKind.NAMED, FactKind.PACKED, FactKind.UNPACKED, FactKind.REJECT_CLEARED, FactKind.REWORKED]
+)
 
 
 class ProductionLog:
@@ -57,6 +59,7 @@ class ProductionLog:
                 if fact.step_id is not None or fact.kind in _CONCERN_HOLDS
             ],
         )
+        await self._events.add(tx, *await holds.rework_changes(tx, facts))
 
     async def record_moves(self, tx: Tx, events: list[UnitMoved]) -> None:
         await places.record(tx, events)

@@ -22,7 +22,7 @@ from line_gateway.domain.routes.bookings import UNSENT, is_route_production
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import Unit
 
-Obstacle = Literal["scrapped", "running", "rejected"]
+Obstacle = Literal["scrapped", "running", "rejected", "awaits-rework"]
 
 
 class UnitRecord(Struct, kw_only=True):
@@ -51,6 +51,13 @@ class UnitRecord(Struct, kw_only=True):
         if self.status == "scrapped" or self.status == "running":
             return self.status
         return "rejected" if self.rejected else None
+
+    @property
+    def loading_obstacle(self) -> Obstacle | None:
+        """Why the unit cannot be loaded as a machine's material, if it cannot."""
+        if self.status == "scrapped":
+            return "scrapped"
+        return "rejected" if self.rejected else "awaits-rework" if self.awaits_rework else None
 
 
 def start(record: UnitRecord, line_key: str, route_id: str, unit: Unit) -> None:
@@ -109,19 +116,10 @@ def apply_turn(
 
 def _on_work(line: LineState, record: UnitRecord, fact: UnitWorked) -> None:
     record.rejected |= fact.work.result == "reject"
-    if record.awaits_rework and _is_pass(line, record, fact):
-        record.awaits_rework = False
     if fact.work.quantity is not None:
         record.quantity = fact.work.quantity
     if (machine := line.machines.get(fact.work.station)) and machine.workcenter:
         record.last_machine, record.last_workcenter = machine.id, machine.workcenter
-
-
-def _is_pass(line: LineState, record: UnitRecord, fact: UnitWorked) -> bool:
-    """Whether this is a good step, other than the rework itself or one that was under way before it."""
-    route = line.routes.get(record.route_id or "")
-    is_in_rework = route is not None and route.hop_of(record.unit_id).is_rework
-    return fact.work.result == "ok" and fact.work.process != "rework" and not is_in_rework
 
 
 def _reserve_production(record: UnitRecord, workcenter: str) -> bool:
@@ -194,7 +192,6 @@ def on_reject_changed(record: UnitRecord, event: UnitRejectChanged) -> list[Addr
     record.rejected = event.rejected
     if event.rejected:
         return _stop_as_reject(record, event.reason)
-    record.awaits_rework = False
     if record.line and record.route_id and record.status == "running":
         cleared = inputs.RejectCleared(record.route_id, record.unit_id, event.by, event.cleared_job_ids)
         return [(record.line, cleared)]
@@ -202,8 +199,7 @@ def on_reject_changed(record: UnitRecord, event: UnitRejectChanged) -> list[Addr
 
 
 def on_hold_decided(record: UnitRecord, decision: ReleaseDecision) -> None:
-    """Records what no route will report: a rework that is due, a scrap on no route, a route that reopens."""
-    record.awaits_rework |= decision == "rework"
+    """Records what no route will report: a scrap on no route, and a route that reopens."""
     if decision == "scrap" and not record.route_id:
         record.status = "scrapped"
     elif decision == "rework" and record.status == "done":

@@ -12,7 +12,7 @@ from sqlalchemy import select
 from floorline_contracts.base import Name, now
 from floorline_contracts.line_file import MachineSpec
 from floorline_runtime import access, audit
-from floorline_runtime.db.database import Database, Queries
+from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.routing import InQuery, Json, api_router
@@ -29,7 +29,7 @@ from line_gateway.machines import board
 from line_gateway.machines.models import Board, LotBody, MachineView, MessageFilter, MessageView
 from line_gateway.tables import messages
 from line_gateway.units import store as unit_store
-from line_gateway.units.availability import require_available
+from line_gateway.units.availability import require_loadable
 
 _LINE = "/api/lines/{siteId}/{lineId}"
 _MACHINE = _LINE + "/machines/{machineId}"
@@ -58,19 +58,6 @@ async def _wait_while(is_pending: Callable[[], Awaitable[bool]], seconds: float)
     return True
 
 
-async def _require_loadable(db: Queries, company_id: str, lot: str) -> None:
-    """A container that several units share is refused only if none of them may be used."""
-    records = await unit_store.called(db, company_id, lot)
-    unusable = all(record.status == "scrapped" or record.rejected for record in records)
-    require_available(records if unusable else [], await hold_store.reasons(db, company_id, [lot]), "lot")
-    if records and all(each.awaits_rework or each.status == "scrapped" or each.rejected for each in records):
-        raise Conflict(
-            f"{lot}: waiting for rework. It must pass again first, or quality must clear it.",
-            code="unit-not-available",
-            field="lot",
-        )
-
-
 def routes(db: Database, vault: Vault, lines: Lines, input_queue: InputQueue) -> APIRouter:
     api = api_router("Machines")
 
@@ -91,7 +78,10 @@ def routes(db: Database, vault: Vault, lines: Lines, input_queue: InputQueue) ->
             access.require_line_worker(caller, line.file)
             spec = _spec(line, change.machine_id)
             if change.lot:
-                await _require_loadable(tx, caller.company_id, change.lot)
+                require_loadable(
+                    await unit_store.called(tx, caller.company_id, change.lot),
+                    await hold_store.reasons(tx, caller.company_id, [change.lot]),
+                )
                 [machine] = await board.machines_of(tx, line, [spec])
                 if sum(each.material != change.material for each in machine.materials) >= _MAX_MATERIALS:
                     raise Conflict(

@@ -12,6 +12,7 @@ _EXPLANATIONS: dict[Obstacle, str] = {
     "running": "still on the route {route_id}. Wait until it has left that route, or cancel the route",
     "scrapped": "scrapped. Give a replacement a unit id of its own",
     "rejected": "rejected. Somebody in quality must clear the reject first",
+    "awaits-rework": "waiting for rework. It must pass again first, or quality must clear it",
 }
 
 
@@ -20,11 +21,21 @@ def require_available(records: Iterable[UnitRecord], held: Mapping[str, str], fi
 
     `held` has the reason for each of their names that is on hold.
     """
+    _refuse([(record, record.obstacle) for record in records], held, field)
+
+
+def require_loadable(records: Iterable[UnitRecord], held: Mapping[str, str]) -> None:
+    """As `require_available`, for the units that a lot names. If they share it, one usable unit is enough."""
+    obstacles = [(record, record.loading_obstacle) for record in records]
+    _refuse(obstacles if all(obstacle for _, obstacle in obstacles) else [], held, "lot")
+
+
+def _refuse(obstacles: list[tuple[UnitRecord, Obstacle | None]], held: Mapping[str, str], field: str) -> None:
     by_cause: dict[str, list[str]] = defaultdict(list)
     for name, reason in held.items():
         by_cause[f"on hold ({reason}). Somebody in quality must release it first"].append(name)
-    for record in records:
-        if record.unit_id not in held and (obstacle := record.obstacle):
+    for record, obstacle in obstacles:
+        if obstacle and record.unit_id not in held:
             by_cause[_EXPLANATIONS[obstacle].format(route_id=record.route_id)].append(record.unit_id)
     if by_cause:
         causes = [f"{unit_list(unit_ids)}: {cause}." for cause, unit_ids in by_cause.items()]

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from msgspec import structs
 
+from floorline_contracts.holds import ReworkChanged
 from floorline_runtime.db.database import Queries, Tx
 from line_gateway.domain.units import UnitRecord
 
@@ -34,6 +35,8 @@ SELECT unit_id, container FROM units WHERE company_id = $1 AND unit_id = ANY($2)
 
 _SCRAPPED = "SELECT unit_id FROM units WHERE company_id = $1 AND unit_id = ANY($2) AND status = 'scrapped'"
 
+_AWAITING_REWORK = "SELECT unit_id FROM units WHERE company_id = $1 AND unit_id = ANY($2) AND awaits_rework"
+
 _CALLED = """
 SELECT * FROM units WHERE company_id = $1 AND unit_id = $2
 UNION SELECT * FROM units WHERE company_id = $1 AND container = $2
@@ -59,6 +62,16 @@ async def locked(tx: Tx, keys: Iterable[tuple[str, str]]) -> AsyncIterator[dict[
         record for each in originals if (record := records[each.company_id][each.unit_id]) != each
     ]:
         await tx.execute(_SAVE, changed)
+
+
+async def on_rework_changed(tx: Tx, changes: list[ReworkChanged]) -> None:
+    for change in changes:
+        company_id, awaits = change.company_id, change.awaits_rework
+        marked = set(await tx.values(_AWAITING_REWORK, company_id, list(awaits)))
+        changed = [(company_id, unit_id) for unit_id in awaits if awaits[unit_id] != (unit_id in marked)]
+        async with locked(tx, changed) as records:
+            for unit_id, record in records[company_id].items():
+                record.awaits_rework = awaits[unit_id]
 
 
 async def scrapped(db: Queries, company_id: str, unit_ids: Collection[str]) -> set[str]:
