@@ -110,6 +110,42 @@ class Machine:
             self._mode = mqtt.Online.model_validate({**dict(self.state()), "mode": mode}).mode
             self.connection.send_state()
 
+    def mode_changed(self, mode: mqtt.Mode, reason: str | None = None) -> None:
+        """Like `set_mode`, but also a numbered event, so the change and its time survive an outage."""
+        self._emit(mqtt.ModeReported, mode=mode, reason=reason)
+        self.set_mode(mode)
+
+    def counted(
+        self, good: int, reject: int | None = None, *, measurements: JsonObject | None = None
+    ) -> None:
+        """Reports the running totals of parts since this object was made."""
+        self._emit(mqtt.CountReported, good=good, reject=reject, measurements=measurements)
+
+    def loaded(self, material: str, lot: str | None) -> None:
+        """Whatever is made from now on consumes this lot. None unloads the material."""
+        self._emit(mqtt.LotLoaded, material=material, lot=lot)
+
+    def made(
+        self,
+        unit_id: str,
+        result: Literal["ok", "reject"] = "ok",
+        *,
+        quantity: Decimal | float | None = None,
+        materials: Iterable[Mapping[str, str]] = (),
+        measurements: JsonObject | None = None,
+        reason: str | None = None,
+    ) -> None:
+        """Reports a unit that the machine made and named with no job. The arguments are as in `finished`."""
+        self._emit(
+            mqtt.Made,
+            unit_id=unit_id,
+            result=result,
+            quantity=quantity,
+            materials=materials,
+            measurements=measurements,
+            reason=reason,
+        )
+
     def arrived(self, job: Job, unit_id: str, carrier_id: str | None = None) -> None:
         self._emit(mqtt.Arrived, job_id=job.id, unit_id=unit_id, carrier_id=carrier_id)
         if job.awaited.pop(unit_id, None):

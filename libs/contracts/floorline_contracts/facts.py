@@ -7,6 +7,7 @@ from typing import Literal
 from floorline_contracts.base import Counted, JsonObject, Model
 from floorline_contracts.bus import Event
 from floorline_contracts.lines import Material
+from floorline_contracts.mqtt import Mode
 
 WorkResult = Literal["ok", "reject", "unknown"]
 
@@ -47,6 +48,7 @@ class Work(Model):
     measurements: JsonObject | None = None
     limits: dict[str, Limit] | None = None  # by measurement, as the line file had them at the time
     reason: str | None = None
+    counted: bool = False  # it filled a container with parts that `PartsCounted` reports too
 
 
 class UnitWorked(Fact):
@@ -81,6 +83,37 @@ class UnitNamed(Fact):
 
     name: str
     write_id: str
+
+
+class MachineFact(Event):
+    """Something that happened to a machine. `at` is when Floorline learned of it."""
+
+    subject = "facts"
+
+    site_id: str
+    line_id: str
+    machine_id: str
+    occurred_at: datetime
+    clock_wrong: bool = False  # the machine's clock could not be trusted, so `occurred_at` is Floorline's
+
+
+class MachineModeChanged(MachineFact):
+    type = "fact.mode"
+
+    mode: Mode
+    reason: str | None = None
+
+
+class PartsCounted(MachineFact):
+    """Parts that were counted within one minute of the clock, the last of them at `occurred_at`."""
+
+    type = "fact.counted"
+
+    good: int
+    reject: int
+    ideal_cycle_sec: float | None = None
+    order_ref: str | None = None
+    part: str | None = None
 
 
 class UnitRejectChanged(Event):

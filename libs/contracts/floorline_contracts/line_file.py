@@ -17,6 +17,8 @@ MAX_FILE_BYTES = 1024 * 1024
 
 Place = tuple[str | int, ...]
 Versions = Annotated[list[Name], Field(min_length=1, max_length=1000)]
+ContainerSize = Annotated[int, Field(ge=1, le=1_000_000_000, strict=True)]
+IdealCycleSec = Annotated[float, Field(gt=0, le=7 * 86400)]
 
 
 class Roles(Input):
@@ -47,14 +49,16 @@ class ReworkSpec(Input):
 
 
 class MachineSpec(Input):
+    """A machine with no role, queue depth, recipes and allowed software takes no jobs, and only reports."""
+
     machine_id: Slug
     process: Name
-    role: Name
+    role: Name | None = None
     carrier: Literal["none", "bind", "release"] = "none"
-    cycle_sec: float = Field(ge=0, le=7 * 86400, description="The usual time that a job takes")
-    queue_depth: int = Field(ge=1, le=MAX_JOBS, description="The most jobs it holds at once")
-    recipes: dict[Name, Versions] = Field(min_length=1, max_length=1000)
-    allowed_software: Versions
+    cycle_sec: float = Field(0, ge=0, le=7 * 86400, description="The usual time that a job takes")
+    queue_depth: int | None = Field(None, ge=1, le=MAX_JOBS, description="The most jobs it holds at once")
+    recipes: dict[Name, Versions] = Field({}, max_length=1000)
+    allowed_software: list[Name] = Field([], max_length=1000)
     workcenter: Name | None = None
     book_production: bool = False
     status_keys: dict[Mode, PlexKey] = {}
@@ -63,11 +67,27 @@ class MachineSpec(Input):
         {}, max_length=200, description="By measurement. One that is outside them, or missing, is a reject"
     )
     rework: ReworkSpec | None = None
+    container_size: ContainerSize | None = Field(None, description="How many counted good parts make a unit")
+    ideal_cycle_sec: IdealCycleSec | None = Field(
+        None, description="The fastest that one part can be made; `cycleSec` by default"
+    )
+    then: list[Name] = Field(
+        [], max_length=50, description="The stations that each good unit which it makes goes on to"
+    )
+
+    @property
+    def takes_jobs(self) -> bool:
+        return self.role is not None
+
+    @property
+    def fastest_cycle_sec(self) -> float | None:
+        """`idealCycleSec` with its default applied, or None if the file gives no cycle time."""
+        return self.ideal_cycle_sec or self.cycle_sec or None
 
     @property
     def default_recipe(self) -> Recipe | None:
         """The last listed version of its only recipe. With several recipes, a route has to choose."""
-        if len(self.recipes) > 1:
+        if len(self.recipes) != 1:
             return None
         [(recipe_id, versions)] = self.recipes.items()
         return Recipe(id=recipe_id, version=versions[-1])
@@ -177,3 +197,34 @@ def _mistakes(line: LineFile) -> Iterator[tuple[Place, str]]:
         for field, books in ("bookProduction", machine.book_production), ("statusKeys", machine.status_keys):
             if books and not machine.workcenter:
                 yield (*at, field), "needs the machine's workcenter, which is not set"
+        yield from (((*at, field), text) for field, text in _job_mistakes(machine))
+        for step, station in enumerate(machine.then):
+            if text := _station_mistake(line, station):
+                yield (*at, "then", step), text
+
+
+def _job_mistakes(machine: MachineSpec) -> Iterator[tuple[str, str]]:
+    given = {
+        "role": machine.role,
+        "queueDepth": machine.queue_depth,
+        "recipes": machine.recipes,
+        "allowedSoftware": machine.allowed_software,
+    }
+    if any(given.values()):
+        rule = f"a machine that takes jobs needs it. One that only reports has none of {', '.join(given)}"
+        yield from ((field, rule) for field, value in given.items() if not value)
+        if "cycle_sec" not in machine.model_fields_set:
+            yield "cycleSec", "a machine that takes jobs needs it"
+    elif machine.rework:
+        yield "rework", "a machine that only reports takes no jobs, so no unit can go through it again"
+
+
+def _station_mistake(line: LineFile, station: str) -> str | None:
+    if not (machine := line.machine(station)):
+        unknown = f'"{station}" is not a machine of this line, its exit role or one of its receivers'
+        return None if station in line.person_stations else unknown
+    if not machine.takes_jobs:
+        return f'"{station}" only reports, so no unit can be sent to it'
+    if len(machine.recipes) > 1:
+        return f'"{station}" has several recipes, and only a route that somebody starts can choose one'
+    return None

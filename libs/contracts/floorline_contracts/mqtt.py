@@ -212,8 +212,11 @@ class Started(UnitEvent):
     carrier_id: Name | None = None
 
 
-class Finished(UnitEvent):
-    event: Literal["finished"] = "finished"
+class UnitResult(Timed):
+    """What a machine says of its work on one unit."""
+
+    unit_id: Name
+    event: Literal["finished", "made"]  # here, because stored digests depend on the order of the fields
     result: Literal["ok", "reject"]
     quantity: Counted | None = None  # what was really made, which outranks the plan
     materials: Annotated[list[Material], Field(max_length=200), _NULL_IS_EMPTY] = []
@@ -221,12 +224,53 @@ class Finished(UnitEvent):
     reason: Text | None = None
 
 
-class DamagedFinished(Finished):
-    """What could be read of a `finished` whose result, quantity or lots could not."""
+class DamagedResult(UnitResult):
+    """What could be read of an event whose result, quantity or lots could not."""
 
     result: Literal["ok", "reject", "unknown"]  # type: ignore[assignment]
     quantity_unknown: bool = False
     lots_unknown: bool = False
+
+
+class Finished(UnitResult, UnitEvent):
+    event: Literal["finished"] = "finished"
+
+
+class DamagedFinished(DamagedResult, Finished):
+    event: Literal["finished"] = "finished"
+
+
+class Made(UnitResult):
+    """The machine made and named a unit, with no job."""
+
+    event: Literal["made"] = "made"
+
+
+class DamagedMade(DamagedResult, Made):
+    event: Literal["made"] = "made"
+
+
+class CountReported(Timed):
+    """Running totals of parts since this boot began."""
+
+    event: Literal["counted"] = "counted"
+    good: Count
+    reject: Count | None = None  # left out, it has not changed
+    measurements: JsonObject | None = None  # of the containers that these parts go into
+
+
+class ModeReported(Timed):
+    event: Literal["mode"] = "mode"
+    mode: Mode
+    reason: Text | None = None
+
+
+class LotLoaded(Timed):
+    """From `at` on, whatever the machine makes consumes this lot. With no lot, the material is unloaded."""
+
+    event: Literal["loaded"] = "loaded"
+    material: Name
+    lot: Name | None = None
 
 
 class Released(UnitEvent):
@@ -278,6 +322,10 @@ MachineEvent = (
     | WriteRequested
     | AlarmRaised
     | AlarmCleared
+    | Made
+    | CountReported
+    | ModeReported
+    | LotLoaded
 )
 
 STATE: TypeAdapter[State] = TypeAdapter(Annotated[State, Field(discriminator="online")])

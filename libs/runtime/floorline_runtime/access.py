@@ -181,7 +181,7 @@ def require_approver(scope: Scope, site_id: str | None, line_ids: Collection[str
 
 def may_see_line(caller: Caller, line: LineFile) -> bool:
     """To read its file, board, messages and routes."""
-    roles = (INTEGRATOR, QUALITY, *line.people, *(machine.role for machine in line.machines))
+    roles = (INTEGRATOR, QUALITY, *line.people, *(machine.role for machine in line.machines if machine.role))
     return to_act_as(caller, *roles).covers(line.site_id, line.line_id)
 
 

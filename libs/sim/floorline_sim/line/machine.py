@@ -200,7 +200,7 @@ class SimMachine(Machine):
         if fault := self.faults.take("refuse", job.awaited):
             raise Refuse(fault.reason)
         self._check_recipe(job.order.recipe)
-        if len(self.jobs) >= self.spec.queue_depth:
+        if len(self.jobs) >= (self.spec.queue_depth or 0):
             raise Refuse("the queue is full")
         self.peak_jobs = max(self.peak_jobs, len(self.jobs) + 1)
 

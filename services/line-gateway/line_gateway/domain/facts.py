@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from floorline_contracts.facts import Fact, UnitWorked, Work
+from floorline_contracts.facts import Fact, MachineFact, UnitWorked, Work
 from line_gateway.domain.state.line import LineState
 
 
@@ -26,3 +26,10 @@ def emit_work(line: LineState, unit_id: str, by: str, correlation_id: str | None
     emit_fact(
         line, UnitWorked, unit_id, by, correlation_id, work=work, operator_role=line.file.roles.operator
     )
+
+
+def emit_machine_fact(line: LineState, kind: type[MachineFact], machine_id: str, **fields: Any) -> None:
+    """It happened at `line.occurred`, unless `fields` gives another time."""
+    when = {"occurred_at": line.occurred.at, "clock_wrong": line.occurred.clock_wrong}
+    place = {"site_id": line.file.site_id, "line_id": line.file.line_id, "machine_id": machine_id}
+    line.emit(kind, **place, **(when | fields))

@@ -83,7 +83,7 @@ class Lines:
     async def _announce(
         self, tx: Tx, caller: Caller, file: LineFile, action: str, changes: dict[str, object] | None
     ) -> None:
-        bots = [BotAccount(machine_id=spec.machine_id, role=spec.role) for spec in file.machines]
+        bots = [BotAccount(machine_id=spec.machine_id, role=spec.role) for spec in file.machines if spec.role]
         await self._events.add(
             tx,
             LineDeclared(

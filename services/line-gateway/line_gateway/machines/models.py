@@ -60,9 +60,9 @@ class MachineWork(Model):
 class MachineView(MachineWork):
     machine_id: str
     process: str
-    role: str
+    role: str | None
     cycle_sec: float
-    queue_depth: int
+    queue_depth: int | None
     topic: str
     has_credentials: bool
     online: bool

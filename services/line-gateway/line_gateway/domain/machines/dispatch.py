@@ -17,7 +17,7 @@ from line_gateway.domain.state.machine import Machine
 def drive(line: LineState, machine: Machine) -> None:
     """Issues and sends every command that the machine's current state allows."""
     if not (spec := line.specs.get(machine.id)):
-        _abandon_jobs(line, machine)
+        _abandon_jobs(line, machine, f"{machine.id} is no longer in the line file.")
         return
     if line.may_send:
         commands.issue_requested(line, machine)
@@ -25,20 +25,23 @@ def drive(line: LineState, machine: Machine) -> None:
     if is_reachable:
         _send_cancels(line, machine)
         _acknowledge_alarms(line, machine)
-    _activate_queued_jobs(line, machine, spec)
-    while is_reachable and _dispatch_next(line, machine, spec):
-        _activate_queued_jobs(line, machine, spec)
+    if spec.queue_depth is None:
+        _abandon_jobs(line, machine, f"{machine.id} no longer takes jobs.")
+    depth = spec.queue_depth or 0
+    _activate_queued_jobs(line, machine, depth)
+    while is_reachable and _dispatch_next(line, machine, spec, depth):
+        _activate_queued_jobs(line, machine, depth)
     if line.may_send:
         commands.send_due(line, machine)
 
 
-def _activate_queued_jobs(line: LineState, machine: Machine, spec: MachineSpec) -> None:
+def _activate_queued_jobs(line: LineState, machine: Machine, depth: int) -> None:
     """Gives free places to the oldest queued jobs. A hop's timeout starts here, not in the queue."""
-    queue, active = line.queued_jobs[spec.machine_id], line.active_jobs[spec.machine_id]
-    if not queue or len(active) < spec.queue_depth:
+    queue, active = line.queued_jobs[machine.id], line.active_jobs[machine.id]
+    if not queue or len(active) < depth:
         machine.queue_stalled_since = None
         machine_alerts.mark_recovered(line, machine, machine_alerts.STALLED)
-    while queue and len(active) < spec.queue_depth:
+    while queue and len(active) < depth:
         route, hop = job = next(iter(queue.values()))
         hop.phase, hop.renewed_at = "placed", line.now
         line.index_job(job)
@@ -68,11 +71,11 @@ def check_stall(line: LineState, machine: Machine) -> None:
         )
 
 
-def _dispatch_next(line: LineState, machine: Machine, spec: MachineSpec) -> bool:
+def _dispatch_next(line: LineState, machine: Machine, spec: MachineSpec, depth: int) -> bool:
     """Dispatches the oldest job that is ready, or stops its units. Returns False if there is none."""
     active = line.active_jobs[machine.id].values()
     placed = [job for job in active if job.hop.phase == "placed"]
-    if not placed or len(active) - len(placed) + len(machine.unknown_jobs) >= spec.queue_depth:
+    if not placed or len(active) - len(placed) + len(machine.unknown_jobs) >= depth:
         return False
     # A unit's retry waits until its old job is cancelled, or the two jobs could run side by side.
     uncancelled = {unit_id for job in active for unit_id in job.hop.owed_cancels}
@@ -132,9 +135,8 @@ def _acknowledge_alarms(line: LineState, machine: Machine) -> None:
             commands.issue(line, machine, "ack-alarm", {"alarmId": alarm_id})
 
 
-def _abandon_jobs(line: LineState, machine: Machine) -> None:
-    """Ends the jobs of a machine that was removed from the line file, and stops their units."""
-    reason = f"{machine.id} is no longer in the line file."
+def _abandon_jobs(line: LineState, machine: Machine, reason: str) -> None:
+    """Ends the jobs of a machine to which the line file gives none any more, and stops their units."""
     for route, hop in [*line.queued_jobs[machine.id].values(), *line.active_jobs[machine.id].values()]:
         if not hop.dispatched:
             transitions.stop_before(line, route, hop, hop.due, "dispatch-refused", reason)

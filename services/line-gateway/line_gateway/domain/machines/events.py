@@ -24,6 +24,8 @@ def on_event(line: LineState, machine: Machine, event: mqtt.MachineEvent) -> str
             return None
         case mqtt.Finished():
             return results.on_finished(line, machine, event)
+        case mqtt.Made() | mqtt.CountReported() | mqtt.ModeReported() | mqtt.LotLoaded():
+            return f"This gateway does not apply {event.event} events."
         case _:
             return job_events.on_event(line, machine.id, event)
 

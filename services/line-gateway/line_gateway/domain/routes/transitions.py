@@ -94,7 +94,7 @@ def new_hop(
         escalation_key=f"{route.id}-hop-{index + 1}",
         job_id=f"{route.id}-{index + 1}",
         station=by_hand_of or station,
-        role=by_hand_of or (spec.role if spec else station),
+        role=by_hand_of or (spec and spec.role) or station,
         by_hand=by_hand,
         process=spec.process if spec else station,
         recipe=route.recipes.get(station),

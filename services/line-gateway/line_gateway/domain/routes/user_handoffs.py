@@ -172,7 +172,7 @@ def _observed_sender_hop(line: LineState, station: str, job_id: str | None, onwa
         escalation_open=False,
         job_id=job_id or "",
         station=station,
-        role=spec.role if spec else station,
+        role=(spec and spec.role) or station,
         by_hand=not (spec and job_id),
         observed_only=True,
         process=spec.process if spec else station,
