@@ -22,6 +22,7 @@ from outbox_sender.blocking.outages import Outages
 from outbox_sender.blocking.pauses import Pauses
 from outbox_sender.config import load_config
 from outbox_sender.connection import api as connection_api
+from outbox_sender.connectors import ConnectorFactory
 from outbox_sender.domain.escalations import UNCONFIRMED_ALERT
 from outbox_sender.entries import api as entries_api
 from outbox_sender.entries import store
@@ -33,7 +34,6 @@ from outbox_sender.holds.acknowledger import HoldAcknowledger
 from outbox_sender.holds.checks import HoldChecks
 from outbox_sender.holds.consumer import HoldConsumer
 from outbox_sender.holds.statuses import StatusChanges
-from outbox_sender.plex.client import PlexClientFactory
 from outbox_sender.sending.hooks import BeforeHooksClient
 from outbox_sender.sending.lane_saver import LaneSaver
 from outbox_sender.sending.preflight import Preflight
@@ -63,8 +63,7 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
     runtime.workers.run_forever("waking unblocked lanes", wake_lanes_when_unblocked)
 
     outbound = runtime.workers.add_resource(Outbound(allow_loopback=settings.allow_loopback))
-    plex_clients = PlexClientFactory(outbound, runtime.vault, runtime.health.registry)
-    configs = ConfigCache(db, partial(load_config, plex_clients))
+    configs = ConfigCache(db, partial(load_config, ConnectorFactory(runtime, outbound)))
     saver = EntrySaver(runtime, lanes.wake)
     hold_checks, statuses = HoldChecks(db, configs), StatusChanges(saver.add)
     submitter, decision_saver = EntrySubmitter(db, saver, hold_checks), DecisionSaver(db, saver)

@@ -6,8 +6,9 @@ Every change to a company's workcenters, connection, pause or outage bumps its r
 from dataclasses import dataclass
 
 from floorline_runtime.db.database import Queries, Tx
+from outbox_sender.connectors import ConnectorFactory
 from outbox_sender.domain.workcenter import Workcenter
-from outbox_sender.plex.client import PlexClient, PlexClientFactory
+from outbox_sender.erp import ErpConnector
 from outbox_sender.plex.models import StoredConnection
 
 #: The companies for which nothing may be sent.
@@ -19,18 +20,18 @@ _IS_BLOCKED = f"SELECT $1 IN ({BLOCKED_COMPANIES})"
 class SendingConfig:
     revision: int
     blocked: bool  # by a pause or an outage
-    plex: PlexClient | None
+    erp: ErpConnector | None
     workcenters: dict[str, Workcenter]
 
 
 async def load_config(
-    clients: PlexClientFactory, tx: Tx, company_id: str, revision: int, _previous: SendingConfig | None
+    connectors: ConnectorFactory, tx: Tx, company_id: str, revision: int, _previous: SendingConfig | None
 ) -> SendingConfig:
     blocked = await tx.value(_IS_BLOCKED, company_id)
     connection = await read_stored_connection(tx, company_id)
     workcenters = await tx.all(Workcenter, "SELECT * FROM workcenters WHERE company_id = $1", company_id)
-    plex = clients.create(connection) if connection else None
-    return SendingConfig(revision, blocked, plex, {workcenter.id: workcenter for workcenter in workcenters})
+    erp = connectors.create(connection) if connection else None
+    return SendingConfig(revision, blocked, erp, {workcenter.id: workcenter for workcenter in workcenters})
 
 
 async def read_stored_connection(db: Queries, company_id: str) -> StoredConnection | None:

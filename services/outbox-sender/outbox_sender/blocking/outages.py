@@ -89,7 +89,7 @@ class Outages:
 
     async def _probe(self, company_id: str, blocking: bool) -> None:
         config = await self._configs.current(company_id)
-        if config.plex and (down := await config.plex.probe()):
+        if config.erp and (down := await config.erp.probe()):
             await self.begin(company_id, config.revision, down)
             return
         async with self._db.transaction() as tx:

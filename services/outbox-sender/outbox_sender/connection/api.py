@@ -16,6 +16,7 @@ from outbox_sender.config import SendingConfig, read_stored_connection
 from outbox_sender.connection.check import check_sources
 from outbox_sender.connection.models import ConnectionCheck, NewConnection
 from outbox_sender.holds.statuses import StatusChanges
+from outbox_sender.plex.connector import PlexConnector
 from outbox_sender.plex.models import PlexConnection, StoredConnection
 from outbox_sender.tables import connections
 
@@ -91,8 +92,8 @@ def routes(
     @api.post("/api/plex/check")
     async def check_connection(caller: Admin) -> ConnectionCheck:
         """Compares each data source's id and input names with Plex's own description. Books nothing."""
-        plex = (await configs.current(caller.company_id)).plex
-        if not plex:
+        plex = (await configs.current(caller.company_id)).erp
+        if not isinstance(plex, PlexConnector):
             raise _not_set_up()
         return await check_sources(plex)
 

@@ -8,6 +8,7 @@ from floorline_contracts.base import Model
 from outbox_sender.connection.models import ConnectionCheck, SourceCheck
 from outbox_sender.domain.outcomes import Down
 from outbox_sender.plex.client import PlexClient
+from outbox_sender.plex.connector import PlexConnector
 from outbox_sender.plex.sources import BOOKING_SOURCES, DEFAULTS, SourceName
 
 
@@ -51,24 +52,24 @@ def _differences(plex: PlexClient, name: SourceName, description: SourceDescript
     return problems
 
 
-async def check_sources(plex: PlexClient) -> ConnectionCheck:
+async def check_sources(plex: PlexConnector) -> ConnectionCheck:
     # One call first, so that a wrong password counts once towards locking the account, not for each source.
     down = await plex.probe()
-    sources = await asyncio.gather(*(_check_source(plex, name, down) for name in plex.sources))
+    sources = await asyncio.gather(*(_check_source(plex, name, down) for name in plex.client.sources))
     return ConnectionCheck(ok=all(source.status != "problem" for source in sources), sources=sources)
 
 
-async def _check_source(plex: PlexClient, name: SourceName, down: Down | None) -> SourceCheck:
-    source = plex.sources[name]
+async def _check_source(plex: PlexConnector, name: SourceName, down: Down | None) -> SourceCheck:
+    source = plex.client.sources[name]
     if source.id is None:
         return SourceCheck(name=name, id=None, status="not_set")
     async with plex.slots:
-        answer = down or await plex.describe(name)
+        answer = down or await plex.client.describe(name)
     plex_name = None
     if isinstance(answer, dict):
         try:
             description = SourceDescription.model_validate(answer)
-            plex_name, problems = description.name, _differences(plex, name, description)
+            plex_name, problems = description.name, _differences(plex.client, name, description)
         except ValidationError:
             problems = ["Plex's answer does not describe a data source."]
     else:

@@ -9,9 +9,8 @@ from floorline_runtime.db.database import Database
 from outbox_sender.config import SendingConfig
 from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.holds import HeldItem, names_in
+from outbox_sender.erp import ErpConnector, LookupFailed
 from outbox_sender.holds import store
-from outbox_sender.plex.client import PlexClient
-from outbox_sender.plex.lookups import LookupFailed, master_unit_contents
 
 #: How long a submission waits for Plex to list a master unit. It is listed again before it is sent.
 _SUBMISSION_LOOKUP_SEC = 2.0
@@ -40,17 +39,17 @@ class HoldChecks:
         if (held := await self.by_name(entry)) or not await self._needs_contents(entry):
             return held
         config, contents = await self._configs.current(entry.company_id), None
-        if config.plex and not config.blocked:
+        if config.erp and not config.blocked:
             with suppress(LookupFailed, TimeoutError):
                 async with asyncio.timeout(_SUBMISSION_LOOKUP_SEC):
-                    contents = await self._read_contents(entry, config.plex)
+                    contents = await self._read_contents(entry, config.erp)
         return await self.by_name(entry, await self._built_from(entry) if contents is None else contents)
 
-    async def by_contents(self, entry: Entry, plex: PlexClient) -> HeldItem | NotHeld:
+    async def by_contents(self, entry: Entry, erp: ErpConnector) -> HeldItem | NotHeld:
         """Raises `LookupFailed` if Plex is down, or if nothing says what is on the master unit."""
         if not await self._needs_contents(entry):
             return NotHeld()
-        contents = await self._read_contents(entry, plex)
+        contents = await self._read_contents(entry, erp)
         return await self.by_name(entry, contents) or NotHeld(contents)
 
     async def still_passes(self, entry: Entry, earlier: NotHeld) -> bool:
@@ -66,12 +65,12 @@ class HoldChecks:
     async def _needs_contents(self, entry: Entry) -> bool:
         return bool(entry.master_unit) and await store.anything_held(self._db, entry.company_id)
 
-    async def _read_contents(self, move: Entry, plex: PlexClient) -> list[str]:
+    async def _read_contents(self, move: Entry, erp: ErpConnector) -> list[str]:
         """Plex's list wins over our own builds, since a held container may have been taken off there."""
         assert move.master_unit
         try:
-            async with plex.slots:
-                listed = await master_unit_contents(plex, move.master_unit)
+            async with erp.slots:
+                listed = await erp.master_unit_contents(move.master_unit)
         except LookupFailed as error:
             built = await self._built_from(move)
             if error.down or not (built or move.kind == "master_unit_build"):

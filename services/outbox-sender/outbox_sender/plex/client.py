@@ -1,16 +1,14 @@
 """The HTTP client for Plex. It never retries, because a repeated call could book twice."""
 
-import asyncio
 import base64
 import time
 from collections.abc import Mapping
 
-from prometheus_client import CollectorRegistry, Histogram
+from prometheus_client import Histogram
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.outbound.client import NoReply, Outbound, Reply
-from floorline_runtime.vault import Vault
 from outbox_sender.domain.outcomes import CallOutcome, Down, Refused, Unknown
 from outbox_sender.plex.models import StoredConnection
 from outbox_sender.plex.replies import outcome_of, read_reply
@@ -21,20 +19,15 @@ _NOT_IMPLEMENTED = 501
 
 
 class PlexClient:
-    """Calls one company's Plex. Callers acquire `slots`, which limits the calls under way at once."""
-
     def __init__(
         self,
         stored: StoredConnection,
         password: str,
-        slots: asyncio.Semaphore,
         outbound: Outbound,
         latency: Histogram,
     ) -> None:
         self.sources = resolve_sources(stored.data_sources)
         self.timeout_sec = float(stored.timeout_sec)
-        self.slots = slots
-        self.unknown_in_a_row = 0
         self._base_url = stored.base_url
         self._outbound = outbound
         self._latency = latency
@@ -49,7 +42,6 @@ class PlexClient:
         reply = await self._request("POST", f"{source.id}/execute?format=2", dumps(source.body(variables)))
         outcome = outcome_of(reply, source)
         self._latency.labels(name, type(outcome).__name__.lower()).observe(time.monotonic() - started)
-        self.unknown_in_a_row = self.unknown_in_a_row + 1 if isinstance(outcome, Unknown) else 0
         return outcome
 
     async def describe(self, name: SourceName) -> JsonObject | Refused | Unknown | Down:
@@ -73,24 +65,4 @@ class PlexClient:
             max_body=_MAX_ANSWER_BYTES,
             headers=self._headers,
             body=body,
-        )
-
-
-class PlexClientFactory:
-    """Creates clients. A company's clients share slots, so a change of configuration keeps its limit."""
-
-    def __init__(self, outbound: Outbound, vault: Vault, registry: CollectorRegistry) -> None:
-        self._outbound = outbound
-        self._vault = vault
-        self._slots: dict[tuple[str, int], asyncio.Semaphore] = {}
-        self._latency = Histogram(
-            "floorline_plex_call_seconds", "Calls to Plex", ["source", "outcome"], registry=registry
-        )
-
-    def create(self, stored: StoredConnection) -> PlexClient:
-        slots = self._slots.setdefault(
-            (stored.company_id, stored.concurrency), asyncio.Semaphore(stored.concurrency)
-        )
-        return PlexClient(
-            stored, self._vault.open(stored.sealed_password), slots, self._outbound, self._latency
         )

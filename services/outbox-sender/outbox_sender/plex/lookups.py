@@ -9,18 +9,11 @@ from floorline_contracts.writes import ReadBack
 from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.outcomes import Accepted, Down, Unknown, text_of
 from outbox_sender.domain.read_back import compare_locations, compare_status, inconclusive
+from outbox_sender.erp import LookupFailed
 from outbox_sender.plex.client import PlexClient
 from outbox_sender.plex.sources import SourceName
 
 _RETRY_WAITS_SEC = (0.2, 1.0)
-
-
-class LookupFailed(Exception):
-    """Plex gave no usable answer. `down` is set if the cause is an outage, which can be waited out."""
-
-    def __init__(self, reason: str, down: Down | None = None) -> None:
-        super().__init__(reason)
-        self.down = down
 
 
 async def anyone_clocked_in(plex: PlexClient, variables: Mapping[str, object]) -> bool:

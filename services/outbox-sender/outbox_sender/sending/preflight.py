@@ -13,22 +13,18 @@ from outbox_sender.domain.states import StateChange, transition
 from outbox_sender.domain.text import as_sentence
 from outbox_sender.domain.workcenter import Workcenter
 from outbox_sender.entries import store
+from outbox_sender.erp import ErpConnector, LookupFailed
 from outbox_sender.holds.checks import HoldChecks, NotHeld
-from outbox_sender.plex import lookups
-from outbox_sender.plex.client import PlexClient
-from outbox_sender.plex.inputs import source_of, variables_of
-from outbox_sender.plex.sources import SourceName
 from outbox_sender.sending.hooks import BeforeHooksClient
 
 
 @dataclass(frozen=True)
 class ReadyToSend:
-    """An entry that has passed every check, and the call that books it."""
+    """An entry that has passed every check, and where to book it."""
 
     entry: Entry
-    plex: PlexClient
-    source: SourceName
-    variables: dict[str, object]
+    erp: ErpConnector
+    workcenter: Workcenter | None
     not_held: NotHeld = field(default_factory=NotHeld)
 
 
@@ -68,7 +64,7 @@ class Preflight:
             return transition(entry, "refused", f"Refused: it is not valid. request.{error}.")
         if newer_id := await store.overtaken_by(self._db, entry):
             return rules.refuse_overtaken(entry, newer_id)
-        checked = await _check_plant_rules(entry, workcenter, config.plex)
+        checked = await _check_plant_rules(entry, workcenter, config.erp)
         return await self._check_contents(checked) if isinstance(checked, ReadyToSend) else checked
 
     async def is_still_free(self, ready: ReadyToSend) -> bool:
@@ -78,8 +74,8 @@ class Preflight:
     async def _check_contents(self, ready: ReadyToSend) -> ReadyToSend | Postponed | StateChange:
         entry = ready.entry
         try:
-            found = await self._holds.by_contents(entry, ready.plex)
-        except lookups.LookupFailed as error:
+            found = await self._holds.by_contents(entry, ready.erp)
+        except LookupFailed as error:
             if error.down:
                 return Postponed(entry, error.down)
             message = f"Not sent: Plex could not say whether {entry.master_unit} has anything held: {error}"
@@ -88,7 +84,7 @@ class Preflight:
 
 
 async def _check_plant_rules(
-    entry: Entry, workcenter: Workcenter | None, plex: PlexClient | None
+    entry: Entry, workcenter: Workcenter | None, erp: ErpConnector | None
 ) -> ReadyToSend | Postponed | StateChange:
     write_workcenter = workcenter if entry.noun == "write" else None  # plant rules do not apply to moves
     if write_workcenter and (
@@ -96,23 +92,19 @@ async def _check_plant_rules(
         or rules.check_quantity(entry, write_workcenter)
     ):
         return refusal
-    source, variables = source_of(entry), variables_of(entry, workcenter)
-    if plex is None:
+    if erp is None:
         return transition(entry, "not_sent", "Not sent: Plex is not set up. Save the connection, then retry.")
-    if plex.sources[source].id is None:
-        missing = f"dataSources.{source}.id"
-        return transition(
-            entry, "not_sent", f"Not sent: the Plex connection has no {missing}. Set it, then retry."
-        )
+    if missing := erp.missing_set_up(entry, workcenter):
+        return transition(entry, "not_sent", f"Not sent: {missing}. Set it, then retry.")
     if write_workcenter and rules.needs_operator(entry, write_workcenter):
         try:
-            async with plex.slots:
-                clocked_in = await lookups.anyone_clocked_in(plex, variables)
-        except lookups.LookupFailed as error:
+            async with erp.slots:
+                clocked_in = await erp.anyone_clocked_in(entry, write_workcenter)
+        except LookupFailed as error:
             if error.down:
                 return Postponed(entry, error.down)
             message = as_sentence(f"Not sent: Plex could not say who is clocked in: {error}")
             return transition(entry, "not_sent", message, broken_rule="operator")
         if refusal := rules.check_operator(entry, write_workcenter, clocked_in):
             return refusal
-    return ReadyToSend(entry, plex, source, variables)
+    return ReadyToSend(entry, erp, workcenter)

@@ -17,12 +17,11 @@ from outbox_sender.config import SendingConfig
 from outbox_sender.domain import calls
 from outbox_sender.domain.calls import CallNotMade, CallReport, WaitPolicy
 from outbox_sender.domain.entry import Entry, LaneKey
-from outbox_sender.domain.outcomes import Accepted, Down
+from outbox_sender.domain.outcomes import Accepted, Down, Unknown
 from outbox_sender.domain.read_back import inconclusive
 from outbox_sender.domain.states import StateChange, transition
 from outbox_sender.entries import store
-from outbox_sender.plex.client import PlexClient
-from outbox_sender.plex.lookups import LookupFailed, read_back
+from outbox_sender.erp import ErpConnector, LookupFailed
 from outbox_sender.sending.lane_saver import LaneSaver
 from outbox_sender.sending.preflight import Postponed, Preflight, ReadyToSend
 
@@ -113,19 +112,19 @@ class LaneSender:
                 await self._send(lane, ready, config)
 
     async def _send(self, lane: Lane, ready: ReadyToSend, config: SendingConfig) -> None:
-        plex, company_id = ready.plex, ready.entry.company_id
+        erp, company_id = ready.erp, ready.entry.company_id
         # The slot is taken before `sending` is saved, so a crash leaves no waiting entry unconfirmed.
-        async with plex.slots:
+        async with erp.slots:
             # An older move may have been retried while this one waited for its hooks or its slot.
             if await store.waits_for_another_lane(self._db, ready.entry) or not lane.active:
                 return
-            if plex.unknown_in_a_row >= _MAX_UNKNOWN_IN_A_ROW and (down := await plex.probe()):
+            if erp.unknown_in_a_row >= _MAX_UNKNOWN_IN_A_ROW and (down := await erp.probe()):
                 await self._postpone(lane, Postponed(ready.entry, down), config)
                 return
             called = await self._call(lane, ready, config)
         if called:
             entry, report = called
-            await self._saver.save_outcome(entry, report, self._wait_policy(plex))
+            await self._saver.save_outcome(entry, report, self._wait_policy(erp))
             if isinstance(report.outcome, Down):
                 await self._outages.begin(company_id, config.revision, report.outcome)
 
@@ -137,15 +136,15 @@ class LaneSender:
         self, lane: Lane, ready: ReadyToSend, config: SendingConfig
     ) -> tuple[Entry, CallReport] | None:
         """Saves the entry as `sending`, then calls Plex. Returns None if it could not be saved."""
-        plex, call_id = ready.plex, new_id("call")
+        erp, call_id = ready.erp, new_id("call")
         start_by = time.monotonic() + _CALL_START_SEC
         sending = transition(
             ready.entry,
             "sending",
             "Sending.",
-            deadline_in=_CALL_START_SEC + plex.timeout_sec,
+            deadline_in=_CALL_START_SEC + erp.timeout_sec,
             call_id=call_id,
-            data_source_id=plex.sources[ready.source].id,
+            data_source_id=erp.data_source_id(ready.entry),
         )
         try:
             entry = await self._saver.save_fenced(lane.lease, sending, config.revision)
@@ -153,7 +152,7 @@ class LaneSender:
         except DatabaseDown:
             # The commit may have succeeded. Unless it is undone, the entry would be taken for unconfirmed.
             await self._saver.save_late_outcome(
-                ready.entry, CallReport(call_id, CallNotMade()), self._wait_policy(plex)
+                ready.entry, CallReport(call_id, CallNotMade()), self._wait_policy(erp)
             )
             raise
         if not entry:
@@ -161,41 +160,42 @@ class LaneSender:
         if not is_free or not lane.active or time.monotonic() > start_by:
             return entry, CallReport(call_id, CallNotMade())
         started = time.monotonic()
-        outcome = await plex.execute(ready.source, ready.variables)
+        outcome = await erp.book(entry, ready.workcenter)
+        erp.unknown_in_a_row = erp.unknown_in_a_row + 1 if isinstance(outcome, Unknown) else 0
         if entry.noun == "write" or not isinstance(outcome, Accepted):
             return entry, CallReport(call_id, outcome, waited_sec=time.monotonic() - started)
         return entry, CallReport(
-            call_id, outcome, await _read_back_accepted(plex, calls.with_master_unit(entry, outcome))
+            call_id, outcome, await _read_back_accepted(erp, calls.with_master_unit(entry, outcome))
         )
 
     async def _recheck_unconfirmed(
         self, lane: Lane, entry: Entry, config: SendingConfig, seconds_left: float
     ) -> None:
         """Reads a move back. A write is taken out of its lane, since its call's deadline has passed."""
-        plex = config.plex
-        if entry.noun == "write" or plex is None:
+        erp = config.erp
+        if entry.noun == "write" or erp is None:
             await self._saver.save_fenced(lane.lease, transition(entry, "unconfirmed", None))
             return
         try:
-            async with plex.slots:
-                found = await read_back(plex, entry)
+            async with erp.slots:
+                found = await erp.read_back(entry)
         except LookupFailed as error:
             if error.down:
                 await self._outages.begin(entry.company_id, config.revision, error.down)
                 return
             found = inconclusive(error)
-        change = calls.after_read_back(entry, found, self._wait_policy(plex), seconds_left)
+        change = calls.after_read_back(entry, found, self._wait_policy(erp), seconds_left)
         await self._saver.save_fenced(lane.lease, change, config.revision)
 
-    def _wait_policy(self, plex: PlexClient) -> WaitPolicy:
-        return WaitPolicy(self._move_retry_sec, plex.timeout_sec)
+    def _wait_policy(self, erp: ErpConnector) -> WaitPolicy:
+        return WaitPolicy(self._move_retry_sec, erp.timeout_sec)
 
 
-async def _read_back_accepted(plex: PlexClient, move: Entry) -> ReadBack:
+async def _read_back_accepted(erp: ErpConnector, move: Entry) -> ReadBack:
     """Reads back a move that Plex has accepted. If the read-back fails, the move is still sent."""
     try:
         async with asyncio.timeout(_READ_BACK_SEC):
-            return await read_back(plex, move)
+            return await erp.read_back(move)
     except LookupFailed as error:
         return inconclusive(error)
     except TimeoutError:
