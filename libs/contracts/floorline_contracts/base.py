@@ -3,6 +3,7 @@
 import re
 import secrets
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Any, ClassVar, Self
@@ -19,11 +20,13 @@ from pydantic import (
     model_validator,
 )
 from pydantic.alias_generators import to_camel
-from pydantic_core import CoreSchema
+from pydantic_core import CoreSchema, InitErrorDetails, PydanticCustomError
 
 from floorline_contracts.exact_json import decimals_as_numbers
 
 JsonObject = dict[str, Any]
+#: The path of a field inside a model.
+Place = tuple[str | int, ...]
 
 
 class Model(BaseModel):
@@ -69,7 +72,19 @@ def explain(error: ValidationError) -> str:
     return "; ".join(mistakes)
 
 
-def place(path: tuple[int | str, ...]) -> str:
+def raise_mistakes(model: BaseModel, mistakes: Iterable[tuple[Place, str]]) -> None:
+    """Lets a model's validator report several errors, each at the field that causes it."""
+    errors = [
+        InitErrorDetails(
+            type=PydanticCustomError("inconsistent", "{text}", {"text": text}), loc=at, input=None
+        )
+        for at, text in mistakes
+    ]
+    if errors:
+        raise ValidationError.from_exception_data(type(model).__name__, errors)
+
+
+def place(path: Place) -> str:
     """A field's path as users read it, such as `machines[1].queueDepth`."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 

@@ -5,17 +5,27 @@ from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
-from pydantic_core import InitErrorDetails, PydanticCustomError
 
-from floorline_contracts.base import Duration, Input, JsonObject, Name, Number, PlexKey, Slug, explain
+from floorline_contracts.base import (
+    Duration,
+    Input,
+    JsonObject,
+    Name,
+    Number,
+    Place,
+    PlexKey,
+    Slug,
+    explain,
+    raise_mistakes,
+)
 from floorline_contracts.mqtt import MAX_JOBS, Mode, Recipe
+from floorline_contracts.source import Source
 
 #: These roles carry permissions, which a machine's bot account would gain if the machine had one of them.
 BUILT_IN_ROLES = ("admin", "approver", "integrator", "quality")
 
 MAX_FILE_BYTES = 1024 * 1024
 
-Place = tuple[str | int, ...]
 Versions = Annotated[list[Name], Field(min_length=1, max_length=1000)]
 ContainerSize = Annotated[int, Field(ge=1, le=1_000_000_000, strict=True)]
 IdealCycleSec = Annotated[float, Field(gt=0, le=7 * 86400)]
@@ -67,6 +77,7 @@ class MachineSpec(Input):
         {}, max_length=200, description="By measurement. One that is outside them, or missing, is a reject"
     )
     rework: ReworkSpec | None = None
+    source: Source | None = Field(None, description="The PLC that the connector reads for it")
     container_size: ContainerSize | None = Field(None, description="How many counted good parts make a unit")
     ideal_cycle_sec: IdealCycleSec | None = Field(
         None, description="The fastest that one part can be made; `cycleSec` by default"
@@ -122,14 +133,7 @@ class LineFile(Input):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        mistakes = [
-            InitErrorDetails(
-                type=PydanticCustomError("line_file", "{text}", {"text": text}), loc=place, input=None
-            )
-            for place, text in _mistakes(self)
-        ]
-        if mistakes:
-            raise ValidationError.from_exception_data(type(self).__name__, mistakes)
+        raise_mistakes(self, _mistakes(self))
         return self
 
 
