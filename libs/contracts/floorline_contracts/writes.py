@@ -27,6 +27,9 @@ State = Literal[
 ]
 PlantRule = Literal["active", "operator", "quantity"]
 
+#: What a company's ERP is called until an `ErpNamed` says otherwise.
+DEFAULT_ERP_NAME = "Plex"
+
 
 class StatusRequest(Input):
     description: Text | None = None

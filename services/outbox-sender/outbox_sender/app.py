@@ -21,9 +21,11 @@ from outbox_sender.blocking import api as blocking_api
 from outbox_sender.blocking.outages import Outages
 from outbox_sender.blocking.pauses import Pauses
 from outbox_sender.config import load_config
-from outbox_sender.connection import api as connection_api
+from outbox_sender.connection import plex_api, script_api
+from outbox_sender.connection.service import Connections
 from outbox_sender.connectors import ConnectorFactory
 from outbox_sender.domain.escalations import UNCONFIRMED_ALERT
+from outbox_sender.domain.outcomes import Down
 from outbox_sender.entries import api as entries_api
 from outbox_sender.entries import store
 from outbox_sender.entries.decision_saver import DecisionSaver
@@ -58,16 +60,20 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
         while await unblocked.wait():
             lanes.wake(*await waiting_lanes())
 
+    async def begin_outage(company_id: str, revision: int, down: Down) -> None:
+        await outages.begin(company_id, revision, down)
+
     lanes = runtime.lanes("outbox", work_lane, waiting_lanes)
     unblocked = Wakeup()
     runtime.workers.run_forever("waking unblocked lanes", wake_lanes_when_unblocked)
 
     outbound = runtime.workers.add_resource(Outbound(allow_loopback=settings.allow_loopback))
-    configs = ConfigCache(db, partial(load_config, ConnectorFactory(runtime, outbound)))
+    configs = ConfigCache(db, partial(load_config, ConnectorFactory(runtime, outbound, begin_outage)))
     saver = EntrySaver(runtime, lanes.wake)
     hold_checks, statuses = HoldChecks(db, configs), StatusChanges(saver.add)
     submitter, decision_saver = EntrySubmitter(db, saver, hold_checks), DecisionSaver(db, saver)
     outages, pauses = Outages(runtime, configs, unblocked.set), Pauses(runtime, saver, unblocked.set)
+    connections = Connections(runtime, configs, outages, statuses)
     preflight = Preflight(db, BeforeHooksClient(runtime, settings.hook_wait_sec), hold_checks)
     sender = LaneSender(db, configs, preflight, LaneSaver(runtime, saver), outages, settings.move_retry_sec)
 
@@ -85,7 +91,8 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
         entries_api.write_routes(db, submitter, decision_saver),
         entries_api.move_routes(db, submitter, decision_saver),
         workcenters_api.routes(db),
-        connection_api.routes(db, runtime.vault, outbound, configs, outages, statuses),
+        plex_api.routes(runtime, outbound, connections),
+        script_api.routes(runtime, connections),
         blocking_api.routes(db, pauses),
     ]
 
@@ -101,7 +108,7 @@ def _watch_queues(runtime: Runtime) -> None:
 
 SERVICE = Service(
     "outbox-sender",
-    "Gets writes and material moves into Plex, once",
+    "Gets writes and material moves into the ERP, once",
     OutboxSettings,
     tables.metadata,
     Path(__file__).parent / "migrations",

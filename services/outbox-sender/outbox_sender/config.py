@@ -5,11 +5,10 @@ Every change to a company's workcenters, connection, pause or outage bumps its r
 
 from dataclasses import dataclass
 
-from floorline_runtime.db.database import Queries, Tx
-from outbox_sender.connectors import ConnectorFactory
+from floorline_runtime.db.database import Tx
+from outbox_sender.connectors import ConnectorFactory, read_stored_connection
 from outbox_sender.domain.workcenter import Workcenter
-from outbox_sender.erp import ErpConnector
-from outbox_sender.plex.models import StoredConnection
+from outbox_sender.erp.connector import ErpConnector
 
 #: The companies for which nothing may be sent.
 BLOCKED_COMPANIES = "SELECT company_id FROM pauses UNION ALL SELECT company_id FROM outages WHERE blocking"
@@ -30,9 +29,5 @@ async def load_config(
     blocked = await tx.value(_IS_BLOCKED, company_id)
     connection = await read_stored_connection(tx, company_id)
     workcenters = await tx.all(Workcenter, "SELECT * FROM workcenters WHERE company_id = $1", company_id)
-    erp = connectors.create(connection) if connection else None
+    erp = connectors.create(connection, revision) if connection else None
     return SendingConfig(revision, blocked, erp, {workcenter.id: workcenter for workcenter in workcenters})
-
-
-async def read_stored_connection(db: Queries, company_id: str) -> StoredConnection | None:
-    return await db.first(StoredConnection, "SELECT * FROM connections WHERE company_id = $1", company_id)

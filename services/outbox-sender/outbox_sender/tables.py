@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-from floorline_contracts.writes import State
+from floorline_contracts.writes import DEFAULT_ERP_NAME, State
 from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata
 from outbox_sender.domain.states import FINAL
 
@@ -78,6 +78,9 @@ entries = Table(
     Column("call_id", Text),  # the call to Plex whose outcome has not been saved yet
     Column("deadline", Time),  # until when that call may be under way
     Column("due_at", Time),  # when its lane next processes it; null if it is not in its lane
+    Column("erp_name", Text, nullable=False, server_default=DEFAULT_ERP_NAME),  # for its messages
+    Column("script_id", Text),  # the script that made its last call; null for a call to Plex
+    Column("unanswered_finds", Integer, nullable=False, server_default="0"),  # since that call
     Column("data_source_id", BigInteger),
     Column("transaction_no", Text),
     Column("serial_no", Text),
@@ -141,8 +144,8 @@ workcenters = Table(
     company_id(primary_key=True),
     id_column(),
     Column("site_id", Id, nullable=False),
-    Column("plex_key", BigInteger, nullable=False),
-    Column("plex_code", Text, nullable=False),
+    Column("plex_key", BigInteger),
+    Column("plex_code", Text),
     Column("active", Boolean, nullable=False),
     Column("require_operator", Boolean, nullable=False),
     Column("max_quantity", Numeric),
@@ -151,17 +154,23 @@ workcenters = Table(
     Column("scrap_reasons", ARRAY(Text), nullable=False),
 )
 
+# Each company's connection to its ERP.
 connections = Table(
     "connections",
     metadata,
     company_id(primary_key=True),
-    Column("base_url", Text, nullable=False),
-    Column("username", Text, nullable=False),
-    Column("sealed_password", LargeBinary, nullable=False),
+    Column("name", Text, nullable=False, server_default=DEFAULT_ERP_NAME),
     Column("timeout_sec", Numeric, nullable=False),
     Column("concurrency", Integer, nullable=False),
-    Column("data_sources", JSON, nullable=False),
-    Column("container_statuses", JSON, nullable=False),
+    Column("container_statuses", JSON),
+    # The configuration revision at which a person last saved it, or asked for its credentials to be tried.
+    Column("credentials_revision", BigInteger, nullable=False, server_default="0"),
+    Column("signed_in", Boolean, nullable=False, server_default=false()),  # at least once since it was saved
+    Column("script_id", Text),  # null for Plex, which alone has the columns that follow
+    Column("base_url", Text),
+    Column("username", Text),
+    Column("sealed_password", LargeBinary),
+    Column("data_sources", JSON),
 )
 
 # Quality holds, as escalations-api has reported them.

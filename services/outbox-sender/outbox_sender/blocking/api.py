@@ -16,16 +16,30 @@ from outbox_sender.blocking.pauses import Pause, Pauses, read_pause
 from outbox_sender.domain.commands import Remark
 from outbox_sender.domain.text import join_sentences
 
+_READ_ERP = """
+SELECT CASE WHEN script_id IS NULL THEN 'plex' ELSE 'script' END AS kind, name, signed_in AS verified
+FROM connections WHERE company_id = $1
+"""
+
 
 class Outage(Model):
     reason: str
-    credentials: bool = Field(description="Plex is there, and rejects the user name or password")
+    credentials: bool = Field(
+        description="The ERP rejects the credentials. Nothing is tried until a save or a check"
+    )
     since: datetime
+
+
+class Erp(Model):
+    kind: Literal["plex", "script"]
+    name: str
+    verified: bool = Field(description="It has accepted the credentials since the connection was saved")
 
 
 class SenderStatus(Model):
     id: Literal["sender"] = "sender"
-    plex_is_set_up: bool
+    plex_is_set_up: bool = Field(description="There is a connection, of either kind")
+    erp: Erp | None
     paused: Pause | None
     outage: Outage | None
 
@@ -34,8 +48,10 @@ def routes(db: Database, pauses: Pauses) -> APIRouter:
     api = api_router("Sender")
 
     async def read_status(company_id: str) -> SenderStatus:
+        erp = await db.first(Erp, _READ_ERP, company_id)
         return SenderStatus(
-            plex_is_set_up=await db.value("SELECT $1 IN (SELECT company_id FROM connections)", company_id),
+            plex_is_set_up=erp is not None,
+            erp=erp,
             paused=await read_pause(db, company_id),
             outage=await db.first(
                 Outage, "SELECT * FROM outages WHERE company_id = $1 AND blocking", company_id
@@ -44,7 +60,7 @@ def routes(db: Database, pauses: Pauses) -> APIRouter:
 
     @api.get("/api/sender")
     async def read_sender(caller: Anyone) -> SenderStatus:
-        """Whether anything keeps writes and moves from Plex."""
+        """Whether anything keeps writes and moves from the ERP."""
         access.to_see_work(caller).require_anywhere()
         return await read_status(caller.company_id)
 
@@ -60,7 +76,7 @@ def routes(db: Database, pauses: Pauses) -> APIRouter:
 
     @api.post("/api/sender/resume")
     async def resume_sender(caller: Admin) -> SenderStatus:
-        """Sends what is queued. After a restore, first settle as booked whatever is already in Plex."""
+        """Sends what is queued. After a restore, first settle as booked whatever is already in the ERP."""
         async with db.transaction() as tx:
             if not await pauses.resume(tx, caller.company_id, caller.name):
                 raise Conflict("The sender is not paused.", code="wrong-state")

@@ -1,4 +1,4 @@
-"""Outages: while Plex is unreachable or rejects the credentials, entries stay queued and Plex is probed."""
+"""Outages: while the ERP is unreachable or rejects the credentials, entries stay queued."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,18 +14,23 @@ from floorline_runtime.runtime import Runtime
 from floorline_runtime.workers import log_failure
 from outbox_sender.config import SendingConfig
 from outbox_sender.domain.outcomes import Down
-from outbox_sender.domain.text import as_sentence
+from outbox_sender.domain.text import join_sentences
+from outbox_sender.erp.gate import IS_REJECTED
 
 _ALERT = AlertKey("plex-unreachable")
 _POLL_SEC = 2
 
-# The interval between probes grows with the outage's age. It grows longest for a wrong password, since
-# Plex may lock the account.
-_CLAIM_PROBES = """
-UPDATE outages SET probe_at = now() + least(
-    (now() - since) / 2, CASE WHEN credentials AND blocking THEN interval '60 s' ELSE interval '10 s' END
-)
-WHERE probe_at <= now() RETURNING company_id, blocking
+# The interval between probes grows with the outage's age. Rejected credentials are not probed, since each
+# failed sign-in counts towards locking the account. Only a clock step puts `probe_at` 20 s ahead.
+_CLAIM_PROBES = f"""
+UPDATE outages SET probe_at = now() + least((now() - since) / 2, interval '10 s')
+WHERE (probe_at <= now() OR probe_at > now() + interval '20 s') AND NOT ({IS_REJECTED})
+RETURNING company_id, blocking
+"""
+
+_IS_NEW_REJECTION = f"""
+SELECT credentials_revision <= $2 AND $1 NOT IN (SELECT company_id FROM outages WHERE {IS_REJECTED})
+FROM connections WHERE company_id = $1
 """
 
 _BEGIN_OUTAGE = """
@@ -37,7 +42,7 @@ ON CONFLICT (company_id) DO UPDATE SET reason = $2, credentials = $3, blocking =
 class Outages:
     """Begins, probes and ends outages.
 
-    One good probe unblocks sending and a second ends the outage, so a flapping Plex raises one alert.
+    One good probe unblocks sending and a second ends the outage, so a flapping ERP raises one alert.
     """
 
     def __init__(
@@ -49,16 +54,36 @@ class Outages:
         self._wake_all_lanes = wake_all_lanes
         self._probing: dict[str, asyncio.Task[None]] = {}
         runtime.alerts.treat_as_ongoing(_ALERT.kind)
-        runtime.workers.every("probing Plex", _POLL_SEC, self._start_probes)
+        runtime.workers.every("probing the ERP", _POLL_SEC, self._start_probes)
 
     async def begin(self, company_id: str, revision: int, down: Down) -> None:
-        """Does nothing if the configuration has changed since `revision`, which may have fixed the cause."""
+        """Does nothing if a change since `revision` may have fixed the cause.
+
+        For a rejection that is only a person's saving or checking of the connection.
+        """
         async with self._db.transaction() as tx:
-            if await lock_revision(tx, company_id) == revision:
-                await bump_revision(tx, company_id)
-                await tx.execute(_BEGIN_OUTAGE, company_id, down.reason, down.credentials)
-                if await self._alerts.open(tx, company_id, _ALERT, _escalation(down)):
-                    log.warning("Plex is away", companyId=company_id, cause=down.reason)
+            applies = await lock_revision(tx, company_id) == revision
+            if down.credentials:
+                applies = await tx.value(_IS_NEW_REJECTION, company_id, revision)
+            if not applies:
+                return
+            await bump_revision(tx, company_id)
+            was_rejected = await tx.value("SELECT credentials FROM outages WHERE company_id = $1", company_id)
+            if was_rejected is not None and was_rejected != down.credentials:
+                await self._alerts.close(tx, company_id, _ALERT, "The cause has changed.")
+            await tx.execute(_BEGIN_OUTAGE, company_id, down.reason, down.credentials)
+            name = await tx.value("SELECT name FROM connections WHERE company_id = $1", company_id)
+            if await self._alerts.open(tx, company_id, _ALERT, _escalation(name, down)):
+                log.warning("the ERP is away", companyId=company_id, cause=down.reason)
+
+    async def try_again(self, company_id: str) -> None:
+        """For a person who asks. It allows one more sign-in with credentials that were rejected."""
+        async with self._db.transaction() as tx:
+            await tx.execute(
+                "UPDATE connections SET credentials_revision = $2 WHERE company_id = $1",
+                *(company_id, await bump_revision(tx, company_id)),
+            )
+            await self.unblock(tx, company_id)
 
     async def unblock(self, tx: Tx, company_id: str) -> None:
         """Lets entries be sent again. The outage stays open until the next probe succeeds."""
@@ -74,7 +99,7 @@ class Outages:
         tx.on_commit(self._wake_all_lanes)
 
     async def _start_probes(self) -> None:
-        """Runs each probe in its own task, so that one company's hanging Plex delays no other company."""
+        """Runs each probe in its own task, so that one company's hanging ERP delays no other company."""
         for company_id, blocking in await self._db.rows(_CLAIM_PROBES):
             if company_id not in self._probing:
                 self._probing[company_id] = asyncio.create_task(self._run_probe_task(company_id, blocking))
@@ -83,13 +108,15 @@ class Outages:
         try:
             await self._probe(company_id, blocking)
         except Exception as error:
-            log_failure("probing Plex", error)
+            log_failure("probing the ERP", error)
         finally:
             del self._probing[company_id]
 
     async def _probe(self, company_id: str, blocking: bool) -> None:
         config = await self._configs.current(company_id)
-        if config.erp and (down := await config.erp.probe()):
+        if not (erp := config.erp):
+            return
+        if down := await erp.probe():
             await self.begin(company_id, config.revision, down)
             return
         async with self._db.transaction() as tx:
@@ -99,17 +126,21 @@ class Outages:
             if blocking:
                 await self.unblock(tx, company_id)
             else:
-                await self.end(tx, company_id, "Plex answers again.")
+                await self.end(tx, company_id, f"{erp.name} answers again.")
 
 
-def _escalation(down: Down) -> NewEscalation:
-    advice = "Save the right ones under Plex's connection." if down.credentials else "Check the connection."
+def _escalation(erp_name: str, down: Down) -> NewEscalation:
+    advice = "Check the connection. Writes and moves stay queued, and go by themselves once it answers."
+    if down.credentials:
+        advice = (
+            "Writes and moves stay queued. So as not to lock the account, Floorline does not try again until"
+            " you save the connection or press Check in Setup."
+        )
     return NewEscalation(
         role=ADMIN,
         type=EscalationType.PLEX_UNREACHABLE,
         subtype="credentials" if down.credentials else "connection",
         priority=1,
-        description=f"{as_sentence(f'Nothing is getting through to Plex: {down.reason}')} {advice}"
-        " Writes and moves stay queued, and go by themselves once Plex answers.",
+        description=join_sentences(f"Nothing is getting through to {erp_name}: {down.reason}", advice),
         form_schema={"type": "object", "properties": {"note": {"type": "string", "title": "Note"}}},
     )

@@ -1,1 +1,1 @@
-"""The API with which an admin saves and checks the connection to Plex."""
+"""The API with which an admin saves and checks the connection to the ERP."""

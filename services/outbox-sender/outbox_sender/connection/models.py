@@ -1,16 +1,16 @@
 """The bodies of the connection API."""
 
-from decimal import Decimal
 from typing import Literal
 
 from pydantic import Field, SecretStr, field_validator
 
 from floorline_contracts.base import Input, Model, Name
 from outbox_sender.domain.holds import ContainerStatuses
+from outbox_sender.erp.limits import CallLimits
 from outbox_sender.plex.sources import SourceName, SourceOverride, resolve_sources
 
 
-class NewConnection(Input):
+class NewConnection(CallLimits):
     base_url: str = Field(max_length=2000, examples=["https://cloud.plex.com"])
     username: Name
     password: SecretStr | None = Field(
@@ -19,9 +19,6 @@ class NewConnection(Input):
         max_length=1000,
         description="May be left out to keep the stored one, unless `baseUrl` or `username` changes",
     )
-    # Capped so that a call and its read-back can finish during a graceful shutdown.
-    timeout_sec: Decimal = Field(Decimal(20), ge=Decimal("0.1"), le=60)
-    concurrency: int = Field(4, ge=1, le=64, description="The most calls that each replica makes at once")
     data_sources: dict[SourceName, SourceOverride] = {}
     container_statuses: ContainerStatuses = ContainerStatuses()
 
@@ -46,6 +43,20 @@ class NewConnection(Input):
     ) -> dict[SourceName, SourceOverride]:
         resolve_sources(overrides)
         return overrides
+
+
+class CheckOptions(Input):
+    after_save: bool = Field(
+        False,
+        description="Reports a rejection of the credentials since the last save, and does not try again",
+    )
+
+
+class ScriptCheck(Model):
+    ok: bool
+    problems: list[str]
+    has_find: bool = Field(description="Without `find`, a person settles what is unconfirmed")
+    has_check: bool = Field(description="Without `check`, only a booking shows that the ERP answers")
 
 
 class SourceCheck(Model):

@@ -8,8 +8,11 @@ from outbox_sender.domain.outcomes import Accepted, CallOutcome, Down, Refused, 
 from outbox_sender.domain.states import StateChange, mark_sent, next_attempt_fields, transition
 from outbox_sender.domain.text import as_sentence, join_sentences
 
+#: A call starts within this long of its entry being saved as `sending`, or it is not made.
+CALL_START_SEC = 3.0
 MAX_MOVE_TRIES = 3
 _READ_BACK_EVERY_SEC = 2
+_GRACE_FACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class WaitPolicy:
 
     def grace_sec(self, waited_sec: float) -> float:
         """How long Plex may keep working on a call that it never answered. A slow Plex gets longer."""
-        return max(self.timeout_sec, 3 * waited_sec)
+        return max(self.timeout_sec, _GRACE_FACTOR * waited_sec)
 
 
 def after_call(entry: Entry, report: CallReport, waits: WaitPolicy) -> StateChange:
@@ -44,9 +47,11 @@ def after_call(entry: Entry, report: CallReport, waits: WaitPolicy) -> StateChan
     entry = entry.replace(call_id=None, read_back=report.read_back)
     match report.outcome:
         case Accepted() as accepted:
-            return _on_accepted(entry, accepted)
+            return on_accepted(entry, accepted)
         case Refused(reason, number):
-            return _on_failed(entry.replace(transaction_no=number), f"Plex said no: {reason}", waits)
+            return on_failed(
+                entry.replace(transaction_no=number), f"{entry.erp_name} said no: {reason}", waits
+            )
         case Unknown(reason, number, finished):
             grace_sec = 0 if finished else waits.grace_sec(report.waited_sec)
             return _on_unknown(entry.replace(transaction_no=number), reason, grace_sec)
@@ -78,20 +83,29 @@ def after_late_call(
     # An entry that is still due blocks its lane, so nothing newer has been sent and it can be queued again.
     if isinstance(outcome, Refused) or entry.due_at:
         return after_call(entry, report, waits), None
-    return transition(entry, "not_sent", "Not sent: its call turned out never to have reached Plex."), None
+    return transition(
+        entry, "not_sent", f"Not sent: its call turned out never to have reached {entry.erp_name}."
+    ), None
 
 
 def after_interrupted_call(entry: Entry, seconds_left: float) -> StateChange:
     """For an entry that a lane finds in `sending`.
 
     The replica that saved it may be frozen and still make the call, so the lane waits for the deadline.
+    A script's "not found" leads to a new attempt with no person involved, so it gets a timeout's grace too.
     """
-    reason = "Unconfirmed: the sender was interrupted during the call, so it may have reached Plex."
-    return transition(entry, "unconfirmed", reason, due_in=seconds_left)
+    reason = (
+        f"Unconfirmed: the sender was interrupted during the call, so it may have reached {entry.erp_name}."
+    )
+    if not (entry.script_id and entry.deadline):
+        return transition(entry, "unconfirmed", reason, due_in=seconds_left)
+    timeout_sec = (entry.deadline - entry.updated_at).total_seconds() - CALL_START_SEC
+    deadline_in = seconds_left + _GRACE_FACTOR * timeout_sec
+    return transition(entry, "unconfirmed", reason, due_in=seconds_left, deadline_in=deadline_in)
 
 
 def requeue_for_outage(entry: Entry, down: Down) -> StateChange:
-    return transition(entry, "queued", as_sentence(f"Queued until Plex is back: {down.reason}"))
+    return transition(entry, "queued", as_sentence(f"Queued until {entry.erp_name} is back: {down.reason}"))
 
 
 def after_read_back(move: Entry, read_back: ReadBack, waits: WaitPolicy, seconds_left: float) -> StateChange:
@@ -104,15 +118,18 @@ def after_read_back(move: Entry, read_back: ReadBack, waits: WaitPolicy, seconds
     if seconds_left:
         return transition(move, "unconfirmed", None, due_in=min(seconds_left, _READ_BACK_EVERY_SEC))
     if read_back.matches is False:
-        return _on_failed(move, f"a read-back shows that the call did nothing. {read_back.detail}", waits)
-    return transition(move, "unconfirmed", f"Unconfirmed: it may have reached Plex. {read_back.detail}")
+        return on_failed(move, f"a read-back shows that the call did nothing. {read_back.detail}", waits)
+    return transition(
+        move, "unconfirmed", f"Unconfirmed: it may have reached {move.erp_name}. {read_back.detail}"
+    )
 
 
-def _on_accepted(entry: Entry, accepted: Accepted) -> StateChange:
+def on_accepted(entry: Entry, accepted: Accepted, remark: str | None = None) -> StateChange:
     number, serial = accepted.transaction_no, text_of(accepted.facts.get("serialNo"))
     read_back = entry.read_back
     message = join_sentences(
-        f"Sent to Plex (transaction {number})." if number else "Sent to Plex.",
+        f"Sent to {entry.erp_name} (transaction {number})." if number else f"Sent to {entry.erp_name}.",
+        remark,
         serial and f"It made the container {serial}.",
         "The read-back disagrees." if read_back and read_back.matches is False else None,
         read_back.detail if read_back else None,
@@ -127,7 +144,7 @@ def with_master_unit(entry: Entry, accepted: Accepted) -> Entry:
     return entry.replace(master_unit=built) if built else entry
 
 
-def _on_failed(entry: Entry, reason: str, waits: WaitPolicy) -> StateChange:
+def on_failed(entry: Entry, reason: str, waits: WaitPolicy) -> StateChange:
     if entry.noun == "write":
         return transition(entry, "failed", as_sentence(f"Failed: {reason}"))
     if entry.tries >= MAX_MOVE_TRIES:
@@ -142,8 +159,8 @@ def _on_failed(entry: Entry, reason: str, waits: WaitPolicy) -> StateChange:
 
 
 def _on_unknown(entry: Entry, reason: str, grace_sec: float) -> StateChange:
-    message = as_sentence(f"Unconfirmed: it may have reached Plex: {reason}")
-    if entry.noun == "write":
+    message = as_sentence(f"Unconfirmed: it may have reached {entry.erp_name}: {reason}")
+    if not entry.is_looked_up:
         return transition(entry, "unconfirmed", message, deadline_in=grace_sec)
     return transition(
         entry, "unconfirmed", message, due_in=min(grace_sec, _READ_BACK_EVERY_SEC), deadline_in=grace_sec
@@ -157,9 +174,10 @@ def _on_accepted_late(
     if entry.state == "sent" and not is_current_call and entry.transaction_no == number:
         return None, None  # this outcome was already saved, by a commit whose reply was lost
     if is_current_call or entry.state not in ("sending", "unconfirmed", "sent"):
-        return _on_accepted(entry.replace(call_id=None, read_back=report.read_back), accepted), None
+        return on_accepted(entry.replace(call_id=None, read_back=report.read_back), accepted), None
     return _on_conflict(
-        entry, f"Plex accepted an earlier call too (transaction {number}), so it may be there twice."
+        entry,
+        f"{entry.erp_name} accepted an earlier call too (transaction {number}), so it may be there twice.",
     )
 
 

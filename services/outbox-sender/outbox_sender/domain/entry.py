@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from floorline_contracts.base import JsonObject, Model, explain
 from floorline_contracts.writes import (
+    DEFAULT_ERP_NAME,
     REQUESTS,
     MaterialMoveKind,
     Move,
@@ -84,6 +85,9 @@ class Entry(Model):
     call_id: str | None = None
     deadline: datetime | None = None
     due_at: datetime | None = None
+    erp_name: str = DEFAULT_ERP_NAME
+    script_id: str | None = None
+    unanswered_finds: int = 0
     data_source_id: int | None = None
     transaction_no: str | None = None
     serial_no: str | None = None
@@ -99,6 +103,11 @@ class Entry(Model):
     @property
     def moves_material(self) -> bool:
         return self.kind in _MATERIAL_MOVE_KINDS
+
+    @property
+    def is_looked_up(self) -> bool:
+        """Whether the ERP is asked about an unknown outcome before a person is. Plex cannot find a write."""
+        return self.noun == "move" or self.script_id is not None
 
     def replace(self, **fields: object) -> Self:
         return self.model_copy(update=fields)

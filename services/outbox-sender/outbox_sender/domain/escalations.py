@@ -28,8 +28,8 @@ def unconfirmed_alert_key(entry: Entry) -> AlertKey:
 
 
 def needs_settling(entry: Entry) -> bool:
-    """Whether a person must be asked. A move waits until its read-backs have failed to decide it."""
-    return entry.state == "unconfirmed" and (entry.noun == "write" or entry.due_at is None)
+    """Whether a person must be asked. One that is looked up waits until that has failed to decide it."""
+    return entry.state == "unconfirmed" and not (entry.is_looked_up and entry.due_at)
 
 
 def unconfirmed_escalation(entry: Entry, preface: str | None = None) -> NewEscalation:

@@ -4,7 +4,9 @@ from floorline_contracts.escalations import SYSTEM
 from floorline_runtime.config_cache import revision_sql
 from outbox_sender.tables import entries
 
-_INSERTED_COLUMNS = ", ".join(column.name for column in entries.c if column.name not in ("seq", "due_at"))
+_INSERTED_COLUMNS = ", ".join(
+    column.name for column in entries.c if column.name not in ("seq", "due_at", "erp_name")
+)
 UPDATED_COLUMNS = {
     "version": "int",
     "state": "text",
@@ -21,6 +23,9 @@ UPDATED_COLUMNS = {
     "broken_rule": "text",
     "waived": "text[]",
     "call_id": "text",
+    "erp_name": "text",
+    "script_id": "text",
+    "unanswered_finds": "int",
     "data_source_id": "bigint",
     "transaction_no": "text",
     "serial_no": "text",
@@ -31,9 +36,10 @@ UPDATED_COLUMNS = {
 # Skips an entry whose idempotency key is taken, and returns the ids of the others.
 INSERT_ENTRIES = f"""
 WITH added AS (
-    INSERT INTO entries ({_INSERTED_COLUMNS}, due_at)
-    SELECT {_INSERTED_COLUMNS}, CASE WHEN state = 'queued' THEN now() END
-    FROM json_populate_recordset(NULL::entries, $1)
+    INSERT INTO entries ({_INSERTED_COLUMNS}, due_at, erp_name)
+    SELECT {_INSERTED_COLUMNS}, CASE WHEN state = 'queued' THEN now() END,
+        coalesce((SELECT name FROM connections WHERE company_id = new.company_id), erp_name)
+    FROM json_populate_recordset(NULL::entries, $1) AS new
     ON CONFLICT (key_digest) WHERE key_digest IS NOT NULL DO NOTHING
     RETURNING id, state, attempt, result, submitted_by
 )

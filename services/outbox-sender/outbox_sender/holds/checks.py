@@ -9,7 +9,8 @@ from floorline_runtime.db.database import Database
 from outbox_sender.config import SendingConfig
 from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.holds import HeldItem, names_in
-from outbox_sender.erp import ErpConnector, LookupFailed
+from outbox_sender.erp.connector import ErpConnector
+from outbox_sender.erp.errors import LookupFailed
 from outbox_sender.holds import store
 
 #: How long a submission waits for Plex to list a master unit. It is listed again before it is sent.
@@ -69,7 +70,7 @@ class HoldChecks:
         """Plex's list wins over our own builds, since a held container may have been taken off there."""
         assert move.master_unit
         try:
-            async with erp.slots:
+            async with erp.slot():
                 listed = await erp.master_unit_contents(move.master_unit)
         except LookupFailed as error:
             built = await self._built_from(move)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from floorline_contracts.holds import BY_SEVERITY, HoldChange, UnitsHeld, UnitsReleased
 from floorline_runtime.config_cache import lock_revision
 from floorline_runtime.db.database import Tx
-from outbox_sender.config import read_stored_connection
+from outbox_sender.connectors import read_stored_connection
 from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.holds import ContainerStatuses
 from outbox_sender.domain.read_back import normalize
@@ -86,8 +86,7 @@ class StatusChanges:
 
 
 async def _statuses_in_use(tx: Tx, company_id: str) -> ContainerStatuses | None:
-    """None without a data source. The lock keeps a hold and a new connection from missing each other."""
+    """None unless the ERP shows holds. The lock keeps a hold and a new connection from missing each other."""
     await lock_revision(tx, company_id)
     connection = await read_stored_connection(tx, company_id)
-    source = connection.data_sources.get("containerStatus") if connection else None
-    return connection.container_statuses if connection and source and source.id else None
+    return connection.container_statuses if connection and connection.shows_holds else None

@@ -9,25 +9,27 @@ from prometheus_client import Histogram
 from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.outbound.client import NoReply, Outbound, Reply
-from outbox_sender.domain.outcomes import CallOutcome, Down, Refused, Unknown
-from outbox_sender.plex.models import StoredConnection
-from outbox_sender.plex.replies import outcome_of, read_reply
+from outbox_sender.domain.outcomes import CallOutcome, Down, Refused, Unknown, Up
+from outbox_sender.erp.gate import CallGate
+from outbox_sender.plex.models import StoredPlexConnection
+from outbox_sender.plex.replies import outcome_of, ping_outcome_of, read_reply
 from outbox_sender.plex.sources import SourceName, resolve_sources
 
 _MAX_ANSWER_BYTES = 4 * 1024 * 1024
-_NOT_IMPLEMENTED = 501
 
 
 class PlexClient:
     def __init__(
         self,
-        stored: StoredConnection,
+        stored: StoredPlexConnection,
         password: str,
+        gate: CallGate,
         outbound: Outbound,
         latency: Histogram,
     ) -> None:
         self.sources = resolve_sources(stored.data_sources)
-        self.timeout_sec = float(stored.timeout_sec)
+        self._gate = gate
+        self._timeout_sec = float(stored.timeout_sec)
         self._base_url = stored.base_url
         self._outbound = outbound
         self._latency = latency
@@ -42,26 +44,20 @@ class PlexClient:
         reply = await self._request("POST", f"{source.id}/execute?format=2", dumps(source.body(variables)))
         outcome = outcome_of(reply, source)
         self._latency.labels(name, type(outcome).__name__.lower()).observe(time.monotonic() - started)
-        return outcome
+        return self._gate.note(outcome)
 
     async def describe(self, name: SourceName) -> JsonObject | Refused | Unknown | Down:
-        return read_reply(await self._request("GET", str(self.sources[name].id)))
+        return self._gate.note(read_reply(await self._request("GET", str(self.sources[name].id))))
 
-    async def probe(self) -> Down | None:
-        """Checks that Plex is up, by a call that books nothing. A refusal also counts as up."""
-        reply = await self._request("GET", str(self.sources["scrap"].id))
-        match read_reply(reply):
-            case Down() as down:
-                return down
-            case Unknown(reason) if isinstance(reply, NoReply) or reply.status != _NOT_IMPLEMENTED:
-                return Down(reason)
-        return None
+    async def ping(self) -> Up | Unknown | Down:
+        """Asks Plex to describe a data source. A refusal also counts as up."""
+        return self._gate.note(ping_outcome_of(await self._request("GET", str(self.sources["scrap"].id))))
 
     async def _request(self, method: str, path: str, body: bytes | None = None) -> Reply | NoReply:
         return await self._outbound.request(
             method,
             f"{self._base_url}/api/datasources/{path}",
-            timeout=self.timeout_sec,
+            timeout=self._timeout_sec,
             max_body=_MAX_ANSWER_BYTES,
             headers=self._headers,
             body=body,

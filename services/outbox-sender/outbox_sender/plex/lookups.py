@@ -7,9 +7,9 @@ from typing import Any
 from floorline_contracts.base import JsonObject
 from floorline_contracts.writes import ReadBack
 from outbox_sender.domain.entry import Entry
-from outbox_sender.domain.outcomes import Accepted, Down, Unknown, text_of
+from outbox_sender.domain.outcomes import Accepted, Down, Unknown, outage_in, text_of
 from outbox_sender.domain.read_back import compare_locations, compare_status, inconclusive
-from outbox_sender.erp import LookupFailed
+from outbox_sender.erp.errors import ErpDown, LookupFailed
 from outbox_sender.plex.client import PlexClient
 from outbox_sender.plex.sources import SourceName
 
@@ -69,9 +69,9 @@ async def _look_up(plex: PlexClient, name: SourceName, variables: Mapping[str, o
         case Accepted():
             return outcome
         case Down():
-            raise LookupFailed(outcome.reason, outcome)
-        case Unknown():
-            raise LookupFailed(outcome.reason, await plex.probe())
+            raise ErpDown(outcome)
+        case Unknown() if down := outage_in(await plex.ping()):
+            raise ErpDown(down)
     raise LookupFailed(outcome.reason)
 
 

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from floorline_contracts.base import Model
 from outbox_sender.domain.holds import ContainerStatuses
+from outbox_sender.erp.connector import StoredConnection
 from outbox_sender.plex.sources import DataSource, SourceName, SourceOverride, resolve_sources
 
 
@@ -26,9 +27,13 @@ class PlexConnection(_ConnectionFields):
     )
 
 
-class StoredConnection(_ConnectionFields):
-    company_id: str
+class StoredPlexConnection(_ConnectionFields, StoredConnection):
     sealed_password: bytes
+
+    @property
+    def shows_holds(self) -> bool:
+        source = self.data_sources.get("containerStatus")
+        return bool(source and source.id)
 
     def to_public(self) -> PlexConnection:
         return PlexConnection(**dict(self), effective_sources=resolve_sources(self.data_sources))

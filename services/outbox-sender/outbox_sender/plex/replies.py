@@ -12,12 +12,19 @@ from outbox_sender.domain.outcomes import (
     Down,
     Refused,
     Unknown,
+    Up,
     text_of,
 )
 from outbox_sender.plex.sources import DataSource
 
 _REDIRECTS = (301, 307, 308)
 _PROXY_TIMEOUTS = (408, 499)  # a proxy gave up on the call, which Plex may still have received
+_BLOCKED = (403, 407, 451)  # without Plex's JSON, these come from a firewall or a proxy
+_TOO_LARGE = (413, 414, 431)  # whoever answers, it is about this call alone
+_NO_SUCH_REQUEST = (404, 405, 501)  # from a gateway that passes on only the calls that execute
+_ACCOUNT_DENIED = "DATA_SOURCE_API_ACCESS_DENIED"
+#: The facts that name what a booking made. Plex leaves them empty if it made nothing.
+_MADE = {"serialNo": "container", "masterUnit": "master unit"}
 
 
 def outcome_of(reply: Reply | NoReply, source: DataSource) -> CallOutcome:
@@ -33,8 +40,10 @@ def outcome_of(reply: Reply | NoReply, source: DataSource) -> CallOutcome:
         return Unknown("the answer was not Plex's JSON")
     facts = source.to_facts(outputs)
     match str(facts.get("error")).lower():
+        case "none" if made := _left_empty(facts):
+            return Unknown(f"Plex named no {made}, and did not say whether it booked", number, finished=True)
         case "none" | "false" | "0":
-            truncated = bool(document.get("rowLimitExceeded"))
+            truncated = bool(document.get("rowLimitExceeded") or document.get("rowLimitedExceeded"))
             return Accepted(facts, number, [source.to_facts(row) for row in rows], truncated)
         case "true" | "1":
             return Refused(_message_with_code(facts) or "it gave no reason", number)
@@ -42,6 +51,19 @@ def outcome_of(reply: Reply | NoReply, source: DataSource) -> CallOutcome:
             return Unknown(
                 f"Plex's error flag was {flag[:40]!r}, neither true nor false", number, finished=True
             )
+
+
+def ping_outcome_of(reply: Reply | NoReply) -> Up | Unknown | Down:
+    if isinstance(reply, NoReply):
+        return Down(reply.reason)
+    match read_reply(reply):
+        case dict():
+            return Up(signed_in=True)
+        case Refused(_, number):
+            return Up(signed_in=bool(number))  # only Plex itself gives a transaction number
+        case Down() | Unknown() as failure if reply.status not in _NO_SUCH_REQUEST:
+            return failure
+    return Up(signed_in=False)
 
 
 def read_reply(reply: Reply | NoReply) -> JsonObject | Refused | Unknown | Down:
@@ -59,9 +81,18 @@ def read_reply(reply: Reply | NoReply) -> JsonObject | Refused | Unknown | Down:
         return document or Unknown("the answer was not Plex's JSON")
     errors, number = _errors_text(document), text_of(document.get("transactionNo"))
     reason = f"HTTP {status}: {errors}" if errors else f"HTTP {status}"
-    if 400 <= status < 500 and status not in _PROXY_TIMEOUTS:
-        return Refused(reason, number)
-    return Unknown(reason, number, finished=bool(errors))
+    if not 400 <= status < 500 or status in _PROXY_TIMEOUTS:
+        return Unknown(reason, number, finished=bool(errors))
+    if any(error.get("code") == _ACCOUNT_DENIED for error in _errors(document)):
+        return Down(f"the account may not use the Data Source API ({reason})")
+    is_page = reply.body.lstrip().startswith(b"<")
+    if not errors and status not in _TOO_LARGE and (status in _BLOCKED or is_page):
+        return Down(f"something else answers in its place, such as a firewall or a proxy ({reason})")
+    return Refused(reason, number)
+
+
+def _left_empty(facts: JsonObject) -> str | None:
+    return next((made for fact, made in _MADE.items() if fact in facts and not text_of(facts[fact])), None)
 
 
 def _parse_body(reply: Reply) -> JsonObject:
@@ -72,10 +103,13 @@ def _parse_body(reply: Reply) -> JsonObject:
     return document if isinstance(document, dict) else {}
 
 
-def _errors_text(document: JsonObject) -> str:
+def _errors(document: JsonObject) -> list[JsonObject]:
     listed: Any = document.get("errors")
-    errors = [error for error in listed if isinstance(error, dict)] if isinstance(listed, list) else []
-    return "; ".join(map(_message_with_code, errors))[:MAX_TEXT_LENGTH]
+    return [error for error in listed if isinstance(error, dict)] if isinstance(listed, list) else []
+
+
+def _errors_text(document: JsonObject) -> str:
+    return "; ".join(map(_message_with_code, _errors(document)))[:MAX_TEXT_LENGTH]
 
 
 def _message_with_code(error: JsonObject) -> str:

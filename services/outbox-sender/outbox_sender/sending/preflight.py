@@ -13,7 +13,8 @@ from outbox_sender.domain.states import StateChange, transition
 from outbox_sender.domain.text import as_sentence
 from outbox_sender.domain.workcenter import Workcenter
 from outbox_sender.entries import store
-from outbox_sender.erp import ErpConnector, LookupFailed
+from outbox_sender.erp.connector import ErpConnector
+from outbox_sender.erp.errors import LookupFailed
 from outbox_sender.holds.checks import HoldChecks, NotHeld
 from outbox_sender.sending.hooks import BeforeHooksClient
 
@@ -45,6 +46,8 @@ class Preflight:
     async def check(self, entry: Entry, config: SendingConfig) -> ReadyToSend | Postponed | StateChange:
         """A `StateChange` means that this attempt makes no call. Nothing is saved here."""
         workcenter = config.workcenters.get(entry.workcenter or "")
+        if config.erp:
+            entry = entry.replace(erp_name=config.erp.name)
         if workcenter:
             entry = entry.replace(site_id=workcenter.site_id, plex_code=workcenter.plex_code)
             if rules.needs_approval(entry, workcenter):
@@ -78,8 +81,8 @@ class Preflight:
         except LookupFailed as error:
             if error.down:
                 return Postponed(entry, error.down)
-            message = f"Not sent: Plex could not say whether {entry.master_unit} has anything held: {error}"
-            return transition(entry, "not_sent", as_sentence(message))
+            message = f"{entry.erp_name} could not say whether {entry.master_unit} has anything held: {error}"
+            return transition(entry, "not_sent", as_sentence(f"Not sent: {message}"))
         return refuse_held(entry, found) if isinstance(found, HeldItem) else replace(ready, not_held=found)
 
 
@@ -93,17 +96,19 @@ async def _check_plant_rules(
     ):
         return refusal
     if erp is None:
-        return transition(entry, "not_sent", "Not sent: Plex is not set up. Save the connection, then retry.")
+        return transition(
+            entry, "not_sent", "Not sent: Plex is not set up, nor is another ERP. Connect one, then retry."
+        )
     if missing := erp.missing_set_up(entry, workcenter):
         return transition(entry, "not_sent", f"Not sent: {missing}. Set it, then retry.")
     if write_workcenter and rules.needs_operator(entry, write_workcenter):
         try:
-            async with erp.slots:
+            async with erp.slot():
                 clocked_in = await erp.anyone_clocked_in(entry, write_workcenter)
         except LookupFailed as error:
             if error.down:
                 return Postponed(entry, error.down)
-            message = as_sentence(f"Not sent: Plex could not say who is clocked in: {error}")
+            message = as_sentence(f"Not sent: {erp.name} could not say who is clocked in: {error}")
             return transition(entry, "not_sent", message, broken_rule="operator")
         if refusal := rules.check_operator(entry, write_workcenter, clocked_in):
             return refusal

@@ -15,18 +15,18 @@ from floorline_runtime.lanes import Lane
 from outbox_sender.blocking.outages import Outages
 from outbox_sender.config import SendingConfig
 from outbox_sender.domain import calls
-from outbox_sender.domain.calls import CallNotMade, CallReport, WaitPolicy
+from outbox_sender.domain.calls import CALL_START_SEC, CallNotMade, CallReport, WaitPolicy
 from outbox_sender.domain.entry import Entry, LaneKey
-from outbox_sender.domain.outcomes import Accepted, Down, Unknown
+from outbox_sender.domain.findings import after_find
+from outbox_sender.domain.outcomes import Accepted, Down, Unknown, outage_in
 from outbox_sender.domain.read_back import inconclusive
 from outbox_sender.domain.states import StateChange, transition
 from outbox_sender.entries import store
-from outbox_sender.erp import ErpConnector, LookupFailed
+from outbox_sender.erp.connector import ErpConnector
+from outbox_sender.erp.errors import ErpDown, LookupFailed
 from outbox_sender.sending.lane_saver import LaneSaver
 from outbox_sender.sending.preflight import Postponed, Preflight, ReadyToSend
 
-#: A call starts within this long of its entry being saved as `sending`, or it is not made.
-_CALL_START_SEC = 3.0
 _READ_BACK_SEC = 10.0
 _OTHER_LANE_POLL_SEC = 0.5
 #: For each company. With more, a backlog of many lanes could queue at hook-runner until their waits time out.
@@ -109,18 +109,20 @@ class LaneSender:
             case Postponed() as postponed:
                 await self._postpone(lane, postponed, config)
             case ReadyToSend() as ready:
-                await self._send(lane, ready, config)
+                try:
+                    await self._send(lane, ready, config)
+                except ErpDown as error:
+                    await self._postpone(lane, Postponed(ready.entry, error.down), config)
 
     async def _send(self, lane: Lane, ready: ReadyToSend, config: SendingConfig) -> None:
         erp, company_id = ready.erp, ready.entry.company_id
         # The slot is taken before `sending` is saved, so a crash leaves no waiting entry unconfirmed.
-        async with erp.slots:
+        async with erp.slot():
             # An older move may have been retried while this one waited for its hooks or its slot.
             if await store.waits_for_another_lane(self._db, ready.entry) or not lane.active:
                 return
-            if erp.unknown_in_a_row >= _MAX_UNKNOWN_IN_A_ROW and (down := await erp.probe()):
-                await self._postpone(lane, Postponed(ready.entry, down), config)
-                return
+            if erp.unknown_in_a_row >= _MAX_UNKNOWN_IN_A_ROW and (down := outage_in(await erp.ping())):
+                raise ErpDown(down)
             called = await self._call(lane, ready, config)
         if called:
             entry, report = called
@@ -137,13 +139,15 @@ class LaneSender:
     ) -> tuple[Entry, CallReport] | None:
         """Saves the entry as `sending`, then calls Plex. Returns None if it could not be saved."""
         erp, call_id = ready.erp, new_id("call")
-        start_by = time.monotonic() + _CALL_START_SEC
+        start_by = time.monotonic() + CALL_START_SEC
         sending = transition(
             ready.entry,
             "sending",
             "Sending.",
-            deadline_in=_CALL_START_SEC + erp.timeout_sec,
+            deadline_in=CALL_START_SEC + erp.timeout_sec,
             call_id=call_id,
+            script_id=erp.script_id,
+            unanswered_finds=0,
             data_source_id=erp.data_source_id(ready.entry),
         )
         try:
@@ -171,27 +175,30 @@ class LaneSender:
     async def _recheck_unconfirmed(
         self, lane: Lane, entry: Entry, config: SendingConfig, seconds_left: float
     ) -> None:
-        """Reads a move back. A write is taken out of its lane, since its call's deadline has passed."""
+        """Looks the entry up in the ERP that it was sent to. Otherwise it leaves its lane, for a person."""
         erp = config.erp
-        if entry.noun == "write" or erp is None:
+        if not entry.is_looked_up or erp is None or erp.script_id != entry.script_id:
             await self._saver.save_fenced(lane.lease, transition(entry, "unconfirmed", None))
             return
         try:
-            async with erp.slots:
-                found = await erp.read_back(entry)
+            async with erp.slot():
+                found = await erp.find(entry)
         except LookupFailed as error:
             if error.down:
                 await self._outages.begin(entry.company_id, config.revision, error.down)
                 return
             found = inconclusive(error)
-        change = calls.after_read_back(entry, found, self._wait_policy(erp), seconds_left)
+        if isinstance(found, ReadBack):
+            change = calls.after_read_back(entry, found, self._wait_policy(erp), seconds_left)
+        else:
+            change = after_find(entry, found, self._wait_policy(erp), seconds_left)
         await self._saver.save_fenced(lane.lease, change, config.revision)
 
     def _wait_policy(self, erp: ErpConnector) -> WaitPolicy:
         return WaitPolicy(self._move_retry_sec, erp.timeout_sec)
 
 
-async def _read_back_accepted(erp: ErpConnector, move: Entry) -> ReadBack:
+async def _read_back_accepted(erp: ErpConnector, move: Entry) -> ReadBack | None:
     """Reads back a move that Plex has accepted. If the read-back fails, the move is still sent."""
     try:
         async with asyncio.timeout(_READ_BACK_SEC):

@@ -11,7 +11,8 @@ from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, matching, page
 from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.routing import InQuery, api_router
-from floorline_runtime.problems import NotFound
+from floorline_runtime.problems import Invalid, NotFound
+from outbox_sender.connectors import AnyConnection, read_stored_connection
 from outbox_sender.domain.workcenter import NewWorkcenter, Workcenter
 from outbox_sender.tables import workcenters
 from outbox_sender.workcenters.lines import visible_to
@@ -26,6 +27,19 @@ class WorkcenterFilter(Paging):
 
 def _not_found(name: str) -> NotFound:
     return NotFound(f"There is no workcenter {name}.")
+
+
+def _check_fits(workcenter: NewWorkcenter, connection: AnyConnection | None) -> None:
+    """Raises `Invalid` for a workcenter whose writes this connection could not send."""
+    if connection is None:
+        return
+    if connection.script_id is None:
+        for field, value in (("plexKey", workcenter.plex_key), ("plexCode", workcenter.plex_code)):
+            if value is None:
+                raise Invalid(f"{field}: is required while Plex is connected.", field=field)
+    elif workcenter.require_operator:
+        detail = f"requireOperator: a script cannot look up who is clocked in, in {connection.name}."
+        raise Invalid(detail, field="requireOperator")
 
 
 def routes(db: Database) -> APIRouter:
@@ -53,6 +67,7 @@ def routes(db: Database) -> APIRouter:
         """Adds or replaces a workcenter. Its rules also apply to writes that are already queued."""
         async with db.transaction() as tx:
             await bump_revision(tx, caller.company_id)
+            _check_fits(body, await read_stored_connection(tx, caller.company_id))
             await audit.record(tx, caller, "workcenter.saved", workcenter, body.model_dump())
             return await tx.one(
                 Workcenter,

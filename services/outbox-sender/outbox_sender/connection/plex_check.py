@@ -4,9 +4,10 @@ import asyncio
 
 from pydantic import ValidationError
 
-from floorline_contracts.base import Model
+from floorline_contracts.base import JsonObject, Model
 from outbox_sender.connection.models import ConnectionCheck, SourceCheck
-from outbox_sender.domain.outcomes import Down
+from outbox_sender.domain.outcomes import Down, Refused, Unknown
+from outbox_sender.erp.errors import ErpDown
 from outbox_sender.plex.client import PlexClient
 from outbox_sender.plex.connector import PlexConnector
 from outbox_sender.plex.sources import BOOKING_SOURCES, DEFAULTS, SourceName
@@ -53,18 +54,24 @@ def _differences(plex: PlexClient, name: SourceName, description: SourceDescript
 
 
 async def check_sources(plex: PlexConnector) -> ConnectionCheck:
-    # One call first, so that a wrong password counts once towards locking the account, not for each source.
     down = await plex.probe()
     sources = await asyncio.gather(*(_check_source(plex, name, down) for name in plex.client.sources))
     return ConnectionCheck(ok=all(source.status != "problem" for source in sources), sources=sources)
+
+
+async def _describe(plex: PlexConnector, name: SourceName) -> JsonObject | Refused | Unknown | Down:
+    try:
+        async with plex.slot():
+            return await plex.client.describe(name)
+    except ErpDown as error:
+        return error.down
 
 
 async def _check_source(plex: PlexConnector, name: SourceName, down: Down | None) -> SourceCheck:
     source = plex.client.sources[name]
     if source.id is None:
         return SourceCheck(name=name, id=None, status="not_set")
-    async with plex.slots:
-        answer = down or await plex.client.describe(name)
+    answer = down or await _describe(plex, name)
     plex_name = None
     if isinstance(answer, dict):
         try:

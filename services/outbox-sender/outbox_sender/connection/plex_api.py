@@ -1,0 +1,84 @@
+"""The endpoints under /api/plex."""
+
+from fastapi import APIRouter
+
+from floorline_runtime import audit
+from floorline_runtime.config_cache import lock_revision
+from floorline_runtime.db.database import Queries
+from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.outbound.client import Outbound
+from floorline_runtime.problems import Invalid, NotFound
+from floorline_runtime.runtime import Runtime
+from outbox_sender.connection.models import CheckOptions, ConnectionCheck, NewConnection
+from outbox_sender.connection.plex_check import check_sources
+from outbox_sender.connection.service import Connections
+from outbox_sender.connectors import read_stored_connection
+from outbox_sender.plex.connector import PlexConnector
+from outbox_sender.plex.models import PlexConnection, StoredPlexConnection
+
+
+def _not_set_up() -> NotFound:
+    return NotFound("Plex is not set up yet. Save the connection with PUT /api/plex.", code="plex-not-set-up")
+
+
+async def _read(db: Queries, company_id: str) -> PlexConnection:
+    stored = await read_stored_connection(db, company_id)
+    if not isinstance(stored, StoredPlexConnection):
+        raise _not_set_up()
+    return stored.to_public()
+
+
+async def _kept_password(db: Queries, company_id: str, body: NewConnection) -> bytes:
+    stored, account = await read_stored_connection(db, company_id), (body.base_url, body.username)
+    if not isinstance(stored, StoredPlexConnection) or (stored.base_url, stored.username) != account:
+        raise Invalid("password: is required for a new baseUrl or username.", field="password")
+    return stored.sealed_password
+
+
+def routes(runtime: Runtime, outbound: Outbound, connections: Connections) -> APIRouter:
+    api, db = api_router("Plex"), runtime.db
+
+    @api.get("/api/plex")
+    async def read_connection(caller: Admin) -> PlexConnection:
+        """The connection, without its password."""
+        return await _read(db, caller.company_id)
+
+    @api.put("/api/plex")
+    async def save_connection(caller: Admin, body: NewConnection) -> PlexConnection:
+        """Replaces the connection, and wakes whatever waits for Plex."""
+        try:
+            outbound.check_url(body.base_url)
+        except ValueError as error:
+            raise Invalid(f"baseUrl: {error}", field="baseUrl") from None
+        columns = body.model_dump(by_alias=False, exclude={"password"}) | {"name": "Plex"}
+        async with db.transaction() as tx:
+            await lock_revision(tx, caller.company_id)
+            columns["sealed_password"] = (
+                runtime.vault.seal(body.password.get_secret_value())
+                if body.password
+                else await _kept_password(tx, caller.company_id, body)
+            )
+            await connections.save(tx, caller.company_id, columns)
+            changes = body.model_dump(exclude={"password"}) | {"passwordChanged": bool(body.password)}
+            await audit.record(tx, caller, "plex.saved", "plex", changes)
+            return await _read(tx, caller.company_id)
+
+    @api.delete("/api/plex", status_code=204)
+    async def remove_connection(caller: Admin) -> None:
+        """From then on writes and moves are Not sent. To keep them queued, pause the sender instead."""
+        async with db.transaction() as tx:
+            if not await connections.remove(tx, caller, is_script=False):
+                raise _not_set_up()
+            await audit.record(tx, caller, "plex.removed", "plex")
+
+    @api.post("/api/plex/check")
+    async def check_connection(caller: Admin, options: InQuery[CheckOptions]) -> ConnectionCheck:
+        """Compares each data source's id and input names with Plex's own description. Books nothing."""
+        await _read(db, caller.company_id)
+        config = await connections.config_to_check(caller.company_id, after_save=options.after_save)
+        if not isinstance(config.erp, PlexConnector):
+            raise _not_set_up()
+        return await check_sources(config.erp)
+
+    return api

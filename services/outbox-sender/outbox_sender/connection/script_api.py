@@ -1,0 +1,89 @@
+"""The endpoints under /api/erp-script."""
+
+from fastapi import APIRouter
+
+from floorline_contracts.erp_scripts import RunCheck
+from floorline_runtime import audit
+from floorline_runtime.db.database import Queries
+from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.problems import Invalid, NotFound
+from floorline_runtime.runtime import Runtime
+from outbox_sender.connection.models import CheckOptions, ScriptCheck
+from outbox_sender.connection.service import Connections
+from outbox_sender.connectors import read_stored_connection
+from outbox_sender.domain.text import as_sentence
+from outbox_sender.domain.workcenter import Workcenter
+from outbox_sender.script.connector import ScriptConnector, check_script
+from outbox_sender.script.models import NewScriptConnection, ScriptConnection, StoredScriptConnection
+
+
+def _not_set_up() -> NotFound:
+    return NotFound(
+        "No script is connected. Save one with PUT /api/erp-script.", code="erp-script-not-set-up"
+    )
+
+
+async def _read(db: Queries, company_id: str) -> ScriptConnection:
+    stored = await read_stored_connection(db, company_id)
+    if not isinstance(stored, StoredScriptConnection):
+        raise _not_set_up()
+    return stored.to_public()
+
+
+async def _check(erp: ScriptConnector, workcenters: dict[str, Workcenter]) -> ScriptCheck:
+    script, problems = await erp.describe(), []
+    if down := await erp.probe():
+        problems.append(as_sentence(f"Nothing gets through to {erp.name}: {down.reason}"))
+    if ruled := sorted(name for name, workcenter in workcenters.items() if workcenter.require_operator):
+        problems.append(
+            f"A script cannot look up who is clocked in, so no write is sent for {', '.join(ruled)}."
+            " Turn that plant rule off."
+        )
+    return ScriptCheck(
+        ok=not problems, problems=problems, has_find=script.has_find, has_check=script.has_check
+    )
+
+
+def routes(runtime: Runtime, connections: Connections) -> APIRouter:
+    api, db = api_router("ERP script"), runtime.db
+
+    @api.get("/api/erp-script")
+    async def read_script_connection(caller: Admin) -> ScriptConnection:
+        return await _read(db, caller.company_id)
+
+    @api.put("/api/erp-script")
+    async def save_script_connection(caller: Admin, body: NewScriptConnection) -> ScriptConnection:
+        """Connects an ERP other than Plex through a script, and wakes whatever waits for the ERP."""
+        describe = RunCheck(
+            company_id=caller.company_id,
+            script_id=body.script_id,
+            timeout_sec=float(body.timeout_sec),
+            probe=False,
+        )
+        script = await check_script(runtime.calls, describe)
+        if script.outcome == "unusable":
+            raise Invalid(as_sentence(f"scriptId: {script.reason}"), field="scriptId")
+        async with db.transaction() as tx:
+            await connections.save(tx, caller.company_id, body.model_dump(by_alias=False))
+            await audit.record(tx, caller, "erp-script.saved", "erp-script", body.model_dump())
+            return await _read(tx, caller.company_id)
+
+    @api.delete("/api/erp-script", status_code=204)
+    async def remove_script_connection(caller: Admin) -> None:
+        """From then on writes and moves are Not sent. To keep them queued, pause the sender instead."""
+        async with db.transaction() as tx:
+            if not await connections.remove(tx, caller, is_script=True):
+                raise _not_set_up()
+            await audit.record(tx, caller, "erp-script.removed", "erp-script")
+
+    @api.post("/api/erp-script/check")
+    async def check_script_connection(caller: Admin, options: InQuery[CheckOptions]) -> ScriptCheck:
+        """Runs the script's `check`, if it has one, and lists what keeps writes from being sent."""
+        await _read(db, caller.company_id)
+        config = await connections.config_to_check(caller.company_id, after_save=options.after_save)
+        if not isinstance(config.erp, ScriptConnector):
+            raise _not_set_up()
+        return await _check(config.erp, config.workcenters)
+
+    return api

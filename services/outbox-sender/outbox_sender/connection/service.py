@@ -1,0 +1,67 @@
+"""Saves and removes a company's one connection, of either kind, and prepares a check of it."""
+
+from sqlalchemy.dialects.postgresql import insert
+
+from floorline_contracts.base import JsonObject
+from floorline_contracts.erp_scripts import ErpScriptChosen
+from floorline_runtime.config_cache import ConfigCache, bump_revision
+from floorline_runtime.db.database import Tx
+from floorline_runtime.identity.caller import Caller
+from floorline_runtime.problems import Conflict
+from floorline_runtime.runtime import Runtime
+from outbox_sender.blocking.outages import Outages
+from outbox_sender.config import SendingConfig
+from outbox_sender.connectors import read_stored_connection
+from outbox_sender.holds.statuses import StatusChanges
+from outbox_sender.tables import connections
+
+
+class Connections:
+    def __init__(
+        self, runtime: Runtime, configs: ConfigCache[SendingConfig], outages: Outages, statuses: StatusChanges
+    ) -> None:
+        self._events = runtime.events
+        self._configs = configs
+        self._outages = outages
+        self._statuses = statuses
+
+    async def save(self, tx: Tx, company_id: str, columns: JsonObject) -> None:
+        """Replaces a connection of the same kind, and wakes whatever waits for the ERP."""
+        revision = await bump_revision(tx, company_id)
+        earlier, script_id = await read_stored_connection(tx, company_id), columns.get("script_id")
+        if earlier and bool(earlier.script_id) != bool(script_id):
+            raise Conflict(
+                f"{earlier.name} is connected, and a company has one ERP. Pause the sender, remove that"
+                " connection, then save this one.",
+                code="another-erp-connected",
+            )
+        columns = columns | {"credentials_revision": revision, "signed_in": False}
+        await tx.execute(
+            insert(connections)
+            .values(company_id=company_id, **columns)
+            .on_conflict_do_update(constraint=connections.primary_key, set_=columns)
+        )
+        if script_id:
+            await self._events.add(tx, ErpScriptChosen(company_id=company_id, script_id=script_id))
+        await self._statuses.queue_for_held(tx, company_id)
+        await self._outages.unblock(tx, company_id)
+
+    async def remove(self, tx: Tx, caller: Caller, *, is_script: bool) -> bool:
+        """Returns False if there is no connection of that kind."""
+        company_id = caller.company_id
+        await bump_revision(tx, company_id)
+        if not await tx.value(
+            "DELETE FROM connections WHERE company_id = $1 AND (script_id IS NOT NULL) = $2 RETURNING 1",
+            *(company_id, is_script),
+        ):
+            return False
+        if is_script:
+            await self._events.add(tx, ErpScriptChosen(company_id=company_id, script_id=None))
+        await self._outages.end(tx, company_id, f"{caller.name} removed the connection.")
+        return True
+
+    async def config_to_check(self, company_id: str, *, after_save: bool) -> SendingConfig:
+        """A save already allows one more sign-in, so the check that follows it does not add another."""
+        if not after_save:
+            await self._outages.try_again(company_id)
+        return await self._configs.current(company_id)

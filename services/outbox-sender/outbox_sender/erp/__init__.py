@@ -1,0 +1,1 @@
+"""What every kind of connection to an ERP has in common."""

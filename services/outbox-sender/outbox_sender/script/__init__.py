@@ -1,0 +1,1 @@
+"""The connection to any other ERP: a script that hook-runner runs."""
