@@ -24,14 +24,6 @@ SourceErrorCode = Literal[
 
 
 @dataclass(frozen=True)
-class ClientCertificate:
-    """The files of the connector's own OPC UA certificate (DER) and key (PEM)."""
-
-    certificate: Path
-    private_key: Path
-
-
-@dataclass(frozen=True)
 class ServerCertificate:
     subject: str
     fingerprint: str  # SHA-256, as 64 lower-case hexadecimal digits

@@ -3,7 +3,15 @@
 from importlib import import_module
 
 from floorline_connector.drivers.base import Driver, DriverOptions
+from floorline_contracts.plc_addresses import PlcProtocol
 from floorline_contracts.source import Source
+
+_DRIVER_CLASSES: dict[PlcProtocol, str] = {
+    "modbus": "ModbusDriver",
+    "opcua": "OpcUaDriver",
+    "logix": "LogixDriver",
+    "sparkplug": "SparkplugDriver",
+}
 
 
 def create_driver(source: Source, options: DriverOptions) -> Driver:
@@ -11,5 +19,6 @@ def create_driver(source: Source, options: DriverOptions) -> Driver:
 
     A protocol's library is imported on first use, so that a connector spends no memory on the others.
     """
-    driver: Driver = import_module(f"{__package__}.{source.protocol}.driver").create(source, options)
+    module = import_module(f"{__package__}.{source.protocol}.driver")
+    driver: Driver = getattr(module, _DRIVER_CLASSES[source.protocol])(source, options)
     return driver
