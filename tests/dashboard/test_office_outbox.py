@@ -51,21 +51,58 @@ async def test_an_approver_approves_and_declines_and_is_offered_nothing_else(bro
     await expect(row(page, "Scrap 4")).to_contain_text("Declined by bea. Count again")
 
 
-async def test_one_lines_approver_is_told_why_a_shared_workcenter_is_not_hers(browser, admin):
-    browser.tolerate("status of 403")
-    write = await book(admin, 3, "awaiting_approval", "scrap", reason="Bent", container="S1")
-    approver = await admin.user("bea", {"role": "approver", "siteId": "site-1", "lineId": "line-1"})
-    page = await browser.visit(approver, "/outbox")
-
-    await press(row(page, "Scrap 3"), "Approve").click()
-    await press(top(page), "Approve").click()
-
-    await expect(top(page).get_by_role("alert")).to_have_text(
-        "You approve only for line-1, whose machines do not use Cutting."
-        " This needs the role approver at the site site-1. Ask an admin to grant it."
+async def test_one_lines_approver_is_offered_only_the_writes_of_her_line(browser, shared_site, admin):
+    await admin.outbox.put("/api/workcenters/Bonding", WORKCENTER)
+    db = await shared_site.database("outbox-sender")
+    await db.execute(
+        "INSERT INTO line_workcenters VALUES ($1, 'site-1', 'Bonding', 'line-1')", admin.company_id
     )
+    await book(admin, 3, "awaiting_approval", "scrap", reason="Bent", container="S1")
+    request = {"quantity": 4, "reason": "Bent", "container": "S1"}
+    await admin.outbox.post("/api/writes", {"kind": "scrap", "workcenter": "Bonding", "request": request})
+    approver = await admin.user("bea", {"role": "approver", "siteId": "site-1", "lineId": "line-1"})
+    page = await browser.visit(approver, "/")
+
+    await expect(page.locator("article h2")).to_contain_text(["1 write awaits approval. It is scrap of 4"])
     await check_looks(page)
-    await ends(admin, write, "awaiting_approval")
+    await page.get_by_role("link", name="Open the Write Outbox").click()
+    await expect(press(row(page, "Scrap 4"), "Approve")).to_be_visible()
+    await expect(row(page, "Scrap 3")).to_contain_text("Awaiting approval")
+    await expect(press(row(page, "Scrap 3"), "Approve")).to_have_count(0)
+
+
+async def test_two_rules_are_waived_in_turn_and_a_dialog_left_open_settles_no_later_attempt(
+    browser, admin, plex
+):
+    browser.tolerate("status of 409")
+    await admin.outbox.put("/api/workcenters/Cutting", WORKCENTER | {"active": False})
+    write = await book(admin, 500, "refused")
+    path = f"/api/writes/{write['id']}"
+    page = await browser.visit(admin, "/outbox", DESKTOP)
+    plex.fail("500", times=2)
+    for rule, outcome in (
+        ("The workcenter must be active", "is over"),
+        ("The quantity limit", "Unconfirmed"),
+    ):
+        await press(row(page, "Production of 500"), "Retry").click()
+        await entry(page, rule).check()
+        await submit(page, "Retry")
+        await expect(row(page, "Production of 500")).to_contain_text(outcome)
+
+    await press(row(page, "Production of 500"), "Settle").click()
+    await admin.outbox.post(f"{path}/settle", {"booked": False, "attempt": 3})
+    await admin.outbox.post(f"{path}/retry", {"attempt": 3, "waive": ["active"], "request": {"quantity": 50}})
+    await ends(admin, write, "unconfirmed")
+    await entry(page, "It is not in Plex").check()
+    await press(top(page), "Settle").click()
+    await expect(top(page).get_by_role("alert")).to_contain_text("is at attempt 4")
+    await check_looks(page)
+    assert (await admin.outbox.get(path))["state"] == "unconfirmed"
+
+    await submit(page, "Close")
+    await press(page, "Production of 50").click()
+    await expect(top(page)).to_contain_text("Quantity: 500 → 50.")
+    await check_looks(page)
 
 
 async def test_an_admin_retries_with_a_waiver_a_correction_and_in_bulk(browser, admin, plex):

@@ -124,12 +124,12 @@ async def test_a_hook_that_is_off_or_removed_never_runs(company):
 @pytest.mark.parametrize(
     "target", [write(approved=True), write("master_unit_build")], ids=["approved", "build"]
 )
-async def test_what_cannot_be_changed_has_an_empty_request_and_can_only_be_stopped(company, target):
+async def test_what_cannot_be_changed_can_be_read_and_can_only_be_stopped(company, target):
     kind = target.details["kind"]
-    hook = await company.hook("return {patch: {quantity: 1}}", kind)
+    hook = await company.hook("return {patch: {quantity: 77}}", kind)
     stopped = (await company.before(target)).stopped
     assert stopped.startswith("Not sent to Plex: hook 1 failed, and it is required: it returned a change")
-    assert (await company.executions())[0]["input"]["request"] == {}
+    assert (await company.executions())[0]["input"]["request"] == target.request
 
     await company.api.patch(f"/api/scripts/{hook['scriptId']}", {"source": main("return {veto: true}")})
     again = target.model_copy(update={"attempt": 2})

@@ -69,6 +69,8 @@ class Plant:
         return await self.api.get(path(entry))
 
     async def do(self, action, entry, *, expect=200, actor=None, **body):
+        """Decides on the attempt that it is at, unless `attempt` names another."""
+        body.setdefault("attempt", (await self.read(entry))["attempt"])
         return await (actor or self.admin).outbox.post(f"{path(entry)}/{action}", body, expect=expect)
 
     async def pause(self):

@@ -4,12 +4,23 @@ import secrets
 
 import pytest
 
+from floorline_contracts.escalations import CreateEscalation, ResolveEscalation
 from floorline_contracts.hooks import ReadHistory, RunAfterHooks, RunBeforeHooks, Verdict
-from floorline_contracts.writes import MoveEvent, SubmitWrite, WriteEvent, WriteRefused, WriteSent
-from tests.outbox_sender.plant import Plant, move, scrap
+from floorline_contracts.keys import WriteKey
+from floorline_contracts.writes import (
+    MoveEvent,
+    SubmitWrite,
+    WriteEvent,
+    WriteQueued,
+    WriteRefused,
+    WriteSent,
+    WriteSuperseded,
+)
+from floorline_runtime.problems import Unavailable
+from tests.outbox_sender.plant import Plant, move, scrap, status
 from tests.support.waiting import until
 
-HOOK_WAIT_SEC = 10  # one test waits it out, and every other verdict has to come sooner
+HOOK_WAIT_SEC = 10  # two tests wait it out, and every other verdict has to come sooner
 
 
 class Neighbours:
@@ -30,6 +41,7 @@ async def others(module_site):
     others = Neighbours()
     await module_site.start("outbox-sender", hook_wait_sec=HOOK_WAIT_SEC)
     others.gateway = await module_site.play("line-gateway")
+    others.rows = await module_site.play("escalations-api")
     others.webhooks = await module_site.play("webhook-dispatcher")
     others.hooks = await module_site.play(
         "hook-runner", lambda runtime: runtime.calls.answer(RunBeforeHooks, others.answer)
@@ -131,6 +143,54 @@ async def test_without_a_verdict_a_write_is_not_sent_until_it_is_retried(plant, 
     others.verdicts.clear()
     await plant.do("retry", write)
     await plant.reaches(write, "sent", attempt=2)
+
+
+async def test_while_hook_runner_is_away_a_write_waits_and_admins_are_told(plant, others):
+    others.verdicts += [Unavailable("Postgres is not answering.")] * 1000
+    write = await plant.submit(scrap())
+    await plant.reaches(write, "queued", result="Queued until its hooks can be read.")
+    [raised] = await heard(others.rows, CreateEscalation, plant)
+    assert (raised.escalation.type, raised.escalation.role) == ("hooks-unreachable", "admin")
+
+    others.verdicts.clear()
+    await plant.reaches(write, "sent", attempt=1)
+    [resolved] = await heard(others.rows, ResolveEscalation, plant)
+    assert resolved.key == raised.escalation.key
+
+
+async def test_a_lines_statuses_supersede_only_those_of_the_same_machine(plant, others):
+    def status_of(machine, key):
+        name = str(WriteKey("north", "line-1", machine, "machine", f"status_{key}"))
+        return from_the_line(plant, name, kind="status", request={}, status_key=key, surface="plc")
+
+    await plant.pause()
+    await others.gateway.emit(*(status_of(f"press-{key % 2}", key) for key in range(400)))
+    await heard(others.gateway, WriteSuperseded, plant, 398)
+    await plant.resume()
+    await plant.send(scrap())
+    assert [inputs["Workcenter_Status_Key"] for inputs in plant.plex.bookings("status")] == [398, 399]
+
+
+async def test_a_status_is_kept_for_the_booking_that_follows_it_and_a_persons_is_never_superseded(
+    plant, others
+):
+    def of_the_press(name, body):
+        key = str(WriteKey("north", "line-1", "press", "machine", name))
+        fields = {"kind": body["kind"], "request": body["request"], "status_key": body.get("statusKey")}
+        return from_the_line(plant, key, surface="plc", **fields)
+
+    await plant.pause()
+    for key in (1, 2):
+        await plant.submit(status(key))
+    bodies = [status(3), status(4), scrap(), status(5), status(6)]
+    for count, body in enumerate(bodies, 1):
+        await others.gateway.emit(of_the_press(str(count), body))
+        await heard(others.gateway, WriteQueued, plant, 2 + count)
+    await plant.resume()
+    await plant.send(scrap())
+    assert [call.inputs.get("Workcenter_Status_Key") for call in plant.plex.calls] == [1, 2, 4, None, 6, None]
+    old, _ = await plant.api.items("/api/writes", state="superseded")
+    assert "final" in (await plant.do("retry", old, expect=409))["detail"]
 
 
 async def test_a_verdict_that_postgres_could_not_store_ends_only_its_own_write(plant, others):

@@ -249,7 +249,8 @@ async def test_statuses_that_fail_raise_one_row_which_closes_when_they_are_sent(
     assert (row.role, row.description[:32]) == ("admin", "Plex did not get the status Hold")
 
     plant.plex.state.strict = False
-    await plant.api.post("/api/moves/retry", {"ids": [change["id"] for change in failed]})
+    attempts = {change["id"]: change["attempt"] for change in failed}
+    await plant.api.post("/api/moves/retry", {"ids": list(attempts), "attempts": attempts})
     await is_closed(plant, row)
     assert len(raised(plant, "status-not-set")) == 1
 

@@ -93,7 +93,7 @@ async def test_a_patch_is_saved_and_checked_again(plant):
     assert (write["request"]["quantity"], len(plant.plex.calls)) == (0, 0)
 
 
-async def test_a_failed_write_waits_for_a_retry_whose_hooks_see_the_last_patch(plant):
+async def test_a_failed_write_waits_for_a_retry_whose_hooks_start_from_what_was_submitted(plant):
     await plant.hook("return {patch: {quantity: context.request.quantity + 1}}")
     plant.plex.fail("refuse")
     write = await plant.send(scrap(quantity=1), "failed")
@@ -104,8 +104,8 @@ async def test_a_failed_write_waits_for_a_retry_whose_hooks_see_the_last_patch(p
     await plant.do("retry", write)
     await plant.reaches(write, "sent", attempt=2)
     seen = [(run["details"]["attempt"], run["request"]["quantity"]) for run in await plant.runs(write, 2)]
-    assert seen == [(1, 1), (2, 2)]
-    assert plant.plex.bookings("scrap")[0]["Scrap_Quantity"] == 3
+    assert seen == [(1, 1), (2, 1)]
+    assert plant.plex.bookings("scrap")[0]["Scrap_Quantity"] == 2
 
 
 async def test_hooks_wait_for_approval_and_cannot_change_what_was_approved(plant):
@@ -119,7 +119,7 @@ async def test_hooks_wait_for_approval_and_cannot_change_what_was_approved(plant
     await plant.do("approve", first)
     assert (await plant.reaches(first, "sent"))["request"]["quantity"] == 1
     [context] = await plant.runs(first, 1)
-    assert (context["request"], context["details"]["approved"]) == ({}, True)
+    assert (context["request"]["quantity"], context["details"]["approved"]) == (1, True)
 
     await plant.admin.hooks.patch(f"/api/hooks/{hook['id']}", {"required": True})
     await plant.do("approve", second)

@@ -236,9 +236,19 @@ async def people_answer_the_other_rows(plant):
     await plant.admin.hooks.post(f"/api/emails/{refused['id']}/retry")
 
 
+async def leave_approved_writes_unpatched(hooks):
+    """The upgrade step for a hook that took an empty `request` as the sign of an approval."""
+    [hook] = [each for each in await hooks.items("/api/hooks") if each["when"] == "before"]
+    path = f"/api/scripts/{hook['scriptId']}"
+    source = (await hooks.get(path))["source"].replace("{ request }", "{ request, details }")
+    await hooks.patch(path, {"source": source.replace("if (request.reason)", "if (!details.approved)")})
+
+
 async def each_write_is_booked_once(plant):
     outbox, writes = plant.admin.outbox, plant.context["writes"]
     assert not plant.plex.ledger
+    await plant.row("writes-awaiting-approval")
+    await leave_approved_writes_unpatched(plant.admin.hooks)
     await plant.resolve("admin", await plant.row("sender-paused"), resume=True)
     await plant.accounts["quinn"].outbox.post(f"{writes['S-AWAITING']}/approve", {})
     for container, booked in (("S-BOOKED", True), ("S-NOT-BOOKED", False)):
@@ -256,6 +266,7 @@ async def each_write_is_booked_once(plant):
         return True
 
     await until(all_have_ended)
+    await plant.resolve("admin", await plant.row("writes-unsent", subtype="failed"))
     assert sorted(
         (each["Serial_No"], each["Scrap_Reason"], each["Scrap_Quantity"])
         for each in plant.plex.bookings("scrap")
@@ -263,7 +274,7 @@ async def each_write_is_booked_once(plant):
         ("S-AWAITING", "Burr", Decimal("1.5")),  # a hook cannot change what was approved
         ("S-HOOKED", "Burr/night", Decimal("1.5")),
         ("S-MAIL-QUEUED", "Burr/night", Decimal("1.5")),
-        ("S-NOT-BOOKED", "Burr/night/night", Decimal("1.5")),  # a retry runs the hook again
+        ("S-NOT-BOOKED", "Burr/night", Decimal("1.5")),  # a retry does not apply the patch twice
         ("S-U24", "Machine jam/night", 24),
         ("S-U5", "Too short/night", 5),
         ("S-UNREAD", "Burr/night", 1),

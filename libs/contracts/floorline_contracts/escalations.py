@@ -189,6 +189,7 @@ class AlertEnded(Event):
     key: str
     resolved_by: str | None  # None if it was cancelled or expired
     resolution: JsonObject | None
+    metadata: JsonObject = {}  # as the escalation showed it when it ended
 
 
 class OpenEscalations(Model):

@@ -26,6 +26,11 @@ class EscalationType(StrEnum):
     LINE_FILE_REFUSED = "line-file-refused"
     WRITE_UNCONFIRMED = "write-unconfirmed"
     MOVE_UNCONFIRMED = "move-unconfirmed"
+    WRITES_UNSENT = "writes-unsent"
+    MOVES_UNSENT = "moves-unsent"
+    WRITES_AWAITING_APPROVAL = "writes-awaiting-approval"
+    AFTER_HOOK_FAILED = "after-hook-failed"
+    HOOKS_UNREACHABLE = "hooks-unreachable"
     MOVE_HELD = "move-held"
     STATUS_NOT_SET = "status-not-set"
     PLEX_CONFLICT = "plex-conflict"
@@ -163,11 +168,23 @@ class OutboxEntryFacets(TypedDict, total=False):
     writeId: str
     moveId: str
     kind: str
+    attempt: int
     siteId: str
     workcenter: str
     container: str
     masterUnit: str
     unitId: str
+
+
+class DigestFacets(TypedDict):
+    """A `writes-unsent`, `moves-unsent`, `writes-awaiting-approval` or `after-hook-failed`."""
+
+    count: int
+    latestId: str  # of a write or a move
+    state: str  # in which they all are
+    revision: int  # rises each time that the escalation is updated
+    siteId: NotRequired[str]
+    lineId: NotRequired[str]
 
 
 class MailFacets(TypedDict):

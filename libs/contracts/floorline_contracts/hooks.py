@@ -71,9 +71,19 @@ class AfterHooksNotQueued(Event):
     numbers: list[int]
 
 
+class AfterHookFailed(Event):
+    type = "hooks.after-failed"
+    subject = "hooks"
+
+    ref: str
+    number: int
+    reason: str
+
+
 class PastAttempt(Model):
     target: HookTarget = Field(alias="hooked")
     result: JsonObject | None  # what its after hooks were given, if it was sent
+    base_request: JsonObject | None = None  # what its first before hook was given
 
 
 class History(Model):

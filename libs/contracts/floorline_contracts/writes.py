@@ -20,6 +20,7 @@ State = Literal[
     "sent",
     "stopped",
     "declined",
+    "superseded",
     "refused",
     "not_sent",
     "failed",
@@ -92,7 +93,10 @@ class OutboxEntry(Model):
 
     id: str
     key: str | None = Field(description="The `Idempotency-Key` that it was submitted with")
-    request: JsonObject = Field(description="As last patched")
+    request: JsonObject = Field(description="As the latest attempt's hooks left it")
+    base_request: JsonObject | None = Field(
+        None, description="What each attempt starts from: as submitted, or as last corrected or approved"
+    )
     state: State
     attempt: int
     result: str = Field(description="How it stands and what its hooks did, for people")
@@ -171,6 +175,12 @@ class WriteDeclined(WriteEvent):
     """An approver declined a write."""
 
     type = "write.declined"
+
+
+class WriteSuperseded(WriteEvent):
+    """A machine's status was still queued when its next one came, and is not sent."""
+
+    type = "write.superseded"
 
 
 class WriteRefused(WriteEvent):

@@ -179,6 +179,13 @@ def require_approver(scope: Scope, site_id: str | None, line_ids: Collection[str
         scope.require(site_id)
 
 
+def approves_sql(
+    scope: Scope, site_id: ColumnElement[Any], line_ids: ColumnElement[Any]
+) -> ColumnElement[bool]:
+    """`require_approver` as a condition. `line_ids` is an array of text."""
+    return scope.covers_sql(site_id, any_(line_ids))
+
+
 def may_see_line(caller: Caller, line: LineFile) -> bool:
     """To read its file, board, messages and routes."""
     roles = (INTEGRATOR, QUALITY, *line.people, *(machine.role for machine in line.machines if machine.role))

@@ -84,13 +84,21 @@ class Alerts:
         """Resolves the alert's escalation. Returns False if the alert was not open."""
         escalation_key = await tx.value(_CLOSE, company_id, *key)
         if escalation_key:
-            await self._events.add(
-                tx,
-                ResolveEscalation(
-                    company_id=company_id, key=escalation_key, by=by, resolution={"note": note}
-                ),
-            )
+            await self._resolve(tx, company_id, escalation_key, note, by)
         return escalation_key is not None
+
+    async def withdraw(self, tx: Tx, company_id: str, key: AlertKey, note: str, *, by: str = SYSTEM) -> None:
+        """`close` for a question that is never asked again under this key.
+
+        Its `on_ended` handler is still called, so an answer that a person has given meanwhile is not lost.
+        """
+        if escalation_key := await tx.value(_FIND, company_id, *key):
+            await self._resolve(tx, company_id, escalation_key, note, by)
+
+    async def _resolve(self, tx: Tx, company_id: str, escalation_key: str, note: str, by: str) -> None:
+        await self._events.add(
+            tx, ResolveEscalation(company_id=company_id, key=escalation_key, by=by, resolution={"note": note})
+        )
 
     async def apply_endings(self, tx: Tx, endings: list[AlertEnded]) -> None:
         """Every service hears of every alert's ending, and acts on those whose key it has stored."""

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 
 from floorline_contracts.base import duration
 from floorline_contracts.holds import HoldChange
-from floorline_contracts.hooks import AfterHooksNotQueued, ReadHistory
+from floorline_contracts.hooks import AfterHookFailed, AfterHooksNotQueued, ReadHistory
 from floorline_contracts.lines import LineWorkcentersDeclared
 from floorline_contracts.writes import SubmitWrite
 from floorline_runtime.config_cache import ConfigCache
@@ -29,6 +29,7 @@ from outbox_sender.domain.outcomes import Down
 from outbox_sender.entries import api as entries_api
 from outbox_sender.entries import store
 from outbox_sender.entries.decision_saver import DecisionSaver
+from outbox_sender.entries.digests import DigestReviewer, on_after_hooks_failed, on_lines_changed
 from outbox_sender.entries.hooks import on_after_hooks_not_queued, read_history
 from outbox_sender.entries.saver import EntrySaver
 from outbox_sender.entries.submitter import EntrySubmitter
@@ -42,7 +43,6 @@ from outbox_sender.sending.preflight import Preflight
 from outbox_sender.sending.sender import LaneSender
 from outbox_sender.settings import OutboxSettings
 from outbox_sender.workcenters import api as workcenters_api
-from outbox_sender.workcenters.lines import on_workcenters_declared
 
 
 def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
@@ -79,11 +79,13 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
 
     runtime.handlers.on(SubmitWrite, submitter.on_line_writes)
     runtime.handlers.on(HoldChange, HoldConsumer(statuses, HoldAcknowledger(runtime)).on_changes)
-    runtime.handlers.on(LineWorkcentersDeclared, on_workcenters_declared)
+    runtime.handlers.on(LineWorkcentersDeclared, on_lines_changed)
+    runtime.handlers.on(AfterHookFailed, on_after_hooks_failed)
     runtime.handlers.on(AfterHooksNotQueued, partial(on_after_hooks_not_queued, saver))
     runtime.subscriber.prefer_large_batches()
     runtime.alerts.on_ended(UNCONFIRMED_ALERT, decision_saver.on_unconfirmed_alert_ended)
     runtime.calls.answer(ReadHistory, partial(read_history, db))
+    runtime.workers.every("reviewing digests", 1, DigestReviewer(runtime).review)
     _watch_queues(runtime)
     if settings.keep_writes:
         runtime.retention.prune(tables.entries.c.updated_at, duration(settings.keep_writes), tables.IS_FINAL)

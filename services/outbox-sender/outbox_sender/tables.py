@@ -68,7 +68,8 @@ entries = Table(
     Column("state", Id, nullable=False),
     Column("attempt", Integer, nullable=False),
     Column("tries", Integer, nullable=False),  # attempts since it was submitted, or last retried by a person
-    Column("request", JSON, nullable=False),
+    Column("request", JSON, nullable=False),  # with this attempt's patches
+    Column("base_request", JSON),  # what each attempt starts from; null if the first release did not keep it
     Column("hooks_ran", Boolean, nullable=False),  # in this attempt
     Column("notes", ARRAY(Text), nullable=False),
     Column("result", Text, nullable=False),
@@ -135,7 +136,24 @@ steps = Table(
     Column("attempt", Integer, nullable=False),
     Column("result", Text, nullable=False),
     Column("by", Text, nullable=False),
+    Column("request", JSON),  # null in a step that the first release stored
     created_at("at"),
+)
+
+# The entries that each digest gathers. `kind` and `subject` are its alert's.
+digest_items = Table(
+    "digest_items",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    company_id(),
+    Column("entry_id", ForeignKey(entries.c.id, ondelete="CASCADE"), nullable=False, index=True),
+    Column("kind", Id, nullable=False),
+    Column("subject", Id, nullable=False),
+    Column("detail", Text),
+    Column("withdrawn", Boolean, nullable=False, server_default=false()),
+    Column("shown_in", BigInteger),  # the digest's first revision with it; null until the next review
+    Index(None, "company_id", "kind", "subject", "id"),
+    Index("digest_items_unshown", "id", postgresql_where=text("shown_in IS NULL")),
 )
 
 workcenters = Table(

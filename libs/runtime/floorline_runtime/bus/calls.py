@@ -28,6 +28,10 @@ class NoAnswer(Unavailable):
     code = "service-unavailable"
 
 
+class CallFailed(NoAnswer):
+    """The service is there, and its handler failed for a reason other than an outage."""
+
+
 class _PendingCall:
     def __init__(self) -> None:
         self.reply: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
@@ -67,7 +71,8 @@ class Calls:
             del self._pending[call_id]
         reply = pending.reply.result()
         if "failure" in reply:
-            raise NoAnswer(f"{service} could not answer: {reply['failure']}")
+            failure = NoAnswer if reply.get("outage") else CallFailed
+            raise failure(f"{service} could not answer: {reply['failure']}")
         return call.reply_type().model_validate(reply["answer"])
 
     async def receive_reply(self, message: Incoming) -> None:
@@ -104,7 +109,8 @@ class Calls:
             reply: JsonObject = {"answer": Raw(dumps(await handler(call.model_validate(request["call"]))))}
         except Exception as error:
             log_failure(f"answering {request.get('name')}", error)
-            reply = {"failure": error.detail if isinstance(error, Problem) else "it failed; see its log."}
+            failure = error.detail if isinstance(error, Problem) else "it failed; see its log."
+            reply = {"failure": failure, "outage": isinstance(error, Unavailable)}
         if reply_to:
             await self._send_reply(reply_to, request.get("id"), reply)
 

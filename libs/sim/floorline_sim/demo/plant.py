@@ -48,11 +48,10 @@ SCRIPTS = {
         """\
 function main(context) {
   const { quantity, reason, description } = context.request;
-  if (!quantity) return {}; // an approved write cannot be changed
   if (quantity > 50) {
     return { veto: true, reason: "More than 50 parts is a matter for the shift lead." };
   }
-  if (description) return {};
+  if (description || context.details.approved) return {}; // an approved write cannot be changed
   return { patch: { description: `${reason}, booked through Floorline` } };
 }
 """,

@@ -104,5 +104,6 @@ def _events_for(change: EscalationChange) -> Iterator[Event]:
             key=escalation.key,
             resolved_by=escalation.resolved_by,
             resolution=escalation.resolution,
+            metadata=escalation.metadata,
             **envelope,
         )

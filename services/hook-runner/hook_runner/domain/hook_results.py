@@ -51,10 +51,6 @@ def read_hook_result(output: Any, target: HookTarget) -> HookResult:
 def _read_patch(patch: JsonObject, target: HookTarget) -> HookResult:
     if target.transaction == "shop_floor.master_unit_build":
         return failed("it returned a change, and building a master unit can be stopped but not changed")
-    if not target.changeable:
-        return failed(
-            "it returned a change, and a write that a person approved can be stopped but not changed"
-        )
     if unknown := [name for name in patch if name not in target.request]:
         return failed(
             f"its patch names {', '.join(unknown)}, which the request does not have."
@@ -63,6 +59,10 @@ def _read_patch(patch: JsonObject, target: HookTarget) -> HookResult:
     changed = {
         name: _round_float_error(new) for name, new in patch.items() if not is_same(new, target.request[name])
     }
+    if changed and not target.changeable:
+        return failed(
+            "it returned a change, and a write that a person approved can be stopped but not changed"
+        )
     return HookResult("changed", changed) if changed else HookResult("go_ahead")
 
 

@@ -24,7 +24,7 @@ class HookInvocation:
             "companyId": self.company_id,
             "siteId": target.site_id or "",
             "ref": target.ref,
-            "request": target.request if target.changeable else {},
+            "request": target.request,
             "details": target.details,
             **({"result": self.result} if after else {}),
             "user": self.tester or target.user,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from floorline_contracts.base import JsonObject, Model, new_id
-from floorline_contracts.hooks import AfterHooksNotQueued, HookTarget, RunAfterHooks
+from floorline_contracts.hooks import AfterHookFailed, AfterHooksNotQueued, HookTarget, RunAfterHooks
 from floorline_runtime.config_cache import ConfigCache
 from floorline_runtime.db.database import Tx
 from floorline_runtime.db.group_commit import FencedCommit
@@ -161,3 +161,18 @@ class AfterHooks:
     async def _store_progress(self, tx: Tx, batch: list[AfterJobProgress]) -> None:
         await tx.execute(_POP_FIRST_HOOK, [progress.job_id for progress in batch])
         await self._execution_store.add(tx, [progress.run for progress in batch if progress.run])
+        await self._events.add(tx, *(failure for progress in batch if (failure := _failure_of(progress.run))))
+
+
+def _failure_of(run: ScriptRun | None) -> AfterHookFailed | None:
+    """The event by which outbox-sender tells the admins that an after hook failed."""
+    if not run or run.execution.outcome != "failed":
+        return None
+    execution = run.execution
+    return AfterHookFailed(
+        company_id=run.company_id,
+        correlation_id=execution.correlation_id,
+        ref=execution.ref,
+        number=execution.hook_number,
+        reason=execution.error,
+    )

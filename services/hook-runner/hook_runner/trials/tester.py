@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps
-from floorline_contracts.hooks import PastAttempt, ReadHistory, Transaction
+from floorline_contracts.hooks import HookTarget, PastAttempt, ReadHistory, Transaction
 from floorline_runtime.bus.calls import Calls, NoAnswer
 from floorline_runtime.config_cache import ConfigCache
 from floorline_runtime.db.database import Database
@@ -49,7 +49,7 @@ class HookTester:
         history = await self._read_history(by, transaction, 1)
         past = history[0] if history else PastAttempt(target=sample_target(transaction), result=None)
         result = (past.result or sample_result(transaction)) if when == "after" else None
-        invocation = HookInvocation(by.company_id, past.target, result, tester=by.name)
+        invocation = HookInvocation(by.company_id, _target_of(past, when), result, tester=by.name)
         run = await self._runner.run(code, invocation, await self._configs.current(by.company_id))
         async with self._db.transaction() as tx:
             await self._execution_store.add(tx, [run])
@@ -61,7 +61,7 @@ class HookTester:
     ) -> Trial:
         history = await self._read_history(by, transaction, last)
         invocations = [
-            HookInvocation(by.company_id, past.target, past.result if when == "after" else None)
+            HookInvocation(by.company_id, _target_of(past, when), past.result if when == "after" else None)
             for past in history
             if when == "before" or past.result is not None
         ]
@@ -93,6 +93,13 @@ class HookTester:
             raise NoAnswer(
                 f"The hook was not run, for want of past writes: {cause.detail} Try again."
             ) from None
+
+
+def _target_of(past: PastAttempt, when: When) -> HookTarget:
+    """A before hook gets the request as it was before any patch, as on a real attempt."""
+    if when == "after" or past.base_request is None:
+        return past.target
+    return past.target.model_copy(update={"request": past.base_request})
 
 
 def _explain_result(hook_result: HookResult) -> ExplainedResult:

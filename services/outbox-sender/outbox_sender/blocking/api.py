@@ -4,10 +4,11 @@ from datetime import datetime
 from typing import Literal
 
 from fastapi import APIRouter
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
-from floorline_contracts.base import Model
+from floorline_contracts.base import Input, Model
 from floorline_runtime import access, audit
+from floorline_runtime.config_cache import lock_revision
 from floorline_runtime.db.database import Database
 from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.routing import api_router
@@ -44,6 +45,10 @@ class SenderStatus(Model):
     outage: Outage | None
 
 
+class Resumption(Input):
+    since: AwareDatetime | None = Field(None, description="The `since` of the pause that you saw")
+
+
 def routes(db: Database, pauses: Pauses) -> APIRouter:
     api = api_router("Sender")
 
@@ -75,9 +80,14 @@ def routes(db: Database, pauses: Pauses) -> APIRouter:
         return await read_status(caller.company_id)
 
     @api.post("/api/sender/resume")
-    async def resume_sender(caller: Admin) -> SenderStatus:
+    async def resume_sender(caller: Admin, body: Resumption | None = None) -> SenderStatus:
         """Sends what is queued. After a restore, first settle as booked whatever is already in the ERP."""
         async with db.transaction() as tx:
+            await lock_revision(tx, caller.company_id)
+            pause = await read_pause(tx, caller.company_id)
+            if pause and body and body.since not in (None, pause.since):
+                detail = f"This is a newer pause than the one that you saw, so it goes on. {pause.reason}"
+                raise Conflict(detail, code="stale-decision")
             if not await pauses.resume(tx, caller.company_id, caller.name):
                 raise Conflict("The sender is not paused.", code="wrong-state")
             await audit.record(tx, caller, "sender.resumed", "sender")

@@ -30,7 +30,7 @@ _RESUME_FORM: JsonObject = {
 
 _PAUSE = """
 INSERT INTO pauses (company_id, by, reason, after_restore) VALUES ($1, $2, $3, $4)
-ON CONFLICT (company_id) DO UPDATE SET by = $2, reason = $3, after_restore = true WHERE $4
+ON CONFLICT (company_id) DO UPDATE SET by = $2, reason = $3, after_restore = true, since = now() WHERE $4
 RETURNING *
 """
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from floorline_contracts.base import JsonObject
 from floorline_contracts.writes import ReadBack
 from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.outcomes import Accepted, CallOutcome, Down, Refused, Unknown, text_of
@@ -28,6 +29,7 @@ class CallReport:
     outcome: CallOutcome | CallNotMade
     read_back: ReadBack | None = None
     waited_sec: float = 0
+    request: JsonObject | None = None  # as the call had it, if the entry may have had another since
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,11 @@ def after_late_call(
     if entry.state != "unconfirmed":
         return None, None
     # An entry that is still due blocks its lane, so nothing newer has been sent and it can be queued again.
-    if isinstance(outcome, Refused) or entry.due_at:
+    if isinstance(outcome, Refused):
         return after_call(entry, report, waits), None
+    if entry.due_at:
+        # A new attempt, so that what a person has found out about this call cannot settle the next one.
+        return after_call(entry.replace(**next_attempt_fields(entry)), report, waits), None
     return transition(
         entry, "not_sent", f"Not sent: its call turned out never to have reached {entry.erp_name}."
     ), None
@@ -174,7 +179,10 @@ def _on_accepted_late(
     if entry.state == "sent" and not is_current_call and entry.transaction_no == number:
         return None, None  # this outcome was already saved, by a commit whose reply was lost
     if is_current_call or entry.state not in ("sending", "unconfirmed", "sent"):
-        return on_accepted(entry.replace(call_id=None, read_back=report.read_back), accepted), None
+        booked = entry.replace(
+            call_id=None, read_back=report.read_back, request=report.request or entry.request
+        )
+        return on_accepted(booked, accepted), None
     return _on_conflict(
         entry,
         f"{entry.erp_name} accepted an earlier call too (transaction {number}), so it may be there twice.",

@@ -8,6 +8,7 @@ from floorline_contracts.base import Input, JsonObject, Key, Name, Slug, StrictP
 from floorline_contracts.writes import MaterialMoveKind, PlantRule, WriteKind
 
 Ids = Annotated[list[Name], Field(min_length=1, max_length=1000)]
+Attempt = Annotated[int, Field(ge=1, strict=True)]
 
 
 class NewWrite(Input):
@@ -58,6 +59,17 @@ class NewMove(Input):
 
 class Remark(Input):
     note: Text | None = None
+
+
+class Sighting(Input):
+    """What the person who decides saw of a write or a move. If that is out of date, nothing changes."""
+
+    attempt: Attempt = Field(1, description="The `attempt` that you saw. Needed for any but the first")
+    seen_request: JsonObject | None = Field(None, description="The `request` that you saw")
+
+
+class Decision(Remark, Sighting):
+    pass
 
 
 class Retry(Remark):

@@ -76,6 +76,7 @@ class Entry(Model):
     attempt: int = 1
     tries: int = 1
     request: JsonObject
+    base_request: JsonObject | None = None
     hooks_ran: bool = False
     notes: list[str] = []
     result: str = "Queued."

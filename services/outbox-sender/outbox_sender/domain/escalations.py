@@ -12,6 +12,15 @@ from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.text import join_sentences
 
 UNCONFIRMED_ALERT = "unconfirmed"
+HOOKS_ALERT = AlertKey(EscalationType.HOOKS_UNREACHABLE)
+
+HOOKS_UNREACHABLE = NewEscalation(
+    role=ADMIN,
+    type=EscalationType.HOOKS_UNREACHABLE,
+    priority=1,
+    description="Nothing is being booked, because hook-runner does not answer. Check it and RabbitMQ."
+    " Writes and moves stay queued, and go by themselves once it answers.",
+)
 
 _SETTLEMENT_FORM: JsonObject = {
     "type": "object",
@@ -24,7 +33,13 @@ _SETTLEMENT_FORM: JsonObject = {
 
 
 def unconfirmed_alert_key(entry: Entry) -> AlertKey:
-    return AlertKey(UNCONFIRMED_ALERT, entry.id)
+    """Each attempt has an alert of its own, so that an answer is never taken for a later attempt's."""
+    return AlertKey(UNCONFIRMED_ALERT, f"{entry.id}/{entry.attempt}")
+
+
+def parse_unconfirmed_subject(subject: str) -> tuple[str, int]:
+    entry_id, _, attempt = subject.partition("/")
+    return entry_id, int(attempt)
 
 
 def needs_settling(entry: Entry) -> bool:
@@ -33,7 +48,7 @@ def needs_settling(entry: Entry) -> bool:
 
 
 def unconfirmed_escalation(entry: Entry, preface: str | None = None) -> NewEscalation:
-    question = f"Look in Plex and say whether this was booked: {_describe(entry)}."
+    question = f"Look in Plex and say whether this was booked: {describe(entry)}."
     if entry.deadline and entry.deadline > entry.updated_at:
         question += f" Plex may still book it until {entry.deadline:%H:%M:%S} UTC."
     escalation_type = (
@@ -46,13 +61,13 @@ def unconfirmed_escalation(entry: Entry, preface: str | None = None) -> NewEscal
 
 def conflict_escalation(entry: Entry, message: str) -> NewEscalation:
     return _escalation(
-        entry, EscalationType.PLEX_CONFLICT, f"Correct this in Plex: {_describe(entry)}. {message}", None
+        entry, EscalationType.PLEX_CONFLICT, f"Correct this in Plex: {describe(entry)}. {message}", None
     )
 
 
 def held_move_escalation(move: Entry) -> NewEscalation:
     description = join_sentences(
-        f"A hold stopped {_describe(move)} by {move.submitted_by}",
+        f"A hold stopped {describe(move)} by {move.submitted_by}",
         move.result,
         f"Tell {move.submitted_by}, and check that the material has not been moved already.",
     )
@@ -61,7 +76,7 @@ def held_move_escalation(move: Entry) -> NewEscalation:
 
 def status_not_set_escalation(change: Entry) -> NewEscalation:
     description = join_sentences(
-        f"Plex did not get {_describe(change)}",
+        f"Plex did not get {describe(change)}",
         change.result,
         "Retry it in the Write Outbox, or set it in Plex by hand. Look there for others of the same hold.",
     )
@@ -87,7 +102,7 @@ def _escalation(
 
 def _facets(entry: Entry) -> OutboxEntryFacets:
     facets: OutboxEntryFacets = {"writeId": entry.id} if entry.noun == "write" else {"moveId": entry.id}
-    facets["kind"] = entry.kind
+    facets["kind"], facets["attempt"] = entry.kind, entry.attempt
     if entry.site_id is not None:
         facets["siteId"] = entry.site_id
     if entry.workcenter is not None:
@@ -101,7 +116,7 @@ def _facets(entry: Entry) -> OutboxEntryFacets:
     return facets
 
 
-def _describe(entry: Entry) -> str:
+def describe(entry: Entry) -> str:
     request = entry.request
     quantity = f"{Decimal(request.get('quantity', 0)):f}"  # never as 1E-7
     descriptions = {

@@ -1,5 +1,6 @@
 """What hooks are shown of an entry, and how their verdict changes it."""
 
+from dataclasses import dataclass
 from typing import get_args
 
 from floorline_contracts.base import JsonObject
@@ -20,13 +21,32 @@ _NULL_REQUESTS: dict[Kind, JsonObject] = {
 }
 
 
+_WAITS_FOR_HOOKS = "Queued until its hooks can be read."
+
+
+@dataclass(frozen=True)
+class NoVerdict:
+    """hook-runner gave no verdict in time."""
+
+    failed: bool  # it is there and kept failing on this entry, as opposed to being away or busy
+
+
+def with_every_field(entry: Entry, request: JsonObject) -> JsonObject:
+    """A request as hooks see it: a field that was not given is null."""
+    return _NULL_REQUESTS[entry.kind] | request
+
+
+def waits_for_hooks(entry: Entry) -> bool:
+    return entry.state == "queued" and entry.result.startswith(_WAITS_FOR_HOOKS)
+
+
 def hook_target(entry: Entry) -> HookTarget:
     return HookTarget(
         transaction=_TRANSACTIONS[entry.kind],
         ref=str(EntryRef(entry.noun, entry.id)),
         attempt=entry.attempt,
         site_id=entry.site_id,
-        request=_NULL_REQUESTS[entry.kind] | entry.request,
+        request=with_every_field(entry, entry.request),
         changeable=entry.approved_by is None and entry.kind != "master_unit_build",
         details={"id": entry.id, "kind": entry.kind, **_details(entry), "attempt": entry.attempt},
         user=entry.user_name,
@@ -54,17 +74,21 @@ def _details(entry: Entry) -> JsonObject:
     }
 
 
-def apply_verdict(entry: Entry, verdict: Verdict | None) -> Entry | StateChange:
-    """Returns the patched entry if it may go ahead, or else the change that ends its attempt."""
-    if verdict is None:
-        return transition(entry, "not_sent", "Not sent to Plex: the hooks could not be read.")
+def apply_verdict(entry: Entry, verdict: Verdict | NoVerdict) -> Entry | StateChange:
+    """Returns the patched entry if it may go ahead, or else the change that keeps it from its call."""
+    if isinstance(verdict, NoVerdict):
+        if not verdict.failed:
+            return transition(entry, "queued", _WAITS_FOR_HOOKS)
+        message = "Not sent to Plex: the hooks could not be read."
+        return transition(entry, "not_sent", message, cause="hooks-unreadable")
     if verdict.patch and entry.approved_by:
         # hook-runner stored this verdict before the write needed approval. An approved request must not
         # be patched, so a new attempt gets a new verdict.
         return transition(entry, "queued", None, attempt=entry.attempt + 1)
     entry = entry.replace(hooks_ran=True, notes=[*map(_without_nul, verdict.notes), *entry.notes])
     mistake = None
-    if verdict.patch:
+    # A request that has no base was stored by the first release with its patch already in it.
+    if verdict.patch and entry.base_request is not None:
         try:
             entry.request = parse(dumps(entry.request | verdict.patch))
         except BadJson as error:

@@ -55,7 +55,13 @@ def refuse_overtaken(entry: Entry, newer_id: str) -> StateChange:
     return transition(entry, "refused", f"Refused: a newer {what} has been sent ({newer_id}).")
 
 
+def supersede(status: Entry, newer_id: str) -> StateChange:
+    return transition(status, "superseded", f"Superseded by the machine's next status ({newer_id}).")
+
+
 def _refuse_unless_waived(write: Entry, rule: PlantRule, reason: str) -> StateChange | None:
     if rule in write.waived:
         return None
-    return transition(write, "refused", f"Refused by a plant rule: {reason}.", broken_rule=rule)
+    return transition(
+        write, "refused", f"Refused by a plant rule: {reason}.", cause="plant-rule", broken_rule=rule
+    )

@@ -1,6 +1,7 @@
 """An entry's state machine. A transition is returned as a `StateChange`, for the caller to save."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import SYSTEM
@@ -10,13 +11,17 @@ from outbox_sender.domain.text import join_sentences
 
 RETRYABLE: tuple[State, ...] = ("refused", "not_sent", "failed")
 REJECTED: tuple[State, ...] = ("stopped", "declined", "refused")
-FINAL: tuple[State, ...] = ("sent", "stopped", "declined")
+FINAL: tuple[State, ...] = ("sent", "stopped", "declined", "superseded")
+
+UnsentCause = Literal[
+    "stopped", "declined", "refused", "not_sent", "failed", "plant-rule", "hooks-unreadable", "not-booked"
+]
 
 #: The states that may follow each state. Any state may also lead to `sent`, because proof that Plex
 #: has booked the entry must be recorded however late it arrives.
 TRANSITIONS: dict[State, tuple[State, ...]] = {
     "awaiting_approval": ("queued", "declined"),
-    "queued": ("awaiting_approval", "sending", "stopped", "refused", "not_sent"),
+    "queued": ("awaiting_approval", "sending", "stopped", "superseded", "refused", "not_sent"),
     "sending": ("queued", "failed", "unconfirmed"),
     "unconfirmed": ("queued", "failed", "not_sent"),
     **dict.fromkeys(RETRYABLE, ("queued",)),
@@ -38,6 +43,7 @@ class StateChange:
     deadline_in: float | None  # None leaves the deadline as it is
     config_revision: int | None = None  # if set, it is saved only while this is the company's revision
     stopped_by_hold: bool = False
+    cause: UnsentCause | None = None  # why it ends unsent, where its state does not say enough
 
     @property
     def in_history(self) -> bool:
@@ -61,6 +67,7 @@ def transition(
     by: str = SYSTEM,
     due_in: float | None = None,
     deadline_in: float | None = None,
+    cause: UnsentCause | None = None,
     **fields: object,
 ) -> StateChange:
     """The new `result` is `message` followed by the attempt's notes. With no message it is unchanged."""
@@ -71,12 +78,13 @@ def transition(
         after.result = join_sentences(message, *after.notes)
     if state in ("queued", "sending"):
         due_in = due_in or 0
-    return StateChange(entry, after, by, due_in, deadline_in)
+    return StateChange(entry, after, by, due_in, deadline_in, cause=cause)
 
 
 def next_attempt_fields(entry: Entry) -> JsonObject:
-    """The fields that a new attempt resets. The request stays as the last attempt left it."""
+    """The fields that a new attempt resets. Patches are dropped, or the hooks would apply them twice."""
     return {
+        "request": entry.request if entry.base_request is None else entry.base_request,
         "attempt": entry.attempt + 1,
         "hooks_ran": False,
         "notes": [],

@@ -125,6 +125,7 @@ def _new_entry(noun: Noun, company_id: str, lane: str, fields: JsonObject) -> En
     return Entry(
         **fields | {"correlation_id": fields["correlation_id"] or entry_id},
         id=entry_id,
+        base_request=fields["request"],
         company_id=company_id,
         lane=lane,
         created_at=submitted_at,

@@ -12,7 +12,7 @@ from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.routing import IdempotencyKey, InQuery, api_router
 from floorline_runtime.identity.caller import Caller
 from outbox_sender.domain import decisions
-from outbox_sender.domain.commands import NewMove, NewWrite, Remark, Settlement
+from outbox_sender.domain.commands import Decision, NewMove, NewWrite
 from outbox_sender.domain.entry import Entry, Noun
 from outbox_sender.domain.states import StateChange
 from outbox_sender.entries import reading
@@ -25,6 +25,7 @@ from outbox_sender.entries.models import (
     ManyRetries,
     ManySettlements,
     MoveFilter,
+    SingleSettlement,
     SkippedEntry,
     WriteFilter,
 )
@@ -48,14 +49,14 @@ def write_routes(db: Database, submitter: EntrySubmitter, decision_saver: Decisi
         return (await decision_saver.save_as_approver(caller, write_id, decide)).to_public()
 
     @api.post("/api/writes/{entry_id}/approve", response_model=Write)
-    async def approve_write(caller: Anyone, entry_id: Name, body: Remark) -> Write | Move:
+    async def approve_write(caller: Anyone, entry_id: Name, body: Decision) -> Write | Move:
         """Queues it. A before hook can still stop it, but can no longer change it."""
         return await save_as_approver(
             caller, entry_id, lambda entry: decisions.approve(entry, caller.name, body)
         )
 
     @api.post("/api/writes/{entry_id}/decline", response_model=Write)
-    async def decline_write(caller: Anyone, entry_id: Name, body: Remark) -> Write | Move:
+    async def decline_write(caller: Anyone, entry_id: Name, body: Decision) -> Write | Move:
         """This is final."""
         return await save_as_approver(
             caller, entry_id, lambda entry: decisions.decline(entry, caller.name, body)
@@ -124,34 +125,38 @@ def _add_shared_routes(
 
     @api.get(f"{item_path}/history", name=f"{noun}_history")
     async def history(caller: Anyone, entry_id: Name, filters: InQuery[Correlated]) -> Page[EntryStep]:
-        """Each state that it has been in, with its result then and who caused it."""
+        """Each state that it has been in, with its request and result then, and who caused it."""
         await reading.read_entry(db, caller, noun, entry_id)
         return await reading.list_steps(db, caller, entries.c.id == entry_id, filters)
 
     @api.post(f"{item_path}/retry", name=f"retry_{noun}", response_model=model)
     async def retry(caller: Admin, entry_id: Name, body: CorrectedRetry) -> Write | Move:
-        """Queues one that is refused, not sent or failed. Its hooks run again on the last patch."""
+        """Queues one that is refused, not sent or failed. Its hooks run again, on `baseRequest`."""
 
         def decide(entry: Entry) -> StateChange:
-            return decisions.retry(entry, caller.name, body, body.request)
+            return decisions.retry(entry, caller.name, body, body, body.request)
 
         return (await decision_saver.save_one(caller, noun, entry_id, decide)).to_public()
 
     @api.post(f"{list_path}/retry", name=f"retry_{noun}s")
     async def retry_many(caller: Admin, body: ManyRetries) -> BulkDecision:
         """Retries those that can be, and says why the others cannot."""
-        return await save_many(caller, body.ids, lambda entry: decisions.retry(entry, caller.name, body))
+        return await save_many(
+            caller, body.ids, lambda entry: decisions.retry(entry, caller.name, body, body.sighting_of(entry))
+        )
 
     @api.post(f"{item_path}/settle", name=f"settle_{noun}", response_model=model)
-    async def settle(caller: Admin, entry_id: Name, body: Settlement) -> Write | Move:
+    async def settle(caller: Admin, entry_id: Name, body: SingleSettlement) -> Write | Move:
         """Says whether an unconfirmed one is in Plex. Booked makes it sent, with its after hooks and event.
 
         While the sender is paused after a restore, any unfinished one can be settled as booked.
         """
-        decide = await decision_saver.prepare_settlement(caller, body)
+        decide = await decision_saver.prepare_settlement(caller, body, lambda _: body)
         return (await decision_saver.save_one(caller, noun, entry_id, decide)).to_public()
 
     @api.post(f"{list_path}/settle", name=f"settle_{noun}s")
     async def settle_many(caller: Admin, body: ManySettlements) -> BulkDecision:
         """Settles those that can be, and says why the others cannot."""
-        return await save_many(caller, body.ids, await decision_saver.prepare_settlement(caller, body))
+        return await save_many(
+            caller, body.ids, await decision_saver.prepare_settlement(caller, body, body.sighting_of)
+        )

@@ -1,6 +1,7 @@
 """Saves people's decisions on entries, made through the API or by answering an escalation."""
 
 from collections.abc import Callable
+from datetime import datetime
 
 from pydantic import ValidationError
 
@@ -10,8 +11,9 @@ from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, Problem
 from outbox_sender.domain import decisions
-from outbox_sender.domain.commands import Settlement
+from outbox_sender.domain.commands import Settlement, Sighting
 from outbox_sender.domain.entry import Entry, Noun
+from outbox_sender.domain.escalations import parse_unconfirmed_subject
 from outbox_sender.domain.states import StateChange
 from outbox_sender.entries import store
 from outbox_sender.entries.saver import EntrySaver
@@ -66,29 +68,50 @@ class DecisionSaver:
         assert saved
         return saved
 
-    async def prepare_settlement(self, caller: Caller, settlement: Settlement) -> Decide:
+    async def prepare_settlement(
+        self, caller: Caller, settlement: Settlement, seen: Callable[[Entry], Sighting]
+    ) -> Decide:
         """Reads what settling depends on: Postgres's time, and whether a restore has paused the sender."""
         [(at, restored)] = await self._db.rows(
             "SELECT now(), EXISTS (SELECT FROM pauses WHERE company_id = $1 AND after_restore)",
             caller.company_id,
         )
-        return lambda entry: decisions.settle(entry, caller.name, settlement, at=at, after_restore=restored)
+        return lambda entry: decisions.settle(
+            entry, caller.name, settlement, seen(entry), at=at, after_restore=restored
+        )
 
-    async def on_unconfirmed_alert_ended(self, tx: Tx, entry_id: str, ended: AlertEnded) -> None:
-        """Settles the entry by the escalation's answer. With no usable answer, the alert is opened again."""
+    async def on_unconfirmed_alert_ended(self, tx: Tx, subject: str, ended: AlertEnded) -> None:
+        """Takes the escalation's answer for the attempt that it asked about, and for no other."""
+        entry_id, attempt = parse_unconfirmed_subject(subject)
+        by, settlement = ended.resolved_by or SYSTEM, _settlement_in(ended)
         for entry in await store.lock(tx, ended.company_id, [entry_id]):
-            if entry.state != "unconfirmed":
-                continue
-            try:
-                settlement = Settlement.model_validate(ended.resolution, extra="ignore")
-                change = decisions.settle(
-                    entry, ended.resolved_by or SYSTEM, settlement, at=ended.at, after_restore=False
-                )
-            except ValidationError:
-                preface = "The last row about this ended without an answer."
-                await self._saver.open_unconfirmed_alert(tx, entry, preface)
-            except Conflict as too_early:
-                preface = f"The answer came too early. {too_early.detail}"
-                await self._saver.open_unconfirmed_alert(tx, entry, preface)
-            else:
-                await self._saver.save(tx, [change])
+            if (entry.state, entry.attempt) == ("unconfirmed", attempt):
+                await self._settle_by_answer(tx, entry, by, settlement, ended.at)
+            elif settlement and (conflict := decisions.contradiction(entry, by, settlement, attempt)):
+                await self._saver.escalate_conflict(tx, entry, conflict, ended.id)
+
+    async def _settle_by_answer(
+        self, tx: Tx, entry: Entry, by: str, settlement: Settlement | None, at: datetime
+    ) -> None:
+        """With no usable answer, the alert is opened again."""
+        if not settlement:
+            await self._saver.open_unconfirmed_alert(
+                tx, entry, "The last row about this ended without an answer."
+            )
+            return
+        seen = Sighting(attempt=entry.attempt)
+        try:
+            change = decisions.settle(entry, by, settlement, seen, at=at, after_restore=False)
+        except Conflict as too_early:
+            await self._saver.open_unconfirmed_alert(
+                tx, entry, f"The answer came too early. {too_early.detail}"
+            )
+        else:
+            await self._saver.save(tx, [change])
+
+
+def _settlement_in(ended: AlertEnded) -> Settlement | None:
+    try:
+        return Settlement.model_validate(ended.resolution, extra="ignore")
+    except ValidationError:
+        return None

@@ -8,20 +8,34 @@ from pydantic import AwareDatetime, Field
 from floorline_contracts.base import Input, JsonObject, Model, Name, Slug
 from floorline_contracts.writes import Move, MoveKind, State, Surface, Write, WriteKind
 from floorline_runtime.db.paging import Correlated
-from outbox_sender.domain.commands import Ids, Retry, Settlement
-from outbox_sender.domain.entry import Kind
+from outbox_sender.domain.commands import Attempt, Ids, Retry, Settlement, Sighting
+from outbox_sender.domain.entry import Entry, Kind
 
 
-class CorrectedRetry(Retry):
-    request: JsonObject | None = Field(None, description="Replaces the request, and undoes its approval")
+class CorrectedRetry(Retry, Sighting):
+    request: JsonObject | None = Field(None, description="Replaces `baseRequest`, and undoes its approval")
 
 
-class ManyRetries(Retry):
+class SingleSettlement(Settlement, Sighting):
+    pass
+
+
+class Selection(Input):
     ids: Ids
+    attempts: dict[Name, Attempt] = Field(
+        {}, max_length=1000, description="By id, the `attempt` that you saw. Needed for any but the first"
+    )
+
+    def sighting_of(self, entry: Entry) -> Sighting:
+        return Sighting(attempt=self.attempts.get(entry.id, 1))
 
 
-class ManySettlements(Settlement):
-    ids: Ids
+class ManyRetries(Retry, Selection):
+    pass
+
+
+class ManySettlements(Settlement, Selection):
+    pass
 
 
 class SkippedEntry(Model):
@@ -51,6 +65,7 @@ class EntryPeriod(Input):
 class WriteFilter(EntryFilter):
     kind: WriteKind | None = None
     unit_id: Name | None = None
+    approvable: bool = Field(False, description="Only those that await an approval which you may give")
     surface: Surface | None = None
 
 
@@ -72,6 +87,7 @@ class EntryStep(Model):
     master_unit: str | None
     state: State
     attempt: int
+    request: JsonObject | None = Field(description="As it was then. Null in a step that release 0.1.0 stored")
     result: str
     by: str
     at: datetime

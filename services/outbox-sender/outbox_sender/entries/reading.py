@@ -10,9 +10,9 @@ from floorline_runtime.identity.caller import Caller
 from outbox_sender.domain.entry import Noun
 from outbox_sender.domain.states import FINAL, REJECTED, TRANSITIONS
 from outbox_sender.entries import store
-from outbox_sender.entries.models import EntryFilter, EntryPeriod, EntryStep
+from outbox_sender.entries.models import EntryFilter, EntryPeriod, EntryStep, WriteFilter
 from outbox_sender.tables import entries, steps
-from outbox_sender.workcenters.lines import visible_to
+from outbox_sender.workcenters.lines import may_approve, visible_to
 
 
 def _has_noun(noun: Noun) -> ColumnElement[bool]:
@@ -32,12 +32,14 @@ async def read_entry(db: Database, caller: Caller, noun: Noun, entry_id: str) ->
 async def list_entries(
     db: Database, caller: Caller, noun: Noun, model: type[ItemT], filters: EntryFilter
 ) -> Page[ItemT]:
-    columns = type(filters).model_fields.keys() - Correlated.model_fields.keys() - {"state"}
+    columns = type(filters).model_fields.keys() - Correlated.model_fields.keys() - {"state", "approvable"}
     query = visible_to(caller, select(entries), entries.c.workcenter).where(
         _has_noun(noun), *matching(*((entries.c[name], getattr(filters, name)) for name in sorted(columns)))
     )
     if states := [s for state in filters.state for s in (REJECTED if state == "rejected" else [state])]:
         query = query.where(entries.c.state.in_(states))
+    if isinstance(filters, WriteFilter) and filters.approvable:
+        query = query.where(entries.c.state == "awaiting_approval", may_approve(caller, entries.c.workcenter))
     return await page(db, model, query, filters)
 
 

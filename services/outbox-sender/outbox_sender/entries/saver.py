@@ -7,7 +7,7 @@ from prometheus_client import Counter, Histogram
 
 from floorline_contracts.bus import Event
 from floorline_contracts.catalog import event_classes
-from floorline_contracts.escalations import SYSTEM
+from floorline_contracts.escalations import SYSTEM, CreateEscalation
 from floorline_contracts.facts import UnitNamed
 from floorline_contracts.hooks import RunAfterHooks
 from floorline_contracts.keys import WriteKey
@@ -16,9 +16,19 @@ from floorline_runtime.db.database import Tx
 from floorline_runtime.logs import log
 from floorline_runtime.runtime import Runtime
 from outbox_sender.domain.entry import Entry
-from outbox_sender.domain.escalations import needs_settling, unconfirmed_alert_key, unconfirmed_escalation
-from outbox_sender.domain.hooks import hook_target
+from outbox_sender.domain.escalations import (
+    HOOKS_ALERT,
+    HOOKS_UNREACHABLE,
+    conflict_escalation,
+    needs_settling,
+    unconfirmed_alert_key,
+    unconfirmed_escalation,
+)
+from outbox_sender.domain.hooks import hook_target, waits_for_hooks
+from outbox_sender.domain.rules import supersede
 from outbox_sender.domain.states import StateChange
+from outbox_sender.entries import store
+from outbox_sender.entries.digests import add_to_digests, update_digests
 from outbox_sender.entries.hold_alerts import update_hold_alerts
 from outbox_sender.entries.statements import INSERT_ENTRIES, UPDATE_ENTRIES, UPDATED_COLUMNS
 
@@ -37,6 +47,7 @@ class EntrySaver:
     def __init__(self, runtime: Runtime, wake_lanes: Callable[..., None]) -> None:
         self._events = runtime.events
         self._alerts = runtime.alerts
+        self._alerts.treat_as_ongoing(HOOKS_ALERT.kind)
         self._wake_lanes = wake_lanes
         registry = runtime.health.registry
         self._state_counter = Counter(
@@ -56,7 +67,11 @@ class EntrySaver:
     async def add(self, tx: Tx, entries: list[Entry]) -> set[str]:
         """Inserts new entries and returns their ids, leaving out those whose idempotency key is taken."""
         added = set(await tx.values(INSERT_ENTRIES, [vars(entry) for entry in entries]))
-        await self._publish(tx, [entry for entry in entries if entry.id in added])
+        entries = [entry for entry in entries if entry.id in added]
+        await self._publish(tx, entries)
+        await add_to_digests(tx, ((entry, None) for entry in entries))
+        if statuses := [entry.id for entry in entries if entry.kind == "status" and entry.surface == "plc"]:
+            await self.save(tx, [supersede(*pair) for pair in await store.lock_superseded(tx, statuses)])
         return added
 
     async def save(
@@ -74,8 +89,15 @@ class EntrySaver:
             if needs_settling(entry):
                 await self.open_unconfirmed_alert(tx, entry)
             elif change.before.state == "unconfirmed":
-                key = unconfirmed_alert_key(entry)
-                await self._alerts.close(tx, entry.company_id, key, entry.result, by=change.by)
+                key = unconfirmed_alert_key(change.before)
+                await self._alerts.withdraw(tx, entry.company_id, key, entry.result, by=change.by)
+            if waits_for_hooks(entry):
+                await self._alerts.open(tx, entry.company_id, HOOKS_ALERT, HOOKS_UNREACHABLE)
+            elif waits_for_hooks(change.before):
+                await self._alerts.close(
+                    tx, entry.company_id, HOOKS_ALERT, "The wait for hook-runner is over."
+                )
+        await update_digests(tx, [change for change, _ in done])
         await update_hold_alerts(tx, self._alerts, [change for change, _ in done])
         if not from_lane:
             lanes = [change.before.lane for change in changes if change.before.due_at]
@@ -89,6 +111,16 @@ class EntrySaver:
             unconfirmed_alert_key(entry),
             unconfirmed_escalation(entry, preface),
             correlation_id=entry.correlation_id,
+        )
+
+    async def escalate_conflict(self, tx: Tx, entry: Entry, conflict: str, key: str) -> None:
+        """`key` is the escalation's, so that a repeated commit creates only one."""
+        escalation = conflict_escalation(entry, conflict).model_copy(update={"key": key})
+        await self._events.add(
+            tx,
+            CreateEscalation(
+                company_id=entry.company_id, correlation_id=entry.correlation_id, escalation=escalation
+            ),
         )
 
     async def _publish(self, tx: Tx, entries: list[Entry]) -> None:

@@ -16,6 +16,7 @@ UPDATED_COLUMNS = {
     "plex_code": "text",
     "master_unit": "text",
     "request": "json",
+    "base_request": "json",
     "hooks_ran": "bool",
     "notes": "text[]",
     "result": "text",
@@ -41,10 +42,10 @@ WITH added AS (
         coalesce((SELECT name FROM connections WHERE company_id = new.company_id), erp_name)
     FROM json_populate_recordset(NULL::entries, $1) AS new
     ON CONFLICT (key_digest) WHERE key_digest IS NOT NULL DO NOTHING
-    RETURNING id, state, attempt, result, submitted_by
+    RETURNING id, state, attempt, result, request, submitted_by
 )
-INSERT INTO steps (entry_id, state, attempt, result, by)
-SELECT id, state, attempt, result, coalesce(submitted_by, '{SYSTEM}') FROM added
+INSERT INTO steps (entry_id, state, attempt, result, request, by)
+SELECT id, state, attempt, result, request, coalesce(submitted_by, '{SYSTEM}') FROM added
 RETURNING entry_id
 """
 
@@ -64,10 +65,10 @@ WITH saved AS (
     WHERE old.id = ANY ($2) AND old.id = new.id AND old.version = new.version - 1
       AND (new.config_revision IS NULL OR new.config_revision = {revision_sql("old.company_id")})
     RETURNING old.id, old.due_at, old.deadline, old.updated_at,
-        new.state, new.attempt, new.result, new.by, new.in_history
+        new.state, new.attempt, new.result, new.request, new.by, new.in_history
 ), history AS (
-    INSERT INTO steps (entry_id, state, attempt, result, by)
-    SELECT id, state, attempt, result, by FROM saved WHERE in_history
+    INSERT INTO steps (entry_id, state, attempt, result, request, by)
+    SELECT id, state, attempt, result, request, by FROM saved WHERE in_history
 )
 SELECT id, due_at, deadline, updated_at FROM saved
 """

@@ -44,6 +44,20 @@ _NEWER_CONTAINER_STATUSES = (
     " AND kind = 'container_status'"
 )
 
+# For each new status of a machine: the one that it has queued before, unless a booking lies between the two.
+# The ERP may take that booking only in the status that preceded it.
+_MACHINE = "coalesce({0}.submitted_by, split_part({0}.key, '/', 3) || '/' || split_part({0}.key, '/', 4))"
+_LOCK_SUPERSEDED = f"""
+SELECT old.*, new.id AS newer_id FROM entries AS new, LATERAL (
+    SELECT id FROM entries AS earlier
+    WHERE lane = new.lane AND state = 'queued' AND due_at IS NOT NULL AND seq < new.seq
+      AND (kind <> 'status' OR surface = 'plc' AND {_MACHINE.format("earlier")} = {_MACHINE.format("new")})
+    ORDER BY seq DESC LIMIT 1
+) AS previous JOIN entries AS old USING (id)
+WHERE new.id = ANY ($1) AND new.state = 'queued' AND old.kind = 'status' AND old.state = 'queued'
+ORDER BY old.seq FOR NO KEY UPDATE OF old SKIP LOCKED
+"""
+
 _LINE_IDS = line_ids_sql("entries.company_id", "entries.site_id", "entries.workcenter")
 _BY_ID = f"SELECT *, {_LINE_IDS} AS line_ids FROM entries WHERE company_id = $1 AND id = $2"
 _BY_KEY = f"SELECT *, {_LINE_IDS} AS line_ids FROM entries WHERE key_digest = $1"
@@ -97,6 +111,21 @@ async def lock(tx: Tx, company_id: str, ids: list[str]) -> list[Entry]:
         "SELECT * FROM entries WHERE company_id = $1 AND id = ANY ($2) ORDER BY id FOR NO KEY UPDATE",
         *(company_id, ids),
     )
+
+
+async def lock_awaiting_approval(tx: Tx, company_id: str, site_id: str) -> list[Entry]:
+    return await tx.all(
+        Entry,
+        "SELECT * FROM entries WHERE state = 'awaiting_approval' AND company_id = $1 AND site_id = $2"
+        " ORDER BY id FOR NO KEY UPDATE",
+        *(company_id, site_id),
+    )
+
+
+async def lock_superseded(tx: Tx, new_status_ids: list[str]) -> list[tuple[Entry, str]]:
+    """The queued statuses that these new ones supersede, each with the id of its successor."""
+    rows = await tx.rows(_LOCK_SUPERSEDED, new_status_ids)
+    return [(Entry.model_validate(dict(row)), row["newer_id"]) for row in rows]
 
 
 async def read_heads(db: Queries, lanes: list[str]) -> list[LaneHead | None]:

@@ -4,8 +4,6 @@ import asyncio
 from dataclasses import replace
 from functools import partial
 
-from floorline_contracts.escalations import CreateEscalation
-from floorline_runtime.db.database import Tx
 from floorline_runtime.db.errors import DatabaseDown
 from floorline_runtime.db.group_commit import FencedCommit
 from floorline_runtime.db.leases import Lease
@@ -13,7 +11,6 @@ from floorline_runtime.runtime import Runtime
 from floorline_runtime.workers import RETRY_SEC, log_failure
 from outbox_sender.domain.calls import CallReport, WaitPolicy, after_call, after_late_call
 from outbox_sender.domain.entry import Entry
-from outbox_sender.domain.escalations import conflict_escalation
 from outbox_sender.domain.states import StateChange
 from outbox_sender.entries import store
 from outbox_sender.entries.saver import EntrySaver
@@ -22,7 +19,6 @@ from outbox_sender.entries.saver import EntrySaver
 class LaneSaver:
     def __init__(self, runtime: Runtime, saver: EntrySaver) -> None:
         self._db = runtime.db.queues
-        self._events = runtime.events
         self._saver = saver
         self._commit = FencedCommit[StateChange, Entry | None](
             runtime.db, partial(saver.save, from_lane=True)
@@ -51,6 +47,7 @@ class LaneSaver:
 
     async def save_late_outcome(self, entry: Entry, report: CallReport, waits: WaitPolicy) -> None:
         """`save_outcome` for an entry that may have changed. It reads it again, and waits for Postgres."""
+        report = replace(report, request=entry.request)
         while True:
             try:
                 async with self._db.transaction() as tx:
@@ -59,18 +56,8 @@ class LaneSaver:
                         if change:
                             await self._saver.save(tx, [change])
                         if conflict:
-                            await self._escalate_conflict(tx, current, conflict, report.call_id)
+                            await self._saver.escalate_conflict(tx, current, conflict, report.call_id)
                 return
             except DatabaseDown as error:
                 log_failure("recording a call", error)
                 await asyncio.sleep(RETRY_SEC)
-
-    async def _escalate_conflict(self, tx: Tx, entry: Entry, conflict: str, call_id: str) -> None:
-        """The escalation's key is the call's id, so that a repeated commit creates only one."""
-        escalation = conflict_escalation(entry, conflict).model_copy(update={"key": call_id})
-        await self._events.add(
-            tx,
-            CreateEscalation(
-                company_id=entry.company_id, correlation_id=entry.correlation_id, escalation=escalation
-            ),
-        )

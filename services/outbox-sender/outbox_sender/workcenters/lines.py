@@ -5,7 +5,7 @@ line-gateway reports each line's workcenters. A grant for one line is checked ag
 
 from typing import Any
 
-from sqlalchemy import ARRAY, Column, Select, Text, func, literal_column, select, tuple_
+from sqlalchemy import ARRAY, Column, ColumnElement, Select, Text, func, literal_column, select, tuple_
 
 from floorline_contracts.lines import LineWorkcentersDeclared
 from floorline_runtime import access
@@ -45,6 +45,14 @@ async def on_workcenters_declared(tx: Tx, events: list[LineWorkcentersDeclared])
             *line,
             event.workcenters,
         )
+
+
+def may_approve(caller: Caller, workcenter: Column[str]) -> ColumnElement[bool]:
+    """`access.require_approver` as a condition. `workcenter` is as for `visible_to`."""
+    table = workcenter.table
+    line_ids = line_ids_sql(str(table.c.company_id), str(table.c.site_id), str(workcenter))
+    scope = access.to_approve_writes(caller)
+    return access.approves_sql(scope, table.c.site_id, literal_column(line_ids, ARRAY(Text)))
 
 
 def visible_to(

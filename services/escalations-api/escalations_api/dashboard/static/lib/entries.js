@@ -10,6 +10,7 @@ export const STATES = {
   sent: ["Sent", "done"],
   stopped: ["Stopped by a hook", "bad"],
   declined: ["Declined", "bad"],
+  superseded: ["Superseded"],
   refused: ["Refused", "bad"],
   not_sent: ["Not sent", "bad"],
   failed: ["Failed", "bad"],

@@ -27,7 +27,7 @@ export function titleOf(row) {
  * @param {Row} row
  */
 export const returnsIfCancelled = (row) =>
-  isRaised(row, "handoff-error", "unknown-lots", "scrap-not-booked") ||
+  isRaised(row, "handoff-error", "unknown-lots", "scrap-not-booked", "writes-awaiting-approval") ||
   (isRaised(row, "line-alarm") && "alarmId" in row.metadata);
 
 /**

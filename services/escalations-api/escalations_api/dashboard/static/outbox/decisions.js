@@ -7,11 +7,10 @@ import { h } from "../lib/dom.js";
 import { describe } from "../lib/entries.js";
 import { field } from "../lib/forms.js";
 import { toJson } from "../lib/json.js";
-import { may, me } from "../lib/me.js";
+import { me } from "../lib/me.js";
 import { count, facts, toast, words } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 import { more } from "../office/parts.js";
-import { explainRefusal } from "./refusal.js";
 
 export const RULES = {
   active: "The workcenter must be active",
@@ -32,15 +31,12 @@ const TYPES = { quantity: "number", description: "textarea" };
 export const nounOf = ({ id }) => (id.startsWith("move_") ? "move" : "write");
 export const pathOf = (entry) => path`/api/${nounOf(entry)}s/${entry.id}`;
 
-// A write has a site and no line, so a grant for one line covers its whole site.
-const mayApprove = ({ siteId }) => me.grants.some(({ lineId }) => may("approver", { siteId, lineId }));
-
 export const canRetry = ({ state }) => me.isAdmin && ["refused", "not_sent", "failed"].includes(state);
 
 /** After a restore, anything unfinished may have reached Plex since the backup was taken. */
 export const canSettle = ({ state, afterRestore }) =>
   me.isAdmin &&
-  (state === "unconfirmed" || (afterRestore && !["sent", "stopped", "declined", "sending"].includes(state)));
+  (state === "unconfirmed" || (afterRestore && !["sent", "stopped", "declined", "superseded", "sending"].includes(state)));
 
 const note = () => field("note", "Note", { hint: "Optional. It is kept in the history." });
 
@@ -49,15 +45,17 @@ const summary = (entry) =>
     What: describe(entry),
     Workcenter: entry.workcenter,
     Submitted: [when(entry.createdAt), entry.submittedBy && ` by ${entry.submittedBy}`],
+    Attempt: entry.attempt > 1 && entry.attempt,
     Result: entry.result,
   });
 
 function waiver(entries) {
   const options = Object.entries(RULES).filter(([rule]) =>
-    entries.some(({ brokenRule }) => brokenRule === rule),
+    entries.some(({ brokenRule, waived }) => brokenRule === rule || waived?.includes(rule)),
   );
+  const value = Object.keys(RULES).filter((rule) => entries.every(({ waived }) => waived?.includes(rule)));
   const hint = "For this attempt only. The history records that you waived it.";
-  return options.length > 0 && field("waive", "Waive a plant rule", { type: "choices", options, hint });
+  return options.length > 0 && field("waive", "Waive a plant rule", { type: "choices", options, value, hint });
 }
 
 const BOOKED = [
@@ -73,19 +71,21 @@ const finding = (entries) =>
     hint: "Look before you answer. What is not in Plex can be retried, so a wrong answer could book it twice.",
   });
 
+const seen = ({ attempt, request }) => ({ attempt, seenRequest: request });
+
 const decide = (entry, verb, fields, { kind, body = (given) => given } = {}) =>
   ask(
     `${words(verb)} this ${nounOf(entry)}`,
     [summary(entry), fields, note()],
     words(verb),
-    (given) => outbox.post(`${pathOf(entry)}/${verb}`, body(given)).catch((error) => explainRefusal(error, entry)),
+    (given) => outbox.post(`${pathOf(entry)}/${verb}`, { ...body(given), ...seen(entry) }),
     { kind },
   );
 
 function retry(entry) {
   const names = REQUESTS[entry.kind] ?? [];
   const fields = names.map((name) =>
-    field(`request.${name}`, words(name), { type: TYPES[name], value: entry.request[name] }),
+    field(`request.${name}`, words(name), { type: TYPES[name], value: (entry.baseRequest ?? entry.request)[name] }),
   );
   const asShown = () => toJson(fields.map(({ control }) => control.value));
   const atFirst = asShown();
@@ -93,6 +93,12 @@ function retry(entry) {
     names.length > 0 &&
     more("Correct it first", [
       h(".fields", fields),
+      h(
+        "p.hint",
+        entry.baseRequest
+          ? "These are the values before any hook changed them. The hooks run again."
+          : "A hook has changed these values. If you correct any, give them all as they were before that.",
+      ),
       entry.approvedBy && h("p.hint", "A corrected write needs approval again."),
     ]);
   const body = ({ request = {}, ...rest }) => (asShown() === atFirst ? rest : { ...rest, request });
@@ -102,7 +108,7 @@ function retry(entry) {
 /** The buttons for what I may decide about it now. `done` is called after each decision. */
 export function decisionsOn(entry, done) {
   const offer = (label, open, kind) => button(label, async () => (await open()) && done(), kind);
-  const approves = entry.state === "awaiting_approval" && mayApprove(entry);
+  const approves = entry.approvable;
   return [
     approves && offer("Approve", () => decide(entry, "approve")),
     approves &&
@@ -122,12 +128,13 @@ const MOST_AT_ONCE = 1000;
 export async function decideMany(verb, entries) {
   const noun = nounOf(entries[0]);
   const ids = entries.map(({ id }) => id).toReversed();
+  const attemptOf = new Map(entries.map(({ id, attempt }) => [id, attempt]));
   async function send(body) {
     const answers = [];
     for (let start = 0; start < ids.length; start += MOST_AT_ONCE) {
-      answers.push(
-        await outbox.post(`/api/${noun}s/${verb}`, { ...body, ids: ids.slice(start, start + MOST_AT_ONCE) }),
-      );
+      const some = ids.slice(start, start + MOST_AT_ONCE);
+      const attempts = Object.fromEntries(some.map((id) => [id, attemptOf.get(id)]));
+      answers.push(await outbox.post(`/api/${noun}s/${verb}`, { ...body, ids: some, attempts }));
     }
     return answers.flatMap(({ skipped }) => skipped);
   }

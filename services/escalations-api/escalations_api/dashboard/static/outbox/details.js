@@ -8,6 +8,7 @@ import { address, facts, words } from "../lib/parts.js";
 import { opener, section, timeline } from "../office/parts.js";
 import { decisionsOn, nounOf, pathOf, RULES } from "./decisions.js";
 import { annotated } from "./reading.js";
+import { requestChanges } from "./request-changes.js";
 
 const REFRESH_MS = 2000;
 const SURFACES = {
@@ -21,10 +22,12 @@ const stepsOf = (steps, subject = () => "") =>
   timeline(
     steps
       .toSorted((a, b) => a.id - b.id)
-      .map((step) => {
+      .map((step, index, sorted) => {
         const [state, tone] = STATES[step.state];
         const title = `${subject(step)}${state}${step.attempt > 1 ? `, attempt ${step.attempt}` : ""}`;
-        return { at: step.at, by: step.by, title, detail: step.result !== `${state}.` && step.result, tone };
+        const said = [step.result !== `${state}.` && step.result, requestChanges(sorted.slice(0, index), step)];
+        const detail = said.filter(Boolean).join(" ");
+        return { at: step.at, by: step.by, title, detail, tone };
       }),
   );
 

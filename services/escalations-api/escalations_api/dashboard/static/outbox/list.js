@@ -37,11 +37,12 @@ const STATE_OPTIONS = [
 /** The ticked rows, and the buttons that act on them. */
 function selection(items, done) {
   const ticked = new Set();
-  const chosen = (can) => items().filter((entry) => ticked.has(entry.id) && can(entry));
+  const tickOf = ({ id, attempt }) => `${id}/${attempt}`; // a tick does not carry over to a later attempt
+  const chosen = (can) => items().filter((entry) => ticked.has(tickOf(entry)) && can(entry));
   const canAct = (entry) => canRetry(entry) || canSettle(entry);
 
   function tick(entries, on) {
-    for (const { id } of entries) ticked[on ? "add" : "delete"](id);
+    for (const entry of entries) ticked[on ? "add" : "delete"](tickOf(entry));
     update();
   }
 
@@ -80,8 +81,8 @@ function selection(items, done) {
       "label.tick",
       h("input", {
         type: "checkbox",
-        checked: ticked.has(entry.id),
-        "data-entry": entry.id,
+        checked: ticked.has(tickOf(entry)),
+        "data-entry": tickOf(entry),
         "aria-label": `Select: ${describe(entry)}`,
         onchange: ({ target }) => tick([entry], target.checked),
       }),

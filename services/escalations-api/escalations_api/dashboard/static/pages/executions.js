@@ -57,6 +57,7 @@ const narrowedBy = Object.keys(SCOPES).find((name) => scope[name]);
 const bar = filters(
   [
     field("outcome", "Outcome", {
+      value: address.get("outcome"),
       type: "select",
       options: [[null, "Any"], ...Object.entries(OUTCOMES).map(([name, [label]]) => [name, label])],
     }),

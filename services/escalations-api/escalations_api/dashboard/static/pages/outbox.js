@@ -23,14 +23,14 @@ function pause() {
   );
 }
 
-function resume({ afterRestore }) {
+function resume({ afterRestore, since }) {
   const effect = afterRestore
     ? notice(
         "The database was restored. First settle whatever is already in Plex, or it will be booked twice.",
         "warn",
       )
     : h("p", "Everything that is queued goes to Plex, in order.");
-  return ask("Resume sending to Plex", effect, "Resume", () => outbox.post("/api/sender/resume"));
+  return ask("Resume sending to Plex", effect, "Resume", () => outbox.post("/api/sender/resume", { since }));
 }
 
 function drawSender({ plexIsSetUp, paused, outage }) {

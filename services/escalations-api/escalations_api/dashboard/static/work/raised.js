@@ -4,6 +4,7 @@
 /** @import { Card } from "./units.js" */
 import { h } from "../lib/dom.js";
 import { isAcknowledgedAlarm, isRaised } from "../lib/row-kinds.js";
+import { DIGESTS, digest } from "./digests.js";
 import { stop } from "./stop.js";
 import { unbookedScrap } from "./unbooked-scrap.js";
 import { unknownLots } from "./unknown-lots.js";
@@ -17,6 +18,7 @@ export function answersForRaised(row, card) {
   if (isRaised(row, "handoff-error")) return stop(row, card);
   if (isRaised(row, "unknown-lots")) return unknownLots(row, card);
   if (isRaised(row, "scrap-not-booked")) return unbookedScrap(row, card);
+  if (isRaised(row, ...DIGESTS)) return digest(row, card);
   if (isAcknowledgedAlarm(row))
     return { buttons: h("p.muted", "This stays here until the machine clears the alarm.") };
 }
