@@ -103,6 +103,9 @@ class Machine:
     def on_ack_alarm(self, alarm_id: str) -> None:
         """A person has seen the alarm. It stays raised until you clear it."""
 
+    def on_verdict(self, verdict: mqtt.UnitVerdict) -> None:
+        """The answer to `presented`."""
+
     # Reports to the gateway
 
     def set_mode(self, mode: mqtt.Mode) -> None:
@@ -110,16 +113,24 @@ class Machine:
             self._mode = mqtt.Online.model_validate({**dict(self.state()), "mode": mode}).mode
             self.connection.send_state()
 
-    def mode_changed(self, mode: mqtt.Mode, reason: str | None = None) -> None:
+    def mode_changed(self, mode: mqtt.ReportedMode, reason: str | None = None) -> None:
         """Like `set_mode`, but also a numbered event, so the change and its time survive an outage."""
         self._emit(mqtt.ModeReported, mode=mode, reason=reason)
-        self.set_mode(mode)
+        if mode != "unknown":
+            self.set_mode(mode)
 
     def counted(
-        self, good: int, reject: int | None = None, *, measurements: JsonObject | None = None
+        self,
+        good: int,
+        reject: int | None = None,
+        *,
+        measurements: JsonObject | None = None,
+        materials: Iterable[Mapping[str, str]] | None = None,
     ) -> None:
         """Reports the running totals of parts since this object was made."""
-        self._emit(mqtt.CountReported, good=good, reject=reject, measurements=measurements)
+        self._emit(
+            mqtt.CountReported, good=good, reject=reject, measurements=measurements, materials=materials
+        )
 
     def loaded(self, material: str, lot: str | None) -> None:
         """Whatever is made from now on consumes this lot. None unloads the material."""
@@ -145,6 +156,10 @@ class Machine:
             measurements=measurements,
             reason=reason,
         )
+
+    def presented(self, unit_id: str, request_id: str) -> None:
+        """Asks whether a unit may be worked. `on_verdict` gets the answer, with the same `request_id`."""
+        self._emit(mqtt.Presented, unit_id=unit_id, request_id=request_id)
 
     def arrived(self, job: Job, unit_id: str, carrier_id: str | None = None) -> None:
         self._emit(mqtt.Arrived, job_id=job.id, unit_id=unit_id, carrier_id=carrier_id)
@@ -216,6 +231,15 @@ class Machine:
 
     # Called by the connection
 
+    async def stored(self) -> None:
+        """Waits until what the machine has done would survive a restart. This class stores nothing."""
+
+    def on_acked(self, seq: int) -> None:
+        """The gateway has stored every event through `seq`."""
+
+    def publishable_state(self) -> mqtt.State | None:
+        return self.state()
+
     def state(self) -> mqtt.Online:
         return mqtt.Online(
             boot_id=self.boot_id,
@@ -268,6 +292,8 @@ class Machine:
                 self.connection.send_state()
             case mqtt.AckAlarm(alarm_id=alarm_id):
                 self.on_ack_alarm(alarm_id)
+            case mqtt.UnitVerdict():
+                self.on_verdict(args)
             case _ if op == "report-state":
                 self.connection.send_state()
             case _:

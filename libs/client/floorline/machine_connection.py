@@ -33,7 +33,12 @@ class MachineHandler(Protocol):
 
     boot_id: str
 
-    def state(self) -> mqtt.Online: ...
+    def publishable_state(self) -> mqtt.State | None:
+        """None if no state can be given yet. The machine calls `send_state` once one can."""
+
+    async def stored(self) -> None: ...
+
+    def on_acked(self, seq: int) -> None: ...
 
     def answer(self, command: mqtt.Command) -> mqtt.Reply: ...
 
@@ -160,12 +165,16 @@ class Connection:
             now = time.monotonic()
             # Events go first, so that the gateway gets a job's last events before a state without that job.
             if self._outgoing:
-                await self._publish(client, *self._outgoing.popleft())
+                channel, payload = self._outgoing.popleft()
+                if channel == "reply":
+                    await machine.stored()
+                await self._publish(client, channel, payload)
             elif self._closing.is_set():
                 return
             elif now >= self._state_due:
                 self._state_due = now + STATE_INTERVAL_SEC
-                await self._publish(client, "state", mqtt.encode(machine.state()))
+                if state := machine.publishable_state():
+                    await self._publish(client, "state", mqtt.encode(state))
             elif self.unacked and now >= self._resend_due:
                 self._restart_resend_timer(min(self._resend_sec * 2, MAX_RESEND_DELAY_SEC))
                 for _, payload in islice(self.unacked, MAX_RESEND_BATCH):
@@ -192,6 +201,7 @@ class Connection:
                 self.unacked.popleft()
                 self._restart_resend_timer(self._first_resend_sec)
                 self._wake.set()
+            machine.on_acked(ack.seq)
 
 
 async def _wait(signal: asyncio.Event, seconds: float) -> None:

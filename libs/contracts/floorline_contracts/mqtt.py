@@ -22,9 +22,14 @@ FROM_MACHINE: tuple[Channel, ...] = ("state", "reply", "events")
 TO_MACHINE: tuple[Channel, ...] = ("cmd", "ack")
 
 Mode = Literal["idle", "running", "changeover", "faulted", "emergency-stop", "maintenance"]
+#: A program that reports for a machine says `unknown` while it cannot see that machine.
+ReportedMode = Literal[Mode, "unknown"]
 Op = Literal[
-    "dispatch", "cancel", "changeover", "start", "stop", "pause", "resume", "report-state", "ack-alarm"
-]
+    "dispatch", "cancel", "changeover", "start", "stop", "pause", "resume", "report-state", "ack-alarm",
+    "verdict",
+]  # fmt: skip
+#: Whether a unit that a machine has presented may be worked. `not-yet` is worth asking about again.
+Verdict = Literal["go", "not-yet", "not-expected", "held", "rejected"]
 AlarmLevel = Literal["info", "warning", "critical", "emergency"]
 Direction = Literal["in", "out"]
 
@@ -162,6 +167,15 @@ class AckAlarm(Model):
     alarm_id: Name
 
 
+class UnitVerdict(Model):
+    """The answer to a `presented` event."""
+
+    request_id: Name
+    unit_id: Name
+    verdict: Verdict
+    job_id: Key | None = None  # with `go`, on a machine that takes jobs
+
+
 class NoArgs(Model):
     pass
 
@@ -172,6 +186,7 @@ ARGS: dict[str, type[Model]] = {
     "cancel": Cancel,
     "changeover": Changeover,
     "ack-alarm": AckAlarm,
+    "verdict": UnitVerdict,
 }
 
 
@@ -257,11 +272,13 @@ class CountReported(Timed):
     good: Count
     reject: Count | None = None  # left out, it has not changed
     measurements: JsonObject | None = None  # of the containers that these parts go into
+    #: Lots that these parts may have consumed, besides those that are loaded.
+    materials: Annotated[list[Material], Field(max_length=200)] | None = None
 
 
 class ModeReported(Timed):
     event: Literal["mode"] = "mode"
-    mode: Mode
+    mode: ReportedMode
     reason: Text | None = None
 
 
@@ -271,6 +288,14 @@ class LotLoaded(Timed):
     event: Literal["loaded"] = "loaded"
     material: Name
     lot: Name | None = None
+
+
+class Presented(Timed):
+    """A unit is at the machine, which asks whether it may work on it."""
+
+    event: Literal["presented"] = "presented"
+    request_id: Name
+    unit_id: Name
 
 
 class Released(UnitEvent):
@@ -326,6 +351,7 @@ MachineEvent = (
     | CountReported
     | ModeReported
     | LotLoaded
+    | Presented
 )
 
 STATE: TypeAdapter[State] = TypeAdapter(Annotated[State, Field(discriminator="online")])

@@ -306,6 +306,8 @@ class _Repairer:
             case "finished":
                 self._required(jobId=_key, unitId=_name)
                 self._work()
+            case "presented":
+                self._required(requestId=_name, unitId=_name)
             case "released":
                 self._required(jobId=_key, unitId=_name)
             case "transfer-failed":

@@ -11,6 +11,7 @@ from line_gateway.domain.routes.user_handoffs import StoredJobEvent
 from line_gateway.domain.state.line import LineState
 from line_gateway.machines import store as machines
 from line_gateway.routes import store as routes
+from line_gateway.units import store as units
 
 
 async def load_line_state(db: Queries, line_key: str, line: LineState) -> None:
@@ -33,6 +34,8 @@ async def load_for_turn(
     maybe_repeated = [each.digest for each in incoming if each.seq_used and each.digest is not None]
     line.changes.digests.update(await machines.known_digests(db, line_key, maybe_repeated))
     incoming = [each for each in incoming if each.digest not in line.changes.digests]
+    presented = {each.message.unit_id for each in incoming if isinstance(each.message, mqtt.Presented)}
+    line.changes.presented_units = await units.rejected_or_scrapped(db, line.company_id, presented)
     route_ids = {_route_of(line, each) for each in pending.values()}
     route_ids |= {
         decided.route_id

@@ -37,6 +37,11 @@ _SCRAPPED = "SELECT unit_id FROM units WHERE company_id = $1 AND unit_id = ANY($
 
 _AWAITING_REWORK = "SELECT unit_id FROM units WHERE company_id = $1 AND unit_id = ANY($2) AND awaits_rework"
 
+_REJECTED_OR_SCRAPPED = """
+SELECT unit_id, rejected OR status IS NOT DISTINCT FROM 'scrapped' FROM units
+WHERE company_id = $1 AND unit_id = ANY($2)
+"""
+
 _CALLED = """
 SELECT * FROM units WHERE company_id = $1 AND unit_id = $2
 UNION SELECT * FROM units WHERE company_id = $1 AND container = $2
@@ -76,6 +81,12 @@ async def on_rework_changed(tx: Tx, changes: list[ReworkChanged]) -> None:
 
 async def scrapped(db: Queries, company_id: str, unit_ids: Collection[str]) -> set[str]:
     return set(await db.values(_SCRAPPED, company_id, list(unit_ids))) if unit_ids else set()
+
+
+async def rejected_or_scrapped(db: Queries, company_id: str, unit_ids: Collection[str]) -> dict[str, bool]:
+    """Leaves out the units that have no record."""
+    rows = await db.rows(_REJECTED_OR_SCRAPPED, company_id, list(unit_ids)) if unit_ids else []
+    return {row[0]: row[1] for row in rows}
 
 
 async def called(db: Queries, company_id: str, name: str) -> list[UnitRecord]:

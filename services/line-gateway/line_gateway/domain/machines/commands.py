@@ -196,7 +196,7 @@ def on_escalation_created(line: LineState, escalation: Escalation) -> None:
     except ValidationError as error:
         raise InvalidEscalation(f"metadata.{explain(error)}") from None
     machine = line.machines[machine_for(line.file, escalation.role, metadata.machine_id).machine_id]
-    allowed = [op for op in get_args(mqtt.Op) if op != "dispatch"]
+    allowed = [op for op in get_args(mqtt.Op) if op not in ("dispatch", "verdict")]
     if metadata.op not in allowed:
         raise InvalidEscalation(
             f"metadata.op: {metadata.op} is not one of {', '.join(allowed)}. A job takes a handoff row."

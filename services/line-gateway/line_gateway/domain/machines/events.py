@@ -4,7 +4,7 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import new_id
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.machines import alarms, holds, results
+from line_gateway.domain.machines import alarms, holds, results, verdicts
 from line_gateway.domain.routes import bookings, job_events
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Machine
@@ -22,6 +22,8 @@ def on_event(line: LineState, machine: Machine, event: mqtt.MachineEvent) -> str
         case mqtt.AlarmCleared():
             alarms.on_cleared(line, machine, event)
             return None
+        case mqtt.Presented():
+            return verdicts.on_presented(line, machine, event)
         case mqtt.Finished():
             return results.on_finished(line, machine, event)
         case mqtt.Made() | mqtt.CountReported() | mqtt.ModeReported() | mqtt.LotLoaded():

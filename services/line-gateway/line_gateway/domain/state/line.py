@@ -93,6 +93,8 @@ class TurnChanges:
     matched_messages: list[int] = field(default_factory=list)
     # The digests of logged events: this turn's, and earlier ones that may have been delivered again.
     digests: set[int] = field(default_factory=set)
+    # The units that machines ask about and that have a record, and whether each is rejected or scrapped.
+    presented_units: dict[str, bool] = field(default_factory=dict)
     acks: set[tuple[str, str]] = field(default_factory=set)  # the (machine, boot) pairs to send an ack to
     outgoing: list[OutgoingMessage] = field(default_factory=list)
     hold_revisions: list[tuple[str, int]] = field(default_factory=list)  # the (hold, revision) pairs applied
