@@ -19,7 +19,7 @@ from floorline_contracts.base import (
     raise_mistakes,
 )
 from floorline_contracts.mqtt import MAX_JOBS, Mode, Recipe
-from floorline_contracts.source import Source
+from floorline_contracts.source import CONNECTOR_SOFTWARE, Source
 
 #: These roles carry permissions, which a machine's bot account would gain if the machine had one of them.
 BUILT_IN_ROLES = ("admin", "approver", "integrator", "quality")
@@ -202,6 +202,7 @@ def _mistakes(line: LineFile) -> Iterator[tuple[Place, str]]:
             if books and not machine.workcenter:
                 yield (*at, field), "needs the machine's workcenter, which is not set"
         yield from (((*at, field), text) for field, text in _job_mistakes(machine))
+        yield from (((*at, *place), text) for place, text in _handshake_mistakes(machine))
         for step, station in enumerate(machine.then):
             if text := _station_mistake(line, station):
                 yield (*at, "then", step), text
@@ -221,6 +222,15 @@ def _job_mistakes(machine: MachineSpec) -> Iterator[tuple[str, str]]:
             yield "cycleSec", "a machine that takes jobs needs it"
     elif machine.rework:
         yield "rework", "a machine that only reports takes no jobs, so no unit can go through it again"
+
+
+def _handshake_mistakes(machine: MachineSpec) -> Iterator[tuple[Place, str]]:
+    if not (machine.source and machine.source.tags.handshake):
+        return
+    if machine.source.tags.good or machine.source.tags.reject:
+        yield ("source", "tags"), "a handshake reports each unit, so a counter beside it would count it twice"
+    if machine.takes_jobs and CONNECTOR_SOFTWARE not in machine.allowed_software:
+        yield ("allowedSoftware",), f'add "{CONNECTOR_SOFTWARE}", which a machine with a source reports'
 
 
 def _station_mistake(line: LineFile, station: str) -> str | None:

@@ -25,6 +25,8 @@ BITS: dict[TagType, int] = {
 }  # fmt: skip
 
 MAX_MEASUREMENTS = 100
+#: The `software` that the connector reports for each machine that it reads.
+CONNECTOR_SOFTWARE = "connector"
 
 #: The mode in each PackML state. The acting states, such as 3 Starting, take the mode that they lead to.
 PACKML_MODES: dict[int, Mode] = {
@@ -149,7 +151,7 @@ class Handshake(Input):
     request: IntegerTag = Field(description="The PLC changes this number to ask about the serial")
     answer: OutputTag = Field(description="Go, or the reason for no-go")
     request_ack: OutputTag = Field(description="The request that the answer is for")
-    result: FlagTag
+    result: FlagTag = Field(description="1 for a good unit. Anything else is a reject")
     result_number: IntegerTag = Field(description="The PLC changes this number to present a result")
     result_ack: OutputTag = Field(description="The last result that is safely stored")
 

@@ -1,0 +1,64 @@
+"""Serves a set of machines, each in a task of its own, so that a dead or slow PLC holds up no other."""
+
+import asyncio
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from floorline_connector.poller import Poller
+from floorline_connector.served_machine import MachineStatus, ServedMachine
+from floorline_connector.state_store import StateStore
+
+
+class _RunningPoller(NamedTuple):
+    poller: Poller
+    task: asyncio.Task[None]
+
+
+class Connector:
+    """Entering it raises `StateFolderUnusable` if the folder is in use, damaged or not writable."""
+
+    def __init__(self, state_folder: Path) -> None:
+        self._store = StateStore(state_folder)
+        self._running: dict[str, _RunningPoller] = {}
+        self._changing = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        await self._store.__aenter__()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            await self._stop(list(self._running))
+        finally:
+            await self._store.__aexit__()
+
+    async def serve(self, machines: Iterable[ServedMachine]) -> None:
+        """Makes these the whole set: starts the new ones, restarts the changed ones and stops the others.
+
+        What a machine makes while it is out of the set is not booked, so do not call this with a set that is
+        merely not known yet.
+        """
+        wanted = {machine.login.topic: machine for machine in machines}
+        async with self._changing:
+            await self._stop(
+                [topic for topic, each in self._running.items() if each.poller.served != wanted.get(topic)]
+            )
+            for topic in wanted.keys() - self._running.keys():
+                poller = Poller(wanted[topic], self._store)
+                self._running[topic] = _RunningPoller(poller, asyncio.create_task(poller.run(), name=topic))
+            await self._store.mark_others_unserved(wanted)
+
+    def statuses(self) -> dict[str, MachineStatus]:
+        """By topic."""
+        return {topic: running.poller.status for topic, running in self._running.items()}
+
+    async def _stop(self, topics: list[str]) -> None:
+        tasks = [self._running[topic].task for topic in topics]
+        for task in tasks:
+            if not task.cancelling():  # a second cancellation would cut its last save short
+                task.cancel()
+        if tasks:
+            await asyncio.wait(tasks)
+        for topic in topics:
+            del self._running[topic]
