@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 
 import pytest
 from aiohttp import web
@@ -7,6 +8,7 @@ from yarl import URL
 from floorline_contracts.hooks import Verdict
 from floorline_runtime.bus.calls import NoAnswer
 from hook_runner.domain.hosts import is_allowed, normalize_host
+from hook_runner.domain.http_bodies import decode_body
 from tests.hook_runner.plant import block_calls, write
 from tests.support.waiting import until
 
@@ -44,6 +46,53 @@ async def test_a_script_calls_an_allowed_host_and_uses_its_answer(company, recei
     [execution] = await company.executions()
     assert execution["console"][0]["text"] == "201 true Nacht"
     assert execution["effects"][0]["summary"] == f"POST {receiver.url}/check: 201"
+
+
+async def test_http_takes_and_gives_what_fetch_does(company, receiver):
+    await company.allow(receiver)
+    targets = []
+
+    async def latin(request):
+        targets.append(request.raw_path)
+        headers = [("Content-Type", "text/plain; charset=ISO-8859-1"), ("X-Lot", "a"), ("X-Lot", "b")]
+        return web.Response(body="Größe".encode("latin-1"), headers=headers)
+
+    receiver.answer_always("/odata", latin)
+    receiver.answer_always("/moved", answering(303, headers={"Location": "/odata"}))
+    await company.hook(f"""
+        const url = '{receiver.url}';
+        const reply = http.get(url + "/odata?$filter=Name eq 'Süd'&sig=a%2Fb%3D#top");
+        console.log(reply.text(), reply.statusText, reply.headers.get('X-Lot'), reply.headers.get('no'));
+        http.post(new URL('/form', url), new URLSearchParams({{a: 'b c'}}), {{headers: [['X-Count', 5]]}});
+        http.put(url + '/bytes', new Uint8Array([0, 255]));
+        console.log(http.post(url + '/moved', 1, {{redirect: 'follow'}}).url)""")
+    assert await company.before() == Verdict()
+
+    assert targets == ["/odata?$filter=Name%20eq%20%27S%C3%BCd%27&sig=a%2Fb%3D", "/odata"]
+    assert [call.method for call in receiver.at("/odata")] == ["GET", "GET"]
+    [form], [raw], [execution] = receiver.at("/form"), receiver.at("/bytes"), await company.executions()
+    assert (form.body, form.headers["x-count"], raw.body) == (b"a=b+c", "5", b"\0\xff")
+    assert form.headers["content-type"].startswith("application/x-www-form-urlencoded")
+    assert [line["text"] for line in execution["console"]] == ["Größe OK a, b null", f"{receiver.url}/odata"]
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "compression"),
+    [
+        ("5 €".encode("cp1252"), 'text/plain; Charset="latin1"', ""),
+        ("5 €".encode("utf-16"), "text/plain; charset=utf-8", ""),
+        ("<?xml version='1.0' encoding='ISO-8859-15'?>5 €".encode("iso8859-15"), "text/xml", ""),
+        ("5 €".encode(), "text/plain; charset=unicode_escape", ""),
+        (gzip.compress("5 €".encode(), mtime=0), "text/plain; charset=nonsense", "gzip"),
+    ],
+)
+def test_an_answer_is_read_as_it_declares(body, content_type, compression):
+    assert decode_body(body, content_type, compression).endswith("5 €")
+
+
+def test_a_compressed_answer_has_the_same_limit():
+    with pytest.raises(ValueError, match="longer than 1 MB"):
+        decode_body(gzip.compress(bytes(2**20 + 1)), "", "gzip")
 
 
 async def test_an_answer_that_is_not_json_is_named_with_the_scripts_line(company, receiver):

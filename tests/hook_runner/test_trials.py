@@ -153,3 +153,8 @@ async def test_a_trial_that_runs_out_of_time_reports_the_rest_as_untried_and_end
         assert trial.untried >= 5  # the four loops, and what waited behind them
         assert "failed" not in trial.outcomes
         await until(lambda: all(worker.reusable for worker in pool.workers))
+
+
+async def test_a_drafts_after_hook_has_its_scripts_time_limit(company):
+    body = draft("for (;;) {}") | {"when": "after", "scriptTimeLimitSec": 1}
+    assert (await company.api.post("/api/hooks/test", body))["error"] == "it ran out of time (1 s)"

@@ -58,7 +58,8 @@ def check_types(root: Path) -> bool:
             else:
                 shutil.copy(root / file, copy / file)
         shutil.copytree(DECLARATIONS, copy / STATIC, dirs_exist_ok=True)
-        shutil.copy(Path(__file__).with_name("tsconfig.json"), copy)
+        for name in ("tsconfig.json", "script-api.d.ts"):
+            shutil.copy(Path(__file__).with_name(name), copy)
         copy_api_types(copy / "api")
         return subprocess.run([NODE_BIN / "tsc"], cwd=copy, check=False).returncode == 0
 

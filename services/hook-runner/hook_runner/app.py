@@ -1,12 +1,15 @@
 """Wires hook-runner: its bus handlers, background work and HTTP routes."""
 
+from datetime import timedelta
 from pathlib import Path
 
 from fastapi import APIRouter
 from prometheus_client import Gauge
 
 from floorline_contracts.base import duration
+from floorline_contracts.erp_scripts import ErpScriptChosen, RunBook, RunCheck, RunFind
 from floorline_contracts.hooks import RunAfterHooks, RunBeforeHooks
+from floorline_contracts.sites import SiteDeclared
 from floorline_runtime.config_cache import ConfigCache
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.runtime import Runtime
@@ -14,6 +17,10 @@ from floorline_runtime.service import Service
 from hook_runner import tables
 from hook_runner.allowed_hosts import api as allowed_hosts
 from hook_runner.config import load_config
+from hook_runner.erp.calls import ErpScriptCalls
+from hook_runner.erp.choice import on_script_chosen
+from hook_runner.erp.runner import ErpScriptRunner
+from hook_runner.examples import api as examples
 from hook_runner.executions import api as executions
 from hook_runner.executions.runner import ScriptRunner
 from hook_runner.executions.store import ExecutionStore
@@ -27,8 +34,13 @@ from hook_runner.sandbox.pool import SandboxPool
 from hook_runner.script_secrets import api as script_secrets
 from hook_runner.scripts import api as scripts
 from hook_runner.settings import HookSettings
+from hook_runner.time_zones import on_site_declared
 from hook_runner.trials import api as trials
+from hook_runner.trials import erp as erp_trials
 from hook_runner.trials.tester import HookTester
+
+# Far beyond any call's deadline, after which `book` does not start even without a record.
+_KEEP_ERP_ATTEMPTS = timedelta(days=30)
 
 
 def wire(runtime: Runtime, settings: HookSettings) -> list[APIRouter]:
@@ -46,10 +58,19 @@ def wire(runtime: Runtime, settings: HookSettings) -> list[APIRouter]:
     runtime.subscriber.prefer_large_batches()
     runtime.handlers.on(RunAfterHooks, after_hooks.enqueue)
     runtime.handlers.on_dead_letter(RunAfterHooks, after_hooks.report_not_queued)
+    erp_runner = ErpScriptRunner(pool, runtime.vault, outbound)
+    erp_calls = ErpScriptCalls(db, configs, erp_runner, execution_store)
+    runtime.calls.answer(RunBook, erp_calls.book)
+    runtime.calls.answer(RunFind, erp_calls.find)
+    runtime.calls.answer(RunCheck, erp_calls.check)
+    runtime.handlers.on(ErpScriptChosen, on_script_chosen)
+    runtime.handlers.on(SiteDeclared, on_site_declared)
     _register_metrics(runtime, pool)
     _register_retention(runtime, settings)
     return [
         scripts.routes(db, pool),
+        examples.routes(),
+        erp_trials.routes(db, pool, runtime.calls, configs, erp_runner, execution_store),
         hooks.routes(db),
         trials.routes(db, pool, HookTester(db, runtime.calls, configs, runner, execution_store)),
         executions.routes(db),
@@ -72,12 +93,13 @@ def _register_retention(runtime: Runtime, settings: HookSettings) -> None:
     emails = tables.emails.c
     runtime.retention.prune(tables.executions.c.created_at, duration(settings.keep_executions))
     runtime.retention.prune(tables.verdicts.c.created_at, duration(settings.keep_executions))
+    runtime.retention.prune(tables.erp_attempts.c.created_at, _KEEP_ERP_ATTEMPTS)
     runtime.retention.prune(emails.created_at, duration(settings.keep_emails), emails.state == "sent")
 
 
 SERVICE = Service(
     "hook-runner",
-    "Runs the company's scripts before and after its writes and moves",
+    "Runs the company's scripts: its hooks, and the one that connects its ERP",
     HookSettings,
     tables.metadata,
     Path(__file__).parent / "migrations",

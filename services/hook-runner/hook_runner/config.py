@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from sqlalchemy import Select, Table, select
+from sqlalchemy import Select, Table, any_, select
 
 from floorline_runtime.config_cache import bump_revision
 from floorline_runtime.db.database import Database, Tx
@@ -25,7 +25,10 @@ async def load_config(tx: Tx, company_id: str, _revision: int, _previous: HookCo
         return select(table).where(table.c.company_id == company_id)
 
     hooks = await tx.all(Hook, all_of(tables.hooks).where(tables.hooks.c.enabled).order_by("position"))
-    in_use = all_of(tables.scripts).where(tables.scripts.c.id.in_({hook.script_id for hook in hooks}))
+    scripts = tables.scripts.c
+    in_use = all_of(tables.scripts).where(
+        scripts.id.in_({hook.script_id for hook in hooks}) | (any_(scripts.functions) == "book")
+    )
     return HookConfig(
         company_id,
         hooks,
@@ -33,4 +36,7 @@ async def load_config(tx: Tx, company_id: str, _revision: int, _previous: HookCo
         sealed_secrets={row["name"]: row["sealed"] for row in await tx.rows(all_of(tables.script_secrets))},
         allowed_hosts={row["name"] for row in await tx.rows(all_of(tables.allowed_hosts))},
         templates={each.name: each for each in await tx.all(Template, all_of(tables.email_templates))},
+        time_zones={
+            row["site_id"]: row["time_zone"] for row in await tx.rows(all_of(tables.site_time_zones))
+        },
     )

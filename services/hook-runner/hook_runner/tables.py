@@ -36,6 +36,7 @@ scripts = Table(
     company_id(),
     Column("name", Text, nullable=False),
     Column("source", Text, nullable=False),
+    Column("functions", ARRAY(Text), nullable=False, server_default="{main}"),
     Column("version", Integer, nullable=False),
     Column("time_limit_sec", Integer, nullable=False),
     Column("active", Boolean, nullable=False),
@@ -84,6 +85,32 @@ verdicts = Table(
     Column("verdict", JSON, nullable=False),
     created_at(),
     Index(None, "created_at"),
+)
+
+# Each attempt's run of an ERP script's `book`. erp/attempts.py explains the columns.
+erp_attempts = Table(
+    "erp_attempts",
+    metadata,
+    company_id(primary_key=True),
+    Column("ref", Id, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("call_ids", ARRAY(Text), nullable=False),
+    Column("deadline", Time, nullable=False),
+    Column("closed", Boolean, nullable=False),
+    Column("reply", JSON),
+    created_at(),
+    Index(None, "created_at"),
+)
+
+# A copy of outbox-sender's choice of script, which is null for a company that has none.
+erp_connections = Table("erp_connections", metadata, company_id(primary_key=True), Column("script_id", Id))
+
+site_time_zones = Table(
+    "site_time_zones",
+    metadata,
+    company_id(primary_key=True),
+    Column("site_id", Id, primary_key=True),
+    Column("time_zone", Text, nullable=False),
 )
 
 # The queue of after hooks: one row for each sent write or move, with the hooks that have yet to run on it.

@@ -11,6 +11,9 @@ from floorline_contracts.hooks import Transaction
 
 When = Literal["before", "after"]
 
+#: The functions that Floorline calls: `main` for a hook, and the others for an ERP connection.
+ScriptFunction = Literal["main", "book", "find", "check"]
+
 
 class Hook(Model):
     id: str
@@ -30,6 +33,7 @@ class Script(Model):
     id: str
     name: str
     source: str
+    functions: list[ScriptFunction] = Field(description="Those that its source declares")
     version: int
     time_limit_sec: int
     active: bool
@@ -57,14 +61,19 @@ class Template(NamedRecord):
 
 @dataclass(frozen=True)
 class HookConfig:
-    """A snapshot of everything that one company's hooks need in order to run."""
+    """A snapshot of everything that one company's scripts need in order to run."""
 
     company_id: str
     hooks: list[Hook]  # only the enabled ones, in the order that they run
-    scripts: dict[str, Script]  # the scripts of those hooks, by id
+    scripts: dict[str, Script]  # the scripts of those hooks and any with a `book`, by id
     sealed_secrets: dict[str, bytes]
     allowed_hosts: set[str]
     templates: dict[str, Template]
+    time_zones: dict[str, str]  # by site
+
+    def erp_script(self, script_id: str) -> Script | None:
+        script = self.scripts.get(script_id)
+        return script if script and script.active and "book" in script.functions else None
 
     def hooks_on(self, when: When, transaction: Transaction) -> list[Hook]:
         return [hook for hook in self.hooks if hook.when == when and hook.transaction == transaction]

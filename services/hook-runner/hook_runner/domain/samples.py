@@ -4,6 +4,8 @@ from floorline_contracts.base import JsonObject
 from floorline_contracts.hooks import HookTarget, Transaction
 from floorline_contracts.keys import EntryRef
 
+SAMPLE_SITE = "sample-site"
+
 _WRITE_REQUESTS: dict[Transaction, JsonObject] = {
     "shop_floor.status": {"description": "Sample status"},
     "shop_floor.scrap": {"quantity": 5, "reason": "Damaged", "container": "S000001", "description": None},
@@ -24,7 +26,7 @@ def sample_target(transaction: Transaction) -> HookTarget:
         transaction=transaction,
         ref=str(EntryRef("write" if is_write else "move", "sample")),
         attempt=1,
-        site_id="sample-site",
+        site_id=SAMPLE_SITE,
         request=(_WRITE_REQUESTS | _MOVE_REQUESTS)[transaction],
         changeable=not is_build,
         details={"id": "sample", "kind": kind, **details, "attempt": 1},

@@ -23,7 +23,7 @@ def routes(db: Database) -> APIRouter:
 
     @api.get("/api/executions")
     async def list_executions(caller: Quality, filters: InQuery[ExecutionFilter]) -> Page[Execution]:
-        """Every run of a hook, real or test. This is also where to see how an after hook ended."""
+        """Every run of a hook or an ERP script, real or test. It shows how an after hook ended, too."""
         query = select(executions).where(
             records.owned_by(caller.company_id),
             *matching(

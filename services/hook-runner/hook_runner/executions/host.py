@@ -1,28 +1,36 @@
-"""The Python side of the API that scripts call: `console`, `secrets`, `email` and `http`."""
+"""The Python side of the API that scripts call: `console`, `secrets`, `email`, `http` and the library."""
 
-from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Literal
 
-from pydantic import Field, StringConstraints, ValidationError
+from pydantic import ValidationError
 
 from floorline_contracts.base import Input, JsonObject, Name, explain
-from floorline_contracts.exact_json import dumps
 from floorline_runtime.outbound.client import NoReply, Outbound, Reply
 from floorline_runtime.vault import Vault
 from hook_runner.domain.config import HookConfig
 from hook_runner.domain.email import Recipients, RenderedEmail
-from hook_runner.domain.hosts import is_allowed
+from hook_runner.domain.erp_results import SentRequest
+from hook_runner.domain.local_time import plant_zone
 from hook_runner.domain.masking import SecretMask
+from hook_runner.domain.samples import SAMPLE_SITE
 from hook_runner.domain.templates import render
+from hook_runner.executions.http import (
+    BeforeRequest,
+    CheckedRequest,
+    HttpCall,
+    RequestFailed,
+    check_request,
+    redirected_call,
+    script_response,
+)
+from hook_runner.executions.library import COMPUTATIONS
 from hook_runner.executions.models import ConsoleLine, Effect
 from hook_runner.sandbox.process import LimitExceeded
 
 MAX_CONSOLE_LINES = 1000
 MAX_CONSOLE_CHARACTERS = 100_000
 MAX_EFFECTS = 50
-MAX_REPLY_BYTES = 1024 * 1024
 
-_RESERVED_HEADERS = {"host", "content-length", "transfer-encoding", "connection"}
 _TRIAL_REPLY = Reply(200, {}, b"{}", whole=True)
 
 
@@ -36,29 +44,30 @@ class EmailCall(Input):
     to: Recipients
 
 
-class HttpCall(Input):
-    method: Literal["get", "delete", "post", "put", "patch"]
-    url: str = Field(max_length=8000)
-    body: Any = None
-    headers: dict[
-        Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")],
-        Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f]*$")],
-    ] = {}
-    timeout_sec: Decimal = Field(Decimal(300), gt=0, le=300)
-
-
 class ScriptHost:
     """Serves one run's calls. In a `trial`, emails and HTTP requests are recorded but not sent."""
 
-    def __init__(self, config: HookConfig, vault: Vault, outbound: Outbound, *, trial: bool) -> None:
+    def __init__(
+        self,
+        config: HookConfig,
+        vault: Vault,
+        outbound: Outbound,
+        *,
+        trial: bool,
+        site_id: str | None = None,
+        before_request: BeforeRequest | None = None,
+    ) -> None:
         self.mask = SecretMask()
         self.console: list[ConsoleLine] = []
         self.effects: list[Effect] = []
+        self.requests: list[SentRequest] = []
         self.emails_to_send: list[RenderedEmail] = []
         self._config = config
         self._vault = vault
         self._outbound = outbound
         self._trial = trial
+        self._site_id = site_id
+        self._before_request = before_request
         self._console_characters_left = MAX_CONSOLE_CHARACTERS
 
     def log(self, line: JsonObject) -> None:
@@ -84,8 +93,16 @@ class ScriptHost:
                 case "email.sendWithTemplate":
                     self._send_email(EmailCall.model_validate(fields))
                     return {}
-                case _:
+                case "http":
                     return {"value": await self._send_http(HttpCall.model_validate(fields))}
+                case "plantTime.zone":
+                    return {"value": self._plant_zone()}
+                case str(name) if name in COMPUTATIONS and isinstance(fields, dict):
+                    return {"value": COMPUTATIONS[name](**fields)}
+                case _:
+                    raise LimitExceeded("it replaced a built-in function that Floorline needs")
+        except RequestFailed as error:
+            return {"error": str(error), "details": {"mayHaveArrived": error.may_have_arrived}}
         except ValidationError as error:
             return {"error": explain(error)}
         except ValueError as error:
@@ -114,33 +131,40 @@ class ScriptHost:
         if not self._trial:
             self.emails_to_send.append(rendered)
 
+    def _plant_zone(self) -> str:
+        return plant_zone(self._config.time_zones, None if self._site_id == SAMPLE_SITE else self._site_id)
+
     async def _send_http(self, call: HttpCall) -> JsonObject:
-        url = self._outbound.check_url(call.url)
-        if not is_allowed(url, self._config.allowed_hosts):
-            raise ValueError(f"{url.host}:{url.port} is not among the company's allowed hosts")
-        headers = {name.lower(): value for name, value in call.headers.items()}
-        if reserved := _RESERVED_HEADERS & headers.keys():
-            raise ValueError(f"the header {min(reserved)} is set by Floorline")
-        body = call.body
-        if body is not None:
-            is_text = isinstance(body, str)
-            headers.setdefault("content-type", "text/plain; charset=utf-8" if is_text else "application/json")
-            body = body if is_text else dumps(body).decode()
-        effect = self._record_effect("http", f"{call.method.upper()} {call.url}", body)
-        reply: Reply | NoReply = _TRIAL_REPLY
-        if not self._trial:
-            reply = await self._outbound.request(
-                call.method,
-                url,
-                headers=headers,
-                body=body and body.encode(),
-                timeout=float(call.timeout_sec),
-                max_body=MAX_REPLY_BYTES,
-            )
-            effect.summary += (
-                f": {reply.status if isinstance(reply, Reply) else self.mask.text(reply.reason)}"
-            )
-        return _script_response(reply)
+        sent_before = len(self.requests)
+        try:
+            while True:
+                request = check_request(call, self._outbound, self._config.allowed_hosts)
+                reply = await self._send_request(request)
+                if not (next_call := redirected_call(request, reply)):
+                    return script_response(request, reply)
+                self.requests[-1].followed, call = True, next_call
+        except ValueError as error:
+            arrived = any(sent.may_have_arrived for sent in self.requests[sent_before:])
+            raise RequestFailed(str(error), may_have_arrived=arrived) from None
+
+    async def _send_request(self, request: CheckedRequest) -> Reply:
+        if self._before_request:
+            await self._before_request(request.call)
+        summary = f"{request.call.method.upper()} {request.call.url}"
+        body = request.body.decode(errors="replace").replace("\0", "") if request.body else None
+        effect = self._record_effect("http", summary, body)
+        if self._trial:
+            return _TRIAL_REPLY
+        sent = SentRequest(summary, effect.summary, request.call.read_only)
+        self.requests.append(sent)
+        reply = await request.send(self._outbound)
+        if isinstance(reply, NoReply):
+            sent.may_have_arrived = reply.may_have_arrived
+            effect.summary += f": {self.mask.text(reply.reason)}"
+            raise ValueError(reply.reason)
+        sent.status = reply.status if reply.whole else None
+        effect.summary += f": {reply.status}"
+        return reply
 
     def _record_effect(self, kind: Literal["email", "http"], summary: str, body: str | None) -> Effect:
         if len(self.effects) == MAX_EFFECTS:
@@ -148,24 +172,3 @@ class ScriptHost:
         shown = self.mask.line(body, 500) if self._trial and body else None
         self.effects.append(Effect(kind=kind, summary=self.mask.line(summary, 300), body=shown))
         return self.effects[-1]
-
-
-def _script_response(reply: Reply | NoReply) -> JsonObject:
-    if isinstance(reply, NoReply):
-        raise ValueError(reply.reason)
-    if not reply.whole:
-        raise ValueError(f"the answer broke off, or is longer than {MAX_REPLY_BYTES >> 20} MB")
-    return {
-        "status": reply.status,
-        "ok": 200 <= reply.status < 300,
-        "headers": {
-            _replace_surrogates(name).lower(): _replace_surrogates(value)
-            for name, value in reply.headers.items()
-        },
-        "body": reply.body.decode("utf-8-sig", errors="replace"),
-    }
-
-
-def _replace_surrogates(header: str) -> str:
-    """A header's bytes that are not UTF-8 can arrive as surrogates, which JSON cannot carry."""
-    return header.encode(errors="replace").decode()

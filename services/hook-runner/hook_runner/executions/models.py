@@ -10,6 +10,12 @@ from floorline_runtime.db.paging import Correlated
 from hook_runner.domain.hook_results import HookOutcome
 
 TAG = "transaction_hook"
+ERP_TAG = "erp_connection"
+
+ErpOutcome = Literal[
+    "booked", "refused", "not_reached", "unconfirmed", "found", "not_found", "cannot_tell", "ok"
+]
+ExecutionOutcome = Literal[HookOutcome, ErpOutcome]
 
 Level = Literal["debug", "log", "info", "warn", "error"]
 
@@ -34,12 +40,12 @@ class Execution(Model):
     ref: str
     attempt: int
     test: bool
-    hook_id: str | None = Field(description="Null for the test of a hook that was not saved")
+    hook_id: str | None = Field(description="Null for an ERP script, and for a hook that was not saved")
     hook_number: int | None
     script_id: str | None
     script_name: str
     script_version: int | None
-    outcome: HookOutcome = Field(description="`done` is an after hook that did not fail")
+    outcome: ExecutionOutcome = Field(description="`done` is an after hook that did not fail")
     input: JsonObject = Field(description="What the script was given")
     console: list[ConsoleLine]
     output: Any = Field(description="What it returned")
@@ -55,5 +61,5 @@ class ExecutionFilter(Correlated):
     script_id: Key | None = None
     hook_id: Key | None = None
     tag: Key | None = None
-    outcome: HookOutcome | None = None
+    outcome: ExecutionOutcome | None = None
     test: bool | None = None

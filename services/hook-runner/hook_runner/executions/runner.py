@@ -40,14 +40,20 @@ class ScriptCode:
 
 
 @dataclass(frozen=True)
-class ScriptRun:
-    """A finished run. Its execution and its emails are not stored yet."""
+class FinishedRun:
+    """A run whose execution and emails are not stored yet."""
 
     company_id: str
-    hook_result: HookResult
-    seconds: float
     execution: Execution
     emails_to_send: list[RenderedEmail]
+
+
+@dataclass(frozen=True)
+class ScriptRun(FinishedRun):
+    """A hook's finished run."""
+
+    hook_result: HookResult
+    seconds: float
 
 
 class ScriptRunner:
@@ -77,7 +83,9 @@ class ScriptRunner:
         # If the worker process dies, retry once in a new one. The script may not be at fault, and a
         # required hook's failure stops the write.
         for fresh in (False, True):
-            host = ScriptHost(config, self._vault, self._outbound, trial=trial)
+            host = ScriptHost(
+                config, self._vault, self._outbound, trial=trial, site_id=invocation.target.site_id
+            )
             try:
                 sandbox_result = await self._pool.run(job, quota_key, host, fresh=fresh)
                 break
@@ -111,7 +119,7 @@ class ScriptRunner:
         if is_real:
             self._observe(execution, "before" if is_before else "after", sandbox_result.seconds)
         return ScriptRun(
-            config.company_id, hook_result, sandbox_result.seconds, execution, host.emails_to_send
+            config.company_id, execution, host.emails_to_send, hook_result, sandbox_result.seconds
         )
 
     def _observe(self, execution: Execution, when: str, seconds: float) -> None:

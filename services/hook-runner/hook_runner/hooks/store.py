@@ -72,6 +72,7 @@ async def _next_position(tx: Tx, company_id: str) -> int:
 
 async def _check_script(tx: Tx, by: Caller, script_id: str) -> None:
     script = await scripts.read_referenced(tx, by.company_id, script_id)
+    scripts.require_function(script.functions, "main", field="scriptId")
     if not script.active:
         raise Conflict(
             f"{script.name} is not active. Make it active, or pick another script.",

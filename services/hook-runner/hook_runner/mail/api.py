@@ -17,6 +17,7 @@ from hook_runner.mail.sender import MailSender
 from hook_runner.mail.store import records
 from hook_runner.records import CompanyRecords
 from hook_runner.tables import email_templates, emails
+from hook_runner.usage import refuse_if_named
 
 
 def template_routes(db: Database) -> APIRouter:
@@ -40,8 +41,11 @@ def template_routes(db: Database) -> APIRouter:
 
     @api.delete("/api/email-templates/{name}")
     async def remove_template(caller: Admin, name: Slug) -> Template:
+        """Refused while the script of an enabled hook, or of the ERP connection, names it."""
         async with config_transaction(db, caller.company_id) as tx:
-            return await templates.remove(tx, caller, name)
+            removed = await templates.remove(tx, caller, name)
+            await refuse_if_named(tx, caller.company_id, "template", name, read_by="sendWithTemplate")
+            return removed
 
     return api
 

@@ -3,13 +3,14 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import Self
+from typing import Self, get_args
 
 from floorline_contracts.base import JsonObject
 from floorline_runtime.problems import Invalid, Unavailable
+from hook_runner.domain.config import ScriptFunction
 from hook_runner.sandbox.process import SandboxHost, SandboxJob, SandboxWorker, WorkerDied
 from hook_runner.sandbox.quotas import QuotaKey, WorkerQuotas
-from hook_runner.sandbox.results import SandboxResult, lacks_line_number, source_error
+from hook_runner.sandbox.results import SandboxResult, declares_function, lacks_line_number, source_error
 
 # Most runs take under a millisecond, so waiting this long for a busy worker beats starting another.
 _WAIT_FOR_IDLE_SEC = 0.03
@@ -53,13 +54,23 @@ class SandboxPool:
                 else:
                     self._retire(worker)
 
-    async def check(self, source: str, company_id: str) -> None:
-        """Raises `Invalid` for a syntax error or a missing `main`. The source can make no calls meanwhile."""
+    async def check(self, source: str, company_id: str) -> list[ScriptFunction]:
+        """Returns the functions that the source declares. It can make no calls meanwhile.
+
+        Raises `Invalid` for a syntax error, or if it has neither `main` nor `book`.
+        """
         error = await self._find_error(source, company_id)
         if error and lacks_line_number(error):
             error += f" on line {await self._find_error_line(error, source, company_id)}"
         if error:
             raise Invalid(error, code="bad-script", field="source")
+        # The `throw` keeps the source from running when it lacks the function.
+        inert = f"throw 0; {'//' if source.startswith('#!') else ''}{source}"
+        return [
+            name
+            for name in get_args(ScriptFunction)
+            if declares_function(await self._run_check(inert, company_id, name))
+        ]
 
     async def trim(self) -> None:
         """Stops idle workers. The most recently used one is kept for longer, ready for the next write."""
@@ -72,12 +83,12 @@ class SandboxPool:
                 self._retire(worker)
 
     async def _find_error(self, source: str, company_id: str) -> str | None:
-        job, quota_key = (
-            SandboxJob(source, {}, _CHECK_LIMIT_SEC, "check"),
-            QuotaKey(company_id, None, background=False),
-        )
+        return source_error(await self._run_check(source, company_id, "main", "book"))
+
+    async def _run_check(self, source: str, company_id: str, *functions: str) -> SandboxResult:
+        job = SandboxJob(source, {}, _CHECK_LIMIT_SEC, "check", functions)
         try:
-            return source_error(await self.run(job, quota_key, _NullHost()))
+            return await self.run(job, QuotaKey(company_id, None, background=False), _NullHost())
         except WorkerDied as cause:
             raise Unavailable(f"The script could not be checked: {cause}. Try again.") from None
 

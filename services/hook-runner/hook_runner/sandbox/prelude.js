@@ -1,11 +1,12 @@
 // Runs first in every fresh context. It defines what scripts can call, and gives worker.py `step`.
 // The script can tamper with all of this, so every limit is kept outside, by hook-runner.
 (() => {
-  const { tell, ask, Error, String } = globalThis;
+  const { tell, ask, readLibrary, Error, Function, String } = globalThis;
   const { parse, stringify } = JSON;
-  const { entries } = Object;
+  const { defineProperty, entries } = Object;
   delete globalThis.tell;
   delete globalThis.ask;
+  delete globalThis.readLibrary;
 
   // JSON would make `{}` of an error that is given as a reason or logged inside an object.
   const errorsAsText = (key, value) => (key && value instanceof Error ? String(value) : value);
@@ -25,17 +26,51 @@
     }
   };
 
-  const refuse = (message, called) => {
-    const refusal = new Error(message);
-    Error.captureStackTrace(refusal, called); // so that it names the script's line, not one of these
-    throw refusal;
+  // `called` is the function that the script called, so that the error names the script's line.
+  const refuse = (error, called) => {
+    Error.captureStackTrace(error, called);
+    throw error;
   };
 
-  const hostCall = (name, shape, finish = (value) => value) =>
+  const call = (name, fields, called, label = name) => {
+    const { value, error, details } = parse(ask(json({ name, fields })));
+    return error === undefined ? value : refuse(Object.assign(new Error(`${label}: ${error}`), details), called);
+  };
+
+  const hostCall = (name, shape) =>
     function called(...given) {
-      const { value, error } = parse(ask(json({ name, fields: shape(...given) })));
-      return error === undefined ? finish(value) : refuse(`${name}: ${error}`, called);
+      return call(name, shape(...given), called);
     };
+
+  // The files in library/ are compiled on first use, so that a run pays only for those that it needs.
+  const loaded = {};
+  const load = (file) =>
+    (loaded[file] ??= Function(readLibrary(file).replace("export default", "return"))()({ call, refuse }));
+
+  const lazily = (file, owner, name, key = name) => {
+    const set = (value) => defineProperty(owner, name, { value, writable: true, configurable: true });
+    const onSet = function (value) {
+      defineProperty(this ?? owner, name, { value, writable: true, enumerable: true, configurable: true });
+    };
+    defineProperty(owner, name, { configurable: true, get: () => set(load(file)[key])[name], set: onSet });
+  };
+
+  lazily("http.js", globalThis, "http");
+  lazily("crypto.js", globalThis, "crypto");
+  lazily("plant-time.js", globalThis, "plantTime");
+  for (const name of ["URL", "URLSearchParams"]) lazily("url.js", globalThis, name);
+
+  // QuickJS has these, but ignores their locale and options.
+  for (const name of ["toLocaleString", "toLocaleDateString", "toLocaleTimeString"]) {
+    lazily("locales.js", Date.prototype, name);
+  }
+  for (const name of ["localeCompare", "toLocaleLowerCase", "toLocaleUpperCase"]) {
+    lazily("locales.js", String.prototype, name);
+  }
+  for (const type of [Number, BigInt]) lazily("locales.js", type.prototype, "toLocaleString", "number");
+  for (const type of [Array, Object.getPrototypeOf(Int8Array)]) {
+    lazily("locales.js", type.prototype, "toLocaleString", "list");
+  }
 
   globalThis.console = {};
   for (const level of ["debug", "log", "info", "warn", "error"]) {
@@ -48,27 +83,7 @@
     sendWithTemplate: hostCall("email.sendWithTemplate", (template, data, options) => ({ ...options, template, data })),
   };
 
-  globalThis.http = {};
-  for (const method of ["get", "delete", "post", "put", "patch"]) {
-    globalThis.http[method] = hostCall(
-      "http",
-      method[0] === "p"
-        ? (url, body, options) => ({ ...options, method, url, body })
-        : (url, options) => ({ ...options, method, url }),
-      (reply) => ({
-        ...reply,
-        json: function called() {
-          try {
-            return parse(reply.body);
-          } catch {
-            refuse(`http: the answer (status ${reply.status}) is not JSON`, called);
-          }
-        },
-      }),
-    );
-  }
-
-  let ending = () => ({ error: "main returned a promise that nothing can settle" });
+  let ending;
 
   // JSON would make null of these, which means "go ahead", or in a patch "erase it".
   const isBadNumber = (value) => typeof value === "number" && value - value !== 0;
@@ -86,13 +101,20 @@
     }
   };
 
-  const start = async (context) => {
+  const start = async (context, name) => {
+    ending = () => ({ error: `${name} returned a promise that nothing can settle` });
     let value;
     const succeeded = () => returned(value);
     const failed = () => ({ thrown: `${show(value)}\n${value?.stack}` });
     try {
-      if (typeof main !== "function") throw "main is not a function";
-      value = await main(parse(context));
+      const declared = {
+        main: () => typeof main === "function" && main,
+        book: () => typeof book === "function" && book,
+        find: () => typeof find === "function" && find,
+        check: () => typeof check === "function" && check,
+      }[name]();
+      if (!declared) throw `${name} is not a function`;
+      value = await declared(parse(context));
       ending = succeeded;
     } catch (error) {
       value = error;
@@ -100,8 +122,8 @@
     }
   };
 
-  return (step, text) => {
-    if (step === "start") start(text);
+  return (step, text, name) => {
+    if (step === "start") start(text, name);
     else return json(step === "threw" ? { thrown: text } : ending());
   };
 })();

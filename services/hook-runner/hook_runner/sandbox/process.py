@@ -30,6 +30,10 @@ class WorkerDied(Exception):
     """The worker process ended during a run, which may not be the script's fault."""
 
 
+class WorkerNotStarted(Unavailable):
+    """No worker process could be started, so the script has not run."""
+
+
 class SandboxHost(Protocol):
     """Handles a running script's console lines and calls."""
 
@@ -44,6 +48,7 @@ class SandboxJob:
     context: JsonObject
     limit_sec: float
     kind: Literal["run", "check"] = "run"
+    functions: tuple[str, ...] = ("main",)  # the one to run, or those to look for
 
 
 class SandboxWorker:
@@ -66,7 +71,7 @@ class SandboxWorker:
         try:
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-I", "-S", "-X", "utf8", _FOLDER / "worker.py"),
-                *(Path(engine.origin).parent, str(read_end), (_FOLDER / "prelude.js").read_text()),
+                *(Path(engine.origin).parent, str(read_end)),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 pass_fds=[read_end],
@@ -86,7 +91,7 @@ class SandboxWorker:
             if not ready:
                 worker.kill()
         if not ready:
-            raise Unavailable("A script worker did not start. See hook-runner's log.")
+            raise WorkerNotStarted("A script worker did not start. See hook-runner's log.")
         return worker
 
     @property
@@ -117,12 +122,13 @@ class SandboxWorker:
             async with asyncio.timeout(None) as deadline:
                 stopwatch = Stopwatch(job.limit_sec, lambda: deadline.reschedule(0))
                 try:
-                    self._send(job.kind.encode(), dumps(job.source), dumps(job.context))
+                    command = f"{job.kind} {','.join(job.functions)}"
+                    self._send(command.encode(), dumps(job.source), dumps(job.context))
                     end_message = await self._serve(host)
                 finally:
                     seconds = stopwatch.stop()
         except TimeoutError:
-            return SandboxResult(error=f"it ran out of time ({job.limit_sec:.3g} s)", seconds=seconds)
+            return SandboxResult.out_of_time(job.limit_sec, seconds)
         except LimitExceeded as limit:
             return SandboxResult(error=str(limit), seconds=seconds)
         result = read_result(end_message, seconds)

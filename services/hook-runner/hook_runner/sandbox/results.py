@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from floorline_contracts.base import JsonObject
 from hook_runner.sandbox.worker import MAX_MEMORY_BYTES
@@ -11,7 +11,7 @@ OUT_OF_MEMORY = f"it ran out of memory (the limit is {MAX_MEMORY_BYTES >> 20} MB
 
 # A stack frame's line number. The frame above `JSON.parse` is skipped: it points into the parsed text.
 _LINE = re.compile(r"<input>:(\d+):\d+\b(?!\n +at parse \(native\))")
-_DECLARES_MAIN = "SyntaxError: redeclaration of 'main'"
+_REDECLARATION = re.compile(r"SyntaxError: redeclaration of '(main|book|find|check)'")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,10 @@ class SandboxResult:
     error: str | None = None
     unreadable: str | None = None  # a description of the return value, if that has no JSON form
     seconds: float = 0.0
+
+    @classmethod
+    def out_of_time(cls, limit_sec: float, seconds: float) -> Self:
+        return cls(error=f"it ran out of time ({limit_sec:.3g} s)", seconds=seconds)
 
 
 def read_result(end_message: JsonObject, seconds: float) -> SandboxResult:
@@ -42,14 +46,21 @@ def _describe(thrown: str) -> str:
     return f"{message} on line {line[1]}" if line else message or "it threw empty text"
 
 
+def declares_function(check_result: SandboxResult) -> bool:
+    """A check declares its functions before it compiles the source, which fails if it declares one too."""
+    return bool(_REDECLARATION.match(check_result.error or ""))
+
+
 def source_error(check_result: SandboxResult) -> str | None:
-    """A check declares `main` before it compiles the source, so a valid script fails by redeclaring it."""
     error = check_result.error or ""
-    if error.startswith(_DECLARES_MAIN):
+    if declares_function(check_result):
         return None
     if error.startswith("SyntaxError"):
         return error
-    return "The script has no main. Declare it at the top level: function main(context) { … }"
+    return (
+        "The script has no main. Declare it at the top level: function main(context) { … }."
+        " A script that connects an ERP declares book in its place."
+    )
 
 
 def lacks_line_number(error: str) -> bool:

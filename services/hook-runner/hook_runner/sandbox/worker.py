@@ -1,6 +1,7 @@
 """A worker process's program. It runs as a plain file and imports little, to keep its memory small.
 
-A job comes on stdin as three lines: `run` or `check`, the source as JSON, and the context as JSON.
+A job comes on stdin as three lines: `run` or `check` with the functions' names, the source as JSON, and the
+context as JSON.
 Each line on stdout is a kind and a JSON document: `ready`, `log`, `call` (answered on stdin) or `end`.
 """
 
@@ -38,7 +39,7 @@ def confine(parent_pipe: int) -> None:
         resource.setrlimit(limit, (0, 0))
 
 
-def serve_one(engine: ModuleType, prelude: str) -> bool:
+def serve_one(engine: ModuleType, prelude: str, library: dict[str, str]) -> bool:
     """Runs one job, or returns False once stdin is closed.
 
     The QuickJS context is created before the job arrives, so that no write waits for it.
@@ -48,19 +49,21 @@ def serve_one(engine: ModuleType, prelude: str) -> bool:
     context.set_memory_limit(MAX_MEMORY_BYTES)
     context.add_callable("tell", lambda line: send("log", line))
     context.add_callable("ask", call_host)
+    context.add_callable("readLibrary", library.get)
     step = context.eval(prelude)
 
-    kind, source, context_json = (sys.stdin.readline() for _ in range(3))
+    command, source, context_json = (sys.stdin.readline() for _ in range(3))
     if not context_json:
         return False
+    kind, functions = command.split()
     thrown = None
     try:
-        if kind == "check\n":
-            # This makes a source that compiles and declares `main` fail before its first statement runs.
-            context.eval("let main")
+        if kind == "check":
+            # This makes a source that compiles and declares one of them fail before it runs.
+            context.eval(f"let {functions}")
         # `eval` returns the last statement's value, which Python may fail to convert, so end with a 0.
-        context.eval(context.parse_json(source) + ("" if kind == "check\n" else "\n;0"))
-        step("start", context_json)
+        context.eval(context.parse_json(source) + ("" if kind == "check" else "\n;0"))
+        step("start", context_json, functions)
         while context.execute_pending_job():
             pass
     except engine.JSException as error:
@@ -74,13 +77,22 @@ def serve_one(engine: ModuleType, prelude: str) -> bool:
     return True
 
 
-def main(engine_folder: str, parent_pipe: str, prelude: str) -> None:
+def read(path: str) -> str:
+    with open(path) as file:  # noqa: PTH123
+        return file.read()
+
+
+def main(engine_folder: str, parent_pipe: str) -> None:
     sys.path.append(engine_folder)
     import _quickjs  # type: ignore[import-not-found]
 
+    folder = os.path.dirname(__file__)  # noqa: PTH120  (pathlib would add to every worker's memory)
+    prelude = read(f"{folder}/prelude.js")
+    names = os.listdir(f"{folder}/library")  # noqa: PTH208
+    library = {name: read(f"{folder}/library/{name}") for name in names}
     confine(int(parent_pipe))
     send("ready", "{}")
-    while serve_one(_quickjs, prelude):
+    while serve_one(_quickjs, prelude, library):
         pass
 
 

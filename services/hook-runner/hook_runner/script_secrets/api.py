@@ -13,6 +13,7 @@ from hook_runner.config import config_transaction
 from hook_runner.domain.config import NamedRecord
 from hook_runner.records import CompanyRecords
 from hook_runner.tables import script_secrets
+from hook_runner.usage import refuse_if_named
 
 
 class SecretValue(Input):
@@ -45,7 +46,10 @@ def routes(db: Database, vault: Vault) -> APIRouter:
 
     @api.delete("/api/secrets/{name}")
     async def remove_secret(caller: Admin, name: Slug) -> Secret:
+        """Refused while the script of an enabled hook, or of the ERP connection, names it."""
         async with config_transaction(db, caller.company_id) as tx:
-            return await secrets.remove(tx, caller, name)
+            removed = await secrets.remove(tx, caller, name)
+            await refuse_if_named(tx, caller.company_id, "secret", name, read_by="secrets")
+            return removed
 
     return api

@@ -20,10 +20,10 @@ def routes(db: Database, pool: SandboxPool) -> APIRouter:
 
     @api.post("/api/scripts", status_code=201)
     async def add_script(caller: Admin, body: NewScript) -> Script:
-        """A syntax error is refused with its line, and so is a script with no `main`."""
-        await pool.check(body.source, caller.company_id)
+        """A syntax error is refused with its line, and so is a script with no `main` or `book`."""
+        functions = await pool.check(body.source, caller.company_id)
         async with config_transaction(db, caller.company_id) as tx:
-            return await store.add(tx, caller, body)
+            return await store.add(tx, caller, body, functions)
 
     @api.get("/api/scripts")
     async def list_scripts(caller: Admin, filters: InQuery[ScriptFilter]) -> Page[Script]:
@@ -40,14 +40,13 @@ def routes(db: Database, pool: SandboxPool) -> APIRouter:
     async def change_script(caller: Admin, script_id: str, body: ScriptChanges) -> Script:
         """A new `source` is a new version, which its hooks run from now on."""
         await store.records.read(db, caller.company_id, script_id)
-        if body.source is not None:
-            await pool.check(body.source, caller.company_id)
+        functions = None if body.source is None else await pool.check(body.source, caller.company_id)
         async with config_transaction(db, caller.company_id) as tx:
-            return await store.change(tx, caller, script_id, body)
+            return await store.change(tx, caller, script_id, body, functions)
 
     @api.delete("/api/scripts/{script_id}")
     async def remove_script(caller: Admin, script_id: str) -> Script:
-        """Refused while a hook uses it. Its versions go with it, and its executions stay."""
+        """Refused while a hook or the ERP connection uses it. Its versions go, and its executions stay."""
         async with config_transaction(db, caller.company_id) as tx:
             return await store.remove(tx, caller, script_id)
 

@@ -14,7 +14,7 @@ Source = Annotated[
     str,
     Field(
         max_length=256 * 1024,
-        description="JavaScript that declares `main(context)`, plain or async",
+        description="JavaScript that declares `main(context)` for a hook, or `book(context)` for an ERP",
         examples=["function main(context) {\n  return {};\n}"],
     ),
 ]

@@ -11,7 +11,6 @@ from hook_runner.executions.runner import ScriptCode
 from hook_runner.hooks import store as hooks
 from hook_runner.sandbox.pool import SandboxPool
 from hook_runner.scripts import store as scripts
-from hook_runner.scripts.models import DEFAULT_LIMIT_SEC
 from hook_runner.trials.models import Draft, DraftTrial, HookTest, Last, Trial
 from hook_runner.trials.tester import HookTester
 
@@ -22,9 +21,10 @@ def routes(db: Database, pool: SandboxPool, tester: HookTester) -> APIRouter:
     async def load_code(caller: Caller, hook: Hook | Draft) -> ScriptCode:
         before = hook.when == "before"
         if isinstance(hook, Draft) and hook.source is not None:
-            await pool.check(hook.source, caller.company_id)
-            return ScriptCode(hook.source, hook.time_limit_sec if before else DEFAULT_LIMIT_SEC)
+            scripts.require_function(await pool.check(hook.source, caller.company_id), "main", field="source")
+            return ScriptCode(hook.source, hook.time_limit_sec if before else hook.script_time_limit_sec)
         script = await scripts.read_referenced(db, caller.company_id, hook.script_id or "")
+        scripts.require_function(script.functions, "main", field="scriptId")
         limit_sec = hook.time_limit_sec if before else script.time_limit_sec
         return ScriptCode.saved(script, limit_sec, hook if isinstance(hook, Hook) else None)
 

@@ -10,7 +10,8 @@ from hook_runner.domain.config import When
 from hook_runner.domain.hook_results import HookOutcome
 from hook_runner.executions.models import ConsoleLine, Effect, Execution
 from hook_runner.hooks.models import DEFAULT_LIMIT_SEC, HookTimeLimit
-from hook_runner.scripts.models import Source
+from hook_runner.scripts import models as script_models
+from hook_runner.scripts.models import ScriptTimeLimit, Source
 
 
 class Draft(Input):
@@ -21,6 +22,7 @@ class Draft(Input):
     script_id: Name | None = None
     source: Source | None = None
     time_limit_sec: HookTimeLimit = DEFAULT_LIMIT_SEC
+    script_time_limit_sec: ScriptTimeLimit = script_models.DEFAULT_LIMIT_SEC  # for a `source`
 
     @model_validator(mode="after")
     def _has_one_script(self) -> Self:
@@ -47,7 +49,21 @@ class ExplainedResult(Model):
 class HookTest(ExplainedResult, Execution):
     """The test's execution, and what its answer would do."""
 
+    outcome: HookOutcome
     built_from: Literal["latest", "sample"]
+
+
+class ErpDraft(Input):
+    """An ERP script as it stands in an editor. Its `book` cannot be tested, since that would book."""
+
+    source: Source
+    function: Literal["find", "check"]
+    transaction: Transaction = Field("shop_floor.scrap", description="The kind whose latest `find` looks for")
+
+
+class ErpScriptTest(Execution):
+    result: str = Field(description="What the script answered, for people")
+    built_from: Literal["latest", "sample"] | None = Field(description="Null for `check`")
 
 
 class TrialRun(ExplainedResult):

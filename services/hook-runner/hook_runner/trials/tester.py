@@ -46,7 +46,7 @@ class HookTester:
         self._execution_store = execution_store
 
     async def test(self, by: Caller, code: ScriptCode, when: When, transaction: Transaction) -> HookTest:
-        history = await self._read_history(by, transaction, 1)
+        history = await read_history(self._calls, by, transaction, 1)
         past = history[0] if history else PastAttempt(target=sample_target(transaction), result=None)
         result = (past.result or sample_result(transaction)) if when == "after" else None
         invocation = HookInvocation(by.company_id, _target_of(past, when), result, tester=by.name)
@@ -59,7 +59,7 @@ class HookTester:
     async def trial(
         self, by: Caller, code: ScriptCode, when: When, transaction: Transaction, last: int
     ) -> Trial:
-        history = await self._read_history(by, transaction, last)
+        history = await read_history(self._calls, by, transaction, last)
         invocations = [
             HookInvocation(by.company_id, _target_of(past, when), past.result if when == "after" else None)
             for past in history
@@ -85,14 +85,13 @@ class HookTester:
         outcomes = Counter(run.outcome for run in runs)
         return Trial(tried=len(runs), untried=len(invocations) - len(runs), outcomes=outcomes, runs=runs)
 
-    async def _read_history(self, by: Caller, transaction: Transaction, limit: int) -> list[PastAttempt]:
-        call = ReadHistory(company_id=by.company_id, transaction=transaction, limit=limit)
-        try:
-            return (await self._calls.ask("outbox-sender", call, timeout=_HISTORY_TIMEOUT_SEC)).attempts
-        except NoAnswer as cause:
-            raise NoAnswer(
-                f"The hook was not run, for want of past writes: {cause.detail} Try again."
-            ) from None
+
+async def read_history(calls: Calls, by: Caller, transaction: Transaction, limit: int) -> list[PastAttempt]:
+    call = ReadHistory(company_id=by.company_id, transaction=transaction, limit=limit)
+    try:
+        return (await calls.ask("outbox-sender", call, timeout=_HISTORY_TIMEOUT_SEC)).attempts
+    except NoAnswer as cause:
+        raise NoAnswer(f"The hook was not run, for want of past writes: {cause.detail} Try again.") from None
 
 
 def _target_of(past: PastAttempt, when: When) -> HookTarget:
