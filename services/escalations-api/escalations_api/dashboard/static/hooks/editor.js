@@ -14,7 +14,7 @@ export const WHEN = [
 export function editHook(given, scripts) {
   const hook = { when: "before", required: true, timeLimitSec: 10, enabled: true, ...given };
   const offered = scripts
-    .filter(({ id, active }) => active || id === hook.scriptId)
+    .filter(({ id, active, functions }) => (active && functions.includes("main")) || id === hook.scriptId)
     .map(({ id, name }) => [id, name]);
   const onlyBefore = h(
     ".fields",

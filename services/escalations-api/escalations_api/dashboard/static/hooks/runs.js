@@ -3,7 +3,7 @@
 import { path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { toJson } from "../lib/json.js";
-import { badge, code } from "../lib/parts.js";
+import { badge, code, words } from "../lib/parts.js";
 import { section } from "../office/parts.js";
 
 export const TRANSACTIONS = {
@@ -21,6 +21,14 @@ export const OUTCOMES = {
   stopped: ["Stopped", "warn"],
   failed: ["Failed", "bad"],
   done: ["Done"],
+  booked: ["Booked"],
+  refused: ["Refused", "warn"],
+  not_reached: ["Not reached", "warn"],
+  unconfirmed: ["Unconfirmed", "bad"],
+  found: ["Found"],
+  not_found: ["Not found"],
+  cannot_tell: ["Cannot tell", "warn"],
+  ok: ["Reached"],
 };
 
 export const outcomeBadge = (outcome) => badge(...OUTCOMES[outcome]);
@@ -28,7 +36,7 @@ export const outcomeBadge = (outcome) => badge(...OUTCOMES[outcome]);
 /** "before.shop_floor.scrap" as "Before scrap". */
 export function eventName(event) {
   const [, when, transaction] = event.match(/^(\w+)\.(.*)$/);
-  return `${when === "before" ? "Before" : "After"} ${TRANSACTIONS[transaction].toLowerCase()}`;
+  return `${words(when)} ${(TRANSACTIONS[transaction] ?? transaction).toLowerCase()}`;
 }
 
 export const entryLink = (ref, label, attributes) =>

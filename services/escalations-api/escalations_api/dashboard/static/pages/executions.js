@@ -18,8 +18,8 @@ const SCOPES = { hookId: "hook", scriptId: "script", ref: "write or move" };
 
 const scriptOf = ({ scriptName, scriptVersion }) =>
   scriptVersion ? `${scriptName} v${scriptVersion}` : scriptName;
-const hookOf = ({ hookNumber, event }) =>
-  `${hookNumber ? `Hook ${hookNumber}` : "Unsaved hook"} · ${eventName(event)}`;
+const hookOf = ({ hookNumber, event, tag }) =>
+  `${tag === "erp_connection" ? "ERP connection" : hookNumber ? `Hook ${hookNumber}` : "Unsaved hook"} · ${eventName(event)}`;
 const outcomeOf = (run) => h("span.nowrap", outcomeBadge(run.outcome), run.test && [" ", badge("Test")]);
 
 function answerOf({ outcome, error, output }) {
@@ -35,9 +35,9 @@ function open(id) {
         me.isAdmin && run.scriptId
           ? h("a", { href: path`/scripts?id=${run.scriptId}` }, scriptOf(run))
           : scriptOf(run),
-      Hook: hookOf(run),
+      [run.tag === "erp_connection" ? "For" : "Hook"]: hookOf(run),
       Ran: [when(run.createdAt), `, for ${run.durationMs} ms`],
-      On: !run.test && [entryLink(run.ref, run.ref), run.attempt > 1 && `, attempt ${run.attempt}`],
+      On: !run.test && Boolean(run.ref) && [entryLink(run.ref, run.ref), run.attempt > 1 && `, attempt ${run.attempt}`],
       Outcome: outcomeOf(run),
     }),
     run.error && notice(run.error, "bad"),
@@ -92,7 +92,7 @@ const columns = [
 const toHooks = me.isAdmin && h("a.button", { href: "/hooks" }, "Open the hooks");
 const nothing = empty(
   "No executions to show",
-  "Every run of a hook appears here, real or test. If you expected some, clear the filters.",
+  "Every run of a script appears here, real or test. If you expected some, clear the filters.",
   toHooks,
 );
 const list = pagedTable(

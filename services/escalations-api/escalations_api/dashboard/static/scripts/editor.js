@@ -12,6 +12,7 @@ import { when } from "../lib/time.js";
 import { codeField } from "../office/code-field.js";
 import { changes, edit } from "../office/editing.js";
 import { more, opener } from "../office/parts.js";
+import { ERP_CALLS, ERP_TEST_ONLY_READS, erpTryButtons, isErpScript } from "./erp.js";
 
 const STARTER = `function main({ request, details }) {
   console.log(details.workcenter, request);
@@ -26,6 +27,9 @@ const CALLS = {
   email: 'email.sendWithTemplate("name", data, { to: "ana@example.com" })',
   http: "http.get(url, { headers }), http.post(url, body, { headers }) → { status, ok, body, json() }",
   secrets: 'secrets.get("name")',
+  time: 'plantTime() → { date, time, iso, hour, weekday }, plantTime.toDate("2027-03-01T06:00")',
+  crypto: 'crypto.hmac("sha256", key, text, "hex"), crypto.hash("sha256", text), crypto.randomUUID()',
+  addresses: "URL, URLSearchParams",
 };
 
 function openVersions(script, use) {
@@ -69,6 +73,8 @@ export function editScript(
   const source = codeField("source", "Source", { value: script.source, rows: 12, required: true });
   const route = path`/api/scripts/${script.id}`;
   let knownVersion = script.version;
+  const forErp = isErpScript(script);
+  const calls = { ...CALLS, ...(forErp && ERP_CALLS) };
 
   function pointAt({ errors = [] }) {
     const line = errors.find(({ field }) => field === "source")?.message.match(/line (\d+)/i)?.[1];
@@ -102,12 +108,12 @@ export function editScript(
     h(
       ".fields",
       field("name", "Name", { value: script.name, required: true }),
-      field("timeLimitSec", "Seconds allowed as an after hook", {
+      !forErp && field("timeLimitSec", "Seconds allowed as an after hook", {
         type: "number",
         value: script.timeLimitSec,
         required: true,
       }),
-      field("active", "Offered to hooks", {
+      field("active", forErp ? "Offered to the ERP connection" : "Offered to hooks", {
         type: "select",
         value: script.active,
         options: [
@@ -119,7 +125,7 @@ export function editScript(
     source,
     more(
       "What a script can use",
-      facts(Object.fromEntries(Object.entries(CALLS).map(([name, call]) => [name, h("code", call)]))),
+      facts(Object.fromEntries(Object.entries(calls).map(([name, call]) => [name, h("code", call)]))),
     ),
     h(
       ".fields",
@@ -128,18 +134,23 @@ export function editScript(
         options: Object.entries(TRANSACTIONS),
         value: hook.transaction,
       }),
-      field("tried.when", "Try it as running", { type: "select", options: WHEN, value: hook.when }),
+      !forErp && field("tried.when", "Try it as running", { type: "select", options: WHEN, value: hook.when }),
     ),
-    h("p.hint", TEST_IS_REAL),
+    h("p.hint", forErp ? ERP_TEST_ONLY_READS : TEST_IS_REAL),
   ];
   const replace = (text) => {
     source.control.select();
     source.write(text);
   };
   const buttons = [
-    tryButtons(
+    forErp ? erpTryButtons(pointAt) : tryButtons(
       "this script",
-      ({ tried, source }) => ({ ...tried, source, timeLimitSec: hook.timeLimitSec }),
+      ({ tried, source, timeLimitSec }) => ({
+        ...tried,
+        source,
+        timeLimitSec: hook.timeLimitSec,
+        scriptTimeLimitSec: timeLimitSec,
+      }),
       pointAt,
     ),
     script.id && button("Versions", () => openVersions({ ...script, version: knownVersion }, replace)),

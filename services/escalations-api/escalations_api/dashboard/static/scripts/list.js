@@ -7,6 +7,7 @@ import { table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { deleteButton, intro, opener } from "../office/parts.js";
 import { editScript } from "./editor.js";
+import { isErpScript, newErpScript } from "./erp.js";
 
 async function load() {
   const [scripts, all] = await Promise.all([hooks.all("/api/scripts"), hooks.all("/api/hooks")]);
@@ -17,7 +18,7 @@ async function load() {
 
 export function scriptList() {
   async function open(script) {
-    const saved = await editScript(script, script?.usedBy[0]);
+    const saved = await editScript(script, script?.usedBy?.[0]);
     if (!saved) return;
     toast(`${saved.name} is saved as version ${saved.version}.`);
     list.refresh();
@@ -26,8 +27,10 @@ export function scriptList() {
   // The list may be hours old.
   const openLatest = async (listed) => open({ ...listed, ...(await hooks.get(path`/api/scripts/${listed.id}`)) });
 
-  const usedBy = ({ usedBy }) =>
-    usedBy.length
+  const usedBy = ({ usedBy, functions }) =>
+    isErpScript({ functions })
+      ? h("a", { href: "/setup?tab=ERP" }, "For an ERP connection")
+      : usedBy.length
       ? h("a", { href: "/hooks" }, `Hook ${usedBy.map(({ number }) => number).join(", ")}`)
       : h("a.muted", { href: "/hooks" }, "No hook yet");
   const columns = [
@@ -57,9 +60,11 @@ export function scriptList() {
 
   function draw(scripts) {
     const linked = address.get("id");
-    address.set({ id: null });
+    const example = address.get("example");
+    address.set({ id: null, example: null });
     const script = scripts.find(({ id }) => id === linked);
-    if (script || linked === "new") open(script);
+    if (example) newErpScript(example).then(open);
+    else if (script || linked === "new") open(script);
     else if (linked) toast("That script has been deleted.", "warn");
     return table(
       columns,
@@ -71,7 +76,8 @@ export function scriptList() {
   const list = view(load, draw);
   return [
     intro(
-      "JavaScript with a main(context), which hooks run. Each save is a new version.",
+      "JavaScript with a main(context), which hooks run, or with a book(context), which connects an ERP. Each save is a new version.",
+      button("New ERP script", () => newErpScript().then(open)),
       button("New script", () => open(), "primary"),
     ),
     list,

@@ -80,7 +80,7 @@ export const templateList = () =>
         Boolean(html),
       ),
     ],
-    withoutIt: "A script that sends it will fail.",
+    withoutIt: "It cannot be deleted while a script in use names it. Any other script that sends it will fail.",
     wide: true,
   });
 
@@ -102,7 +102,7 @@ export const secretList = () =>
         required: true,
         hint: "At least 6 characters. It may have several lines.",
       }),
-    withoutIt: "A script that reads it will fail.",
+    withoutIt: "It cannot be deleted while a script in use names it. Any other script that reads it will fail.",
   });
 
 export const hostList = () =>
