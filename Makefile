@@ -26,6 +26,7 @@ check: lint ## Run lint, types and the tests that need no server, in about a min
 test: lint ## Install what is missing, then run lint, types and tests
 	@sh deploy/install-system.sh --tests
 	@sh tests/connector/peers/install.sh
+	@sh tests/tryton/install.sh
 	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 lint: tools node-tools ## Check style, types and imports, in Python and JavaScript
