@@ -91,7 +91,7 @@ class LineHarness:
         changes = turn.finish_turn(line)
         self._save_routes(changes)
         self._machines |= {name: dumps(line.machines[name]) for name in changes.machines}
-        changes.events = self.unit_table.commit(line, changes.events)
+        changes.events = self.unit_table.commit(line, changes)
         self.events += changes.events
         self.sent += changes.outgoing
         self.logged += changes.messages

@@ -25,9 +25,11 @@ class UnitTable(dict):
             units.start(self[unit_id], LINE_KEY, route.id, unit)
         return route
 
-    def commit(self, line, events):
+    def commit(self, line, changes):
         """Returns the events that are stored."""
-        kept, queued = units.apply_turn(LINE_KEY, line, events, self)
+        for claim in changes.claims:
+            self.queued += units.on_claim(self[claim.unit_id], LINE_KEY, claim)
+        kept, queued = units.apply_turn(LINE_KEY, line, changes.events, self)
         self.queued += queued
         return kept
 

@@ -116,6 +116,16 @@ class PartsCounted(MachineFact):
     part: str | None = None
 
 
+class ContainerLevel(Event):
+    """How many parts are in a container that is being filled. It replaces the last level, and is no fact."""
+
+    type = "container.level"
+    subject = "facts"
+
+    unit_id: str
+    quantity: int | None  # None once it is closed
+
+
 class UnitRejectChanged(Event):
     """A person has rejected a unit outside a route's own steps, or has cleared or corrected its reject."""
 

@@ -82,6 +82,9 @@ class MachineSpec(Input):
     ideal_cycle_sec: IdealCycleSec | None = Field(
         None, description="The fastest that one part can be made; `cycleSec` by default"
     )
+    scrap_container: Name | None = Field(
+        None, description="The container in Plex that its counted rejects are scrapped on"
+    )
     then: list[Name] = Field(
         [], max_length=50, description="The stations that each good unit which it makes goes on to"
     )
@@ -120,6 +123,20 @@ class LineFile(Input):
 
     def machine(self, machine_id: str) -> MachineSpec | None:
         return next((machine for machine in self.machines if machine.machine_id == machine_id), None)
+
+    @property
+    def stages(self) -> dict[str, list[MachineSpec]]:
+        """The machines by process, in the file's order. Those of one process are alternatives."""
+        stages: dict[str, list[MachineSpec]] = {}
+        for machine in self.machines:
+            stages.setdefault(machine.process, []).append(machine)
+        return stages
+
+    @property
+    def default_stations(self) -> list[str]:
+        """The first machine of each process that takes jobs, and then the exit role."""
+        firsts = [next((each for each in stage if each.takes_jobs), None) for stage in self.stages.values()]
+        return [*(machine.machine_id for machine in firsts if machine), self.roles.exit]
 
     @property
     def person_stations(self) -> set[str]:
@@ -198,7 +215,11 @@ def _mistakes(line: LineFile) -> Iterator[tuple[Place, str]]:
             yield (*at, "machineId"), f'"{name}" is also a role of people, so a route could mean either'
         if machine.role in peoples_roles:
             yield (*at, "role"), f'"{machine.role}" is a role of people. Give the machine a role of its own'
-        for field, books in ("bookProduction", machine.book_production), ("statusKeys", machine.status_keys):
+        for field, books in (
+            ("bookProduction", machine.book_production),
+            ("statusKeys", machine.status_keys),
+            ("scrapContainer", machine.scrap_container),
+        ):
             if books and not machine.workcenter:
                 yield (*at, field), "needs the machine's workcenter, which is not set"
         yield from (((*at, field), text) for field, text in _job_mistakes(machine))

@@ -67,6 +67,7 @@ def _in_utc(time: datetime) -> datetime:
 Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 #: Up to the largest whole number that every JSON parser reads exactly.
 Count = Annotated[int, Field(ge=0, le=2**53 - 1)]
+PartTotal = Annotated[Count, Field(strict=True)]
 #: Many serializers write an empty list as null.
 _NULL_IS_EMPTY = BeforeValidator(lambda items: [] if items is None else items)
 
@@ -269,8 +270,8 @@ class CountReported(Timed):
     """Running totals of parts since this boot began."""
 
     event: Literal["counted"] = "counted"
-    good: Count
-    reject: Count | None = None  # left out, it has not changed
+    good: PartTotal
+    reject: PartTotal | None = None  # left out, it has not changed
     measurements: JsonObject | None = None  # of the containers that these parts go into
     #: Lots that these parts may have consumed, besides those that are loaded.
     materials: Annotated[list[Material], Field(max_length=200)] | None = None

@@ -20,6 +20,8 @@ MachineMessage = mqtt.State | mqtt.Reply | mqtt.MachineEvent
 #: The `at` of a message whose own is unreadable. It is a constant, so that a repeat reads the same.
 NO_TIME = datetime(1970, 1, 1, tzinfo=UTC)
 
+RESULT_EVENTS = ("finished", "made")
+
 _MAX_TEXT = 4000
 _MAX_MATERIALS = 200
 _MAX_NOTES = 20
@@ -32,7 +34,7 @@ _TIME = TypeAdapter[datetime](mqtt.Time)
 
 
 class Reading(NamedTuple):
-    """A message that could be read. A `finished` that was read only in part is a `DamagedFinished`."""
+    """A message that could be read. A result that was read only in part is a `DamagedResult`."""
 
     message: MachineMessage
     text: str  # the payload as text that can be stored, and that reads as the same message
@@ -57,6 +59,11 @@ class PartialEvent(NamedTuple):
     def as_unknown_result(self, job_id: str, unit_id: str) -> mqtt.Finished:
         """A `finished` of which nothing is known, for a unit that this may be about."""
         return self._replace(fields=_NOTHING_KNOWN).as_finished(job_id, unit_id)
+
+    def as_made(self) -> mqtt.Made | None:
+        if self.event == "made" and self.unit_id:
+            return _made(self._header | self.fields | {"unitId": self.unit_id})
+        return None
 
     def as_alarm(self) -> mqtt.AlarmRaised | None:
         if self.number and self.event == "alarm-raised" and "alarmId" in self.fields:
@@ -106,7 +113,7 @@ def read_partly(payload: bytes) -> PartialEvent:
         number = mqtt.Numbered.model_validate(fields)
     event, job_id, unit_id = (fields.pop(name, None) for name in ("event", "jobId", "unitId"))
     at = fields["at"] if repairer.unreadable_time is None else None
-    if event == "finished" and document is None:
+    if event in RESULT_EVENTS and document is None:
         kept = ("result", "reason") if fields["result"] == "reject" else ()
         fields = _NOTHING_KNOWN | {name: fields[name] for name in kept if name in fields}
     others = {name: value for name, value in fields.items() if name not in ("bootId", "seq", "at")}
@@ -121,6 +128,8 @@ def _needs_repair(message: Model, text: str) -> bool:
     for name in ("reason", "detail", "text"):
         if (value := fields.get(name)) is not None and (not value or value != value.strip()):
             return True
+    if isinstance(message, mqtt.LotLoaded):
+        return message.lot is not None and _is_unset_lot(message.lot)
     if (quantity := fields.get("quantity")) is not None:
         return bool(plc_json.without_float_noise(quantity) != quantity)
     if (request := fields.get("request")) is not None:
@@ -144,17 +153,24 @@ def _read_leniently(channel: str, payload: bytes) -> Reading:
         raise mqtt.BadMessage("; ".join(repairer.mistakes)[:1000])
     fields = repairer.fields
     try:
-        is_finished = fields.get("event") == "finished"
-        message = _finished(fields) if is_finished else _MESSAGES[channel].validate_python(fields)
+        validators: dict[object, _Converter] = {"finished": _finished, "made": _made}
+        message = validators.get(fields.get("event"), _MESSAGES[channel].validate_python)(fields)
     except ValidationError as error:
         raise mqtt.BadMessage(explain(error)[:1000]) from None
     notes = repairer.notes[:_MAX_NOTES] + ["And more."] * (len(repairer.notes) > _MAX_NOTES)
     return Reading(message, text, " ".join(notes) or None, repairer.unreadable_time)
 
 
+def _is_damaged(fields: JsonObject) -> bool:
+    return fields["result"] == "unknown" or "lotsUnknown" in fields or "quantityUnknown" in fields
+
+
 def _finished(fields: JsonObject) -> mqtt.Finished:
-    damaged = fields["result"] == "unknown" or "lotsUnknown" in fields or "quantityUnknown" in fields
-    return (mqtt.DamagedFinished if damaged else mqtt.Finished).model_validate(fields)
+    return (mqtt.DamagedFinished if _is_damaged(fields) else mqtt.Finished).model_validate(fields)
+
+
+def _made(fields: JsonObject) -> mqtt.Made:
+    return (mqtt.DamagedMade if _is_damaged(fields) else mqtt.Made).model_validate(fields)
 
 
 # Each converter returns a field's value as the protocol has it, or raises ValueError.
@@ -194,6 +210,12 @@ def _one_of(*words: str) -> _Converter:
 def _number(value: object) -> object:
     """A whole number, which the message's model checks."""
     return value if plc_json.is_number(value) else _name(value)
+
+
+def _total(value: object) -> int:
+    if (total := _quantity(value)) % 1:
+        raise Unreadable
+    return int(total)
 
 
 def _flag(value: object) -> bool:
@@ -252,13 +274,14 @@ def _is_unset(value: object) -> bool:
     return is_blank(value) or (plc_json.is_number(value) and value == 0)
 
 
+def _is_unset_lot(value: object) -> bool:
+    return _is_unset(value) or (isinstance(value, str) and not value.strip("0 \0"))
+
+
 def _is_empty_slot(slot: object) -> bool:
     if not isinstance(slot, dict):
         return _is_unset(slot)
-    return all(
-        _is_unset(value) or (name == "lot" and isinstance(value, str) and not value.strip("0 \0"))
-        for name, value in slot.items()
-    )
+    return all((_is_unset_lot if name == "lot" else _is_unset)(value) for name, value in slot.items())
 
 
 def _quoted(value: object) -> str:
@@ -308,6 +331,21 @@ class _Repairer:
                 self._work()
             case "presented":
                 self._required(requestId=_name, unitId=_name)
+            case "made":
+                self._required(unitId=_name)
+                self._work()
+            case "counted":
+                self._required(good=_total)
+                if not is_blank(self._document.get("reject")):
+                    self._required(reject=_total)
+                self._optional(measurements=_object)
+            case "mode":
+                self._required(mode=_word)
+                self._optional(reason=_text)
+            case "loaded":
+                self._required(material=_name)
+                if not _is_unset_lot(self._document.get("lot")):
+                    self._required(lot=_name)
             case "released":
                 self._required(jobId=_key, unitId=_name)
             case "transfer-failed":

@@ -198,7 +198,7 @@ def require_line_reader(caller: Caller, line: LineFile) -> None:
 
 
 def require_line_worker(caller: Caller, line: LineFile) -> None:
-    """To say which lots are loaded in its machines."""
+    """To set its machines' lots and orders, and to close their containers."""
     if not to_act_as(caller, INTEGRATOR, *line.people).covers(line.site_id, line.line_id):
         raise Forbidden(f"This needs one of the people's roles on {line.line_id}, or {INTEGRATOR}.")
 

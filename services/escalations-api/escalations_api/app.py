@@ -22,7 +22,7 @@ from escalations_api.figures import api as figures_api
 from escalations_api.holds import api as holds_api
 from escalations_api.holds.actions import HoldActions
 from escalations_api.holds.enforcement import HoldEnforcement
-from escalations_api.log import partitions
+from escalations_api.log import container_levels, partitions
 from escalations_api.log.writer import ProductionLog
 from escalations_api.packages import api as packages_api
 from escalations_api.packages.packer import Packer
@@ -31,7 +31,7 @@ from escalations_api.sites import api as sites_api
 from escalations_api.trace import api as trace_api
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import EscalationRequest, ReadOpenEscalations
-from floorline_contracts.facts import Fact
+from floorline_contracts.facts import ContainerLevel, Fact
 from floorline_contracts.holds import HoldApplied
 from floorline_contracts.lines import LineDeclared, UnitMoved
 from floorline_runtime.db.database import Database
@@ -66,6 +66,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     runtime.handlers.on(EscalationRequest, partial(handlers.apply_requests, executor))
     runtime.handlers.on(LineDeclared, bots.sync_with_lines)
     runtime.handlers.on(Fact, log.record_events)
+    runtime.handlers.on(ContainerLevel, container_levels.record)
     runtime.handlers.on(UnitMoved, log.record_moves)
     runtime.calls.answer(ReadOpenEscalations, partial(handlers.read_open, db))
 

@@ -210,6 +210,15 @@ unit_names = Table(
     Index("names_by_unit", "company_id", "unit_id"),
 )
 
+# The containers that machines are filling. Their facts have only the quantity at which each lot came in.
+container_levels = Table(
+    "container_levels",
+    metadata,
+    company_id(primary_key=True),
+    Column("unit_id", Id, primary_key=True),
+    Column("quantity", BigInteger, nullable=False),
+)
+
 # Boxes and pallets. One that has been emptied stays.
 packages = Table(
     "packages",

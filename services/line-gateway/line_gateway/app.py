@@ -30,6 +30,7 @@ from line_gateway.lines import folder
 from line_gateway.lines.models import LEASE_KIND
 from line_gateway.lines.store import Lines
 from line_gateway.machines import api as machines_api
+from line_gateway.machines import operator_api
 from line_gateway.routes import api as routes_api
 from line_gateway.settings import GatewaySettings
 from line_gateway.units import store as unit_store
@@ -84,6 +85,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
     return [
         lines_api.routes(db, lines),
         machines_api.routes(db, runtime.vault, lines, input_queue),
+        operator_api.routes(db, lines, input_queue),
         routes_api.routes(db, lines, input_queue),
     ]
 

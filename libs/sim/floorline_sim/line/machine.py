@@ -55,7 +55,7 @@ class SimMachine(Machine):
         #: What it measures on a unit, besides `deviationMm`.
         self.measurements: Callable[[str], JsonObject] = lambda _: {}
         self._skew = timedelta()
-        super().__init__(connection, software=spec.allowed_software[-1])
+        super().__init__(connection, software=spec.allowed_software[-1] if spec.takes_jobs else "1.0")
         tracker.machines[spec.machine_id] = self
 
     async def __aenter__(self) -> Self:

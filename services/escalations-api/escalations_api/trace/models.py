@@ -158,6 +158,7 @@ class UnitReport(Report):
     names: UnitNames
     packed_in: PackedIn
     rejected: bool = Field(description="It was rejected or released for rework, and is not cleared")
+    filling: bool = Field(description="It is a container that a machine is still filling")
     clearings: list[Clearing] = Field(description="Each time that quality cleared a reject")
     place: UnitLocation
     routes: list[UnitLocation] = Field(description="Where each route left it, oldest first")

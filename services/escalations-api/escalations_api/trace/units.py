@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Select, exists, or_, select
 from escalations_api.domain.facts import FactKind, LoggedFact
 from escalations_api.domain.holds import awaiting_rework
 from escalations_api.domain.work import work_steps
-from escalations_api.log import holds, names, store
+from escalations_api.log import container_levels, holds, names, store
 from escalations_api.tables import facts, unit_places
 from escalations_api.trace import locations, lots
 from escalations_api.trace.completeness import (
@@ -63,6 +63,7 @@ async def report(
     if unit_id is None:
         raise unknown_unit(id_or_name)
 
+    level = await container_levels.of_unit(db, caller.company_id, unit_id)
     logged = await store.facts_of_units(db, caller.company_id, [unit_id])
     routes = await db.all(UnitLocation, _ROUTES, caller.company_id, unit_id)
     [current] = (await locations.of_units(db, caller.company_id, [unit_id])).values()
@@ -71,6 +72,9 @@ async def report(
     placed: list[UnitLocation | LoggedFact] = [*routes, *(f for f in own if f.kind != FactKind.NAMED)]
     check_scope(caller, id_or_name, ((each.site_id, each.line_id) for each in placed or own))
     work = work_steps(logged).values()
+    for step in work:
+        if level and step.origin.body.get("counted"):
+            step.quantity = level
     head.doubts += [
         unknown_lots(unit_id, step.origin.station, step.origin.occurred_at) for step in work if step.in_doubt
     ]
@@ -78,6 +82,7 @@ async def report(
         **dict(head),
         unit_id=unit_id,
         names=sorted({fact.body["name"] for fact in logged if fact.kind == FactKind.NAMED}),
+        filling=level is not None,
         packed_in=current.get("packed_in", []),
         rejected=any(step.rejects for step in work) or bool(awaiting_rework(logged)),
         clearings=[

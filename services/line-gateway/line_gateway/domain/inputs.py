@@ -11,7 +11,9 @@ from msgspec import Struct, field
 from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import EscalationStatus
 from floorline_contracts.holds import ReleaseDecision
+from line_gateway.domain.state.claims import MadeReport
 from line_gateway.domain.state.holds import HeldNames
+from line_gateway.domain.state.output import Order
 
 
 class _StoredInput(Struct, tag_field="kind", forbid_unknown_fields=True):
@@ -95,6 +97,7 @@ class UnitInDoubt(_StoredInput, tag="UnitInDoubt"):
     station: str
     job_id: str | None
     workcenter: str | None  # where a good result of that job would have been booked
+    repeated_serial: bool = False  # the doubt is that the station has made another part with its id
 
 
 class UnitTaken(_StoredInput, tag="UnitTaken"):
@@ -163,6 +166,36 @@ class MaterialChanged(_StoredInput, tag="MaterialChanged"):
     by: str
 
 
+class OrderChanged(_StoredInput, tag="OrderChanged"):
+    """A machine was given an order or, with no `order`, has none any more."""
+
+    machine_id: str
+    order: Order | None
+    at: datetime
+    by: str
+
+
+class ContainerCloseRequested(_StoredInput, tag="ContainerCloseRequested"):
+    machine_id: str
+    unit_id: str | None  # the container that was being filled when the person asked
+    at: datetime
+
+
+class UnitMade(_StoredInput, tag="UnitMade"):
+    """The serial of a unit that a machine has made is new, and this route is to be started for it."""
+
+    route_id: str
+    unit_id: str
+    report: MadeReport
+
+
+class SerialRepeated(_StoredInput, tag="SerialRepeated"):
+    """A machine has made a unit with an id that was in use."""
+
+    machine_id: str
+    unit_id: str
+
+
 #: What a unit's record tells one of its routes.
 UnitInput = UnitRejected | UnitInDoubt | RejectCleared | UnitTaken | ContainerNamed | ScrapReleased
 
@@ -178,6 +211,10 @@ LineInput = (
     | HoldChanged
     | HoldDecided
     | MaterialChanged
+    | OrderChanged
+    | ContainerCloseRequested
+    | UnitMade
+    | SerialRepeated
     | UnitInput
 )
 

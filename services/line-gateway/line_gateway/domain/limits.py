@@ -25,7 +25,7 @@ def apply(spec: MachineSpec | None, work: Work) -> Work:
         fault
         for name, limit in spec.limits.items()
         if work.result != "unknown" or _as_number(measured.get(name)) is not None
-        if (fault := _fault(name, measured.get(name), limit))
+        if (fault := fault_of(name, measured.get(name), limit))
     ]
     limits = {name: Limit(**dict(limit)) for name, limit in spec.limits.items()}
     if not faults or (work.result == "reject" and work.reason):
@@ -40,7 +40,8 @@ def apply(spec: MachineSpec | None, work: Work) -> Work:
     )
 
 
-def _fault(name: str, reported: object, limit: LimitSpec) -> str | None:
+def fault_of(name: str, reported: object, limit: LimitSpec) -> str | None:
+    """Why a measurement does not meet its limit, if it does not."""
     if reported is None:
         return f"{name} is missing"
     if (value := _as_number(reported)) is None:

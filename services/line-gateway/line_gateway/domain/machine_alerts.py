@@ -18,8 +18,20 @@ ALARM_CAUSES = (ALARM, ACKNOWLEDGED_ALARM)
 OFFLINE, QUIET, CLOCK, GAP, UNSENT = "offline", "quiet", "clock", "gap", "unsent-writes"
 STALLED, UNREADABLE, REUSED = "stalled-queue", "unreadable-result", "reused-seq"
 UNREADABLE_ALARM, HELD_MATERIAL = "unreadable-alarm", "held-material"
+COUNT_WENT_BACK, COUNT_REFUSED, LATE_PARTS = "count-went-back", "count-refused", "late-parts"
+NO_CONTAINER_SIZE, HELD_CONTAINER, MISSED_LOT = "no-container-size", "held-container", "missed-lot"
 #: These report lost or doubtful data, so they stay open when their machine is removed from the line.
-_KEPT_AFTER_REMOVAL = (GAP, UNSENT, UNREADABLE, UNREADABLE_ALARM, REUSED)
+_KEPT_AFTER_REMOVAL = (
+    GAP,
+    UNSENT,
+    UNREADABLE,
+    UNREADABLE_ALARM,
+    REUSED,
+    COUNT_WENT_BACK,
+    COUNT_REFUSED,
+    LATE_PARTS,
+    MISSED_LOT,
+)
 
 #: By cause: the type, subtype and priority of its escalation.
 _ESCALATIONS = {
@@ -33,6 +45,12 @@ _ESCALATIONS = {
     UNREADABLE_ALARM: (EscalationType.LINE_ALARM, "unreadable-alarm", 1),
     REUSED: (EscalationType.LINE_ALARM, "reused-seq", 2),
     HELD_MATERIAL: (EscalationType.LINE_ALARM, "held-material", 1),
+    HELD_CONTAINER: (EscalationType.LINE_ALARM, HELD_CONTAINER, 1),
+    COUNT_WENT_BACK: (EscalationType.LINE_ALARM, COUNT_WENT_BACK, 1),
+    COUNT_REFUSED: (EscalationType.LINE_ALARM, COUNT_REFUSED, 1),
+    MISSED_LOT: (EscalationType.LINE_ALARM, MISSED_LOT, 1),
+    LATE_PARTS: (EscalationType.LINE_ALARM, LATE_PARTS, 2),
+    NO_CONTAINER_SIZE: (EscalationType.LINE_ALARM, NO_CONTAINER_SIZE, 2),
 }
 
 
@@ -128,7 +146,7 @@ def on_escalation_ended(line: LineState, machine: Machine, cause: str) -> None:
     if cause == GAP:  # acks then pass the gap, so the machine can discard the events after it
         for boot in machine.boots.values():
             boot.waived_through = boot.seq
-    if cause not in (OFFLINE, QUIET, CLOCK, STALLED, HELD_MATERIAL):
+    if cause not in (OFFLINE, QUIET, CLOCK, STALLED, HELD_MATERIAL, HELD_CONTAINER, NO_CONTAINER_SIZE):
         machine.alerts.pop(cause, None)
 
 
@@ -138,6 +156,19 @@ def result_unreadable(line: LineState, machine: Machine, reason: str) -> None:
         f" gone unrecorded. Look in its refused messages for others. {reason}"
     )
     report(line, machine, UNREADABLE, text, {"mayLackResults": True})
+
+
+def count_refused(line: LineState, machine: Machine, reason: str) -> None:
+    text = f"A count of {machine.id} was not taken. Look in its refused messages for others. {reason}"
+    report(line, machine, COUNT_REFUSED, text, {})
+
+
+def lot_missed(line: LineState, machine: Machine, reason: str) -> None:
+    text = (
+        f"{machine.id} reported a change of lot that was not taken, so what it has made since may have the"
+        f" wrong lot. Scan what is loaded now, and have quality correct those units. {reason}"
+    )
+    report(line, machine, MISSED_LOT, text, {"mayLackResults": True})
 
 
 def alarm_unreadable(line: LineState, machine: Machine, level: str, alarm_text: str | None) -> None:

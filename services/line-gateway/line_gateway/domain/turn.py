@@ -12,7 +12,18 @@ from floorline_contracts.facets import EscalationType, GatewayFaultFacets
 from floorline_contracts.keys import AlertKey, WriteKey, route_id_in
 from floorline_contracts.writes import Write
 from line_gateway.domain import inputs, machine_alerts
-from line_gateway.domain.machines import alarms, commands, dispatch, holds, materials, messages, presence
+from line_gateway.domain.machines import (
+    alarms,
+    commands,
+    counting,
+    dispatch,
+    holds,
+    made,
+    materials,
+    messages,
+    presence,
+    totals,
+)
 from line_gateway.domain.machines.messages import MAX_EXCERPT, IncomingMessage
 from line_gateway.domain.routes import (
     answers,
@@ -25,6 +36,7 @@ from line_gateway.domain.routes import (
 from line_gateway.domain.routes.user_handoffs import InvalidEscalation, StoredJobEvent
 from line_gateway.domain.state import route_patches
 from line_gateway.domain.state.line import AlertChange, LineState, OutgoingMessage, TurnChanges
+from line_gateway.domain.state.machine import Machine
 
 _FAULT_ALERT = "fault"
 #: Each unit's bookings come in after its route has ended, and would each load a large route again.
@@ -35,6 +47,7 @@ def apply_input(
     line: LineState, line_input: inputs.LineInput, stored_events: Iterable[StoredJobEvent] = ()
 ) -> None:
     """Applies one queued input. The caller must have loaded the routes that it concerns into `line`."""
+    counting.before_input(line, line_input)
     match line_input:
         case inputs.LineChanged():
             line.changes.machines.update(line.machines)
@@ -46,29 +59,46 @@ def apply_input(
             _on_user_escalation(line, Escalation.model_validate(escalation), stored_events, scrapped)
         case inputs.HoldChanged():
             holds.on_changed(line, line_input)
+            counting.after_release(line, line_input.released)
         case inputs.HoldDecided():
             holds.on_decided(line, line_input)
         case inputs.MaterialChanged(machine_id):
             materials.on_changed(line, line.machine(machine_id), line_input)
+        case inputs.OrderChanged(machine_id):
+            counting.on_order_changed(line, line.machine(machine_id), line_input)
+        case inputs.ContainerCloseRequested(machine_id):
+            counting.on_close_requested(line, line.machine(machine_id), line_input)
+        case inputs.UnitMade():
+            made.on_claimed(line, line_input)
+        case inputs.SerialRepeated():
+            made.on_repeated(line, line_input)
         case inputs.EscalationEnded(type=EscalationType.MACHINE_COMMAND):
             commands.on_escalation_ended(line, line_input.key)
-        case inputs.EscalationEnded(key) | inputs.RoleChanged(key):
-            route = line.user_routes.get(key) or line.routes.get(route_id_in(key) or "")
-            if route and isinstance(line_input, inputs.EscalationEnded):
-                answers.on_escalation_ended(line, route, line_input)
-            elif route and isinstance(line_input, inputs.RoleChanged):
-                answers.on_role_changed(line, route, key, line_input.role)
-        case inputs.MachineAlertEnded(machine_id, cause, resolved_by, ended_at) if (
-            machine_id in line.machines
-        ):
-            if cause.startswith(machine_alerts.ALARM_CAUSES):
-                alarms.on_escalation_ended(line, line.machines[machine_id], cause, resolved_by, ended_at)
-            else:
-                machine_alerts.on_escalation_ended(line, line.machines[machine_id], cause)
+        case inputs.EscalationEnded() | inputs.RoleChanged():
+            _on_escalation_changed(line, line_input)
+        case inputs.MachineAlertEnded(machine_id) if machine_id in line.machines:
+            _on_alert_ended(line, line.machines[machine_id], line_input)
         case inputs.WriteChanged(write) if write_key := WriteKey.parse(write["key"]):
             bookings.on_write(line, write_key, Write.model_validate(write))
         case _ if isinstance(line_input, inputs.UnitInput):
             outside_changes.apply(line, line.routes[line_input.route_id], line_input)
+
+
+def _on_alert_ended(line: LineState, machine: Machine, ended: inputs.MachineAlertEnded) -> None:
+    if ended.cause.startswith(machine_alerts.ALARM_CAUSES):
+        alarms.on_escalation_ended(line, machine, ended.cause, ended.resolved_by, ended.ended_at)
+    else:
+        machine_alerts.on_escalation_ended(line, machine, ended.cause)
+    if ended.cause == machine_alerts.COUNT_WENT_BACK and ended.resolved_by:
+        totals.accept_reset(machine)
+
+
+def _on_escalation_changed(line: LineState, change: inputs.EscalationEnded | inputs.RoleChanged) -> None:
+    route = line.user_routes.get(change.key) or line.routes.get(route_id_in(change.key) or "")
+    if route and isinstance(change, inputs.EscalationEnded):
+        answers.on_escalation_ended(line, route, change)
+    elif route and isinstance(change, inputs.RoleChanged):
+        answers.on_role_changed(line, route, change.key, change.role)
 
 
 def _on_user_escalation(
@@ -127,6 +157,7 @@ def tick(line: LineState) -> None:
             line.remove_route(line.routes[route_id])
     for machine in line.machines.values():
         commands.expire(line, machine)
+        counting.tick(line, machine)
         machine_alerts.close_recovered(line, machine)
         dispatch.drive(line, machine)
         if machine.id in line.specs:

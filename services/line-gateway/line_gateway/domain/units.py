@@ -19,6 +19,7 @@ from floorline_contracts.writes import SubmitWrite, Write
 from line_gateway.domain import inputs
 from line_gateway.domain.inputs import AddressedInput
 from line_gateway.domain.routes.bookings import UNSENT, is_route_production
+from line_gateway.domain.state.claims import UnitClaim
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import Unit
 
@@ -66,6 +67,24 @@ def start(record: UnitRecord, line_key: str, route_id: str, unit: Unit) -> None:
     record.quantity = unit.quantity
     if unit.container != record.container:
         record.container, record.named_by = unit.container, None
+
+
+def on_claim(record: UnitRecord, line_key: str, claim: UnitClaim) -> list[AddressedInput]:
+    """Gives a machine's new unit its id. If the id is in use, the unit that has it stops too."""
+    route_id, unit_id, report = claim
+    if not (report and record.status):
+        record.line, record.route_id, record.status = line_key, route_id, "running"
+        return [(line_key, inputs.UnitMade(route_id, unit_id, report))] if report else []
+    work = Work.model_validate(report.work)
+    queued: list[AddressedInput] = [(line_key, inputs.SerialRepeated(work.station, unit_id))]
+    if record.line and record.route_id and record.status in ("running", "done"):
+        stop: inputs.UnitInput = (
+            inputs.UnitRejected(record.route_id, unit_id, work.reason)
+            if work.result == "reject"
+            else inputs.UnitInDoubt(record.route_id, unit_id, work.station, work.job_id, None, True)
+        )
+        queued.append((record.line, stop))
+    return queued
 
 
 def unit_changed_by(event: Event) -> str | None:

@@ -59,10 +59,16 @@ async def _update_units(tx: Tx, turns: list[Turn]) -> tuple[list[Event], list[Ad
         for event in turn.changes.events
         if (unit_id := units.unit_changed_by(event))
     ]
+    claims = [(turn, claim) for turn in turns for claim in turn.changes.claims]
+    keys += [(turn.line.company_id, claim.unit_id) for turn, claim in claims]
     async with unit_store.locked(tx, keys) as records:
+        queued = [
+            each
+            for turn, claim in claims
+            for each in units.on_claim(records[turn.line.company_id][claim.unit_id], turn.line_key, claim)
+        ]
         results = [
             units.apply_turn(t.line_key, t.line, t.changes.events, records[t.line.company_id]) for t in turns
         ]
-    return [event for kept, _ in results for event in kept], [
-        each for _, queued in results for each in queued
-    ]
+    queued += [each for _, inputs in results for each in inputs]
+    return [event for kept, _ in results for event in kept], queued

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import Path
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from floorline_contracts.base import Model, Slug
 from floorline_contracts.line_file import LineFile
@@ -25,3 +25,10 @@ class Line(Model):
     version: int = Field(description="Rises with each change")
     created_at: datetime
     updated_at: datetime
+
+    @computed_field(  # type: ignore[prop-decorator]
+        description="A route through each process that takes jobs, by its first such machine, to the exit"
+    )
+    @property
+    def default_stations(self) -> list[str]:
+        return self.file.default_stations

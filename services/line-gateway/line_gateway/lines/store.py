@@ -73,7 +73,8 @@ class Lines:
         )
         if running:
             raise Conflict(
-                f"{line.line_id} still has {running} running routes or open handoffs. Cancel them first.",
+                f"{line.line_id} still has {running} running routes or open handoffs. Cancel them first."
+                " A container that is being filled is one too, until it is closed.",
                 code="line-in-use",
             )
         await logins.revoke_others(tx, line.id, [])

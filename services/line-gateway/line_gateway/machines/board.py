@@ -3,15 +3,29 @@
 import msgspec
 
 from floorline_contracts.line_file import MachineSpec
+from floorline_contracts.lines import Material
 from floorline_runtime.db.database import Queries, Record
 from line_gateway.broker.logins import address_of
 from line_gateway.domain.machine_alerts import ALARM_CAUSES
+from line_gateway.domain.machines import orders
 from line_gateway.domain.routes.public_events import place_of
 from line_gateway.domain.state.machine import Machine
+from line_gateway.domain.state.output import Container
 from line_gateway.domain.state.route import NOT_ENDED
 from line_gateway.domain.state.versions import load_machine
 from line_gateway.lines.models import LEASE_KIND, Line
-from line_gateway.machines.models import AlarmView, Board, LeaderView, MachineView, MaterialView
+from line_gateway.machines.models import (
+    AlarmView,
+    Board,
+    ContainerView,
+    CountView,
+    LeaderView,
+    MachineView,
+    MaterialView,
+    OpenContainerView,
+    OrderView,
+    Stage,
+)
 from line_gateway.routes.store import PATCHES, route_in
 
 _MAX_SHOWN_ROUTES = 200
@@ -46,6 +60,10 @@ async def board_of(db: Queries, line: Line) -> Board:
         line=line,
         leader=await db.first(LeaderView, _LEADER, line.id, f"{LEASE_KIND}/{line.id}"),
         machines=await machines_of(db, line, line.file.machines),
+        stages=[
+            Stage(process=process, machine_ids=[spec.machine_id for spec in specs])
+            for process, specs in line.file.stages.items()
+        ],
         running_routes=count,
         units=[
             place_of(route, unit_id, line.site_id, line.line_id)
@@ -58,11 +76,13 @@ async def board_of(db: Queries, line: Line) -> Board:
 
 def _view(line: Line, spec: MachineSpec, row: Record) -> MachineView:
     machine = load_machine(row["state"]) if row["state"] else Machine(id=spec.machine_id)
+    run, filling = orders.current(machine), machine.output.container
     return MachineView(
         **spec.model_dump(
             by_alias=False, include={"machine_id", "process", "role", "cycle_sec", "queue_depth"}
         ),
         **(row["work"] or {}),
+        takes_jobs=spec.takes_jobs,
         topic=address_of(line.id, spec.machine_id).topic,
         has_credentials=row["has_credentials"],
         online=machine.online,
@@ -85,4 +105,18 @@ def _view(line: Line, spec: MachineSpec, row: Record) -> MachineView:
             MaterialView(**msgspec.structs.asdict(each), held=each.lot in machine.held_lots)
             for each in machine.materials.values()
         ],
+        order=OrderView.model_validate(
+            {**msgspec.structs.asdict(run.order), "since": run.since, "by": run.by}
+        )
+        if run.order
+        else None,
+        count=CountView(good=run.good, reject=run.reject),
+        container_size=orders.container_size(spec, run.order),
+        container=OpenContainerView(unit_id=filling.unit_id, quantity=filling.quantity) if filling else None,
+        containers=[_container_view(each) for each in (filling, *machine.output.closed[::-1]) if each],
     )
+
+
+def _container_view(container: Container) -> ContainerView:
+    materials = [Material(material=material, lot=lot) for material, lot in container.lots]
+    return ContainerView(**msgspec.structs.asdict(container), materials=materials)

@@ -1,12 +1,14 @@
 """The API's models of machines, the board and the message log."""
 
 from datetime import datetime
+from decimal import Decimal
 from typing import Literal
 
 from pydantic import Field
 
 from floorline_contracts.base import Input, JsonObject, Key, Model, Name, Slug
-from floorline_contracts.lines import UnitPlace
+from floorline_contracts.line_file import ContainerSize, IdealCycleSec
+from floorline_contracts.lines import Material, UnitPlace
 from floorline_contracts.mqtt import AlarmLevel, Channel, Mode
 from floorline_runtime.db.paging import Correlated
 from line_gateway.lines.models import Line
@@ -50,6 +52,48 @@ class MaterialView(Model):
     held: bool
 
 
+class OrderBody(Input):
+    order_ref: Name
+    part: Name | None = None
+    container_size: ContainerSize | None = Field(None, description="In place of the line file's")
+    ideal_cycle_sec: IdealCycleSec | None = Field(None, description="In place of the line file's")
+
+
+class OrderView(Model):
+    order_ref: str
+    part: str | None
+    container_size: int | None
+    ideal_cycle_sec: float | None
+    since: datetime
+    by: str
+
+
+class CloseContainerBody(Input):
+    unit_id: Name | None = Field(
+        None, description="The container that you see. With it, a second tap cannot close the next one"
+    )
+
+
+class CountView(Model):
+    good: Decimal
+    reject: Decimal
+
+
+class OpenContainerView(Model):
+    unit_id: str
+    quantity: int
+
+
+class ContainerView(OpenContainerView):
+    """What a container's label shows."""
+
+    order_ref: str | None
+    part: str | None
+    materials: list[Material]
+    closed_at: datetime | None = Field(description="Null while it is being filled")
+    rejected: bool = Field(description="It was closed as a reject")
+
+
 # Also stored, as `machines.work`: a renamed field here needs a migration.
 class MachineWork(Model):
     jobs: list[JobView] = Field([], description="Those that have a place in the machine")
@@ -60,6 +104,7 @@ class MachineWork(Model):
 class MachineView(MachineWork):
     machine_id: str
     process: str
+    takes_jobs: bool = Field(description="False for a machine that only reports")
     role: str | None
     cycle_sec: float
     queue_depth: int | None
@@ -73,13 +118,24 @@ class MachineView(MachineWork):
     last_seen: datetime | None
     troubles: list[str] = Field(
         description="Any of offline, quiet, clock, gap, reused-seq, stalled-queue, unreadable-result,"
-        " unreadable-alarm, unsent-writes and held-material"
+        " unreadable-alarm, unsent-writes, held-material, held-container, count-went-back, count-refused,"
+        " missed-lot, late-parts and no-container-size"
     )
     unknown_jobs: list[str] = Field(
         description="Jobs in its state that no row accounts for. They take places"
     )
     alarms: list[AlarmView]
     materials: list[MaterialView] = Field(description="The lots that have been loaded into it")
+    order: OrderView | None
+    count: CountView = Field(description="The parts that it has counted or made since its order last changed")
+    container_size: int | None = Field(description="Its order's, or else the line file's")
+    container: OpenContainerView | None = Field(description="The one being filled")
+    containers: list[ContainerView] = Field(description="That one, and the last 5 closed, newest first")
+
+
+class Stage(Model):
+    process: str
+    machine_ids: list[str] = Field(description="Alternatives, which work side by side")
 
 
 class LeaderView(Model):
@@ -92,6 +148,7 @@ class Board(Model):
     line: Line
     leader: LeaderView | None
     machines: list[MachineView]
+    stages: list[Stage] = Field(description="The machines by process, in the line file's order")
     running_routes: int
     units: list[UnitPlace] = Field(description="Those that have not ended, on the 200 oldest running routes")
 

@@ -51,7 +51,7 @@ class UnitView(Model):
 
 
 class HopView(Model):
-    row_key: str
+    row_key: str | None = Field(description="Null where a machine made the unit with no job")
     job_id: str
     station: str
     attempt: int

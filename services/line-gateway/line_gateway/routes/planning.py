@@ -21,9 +21,12 @@ def plan_route(line: LineFile, request: NewRoute, records: Mapping[str, UnitReco
     recipes: dict[str, JsonObject] = {}
     for index, station in enumerate(request.stations):
         if spec := line.machine(station):
+            if not spec.takes_jobs:
+                raise _invalid(f"stations[{index}]", f"{station} only reports, so no unit can be sent to it.")
             recipes[station] = _recipe(spec, request.recipes.get(station)).model_dump()
         elif station not in line.person_stations:
-            known = [*(spec.machine_id for spec in line.machines[:20]), *sorted(line.person_stations)]
+            machines = [spec.machine_id for spec in line.machines if spec.takes_jobs]
+            known = [*machines[:20], *sorted(line.person_stations)]
             raise _invalid(
                 f"stations[{index}]", f'{line.line_id} has no "{station}". It has {", ".join(known)}.'
             )

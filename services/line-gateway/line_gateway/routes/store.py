@@ -96,7 +96,7 @@ class StoredRoute(Model):
                     attempt=hop.attempt,
                     open=hop.escalation_open,
                     opened_at=hop.opened_at,
-                    row_key=hop.escalation_key,
+                    row_key=hop.escalation_key or None,
                     units={unit_id: hop_unit.status for unit_id, hop_unit in hop.units.items()},
                 )
                 for hop in route.hops

@@ -4,14 +4,19 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import new_id
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.machines import alarms, holds, results, verdicts
+from line_gateway.domain.machines import alarms, counting, holds, made, materials, presence, results, verdicts
 from line_gateway.domain.routes import bookings, job_events
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Machine
 
 
-def on_event(line: LineState, machine: Machine, event: mqtt.MachineEvent) -> str | None:
-    """Applies an event. Returns the reason if it is refused or matches nothing."""
+def on_event(
+    line: LineState, machine: Machine, event: mqtt.MachineEvent, *, is_late: bool = False
+) -> str | None:
+    """Applies an event. Returns the reason if it is refused or matches nothing.
+
+    It `is_late` if it fills a gap that was given up.
+    """
     if isinstance(event, mqtt.UnitEvent):
         holds.check_move(line, machine, event)
     match event:
@@ -26,8 +31,16 @@ def on_event(line: LineState, machine: Machine, event: mqtt.MachineEvent) -> str
             return verdicts.on_presented(line, machine, event)
         case mqtt.Finished():
             return results.on_finished(line, machine, event)
-        case mqtt.Made() | mqtt.CountReported() | mqtt.ModeReported() | mqtt.LotLoaded():
-            return f"This gateway does not apply {event.event} events."
+        case mqtt.CountReported():
+            return counting.on_counted(line, machine, event)
+        case mqtt.Made():
+            made.on_made(line, machine, event)
+            return None
+        case mqtt.ModeReported():
+            presence.on_mode(line, machine, event, is_late=is_late)
+            return None
+        case mqtt.LotLoaded():
+            return materials.on_loaded(line, machine, event, is_late=is_late)
         case _:
             return job_events.on_event(line, machine.id, event)
 

@@ -61,10 +61,15 @@ def inherit(line: LineState, machine: Machine, event: mqtt.Finished) -> bool:
     for _, hop in line.jobs.get((machine.id, event.job_id), ()):
         if (hop_unit := hop.units.get(event.unit_id)) and hop_unit.trace:
             lots -= {used["lot"] for used in hop_unit.trace["materials"]}
-    hold_ids = line.holds.inherited_by(event.unit_id, lots)
+    return inherit_from(line, event.unit_id, lots)
+
+
+def inherit_from(line: LineState, unit_id: str, lots: set[str]) -> bool:
+    """Puts a unit under the holds on these lots. Returns whether any of them is new to it."""
+    hold_ids = line.holds.inherited_by(unit_id, lots)
     for hold_id in sorted(hold_ids):
-        line.holds.add(hold_id, event.unit_id, HeldNames())
-        line.changes.inherited_holds.append((hold_id, event.unit_id))
+        line.holds.add(hold_id, unit_id, HeldNames())
+        line.changes.inherited_holds.append((hold_id, unit_id))
     return bool(hold_ids)
 
 

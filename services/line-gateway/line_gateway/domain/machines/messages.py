@@ -16,12 +16,16 @@ from line_gateway.domain.machines import (
     alarms,
     clock,
     commands,
+    counting,
     events,
+    made,
     materials,
     presence,
     results,
     sequence,
+    totals,
 )
+from line_gateway.domain.routes import origins
 from line_gateway.domain.routes.job_events import JobEvent
 from line_gateway.domain.routes.user_handoffs import StoredJobEvent
 from line_gateway.domain.state.line import LineState
@@ -56,6 +60,7 @@ class IncomingMessage(NamedTuple):
     seq_used: bool = False
     repairs: str | None = None
     time_unreadable: bool = False
+    is_late: bool = False  # it fills a gap that was given up
 
     @property
     def job_id(self) -> str | None:
@@ -103,7 +108,7 @@ def overdue(line: LineState) -> list[IncomingMessage]:
 def handle(line: LineState, incoming: IncomingMessage) -> None:
     """Applies a message and logs it. A repeated event is ignored."""
     machine, message, refusal = line.machines[incoming.machine_id], incoming.message, None
-    if incoming.seq_used and incoming.digest in line.changes.digests:
+    if incoming.seq_used and _is_repeat(line, machine, incoming):
         return
     if incoming.time_unreadable and not isinstance(message, RefusedEvent):
         message = message.model_copy(update={"at": line.now})
@@ -121,17 +126,34 @@ def handle(line: LineState, incoming: IncomingMessage) -> None:
             refusal = commands.on_reply(line, machine, message)
         else:
             with clock.event_time(line, machine, incoming.at):
-                refusal = (_on_reused if incoming.seq_used else events.on_event)(line, machine, message)
-    _log(line, incoming, incoming.job_id, refusal)
+                if incoming.seq_used:
+                    refusal = _on_reused(line, machine, message)
+                else:
+                    refusal = events.on_event(line, machine, message, is_late=incoming.is_late)
+    if refusal or not isinstance(message, mqtt.CountReported) or counting.takes_log_turn(line, machine):
+        _log(line, incoming, incoming.job_id, refusal)
+
+
+def _is_repeat(line: LineState, machine: Machine, incoming: IncomingMessage) -> bool:
+    return incoming.digest in line.changes.digests or (
+        isinstance(incoming.message, mqtt.CountReported)
+        and totals.is_repeat(machine, incoming.message, incoming.at)
+    )
 
 
 def skip(line: LineState, incoming: IncomingMessage) -> None:
-    """Logs a message on which the rules raised an exception. A `finished` still becomes a fact."""
+    """Logs a message on which the rules raised an exception. A unit's result still becomes a fact."""
     machine, message = line.machines[incoming.machine_id], incoming.message
-    event = results.as_named(message.partial) if isinstance(message, RefusedEvent) else message
-    if isinstance(event, mqtt.Finished):
-        with clock.event_time(line, machine, incoming.at):
+    event = (
+        (results.as_named(message.partial) or message.partial.as_made())
+        if isinstance(message, RefusedEvent)
+        else message
+    )
+    with clock.event_time(line, machine, incoming.at):
+        if isinstance(event, mqtt.Finished):
             results.log_work(line, machine, materials.with_loaded(line, machine, event))
+        elif isinstance(event, mqtt.Made):
+            made.log_work(line, machine, event, origins.new_route_id())
     _log(line, incoming, None, "Floorline failed on this message. The gateway's log has the cause.")
 
 
@@ -178,9 +200,9 @@ def _on_reused(line: LineState, machine: Machine, event: mqtt.MachineEvent) -> s
 def _receive_refused(
     line: LineState, machine_id: str, channel: str, payload: bytes, reason: str
 ) -> list[IncomingMessage]:
-    """A refused event still uses up its `seq`, and a refused `finished` matters even if it has none."""
+    """A refused event still uses up its `seq`, and a refused result matters even if it has none."""
     partial = mqtt_reader.read_partly(payload) if channel == "events" else None
-    if not partial or not (partial.number or partial.event == "finished"):
+    if not partial or not (partial.number or partial.event in mqtt_reader.RESULT_EVENTS):
         line.log_message(machine_id, channel, _excerpt(payload), refusal=reason)
         return []
     in_order = partial.number is not None and sequence.is_next(line.machines[machine_id], partial.number)
@@ -196,6 +218,14 @@ def _on_refused(line: LineState, machine: Machine, event: RefusedEvent, *, seq_u
         machine_alerts.write_refused(line, machine, event.reason)
     elif partial.event == "finished":
         results.on_refused_finished(line, machine, partial, event.reason, in_order=event.in_order)
+    elif unit := partial.as_made():
+        made.on_made(line, machine, unit)
+    elif partial.event == "made":
+        machine_alerts.result_unreadable(line, machine, event.reason)
+    elif partial.event == "counted":
+        machine_alerts.count_refused(line, machine, f"Its next readable one makes up for it. {event.reason}")
+    elif partial.event == "loaded":
+        machine_alerts.lot_missed(line, machine, event.reason)
     elif alarm := partial.as_alarm():
         alarms.on_raised(line, machine, alarm)
     elif partial.event == "alarm-raised":
@@ -220,6 +250,8 @@ def _in_order(line: LineState, incoming: IncomingMessage, number: mqtt.Numbered)
     """
     machine, refused = line.machines[incoming.machine_id], isinstance(incoming.message, RefusedEvent)
     line.changes.acks.add((machine.id, number.boot_id))
+    if (boot := machine.boots.get(number.boot_id)) and number.seq <= boot.seq:
+        incoming = incoming._replace(is_late=True)
     ready = sequence.admit(line, machine, number, "" if refused else incoming.payload)
     if ready is None:
         # A buffered event is not in the message log yet, so its repeats are recognized here.

@@ -2,7 +2,7 @@
 
 from operator import attrgetter
 
-from floorline_contracts import mqtt
+from floorline_contracts import facts, mqtt
 from floorline_contracts.base import new_id
 from floorline_contracts.lines import (
     MachineChange,
@@ -13,6 +13,7 @@ from floorline_contracts.lines import (
 )
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import machine_alerts
+from line_gateway.domain.facts import emit_machine_fact
 from line_gateway.domain.machines import alarms, commands, sequence
 from line_gateway.domain.machines.clock import MAX_SKEW
 from line_gateway.domain.routes import bookings, job_events
@@ -58,6 +59,16 @@ def on_state(line: LineState, machine: Machine, state: mqtt.Online) -> bool:
     alarms.raise_missing_follow_ups(line, machine)
     _book_status(line, machine, state.mode)
     return jobs_changed or before != _summary(machine)
+
+
+def on_mode(line: LineState, machine: Machine, event: mqtt.ModeReported, *, is_late: bool) -> None:
+    """Logs a change of mode. It is also the machine's present mode, unless something newer has come."""
+    emit_machine_fact(line, facts.MachineModeChanged, machine.id, mode=event.mode, reason=event.reason)
+    is_current = event.boot_id == machine.boot_id and machine.state_at and event.at >= machine.state_at
+    if is_current and not is_late and event.mode != machine.mode and machine.id in line.specs:
+        machine.mode = event.mode
+        _announce(line, machine, MachineModeChanged)
+        _book_status(line, machine, event.mode)
 
 
 def _summary(machine: Machine) -> object:

@@ -20,6 +20,7 @@ _JobUnits = dict[tuple[str, str], HopUnit]
 
 def on_finished(line: LineState, machine: Machine, event: mqtt.Finished) -> str | None:
     """Returns the reason if the event matches no job. It is a fact either way."""
+    machine.output.named_at = line.now
     materials.note_reported(line, machine, event)
     event = materials.with_loaded(line, machine, event)
     newly_held = holds.inherit(line, machine, event)

@@ -99,6 +99,25 @@ def book_scrap(
         _set_booking(line, route, unit_id, "queued", "It goes to the outbox after the unit's production.")
 
 
+def book_scrap_in_place(
+    line: LineState, route: Route, unit_id: str, note: str | None, cause: str, by: str
+) -> None:
+    """As `book_scrap`, for a unit that is in no stop. Its reason is `cause`, as `scrapReasons` maps it."""
+    unit = route.units[unit_id]
+    unit.station = unit.station or route.stations[0]
+    place = Stop(
+        number=0,
+        units=[unit_id],
+        code="cancelled",
+        station=unit.station,
+        step=0,
+        sender=unit.hop,
+        failed_hop=None,
+        since=line.now,
+    )
+    book_scrap(line, route, place, unit_id, note, line.file.scrap_reasons.get(cause, cause), by)
+
+
 def _scrap_machine(line: LineState, route: Route, stop: Stop, unit_id: str) -> Machine | None:
     """The machine with a workcenter where the unit stopped, or else the last whose step it had."""
     candidates, hop = [stop.station], route.sender_of(stop)

@@ -69,7 +69,9 @@ def _read_answer(ended: EscalationEnded) -> Answer | None:
 def _settles(line: LineState, route: Route, stop: Stop, unit_id: str, answer: Answer) -> bool:
     if answer.decision == "rework":
         return offers.may_rework(line, route, stop, unit_id)
-    if answer.decision not in DECISIONS[stop.code] or (answer.decision == "retry" and stop.is_outside_doubt):
+    if answer.decision not in DECISIONS[stop.code] or (
+        answer.decision == "retry" and not offers.may_retry(route, stop)
+    ):
         return False
     lacks_quantity = answer.quantity is None and route.lacks_quantity(stop, unit_id)
     return not (answer.decision == "accept" and lacks_quantity)

@@ -3,7 +3,7 @@
 from line_gateway.domain.inputs import HoldDecision
 from line_gateway.domain.routes import bookings, off_route, rework, transitions
 from line_gateway.domain.state.line import LineState
-from line_gateway.domain.state.route import Route, Stop
+from line_gateway.domain.state.route import Route
 
 #: The scrap's reason, unless the line's `scrapReasons` has another for it.
 SCRAP_REASON = "quality-hold"
@@ -20,18 +20,5 @@ def apply(line: LineState, route: Route, decided: HoldDecision) -> None:
 
 def _scrap(line: LineState, route: Route, unit_ids: list[str], decided: HoldDecision) -> None:
     transitions.end_units(line, route, unit_ids, "scrapped", "Quality has scrapped it.")
-    reason = line.file.scrap_reasons.get(SCRAP_REASON, SCRAP_REASON)
     for unit_id in unit_ids:
-        unit = route.units[unit_id]
-        unit.station = unit.station or route.stations[0]
-        place = Stop(
-            number=0,
-            units=[unit_id],
-            code="cancelled",
-            station=unit.station,
-            step=0,
-            sender=unit.hop,
-            failed_hop=None,
-            since=line.now,
-        )
-        bookings.book_scrap(line, route, place, unit_id, decided.note, reason, decided.by)
+        bookings.book_scrap_in_place(line, route, unit_id, decided.note, SCRAP_REASON, decided.by)

@@ -8,7 +8,11 @@ from line_gateway.domain.state.route import Route, Stop
 def decisions(line: LineState, route: Route, stop: Stop) -> list[Decision]:
     if any(may_rework(line, route, stop, unit_id) for unit_id in stop.units):
         return ["rework", *DECISIONS[stop.code]]
-    return [each for each in DECISIONS[stop.code] if each != "retry" or not stop.is_outside_doubt]
+    return [each for each in DECISIONS[stop.code] if each != "retry" or may_retry(route, stop)]
+
+
+def may_retry(route: Route, stop: Stop) -> bool:
+    return not stop.is_outside_doubt and route.can_repeat(stop.step)
 
 
 def may_rework(line: LineState, route: Route, stop: Stop, unit_id: str) -> bool:
@@ -17,7 +21,7 @@ def may_rework(line: LineState, route: Route, stop: Stop, unit_id: str) -> bool:
     return (
         bool(steps)
         and all(_has_tries_left(line, route, unit_id, step) for step in steps)
-        and has_reached(route, unit_id, min(steps))
+        and can_return_to(route, unit_id, min(steps))
     )
 
 
@@ -28,11 +32,11 @@ def _has_tries_left(line: LineState, route: Route, unit_id: str, step: int) -> b
     return spec is not None and spec.rework is not None and used < spec.rework.max_tries
 
 
-def has_reached(route: Route, unit_id: str, step: int) -> bool:
-    """Whether the unit has been through every step before this one."""
+def can_return_to(route: Route, unit_id: str, step: int) -> bool:
+    """Whether the step can be repeated, and the unit has been through every step before it."""
     passed = {
         hop.step
         for hop in route.path_of(unit_id)
         if not hop.is_rework and hop.units[unit_id].status == "arrived"
     }
-    return passed.issuperset(range(step))
+    return route.can_repeat(step) and passed.issuperset(range(step))

@@ -22,6 +22,7 @@ def apply(line: LineState, route: Route, change: inputs.UnitInput) -> None:
                 "station": change.station,
                 "jobId": change.job_id,
                 "workcenter": change.workcenter,
+                **({"repeatedSerial": True} if change.repeated_serial else {}),
             }
             progress.advance(line, route)
         case inputs.UnitTaken():

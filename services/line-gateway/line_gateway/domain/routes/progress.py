@@ -155,7 +155,7 @@ def _pass_on(line: LineState, route: Route, hop: Hop, unit_ids: list[str]) -> No
         unit_id
         for unit_id in unit_ids
         if (hop_unit := hop.units[unit_id]).status == "arrived"
-        and (hop_unit.trace or not hop.escalation_open)
+        and (hop_unit.trace or not (hop.escalation_open or hop.is_origin))
         and (unit := route.units[unit_id]).hop == hop.index
         and unit.status == "moving"
     ]

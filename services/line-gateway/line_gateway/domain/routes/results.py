@@ -11,7 +11,7 @@ from line_gateway.domain.state.route import NOT_ENDED, Hop, HopUnit, Route
 
 #: Larger measurements are kept only in the production log.
 MAX_MEASUREMENT_BYTES = 1024
-_NOT_IN_A_TRACE_ENTRY = {"station", "lots_unknown", "measurements", "limits", "reported_result"}
+_NOT_IN_A_TRACE_ENTRY = {"station", "lots_unknown", "measurements", "limits", "reported_result", "counted"}
 
 
 def work_at(hop: Hop, fields: JsonObject) -> Work:
@@ -134,7 +134,7 @@ def stop_if_in_doubt(line: LineState, route: Route, unit_id: str) -> None:
         what = "how many it made" if hop.units[unit_id].quantity_unknown else "whether the work was good"
         transitions.stop_in_doubt(line, route, hop, unit_id, f"{hop.station} did not say clearly {what}.")
     elif unit.outside_doubt:
-        transitions.stop_in_outside_doubt(line, route, unit_id, unit.outside_doubt["station"])
+        transitions.stop_in_outside_doubt(line, route, unit_id, unit.outside_doubt)
 
 
 def is_missing(route: Route, hop: Hop, unit_id: str) -> bool:

@@ -22,7 +22,7 @@ def send(line: LineState, route: Route, unit_ids: list[str], reason: str | None)
     for unit_id in unit_ids:
         step = _step_to_repeat(line, route, unit_id)
         spec = None if step is None else line.specs.get(route.stations[step])
-        if step is None or not spec or not spec.rework or not offers.has_reached(route, unit_id, step):
+        if step is None or not spec or not spec.rework or not offers.can_return_to(route, unit_id, step):
             left.append(unit_id)
             continue
         sender = max((hop.index for hop in route.path_of(unit_id) if hop.step < step), default=None)

@@ -41,12 +41,13 @@ def not_booked(line: LineState, route: Route, unit_id: str) -> NewEscalation:
         subtype = "no-workcenter"
         missing = "the workcenter to book it on" + ("" if unit.container else " and its container")
         problem = f"has been at no workcenter, so Plex does not know. Give {missing}, {_OR_BY_HAND}"
+    subject = f"{unit_id}, a batch of {unit.quantity:,} counted rejects," if unit.is_reject_batch else unit_id
     return NewEscalation(
         key=new_id(f"{route.id}-scrap"),
         role=line.file.roles.operator,
         type=EscalationType.SCRAP_NOT_BOOKED,
         subtype=subtype,
-        description=f"{unit_id} was scrapped at {unit.station}, but {problem}"[:4000],
+        description=f"{subject} was scrapped at {unit.station}, but {problem}"[:4000],
         metadata=dict(facets),
         form_schema=form | {"properties": {**fields, "note": _NOTE}},
     )

@@ -5,6 +5,7 @@ A unit is always in exactly one state: due at a station, arrived at one, in a st
 
 from collections.abc import Collection
 
+from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import (
     AddEscalationItem,
     AmendEscalation,
@@ -74,6 +75,10 @@ def open_rework(
     line.emit(CreateEscalation, route.correlation_id, escalation=escalations.handoff(line, route, hop))
 
 
+def job_id_of(route_id: str, hop_index: int) -> str:
+    return f"{route_id}-{hop_index + 1}"
+
+
 def new_hop(
     line: LineState,
     route: Route,
@@ -92,7 +97,7 @@ def new_hop(
         attempt=attempt,
         sender=sender.index if sender else None,
         escalation_key=f"{route.id}-hop-{index + 1}",
-        job_id=f"{route.id}-{index + 1}",
+        job_id=job_id_of(route.id, index),
         station=by_hand_of or station,
         role=by_hand_of or (spec and spec.role) or station,
         by_hand=by_hand,
@@ -113,11 +118,14 @@ def add_hop(line: LineState, route: Route, hop: Hop) -> None:
 
 
 def record_release(line: LineState, route: Route, sender: Hop, unit_id: str, escalation_key: str) -> None:
-    """Adds the sender's result for a unit to an escalation as an item. One in doubt gets none."""
+    """Adds the sender's result for a unit to an escalation as an item. One in doubt gets none.
+
+    The key is empty for an origin hop, which has no escalation.
+    """
     hop_unit = sender.units[unit_id]
     assert hop_unit.trace is not None
     hop_unit.trace_recorded = True
-    if hop_unit.in_doubt:
+    if hop_unit.in_doubt or not escalation_key:
         return
     hop_unit.recorded_result = hop_unit.recorded_result or hop_unit.trace["result"]
     lots = list(dict.fromkeys(used["lot"] for used in hop_unit.trace["materials"]))
@@ -210,12 +218,15 @@ def stop_in_doubt(line: LineState, route: Route, hop: Hop, unit_id: str, detail:
     _stop(line, route, [unit_id], code, detail, at=hop.station, step=hop.step, sender=sender, failed=hop)
 
 
-def stop_in_outside_doubt(line: LineState, route: Route, unit_id: str, station: str) -> None:
+def stop_in_outside_doubt(line: LineState, route: Route, unit_id: str, doubt: JsonObject) -> None:
     """Stops a unit where it is, because its result at a station is in doubt, in a job of no hop here."""
+    station = doubt["station"]
     hop, at = route.hop_of(unit_id), route.units[unit_id].station or station
     arrived = hop.units[unit_id].status == "arrived"
     step, sender = (hop.step + 1, hop) if arrived else (hop.step, route.sender_of(hop))
     detail = f"{station} did not say clearly whether its work on it, outside this route, was good."
+    if doubt.get("repeatedSerial"):
+        detail = f"{station} has made another part with this serial. Accept it once only this one has it."
     _stop(line, route, [unit_id], "unreadable-result", detail, at=at, step=step, sender=sender, failed=None)
 
 

@@ -16,6 +16,7 @@ from floorline_contracts.facets import PlaceFacets
 from floorline_contracts.keys import AlertKey
 from floorline_contracts.line_file import LineFile
 from floorline_contracts.mqtt import Channel
+from line_gateway.domain.state.claims import UnitClaim
 from line_gateway.domain.state.holds import HoldIndex
 from line_gateway.domain.state.machine import Machine
 from line_gateway.domain.state.route import Hop, Route
@@ -100,6 +101,7 @@ class TurnChanges:
     hold_revisions: list[tuple[str, int]] = field(default_factory=list)  # the (hold, revision) pairs applied
     # The (hold, unit) pairs of units that have consumed something held.
     inherited_holds: list[tuple[str, str]] = field(default_factory=list)
+    claims: list[UnitClaim] = field(default_factory=list)
 
     @property
     def needs_commit(self) -> bool:

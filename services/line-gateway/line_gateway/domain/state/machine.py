@@ -2,9 +2,12 @@
 
 from datetime import datetime
 
+from msgspec import field
+
 from floorline_contracts.base import JsonObject
 from floorline_contracts.mqtt import AlarmLevel, Mode, Op
 from line_gateway.domain.state.document import Document
+from line_gateway.domain.state.output import Output, Totals
 
 
 class Boot(Document, kw_only=True):
@@ -20,6 +23,7 @@ class Boot(Document, kw_only=True):
     reusing: bool = False  # a used `seq` has come with a different event since the last new one
     #: By alarm id: the `seq` of a clear that came while events were missing. Its raise may be among them.
     cleared_alarms: dict[str, int] = {}
+    totals: Totals | None = None
 
     @property
     def stored_through(self) -> int:
@@ -104,12 +108,13 @@ class Machine(Document, kw_only=True, tag_field="version", tag=2):
     lots_known_from: datetime | None = None  # lots that were unloaded before this have been forgotten
     reported_lots: list[tuple[str, str]] = []  # the (material, lot) pairs of its last `finished`
     held_lots: list[str] = []  # those of its lots that are on hold
+    output: Output = field(default_factory=Output)
 
     @property
     def has_pending_work(self) -> bool:
-        """Whether the leader still has escalations to end or buffered events to apply."""
+        """Whether the leader still has escalations to end, buffered events to apply or parts to book."""
         return (
-            bool(self.alerts or self.requests)
+            bool(self.alerts or self.requests or self.output.has_pending_work)
             or any(command.escalation_key for command in self.commands.values())
             or any(boot.buffered for boot in self.boots.values())
         )

@@ -84,6 +84,7 @@ class Hop(ObservedDocument, kw_only=True):
     result_deadline: datetime | None = None
     renewed_at: datetime | None = None  # when its escalation's timeout last started
     last_released: str | None = None  # the id of the unit that left the machine last
+    is_origin: bool = False  # its machine made the unit with no job, so it has no escalation
     is_rework: bool = False  # a person reworks the units, which then have this step at its machine again
     rework_reason: str | None = None
 
@@ -152,7 +153,9 @@ class Unit(ObservedDocument, kw_only=True):
     scrap: JsonObject | None = None  # the scrap to book: `{machineId, workcenter, request}`
     off_route: OffRoute | None = None
     #: An unknown result from a job of another route or none, until accepted: `{station, jobId, workcenter}`.
+    #: It has `repeatedSerial` if the doubt is that another part was made with this unit's id.
     outside_doubt: JsonObject | None = None
+    is_reject_batch: bool = False  # it stands for rejects that a machine has counted
     announced_checksum: int = 0  # of what the last `unit.moved` said, so that only changes are emitted
 
 
@@ -298,6 +301,10 @@ class Route(Document, kw_only=True, dict=True, tag_field="version", tag=2):
     def is_held(self, stop: Stop) -> bool:
         """Held units never share a stop with others."""
         return self.units[stop.units[0]].status == "held"
+
+    def can_repeat(self, step: int) -> bool:
+        """A machine cannot be given a job for a unit that it made without one."""
+        return step > 0 or not (self.hops and self.hops[0].is_origin)
 
     def lacks_quantity(self, stop: Stop, unit_id: str) -> bool:
         """Whether the unit is stopped because its counted quantity could not be read."""

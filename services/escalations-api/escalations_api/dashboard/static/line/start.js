@@ -47,9 +47,10 @@ function unitLines() {
   return Object.assign(element, { add });
 }
 
-function stationsEditor(line, changed) {
-  const chosen = [...line.machines.map(({ machineId }) => machineId), line.roles.exit];
-  const offered = [...new Set([...chosen, ...line.roles.receivers])];
+function stationsEditor(line, defaultStations, changed) {
+  const chosen = [...defaultStations];
+  const machines = line.machines.filter(({ role }) => role).map(({ machineId }) => machineId);
+  const offered = [...new Set([...machines, line.roles.exit, ...line.roles.receivers])];
   const summary = h("p");
   const edit = (change) => () => {
     change();
@@ -85,7 +86,7 @@ function stationsEditor(line, changed) {
   };
 }
 
-export function startRoute(line) {
+export function startRoute(line, defaultStations) {
   const key = crypto.randomUUID(); // so that a repeat, after an answer was lost, starts no second route
   const recipes = line.machines
     .filter((machine) => recipesOf(machine).length > 1)
@@ -105,7 +106,7 @@ export function startRoute(line) {
         }),
       ];
     });
-  const stations = stationsEditor(line, (chosen) =>
+  const stations = stationsEditor(line, defaultStations, (chosen) =>
     recipes.forEach(([machineId, element]) => (element.hidden = !chosen.includes(machineId))),
   );
   const units = unitLines();

@@ -93,7 +93,7 @@ function draw(found) {
       tools,
       found.length > 1 && picker,
       wall,
-      mayRun && action("Start a route", () => startRoute(line.file), "primary"),
+      mayRun && action("Start a route", () => startRoute(line.file, line.defaultStations), "primary"),
     );
     fill(holder, boardOf(line, mayRun));
   }
