@@ -3,7 +3,7 @@
 #
 #   deploy/install-system.sh             Python's venv module, Postgres, RabbitMQ and Mosquitto
 #   deploy/install-system.sh --node      and Node.js with npm, for the tools that check JavaScript
-#   deploy/install-system.sh --tests     and Chromium, Caddy, Compose and promtool
+#   deploy/install-system.sh --tests     and Chromium, Caddy, Compose, promtool, Tinyproxy and GnuTLS
 #
 # Floorline runs private copies of the servers, so the system-wide ones are neither started nor enabled.
 set -eu
@@ -87,6 +87,8 @@ if [ "${1:-}" = --tests ]; then
     command -v chromium >/dev/null || want "chromium Chromium, on PATH as chromium"
     command -v caddy >/dev/null || want "caddy Caddy"
     command -v openssl >/dev/null || want "openssl OpenSSL"
+    command -v tinyproxy >/dev/null || want "tinyproxy-bin Tinyproxy"
+    command -v gnutls-cli >/dev/null || want "gnutls-bin GnuTLS"
     command -v docker-compose >/dev/null || docker compose version >/dev/null 2>&1 ||
         want "docker-compose Docker Compose (no engine is needed)"
     # Debian 12 has promtool only inside Prometheus's own package.

@@ -126,6 +126,7 @@ async def test_a_strict_stand_in_refuses_with_a_200(plex, execute):
         ("not-json", 200, 0),
         ("not-json-after", 200, 1),
         ("refuse", 200, 0),
+        ("no-serial", 200, 0),
         ("419", 419, 0),
     ],
 )
@@ -164,6 +165,15 @@ async def test_the_same_seed_gives_the_same_faults(plex, execute):
         runs.append([(await execute(21052, SCRAP)).status_code for _ in range(15)])
     assert runs[0] == runs[1]
     assert set(runs[0]) == {200, 419, 500}
+
+
+async def test_six_failed_sign_ins_in_a_row_lock_the_account(plex, execute):
+    right = plex.password
+    for failures, status in [(5, 200), (5, 200), (6, 401)]:
+        plex.password = "changed"
+        assert [(await execute(21052, SCRAP)).status_code for _ in range(failures)] == [401] * failures
+        plex.password = right
+        assert (await execute(21052, SCRAP)).status_code == status
 
 
 async def test_it_comes_back_on_the_same_port(plex, execute):

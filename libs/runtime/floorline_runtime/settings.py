@@ -43,6 +43,8 @@ class Settings(DatabaseSettings):
     bus_prefix: str = Field("floorline", pattern=r"^[\w-]{1,64}$")
     database_connections: int = Field(8, ge=2, le=100)
     allow_loopback: bool = False
+    proxy: Annotated[SecretStr, url_of("http")] | None = None
+    no_proxy: str = ""
     max_body_bytes: int = Field(8 * 1024 * 1024, ge=1024)
     lease_timeout_sec: float = Field(15, ge=1, le=300)
     drain_sec: float = Field(75, ge=0)

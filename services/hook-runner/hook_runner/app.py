@@ -47,7 +47,7 @@ def wire(runtime: Runtime, settings: HookSettings) -> list[APIRouter]:
     db = runtime.db
     pool = runtime.workers.add_resource(SandboxPool(settings.script_workers))
     runtime.workers.every("trimming workers", 3, pool.trim)
-    outbound = runtime.workers.add_resource(Outbound(allow_loopback=settings.allow_loopback))
+    outbound = runtime.workers.add_resource(Outbound.from_settings(settings))
     smtp_url = settings.smtp_url.get_secret_value() if settings.smtp_url else None
     sender = MailSender(runtime, MailServer(smtp_url, settings.mail_from), settings.mail_retry_sec)
     configs, execution_store = ConfigCache(db, load_config), ExecutionStore(sender.wake)

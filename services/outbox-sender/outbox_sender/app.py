@@ -67,7 +67,7 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
     unblocked = Wakeup()
     runtime.workers.run_forever("waking unblocked lanes", wake_lanes_when_unblocked)
 
-    outbound = runtime.workers.add_resource(Outbound(allow_loopback=settings.allow_loopback))
+    outbound = runtime.workers.add_resource(Outbound.from_settings(settings))
     configs = ConfigCache(db, partial(load_config, ConnectorFactory(runtime, outbound, begin_outage)))
     saver = EntrySaver(runtime, lanes.wake)
     hold_checks, statuses = HoldChecks(db, configs), StatusChanges(saver.add)

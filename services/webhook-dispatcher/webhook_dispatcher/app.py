@@ -29,7 +29,7 @@ from webhook_dispatcher.webhooks.updates import WebhookUpdater
 def wire(runtime: Runtime, settings: DispatcherSettings) -> list[APIRouter]:
     db = runtime.db
     metrics = DispatcherMetrics(runtime.health.registry)
-    outbound = runtime.workers.add_resource(Outbound(allow_loopback=settings.allow_loopback))
+    outbound = runtime.workers.add_resource(Outbound.from_settings(settings))
     webhooks = WebhookStore(runtime.vault)
     dispatcher = Dispatcher(runtime, webhooks, outbound, metrics)
     updater = WebhookUpdater(db, webhooks, dispatcher.on_changed)

@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 import typer
 
+from floorline_runtime.outbound.tls import client_context
+
 CaFileOption = Annotated[
     Path | None,
     typer.Option("--ca", exists=True, dir_okay=False, help="The certificate that signed the servers' own."),
@@ -37,6 +39,6 @@ class BrokerAddress:
 
 def tls_context_for(ca_file: Path | None) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=ca_file)
+        return client_context(cafile=ca_file)
     except ssl.SSLError:
         raise typer.BadParameter("this is not a certificate in PEM form", param_hint="--ca") from None

@@ -1,1 +1,1 @@
-"""Outbound HTTP calls: to Plex, webhook receivers, token endpoints, scripts' hosts and the other services."""
+"""Outbound HTTP calls: to ERPs, webhook receivers, token endpoints, scripts' hosts and the other services."""

@@ -12,6 +12,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from floorline_runtime.outbound.guard import check_url
+from floorline_runtime.outbound.proxy import ForwardProxy
 from floorline_runtime.outbound.transport import (
     INVALID_ADDRESS,
     OPTIONS,
@@ -20,6 +21,7 @@ from floorline_runtime.outbound.transport import (
     GuardedTransport,
     Resolver,
 )
+from floorline_runtime.settings import Settings
 
 _REPLY_HEADERS = "floorline.headers"
 
@@ -41,12 +43,23 @@ class NoReply:
 class Outbound:
     """An async context manager that owns one connection pool. A failed call is a `NoReply`, not an error."""
 
-    def __init__(self, *, allow_loopback: bool, resolver: Resolver | None = None) -> None:
+    def __init__(
+        self, *, allow_loopback: bool, proxy: ForwardProxy | None = None, resolver: Resolver | None = None
+    ) -> None:
         self._allow_loopback = allow_loopback
+        self._proxy = proxy
         self._resolver = resolver
 
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        url = settings.proxy
+        proxy = ForwardProxy(url.get_secret_value(), settings.no_proxy) if url else None
+        return cls(allow_loopback=settings.allow_loopback, proxy=proxy)
+
     async def __aenter__(self) -> Self:
-        self._transport = GuardedTransport(allow_loopback=self._allow_loopback, resolver=self._resolver)
+        self._transport = GuardedTransport(
+            allow_loopback=self._allow_loopback, proxy=self._proxy, resolver=self._resolver
+        )
         self._client = httpx.AsyncClient(
             transport=self._transport,
             trust_env=False,

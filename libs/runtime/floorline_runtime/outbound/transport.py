@@ -4,10 +4,14 @@ aiohttp's socket factory lets the address guard check the address that is really
 not slow down with the number of open connections, as httpx's own does.
 """
 
+import asyncio
 import socket
 import ssl
+import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from ipaddress import ip_address
 from typing import TypeAlias
 
 import aiohttp
@@ -16,6 +20,8 @@ from aiohttp.abc import AbstractResolver
 from yarl import URL
 
 from floorline_runtime.outbound.guard import AddressRefused, check_address
+from floorline_runtime.outbound.proxy import ForwardProxy
+from floorline_runtime.outbound.tls import client_context
 
 Resolver: TypeAlias = AbstractResolver
 
@@ -27,6 +33,7 @@ TARGET = "target"
 INVALID_ADDRESS = "the address is not valid"
 
 _MAX_CONNECT_SEC = 10
+_MAX_RESOLVE_SEC = 2
 # Below the 5 s after which common servers drop an idle connection, so a call rarely meets a stale one.
 _KEEP_ALIVE_SEC = 3
 
@@ -65,23 +72,24 @@ class GuardedTransport(httpx.AsyncBaseTransport):
     only if no connection was made, so it proves that the request never left.
     """
 
-    def __init__(self, *, allow_loopback: bool, resolver: Resolver | None = None) -> None:
+    def __init__(
+        self, *, allow_loopback: bool, proxy: ForwardProxy | None = None, resolver: Resolver | None = None
+    ) -> None:
         self._allow_loopback = allow_loopback
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                limit=0,  # a shared limit would let hung receivers starve the others
-                keepalive_timeout=_KEEP_ALIVE_SEC,
-                resolver=resolver,
-                socket_factory=self._guarded_socket,
-            ),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-            headers={"User-Agent": "Floorline", "Accept-Encoding": "identity"},
-            middlewares=(_prevent_retry,),
-        )
+        self._proxy = proxy
+        self._resolver = resolver or aiohttp.ThreadedResolver()
+        self._direct = _new_session(self._resolver, socket_factory=self._guarded_socket)
+        # The proxy's own address is the operator's setting, so it is not guarded: it may be on this machine.
+        self._proxied = _new_session(self._resolver, proxy=proxy.url) if proxy else None
+
+    @cached_property
+    def _default_tls(self) -> ssl.SSLContext:
+        return client_context()
 
     async def aclose(self) -> None:
-        await self._session.close()
+        await self._direct.close()
+        if self._proxied:
+            await self._proxied.close()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         origin = f"{request.url.scheme}://{request.url.netloc.decode()}"
@@ -103,21 +111,26 @@ class GuardedTransport(httpx.AsyncBaseTransport):
         body: bytes | None,
         options: CallOptions,
     ) -> ResponseStream:
+        session, seconds = self._direct, options.timeout
+        if self._proxied and self._proxy and self._proxy.is_used_for(url.raw_host or ""):
+            started = time.monotonic()
+            await self._check_proxied_target(url, min(_MAX_RESOLVE_SEC, seconds / 2))
+            session, seconds = self._proxied, max(seconds - (time.monotonic() - started), seconds / 2)
         # Connecting must time out before the whole call does, to tell "never left" from "no answer".
         timeout = aiohttp.ClientTimeout(
-            total=options.timeout,
-            connect=min(_MAX_CONNECT_SEC, 0.8 * options.timeout),
+            total=seconds,
+            connect=min(_MAX_CONNECT_SEC, 0.8 * seconds),
             ceil_threshold=float("inf"),  # aiohttp would round longer timeouts up to a whole second
         )
         try:
-            response = await self._session.request(
+            response = await session.request(
                 method,
                 url,
                 headers=headers,
                 data=body,
                 timeout=timeout,
                 allow_redirects=False,
-                ssl=options.tls or True,
+                ssl=options.tls or (self._default_tls if url.scheme == "https" else True),
             )
         except aiohttp.ClientError as error:
             raise _as_httpx_error(error) from error
@@ -130,6 +143,50 @@ class GuardedTransport(httpx.AsyncBaseTransport):
         family, kind, protocol, _, endpoint = address
         check_address(str(endpoint[0]), allow_loopback=self._allow_loopback)
         return socket.socket(family, kind, protocol)
+
+    async def _check_proxied_target(self, url: URL, timeout: float) -> None:
+        """The guard for a call whose socket the proxy opens. It checks every address that the host has here.
+
+        A plant's DNS may not know outside names. HTTPS goes ahead then, since only a server with a trusted
+        certificate for the name gets the request.
+        """
+        host = url.raw_host or ""
+        try:
+            addresses = [str(ip_address(host))]
+        except ValueError:
+            try:
+                async with asyncio.timeout(timeout):
+                    found = await self._resolver.resolve(host, url.port or 0, socket.AF_UNSPEC)
+            except (OSError, UnicodeError):
+                found = []
+            addresses = [each["host"] for each in found]
+        if not addresses and url.scheme != "https":
+            raise httpx.ConnectError(
+                f"{host} cannot be resolved here, so its address cannot be checked. Use https"
+            )
+        try:
+            for address in addresses:
+                check_address(address, allow_loopback=self._allow_loopback)
+        except AddressRefused as refusal:
+            raise httpx.ConnectError(str(refusal)) from None
+
+
+def _new_session(
+    resolver: Resolver, *, socket_factory: aiohttp.SocketFactoryType | None = None, proxy: URL | None = None
+) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(
+            limit=0,  # a shared limit would let hung receivers starve the others
+            keepalive_timeout=_KEEP_ALIVE_SEC,
+            resolver=resolver,
+            socket_factory=socket_factory,
+        ),
+        proxy=proxy,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        auto_decompress=False,
+        headers={"User-Agent": "Floorline", "Accept-Encoding": "identity"},
+        middlewares=(_prevent_retry,),
+    )
 
 
 async def _prevent_retry(
@@ -153,6 +210,10 @@ def _as_httpx_error(error: aiohttp.ClientError) -> httpx.TransportError:
             return httpx.ConnectError("could not connect in time")
         case aiohttp.ClientConnectorError(os_error=AddressRefused() as refusal):
             return httpx.ConnectError(str(refusal))
+        case aiohttp.ClientProxyConnectionError():
+            return httpx.ConnectError(f"could not connect to the proxy ({error.os_error})")
+        case aiohttp.ClientHttpProxyError():
+            return httpx.ConnectError(f"the proxy opened no tunnel (HTTP {error.status})")
         case aiohttp.ClientConnectorError():
             return httpx.ConnectError(f"could not connect to {error.host}:{error.port} ({error.os_error})")
         case aiohttp.ClientResponseError():

@@ -15,11 +15,13 @@ from aiohttp import web
 from floorline_contracts import exact_json
 from floorline_contracts.base import JsonObject, now
 from floorline_sim.http_server import HttpServer, hang_up, json_response
+from floorline_sim.plex.account import Account
 from floorline_sim.plex.sources import OWN_DATA_SOURCES, SOURCES, DataSource
 from floorline_sim.plex.state import Booking, Container, PlexState, Refusal
 
 #: A fault whose name ends in `-after` happens after the booking is made. With the others nothing is
 #: booked, except that `stall` books when it ends, whether or not the caller still waits.
+#: `no-serial` answers 200 with an empty `Recorded_Serial_No` and no error flag.
 PlexFault = Literal[
     "stall",
     "stall-after",
@@ -30,6 +32,7 @@ PlexFault = Literal[
     "not-json",
     "not-json-after",
     "refuse",
+    "no-serial",
     "400",
     "401",
     "403",
@@ -79,6 +82,7 @@ class PlexStandIn(HttpServer):
     ) -> None:
         super().__init__(port)
         self.username, self.password = username, password
+        self.account = Account()
         self.state = PlexState(strict)
         self.sources = {source.id: source for source in SOURCES}
         self.ledger: deque[Booking] = deque(maxlen=max_entries)
@@ -86,6 +90,7 @@ class PlexStandIn(HttpServer):
         self.latency_sec = 0.0
         self.stall_sec = 60.0
         self.maintenance = False  # a gateway in front of Plex answers every request with a 503
+        self.firewall = False  # a firewall answers every request with a 403 and its own page
         self.peak_concurrency = 0
         self.last_transaction = 0
         self._on_booking = on_booking
@@ -139,9 +144,14 @@ class PlexStandIn(HttpServer):
     async def handle(self, request: web.BaseRequest) -> web.Response:
         if self.maintenance:
             return web.Response(status=503, text="<h1>Back soon</h1>", content_type="text/html")
+        if self.firewall:
+            return web.Response(status=403, text="<h1>Blocked by policy</h1>", content_type="text/html")
         expected = base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
-        if request.headers.get("Authorization") != f"Basic {expected}":
+        if not self.account.sign_in(is_right=request.headers.get("Authorization") == f"Basic {expected}"):
+            await asyncio.sleep(self.latency_sec)
             return self._error(401, _ERRORS["401"])
+        if not self.account.may_use_api:
+            return self._error(403, ("DATA_SOURCE_API_ACCESS_DENIED", "This account may not use the API."))
         path = _PATH.fullmatch(request.path)
         if not path or not (source := self.sources.get(int(path[1]))):
             return self._error(404, ("DATA_SOURCE_NOT_FOUND", "There is no such data source."))
@@ -206,6 +216,8 @@ class PlexStandIn(HttpServer):
                 return web.Response(text="<h1>Down for maintenance</h1>", content_type="text/html")
             case "refuse":
                 return _refusal(armed.message, self._next_transaction())
+            case "no-serial":
+                return _response({"outputs": {"Recorded_Serial_No": ""}}, self._next_transaction())
             case status:
                 return self._error(int(status), _ERRORS[status])
 

@@ -10,6 +10,7 @@ from functools import cached_property
 import aiosmtplib
 from yarl import URL
 
+from floorline_runtime.outbound.tls import client_context
 from hook_runner.domain.delivery import SmtpRefusal, SmtpReplied, SmtpUnavailable
 from hook_runner.domain.email import Email
 
@@ -39,7 +40,7 @@ class MailServer:
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        return ssl.create_default_context()
+        return client_context()
 
     async def send(self, email: Email) -> SmtpReplied | SmtpUnavailable:
         if not (self._url and self._sender):

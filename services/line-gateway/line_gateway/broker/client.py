@@ -16,6 +16,7 @@ from paho.mqtt.client import Client, MQTTMessage, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from floorline_runtime.outbound.tls import client_context
 from line_gateway.settings import GatewaySettings
 
 _KEEPALIVE_SEC = 15
@@ -61,7 +62,7 @@ class MqttClient:
         if url.username:
             self._paho.username_pw_set(unquote(url.username), url.password and unquote(url.password))
         if url.scheme == "mqtts":
-            self._paho.tls_set_context(ssl.create_default_context(cafile=settings.mqtt_ca_file))
+            self._paho.tls_set_context(client_context(cafile=settings.mqtt_ca_file))
 
     async def __aenter__(self) -> Self:
         try:

@@ -1,6 +1,8 @@
 """The HTTP client for Plex. It never retries, because a repeated call could book twice."""
 
 import base64
+import functools
+import ssl
 import time
 from collections.abc import Mapping
 
@@ -9,6 +11,7 @@ from prometheus_client import Histogram
 from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.outbound.client import NoReply, Outbound, Reply
+from floorline_runtime.outbound.tls import client_context
 from outbox_sender.domain.outcomes import CallOutcome, Down, Refused, Unknown, Up
 from outbox_sender.erp.gate import CallGate
 from outbox_sender.plex.models import StoredPlexConnection
@@ -16,6 +19,15 @@ from outbox_sender.plex.replies import outcome_of, ping_outcome_of, read_reply
 from outbox_sender.plex.sources import SourceName, resolve_sources
 
 _MAX_ANSWER_BYTES = 4 * 1024 * 1024
+_OP_LEGACY_SERVER_CONNECT = 0x4  # OpenSSL's option, which the ssl module names only from Python 3.12
+
+
+@functools.cache
+def _tls_context() -> ssl.SSLContext:
+    """Accepts a server without secure renegotiation (RFC 5746), as Plex's production server is said to be."""
+    context = client_context()
+    context.options |= _OP_LEGACY_SERVER_CONNECT
+    return context
 
 
 class PlexClient:
@@ -61,4 +73,5 @@ class PlexClient:
             max_body=_MAX_ANSWER_BYTES,
             headers=self._headers,
             body=body,
+            tls=_tls_context() if self._base_url.lower().startswith("https") else None,
         )

@@ -10,6 +10,8 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 
+from floorline_runtime.outbound.tls import client_context
+
 
 class BadPem(Exception):
     def __init__(self, field: str, cause: str) -> None:
@@ -20,7 +22,7 @@ class BadPem(Exception):
 @functools.lru_cache(maxsize=256)
 def context_for(ca: str | None, certificate: str | None, key: str | None) -> ssl.SSLContext:
     """The TLS context. It is cached, because connections are reused only with the same context object."""
-    context = ssl.create_default_context(cadata=_certificates("ca", ca).decode() if ca else None)
+    context = client_context(cadata=_certificates("ca", ca).decode() if ca else None)
     if certificate and key:
         # OpenSSL reads a key only from a file, so it goes there under a passphrase that is never stored.
         passphrase = secrets.token_hex(32).encode()
