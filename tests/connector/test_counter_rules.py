@@ -154,6 +154,11 @@ class ModelPress:
     def value(self):
         return self.bits - self.range if self.signed and self.bits >= self.range // 2 else self.bits
 
+    def can_show_a_reset(self, margin):
+        """A reset near the top cannot be told from a wrap, nor one near 0 from plain counting."""
+        top = self.range // 2 if self.signed else self.range
+        return margin < self.bits % top < top - margin
+
     def make(self, parts):
         self.bits, self.made = (self.bits + parts) % self.range, self.made + parts
         self.rig.now += parts
@@ -185,8 +190,7 @@ class ModelPress:
         self.read()
 
     def reset(self, parts):
-        # A reset within a few parts of the top cannot be told from a wrap, nor a low count from a first scan.
-        if 200 < self.bits < self.range - 200:
+        if self.can_show_a_reset(200):
             self.bits = 0
             self.read()
             self.make(1)
@@ -198,12 +202,12 @@ class ModelPress:
         self.read()
 
     def restart_zeroed(self, parts):
-        if 200 < self.bits < self.range - 200:
+        if self.can_show_a_reset(200):
             self.rig.poll(down=True)
             self.reset(parts)
 
     def reset_unseen(self, parts):
-        if 5000 < self.bits < self.range - 5000:
+        if self.can_show_a_reset(2500):
             self.rig.kill()
             self.make(parts + 20)
             self.bits = 0
@@ -218,7 +222,7 @@ class ModelPress:
 def histories(*actions):
     steps = st.lists(st.tuples(st.sampled_from(actions), st.integers(0, 400)), max_size=25)
     return given(
-        st.sampled_from(["uint16", "int16", "uint32", "int32"]), st.sampled_from([3, 300, 32770]), steps
+        st.sampled_from(["uint16", "int16", "uint32", "int32"]), st.sampled_from([3, 300, 20_000, 32_770]), steps
     )
 
 
