@@ -54,6 +54,7 @@ def play(rig, steps):
         ("uint16", 500, [DOWN, (60, 0), 0, 502], 2),
         ("uint16", 500, [DOWN, 0, KILL, 502], 2),
         ("uint16", 500, [0, 501], 1),
+        ("uint16", 500, [3, 500, 502, 504], 4),
         ("uint16", 500, [501, 502, KILL, 503], 3),
         ("uint16", 500, [501, 0, KILL, 3], 4),
         ("uint16", 500, [*[500] * 80, 540], 40),
@@ -230,6 +231,7 @@ def lived(counter_type, below_top, steps):
     model = ModelPress(counter_type, below_top)
     for action, parts in steps:
         getattr(model, action)(parts)
+    model.outage(400)  # parts that make up for what a stray reading added
     return model
 
 

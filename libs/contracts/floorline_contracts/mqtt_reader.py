@@ -339,6 +339,7 @@ class _Repairer:
                 if not is_blank(self._document.get("reject")):
                     self._required(reject=_total)
                 self._optional(measurements=_object)
+                self._materials()
             case "mode":
                 self._required(mode=_word)
                 self._optional(reason=_text)
@@ -371,6 +372,9 @@ class _Repairer:
         if not self._optional(quantity=_quantity):
             self.fields["quantityUnknown"] = True
         self._optional(measurements=_object, reason=_text)
+        self._materials()
+
+    def _materials(self) -> None:
         slots = self._document.get("materials")
         materials, all_read = [], True
         for index, slot in enumerate(slots if isinstance(slots, list) else [slots]):

@@ -83,20 +83,23 @@ class _Step:
         if baseline.unserved:
             doubt = f"{self._went()} while it was not set up to be read. None of that was booked."
             change = Change(doubt=doubt)
-        elif not (returned := self._as_return(before) if before else None):
+        elif before and (returned := self._as_return(before)):
+            change = returned
+            baseline.excess += before.booked
+        else:
             change = self._as_rise() if self.new > self.old else self._as_fall()
             if before and before.doubt:
                 change = change._replace(doubt=" It also ".join(filter(None, (before.doubt, change.doubt))))
-        else:
-            change = returned
         baseline.before = None
         if not change.continuous:
-            baseline.before = Discontinuity(self.old, self.unseen_sec, baseline.interrupted)
+            baseline.before = Discontinuity(self.old, self.unseen_sec, baseline.interrupted, change.parts)
             if self.new == 0:
                 baseline.before.doubt, change = change.doubt, change._replace(doubt=None)
         baseline.value = self.new
         baseline.changed_at = max(baseline.read_at, self.sample.earliest)
-        return change
+        made_up = min(baseline.excess, change.parts)
+        baseline.excess -= made_up
+        return change._replace(parts=change.parts - made_up)
 
     def _as_return(self, before: Discontinuity) -> Change | None:
         """The change, if the counter is back where it was before one stray reading, such as a first scan."""

@@ -16,6 +16,7 @@ class Discontinuity(Struct):
     #: The time in which parts may have been made without showing in that value.
     unseen_sec: float
     after_outage: bool
+    booked: int  # the parts that the fall was counted as
     #: An incident that is put off until it is clear that the value is not coming back.
     doubt: str | None = None
 
@@ -30,6 +31,7 @@ class Baseline(Struct):
     interrupted: bool = False  # a poll has failed since, or the connector has restarted
     unserved: bool = False  # the machine has been out of the connector's configuration since
     before: Discontinuity | None = None
+    excess: int = 0  # parts that a stray reading added to the total, and that the next parts make up for
 
 
 class Counts(Struct):

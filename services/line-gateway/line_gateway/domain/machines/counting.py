@@ -33,6 +33,7 @@ def on_counted(line: LineState, machine: Machine, event: mqtt.CountReported) -> 
     run = orders.run_at(machine, at)
     size = orders.container_size(spec, run.order)
     used = materials.used_between(machine, _earliest_moment(line, machine, good, run.order), at)
+    used.materials.extend(each for each in event.materials or () if each not in used.materials)
     output.counted_through, output.count_received_at = line.occurred.at, line.now
     if not size and output.named_at and line.now - output.named_at < _NAMES_UNITS_FOR:
         return None
