@@ -223,7 +223,9 @@ class ModelPress:
 def histories(*actions):
     steps = st.lists(st.tuples(st.sampled_from(actions), st.integers(0, 400)), max_size=25)
     return given(
-        st.sampled_from(["uint16", "int16", "uint32", "int32"]), st.sampled_from([3, 300, 20_000, 32_770]), steps
+        st.sampled_from(["uint16", "int16", "uint32", "int32"]),
+        st.sampled_from([3, 300, 20_000, 32_770]),
+        steps,
     )
 
 

@@ -392,3 +392,11 @@ def test_every_part_is_booked_once_with_its_coil_and_order_whatever_happens(seed
         inside, parts = parts[: int(work.quantity)], parts[int(work.quantity) :]
         assert {lot for lot, _ in inside} <= {used.lot for used in work.materials}
         assert {order for _, order in inside} == {press.route_of(unit_id).order_ref}
+
+
+def test_a_count_can_name_a_lot_that_is_no_longer_loaded():
+    press = Press()
+    press.deliver(press.later("loaded", material="steel", lot="C-2"))
+    press.count(200, materials=[{"material": "steel", "lot": "C-1"}])
+    press.count(201)
+    assert press.lots() == [["C-2", "C-1"], ["C-2"]]

@@ -167,3 +167,10 @@ def test_a_total_that_is_no_count_is_refused_and_on_a_row(totals):
     press = Press()
     press.deliver(press.later("counted", **totals))
     assert (press.filling, press.alarms()) == (None, ["count-refused"])
+
+
+def test_an_unknown_mode_is_a_fact_but_not_the_machines_mode():
+    press = Press()
+    press.deliver(press.later("mode", mode="unknown"))
+    assert press.emitted(facts.MachineModeChanged)[-1].mode == "unknown"
+    assert press.line.machines["press-01"].mode == "idle"

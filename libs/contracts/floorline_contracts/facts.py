@@ -7,7 +7,7 @@ from typing import Literal
 from floorline_contracts.base import Counted, JsonObject, Model
 from floorline_contracts.bus import Event
 from floorline_contracts.lines import Material
-from floorline_contracts.mqtt import Mode
+from floorline_contracts.mqtt import ReportedMode
 
 WorkResult = Literal["ok", "reject", "unknown"]
 
@@ -100,7 +100,7 @@ class MachineFact(Event):
 class MachineModeChanged(MachineFact):
     type = "fact.mode"
 
-    mode: Mode
+    mode: ReportedMode
     reason: str | None = None
 
 

@@ -64,6 +64,8 @@ def on_state(line: LineState, machine: Machine, state: mqtt.Online) -> bool:
 def on_mode(line: LineState, machine: Machine, event: mqtt.ModeReported, *, is_late: bool) -> None:
     """Logs a change of mode. It is also the machine's present mode, unless something newer has come."""
     emit_machine_fact(line, facts.MachineModeChanged, machine.id, mode=event.mode, reason=event.reason)
+    if event.mode == "unknown":  # the machine's state says that it is offline
+        return
     is_current = event.boot_id == machine.boot_id and machine.state_at and event.at >= machine.state_at
     if is_current and not is_late and event.mode != machine.mode and machine.id in line.specs:
         machine.mode = event.mode
