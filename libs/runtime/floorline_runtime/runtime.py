@@ -20,12 +20,12 @@ from floorline_runtime.bus.handlers import Handlers
 from floorline_runtime.bus.relay import Relay
 from floorline_runtime.bus.signals import Signals
 from floorline_runtime.bus.subscriber import Subscriber
-from floorline_runtime.db.database import Database
+from floorline_runtime.db.database import Database, Queries
 from floorline_runtime.db.errors import DatabaseDown
 from floorline_runtime.db.leases import Leases
 from floorline_runtime.db.schema import MigrationSet, migrate
 from floorline_runtime.health import Health
-from floorline_runtime.identity.installation import Installation, join
+from floorline_runtime.identity.installation import Installation, join, read_home
 from floorline_runtime.identity.tables import IDENTITY
 from floorline_runtime.identity.tokens import Tokens
 from floorline_runtime.lanes import Lane, Lanes
@@ -36,6 +36,9 @@ from floorline_runtime.vault import Vault
 from floorline_runtime.workers import RETRY_SEC, Workers, log_failure
 
 _RELAY = "events"
+_RESTORED = (
+    "FLOORLINE_DATABASE_URL: the database was restored meanwhile, or a standby took over. Start again."
+)
 
 
 def shared_migration_sets(service: ServiceName) -> list[MigrationSet]:
@@ -61,6 +64,7 @@ class Runtime:
             snake_name(service),
             connections=settings.database_connections,
         )
+        self.db.connection_checks.append(self._require_same_home)
         self.vault = Vault(settings.secret_key.get_secret_value())
         self.tokens = Tokens(self.db)
         self.health = Health(self.db)
@@ -117,8 +121,19 @@ class Runtime:
     async def _stay_present(self) -> None:
         """Checks for a restore each time that the lease connection opens, so no work is done on a copy."""
         if (await join(self.db, self.vault)).epoch != self.installation.epoch:
-            raise BadSetting("FLOORLINE_DATABASE_URL: the database was restored meanwhile. Start again.")
+            raise BadSetting(_RESTORED)
         await self.leases.stay_present()
+
+    async def _require_same_home(self, connection: Queries) -> None:
+        """After a failover the pool can reach the new server while the lease connection hangs on the old."""
+        home = await read_home(connection)
+        if home is None:
+            raise DatabaseDown("Postgres is a standby, and takes no changes. Try again soon.")
+        if home != self.installation.home:
+            self.workers.stop_with(BadSetting(_RESTORED))
+            raise DatabaseDown(
+                "The database has been replaced, so this service is restarting. Try again soon."
+            )
 
     def _epoch(self) -> str:
         return self.installation.epoch

@@ -87,6 +87,11 @@ class Workers:
             task = asyncio.create_task(self._supervise(duty, work, drains), name=duty)
             (self._draining if drains else self._others).append(task)
 
+    def stop_with(self, error: BadSetting) -> None:
+        """Shuts the service down, and makes it exit with this error."""
+        self.fatal = error
+        self.stopping.set()
+
     async def drain(self, seconds: float) -> None:
         self.stopping.set()
         if self._draining:
@@ -104,8 +109,7 @@ class Workers:
             try:
                 await work()
             except BadSetting as error:
-                self.fatal = error
-                self.stopping.set()
+                self.stop_with(error)
                 return
             except Exception as error:
                 log_failure(duty, error)

@@ -7,7 +7,7 @@ A statement is SQLAlchemy Core where it is composed (a filter, a form's fields),
 import copy
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -98,7 +98,9 @@ class Database(Queries):
     def __init__(self, url: str, schema: str, *, connections: int = 2) -> None:
         self.url = url
         self.schema = schema
-        self._pool = Pool(url, schema, connections)
+        #: Each is run on every new connection, before its first use. If it raises, the connection is closed.
+        self.connection_checks: list[Callable[[Queries], Awaitable[None]]] = []
+        self._pool = Pool(url, schema, connections, self._check_connection)
         self._seqscan = True
 
     async def __aenter__(self) -> Self:
@@ -107,6 +109,10 @@ class Database(Queries):
 
     async def __aexit__(self, *_: object) -> None:
         self._pool.close()
+
+    async def _check_connection(self, connection: Connection) -> None:
+        for check in self.connection_checks:
+            await check(Tx(connection))
 
     @cached_property
     def queues(self) -> "Database":

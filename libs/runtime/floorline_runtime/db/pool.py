@@ -1,7 +1,7 @@
 """The pool of asyncpg connections, and the session settings that each of them has."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, cast
 
@@ -48,7 +48,10 @@ def session_settings(schema: str) -> dict[str, str]:
 
 
 class Pool:
-    def __init__(self, url: str, schema: str, size: int) -> None:
+    def __init__(
+        self, url: str, schema: str, size: int, check: Callable[[Connection], Awaitable[None]]
+    ) -> None:
+        self._check = check
         self._url = url
         self._schema = schema
         self._size = size
@@ -62,12 +65,16 @@ class Pool:
             max_size=self._size,
             connect=self._watchdog.connect,
             connection_class=Connection,
-            init=_use_exact_json,
+            init=self._prepare,
             reset=_skip_reset,
             command_timeout=STATEMENT_SEC + 2,
             server_settings=session_settings(self._schema),
         )
         self._watching = asyncio.create_task(self._watchdog.watch())
+
+    async def _prepare(self, connection: "asyncpg.Connection[asyncpg.Record]") -> None:
+        await _use_exact_json(connection)
+        await self._check(cast(Connection, connection))
 
     def close(self) -> None:
         if self._pool:

@@ -1,4 +1,4 @@
-"""Pauses: entries stay queued until an admin resumes. Restoring a backup pauses every company."""
+"""Pauses: entries stay queued until an admin resumes. A restore or a failover pauses every company."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -98,8 +98,9 @@ class Pauses:
 
     async def _pause_all_companies(self, tx: Tx, restored_at: datetime) -> None:
         reason = (
-            f"A backup was restored on {restored_at:%Y-%m-%d at %H:%M} UTC. What it shows as unsent may since"
-            " have been booked. Look for each in Plex, settle those that are there as booked, then resume."
+            f"A backup was restored, or a standby database took over, on {restored_at:%Y-%m-%d at %H:%M} UTC."
+            " What it shows as unsent may since have been booked."
+            " Look for each in Plex, settle those that are there as booked, then resume."
         )
         # A company that has ever saved a connection to Plex has a configuration revision.
         for company_id in await tx.values("SELECT company_id FROM config_revisions ORDER BY company_id"):
@@ -109,7 +110,7 @@ class Pauses:
         in_flight = await tx.all(
             Entry, "SELECT * FROM entries WHERE due_at IS NOT NULL AND state <> 'queued' FOR NO KEY UPDATE"
         )
-        message = "Unconfirmed: its call was under way when the restored backup was taken."
+        message = "Unconfirmed: its call was under way at the moment to which the database went back."
         await self._saver.save(tx, [transition(entry, "unconfirmed", message) for entry in in_flight])
 
 
