@@ -96,6 +96,21 @@ async def test_mail_that_is_refused_for_good_gets_a_row_and_can_be_retried(compa
     assert len(mail_of(company, catcher)) == 1
 
 
+@pytest.mark.parametrize("attempts", [0, 1])
+async def test_mail_that_was_queued_before_the_clock_went_back_is_not_held_up(company, catcher, attempts):
+    await company.template()
+    await company.hook(f"if (!context.test) {SEND}")
+    await company.before()
+    email = await only_email(company, state="sent")
+    db = await company.plant.site.database("hook-runner")
+    await db.execute(
+        "UPDATE emails SET state = 'queued', attempts = $2, undelivered = $3,"
+        " next_attempt_at = now() + interval '1 h' WHERE id = $1",
+        *(email["id"], attempts, [f"{company.id}@plant.example"]),
+    )
+    await until(lambda: len(mail_of(company, catcher)) == 2)
+
+
 async def test_mistakes_in_a_call_are_named_and_a_missing_value_is_a_warning(company):
     await company.template()
     calls = {

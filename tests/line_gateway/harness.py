@@ -10,6 +10,7 @@ from floorline_contracts.exact_json import dumps, loads
 from floorline_contracts.facts import UnitRejectChanged, UnitWorked
 from floorline_contracts.line_file import LineFile
 from line_gateway.domain import inputs, turn
+from line_gateway.domain.clock_steps import shift_timers
 from line_gateway.domain.machine_alerts import AlertSubject
 from line_gateway.domain.machines import messages
 from line_gateway.domain.state.holds import HeldNames, HoldIndex
@@ -127,6 +128,11 @@ class LineHarness:
 
         self.now += timedelta(seconds=seconds)
         self.turn(tick)
+
+    def step_clock(self, step):
+        """Sets the gateway's clock, and with it those of the machines."""
+        self.now += step
+        self.turn(lambda: shift_timers(self.line, step))
 
     def declare(self, file):
         self.file = LineFile.model_validate(file)

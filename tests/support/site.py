@@ -132,7 +132,7 @@ class Site:
         added = []
         for service in services:
             await migrate(self.database_url, *service_named(service).migration_sets())
-            all_settings = await self._settings_of(service) | settings
+            all_settings = await self.settings_of(service) | settings
             added += [self.add_replica(service, all_settings) for _ in range(replicas)]
         await asyncio.gather(*(replica.start() for replica in added))
         return added
@@ -178,7 +178,7 @@ class Site:
                     await channel.queue_delete(f"{self.name}.{kind}.{service}")
                 await channel.exchange_delete(f"{self.name}.{kind}")
 
-    async def _settings_of(self, service):
+    async def settings_of(self, service):
         if service == "line-gateway":
             if not self.mosquitto.running:
                 await self.mosquitto.start()

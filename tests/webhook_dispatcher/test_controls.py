@@ -49,6 +49,20 @@ async def test_retry_now(plant):
     assert plant.ids() == ["1", "1", "2"]
 
 
+async def test_a_retry_that_was_stored_before_the_clock_went_back_waits_no_longer_for_it(plant):
+    webhook = await stuck_on_the_first(plant, 1)
+    [message] = await plant.api.items(f"{webhook['at']}/queue")
+    db = await plant.admin.site.database("webhook-dispatcher")
+    await db.execute("UPDATE attempts SET at = now() + interval '1 d' WHERE message_id = $1", message["id"])
+    await db.execute("UPDATE messages SET due_at = now() + interval '1 d 1 s' WHERE id = $1", message["id"])
+    # A change to the webhook makes its queue be read again, as a restart does. This one keeps the wait.
+    await db.execute("UPDATE messages SET tried_revision = 2 ^ 62 WHERE id = $1", message["id"])
+    await plant.api.post(f"{webhook['at']}/retry")
+
+    await plant.drained(webhook)
+    assert plant.ids() == ["1", "1"]
+
+
 async def test_skip_the_head(plant):
     webhook = await stuck_on_the_first(plant, 1, 2)
 

@@ -2,9 +2,22 @@
 
 from pathlib import Path
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Identity, Index, Table, Text, false, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Identity,
+    Index,
+    Interval,
+    Table,
+    Text,
+    false,
+    text,
+    true,
+)
 
-from floorline_runtime.db.columns import Id, company_id, created_at, id_column, new_metadata
+from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 
@@ -93,6 +106,15 @@ config_revisions = Table(
     metadata,
     company_id(primary_key=True),
     Column("revision", BigInteger, nullable=False),
+)
+
+# The latest step of the clock for which this service's deadlines have been moved.
+last_clock_step = Table(
+    "last_clock_step",
+    metadata,
+    Column("singleton", Boolean, primary_key=True, server_default=true()),
+    Column("size", Interval, nullable=False),
+    Column("read_before", Time, nullable=False),
 )
 
 audit = Table(

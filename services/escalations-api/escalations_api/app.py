@@ -16,6 +16,7 @@ from escalations_api.escalations.executor import CommandExecutor
 from escalations_api.escalations.feed import ChangeFeed
 from escalations_api.escalations.metrics import EscalationMetrics
 from escalations_api.escalations.search import PENDING
+from escalations_api.escalations.store import SHIFT_DEADLINES
 from escalations_api.escalations.timer import DeadlineTimer
 from escalations_api.escalations.user_commands import UserCommands
 from escalations_api.figures import api as figures_api
@@ -34,6 +35,7 @@ from floorline_contracts.escalations import EscalationRequest, ReadOpenEscalatio
 from floorline_contracts.facts import ContainerLevel, Fact
 from floorline_contracts.holds import HoldApplied
 from floorline_contracts.lines import LineDeclared, UnitMoved
+from floorline_runtime.clock_steps import DeadlineClock, host_clock
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity.tables import tokens
 from floorline_runtime.runtime import Runtime
@@ -52,7 +54,8 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         "making partitions", partitions.CHECK_EVERY_SEC, partial(partitions.create_ahead, db)
     )
 
-    executor = CommandExecutor(runtime.events, log)
+    clock = DeadlineClock(db, runtime.workers, host_clock, SHIFT_DEADLINES)
+    executor = CommandExecutor(runtime.events, log, clock)
     commands = UserCommands(db, executor)
     timer = DeadlineTimer(db, executor)
     feed = ChangeFeed(db, runtime.signals, runtime.tokens, runtime.workers.stopping)

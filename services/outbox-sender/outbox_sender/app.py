@@ -10,6 +10,7 @@ from floorline_contracts.holds import HoldChange
 from floorline_contracts.hooks import AfterHookFailed, AfterHooksNotQueued, ReadHistory
 from floorline_contracts.lines import LineWorkcentersDeclared
 from floorline_contracts.writes import SubmitWrite
+from floorline_runtime.clock_steps import DeadlineClock, postgres_clock
 from floorline_runtime.config_cache import ConfigCache
 from floorline_runtime.lanes import Lane
 from floorline_runtime.outbound.client import Outbound
@@ -32,6 +33,7 @@ from outbox_sender.entries.decision_saver import DecisionSaver
 from outbox_sender.entries.digests import DigestReviewer, on_after_hooks_failed, on_lines_changed
 from outbox_sender.entries.hooks import on_after_hooks_not_queued, read_history
 from outbox_sender.entries.saver import EntrySaver
+from outbox_sender.entries.statements import SHIFT_DEADLINES
 from outbox_sender.entries.submitter import EntrySubmitter
 from outbox_sender.holds.acknowledger import HoldAcknowledger
 from outbox_sender.holds.checks import HoldChecks
@@ -69,16 +71,19 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
 
     outbound = runtime.workers.add_resource(Outbound.from_settings(settings))
     configs = ConfigCache(db, partial(load_config, ConnectorFactory(runtime, outbound, begin_outage)))
+    clock = DeadlineClock(db, runtime.workers, postgres_clock, SHIFT_DEADLINES)
     saver = EntrySaver(runtime, lanes.wake)
     hold_checks, statuses = HoldChecks(db, configs), StatusChanges(saver.add)
-    submitter, decision_saver = EntrySubmitter(db, saver, hold_checks), DecisionSaver(db, saver)
+    submitter, decision_saver = EntrySubmitter(db, saver, hold_checks), DecisionSaver(db, saver, clock)
     outages, pauses = Outages(runtime, configs, unblocked.set), Pauses(runtime, saver, unblocked.set)
     connections = Connections(runtime, configs, outages, statuses)
     preflight = Preflight(db, BeforeHooksClient(runtime, settings.hook_wait_sec), hold_checks)
-    sender = LaneSender(db, configs, preflight, LaneSaver(runtime, saver), outages, settings.move_retry_sec)
+    sender = LaneSender(
+        db, configs, preflight, LaneSaver(runtime, saver), outages, clock, settings.move_retry_sec
+    )
 
     runtime.handlers.on(SubmitWrite, submitter.on_line_writes)
-    runtime.handlers.on(HoldChange, HoldConsumer(statuses, HoldAcknowledger(runtime)).on_changes)
+    runtime.handlers.on(HoldChange, HoldConsumer(statuses, HoldAcknowledger(runtime, clock)).on_changes)
     runtime.handlers.on(LineWorkcentersDeclared, on_lines_changed)
     runtime.handlers.on(AfterHookFailed, on_after_hooks_failed)
     runtime.handlers.on(AfterHooksNotQueued, partial(on_after_hooks_not_queued, saver))

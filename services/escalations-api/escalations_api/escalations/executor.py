@@ -7,6 +7,7 @@ commands. The row locks ensure that exactly one of many concurrent claims wins.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 
 from escalations_api.domain.batch import CommandBatch, CommandResult
 from escalations_api.domain.commands import AddItem, Create, EscalationChange, EscalationCommand, Resolve
@@ -16,10 +17,10 @@ from escalations_api.escalations import store
 from escalations_api.log import holds
 from escalations_api.log.writer import ProductionLog
 from floorline_contracts import escalations as messages
-from floorline_contracts.base import now
 from floorline_contracts.bus import Event
 from floorline_contracts.facets import ROUTE_WORK
 from floorline_runtime.bus.events import Events
+from floorline_runtime.clock_steps import DeadlineClock
 from floorline_runtime.db.database import Tx
 
 _EVENT_TYPES: dict[HistoryAction, type[messages.EscalationEvent]] = {
@@ -34,14 +35,15 @@ _EVENT_TYPES: dict[HistoryAction, type[messages.EscalationEvent]] = {
 
 
 class CommandExecutor:
-    def __init__(self, events: Events, log: ProductionLog) -> None:
+    def __init__(self, events: Events, log: ProductionLog, clock: DeadlineClock) -> None:
+        self._clock = clock
         self._events = events
         self._log = log
         #: Each is called with a batch's changes after they are committed.
         self.listeners: list[Callable[[Sequence[EscalationChange]], None]] = []
 
     async def execute(self, tx: Tx, commands: Sequence[EscalationCommand]) -> list[CommandResult]:
-        batch = await _insert_and_lock(tx, commands)
+        batch = await _insert_and_lock(tx, commands, await self._clock.now())
         await _load_holds(tx, batch, commands)
         results = [batch.run(command) for command in commands]
         if changes := batch.changes:
@@ -52,7 +54,7 @@ class CommandExecutor:
         return results
 
 
-async def _insert_and_lock(tx: Tx, commands: Sequence[EscalationCommand]) -> CommandBatch:
+async def _insert_and_lock(tx: Tx, commands: Sequence[EscalationCommand], now: datetime) -> CommandBatch:
     new: dict[tuple[str, str | None], StoredEscalation] = {}
     for command in commands:
         if isinstance(command.action, Create):
@@ -66,7 +68,7 @@ async def _insert_and_lock(tx: Tx, commands: Sequence[EscalationCommand]) -> Com
 
     inserted_keys = {key for key, escalation in new.items() if escalation.id in inserted_ids}
     keys = {(c.company_id, c.key) for c in commands if c.key and (c.company_id, c.key) not in inserted_keys}
-    batch = CommandBatch(await store.lock(tx, {c.id for c in commands if c.id}, keys), inserted_ids, now())
+    batch = CommandBatch(await store.lock(tx, {c.id for c in commands if c.id}, keys), inserted_ids, now)
     item_keys = [
         (escalation.id, command.action.item.key)
         for command in commands

@@ -69,6 +69,13 @@ INSERT INTO history (escalation_id, action, by, detail, at)
 SELECT escalation_id, action, by, detail, at FROM json_populate_recordset(NULL::history, $4)
 """
 
+#: For `DeadlineClock`. It locks in order of id, as a batch does.
+SHIFT_DEADLINES = """
+UPDATE escalations SET
+    expires_at = expires_at + $1, claimed_until = claimed_until + $1, escalates_at = escalates_at + $1
+WHERE id = ANY (ARRAY(SELECT id FROM escalations WHERE due_at > $2 ORDER BY id FOR NO KEY UPDATE))
+"""
+
 _READ = f"SELECT {_COLUMNS} FROM escalations WHERE id = ANY ($1)"
 
 _READ_ITEMS = "SELECT * FROM items WHERE escalation_id = $1 AND position <= $2 ORDER BY position"

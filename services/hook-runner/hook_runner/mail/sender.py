@@ -26,10 +26,10 @@ STUCK_AFTER_ATTEMPTS = 4
 _STUCK = AlertKey(EscalationType.MAIL_STUCK)
 
 _QUEUED = "FROM emails WHERE company_id = $1 AND state = 'queued'"
-_COMPANIES_WITH_DUE_MAIL = (
-    "SELECT DISTINCT company_id FROM emails WHERE state = 'queued' AND next_attempt_at <= now()"
-)
-_NEXT_DUE = f"SELECT * {_QUEUED} AND next_attempt_at <= now() ORDER BY next_attempt_at LIMIT 1"
+# Only a clock that was stepped back puts a first attempt in the future, or a retry beyond the longest wait.
+_IS_DUE = f"(attempts = 0 OR next_attempt_at NOT BETWEEN now() AND now() + interval '{MAX_RETRY_SEC + 1} s')"
+_COMPANIES_WITH_DUE_MAIL = f"SELECT DISTINCT company_id FROM emails WHERE state = 'queued' AND {_IS_DUE}"
+_NEXT_DUE = f"SELECT * {_QUEUED} AND {_IS_DUE} ORDER BY next_attempt_at LIMIT 1"
 _SECONDS_UNTIL_DUE = f"SELECT extract(epoch FROM min(next_attempt_at) - now()) {_QUEUED}"
 _FAILED_ATTEMPTS = (
     f"SELECT coalesce(sum(attempts), 0) FROM (SELECT attempts {_QUEUED} AND attempts > 0 LIMIT $2) AS failed"

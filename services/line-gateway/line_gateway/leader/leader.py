@@ -11,11 +11,13 @@ import socket
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 
 from floorline_contracts.base import now
 from floorline_contracts.escalations import ReadOpenEscalations
 from floorline_contracts.keys import LineKey
+from floorline_runtime.clock_steps import ClockReading
 from floorline_runtime.db.group_commit import FencedCommit
 from floorline_runtime.db.leases import fence
 from floorline_runtime.lanes import Lane
@@ -25,6 +27,7 @@ from floorline_runtime.workers import RETRY_SEC, Wakeup, log_failure
 from line_gateway import input_queue
 from line_gateway.broker.session import Broker, BrokerSession, MqttDelivery
 from line_gateway.domain import inputs, turn
+from line_gateway.domain.clock_steps import shift_timers
 from line_gateway.domain.machines import messages
 from line_gateway.domain.state.line import EscalationSnapshot, LineState, Timeouts, TurnChanges
 from line_gateway.holds import store as hold_store
@@ -85,7 +88,9 @@ class LineLeader:
         self._company_id, self._site_id, self._line_id = LineKey.parse(lane.key)
         self._wakeup = Wakeup()
         self._session = BrokerSession(context.broker, lane, self._wakeup)
-        self._since = now()
+        self._clock = ClockReading.of_this_host()
+        self._unsaved_step = timedelta(0)  # of the clock, if the stored timers have yet to be moved by it
+        self._since = self._clock.wall
         self._escalation_snapshot: EscalationSnapshot | None = None
         self._has_inputs = True
         self._removing = False
@@ -136,7 +141,10 @@ class LineLeader:
         self.line = LineState(self._company_id, file, self._lane.lease.term, now(), self._context.timeouts)
         self.line.holds = await hold_store.load(self._db, self._company_id, self._line_key)
         await loading.load_line_state(self._db, self._line_key, self.line)
-        self.line.changes, self.line.led_since = TurnChanges(), self._since
+        self.line.changes = TurnChanges()
+        if self._unsaved_step:
+            shift_timers(self.line, self._unsaved_step)
+        self.line.led_since = self._since
         await self._read_file()
 
     async def _read_file(self) -> None:
@@ -195,6 +203,7 @@ class LineLeader:
             )
             self._context.metrics.turn_seconds.observe(time.monotonic() - started)
             self._context.metrics.record(self._line_key, changes)
+        self._unsaved_step = timedelta(0)
         self._session.acknowledge(deliveries)
         if self._lane.active:
             self._session.publish(changes.outgoing)
@@ -206,10 +215,11 @@ class LineLeader:
         line, session = self.line, self._session
         if any(isinstance(each, inputs.LineChanged) for each in pending.values()):
             await self._read_file()
-        line.now, could_send = now(), line.may_send
+        could_send = line.may_send
         if line.connected and not session.caught_up:
             line.reachable.clear()
         line.connected, line.escalation_snapshot = session.caught_up, self._escalation_snapshot
+        self._read_clock()
         # Timeouts wait until the broker's backlog has been read, since it may hold the awaited messages.
         ticks = session.is_caught_up_or_down and (
             time.monotonic() >= self._tick_at or line.may_send != could_send
@@ -240,6 +250,16 @@ class LineLeader:
             self._tick_at = time.monotonic() + TICK_SEC / 2
             turn.tick(line)
         return turn.finish_turn(line)
+
+    def _read_clock(self) -> None:
+        """Sets the turn's time, and moves the line's timers if the clock has been stepped."""
+        line, earlier, self._clock = self.line, self._clock, ClockReading.of_this_host()
+        line.now = self._clock.wall
+        if step := self._clock.step_since(earlier):
+            log.warning("the clock was stepped", line=self._line_key, seconds=round(step.total_seconds()))
+            shift_timers(line, step)
+            self._unsaved_step += step
+            self._since, self._escalation_snapshot = line.led_since, line.escalation_snapshot
 
     async def _close_line(self) -> None:
         """Marks the line as removed, unless new work has come for it. Then it is led again."""

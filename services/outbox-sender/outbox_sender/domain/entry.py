@@ -110,6 +110,11 @@ class Entry(Model):
         """Whether the ERP is asked about an unknown outcome before a person is. Plex cannot find a write."""
         return self.noun == "move" or self.script_id is not None
 
+    @property
+    def may_wait(self) -> bool:
+        """Whether its `due_at` can be a pause. Otherwise it is due at once, whatever the clock says."""
+        return self.state != "queued" or (self.noun == "move" and self.tries > 1)
+
     def replace(self, **fields: object) -> Self:
         return self.model_copy(update=fields)
 

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from floorline_contracts.escalations import SYSTEM, AlertEnded
 from floorline_runtime import access, audit
+from floorline_runtime.clock_steps import DeadlineClock
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, Problem
@@ -26,7 +27,8 @@ Decide = Callable[[Entry], StateChange]
 class DecisionSaver:
     """Locks each entry first, so that a decision is made on its current state."""
 
-    def __init__(self, db: Database, saver: EntrySaver) -> None:
+    def __init__(self, db: Database, saver: EntrySaver, clock: DeadlineClock) -> None:
+        self._clock = clock
         self._db = db.queues
         self._saver = saver
 
@@ -72,8 +74,9 @@ class DecisionSaver:
         self, caller: Caller, settlement: Settlement, seen: Callable[[Entry], Sighting]
     ) -> Decide:
         """Reads what settling depends on: Postgres's time, and whether a restore has paused the sender."""
-        [(at, restored)] = await self._db.rows(
-            "SELECT now(), EXISTS (SELECT FROM pauses WHERE company_id = $1 AND after_restore)",
+        at = await self._clock.now()
+        restored = await self._db.value(
+            "SELECT EXISTS (SELECT FROM pauses WHERE company_id = $1 AND after_restore)",
             caller.company_id,
         )
         return lambda entry: decisions.settle(

@@ -39,7 +39,7 @@ _BUCKETS_SEC = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1
 
 
 class EntrySaver:
-    """The only code that inserts or updates an entry.
+    """The only code that inserts an entry or changes its state.
 
     Give it transactions of `db.queues`: a connection keeps a statement's plan, and the lanes reuse it.
     """

@@ -1,4 +1,4 @@
-"""The two statements that write the `entries` table and its history. Only `EntrySaver` runs them."""
+"""The statements that write the `entries` table and its history."""
 
 from floorline_contracts.escalations import SYSTEM
 from floorline_runtime.config_cache import revision_sql
@@ -71,4 +71,12 @@ WITH saved AS (
     SELECT id, state, attempt, result, request, by FROM saved WHERE in_history
 )
 SELECT id, due_at, deadline, updated_at FROM saved
+"""
+
+# For `DeadlineClock`. It leaves out an entry that has been saved since the step, by the new time. The new
+# version stops a lane from acting on a deadline that it read before.
+SHIFT_DEADLINES = """
+UPDATE entries SET due_at = due_at + $1, deadline = deadline + $1, version = version + 1
+WHERE (state IN ('sending', 'unconfirmed') OR state = 'queued' AND tries > 1)
+  AND updated_at NOT BETWEEN $2::timestamptz + $1 AND clock_timestamp()
 """

@@ -3,6 +3,7 @@
 import asyncio
 
 from floorline_contracts.holds import HoldApplied
+from floorline_runtime.clock_steps import DeadlineClock
 from floorline_runtime.db.database import Record, Tx
 from floorline_runtime.runtime import Runtime
 from outbox_sender.domain.entry import Entry
@@ -23,13 +24,15 @@ WHERE state IN ('sending', 'unconfirmed') AND company_id = $1 AND deadline > now
 
 
 class HoldAcknowledger:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, clock: DeadlineClock) -> None:
+        self._clock = clock
         self._db = runtime.db
         self._events = runtime.events
         self.wakeup = runtime.workers.every("acknowledging holds", _POLL_SEC, self._acknowledge_all)
 
     async def _acknowledge_all(self) -> None:
         while await self._db.value("SELECT EXISTS (SELECT FROM holds WHERE ack_due)"):
+            await self._clock.now()  # so that a step of the clock does not end a call's deadline early
             async with self._db.transaction() as tx:
                 acknowledged = [await self._acknowledge(tx, hold) for hold in await tx.rows(_DUE)]
             if not (acknowledged and all(acknowledged)):

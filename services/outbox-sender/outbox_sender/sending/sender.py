@@ -7,6 +7,7 @@ from functools import partial
 
 from floorline_contracts.base import new_id
 from floorline_contracts.writes import ReadBack
+from floorline_runtime.clock_steps import DeadlineClock
 from floorline_runtime.config_cache import ConfigCache
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.errors import DatabaseDown
@@ -29,6 +30,8 @@ from outbox_sender.sending.preflight import Postponed, Preflight, ReadyToSend
 
 _READ_BACK_SEC = 10.0
 _OTHER_LANE_POLL_SEC = 0.5
+#: A wait may have been read just before it was moved for a step of the clock.
+_LONGEST_PAUSE_SEC = 5
 #: For each company. With more, a backlog of many lanes could queue at hook-runner until their waits time out.
 _MAX_ENTRIES_IN_PROGRESS = 64
 #: A hold can queue thousands of status changes. They have a limit of their own, so other entries pass them.
@@ -45,6 +48,7 @@ class LaneSender:
         preflight: Preflight,
         saver: LaneSaver,
         outages: Outages,
+        clock: DeadlineClock,
         move_retry_sec: float,
     ) -> None:
         self._db = db.queues
@@ -52,6 +56,7 @@ class LaneSender:
         self._preflight = preflight
         self._saver = saver
         self._outages = outages
+        self._clock = clock
         self._move_retry_sec = move_retry_sec
         # Reading heads in batches keeps busy lanes in step, so their hook calls and commits are batched too.
         self._heads = Batcher(partial(store.read_heads, self._db), pause_sec=0.02)
@@ -84,6 +89,8 @@ class LaneSender:
     async def _process_head(self, lane: Lane, head: store.LaneHead) -> float | None:
         """Returns the seconds until the lane should read its head again, or None to wait for a wake-up."""
         entry = head.entry
+        if entry.may_wait:
+            await self._clock.now()  # if the clock was stepped, this head is out of date and cannot be saved
         if entry.state == "sending":
             await self._saver.save_fenced(
                 lane.lease, calls.after_interrupted_call(entry, head.seconds_to(entry.deadline))
@@ -92,8 +99,8 @@ class LaneSender:
         config = await self._configs.at(entry.company_id, head.revision)
         if config.blocked:
             return None
-        if wait := head.seconds_to(entry.due_at):
-            return wait
+        if entry.may_wait and (wait := head.seconds_to(entry.due_at)):
+            return min(wait, _LONGEST_PAUSE_SEC)
         if entry.state == "unconfirmed":
             await self._recheck_unconfirmed(lane, entry, config, head.seconds_to(entry.deadline))
         elif await store.waits_for_another_lane(self._db, entry):

@@ -25,9 +25,13 @@ JOIN counted USING (webhook_id)
 RETURNING id, sequence
 """
 
+# If that lies in the future, the clock has been stepped back, and the wait for the retry starts again.
+_LAST_TRIED = "(SELECT at FROM attempts WHERE message_id = next.id AND number = next.attempt_count)"
+
 _READ_AHEAD = f"""
 SELECT next.id, order_key, next.created_at, sequence, attempt_count, refusals,
-       CASE WHEN tried_revision >= $4 THEN due_at END, {event_store.COLUMNS}
+       CASE WHEN tried_revision >= $4 THEN due_at - greatest({_LAST_TRIED} - now(), '0') END,
+       {event_store.COLUMNS}
 FROM (
     SELECT *, sum(size) OVER (ORDER BY sequence ROWS UNBOUNDED PRECEDING) - size AS size_before
     FROM messages WHERE webhook_id = $1 AND sequence > $2 AND sequence <= $3 {{key_filter}}

@@ -131,6 +131,11 @@ def _check_clock(line: LineState, machine: Machine, state: mqtt.Online) -> None:
             f"The clock of {machine.id} is {abs(seconds):,} s {'ahead' if seconds > 0 else 'behind'},"
             " so it cannot tell which commands have expired. Set its clock."
         )
+        if abs(skew + line.clock_stepped_by) <= MAX_SKEW:
+            text = (
+                f"The clock of Floorline's server was set {'back' if seconds > 0 else 'forward'} by"
+                f" {abs(seconds):,} s, and no longer agrees with that of {machine.id}. Tell an admin."
+            )
         machine_alerts.report(line, machine, machine_alerts.CLOCK, text, {"skewSec": seconds})
     elif line.connected:
         commands.request_state(line, machine)

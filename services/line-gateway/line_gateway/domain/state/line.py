@@ -130,6 +130,7 @@ class LineState:
         self.company_id = company_id
         self.term = term
         self.now = self.led_since = now
+        self.clock_stepped_by = timedelta(0)  # in all, since this leader took over
         self.event_time: EventTime | None = None  # set while a machine's event is being handled
         self.timeouts = timeouts
         self.changes = TurnChanges()
