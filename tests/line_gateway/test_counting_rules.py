@@ -388,8 +388,8 @@ def test_every_part_is_booked_once_with_its_coil_and_order_whatever_happens(seed
     press.wait(11)
     assert sum(press.booked()) == sum(each.good for each in press.emitted(PartsCounted)) == len(parts)
     assert sum(press.booked("scrap")) == rejects
-    for unit_id, work in press.logged_units().items():
-        inside, parts = parts[: int(work.quantity)], parts[int(work.quantity) :]
+    for (unit_id, work), quantity in zip(press.logged_units().items(), map(int, press.booked()), strict=True):
+        inside, parts = parts[:quantity], parts[quantity:]
         assert {lot for lot, _ in inside} <= {used.lot for used in work.materials}
         assert {order for _, order in inside} == {press.route_of(unit_id).order_ref}
 

@@ -123,6 +123,13 @@ def test_a_scrapped_serial_stays_scrapped_when_it_is_made_again():
     assert (press.status("A1"), press.booked(), press.alarms()) == ("scrapped", [], ["repeated-serial"])
 
 
+def test_a_made_unit_stops_if_its_serial_was_rejected_on_no_route():
+    press = Press(then=["packer"])
+    press.send_event("cut-01", "finished", jobId="other", unitId="A1", result="reject")
+    press.make("A1")
+    assert (press.status("A1"), press.find_all("handoff")) == ("waiting", [])
+
+
 def test_a_mode_is_a_fact_at_its_own_time_and_a_late_one_is_not_the_present_mode():
     press = Press()
     late = press.later("mode", mode="faulted", reason="Die jam")

@@ -74,7 +74,10 @@ def on_claim(record: UnitRecord, line_key: str, claim: UnitClaim) -> list[Addres
     route_id, unit_id, report = claim
     if not (report and record.status):
         record.line, record.route_id, record.status = line_key, route_id, "running"
-        return [(line_key, inputs.UnitMade(route_id, unit_id, report))] if report else []
+        if not report:
+            return []
+        earlier_reject = _stop_as_reject(record, None) if record.rejected else []
+        return [(line_key, inputs.UnitMade(route_id, unit_id, report)), *earlier_reject]
     work = Work.model_validate(report.work)
     queued: list[AddressedInput] = [(line_key, inputs.SerialRepeated(work.station, unit_id))]
     if record.line and record.route_id and record.status in ("running", "done"):

@@ -45,7 +45,8 @@ def fill(
     if output.container and (output.container.cut != cut or (size and output.container.quantity >= size)):
         close(line, machine)
     if (earlier := output.cut_short) and earlier.cut == cut and _add_lots(line, earlier, used):
-        _log(line, machine, earlier)  # late parts may lie in the container that was closed without them
+        # Late parts may lie in the container that was closed without them.
+        _log(line, machine, earlier, quantity=None)
     while parts:
         container = output.container or _open(line, machine, at, cut)
         is_new, added = not container.quantity, min(parts, size - container.quantity) if size else parts
@@ -161,8 +162,9 @@ def _work(line: LineState, machine: Machine, container: Container, **fields: obj
     return origins.new_work(line, machine.id, container.route_id, **(so_far | fields))
 
 
-def _log(line: LineState, machine: Machine, container: Container) -> None:
-    emit_work(line, container.unit_id, machine.id, container.route_id, _work(line, machine, container))
+def _log(line: LineState, machine: Machine, container: Container, **fields: object) -> None:
+    work = _work(line, machine, container, **fields)
+    emit_work(line, container.unit_id, machine.id, container.route_id, work)
 
 
 def _report_level(line: LineState, container: Container, quantity: int | None) -> None:
