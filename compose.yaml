@@ -91,8 +91,24 @@ services:
     environment:
       <<: *settings
       FLOORLINE_MQTT_URL: ${MQTT_URL:?run make deploy, which writes .env}
+      FLOORLINE_MQTT_PUBLIC_URL: ${MQTT_PUBLIC_URL:-}
+      FLOORLINE_CONNECTOR_KEY: ${CONNECTOR_KEY:?run make deploy, which writes .env}
     depends_on: [postgres, rabbitmq, mosquitto]
     deploy: {replicas: "${LINE_GATEWAY_REPLICAS:-1}"}
+
+  # It talks to PLCs, so it is given no database and no secret key.
+  connector:
+    <<: *floorline
+    command: [floorline, connect, --url, "http://line-gateway:8000", --state, /connector]
+    environment:
+      FLOORLINE_TOKEN: ${CONNECTOR_KEY:?run make deploy, which writes .env}
+    hostname: connector  # its OPC UA certificate names its host
+    volumes: ["connector:/connector"]
+    depends_on: [line-gateway]
+    healthcheck:
+      test: [CMD, sh, -c, "find /connector/synced -mmin -1 | grep -q ."]
+      interval: 15s
+      start_period: 60s
 
   postgres:
     <<: *container
@@ -173,5 +189,6 @@ volumes:
   postgres:
   rabbitmq:
   mosquitto:
+  connector:
   demo:
   prometheus:

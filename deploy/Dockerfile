@@ -10,7 +10,7 @@ RUN /opt/floorline/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM ${BASE}
 COPY --from=build /opt/floorline /opt/floorline
-RUN useradd --uid 10001 --no-create-home floorline && install -d -o floorline /demo
+RUN useradd --uid 10001 --no-create-home floorline && install -d -o floorline /connector /demo
 ENV PATH=/opt/floorline/bin:/usr/local/bin:/usr/bin:/bin PYTHONUNBUFFERED=1
 USER 10001
 EXPOSE 8000

@@ -44,6 +44,12 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "Machines' messages or people's decisions are waiting for a line's leader"}
 
+      - alert: ConnectorDown
+        expr: max(floorline_connector_lines{state="down"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "Nothing is coming in from the PLCs of a line"}
+
       - alert: WritesWaiting
         expr: max by (queue) (floorline_queue_oldest_age_seconds{queue=~"queued-writes|queued-moves"}) > 600
         for: 1m

@@ -186,7 +186,8 @@ async def test_a_workcenter_keeps_every_digit_and_is_not_replaced_by_accident(br
 
 
 async def test_a_line_file_from_windows_is_imported_and_an_edit_keeps_the_rest(browser, admin):
-    browser.tolerate("status of 422", f"status of 404.*{LINE}/board")  # a poll may cross the deletion
+    # A poll may cross the deletion.
+    browser.tolerate("status of 422", f"status of 404.*{LINE}/(board|connector)")
     line = example_line() | {"scrapReasons": {"jam": "Jammed", "burr, 0.2 mm": "Rough"}, "hopTimeout": "5m"}
     line["machines"][2] |= {
         "workcenter": "QA",

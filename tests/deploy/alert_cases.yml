@@ -15,6 +15,7 @@ tests:
       - {series: 'floorline_queue_oldest_age_seconds{queue="queued-writes"}', values: 5x5}
       - {series: 'floorline_leases_held{kind="line"}', values: 2x5}
       - {series: floorline_lines, values: 2x5}
+      - {series: 'floorline_connector_lines{state="down"}', values: 0x5}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 5m, exp_samples: []}
 
@@ -31,10 +32,11 @@ tests:
       - {series: 'floorline_queue_oldest_age_seconds{queue="webhook-messages"}', values: 9999x5}
       - {series: 'floorline_leases_held{kind="line"}', values: 1x5}
       - {series: floorline_lines, values: 2x5}
+      - {series: 'floorline_connector_lines{state="down"}', values: 1x5}
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 5m
-        exp_samples: [{value: 10}]
+        exp_samples: [{value: 11}]
       - expr: count(count by (service) (ALERTS{alertname="ServiceDown"}))
         eval_time: 5m
         exp_samples: [{value: 5}]

@@ -1,4 +1,5 @@
 import re
+import shutil
 import ssl
 import subprocess
 from pathlib import Path
@@ -70,8 +71,29 @@ def test_a_deleted_certificate_is_renewed_by_the_same_authority(host):
     assert [str(name.value) for name in names] == ["mes.plant.test", "10.0.0.5", "localhost", "127.0.0.1"]
 
 
+def test_an_earlier_releases_env_gains_the_connectors_key_and_the_brokers_address(host, tmp_path):
+    shutil.copytree(host, tmp_path, symlinks=True, dirs_exist_ok=True)
+    earlier = re.sub(r"(CONNECTOR_KEY|MQTT_PUBLIC_URL)=.*\n", "", (host / ".env").read_text())
+    (tmp_path / ".env").write_text(f"{earlier}MQTTS_PORT=9883")
+    make_deploy(tmp_path)
+    services = compose_config(tmp_path)
+    gateway, connector = services["line-gateway"]["environment"], services["connector"]["environment"]
+    assert gateway["FLOORLINE_MQTT_PUBLIC_URL"] == "mqtts://mes.plant.test:9883"
+    assert connector["FLOORLINE_TOKEN"] == gateway["FLOORLINE_CONNECTOR_KEY"]
+    assert not {"FLOORLINE_SECRET_KEY", "FLOORLINE_DATABASE_URL"} & set(connector)
+
+
 def test_every_container_is_pinned_checked_restarted_and_rotated(services):
-    assert set(services) == {*SERVICES, "postgres", "rabbitmq", "mosquitto", "caddy", "demo", "prometheus"}
+    assert set(services) == {
+        *SERVICES,
+        "postgres",
+        "rabbitmq",
+        "mosquitto",
+        "caddy",
+        "connector",
+        "demo",
+        "prometheus",
+    }
     for name, service in services.items():
         assert "build" in service or re.search(r":v?\d+\.\d+", service["image"]), name
         assert service["healthcheck"]["test"]

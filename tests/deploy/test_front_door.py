@@ -29,12 +29,12 @@ async def test_the_main_path_runs_through_caddy_and_mqtt_over_tls(site, browser)
 
     async with AsyncExitStack() as running:
         children = {}
-        for name in ("mosquitto", "caddy", *SERVICES):
+        for name in ("mosquitto", "caddy", "connector", *SERVICES):
             child = containers.child(name)
             running.push_async_callback(child.kill)
             await child.start()
             children[name] = child
-        for name in SERVICES:
+        for name in (*SERVICES, "connector"):
             await children[name].ready(lambda name=name: succeeds(containers.health_check(name)))
 
         founding = containers.child(

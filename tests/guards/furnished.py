@@ -60,6 +60,8 @@ async def furnish(site, plex, receiver):
     }
     move = await outbox.post("/api/moves", {"kind": "container_move", **moved})
     started = await admin.gateway.post("/api/routes", route(MARK, f"U-{MARK}", line_id=MARK))
+    certificate = {"url": f"opc.tcp://{MARK}.example", "fingerprint": "0" * 64}
+    trusted = await admin.gateway.post("/api/trusted-certificates", certificate)
     trace = [{"unitId": MARK, "materials": [{"material": MARK, "lot": MARK}]}]
     facts = {"units": [{"unitId": MARK}], "trace": trace}
     row = await rows.post("/api/escalations", {"role": MARK, "type": "handoff", "metadata": facts})
@@ -99,6 +101,7 @@ async def furnish(site, plex, receiver):
         "routes": started["id"],
         "machines": "cut-01",
         "materials": "film",
+        "trusted-certificates": trusted["id"],
         "parked-events": f"parked_{admin.company_id}",
     }
     named = ("lots", "units", "material-requests", "transport-orders", "email-templates", "secrets", "events")

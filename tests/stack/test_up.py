@@ -18,7 +18,7 @@ from tests.stack.processes import LOOPBACK, alive, descendants, listening
 from tests.stack.up import floorline_up
 from tests.support.waiting import until
 
-CHILDREN = {"postgres", "rabbitmq", "mosquitto", *SERVICES}
+CHILDREN = {"postgres", "rabbitmq", "mosquitto", "connector", *SERVICES}
 
 
 def as_admin(stack):

@@ -51,7 +51,6 @@ def prepare(root: Path, names: list[str]) -> None:
         passwords = {name: secrets.token_hex(24) for name in ("secret_key", "postgres", "rabbitmq", "mqtt")}
         env.write_text(ENV_TEMPLATE.format(mqtt_user=USER, **passwords))
         print(f"Wrote new passwords to {env}")
-    _reject_shell_overrides(env)
     _seed_mosquitto(secrets_folder / "first-security.json", env)
     if not (secrets_folder / "tls/server.crt").exists():
         _issue_certificate(secrets_folder, names)
@@ -59,6 +58,36 @@ def prepare(root: Path, names: list[str]) -> None:
             f"Made a certificate for {', '.join(names)}. "
             f"Tablets and machines must trust {secrets_folder}/ca.crt"
         )
+    _add_missing_variables(env, secrets_folder / "tls/server.crt")
+    _reject_shell_overrides(env)
+
+
+def _add_missing_variables(env: Path, certificate: Path) -> None:
+    """Appends the variables that are not in the template, and that an earlier release's .env lacks too."""
+    present = _variables(env)
+    added = ""
+    if "CONNECTOR_KEY" not in present:
+        added += f"\n# The built-in connector's token.\nCONNECTOR_KEY={secrets.token_hex(24)}\n"
+    if "MQTT_PUBLIC_URL" not in present:
+        port = present.get("MQTTS_PORT") or os.environ.get("MQTTS_PORT") or 8883
+        is_bundled = "@mosquitto:" in present.get("MQTT_URL", "")
+        url = f"mqtts://{_first_name(certificate)}:{port}" if is_bundled else ""
+        added += f"\n# Where machines reach the broker, if not at MQTT_URL's host.\nMQTT_PUBLIC_URL={url}\n"
+    with env.open("a") as file:
+        file.write(added)
+
+
+def _first_name(certificate: Path) -> str:
+    command = ["openssl", "x509", "-noout", "-ext", "subjectAltName", "-in", str(certificate)]
+    listed = subprocess.run(command, check=True, capture_output=True).stdout.decode()
+    found = re.search(r"(?:DNS|IP Address):([^*,\s]+)", listed)
+    name = found[1] if found else socket.getfqdn()
+    return f"[{name}]" if ":" in name else name
+
+
+def _variables(env: Path) -> dict[str, str]:
+    assignments = re.findall(r"^(\w+)=(.*)", env.read_text("utf-8-sig"), re.M)
+    return {name: value.strip().strip("'\"") for name, value in assignments}
 
 
 def _let_containers_read(deploy: Path) -> None:
@@ -78,8 +107,8 @@ def _reject_shell_overrides(env: Path) -> None:
 
     Compose would use the shell's value, and DATABASE_URL is often set for another program.
     """
-    for name, value in re.findall(r"^(\w+)=(.*)", env.read_text("utf-8-sig"), re.M):
-        if name in os.environ and os.environ[name] != value.strip().strip("'\""):
+    for name, value in _variables(env).items():
+        if name in os.environ and os.environ[name] != value:
             sys.exit(f"This shell's {name} would be used in place of the one in .env. Run: unset {name}")
 
 

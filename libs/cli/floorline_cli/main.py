@@ -4,6 +4,7 @@ import typer
 
 from floorline_cli.commands import (
     accounts,
+    connect,
     demo_plant,
     line,
     machine,
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 app.command()(up.up)
 app.command()(serve.serve)
+app.command()(connect.connect)
 app.command()(status.status)
 app.command()(accounts.create_company)
 app.command()(accounts.reset_password)

@@ -1,4 +1,4 @@
-"""What `floorline status` shows: each service's readiness and backlogs, and its replicas and their leases."""
+"""What `floorline status` shows: services' readiness, backlogs, replicas and leases, and the connectors."""
 
 import asyncio
 from collections import Counter
@@ -25,10 +25,16 @@ WHERE locktype = 'advisory' AND mode = 'ExclusiveLock' AND granted
 ORDER BY since
 """
 
+_LINES_WITH_SOURCES = """
+SELECT line, trouble,
+    CASE WHEN connector_token_id IS NULL THEN 'built in, on ' ELSE 'the box ' END || host AS served_by
+FROM connector_lines LEFT JOIN connectors ON connectors.id = connector WHERE has_sources ORDER BY line
+"""
+
 
 @dataclass
 class ServiceStatus:
-    service: ServiceName
+    service: str
     state: str = "no address is set for it"
     replicas: list[str] = field(default_factory=list)
     backlogs: list[str] = field(default_factory=list)
@@ -45,7 +51,25 @@ async def collect(database_url: str, urls: Mapping[ServiceName, str]) -> list[Se
         return status
 
     async with httpx.AsyncClient(timeout=10, trust_env=False) as http:
-        return await asyncio.gather(*map(status_of, SERVICES))
+        return await asyncio.gather(*map(status_of, SERVICES), _connectors_status(database_url))
+
+
+async def _connectors_status(database_url: str) -> ServiceStatus:
+    """Connectors have no address to call, so this is what line-gateway last knew of them."""
+    try:
+        async with Database(database_url, snake_name("line-gateway")) as db:
+            lines = await db.rows(_LINES_WITH_SOURCES)
+    except (DatabaseDown, asyncpg.PostgresError):
+        return ServiceStatus("connectors", "unknown, because line-gateway's tables cannot be read")
+    down = sum(line["trouble"] is not None for line in lines)
+    return ServiceStatus(
+        "connectors",
+        f"not working for {down} of {len(lines)} lines with sources" if down else READY,
+        [
+            f"{line['line']}: {line['trouble'] or line['served_by'] or 'waiting for a connector'}"
+            for line in lines
+        ],
+    )
 
 
 async def _read_health(status: ServiceStatus, http: httpx.AsyncClient, url: str) -> None:

@@ -24,6 +24,8 @@ class EscalationType(StrEnum):
     LINE_ALARM = "line-alarm"
     SCRAP_NOT_BOOKED = "scrap-not-booked"
     LINE_FILE_REFUSED = "line-file-refused"
+    CONNECTOR_DOWN = "connector-down"
+    CONNECTOR_CHANGED = "connector-changed"
     WRITE_UNCONFIRMED = "write-unconfirmed"
     MOVE_UNCONFIRMED = "move-unconfirmed"
     WRITES_UNSENT = "writes-unsent"
@@ -156,6 +158,10 @@ class MachineAlertFacets(PlaceFacets, MachineAlertDetails):
 
 class GatewayFaultFacets(PlaceFacets):
     setAside: str
+
+
+class ConnectorFacets(PlaceFacets):
+    since: datetime | None  # when the connector was last heard from
 
 
 class LineFileFacets(TypedDict):

@@ -139,6 +139,11 @@ class LineFile(Input):
         return [*(machine.machine_id for machine in firsts if machine), self.roles.exit]
 
     @property
+    def sources(self) -> dict[str, Source]:
+        """By machine id, for the machines that have one."""
+        return {machine.machine_id: machine.source for machine in self.machines if machine.source}
+
+    @property
     def person_stations(self) -> set[str]:
         """The roles that a route may name as stations."""
         return {self.roles.exit, *self.roles.receivers}

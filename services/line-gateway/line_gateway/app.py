@@ -33,6 +33,7 @@ from line_gateway.machines import api as machines_api
 from line_gateway.machines import operator_api
 from line_gateway.routes import api as routes_api
 from line_gateway.settings import GatewaySettings
+from line_gateway.sources.wiring import wire_sources
 from line_gateway.units import store as unit_store
 
 
@@ -84,7 +85,8 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
     runtime.retention.prune(tables.seen_rows.c.created_at, timedelta(days=30))
     return [
         lines_api.routes(db, lines),
-        machines_api.routes(db, runtime.vault, lines, input_queue),
+        machines_api.routes(db, runtime.vault, lines, input_queue, settings.machines_mqtt_url),
+        *wire_sources(runtime, settings, lines, input_queue),
         operator_api.routes(db, lines, input_queue),
         routes_api.routes(db, lines, input_queue),
     ]

@@ -49,7 +49,73 @@ logins = Table(
     company_id(),
     Column("password", LargeBinary),
     Column("installed", Boolean, nullable=False),
+    Column("for_connector", Boolean, nullable=False, server_default=false()),
     created_at(),
+)
+
+#: Every connector that has called. An id is `built-in` or a line's id, a slash, and the connector's own id.
+connectors = Table(
+    "connectors",
+    metadata,
+    id_column(),
+    Column("run_id", Text, nullable=False),  # of its process
+    Column("past_run_ids", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("host", Text, nullable=False),
+    Column("problems", JSON, nullable=False),  # by line
+    created_at("seen_at"),
+    Index(None, "seen_at"),
+)
+
+#: Which connector serves each line: see sources/claims.py.
+connector_lines = Table(
+    "connector_lines",
+    metadata,
+    Column("line", Id, ForeignKey(lines.c.id), primary_key=True),
+    company_id(),
+    Column("has_sources", Boolean, nullable=False),
+    Column("token_id", Id),  # the credentials for a box
+    Column("token_hash", LargeBinary, unique=True),
+    Column("connector", Id),
+    Column("connector_token_id", Id),  # those that the connector last used, if it is a box
+    Column("term", Text),
+    Column("fence_input", BigInteger),  # the input that tells the line's leader of the term
+    Column("trouble", Text),
+    created_at("updated_at"),
+)
+
+#: Admins' tests of sources, for the seconds until a connector has answered.
+connector_requests = Table(
+    "connector_requests",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("connector", Id, nullable=False),
+    Column("request", LargeBinary, nullable=False),
+    Column("answer", JSON),
+    created_at(),
+    Index(None, "created_at"),
+)
+
+source_passwords = Table(
+    "source_passwords",
+    metadata,
+    Column("line", Id, ForeignKey(lines.c.id), primary_key=True),
+    Column("account", Text, primary_key=True),
+    company_id(),
+    Column("password", LargeBinary, nullable=False),
+)
+
+trusted_certificates = Table(
+    "trusted_certificates",
+    metadata,
+    id_column(),
+    company_id(),
+    Column("server", Text, nullable=False),  # its host and port
+    Column("fingerprint", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("by", Text, nullable=False),
+    created_at(),
+    Index(None, "company_id", "server", "fingerprint", unique=True),
 )
 
 machines = Table(

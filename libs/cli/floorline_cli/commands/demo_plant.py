@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from floorline_cli.commands.installation import fail, find_installation, with_database
-from floorline_cli.stack.files import write_private
+from floorline_runtime.private_files import write_private
 
 if TYPE_CHECKING:
     from floorline_runtime.db.database import Database

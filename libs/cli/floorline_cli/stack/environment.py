@@ -24,6 +24,11 @@ def could_redirect_stack(variable: str, *, demo: bool) -> bool:
     return name.startswith("PG")
 
 
+def _with_settings(inherited: Mapping[str, str], settings: Mapping[str, str]) -> dict[str, str]:
+    overrides = {PREFIX + name: value for name, value in settings.items()}
+    return {name: value for name, value in inherited.items() if name.upper() not in overrides} | overrides
+
+
 @dataclass(frozen=True)
 class ServiceEnvironments:
     """The stack's addresses and secrets, from which each service's environment is built."""
@@ -39,8 +44,15 @@ class ServiceEnvironments:
         return {name: http_url(port) for name, port in self.access.ports.items()}
 
     def environment(self, service: ServiceName, inherited: Mapping[str, str]) -> dict[str, str]:
-        overrides = {PREFIX + name: value for name, value in self._settings(service).items()}
-        return {name: value for name, value in inherited.items() if name.upper() not in overrides} | overrides
+        return _with_settings(inherited, self._settings(service))
+
+    def connector_environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        settings = {
+            "URL": self.urls["line-gateway"],
+            "TOKEN": self.access.connector_key,
+            "ALLOW_LOOPBACK": "true",
+        }
+        return _with_settings(inherited, settings)
 
     def _settings(self, service: ServiceName) -> dict[str, str]:
         settings = {
@@ -54,6 +66,7 @@ class ServiceEnvironments:
         match service:
             case "line-gateway":
                 settings["MQTT_URL"] = self.mqtt_url
+                settings["CONNECTOR_KEY"] = self.access.connector_key
             case "hook-runner" if self.demo:
                 settings["SMTP_URL"] = f"smtp://{HOST}:{self.access.demo_smtp_port}"
                 settings["MAIL_FROM"] = "floorline@demo.example"

@@ -1,6 +1,5 @@
 """Reads and writes the owner-only files that store a stack's ports and secrets."""
 
-import os
 import secrets
 from pathlib import Path
 from typing import TypeVar
@@ -8,6 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from floorline_cli.stack.programs import StackError
+from floorline_runtime.private_files import write_private
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -15,27 +15,6 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 def new_secret() -> str:
     """A random secret in hexadecimal, which needs no quoting in a URL or a configuration file."""
     return secrets.token_hex(24)
-
-
-def write_private(path: Path, text: str) -> None:
-    """Writes a file with mode 0600, atomically: a crash leaves either the old content or the new."""
-    temporary = path.with_name(f".{path.name}.new")
-    with os.fdopen(
-        os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8"
-    ) as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    temporary.replace(path)
-    sync_folder(path.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def save(path: Path, value: BaseModel) -> None:

@@ -30,6 +30,7 @@ class StackAccess(BaseModel):
     demo_port: Port = Field(default_factory=free_port)
     demo_smtp_port: Port = Field(default_factory=free_port)
     secret_key: str = Field(default_factory=new_secret)
+    connector_key: str = Field(default_factory=new_secret)
     admin_password: str = Field(default_factory=passwords.generate)
     admin_token: str = ""
 
@@ -40,6 +41,7 @@ class LocalStackFolder:
         self.access_file = path / "access.json"
         self.stack_file = path / "stack.json"
         self.logs = path / "logs"
+        self.connector = path / "connector"
         self.demo = path / "demo"
 
     def log(self, name: str) -> Path:

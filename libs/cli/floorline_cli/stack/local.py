@@ -12,8 +12,8 @@ from typing import NoReturn
 import typer
 
 from floorline_cli.stack import company
+from floorline_cli.stack.connector import ConnectorProcess
 from floorline_cli.stack.environment import ServiceEnvironments, could_redirect_stack, http_url
-from floorline_cli.stack.files import write_private
 from floorline_cli.stack.folder import LocalStackFolder, StackAccess
 from floorline_cli.stack.http_process import HttpProcess
 from floorline_cli.stack.mosquitto import Mosquitto
@@ -22,6 +22,7 @@ from floorline_cli.stack.process import HOST
 from floorline_cli.stack.rabbitmq import RabbitMQ
 from floorline_cli.stack.supervisor import Supervised, supervise
 from floorline_contracts.bus import SERVICES, ServiceName
+from floorline_runtime.private_files import write_private
 
 STOP_SEC = 90  # longer than a service's own graceful shutdown may take
 
@@ -44,6 +45,7 @@ class LocalStack:
 
         self._servers: list[Supervised] = [self._postgres, self._rabbitmq, self._mosquitto]
         self._services: list[Supervised] = [self._service(name) for name in SERVICES]
+        self._services.append(ConnectorProcess(self._environments.connector_environment(os.environ), folder))
         self._demo: list[Supervised] = [self._demo_plant()] if demo else []
         self._started_at = time.monotonic()
         self._ready = False

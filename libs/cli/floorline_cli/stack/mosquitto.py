@@ -2,11 +2,11 @@
 
 import aiomqtt
 
-from floorline_cli.stack.files import write_private
 from floorline_cli.stack.mosquitto_security import USER, initial_security_file
 from floorline_cli.stack.process import HOST, ChildProcess
 from floorline_cli.stack.programs import DYNAMIC_SECURITY, MOSQUITTO
 from floorline_cli.stack.server import PrivateServer, ServerAccess
+from floorline_runtime.private_files import write_private
 
 # Paths are relative to the server's folder, because mosquitto.conf cannot quote an awkward path.
 CONFIG = """\

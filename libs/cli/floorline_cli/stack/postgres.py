@@ -6,10 +6,10 @@ from pathlib import Path
 
 import asyncpg
 
-from floorline_cli.stack.files import write_private
 from floorline_cli.stack.process import HOST, ChildProcess
 from floorline_cli.stack.programs import POSTGRES
 from floorline_cli.stack.server import PrivateServer, ServerAccess
+from floorline_runtime.private_files import write_private
 
 USER = DATABASE = "floorline"
 

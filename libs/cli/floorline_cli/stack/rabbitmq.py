@@ -3,10 +3,11 @@
 import aio_pika
 from pydantic import Field
 
-from floorline_cli.stack.files import new_secret, write_private
+from floorline_cli.stack.files import new_secret
 from floorline_cli.stack.process import HOST, ChildProcess, free_port, is_listening
 from floorline_cli.stack.programs import RABBITMQ
 from floorline_cli.stack.server import Port, PrivateServer, ServerAccess
+from floorline_runtime.private_files import write_private
 
 USER = "floorline"
 #: The default of RabbitMQ 4, which Compose runs. Older versions would accept eight times as much.

@@ -9,9 +9,10 @@ from typing import Annotated, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from floorline_cli.stack.files import load_or_create, new_secret, save, sync_folder
+from floorline_cli.stack.files import load_or_create, new_secret, save
 from floorline_cli.stack.process import ChildProcess, free_port, require_free
 from floorline_cli.stack.programs import StackError
+from floorline_runtime.private_files import sync_folder
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 

@@ -33,16 +33,19 @@ def username_of(address: mqtt.Address) -> str:
     return f"{address.machine_id}-{hashlib.sha256(address.topic.encode()).hexdigest()[:16]}"
 
 
-async def issue(tx: Tx, vault: Vault, line_key: str, machine_id: str) -> Credentials:
+async def issue(
+    tx: Tx, vault: Vault, line_key: str, machine_id: str, *, for_connector: bool = False
+) -> Credentials:
     address = address_of(line_key, machine_id)
     issued = Credentials(
         id=new_id("login"), username=username_of(address), password=secrets.token_hex(16), topic=address.topic
     )
     await tx.execute(
-        "INSERT INTO logins (line, machine_id, id, company_id, password, installed)"
-        " VALUES ($1, $2, $3, $4, $5, false) ON CONFLICT (line, machine_id) DO UPDATE"
-        " SET id = excluded.id, password = excluded.password, installed = false, created_at = now()",
-        *(line_key, machine_id, issued.id, address.company_id, vault.seal(issued.password)),
+        "INSERT INTO logins (line, machine_id, id, company_id, password, installed, for_connector)"
+        " VALUES ($1, $2, $3, $4, $5, false, $6) ON CONFLICT (line, machine_id) DO UPDATE"
+        " SET id = excluded.id, password = excluded.password, installed = false, created_at = now(),"
+        " for_connector = $6",
+        *(line_key, machine_id, issued.id, address.company_id, vault.seal(issued.password), for_connector),
     )
     return issued
 
@@ -58,6 +61,25 @@ async def revoke(tx: Tx, line_key: str, machine_id: str) -> None:
 
 async def revoke_others(tx: Tx, line_key: str, machine_ids: list[str]) -> None:
     await tx.execute(f"{_REVOKE} AND machine_id <> ALL($3)", line_key, new_id("login"), machine_ids)
+
+
+async def keep_for_connector(tx: Tx, vault: Vault, line_key: str, machine_ids: list[str]) -> None:
+    """Gives these machines logins that only their connector is told, and revokes its other ones."""
+    await tx.execute(
+        f"{_REVOKE} AND for_connector AND machine_id <> ALL($3)", line_key, new_id("login"), machine_ids
+    )
+    known = await connector_passwords(tx, vault, line_key)
+    for machine_id in machine_ids:
+        if machine_id not in known:
+            await issue(tx, vault, line_key, machine_id, for_connector=True)
+
+
+async def connector_passwords(db: Queries, vault: Vault, line_key: str) -> dict[str, str]:
+    rows = await db.rows(
+        "SELECT machine_id, password FROM logins WHERE line = $1 AND for_connector AND password IS NOT NULL",
+        line_key,
+    )
+    return {machine_id: vault.open(sealed) for machine_id, sealed in rows}
 
 
 async def is_pending(db: Queries, line_key: str, machine_id: str) -> bool:

@@ -36,6 +36,7 @@ from line_gateway.leader.commit import Turn
 from line_gateway.leader.input_router import InputRouter
 from line_gateway.leader.metrics import LeaderMetrics
 from line_gateway.lines.store import Lines
+from line_gateway.sources.claims import current_term
 
 TICK_SEC = 0.5
 _SNAPSHOT_TIMEOUT_SEC = 10
@@ -153,6 +154,7 @@ class LineLeader:
             "SELECT state <> 'active' FROM lines WHERE id = $1", self._line_key
         )
         self.line.declare(file.model_copy(update={"machines": []}) if self._removing else file)
+        self.line.connector_term = await current_term(self._db, self._line_key)
         self._session.install_logins()
 
     async def _watch_for_inputs(self) -> None:

@@ -1,5 +1,7 @@
 """Stores line files, and announces each change to the line's leader and the other services."""
 
+from collections.abc import Awaitable, Callable
+
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.keys import LineKey
 from floorline_contracts.line_file import LineFile
@@ -27,6 +29,10 @@ _GET = f"SELECT {_COLUMNS} FROM lines WHERE id = $1 AND state = 'active'"
 _GET_AND_LOCK = f"{_GET} FOR SHARE"
 
 
+#: Runs in the transaction of a change. It gets the line's key, and its file or None if it was removed.
+ChangeListener = Callable[[Tx, str, LineFile | None], Awaitable[None]]
+
+
 class Lines:
     """The store of lines. It caches each parsed file, because a large one is slow to validate."""
 
@@ -34,6 +40,7 @@ class Lines:
         self._events = events
         self._input_queue = input_queue
         self._parsed: dict[str, Line] = {}
+        self.listeners: list[ChangeListener] = []
 
     async def get(
         self, db: Queries, company_id: str, site_id: str, line_id: str, *, lock: bool = False
@@ -64,6 +71,8 @@ class Lines:
         if await tx.value(_DECLARE, key, caller.company_id, dumps(file).decode()):
             await logins.revoke_others(tx, key, [spec.machine_id for spec in file.machines])
             await self._announce(tx, caller, file, "line.declared", file.model_dump())
+            for listener in self.listeners:
+                await listener(tx, key, file)
         return await self.by_id(tx, key)
 
     async def remove(self, tx: Tx, caller: Caller, line: Line) -> None:
@@ -80,6 +89,8 @@ class Lines:
         await logins.revoke_others(tx, line.id, [])
         await self._announce(tx, caller, line.file.model_copy(update={"machines": []}), "line.removed", None)
         await tx.execute("UPDATE lines SET state = 'removing' WHERE id = $1", line.id)
+        for listener in self.listeners:
+            await listener(tx, line.id, None)
 
     async def _announce(
         self, tx: Tx, caller: Caller, file: LineFile, action: str, changes: dict[str, object] | None

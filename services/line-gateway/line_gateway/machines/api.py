@@ -6,11 +6,12 @@ from fastapi import APIRouter
 from sqlalchemy import select
 
 from floorline_runtime import access, audit
-from floorline_runtime.db.database import Database
+from floorline_runtime.db.database import Database, Queries
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.caller import Caller
+from floorline_runtime.problems import Conflict
 from floorline_runtime.vault import Vault
 from line_gateway.broker import logins
 from line_gateway.domain.inputs import LineChanged
@@ -21,16 +22,26 @@ from line_gateway.machines import board
 from line_gateway.machines.endpoints import LINE_PATH, MACHINE_PATH, spec_of, wait_while
 from line_gateway.machines.models import (
     Board,
+    MachineCredentials,
     MachineView,
     MessageFilter,
     MessageView,
 )
+from line_gateway.sources.claims import current_term
 from line_gateway.tables import messages
 
 _INSTALL_SEC = 10
 
 
-def routes(db: Database, vault: Vault, lines: Lines, input_queue: InputQueue) -> APIRouter:
+async def _require_no_connector(db: Queries, line: Line, machine_id: str) -> None:
+    if machine_id in line.file.sources and await current_term(db, line.id):
+        raise Conflict(
+            f"{machine_id} has a source, so its connector has its credentials. Remove the source first.",
+            code="machine-has-source",
+        )
+
+
+def routes(db: Database, vault: Vault, lines: Lines, input_queue: InputQueue, broker_url: str) -> APIRouter:
     api = api_router("Machines")
 
     async def readable_line(caller: Caller, site_id: str, line_id: str) -> Line:
@@ -76,15 +87,16 @@ def routes(db: Database, vault: Vault, lines: Lines, input_queue: InputQueue) ->
     @api.post(MACHINE_PATH + "/credentials", status_code=201)
     async def issue_credentials(
         caller: Admin, site_id: SiteId, line_id: LineId, machine_id: MachineId
-    ) -> logins.Credentials:
+    ) -> MachineCredentials:
         """The password is shown once. It replaces the old one, and disconnects whoever was using that."""
         async with db.transaction() as tx:
             line = await lines.get(tx, caller.company_id, site_id, line_id, lock=True)
+            await _require_no_connector(tx, line, machine_id)
             issued = await logins.issue(tx, vault, line.id, spec_of(line, machine_id).machine_id)
             await input_queue.add(tx, (line.id, LineChanged()))
             await audit.record(tx, caller, "credentials.issued", f"{site_id}/{line_id}/{machine_id}")
         await until_installed(line, machine_id)
-        return issued
+        return MachineCredentials(**dict(issued), broker=broker_url)
 
     @api.delete(MACHINE_PATH + "/credentials", status_code=204)
     async def revoke_credentials(
@@ -93,6 +105,7 @@ def routes(db: Database, vault: Vault, lines: Lines, input_queue: InputQueue) ->
         """Disconnects the machine, and keeps it out until it is given new credentials."""
         async with db.transaction() as tx:
             line = await lines.get(tx, caller.company_id, site_id, line_id, lock=True)
+            await _require_no_connector(tx, line, machine_id)
             await logins.revoke(tx, line.id, spec_of(line, machine_id).machine_id)
             await input_queue.add(tx, (line.id, LineChanged()))
             await audit.record(tx, caller, "credentials.revoked", f"{site_id}/{line_id}/{machine_id}")

@@ -11,6 +11,7 @@ from floorline_contracts.line_file import ContainerSize, IdealCycleSec
 from floorline_contracts.lines import Material, UnitPlace
 from floorline_contracts.mqtt import AlarmLevel, Channel, Mode
 from floorline_runtime.db.paging import Correlated
+from line_gateway.broker.logins import Credentials
 from line_gateway.lines.models import Line
 
 
@@ -136,6 +137,10 @@ class MachineView(MachineWork):
 class Stage(Model):
     process: str
     machine_ids: list[str] = Field(description="Alternatives, which work side by side")
+
+
+class MachineCredentials(Credentials):
+    broker: str = Field(description="Where machines reach the broker, such as mqtts://HOST:8883")
 
 
 class LeaderView(Model):

@@ -90,6 +90,10 @@ def receive(
         reading = mqtt_reader.read(channel, payload)
     except mqtt.BadMessage as error:
         return _receive_refused(line, machine_id, channel, payload, str(error))
+    if _is_from_replaced_connector(line, machine_id, reading.message, retained=retained):
+        reason = f"{machine_id} has a source, and this is not from the connector that serves it."
+        line.log_message(machine_id, channel, reading.text, refusal=reason)
+        return []
     incoming = _incoming(machine_id, channel, reading, retained=retained)
     if isinstance(reading.message, mqtt.Numbered):
         return _in_order(line, incoming, reading.message)
@@ -231,6 +235,17 @@ def _on_refused(line: LineState, machine: Machine, event: RefusedEvent, *, seq_u
     elif partial.event == "alarm-raised":
         machine_alerts.alarm_unreadable(line, machine, partial.fields["level"], partial.fields["text"])
     return event.reason
+
+
+def _is_from_replaced_connector(
+    line: LineState, machine_id: str, message: MachineMessage, *, retained: bool
+) -> bool:
+    """A will and a retained state pass, since they count nothing and are known to be possibly stale."""
+    if not (line.connector_term and line.specs[machine_id].source):
+        return False
+    if isinstance(message, mqtt.Numbered) or (isinstance(message, mqtt.Online) and not retained):
+        return not message.boot_id.startswith(line.connector_term)
+    return False
 
 
 def _refuse_unknown_machine(line: LineState, machine_id: str, channel: str, payload: bytes) -> None:

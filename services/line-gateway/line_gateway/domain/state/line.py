@@ -151,6 +151,8 @@ class LineState:
         self.connected = False  # to the broker, and its backlog has been read
         self.reachable: set[str] = set()  # machines that have sent something on this connection
         self.sent_at: dict[str, datetime] = {}  # by command id
+        #: What the `bootId` of a machine with a source must begin with, once a connector serves the line.
+        self.connector_term: str | None = None
         self.declare(file)
 
     def declare(self, file: LineFile) -> None:

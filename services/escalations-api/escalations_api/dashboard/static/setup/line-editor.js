@@ -7,6 +7,7 @@ import { words } from "../lib/parts.js";
 import { codeField } from "../office/code-field.js";
 import { byKey, edit, placing, repeated, suggestions, under } from "../office/editing.js";
 import { more, section } from "../office/parts.js";
+import { countingFields, kindField, savePasswords, sourceField, withoutFormFields } from "../sources/machine-fields.js";
 
 const MODES = ["idle", "running", "changeover", "faulted", "emergency-stop", "maintenance"];
 const CAUSES = [
@@ -42,7 +43,7 @@ export const routeOf = ({ siteId, lineId }) => path`/api/lines/${siteId}/${lineI
 const exists = async ({ siteId, lineId }) =>
   (await gateway.all("/api/lines")).some((line) => line.siteId === siteId && line.lineId === lineId);
 
-function machineFields(at, machine, workcenters) {
+function machineFields(at, machine, workcenters, line) {
   const one = (name, label, options) =>
     field(at(name), label, { value: machine[name], required: true, ...options });
   const recipe = (within, [id, versions]) => [
@@ -60,15 +61,14 @@ function machineFields(at, machine, workcenters) {
     field(within("max"), "Highest", { type: "number", value: max }),
     field(within("unit"), "Measured in", { value: unit }),
   ];
-  return h(
+  const cycle = one("cycleSec", "Seconds for a job", { type: "number", value: machine.cycleSec?.valueOf() });
+  const keepsCycle = machine.role === null && machine.cycleSec > 0;
+  const jobs = h(
     ".stack",
     h(
       ".fields",
-      one("machineId", "Machine id", { placeholder: "cut-01" }),
-      one("process", "Process", { placeholder: "cut" }),
       one("role", "Machine's role", { placeholder: "cut-cell" }),
-      one("workcenter", "Workcenter", { required: false, list: workcenters.id, placeholder: "None" }),
-      one("cycleSec", "Seconds for a job", { type: "number", value: machine.cycleSec?.valueOf() }),
+      !keepsCycle && cycle,
       one("queueDepth", "Jobs at once", { type: "number" }),
       one("allowedSoftware", "Allowed software", { type: "list", placeholder: "1.4.0, 1.5.0" }),
       one("manualRole", "By hand, it goes to", { required: false, placeholder: "No role" }),
@@ -77,25 +77,40 @@ function machineFields(at, machine, workcenters) {
       noun: "recipe",
       fresh: [],
     }),
+  );
+  const rework = h(
+    ".fields",
+    field(at("rework", "role"), "Rejects can be reworked by", {
+      value: machine.rework?.role,
+      placeholder: "No role",
+      hint: "They then go through this machine again.",
+    }),
+    field(at("rework", "maxTries"), "Most reworks of one unit", {
+      type: "number",
+      value: machine.rework?.maxTries,
+      placeholder: "2",
+    }),
+  );
+  return h(
+    ".stack",
+    h(
+      ".fields",
+      one("machineId", "Machine id", { placeholder: "cut-01" }),
+      one("process", "Process", { placeholder: "cut" }),
+      one("workcenter", "Workcenter", { required: false, list: workcenters.id, placeholder: "None" }),
+      kindField(at, machine, [jobs, rework]),
+      keepsCycle && cycle,
+    ),
+    jobs,
+    countingFields(at, machine),
+    sourceField(at, machine, line),
     more("Limits and rework", [
       h("p.hint", "A unit is a reject if one of these measurements is outside its limits, or missing."),
       repeated((...steps) => at("limits", ...steps), Object.entries(machine.limits ?? {}), limit, {
         noun: "limit",
         fresh: [],
       }),
-      h(
-        ".fields",
-        field(at("rework", "role"), "Rejects can be reworked by", {
-          value: machine.rework?.role,
-          placeholder: "No role",
-          hint: "They then go through this machine again.",
-        }),
-        field(at("rework", "maxTries"), "Most reworks of one unit", {
-          type: "number",
-          value: machine.rework?.maxTries,
-          placeholder: "2",
-        }),
-      ),
+      rework,
     ]),
     more("Carriers, production and status in Plex", [
       h(".fields", one("carrier", "With a carrier, it", { type: "select", options: CARRIERS })),
@@ -129,6 +144,7 @@ function limitField(machines, place) {
 
 export function editLine(stored) {
   const file = stored ?? NEW_LINE;
+  const line = { siteId: file.siteId, lineId: file.lineId };
   const workcenters = suggestions(async () => (await outbox.all("/api/workcenters")).map(({ id }) => id));
   const fields = [
     !stored &&
@@ -156,7 +172,7 @@ export function editLine(stored) {
       }),
     ),
     section("Machines", stored && h("p.hint", "A machine that you remove or rename loses its credentials.")),
-    repeated(under("machines"), file.machines, (at, machine) => machineFields(at, machine, workcenters), {
+    repeated(under("machines"), file.machines, (at, machine) => machineFields(at, machine, workcenters, line), {
       noun: "machine",
       fresh: NEW_MACHINE,
       kind: "boxed",
@@ -198,12 +214,14 @@ export function editLine(stored) {
         `${lineId} already exists at ${siteId}. Choose another name, or edit that one.`,
       );
     const specs = machines.map((machine, index) => ({
-      ...machine,
+      ...withoutFormFields(machine),
       recipes: byKey(`machines[${index}].recipes`, machine.recipes, "id", "versions"),
       limits: limitsOf(machine, index),
       rework: machine.rework?.role ? machine.rework : null,
     }));
-    return gateway.put(routeOf({ siteId, lineId }), { siteId, lineId, ...rest, machines: specs }).catch(placing((error) => limitField(machines, error.field)));
+    const saved = await gateway.put(routeOf({ siteId, lineId }), { siteId, lineId, ...rest, machines: specs }).catch(placing((error) => limitField(machines, error.field)));
+    await savePasswords({ siteId, lineId }, machines);
+    return saved;
   }
   return edit(stored ? `${stored.lineId} at ${stored.siteId}` : "Add a line", fields, "Save", save, {
     wide: true,

@@ -7,6 +7,8 @@ import { view } from "../lib/loading.js";
 import { badge, card, empty } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { deleteButton, intro, refreshInPlace, showOnce, twoLines } from "../office/parts.js";
+import { connectorRow, loadConnector } from "../sources/connector.js";
+import { trustedCertificates } from "../sources/trusted-certificates.js";
 import { editLine, importLine, routeOf } from "./line-editor.js";
 
 const REFRESH_MS = 3000;
@@ -25,12 +27,14 @@ function download(file) {
   URL.revokeObjectURL(href);
 }
 
-function credentialButtons(file, { machineId, hasCredentials }, refresh) {
+function credentialButtons(file, { machineId, hasCredentials, source }, refresh) {
+  if (source) return h("span.muted", "Kept by the connector");
   const route = routeOf(file) + path`/machines/${machineId}/credentials`;
   async function show(issued) {
     if (!issued) return;
     const advice = "Enter these in the machine's MQTT client. They let it use its own topics, and no others.";
     await showOnce(`Credentials of ${machineId}`, advice, {
+      Broker: issued.broker,
       "User name": issued.username,
       Password: issued.password,
       Topic: issued.topic,
@@ -67,13 +71,15 @@ function credentialButtons(file, { machineId, hasCredentials }, refresh) {
   ];
 }
 
-const standing = ({ online, hasCredentials }) =>
-  online ? badge("Online", "done") : badge(hasCredentials ? "Offline" : "No credentials", "warn");
+const standing = ({ online, hasCredentials, source }) =>
+  online ? badge("Online", "done") : badge(hasCredentials || source ? "Offline" : "No credentials", "warn");
 
 async function load() {
   const boards = await Promise.all((await gateway.all("/api/lines")).map(boardOf));
-  return boards.map(({ line: { file }, machines }) => ({
+  const connectors = await Promise.all(boards.map(({ line }) => loadConnector(line.file)));
+  return boards.map(({ line: { file }, machines }, index) => ({
     file,
+    connector: connectors[index],
     machines: machines.map(({ machineId, online, hasCredentials }) => ({
       ...file.machines.find((spec) => spec.machineId === machineId),
       online,
@@ -86,12 +92,12 @@ export function lineList() {
   const refresh = () => refreshInPlace(shown);
   const after = async (editing) => (await editing) && refresh();
 
-  function drawLine({ file, machines }) {
+  function drawLine({ file, connector, machines }) {
     const name = `${file.lineId} at ${file.siteId}`;
     const columns = [
       [
         "Machine",
-        ({ machineId, process, role }) => twoLines(h("strong", machineId), `${process} · role ${role}`),
+        ({ machineId, process, role }) => twoLines(h("strong", machineId), `${process} · ${role ? `role ${role}` : "only reports"}`),
       ],
       ["Workcenter", ({ workcenter }) => workcenter ?? h("span.muted", "None")],
       ["Connection", standing],
@@ -113,6 +119,7 @@ export function lineList() {
         buttons,
       ),
       table(columns, machines, empty("It has no machines", "Edit the line to add one.")),
+      connectorRow(file, connector, refresh),
     );
   }
 
@@ -121,7 +128,7 @@ export function lineList() {
       null,
       empty(
         "No lines yet",
-        "Add one and name its machines, or import a line file. Then issue each machine its credentials.",
+        "Add one and name its machines, or import a line file. Then connect each machine's PLC, or issue it credentials.",
       ),
     );
   const shown = view(load, (lines) => (lines.length ? lines.map(drawLine) : none()), { everyMs: REFRESH_MS });
@@ -129,5 +136,5 @@ export function lineList() {
     button("Import a file", () => after(importLine())),
     button("Add a line", () => after(editLine()), "primary"),
   ];
-  return [intro("A change to a line takes effect at once, with no restart.", buttons), shown];
+  return [intro("A change to a line takes effect at once, with no restart.", buttons), shown, trustedCertificates(REFRESH_MS)];
 }

@@ -61,7 +61,7 @@ const STEPS = [
         online > 0 && online === all.length,
         online
           ? `${online} of ${all.length} online.`
-          : "Issue each machine its credentials, and enter them in its controller.",
+          : "Connect each machine's PLC in its line, or issue it credentials for MQTT.",
       ];
     },
   ],

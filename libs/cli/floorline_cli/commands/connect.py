@@ -1,0 +1,82 @@
+"""The command `floorline connect`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from floorline_cli.commands import line_support
+from floorline_cli.commands.broker import CaFileOption, tls_context_for
+from floorline_cli.commands.installation import fail, read_stack_file
+
+
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+def connect(
+    token: Annotated[
+        str, typer.Option(envvar="FLOORLINE_TOKEN", help="The line's connector token, from Setup.")
+    ],
+    url: line_support.UrlOption = None,
+    folder: line_support.FolderOption = None,
+    state: Annotated[
+        Path,
+        typer.Option(metavar="DIR", file_okay=False, help="Where counts are kept. It must outlast restarts."),
+    ] = Path("floorline-connector"),
+    ca_file: CaFileOption = None,
+    mqtt_url: Annotated[
+        str | None, typer.Option("--mqtt", metavar="URL", help="The broker, if not where Floorline says.")
+    ] = None,
+    mqtt_username: Annotated[
+        str | None, typer.Option(help="A login for a broker on which Floorline makes none.")
+    ] = None,
+    mqtt_password: Annotated[str | None, typer.Option(envvar="FLOORLINE_MQTT_PASSWORD")] = None,
+    allow_loopback: Annotated[
+        bool,
+        typer.Option(
+            "--allow-loopback", envvar="FLOORLINE_ALLOW_LOOPBACK", help="Let sources be on this host."
+        ),
+    ] = False,
+    log_level: Annotated[LogLevel, typer.Option(envvar="FLOORLINE_LOG_LEVEL")] = LogLevel.INFO,
+) -> None:
+    """Read the PLCs of one line, and report to Floorline, until Ctrl-C."""
+    import uvloop
+
+    from floorline_connector.link import process
+    from floorline_connector.link.settings import LinkSettings
+    from floorline_connector.link.sync import CannotServe
+    from floorline_connector.state_store import StateFolderUnusable
+    from floorline_contracts.plc_addresses import parse_broker
+    from floorline_runtime import logs
+
+    if folder or not url:
+        url = str(read_stack_file(folder, alternative="--url")["urls"]["line-gateway"])
+    if not url.startswith(("http://", "https://")):
+        raise typer.BadParameter("write Floorline's address, such as https://HOST", param_hint="--url")
+    try:
+        if mqtt_url:
+            parse_broker(mqtt_url)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--mqtt") from None
+    if ca_file:
+        tls_context_for(ca_file)  # names a file that is no certificate
+    settings = LinkSettings(
+        url=url,
+        token=token.strip(),
+        state_folder=state.expanduser().resolve(),
+        ca_file=ca_file,
+        mqtt_url=mqtt_url,
+        mqtt_username=mqtt_username,
+        mqtt_password=mqtt_password,
+        allow_loopback=allow_loopback,
+    )
+    logs.configure("connector", log_level)
+    try:
+        uvloop.run(process.run(settings))
+    except (CannotServe, StateFolderUnusable, OSError) as error:
+        raise fail(f"The connector cannot run. {error}") from None
