@@ -28,7 +28,7 @@ class Variable:
 
     @property
     def zero(self):
-        return {"string": "", "bool": False}.get(self.type, 0)
+        return "" if self.type.startswith("string") else False if self.type == "bool" else 0
 
 
 class PlcPeer:

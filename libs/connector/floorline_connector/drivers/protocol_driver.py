@@ -1,5 +1,6 @@
 """The part of a driver that is the same for every protocol."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from itertools import islice
@@ -17,9 +18,14 @@ from floorline_connector.drivers.base import (
     WriteUnknown,
 )
 from floorline_connector.readings import Readings
-from floorline_contracts.source import OutputTag, Source, Tag
+from floorline_contracts.source import OutputTag, Source
 
 T = TypeVar("T")
+
+#: How long `close` waits for the other side.
+GOODBYE_SEC = 1
+#: The time limit for listing a folder, which can take many requests.
+BROWSE_SEC = 30
 
 
 class ProtocolDriver(ABC):
@@ -48,24 +54,27 @@ class ProtocolDriver(ABC):
         return await self._call(self._read)
 
     async def write(self, name: str, value: int) -> WriteOutcome:
-        tag = self._tags.get(name)
-        if not isinstance(tag, OutputTag):
+        if not isinstance(self._tags.get(name), OutputTag):
             return WriteRefused(f"The line file does not name {name} as a tag that the connector writes.")
         if self._failure:
             return WriteRefused(self._failure.cause)
         try:
-            return await self._call(lambda: self._write(tag, value))
+            return await self._call(lambda: self._write(name, value))
         except SourceError as error:
             return WriteUnknown(error.cause)
 
     async def browse(self, folder: str | None = None) -> BrowseResult:
-        found = await self._call(lambda: self._browse(folder or None))
+        found = await self._call(lambda: self._browse_in_time(folder or None))
         items = list(islice(found, MAX_BROWSE_ITEMS + 1))
         return BrowseResult(items[:MAX_BROWSE_ITEMS], truncated=len(items) > MAX_BROWSE_ITEMS)
 
     async def close(self) -> None:
         healthy, self._failure = self._failure is None, self._not_connected
         await self._close(healthy=healthy)
+
+    async def _browse_in_time(self, folder: str | None) -> Iterable[BrowseItem]:
+        async with asyncio.timeout(BROWSE_SEC):
+            return await self._browse(folder)
 
     async def _dial(self, connect: Callable[[str], Awaitable[T]]) -> T:
         return await network.dial(
@@ -101,7 +110,7 @@ class ProtocolDriver(ABC):
 
     def _timeout_cause(self) -> str:
         return (
-            f"{self._endpoint} did not answer within {self._timeout:g} s."
+            f"{self._endpoint} did not answer in time (timeoutSec is {self._timeout:g})."
             " It may be switched off, unplugged or overloaded."
         )
 
@@ -112,7 +121,7 @@ class ProtocolDriver(ABC):
     async def _read(self) -> Readings: ...
 
     @abstractmethod
-    async def _write(self, tag: Tag, value: int) -> WriteOutcome: ...
+    async def _write(self, name: str, value: int) -> WriteOutcome: ...
 
     @abstractmethod
     async def _browse(self, folder: str | None) -> Iterable[BrowseItem]: ...

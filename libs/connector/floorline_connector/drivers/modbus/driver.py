@@ -25,7 +25,7 @@ from floorline_connector.drivers.protocol_driver import ProtocolDriver
 from floorline_connector.drivers.values import refuse_unless_fits, to_reading
 from floorline_connector.readings import Reading, Readings, TagFailure
 from floorline_contracts.plc_addresses import ModbusTable, modbus_unit, modicon_hint, parse_modbus_address
-from floorline_contracts.source import Source, Tag
+from floorline_contracts.source import Source
 
 _READ_REQUESTS: dict[ModbusTable, type[ModbusPDU]] = {
     "coil": bit_message.ReadCoilsRequest,
@@ -92,7 +92,8 @@ class ModbusDriver(ProtocolDriver):
         readings.update({each.name: _read_failure(each, code) for each in block.tags})
         return [block]
 
-    async def _write(self, tag: Tag, value: int) -> WriteOutcome:
+    async def _write(self, name: str, value: int) -> WriteOutcome:
+        tag = self._tags[name]
         if refusal := refuse_unless_fits(tag, value, tag.type or "bool"):
             return refusal
         registers = encode_registers(tag, value)

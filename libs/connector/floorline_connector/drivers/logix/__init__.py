@@ -1,0 +1,1 @@
+"""Allen-Bradley ControlLogix and CompactLogix, over EtherNet/IP."""
