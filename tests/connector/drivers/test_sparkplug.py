@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 from dataclasses import replace
@@ -8,6 +9,7 @@ import pytest
 from floorline_cli.stack.process import HOST
 from floorline_connector.drivers.base import SourceError, WriteRefused, WriteUnknown
 from floorline_connector.drivers.sparkplug import driver as sparkplug
+from floorline_connector.drivers.sparkplug import rebirths
 from floorline_connector.drivers.sparkplug.payload import ProtobufPayload
 from tests.connector.drivers.shared import (
     IMPATIENT,
@@ -113,6 +115,18 @@ async def test_a_wrong_device_name_is_explained_and_does_not_flood_the_node(plc)
     before = await births(plc)
     assert "no device press" in (await failure_of(plc, settings=settings)).cause
     assert await births(plc) == before
+
+
+async def test_machines_that_start_together_share_a_rebirth(plc, monkeypatch):
+    monkeypatch.setattr(rebirths, "SPACING_SEC", 3)
+    before = await births(plc)
+
+    async def read_once():
+        async with connected(plc, good=plc.tag("Count")) as driver:
+            return (await driver.read())["good"].type
+
+    assert await asyncio.gather(*(read_once() for _ in range(8))) == ["int32"] * 8
+    assert await births(plc) - before <= 2
 
 
 async def test_the_nodes_own_metrics(plc):

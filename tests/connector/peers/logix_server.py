@@ -6,6 +6,8 @@ import struct
 import sys
 from dataclasses import replace
 
+from ethernetip.cip.attribute import AttributeAccess, CipAttribute
+from ethernetip.cip.data_types import CipDataType
 from ethernetip.cip.identity_info import IdentityInfo
 from ethernetip.cip.service import CipServiceRequest, CipServiceResponse
 from ethernetip.cip.status import CipStatus
@@ -93,7 +95,11 @@ async def main():
         store(name, variable["value"])
     tags.add_tag("Totals", data_types.DINT, 4).set_data(struct.pack("<4i", 10, 11, 12, 13))
     identity = IdentityInfo(product_name="Press")
-    await EipAdapter(Controller(tags, identity), identity).listen("127.0.0.1", config["port"])
+    controller = Controller(tags, identity)
+    # pylogix asks for a template's attribute 3, which a controller has and the library lacks.
+    template = controller.get_class(TEMPLATE_CLASS).get_instance(string.instance_id)
+    template.add_attribute(CipAttribute.create_uint(3, CipDataType.UINT, AttributeAccess.ALL, 0))
+    await EipAdapter(controller, identity).listen("127.0.0.1", config["port"])
     await (await asyncio.start_server(control, "127.0.0.1", config["controlPort"])).serve_forever()
 
 

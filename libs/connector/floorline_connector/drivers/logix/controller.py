@@ -79,7 +79,12 @@ class LogixController:
         return WriteUnknown(cause)
 
     def browse(self, folder: str | None) -> list[BrowseItem]:
-        response = self._call(self._plc.GetTagList, bool(folder and folder.startswith("Program:")))
+        try:
+            response = self._call(self._plc.GetTagList, bool(folder and folder.startswith("Program:")))
+        except (struct.error, ValueError, IndexError):
+            raise SourceError(
+                "not-browsable", "The controller's list of tags cannot be read. Type the tag's name."
+            ) from None
         if response.Status != _SUCCESS:
             raise SourceError(
                 "not-browsable", f'The controller does not list its tags ("{response.Status}").'

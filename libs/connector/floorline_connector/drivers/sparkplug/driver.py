@@ -11,7 +11,6 @@ import ssl
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
 
 import aiomqtt
 from aiomqtt.exceptions import MqttConnectError
@@ -27,7 +26,9 @@ from floorline_connector.drivers.base import (
 )
 from floorline_connector.drivers.protocol_driver import GOODBYE_SEC, ProtocolDriver
 from floorline_connector.drivers.sparkplug.payload import BOOLEAN, DATA_TYPES, encode_command
+from floorline_connector.drivers.sparkplug.rebirths import rebirth_history
 from floorline_connector.drivers.sparkplug.session import EdgeSession
+from floorline_connector.drivers.sparkplug.tls import tls_context
 from floorline_connector.drivers.values import refuse_unless_fits
 from floorline_connector.readings import Reading, Readings, TagFailure
 from floorline_contracts.plc_addresses import parse_sparkplug_id
@@ -35,23 +36,8 @@ from floorline_contracts.source import Source
 
 #: A node that has been silent for this long must answer a rebirth request. It may have no MQTT keep-alive.
 MAX_SILENCE_SEC = 300
-#: A rebirth makes a node send everything to every host, so it is asked for less often if it does not help.
-REBIRTH_PAUSE_SEC = 30
 
 _KEEPALIVE_SEC = 15
-
-#: By broker and URL, when a rebirth last came without the device. It outlives a driver, which is made anew.
-_device_missing_at: dict[tuple[str | None, str], float] = {}
-
-
-class _NamedHostContext(ssl.SSLContext):
-    """Checks the broker's certificate against its name, although the client dials an IP address."""
-
-    host: str
-
-    def wrap_socket(self, sock: socket.socket, *args: Any, **options: Any) -> ssl.SSLSocket:
-        options["server_hostname"] = self.host
-        return super().wrap_socket(sock, *args, **options)
 
 
 class SparkplugDriver(ProtocolDriver):
@@ -61,6 +47,7 @@ class SparkplugDriver(ProtocolDriver):
         super().__init__(source, options)
         self._id = parse_sparkplug_id(source.url)
         self._session = EdgeSession(self._id.device)
+        self._rebirths = rebirth_history(self._endpoint, self._id.group, self._id.node)
         self._client: aiomqtt.Client | None = None
 
     @property
@@ -69,6 +56,7 @@ class SparkplugDriver(ProtocolDriver):
         return self._client
 
     async def _connect(self) -> None:
+        uses_tls = self._endpoint.scheme == "mqtts"
         self._client = aiomqtt.Client(
             await self._dial(self._try_address),
             self._endpoint.port,
@@ -77,7 +65,7 @@ class SparkplugDriver(ProtocolDriver):
             identifier=f"floorline{secrets.token_hex(7)}",
             timeout=self._timeout,
             keepalive=_KEEPALIVE_SEC,
-            tls_context=await asyncio.to_thread(self._tls) if self._endpoint.scheme == "mqtts" else None,
+            tls_context=await asyncio.to_thread(tls_context, self._endpoint.host) if uses_tls else None,
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
         )
         await self._client.__aenter__()
@@ -95,12 +83,6 @@ class SparkplugDriver(ProtocolDriver):
         _, writer = await asyncio.open_connection(ip, self._endpoint.port)
         writer.close()
         return ip
-
-    def _tls(self) -> ssl.SSLContext:
-        context = _NamedHostContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.host = self._endpoint.host
-        context.load_default_certs()
-        return context
 
     async def _read(self) -> Readings:
         await self._catch_up()
@@ -128,7 +110,7 @@ class SparkplugDriver(ProtocolDriver):
             reading = self._session.read(tag, time.monotonic())
             return self._session.status == "live" and isinstance(reading, Reading) and reading.value == value
 
-        if await self._receive_until(is_reported):
+        if await self._receive_until(is_reported, self._timeout):
             return Written()
         return WriteUnknown(
             f"The edge node did not report {tag.address} as {value} within {self._timeout:g} s."
@@ -187,29 +169,41 @@ class SparkplugDriver(ProtocolDriver):
         if not message.retain:  # a retained birth holds the values of some time ago
             self._session.apply(kind, "/".join(device) or None, message.payload, time.monotonic())
 
-    async def _receive_until(self, condition: Callable[[], bool]) -> bool:
+    async def _receive_until(self, condition: Callable[[], bool], timeout: float) -> bool:
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._timeout):
+            async with asyncio.timeout(timeout):
                 while not condition():
                     await self._receive()
         return condition()
 
     async def _ensure_live(self) -> None:
-        session, key, now = self._session, (self._source.broker, self._source.url), time.monotonic()
+        session, device, now = self._session, self._id.device, time.monotonic()
         if session.status == "live" and now - session.heard_at > MAX_SILENCE_SEC:
             session.status = "needs-birth"
-        paused = key in _device_missing_at and now - _device_missing_at[key] < REBIRTH_PAUSE_SEC
+        paused = self._rebirths.is_paused(device, now)
         if session.status == "needs-birth" and not paused:
+            await self._request_rebirth(now)
+        await self._receive_until(
+            lambda: session.status not in ("needs-birth", "awaiting-device"), self._timeout
+        )
+        if session.status == "live":
+            self._rebirths.device_missing_at.pop(device, None)
+            return
+        if session.status == "awaiting-device":
+            self._rebirths.device_missing_at[device] = now
+        raise SourceError("offline", self._offline_cause(paused))
+
+    async def _request_rebirth(self, now: float) -> None:
+        """Sends nothing if a birth comes, or another machine of the node asks for one, during the delay."""
+        if await self._receive_until(
+            lambda: self._session.status != "needs-birth", self._rebirths.delay(now)
+        ):
+            return
+        if self._rebirths.requested_at < now:
+            self._rebirths.requested_at = time.monotonic()
             await self._connected.publish(
                 self._topic("NCMD"), encode_command("Node Control/Rebirth", BOOLEAN, 1)
             )
-        await self._receive_until(lambda: session.status not in ("needs-birth", "awaiting-device"))
-        if session.status == "live":
-            _device_missing_at.pop(key, None)
-            return
-        if session.status == "awaiting-device":
-            _device_missing_at[key] = now
-        raise SourceError("offline", self._offline_cause(paused))
 
     def _offline_cause(self, paused: bool) -> str:
         node, status = f"The edge node {self._id.group}/{self._id.node}", self._session.status
