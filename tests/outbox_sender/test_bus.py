@@ -193,6 +193,18 @@ async def test_a_status_is_kept_for_the_booking_that_follows_it_and_a_persons_is
     assert "final" in (await plant.do("retry", old, expect=409))["detail"]
 
 
+async def test_a_machines_failed_status_and_a_decisions_unconfirmed_scrap_reach_the_admins(plant, others):
+    plant.plex.fail("refuse", source="status")
+    plant.plex.fail("500", source="scrap")
+    key = str(WriteKey("north", "line-1", "press", "machine", "status"))
+    failing = from_the_line(plant, key, kind="status", request={}, status_key=1, surface="plc")
+    await others.gateway.emit(failing, from_the_line(plant))
+    raised = {
+        (e.escalation.type, e.escalation.role) for e in await heard(others.rows, CreateEscalation, plant, 2)
+    }
+    assert raised == {("writes-unsent", "admin"), ("write-unconfirmed", "admin")}
+
+
 async def test_a_verdict_that_postgres_could_not_store_ends_only_its_own_write(plant, others):
     others.verdicts += [Verdict(patch={"description": "a\0b"}), Verdict(stopped="Stopped by a hook: a\0b")]
     assert "NUL character" in (await plant.send(scrap(), "refused"))["result"]

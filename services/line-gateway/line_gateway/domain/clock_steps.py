@@ -39,6 +39,13 @@ def _shift_machine(machine: Machine, step: timedelta) -> None:
         _shift(command, step, "issued_at", "expires_at")
     for request in machine.requests:
         _shift(request, step, "created_at", "received_at", "expires_at")
+    output = machine.output
+    _shift(output, step, "rejects_scrapped_at", "count_received_at", "count_logged_at", "named_at")
+    _shift(output.container, step, "level_due_at")
+    _shift(output.tally, step, "due_at")
+    _shift(output.rejects, step, "due_at")
+    if output.backlog:
+        output.backlog = (output.backlog[0] + step, output.backlog[1] + step)
 
 
 def _shift_route(route: Route, step: timedelta) -> None:
@@ -51,5 +58,5 @@ def _shift_route(route: Route, step: timedelta) -> None:
 
 def _shift(document: object, step: timedelta, *fields: str) -> None:
     for name in fields:
-        if when := getattr(document, name):
+        if document is not None and (when := getattr(document, name)):
             setattr(document, name, when + step)
