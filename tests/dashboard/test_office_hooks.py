@@ -149,6 +149,13 @@ async def test_a_template_a_secret_and_a_host_serve_a_script_whose_run_and_mail_
     assert (await retried.value).ok
     await delete(page, "this email")
     await expect(page.get_by_text("No mail to show")).to_be_visible()
+    browser.tolerate("status of 409")
+    await tab(page, "Secrets")
+    await press(page, "Delete key").click()
+    await press(top(page), "Delete").click()
+    await expect(page.get_by_text("The secret key is used by hook 1.")).to_be_visible()
+    await page.keyboard.press("Escape")
+    await admin.hooks.patch(f"/api/hooks/{hook['id']}", {"enabled": False})
     for name, record in {
         "Email templates": "made",
         "Secrets": "key",
@@ -166,3 +173,25 @@ async def test_a_template_a_secret_and_a_host_serve_a_script_whose_run_and_mail_
     await submit(page, "Close")
     await entry(page, "Runs").select_option(label="Real only")
     await expect(page.get_by_text("No executions to show")).to_be_visible()
+
+
+async def test_an_erp_script_starts_from_the_example_and_is_tried_without_booking(browser, admin):
+    page = await browser.visit(admin, "/scripts?id=new&example=tryton", DESKTOP)
+    await expect(entry(page, "Source")).to_have_value(re.compile("Books production and scrap in Tryton"))
+    await expect(press(page, "Test")).to_have_count(0)
+    await check_looks(page)
+    await press(page, "Try check").click()
+    await expect(top(page).get_by_text("there is no secret tryton-key")).to_be_visible()
+    await submit(page, "Close")
+    await entry(page, "Source").fill(
+        "function book() {}\nconst find = ({id}) => ({outcome: 'found', reference: id})"
+    )
+    await press(page, "Try find").click()
+    await expect(top(page).get_by_text("It found the booking: sample.")).to_be_visible()
+    await submit(page, "Close")
+    await submit(page, "Save")
+    await expect(row(page, "Tryton")).to_contain_text("For an ERP connection")
+
+    page = await browser.visit(admin, "/executions", DESKTOP)
+    await expect(row(page, "ERP connection · Find scrap")).to_contain_text("Found")
+    await expect(row(page, "ERP connection · Check connection")).to_contain_text("Failed")

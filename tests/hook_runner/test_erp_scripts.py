@@ -1,14 +1,20 @@
 """An ERP script's `book`, `find` and `check`, called over the bus from outbox-sender's place."""
 
 import asyncio
+import os
+import re
+import signal
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
 from floorline_contracts.base import new_id, now
 from floorline_contracts.erp_scripts import ErpScriptChosen, RunBook, RunCheck, RunFind
+from floorline_sim.http_server import json_response
 from hook_runner.domain.erp_results import ErpScriptEnding, SentRequest, read_book, read_find
-from tests.hook_runner.plant import block_calls, write
+from tests.hook_runner.plant import Plant, block_calls, write
+from tests.hook_runner.processes import children_of
 from tests.support.waiting import until
 
 BOOK = "http.post(url + '/', context.request); return {outcome: 'booked', reference: 71, container: 'C-1'}"
@@ -107,6 +113,50 @@ async def test_not_reached_after_a_lost_answer_is_unconfirmed(erp_script, compan
         "unconfirmed",
         f"arrived: true, but POST {receiver.url}/?*** got no answer, and may have booked it",
     )
+
+
+async def test_a_book_that_is_cut_short_is_not_run_again(site, receiver):
+    plant = await Plant(site).start()
+    company, [replica] = await plant.company(), plant.replicas
+    await company.allow(receiver)
+    script = ErpScript(company, await company.script(source=source_of(receiver, book=BOOK)))
+
+    release = block_calls(receiver)
+    booking = asyncio.create_task(script.book(write()))
+    await until(lambda: receiver.deliveries)
+    for worker in children_of(replica.child.pid):
+        os.kill(worker, signal.SIGKILL)
+    release.set()
+    assert (await booking).reason == "the script failed: its worker process ended"
+
+    block_calls(receiver)
+    target = write()
+    booking = asyncio.create_task(script.book(target, "a"))
+    await until(lambda: len(receiver.deliveries) == 2)
+    await replica.kill()
+    await (await site.database("hook-runner")).execute("UPDATE erp_attempts SET deadline = now()")
+    await replica.start()  # RabbitMQ delivers the call again
+    replies = [await booking, await script.book(target, "a"), await script.book(target)]
+    assert {reply.outcome for reply in replies} == {"unconfirmed"}
+    assert len(receiver.deliveries) == 2
+
+
+async def test_the_manuals_script_books_and_finds(company, receiver):
+    manual = Path(__file__).parents[2] / "docs/how-to/connect-another-erp.md"
+    [source] = re.findall(r"```js\n(.*?)```", manual.read_text(), re.DOTALL)
+    await company.allow(receiver)
+    await company.api.put("/api/secrets/erp-key", {"value": "s3cret-key"})
+    source = source.replace("https://erp.example.com/api", receiver.url)
+    script, target = ErpScript(company, await company.script(source=source)), write()
+    receiver.answer_always("/bookings", 500)
+    assert (await script.book(target)).outcome == "unconfirmed"
+
+    async def erp(request):
+        booking = {"number": "B-1"}
+        return json_response(booking if request.method == "POST" else [booking])
+
+    receiver.answer_always("/bookings", erp)
+    assert [(await script.find(target)).reference, (await script.book(write())).reference] == ["B-1", "B-1"]
 
 
 def sent(status, *, read_only=False, arrived=True, target="POST /a"):

@@ -5,7 +5,6 @@ from pathlib import Path
 from fastapi import APIRouter
 
 from floorline_contracts.base import Model
-from floorline_runtime.db.paging import Page
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.routing import api_router
 
@@ -16,6 +15,10 @@ class ScriptExample(Model):
     source: str
 
 
+class ScriptExamples(Model):
+    items: list[ScriptExample]
+
+
 def routes() -> APIRouter:
     api = api_router("Scripts")
     examples = [
@@ -24,8 +27,8 @@ def routes() -> APIRouter:
     ]
 
     @api.get("/api/script-examples")
-    async def list_examples(_caller: Admin) -> Page[ScriptExample]:
+    async def list_examples(_caller: Admin) -> ScriptExamples:
         """The scripts that come with Floorline. To use one, fill in its settings and save it as a script."""
-        return Page(items=examples, next_cursor=None)
+        return ScriptExamples(items=examples)
 
     return api

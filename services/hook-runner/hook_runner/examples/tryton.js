@@ -35,7 +35,10 @@ function book(context) {
     const workflow =
       workflowOf(context) ?? refuse(`the Tryton script books no ${context.kind.replaceAll("_", " ")}`);
     let record = recordOf(workflow, context);
-    if (record && record.state !== "done" && !isAsRequested(workflow, record, context)) {
+    const isStale = record && !isAsRequested(workflow, record, context);
+    // Cancelling a running production takes a right that Floorline's user need not have.
+    if (isStale && record.state === "running") record = act(workflow, record, "wait");
+    if (isStale && record.state !== "done") {
       act(workflow, record, "cancel");
       record = undefined;
     }

@@ -29,7 +29,7 @@ export function scriptList() {
 
   const usedBy = ({ usedBy, functions }) =>
     isErpScript({ functions })
-      ? h("a", { href: "/setup?tab=ERP" }, "For an ERP connection")
+      ? h("a", { href: "/setup?tab=erp" }, "For an ERP connection")
       : usedBy.length
       ? h("a", { href: "/hooks" }, `Hook ${usedBy.map(({ number }) => number).join(", ")}`)
       : h("a.muted", { href: "/hooks" }, "No hook yet");
