@@ -2,7 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from datetime import timedelta
 
+from escalations_api.domain.machine_facts import MachineKey
+from floorline_contracts.base import now
 from floorline_contracts.bus import SERVICES
 from tests.support.api import Account
 from tests.support.plant import add_hook, apply_line, line_with_workcenters, route
@@ -34,6 +37,27 @@ class Furnished:
 
 async def first_of(api, path):
     return (await until(lambda: api.items(path)))[-1]["id"]
+
+
+async def stop_of(site, admin):
+    """Only a machine can report a stop, so this one is written into the log's table of modes."""
+    database, machine = (
+        await site.database("escalations-api"),
+        MachineKey(admin.company_id, "site-1", MARK, "cut-01"),
+    )
+    await until(
+        lambda: database.value(
+            "UPDATE machines SET observed_until = now() WHERE id = $1 RETURNING true", machine.id
+        )
+    )
+    await database.execute(
+        "INSERT INTO machine_modes VALUES ($1, now() - interval '2 days', 'idle')", machine.id
+    )
+    timeline = await admin.rows.get(
+        "/api/oee/timeline",
+        params={"siteId": "site-1", "machineId": "cut-01", "since": (now() - timedelta(days=1)).isoformat()},
+    )
+    return timeline["items"][0]["stops"][0]
 
 
 async def furnish(site, plex, receiver):
@@ -71,6 +95,7 @@ async def furnish(site, plex, receiver):
     await rows.post("/api/escalations", {"role": MARK, "type": "check", "metadata": suspect})
     hold = await rows.post("/api/holds", {"units": [f"held-{MARK}"], "reason": MARK})
     await rows.put(f"/api/sites/{MARK}", {"timeZone": "UTC"})
+    stop = await stop_of(site, admin)
     user = await rows.post("/api/users", {"name": MARK, "roles": [MARK]})
     token = await rows.post(f"/api/users/{user['id']}/tokens", {})
     for service in SERVICES:  # no call can park an event
@@ -102,6 +127,7 @@ async def furnish(site, plex, receiver):
         "machines": "cut-01",
         "materials": "film",
         "trusted-certificates": trusted["id"],
+        "stops": stop["id"],
         "parked-events": f"parked_{admin.company_id}",
     }
     named = ("lots", "units", "material-requests", "transport-orders", "email-templates", "secrets", "events")

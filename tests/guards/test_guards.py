@@ -39,6 +39,8 @@ BODIES = {
     r"POST /api/trace/facts/.*/correct": {"reason": "A test", "result": "ok"},
     r"POST /api/trace/facts/.*/withdraw": {"reason": "A test"},
     r"POST /api/trace/units/.*/clear-reject": {"note": "A test"},
+    r"POST /api/stops/.*/reason": {"revision": "r", "reason": "A test"},
+    r"POST /api/stops/.*/split": {"revision": "r", "at": "2020-01-01T00:00:00Z"},
     r"POST /api/packages/.*": {"units": [MARK]},
     r"POST /api/holds": {"lot": MARK, "reason": "A test"},
     r"POST /api/holds/.*/found": {"units": [MARK]},
@@ -79,7 +81,8 @@ async def answers(account, service, calls, furnished):
         call = f"{method} {path}"
         body = next((body for pattern, body in BODIES.items() if re.fullmatch(pattern, call)), None)
         if path != "/api/stream":  # it never ends; see the test of revoking
-            answered[call] = await account.api(service).send(method, furnished.fill(path), body)
+            query = {"siteId": "site-1"} if path.startswith("/api/oee") else None
+            answered[call] = await account.api(service).send(method, furnished.fill(path), body, params=query)
     return answered
 
 

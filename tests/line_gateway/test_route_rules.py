@@ -4,6 +4,7 @@ import pytest
 
 from floorline_contracts import floor
 from floorline_contracts.base import now
+from floorline_contracts.facts import MachineFact
 from floorline_contracts.lines import RouteCancelled, RouteFinished, RouteStarted, UnitMoved
 from floorline_contracts.writes import SubmitWrite, Write
 from line_gateway.domain import inputs
@@ -382,7 +383,8 @@ def test_the_plant_hears_of_every_step_once():
         ("bond-01", None, "done"),
     ]
     assert len(harness.emitted(RouteStarted)) == len(harness.emitted(RouteFinished)) == 1
-    assert {event.correlation_id for event in harness.events if event.subject != "lines"} == {route}
+    of_work = [event for event in harness.events if not isinstance(event, MachineFact)]
+    assert {event.correlation_id for event in of_work if event.subject != "lines"} == {route}
 
 
 @pytest.mark.parametrize(("decided", "status", "alarms"), [(False, "done", 0), (True, "scrapped", 1)])

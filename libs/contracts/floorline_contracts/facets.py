@@ -17,6 +17,7 @@ class EscalationType(StrEnum):
     HANDOFF_ERROR = "handoff-error"
     OFF_ROUTE = "off-route"
     UNKNOWN_LOTS = "unknown-lots"
+    STOP_REASON = "stop-reason"
     HOLD_NOT_IN_FORCE = "hold-not-in-force"
     MACHINE_COMMAND = "machine-command"
     MACHINE_OFFLINE = "machine-offline"
@@ -154,6 +155,12 @@ class MachineAlertFacets(PlaceFacets, MachineAlertDetails):
     """A `machine-offline`, a `machine-quiet`, or a `line-alarm` about a machine."""
 
     machineId: str
+
+
+class StopReasonFacets(PlaceFacets):
+    machineId: str
+    stoppedSince: datetime
+    hint: NotRequired[str]  # the machine's own reason
 
 
 class GatewayFaultFacets(PlaceFacets):

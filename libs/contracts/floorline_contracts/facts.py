@@ -1,6 +1,6 @@
 """Facts: what the production log records. escalations-api keeps the log, and makes its reports from it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Literal
 
@@ -10,6 +10,8 @@ from floorline_contracts.lines import Material
 from floorline_contracts.mqtt import ReportedMode
 
 WorkResult = Literal["ok", "reject", "unknown"]
+
+OBSERVED_EVERY = timedelta(seconds=30)
 
 
 class Fact(Event):
@@ -33,6 +35,13 @@ class Limit(Model):
     unit: str | None = None
 
 
+class PartBasis(Model):
+    """How a machine's work on a unit counts as parts."""
+
+    planned_quantity: Counted | None = None  # stands where no quantity is reported. None is one part
+    ideal_cycle_sec: float | None = None
+
+
 class Work(Model):
     """What one station did to one unit. Several reports of one job are parts of the same step."""
 
@@ -49,6 +58,7 @@ class Work(Model):
     limits: dict[str, Limit] | None = None  # by measurement, as the line file had them at the time
     reason: str | None = None
     counted: bool = False  # it filled a container with parts that `PartsCounted` reports too
+    parts: PartBasis | None = None  # set if it adds to the machine's count of parts
 
 
 class UnitWorked(Fact):
@@ -124,6 +134,16 @@ class ContainerLevel(Event):
 
     unit_id: str
     quantity: int | None  # None once it is closed
+
+
+class LineObserved(Event):
+    """A leader's heartbeat: the logged modes of the line's machines still hold at `at`."""
+
+    type = "line.observed"
+    subject = "facts"
+
+    site_id: str
+    line_id: str
 
 
 class UnitRejectChanged(Event):

@@ -110,6 +110,19 @@ class MachineSpec(Input):
         return recipe.version in self.recipes.get(recipe.id, ())
 
 
+class DowntimeSpec(Input):
+    ask_after: Duration = Field("2m", description="A stop that takes no more planned time is a small stop")
+    reasons: list[Name] = Field([], max_length=40, description="To choose from. With none, nobody is asked")
+    supervisor: Name = Field("supervisor", description="The role that may change a reason or split a stop")
+
+    @model_validator(mode="after")
+    def _has_each_reason_once(self) -> Self:
+        folded = [reason.casefold() for reason in self.reasons]
+        if twice := [reason for n, reason in enumerate(self.reasons) if folded[n] in folded[:n]]:
+            raise ValueError(f'the reason "{twice[0]}" is given twice')
+        return self
+
+
 class LineFile(Input):
     site_id: Slug
     line_id: Slug
@@ -120,6 +133,8 @@ class LineFile(Input):
     scrap_reasons: dict[Name, Name] = Field(
         {}, description="Plex's reason, by error code or by a reject's own reason"
     )
+    downtime: DowntimeSpec | None = None
+    target_oee: float | None = Field(None, gt=0, le=1, description="Sets a shift's target. By default 0.85")
 
     def machine(self, machine_id: str) -> MachineSpec | None:
         return next((machine for machine in self.machines if machine.machine_id == machine_id), None)

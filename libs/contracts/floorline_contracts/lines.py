@@ -1,6 +1,6 @@
 """The events that line-gateway emits about lines, machines, routes and units."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from floorline_contracts.base import Counted, JsonObject, Model, Name
@@ -15,6 +15,16 @@ class BotAccount(Model):
     role: str
 
 
+class DowntimeRules(Model):
+    """The line file's `downtime`, and the machines that it applies to."""
+
+    machine_ids: list[str]
+    ask_after: timedelta
+    reasons: list[str]
+    operator_role: str
+    supervisor_role: str
+
+
 class LineDeclared(Event):
     """These are now the line's machines. Each has a bot account; those of any others are closed."""
 
@@ -24,6 +34,7 @@ class LineDeclared(Event):
     site_id: str
     line_id: str
     machines: list[BotAccount]
+    downtime: DowntimeRules | None = None  # None in an earlier release's events
 
 
 class LineWorkcentersDeclared(Event):

@@ -24,6 +24,7 @@ TO_MACHINE: tuple[Channel, ...] = ("cmd", "ack")
 Mode = Literal["idle", "running", "changeover", "faulted", "emergency-stop", "maintenance"]
 #: A program that reports for a machine says `unknown` while it cannot see that machine.
 ReportedMode = Literal[Mode, "unknown"]
+FAULT_MODES: tuple[Mode, ...] = ("faulted", "emergency-stop")
 Op = Literal[
     "dispatch", "cancel", "changeover", "start", "stop", "pause", "resume", "report-state", "ack-alarm",
     "verdict",

@@ -23,8 +23,12 @@ from escalations_api.figures import api as figures_api
 from escalations_api.holds import api as holds_api
 from escalations_api.holds.actions import HoldActions
 from escalations_api.holds.enforcement import HoldEnforcement
-from escalations_api.log import container_levels, partitions
+from escalations_api.log import container_levels, machines, partitions
 from escalations_api.log.writer import ProductionLog
+from escalations_api.oee import api as oee_api
+from escalations_api.oee import questions, totals
+from escalations_api.oee.reports import OeeReports
+from escalations_api.oee.stops import StopEditor
 from escalations_api.packages import api as packages_api
 from escalations_api.packages.packer import Packer
 from escalations_api.settings import EscalationsSettings
@@ -32,17 +36,22 @@ from escalations_api.sites import api as sites_api
 from escalations_api.trace import api as trace_api
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import EscalationRequest, ReadOpenEscalations
-from floorline_contracts.facts import ContainerLevel, Fact
+from floorline_contracts.facts import ContainerLevel, Fact, LineObserved, MachineFact
 from floorline_contracts.holds import HoldApplied
 from floorline_contracts.lines import LineDeclared, UnitMoved
 from floorline_runtime.clock_steps import DeadlineClock, host_clock
-from floorline_runtime.db.database import Database
+from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.identity.tables import tokens
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
 
 #: Reports have a pool of their own, so that they cannot take the connections that the floor needs.
 REPORT_CONNECTIONS = 4
+
+
+async def _on_lines_declared(tx: Tx, lines: list[LineDeclared]) -> None:
+    await bots.sync_with_lines(tx, lines)
+    await machines.sync_with_lines(tx, lines)
 
 
 def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
@@ -65,11 +74,19 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
 
     enforcement = HoldEnforcement(db, runtime.alerts, runtime.workers)
 
+    reasons = questions.ReasonQuestions(db, runtime.alerts)
+    runtime.workers.every("asking for reasons", questions.REVIEW_EVERY_SEC, reasons.review_due)
+    runtime.workers.every(
+        "totalling shifts", totals.STORE_EVERY_SEC, partial(totals.store_ended_shifts, reports_db)
+    )
+
     runtime.handlers.on(HoldApplied, enforcement.record_acks)
     runtime.handlers.on(EscalationRequest, partial(handlers.apply_requests, executor))
-    runtime.handlers.on(LineDeclared, bots.sync_with_lines)
+    runtime.handlers.on(LineDeclared, _on_lines_declared)
     runtime.handlers.on(Fact, log.record_events)
     runtime.handlers.on(ContainerLevel, container_levels.record)
+    runtime.handlers.on(MachineFact, log.record_events)
+    runtime.handlers.on(LineObserved, machines.record_observations)
     runtime.handlers.on(UnitMoved, log.record_moves)
     runtime.calls.answer(ReadOpenEscalations, partial(handlers.read_open, db))
 
@@ -90,6 +107,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         packages_api.routes(Packer(db.queues, log)),
         holds_api.routes(db, HoldActions(db, runtime.events, log, enforcement)),
         figures_api.routes(reports_db),
+        oee_api.routes(OeeReports(reports_db), StopEditor(db, log, reasons)),
         sites_api.routes(db, runtime.events),
         accounts_api.user_routes(db, runtime.events),
         accounts_api.token_routes(db),

@@ -8,10 +8,13 @@ from sqlalchemy import (
     CheckConstraint,
     Column,
     Computed,
+    Double,
     ForeignKey,
     Identity,
     Index,
     Integer,
+    Interval,
+    Numeric,
     SmallInteger,
     Table,
     Text,
@@ -20,6 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
+from floorline_contracts.mqtt import FAULT_MODES
 from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata
 
 metadata = new_metadata()
@@ -344,6 +348,100 @@ hold_units = Table(
     Column("release_applied_at", Time),  # by line-gateway
     Index("holds_by_unit", "company_id", "unit_id"),
     Index("held_units", "company_id", postgresql_where=text("decision IS NULL")),
+)
+
+# Every machine that the log has facts about, or that a line file has named.
+machines = Table(
+    "machines",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),  # `MachineKey.id`
+    company_id(),
+    Column("site_id", Id, nullable=False),
+    Column("line_id", Id, nullable=False),
+    Column("machine_id", Id, nullable=False),
+    Column("removed_at", Time),
+    Column("observed_until", Time),  # when line-gateway last vouched for its mode
+    # How far its `shift_totals` hold: see oee/totals.py.
+    Column("totalled_until", Time),
+    Column("changed_from", Time),
+    Column("totalling_run", BigInteger),
+    # Which of its stops oee/questions.py has yet to look at, and when.
+    Column("review_from", Time),
+    Column("review_at", Time),
+    Index("machines_by_line", "company_id", "site_id", "line_id"),
+)
+
+downtime_rules = Table(
+    "downtime_rules",
+    metadata,
+    company_id(primary_key=True),
+    Column("site_id", Id, primary_key=True),
+    Column("line_id", Id, primary_key=True),
+    Column("ask_after", Interval, nullable=False),
+    Column("reasons", ARRAY(Text), nullable=False),
+    Column("operator_role", Text, nullable=False),
+    Column("supervisor_role", Text, nullable=False),
+)
+
+# Each mode holds until the next by time, so a late change needs no other row to be rewritten.
+machine_modes = Table(
+    "machine_modes",
+    metadata,
+    Column("machine", BigInteger, primary_key=True),
+    Column("at", Time, primary_key=True),
+    Column("mode", Text, nullable=False),
+    Column("hint", Text),
+    Index("faults_by_time", "machine", "at", postgresql_where=text(f"mode IN {FAULT_MODES}")),
+)
+
+# Each row is a `StopNote`.
+stop_notes = Table(
+    "stop_notes",
+    metadata,
+    Column("machine", BigInteger, primary_key=True),
+    Column("at", Time, primary_key=True),
+    Column("asked", Boolean, nullable=False, server_default="false"),
+    Column("split", Boolean, nullable=False, server_default="false"),
+    Column("reason", Text),
+    Column("by", Text),
+    Column("given_at", Time),
+)
+
+part_counts = Table(
+    "part_counts",
+    metadata,
+    Column("machine", BigInteger, primary_key=True),
+    Column("minute", Time, primary_key=True),
+    Column("ideal_sec", Double, nullable=False),
+    Column("good", Numeric, nullable=False),
+    Column("reject", Numeric, nullable=False),
+    Column("unrated", Numeric, nullable=False),  # how many of the parts had no ideal cycle time
+)
+
+# The work step in which a machine first rejected a unit.
+first_rejects = Table(
+    "first_rejects",
+    metadata,
+    Column("machine", BigInteger, primary_key=True),
+    Column("unit_id", Id, primary_key=True),
+    Column("step_id", BigInteger, nullable=False),
+    Column("at", Time, nullable=False),
+)
+
+# Each row is a `PeriodTotals`. A period in which nothing is known has none.
+shift_totals = Table(
+    "shift_totals",
+    metadata,
+    Column("machine", BigInteger, primary_key=True),
+    Column("start", Time, primary_key=True),
+    Column("run_sec", Double, nullable=False),
+    Column("down_sec", Double, nullable=False),
+    Column("small_stop_sec", Double, nullable=False),
+    Column("small_stops", Integer, nullable=False),
+    Column("good", Numeric, nullable=False),
+    Column("reject", Numeric, nullable=False),
+    Column("ideal_sec", Double),
+    Column("reasons", JSON),
 )
 
 # Every version of each site's time zone and shifts, so that a change leaves past shifts as they were.

@@ -44,10 +44,15 @@ class LoggedFact:
     body: JsonObject = field(default_factory=dict)  # the kind's own fields, in camelCase
 
 
-def step_id_of(company_id: str, unit_id: str, station: str | None, job: str) -> int:
-    """A hash, so that every report of a job finds the same step without a look-up. It is stored."""
-    text = "\t".join((company_id, unit_id, station or "", job))
+def hashed_id(*names: str) -> int:
+    """An id that needs no look-up. It is stored, so it must not change."""
+    text = "\t".join(names)
     return int.from_bytes(hashlib.md5(text.encode(), usedforsecurity=False).digest()[:8], signed=True)
+
+
+def step_id_of(company_id: str, unit_id: str, station: str | None, job: str) -> int:
+    """The same for every report of a job."""
+    return hashed_id(company_id, unit_id, station or "", job)
 
 
 def fact_id_of(step_id: int) -> str:
@@ -74,8 +79,9 @@ def from_event(event: Fact) -> LoggedFact:
         work = event.work
         step_id = step_id_of(event.company_id, event.unit_id, work.station, work.job_id or event.id)
         # `model_dump` would copy the measurements, which can be thousands of numbers.
-        body = work.model_dump(exclude={"measurements"}) | {
+        body = work.model_dump(exclude={"measurements", "parts"}) | {
             "measurements": work.measurements,
+            "parts": work.parts and work.parts.model_dump(exclude_none=True),
             "operatorRole": event.operator_role if work.lots_unknown else None,
         }
     else:

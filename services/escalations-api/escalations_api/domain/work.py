@@ -35,6 +35,7 @@ class WorkState:
     #: `rowId`, `jobId`, `process`, `recipe`, `limits`, `reportedResult` and `reason`, each from the first
     #: report that has it.
     details: JsonObject = field(default_factory=dict)
+    part_basis: JsonObject | None = None  # a `PartBasis`, if its machine's report gave one
     withdrawn: bool = False
     reject_cleared: bool = False  # by quality, or by a pass after rework
     #: Each correction, with the values that it replaced.
@@ -104,6 +105,8 @@ class WorkState:
             self.result, self.reject_cleared = "reject", False
         if "quantity" in body and self._is_new("quantity", body["quantity"]):
             self.quantity = body["quantity"]
+        if self.part_basis is None:
+            self.part_basis = body.get("parts")
         self.measurements |= body.get("measurements", {})
         for name in ("rowId", "jobId", "process", "recipe", "limits", "reportedResult", "reason"):
             if name in body:

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from pydantic import AwareDatetime, Field
 
+from escalations_api.domain.shifts import PeriodKind
 from floorline_contracts.base import Duration, Input, Model, Name
 
 
@@ -12,8 +13,10 @@ class Period(Input):
     since: AwareDatetime | None = Field(None, description="By default 8 hours before `until`")
     until: AwareDatetime | None = Field(None, description="By default now")
     bucket: Duration = "1h"
+    by: PeriodKind | None = Field(None, description="In place of `bucket`: the site's whole shifts or days")
     site_id: Name | None = None
     line_id: Name | None = None
+    machine_id: Name | None = None
 
 
 class Endings(Model):
@@ -26,6 +29,7 @@ class Endings(Model):
 
 class Bucket(Endings):
     start: datetime
+    shift: str | None = Field(None, description="With `by=shift`. Null between shifts")
     stops: int = 0
     median_answer_sec: float | None = Field(None, description="Of its stops that a person has answered")
 
@@ -35,8 +39,17 @@ class Stops(Model):
     line_id: str | None
     machine: str | None
     cause: str | None
-    reason: str | None = Field(description="A reject's own")
+    reason: str | None = Field(description="A reject's or a fault's own")
     count: int
+
+
+class StandingFault(Model):
+    site_id: str
+    line_id: str
+    machine: str
+    cause: str
+    reason: str | None
+    since: datetime
 
 
 class Scrap(Model):
@@ -70,6 +83,7 @@ class Figures(Model):
     units: Endings
     buckets: list[Bucket] = Field(description="Oldest first, the empty ones too")
     stops: list[Stops] = Field(description="Most frequent first")
+    faulted: list[StandingFault] = Field(description="The machines that stand in a fault now")
     scrap: list[Scrap] = Field(description="Largest quantity first")
     time_to_answer: TimeToAnswer
     pending: list[Pending] = Field(description="The rows that wait now, of those that you may see")

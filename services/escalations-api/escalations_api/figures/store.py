@@ -2,13 +2,28 @@
 
 import math
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Double, Numeric, Table, and_, cast, func, literal_column, select, true
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Double,
+    FromClause,
+    Numeric,
+    and_,
+    cast,
+    func,
+    literal,
+    literal_column,
+    select,
+    true,
+    union_all,
+)
 
 from escalations_api.domain.facts import FactKind
 from escalations_api.escalations.search import PENDING, may_read_sql
+from escalations_api.figures.faults import faults, standing_faults
 from escalations_api.figures.models import (
     Bucket,
     Endings,
@@ -16,12 +31,16 @@ from escalations_api.figures.models import (
     Pending,
     Period,
     Scrap,
+    StandingFault,
     Stops,
     TimeToAnswer,
 )
+from escalations_api.sites import store as sites
+from escalations_api.sites.ranges import checked_range
 from escalations_api.tables import escalations, facts, stops, unit_places
-from floorline_contracts.base import duration, now
+from floorline_contracts.base import duration
 from floorline_runtime import access
+from floorline_runtime.db.columns import Time
 from floorline_runtime.db.database import Queries
 from floorline_runtime.db.paging import matching
 from floorline_runtime.identity.caller import Caller
@@ -31,45 +50,64 @@ SHIFT = timedelta(hours=8)
 MAX_PERIOD = timedelta(days=92)
 MAX_BUCKETS = 1000
 
+_STOP_COLUMNS = ("site_id", "line_id", "machine", "cause", "reason", "asked_at")
 _WAITING = stops.c.open_asks > 0
 _ANSWERED = and_(~_WAITING, stops.c.decided_at.is_not(None))
 
 
 async def read(db: Queries, caller: Caller, period: Period) -> Figures:
-    since, until, width = _bounds(period)
+    shifts, until = await _buckets(db, caller, period)
+    starts = list(shifts)
+    since = starts[0]
 
-    def within(table: Table, at: ColumnElement[Any]) -> ColumnElement[bool]:
+    def selected(table: FromClause, machine: ColumnElement[Any]) -> ColumnElement[bool]:
         granted = access.to_see_work(caller).covers_sql(table.c.site_id, table.c.line_id)
-        selected = _at_place(table, period.site_id, period.line_id)
-        return and_(table.c.company_id == caller.company_id, at >= since, at < until, granted, selected)
+        place = _at_place(table, period.site_id, period.line_id)
+        at_machine = matching((machine, period.machine_id))
+        return and_(table.c.company_id == caller.company_id, granted, place, *at_machine)
+
+    def within(table: FromClause, machine: ColumnElement[Any], at: ColumnElement[Any]) -> ColumnElement[bool]:
+        return and_(selected(table, machine), at >= since, at < until)
 
     def bucket(at: ColumnElement[Any]) -> ColumnElement[Any]:
-        return func.date_bin(width, at, since).label("start")
+        return (func.width_bucket(at, literal(starts, ARRAY(Time))) - 1).label("bucket")
 
-    starts = (since + n * width for n in range(math.ceil((until - since) / width)))
-    counts = {start: Counter[str]() for start in starts}
+    counts = [Counter[str]() for _ in starts]
 
-    ended = and_(within(unit_places, unit_places.c.since), unit_places.c.status.in_(Endings.model_fields))
-    endings = select(bucket(unit_places.c.since), unit_places.c.status, func.count()).where(ended)
-    for start, status, count in await db.rows(endings.group_by("start", "status")):
-        counts[start][status] = count
+    ended = within(unit_places, unit_places.c.station, unit_places.c.since)
+    endings = select(bucket(unit_places.c.since), unit_places.c.status, func.count())
+    endings = endings.where(ended, unit_places.c.status.in_(Endings.model_fields))
+    for index, status, count in await db.rows(endings.group_by("bucket", "status")):
+        counts[index][status] = count
 
-    stopped = within(stops, stops.c.asked_at)
-    by_bucket = select(bucket(stops.c.asked_at), func.count(), _answered_within(0.5)).where(stopped)
-    medians = {}
-    for start, count, median in await db.rows(by_bucket.group_by("start")):
-        counts[start]["stops"], medians[start] = count, median
+    stopped = within(stops, stops.c.machine, stops.c.asked_at)
+    by_bucket = select(bucket(stops.c.asked_at), _answered_within(0.5)).where(stopped)
+    medians = {row[0]: row[1] for row in await db.rows(by_bucket.group_by("bucket"))}
+
+    fault = faults()
+    every_stop = union_all(
+        select(*stops.c[_STOP_COLUMNS]).where(stopped),
+        select(*fault.c[_STOP_COLUMNS]).where(
+            within(fault, fault.c.machine, fault.c.asked_at), ~fault.c.is_asked_about
+        ),
+    ).subquery()
+    for index, count in await db.rows(select(bucket(every_stop.c.asked_at), func.count()).group_by("bucket")):
+        counts[index]["stops"] = count
+    standing = standing_faults()
 
     return Figures(
         since=since,
         until=until,
-        units=Endings.model_validate(sum(counts.values(), Counter())),
+        units=Endings.model_validate(sum(counts, Counter[str]())),
         buckets=[
-            Bucket(start=start, median_answer_sec=medians.get(start), **counted)
-            for start, counted in counts.items()
+            Bucket(start=start, shift=shifts[start], median_answer_sec=medians.get(index), **counts[index])
+            for index, start in enumerate(starts)
         ],
-        stops=await _stops(db, stopped),
-        scrap=await _scrap(db, within(facts, facts.c.occurred_at)),
+        stops=await _stops(db, every_stop),
+        faulted=await db.all(
+            StandingFault, select(standing).where(selected(standing, standing.c.machine)).order_by("since")
+        ),
+        scrap=await _scrap(db, within(facts, facts.c.station, facts.c.occurred_at)),
         time_to_answer=await _time_to_answer(db, stopped),
         pending=await _pending(
             db, and_(may_read_sql(caller), _at_place(escalations, period.site_id, period.line_id))
@@ -77,25 +115,31 @@ async def read(db: Queries, caller: Caller, period: Period) -> Figures:
     )
 
 
-def _bounds(period: Period) -> tuple[datetime, datetime, timedelta]:
-    until = period.until or now()
-    if not 2000 <= until.year < 3000:
-        raise Invalid("until: must be between the years 2000 and 2999.", field="until")
-    since, width = period.since or until - SHIFT, duration(period.bucket)
-    if not timedelta(0) < until - since <= MAX_PERIOD:
-        raise Invalid(f"since: must be before `until`, by at most {MAX_PERIOD.days} days.", field="since")
+async def _buckets(
+    db: Queries, caller: Caller, period: Period
+) -> tuple[dict[datetime, str | None], datetime]:
+    """Each bucket's start with its shift, and the end of the last."""
+    since, until = checked_range(period.since, period.until, default=SHIFT, longest=MAX_PERIOD)
+    if period.by:
+        if not period.site_id:
+            raise Invalid("siteId: is needed with `by`, since each site has its own shifts.", field="siteId")
+        access.to_see_work(caller).require_at_site(period.site_id)
+        groups = (await sites.schedule(db, caller.company_id, period.site_id)).groups(since, until, period.by)
+        shifts = {first.start: first.shift if period.by == "shift" else None for first, *_ in groups}
+        return shifts, groups[-1][-1].end
+    width = duration(period.bucket)
     if (until - since) / width > MAX_BUCKETS:
         raise Invalid(f"bucket: gives more than {MAX_BUCKETS:,} buckets. Make it longer.", field="bucket")
-    return since.astimezone(UTC), until.astimezone(UTC), width
+    return dict.fromkeys(since + n * width for n in range(math.ceil((until - since) / width))), until
 
 
-def _at_place(table: Table, site_id: str | None, line_id: str | None) -> ColumnElement[bool]:
+def _at_place(table: FromClause, site_id: str | None, line_id: str | None) -> ColumnElement[bool]:
     return and_(true(), *matching((table.c.site_id, site_id), (table.c.line_id, line_id)))
 
 
-async def _stops(db: Queries, stopped: ColumnElement[bool]) -> list[Stops]:
-    by = stops.c["site_id", "line_id", "machine", "cause", "reason"]
-    query = select(*by, func.count().label("count")).where(stopped)
+async def _stops(db: Queries, every_stop: FromClause) -> list[Stops]:
+    by = every_stop.c["site_id", "line_id", "machine", "cause", "reason"]
+    query = select(*by, func.count().label("count"))
     return await db.all(Stops, query.group_by(*by).order_by(literal_column("count").desc(), *by))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from escalations_api import tables
 from escalations_api.domain.facts import LoggedFact
+from escalations_api.domain.machine_facts import LoggedMachineFact
 from floorline_runtime.db.database import Queries, Tx
 
 _COLUMNS = ", ".join(column.name for column in tables.facts.c if column.name != "position")
@@ -16,7 +17,7 @@ WHERE company_id = ANY ($1) AND unit_id = ANY ($2) AND step_id = ANY ($3) ORDER 
 """
 
 
-async def insert(tx: Tx, facts: Sequence[LoggedFact]) -> None:
+async def insert(tx: Tx, facts: Sequence[LoggedFact | LoggedMachineFact]) -> None:
     await tx.execute(_INSERT, facts)
 
 

@@ -1,4 +1,4 @@
-"""Keeps the tables that are derived from work steps: their lots, those lots' spellings, and doubts."""
+"""Keeps the tables that are derived from work steps: their lots, spellings, doubts and parts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from escalations_api.domain import spelling
 from escalations_api.domain.facts import LoggedFact
 from escalations_api.domain.unknown_lots import JobKey
 from escalations_api.domain.work import WorkState, work_steps
-from escalations_api.log import store
+from escalations_api.log import parts, store
 from floorline_contracts.base import JsonObject
 from floorline_runtime.db.database import Tx
 
@@ -57,6 +57,7 @@ async def project(tx: Tx, facts: Sequence[LoggedFact], revised_ids: set[int]) ->
     revised = [fact for fact in facts if fact.step_id in revised_ids]
     history = await store.facts_of_same_steps(tx, revised) if revised else []
     steps = work_steps([*history, *(fact for fact in facts if fact.step_id not in revised_ids)]).values()
+    await parts.count_steps(tx, work_steps(_without_latest(history, revised)).values(), steps)
     for step in steps:
         for lot in step.lots_ever - {used.lot for used in step.consumed}:
             await tx.execute(_REMOVE_USE, step.origin.company_id, lot, step.origin.unit_id, step.id)
@@ -73,6 +74,16 @@ async def project(tx: Tx, facts: Sequence[LoggedFact], revised_ids: set[int]) ->
     return [
         (company_id, job) for company_id, job in await tx.rows(_PROJECT, uses, spellings, doubts, certain)
     ]
+
+
+def _without_latest(history: Sequence[LoggedFact], added: Sequence[LoggedFact]) -> list[LoggedFact]:
+    """The steps' facts before `added`, which are the last of each."""
+    newer, earlier = Counter(fact.step_id for fact in added), []
+    for fact in reversed(history):
+        newer[fact.step_id] -= 1
+        if newer[fact.step_id] < 0:
+            earlier.append(fact)
+    return earlier[::-1]
 
 
 def _about(step: WorkState, fact: LoggedFact) -> JsonObject:

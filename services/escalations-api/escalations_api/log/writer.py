@@ -6,14 +6,15 @@ A new kind of fact is a subclass of `floorline_contracts.facts.Fact`, or a `Logg
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
-from escalations_api.domain import escalation_facts, unknown_lots
+from escalations_api.domain import escalation_facts, stop_reasons, unknown_lots
 from escalations_api.domain.commands import EscalationChange
 from escalations_api.domain.escalation import StoredEscalation
 from escalations_api.domain.facts import FactKind, LoggedFact, from_event
-from escalations_api.log import holds, names, places, rejects, stops, store, work
+from escalations_api.domain.machine_facts import LoggedMachineFact, MachineFactKind, counted_parts
+from escalations_api.log import holds, machines, names, parts, places, rejects, stops, store, work
 from escalations_api.log.coverage import HoldCoverage
 from escalations_api.log.doubts import LotQuestions, facts_of_answer
-from floorline_contracts.facts import Fact
+from floorline_contracts.facts import Fact, MachineFact
 from floorline_contracts.lines import UnitMoved
 from floorline_runtime.alerts import Alerts
 from floorline_runtime.bus.events import Events
@@ -61,6 +62,14 @@ class ProductionLog:
         )
         await self._events.add(tx, *await holds.rework_changes(tx, facts))
 
+    async def append_for_machines(self, tx: Tx, facts: Sequence[LoggedMachineFact]) -> None:
+        if facts:
+            await store.insert(tx, facts)
+            await parts.add(
+                tx, [counted_parts(each) for each in facts if each.kind == MachineFactKind.COUNTED]
+            )
+            await machines.record(tx, [each for each in facts if each.kind != MachineFactKind.COUNTED])
+
     async def record_moves(self, tx: Tx, events: list[UnitMoved]) -> None:
         await places.record(tx, events)
         await self._follow_holds(tx, [(e.company_id, e.data.unit_id, bool(e.data.container)) for e in events])
@@ -72,8 +81,10 @@ class ProductionLog:
             named_ids = {unit_id for unit_id, is_named in own if is_named}
             await self.coverage.follow(tx, company_id, {unit_id for unit_id, _ in own}, named_ids)
 
-    async def record_events(self, tx: Tx, events: list[Fact]) -> None:
-        facts = [from_event(event) for event in events]
+    async def record_events(self, tx: Tx, events: Sequence[Fact | MachineFact]) -> None:
+        of_machines = [LoggedMachineFact.from_event(each) for each in events if isinstance(each, MachineFact)]
+        await self.append_for_machines(tx, of_machines)
+        facts = [from_event(event) for event in events if isinstance(event, Fact)]
         await self.append(tx, facts, may_reject=[fact for fact in facts if rejects.ends_rework(fact)])
 
     async def record_changes(
@@ -88,5 +99,6 @@ class ProductionLog:
                     may_reject.append(facts[-1])
             if change.action == "resolved" and change.by_user and unknown_lots.is_question(change.escalation):
                 facts += await facts_of_answer(tx, change)
+        await self.append_for_machines(tx, list(filter(None, map(stop_reasons.answer_in, changes))))
         await self.append(tx, facts, may_reject)
         await stops.record(tx, changes)

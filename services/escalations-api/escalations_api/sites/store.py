@@ -3,6 +3,8 @@
 from sqlalchemy import Select, select
 
 from escalations_api.domain.calendar import Calendar
+from escalations_api.domain.shifts import CalendarVersion, Schedule
+from escalations_api.log import machines
 from escalations_api.sites.models import Site
 from escalations_api.tables import calendars
 from floorline_contracts.base import now
@@ -19,6 +21,9 @@ SELECT $1, $2, coalesce(max(version), 0) + 1, greatest(max(updated_at), $3), $4,
 FROM calendars WHERE company_id = $1 AND site_id = $2
 RETURNING *
 """
+_VERSIONS = """
+SELECT updated_at, time_zone, shifts FROM calendars WHERE company_id = $1 AND site_id = $2 ORDER BY version
+"""
 
 
 def latest(company_id: str) -> Select[*tuple[object, ...]]:
@@ -32,6 +37,15 @@ async def read(db: Queries, company_id: str, site_id: str) -> Site | None:
     return await db.first(Site, query.where(query.selected_columns.site_id == site_id))
 
 
+async def schedule(db: Queries, company_id: str, site_id: str) -> Schedule:
+    return Schedule(
+        [
+            CalendarVersion(saved_at, Calendar(time_zone=time_zone, shifts=shifts))
+            for saved_at, time_zone, shifts in await db.rows(_VERSIONS, company_id, site_id)
+        ]
+    )
+
+
 async def save(tx: Tx, events: Events, caller: Caller, site_id: str, calendar: Calendar) -> Site:
     await tx.execute(_LOCK, caller.company_id, site_id)
     old = await read(tx, caller.company_id, site_id)
@@ -41,6 +55,8 @@ async def save(tx: Tx, events: Events, caller: Caller, site_id: str, calendar: C
     site = await tx.one(
         Site, _INSERT, caller.company_id, site_id, now(), calendar.time_zone, fields["shifts"]
     )
+    if not (old and old.shifts):
+        await machines.void_totals(tx, caller.company_id, site_id)
     await audit.record(tx, caller, "site.changed", site_id, fields)
     if old is None or old.time_zone != site.time_zone:
         await events.add(

@@ -1,7 +1,6 @@
 """The HTTP endpoints for trace reports, look-ups and corrections."""
 
-from typing import Annotated, Any, Literal
-from urllib.parse import quote
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Path, Query, Response
 
@@ -32,13 +31,6 @@ from floorline_runtime.http.routing import api_router
 Partial = Annotated[bool, Query(description="Gives a report that is not whole, with its `doubts`")]
 Format = Annotated[Literal["json", "csv"], Query(alias="format")]
 
-_OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
-
-
-def _download(name: str, content: bytes) -> Response:
-    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}.csv"
-    return Response(content, media_type="text/csv", headers={"Content-Disposition": disposition})
-
 
 async def _require_quality(caller: Anyone) -> None:
     access.to_trace(caller).require_anywhere()
@@ -50,7 +42,7 @@ def routes(db: Database, floor_db: Database, log: ProductionLog) -> APIRouter:
     completeness = Completeness(db)
     corrections = Corrections(db, log, completeness)
 
-    @api.get("/api/trace/lots/{lot:path}", response_model=LotReport, responses=_OR_CSV)
+    @api.get("/api/trace/lots/{lot:path}", response_model=LotReport, responses=sheet.OR_CSV)
     async def trace_lot(
         caller: Anyone,
         lot: ScannedName,
@@ -66,9 +58,9 @@ def routes(db: Database, floor_db: Database, log: ProductionLog) -> APIRouter:
         recall = await lots.recall(db, completeness, caller, lot, depth=depth, partial=partial)
         if form == "json":
             return Response(await lots.as_json(recall), media_type="application/json")
-        return _download(f"lot-{lot}", await sheet.of_recall(recall))
+        return sheet.download(f"lot-{lot}", await sheet.of_recall(recall))
 
-    @api.get("/api/trace/origins/{id:path}", response_model=OriginReport, responses=_OR_CSV)
+    @api.get("/api/trace/origins/{id:path}", response_model=OriginReport, responses=sheet.OR_CSV)
     async def trace_origins(
         caller: Anyone,
         name: Annotated[ScannedName, Path(alias="id")],
@@ -79,7 +71,7 @@ def routes(db: Database, floor_db: Database, log: ProductionLog) -> APIRouter:
         report = await origins.report(db, completeness, caller, name, partial=partial)
         if form == "json":
             return Response(dumps(report), media_type="application/json")
-        return _download(f"origins-{name}", sheet.of_origins(report))
+        return sheet.download(f"origins-{name}", sheet.of_origins(report))
 
     @api.get("/api/trace/measurements", dependencies=[Depends(_require_quality)])
     async def trace_measurement(

@@ -2,12 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from escalations_api.trace.models import Doubt, Report
 from floorline_contracts.base import now
+from floorline_contracts.bus import ServiceName
 from floorline_contracts.facets import EscalationType, Facet
 from floorline_runtime import access
 from floorline_runtime.bus.lag import StreamLag
@@ -25,6 +26,10 @@ SELECT id, strpos(event::text, '"lotsUnknown":true') > 0 AS lots_unknown, ARRAY(
     FROM regexp_matches(event::text, '("(?:lot|unitId|name|container)":"(?:[^"\\]|\\.)*")', 'g') AS member
 ) AS members
 FROM dead_letters WHERE company_id = $1 ORDER BY id
+"""
+_DEAD_MACHINE_FACTS = f"""
+SELECT id FROM dead_letters WHERE company_id = $1 AND topic = 'line-gateway.facts'
+ORDER BY id LIMIT {MAX_DOUBTS}
 """
 _UNKNOWN_LOTS = f"""
 SELECT unit_id, site_id, line_id, station, occurred_at, count(*) OVER () AS total
@@ -68,11 +73,15 @@ class DeadLetter:
         return not (self.unit_ids.isdisjoint(names) and self.containers.isdisjoint(names))
 
     def doubt(self, subject: str) -> Doubt:
-        return Doubt(
-            cause="parked-event",
-            detail=f"An event that may concern {subject} was not applied, so the report would lack it."
-            f" Ask an admin to look at {self.id} with `floorline parked list`, and to requeue it.",
-        )
+        return _parked_event(self.id, subject)
+
+
+def _parked_event(letter_id: str, subject: str) -> Doubt:
+    return Doubt(
+        cause="parked-event",
+        detail=f"An event that may concern {subject} was not applied, so the report would lack it."
+        f" Ask an admin to look at {letter_id} with `floorline parked list`, and to requeue it.",
+    )
 
 
 @dataclass(slots=True)
@@ -122,9 +131,11 @@ def unknown_lots(unit_id: str, station: str | None, at: datetime) -> Doubt:
 class Completeness:
     """Call it before reading the report, so that a doubt which is lifted meanwhile hides nothing."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(
+        self, db: Database, sources: Sequence[ServiceName] = ("line-gateway", "outbox-sender")
+    ) -> None:
         self._db = db
-        self._lag = StreamLag(db, "escalations-api", ("line-gateway", "outbox-sender"))
+        self._lag = StreamLag(db, "escalations-api", sources)
 
     async def catch_up(self) -> Report:
         """Waits a moment for what the other services have committed. The result heads the report."""
@@ -142,6 +153,12 @@ class Completeness:
         dead_letters = await self.read_dead_letters(caller.company_id)
         lost = await self._lost_reports(caller)
         return RecallDoubts(head, dead_letters, [*await self._unknown_lots(caller), *lost])
+
+    async def before_machine_report(self, company_id: str) -> Report:
+        head = await self.catch_up()
+        for letter_id in await self._db.values(_DEAD_MACHINE_FACTS, company_id):
+            head.doubts.append(_parked_event(letter_id, "these machines"))
+        return head
 
     async def read_dead_letters(self, company_id: str) -> list[DeadLetter]:
         return [DeadLetter.parse(row) for row in await self._db.rows(_DEAD_LETTERS, company_id)]

@@ -1,10 +1,14 @@
-"""Recalls and origins as CSV for a spreadsheet."""
+"""Reports as CSV for a spreadsheet, and the sheets of recalls and origins."""
 
 import csv
 import io
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import Response
 
 from escalations_api.trace.lots import Recall
 from escalations_api.trace.models import LotUnit, OriginReport, OriginUnit, Report
@@ -28,13 +32,22 @@ _NOT_TAKEN_AS_TEXT = re.compile(
 _SAFE_NUMBER = re.compile(r"[1-9][0-9]{0,10}")
 
 
+#: An endpoint's `responses`, if it can answer with a sheet.
+OR_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
+
+
+def download(name: str, content: bytes) -> Response:
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}.csv"
+    return Response(content, media_type="text/csv", headers={"Content-Disposition": disposition})
+
+
 def as_text(value: str | None) -> str:
     if value and _NOT_TAKEN_AS_TEXT.fullmatch(value) and not _SAFE_NUMBER.fullmatch(value):
         return f"'{value}"
     return value or ""
 
 
-class _Sheet:
+class Sheet:
     """Each doubt is a line of its own, above the others. An empty report has one line, for its time."""
 
     def __init__(self, headings: Sequence[str], head: Report, **subject: str) -> None:
@@ -61,7 +74,7 @@ class _Sheet:
 
 
 async def of_recall(recall: Recall) -> bytes:
-    sheet = _Sheet(_RECALL_HEADINGS, recall.head, lot=recall.lot, similarLots=", ".join(recall.similar))
+    sheet = Sheet(_RECALL_HEADINGS, recall.head, lot=recall.lot, similarLots=", ".join(recall.similar))
     async for unit in recall.units():
         used = {
             "materials": ", ".join(dict.fromkeys(each for use in unit.uses for each in use.materials)),
@@ -75,7 +88,7 @@ async def of_recall(recall: Recall) -> bytes:
 
 def of_origins(report: OriginReport) -> bytes:
     """A line for each lot and each unit that consumed it, since a cell cannot hold thousands of units."""
-    sheet = _Sheet(_ORIGIN_HEADINGS, report, id=report.id)
+    sheet = Sheet(_ORIGIN_HEADINGS, report, id=report.id)
     for unit in report.units:
         sheet.add(_unit_cells(unit))
     for lot in report.lots:

@@ -21,6 +21,7 @@ from line_gateway.domain.machines import (
     made,
     materials,
     messages,
+    mode_history,
     presence,
     totals,
 )
@@ -163,6 +164,7 @@ def tick(line: LineState) -> None:
         if machine.id in line.specs:
             presence.check_silence(line, machine)
             dispatch.check_stall(line, machine)
+    mode_history.tick(line)
 
 
 def finish_turn(line: LineState) -> TurnChanges:

@@ -2,10 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 
+from floorline_contracts.base import duration
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.keys import LineKey
-from floorline_contracts.line_file import LineFile
-from floorline_contracts.lines import BotAccount, LineDeclared, LineWorkcentersDeclared
+from floorline_contracts.line_file import DowntimeSpec, LineFile
+from floorline_contracts.lines import BotAccount, DowntimeRules, LineDeclared, LineWorkcentersDeclared
 from floorline_runtime import audit
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Queries, Record, Tx
@@ -31,6 +32,17 @@ _GET_AND_LOCK = f"{_GET} FOR SHARE"
 
 #: Runs in the transaction of a change. It gets the line's key, and its file or None if it was removed.
 ChangeListener = Callable[[Tx, str, LineFile | None], Awaitable[None]]
+
+
+def _downtime_rules(file: LineFile) -> DowntimeRules:
+    downtime = file.downtime or DowntimeSpec()
+    return DowntimeRules(
+        machine_ids=[spec.machine_id for spec in file.machines],
+        ask_after=duration(downtime.ask_after),
+        reasons=downtime.reasons,
+        operator_role=file.roles.operator,
+        supervisor_role=downtime.supervisor,
+    )
 
 
 class Lines:
@@ -99,7 +111,11 @@ class Lines:
         await self._events.add(
             tx,
             LineDeclared(
-                company_id=caller.company_id, site_id=file.site_id, line_id=file.line_id, machines=bots
+                company_id=caller.company_id,
+                site_id=file.site_id,
+                line_id=file.line_id,
+                machines=bots,
+                downtime=_downtime_rules(file),
             ),
             LineWorkcentersDeclared(
                 company_id=caller.company_id,

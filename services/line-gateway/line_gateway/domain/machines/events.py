@@ -4,7 +4,17 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import new_id
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.machines import alarms, counting, holds, made, materials, presence, results, verdicts
+from line_gateway.domain.machines import (
+    alarms,
+    counting,
+    holds,
+    made,
+    materials,
+    mode_history,
+    presence,
+    results,
+    verdicts,
+)
 from line_gateway.domain.routes import bookings, job_events
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Machine
@@ -19,6 +29,7 @@ def on_event(
     """
     if isinstance(event, mqtt.UnitEvent):
         holds.check_move(line, machine, event)
+    mode_history.on_event(line, machine, event)
     match event:
         case mqtt.WriteRequested():
             return _on_write(line, machine, event)

@@ -13,7 +13,7 @@ from line_gateway.domain import limits
 from line_gateway.domain.facts import emit_work
 from line_gateway.domain.forms import NOTE_FORM
 from line_gateway.domain.inputs import SerialRepeated, UnitMade
-from line_gateway.domain.machines import clock, holds, materials, orders
+from line_gateway.domain.machines import clock, holds, materials, orders, results
 from line_gateway.domain.routes import origins
 from line_gateway.domain.state.claims import MadeReport, UnitClaim
 from line_gateway.domain.state.line import AlertChange, EventTime, LineState
@@ -57,6 +57,7 @@ def log_work(line: LineState, machine: Machine, event: mqtt.Made, route_id: str)
         lots_unknown=used.unknown,
         measurements=event.measurements,
         reason=event.reason,
+        parts=results.part_basis(line, machine),
     )
     work = limits.apply(line.specs.get(machine.id), work)
     emit_work(line, event.unit_id, machine.id, route_id, work)

@@ -2,7 +2,7 @@
 
 from operator import attrgetter
 
-from floorline_contracts import facts, mqtt
+from floorline_contracts import mqtt
 from floorline_contracts.base import new_id
 from floorline_contracts.lines import (
     MachineChange,
@@ -13,8 +13,7 @@ from floorline_contracts.lines import (
 )
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.facts import emit_machine_fact
-from line_gateway.domain.machines import alarms, commands, sequence
+from line_gateway.domain.machines import alarms, commands, mode_history, sequence
 from line_gateway.domain.machines.clock import MAX_SKEW
 from line_gateway.domain.routes import bookings, job_events
 from line_gateway.domain.routes.progress import advance
@@ -35,6 +34,7 @@ def on_retained_state_or_will(line: LineState, machine: Machine, state: mqtt.Sta
         machine.online, machine.offline_since = False, line.now
         machine_alerts.cancel_recovery(machine, machine_alerts.OFFLINE)
         _announce(line, machine, MachineOffline)
+        mode_history.on_offline(line, machine)
     commands.request_state(line, machine)
 
 
@@ -56,14 +56,14 @@ def on_state(line: LineState, machine: Machine, state: mqtt.Online) -> bool:
         _announce(line, machine, MachineModeChanged)
     jobs_changed = _compare_jobs(line, machine, state)
     _check_clock(line, machine, state)
+    mode_history.on_state(line, machine, state)
     alarms.raise_missing_follow_ups(line, machine)
     _book_status(line, machine, state.mode)
     return jobs_changed or before != _summary(machine)
 
 
 def on_mode(line: LineState, machine: Machine, event: mqtt.ModeReported, *, is_late: bool) -> None:
-    """Logs a change of mode. It is also the machine's present mode, unless something newer has come."""
-    emit_machine_fact(line, facts.MachineModeChanged, machine.id, mode=event.mode, reason=event.reason)
+    """Makes it the machine's present mode, unless something newer has come."""
     if event.mode == "unknown":  # the machine's state says that it is offline
         return
     is_current = event.boot_id == machine.boot_id and machine.state_at and event.at >= machine.state_at

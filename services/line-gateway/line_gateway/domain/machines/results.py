@@ -1,11 +1,13 @@
 """Turns each `finished` into a fact for the production log, and finds the units of one that names none."""
 
+from decimal import Decimal
+
 from floorline_contracts import mqtt
-from floorline_contracts.facts import Work
+from floorline_contracts.facts import PartBasis, Work
 from floorline_contracts.mqtt_reader import PartialEvent
 from line_gateway.domain import limits, machine_alerts
 from line_gateway.domain.facts import emit_work
-from line_gateway.domain.machines import holds, materials
+from line_gateway.domain.machines import holds, materials, orders
 from line_gateway.domain.routes import job_events
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Machine
@@ -34,6 +36,7 @@ def on_finished(line: LineState, machine: Machine, event: mqtt.Finished) -> str 
 def log_work(line: LineState, machine: Machine, event: mqtt.Finished) -> None:
     jobs, spec = line.jobs.get((machine.id, event.job_id)), line.specs.get(machine.id)
     route, hop = jobs[0] if jobs else (None, None)
+    unit = route.units.get(event.unit_id) if route else None
     work = Work(
         station=machine.id,
         job_id=None if event.job_id == _NO_JOB else event.job_id,
@@ -45,10 +48,19 @@ def log_work(line: LineState, machine: Machine, event: mqtt.Finished) -> None:
         lots_unknown=isinstance(event, mqtt.DamagedFinished) and event.lots_unknown,
         measurements=event.measurements,
         reason=event.reason,
+        parts=part_basis(line, machine, unit.quantity if unit else None),
     )
     emit_work(
         line, event.unit_id, machine.id, route.correlation_id if route else None, limits.apply(spec, work)
     )
+
+
+def part_basis(line: LineState, machine: Machine, planned: Decimal | None = None) -> PartBasis | None:
+    """None for a machine that fills containers from its counter, since those counts have its parts."""
+    spec, order = line.specs.get(machine.id), orders.run_at(machine, line.occurred.at).order
+    if machine.output.count_received_at and orders.container_size(spec, order):
+        return None
+    return PartBasis(planned_quantity=planned, ideal_cycle_sec=orders.ideal_cycle_sec(spec, order))
 
 
 def as_named(partial: PartialEvent) -> mqtt.Finished | None:

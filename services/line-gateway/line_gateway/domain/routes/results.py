@@ -11,7 +11,15 @@ from line_gateway.domain.state.route import NOT_ENDED, Hop, HopUnit, Route
 
 #: Larger measurements are kept only in the production log.
 MAX_MEASUREMENT_BYTES = 1024
-_NOT_IN_A_TRACE_ENTRY = {"station", "lots_unknown", "measurements", "limits", "reported_result", "counted"}
+_NOT_IN_A_TRACE_ENTRY = {
+    "station",
+    "lots_unknown",
+    "measurements",
+    "limits",
+    "reported_result",
+    "counted",
+    "parts",
+}
 
 
 def work_at(hop: Hop, fields: JsonObject) -> Work:

@@ -132,6 +132,7 @@ class LineState:
         self.now = self.led_since = now
         self.clock_stepped_by = timedelta(0)  # in all, since this leader took over
         self.event_time: EventTime | None = None  # set while a machine's event is being handled
+        self.observed_at: datetime | None = None  # when this leader last emitted `LineObserved`
         self.timeouts = timeouts
         self.changes = TurnChanges()
         self.machines: dict[str, Machine] = {}

@@ -7,6 +7,7 @@ from msgspec import field
 from floorline_contracts.base import JsonObject
 from floorline_contracts.mqtt import AlarmLevel, Mode, Op
 from line_gateway.domain.state.document import Document
+from line_gateway.domain.state.mode_history import ModeHistory
 from line_gateway.domain.state.output import Output, Totals
 
 
@@ -89,6 +90,7 @@ class Machine(Document, kw_only=True, tag_field="version", tag=2):
     past_boots: list[str] = []
     software: str | None = None
     mode: Mode | None = None
+    mode_history: ModeHistory = field(default_factory=ModeHistory)
     recipe: JsonObject | None = None
     unknown_jobs: list[str] = []  # jobs in its state that no hop accounts for
     state_at: datetime | None = None  # the time of its latest state, on the machine's clock

@@ -1,0 +1,1 @@
+"""Downtime and overall equipment effectiveness (OEE), from the production log."""
