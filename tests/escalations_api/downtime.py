@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from floorline_contracts.base import now
-from floorline_contracts.facts import MachineModeChanged, PartsCounted
+from floorline_contracts.facts import ModeEntered, PartsCounted
 from floorline_contracts.lines import DowntimeRules, LineDeclared
 from tests.support.waiting import until
 
@@ -40,7 +40,7 @@ class Presses:
         await self.report()
 
     def mode(self, at, mode, reason=None, machine="press-1"):
-        return MachineModeChanged(**self.place, machine_id=machine, occurred_at=at, mode=mode, reason=reason)
+        return ModeEntered(**self.place, machine_id=machine, occurred_at=at, mode=mode, reason=reason)
 
     def counted(self, at, good, reject=0, cycle=1, machine="press-1"):
         return PartsCounted(

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from floorline_contracts.facts import LineObserved, MachineModeChanged, PartsCounted, UnitWorked
+from floorline_contracts.facts import LineObserved, ModeEntered, PartsCounted, UnitWorked
 from tests.line_gateway.harness import LineHarness
 from tests.line_gateway.lines import line
 
@@ -22,7 +22,7 @@ def harness():
 
 def timeline(harness):
     """The seconds at which the mode changes, as the log orders them."""
-    facts = [fact for fact in harness.emitted(MachineModeChanged) if fact.machine_id == CUT]
+    facts = [fact for fact in harness.emitted(ModeEntered) if fact.machine_id == CUT]
     points = {(fact.occurred_at - harness.began).total_seconds(): fact.mode for fact in facts}
     changes = []
     for second, mode in sorted(points.items()):
@@ -40,7 +40,7 @@ def test_only_a_state_with_another_mode_is_a_fact(harness):
         harness.wait(20)
         harness.state(CUT, mode=mode)
     assert timeline(harness) == [(0, "running"), (40, "faulted"), (80, "running")]
-    assert len(harness.emitted(MachineModeChanged)) == 3
+    assert len(harness.emitted(ModeEntered)) == 3
 
 
 def test_a_mode_event_and_its_state_are_one_fact(harness):
@@ -48,9 +48,7 @@ def test_a_mode_event_and_its_state_are_one_fact(harness):
     harness.send_event(CUT, "mode", mode="faulted", reason="Die jam")
     harness.state(CUT, mode="faulted")
     harness.state(CUT, mode="running", at=at(harness, 4))  # overtaken by the event
-    assert [(fact.mode, fact.reason) for fact in harness.emitted(MachineModeChanged)][1:] == [
-        ("faulted", "Die jam")
-    ]
+    assert [(fact.mode, fact.reason) for fact in harness.emitted(ModeEntered)][1:] == [("faulted", "Die jam")]
 
 
 @pytest.mark.parametrize("alarm_first", [True, False])
@@ -63,7 +61,7 @@ def test_an_alarms_text_explains_a_fault(harness, alarm_first):
     for step in steps if alarm_first else steps[::-1]:
         step()
         harness.wait(1)
-    assert harness.emitted(MachineModeChanged)[-1].reason == "Door open"
+    assert harness.emitted(ModeEntered)[-1].reason == "Door open"
     assert [mode for _, mode in timeline(harness)] == ["running", "faulted"]
 
 

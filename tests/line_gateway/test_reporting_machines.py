@@ -136,7 +136,7 @@ def test_a_mode_is_a_fact_at_its_own_time_and_a_late_one_is_not_the_present_mode
     press.wait(60)
     press.state("press-01")
     press.deliver(late, late)
-    fact = press.emitted(facts.MachineModeChanged)[-1]
+    fact = press.emitted(facts.ModeEntered)[-1]
     assert (fact.mode, fact.reason, fact.occurred_at) == ("faulted", "Die jam", late["at"])
     assert press.emitted(lines.MachineModeChanged) == []
     press.deliver(press.later("mode", mode="running"))
@@ -179,5 +179,5 @@ def test_a_total_that_is_no_count_is_refused_and_on_a_row(totals):
 def test_an_unknown_mode_is_a_fact_but_not_the_machines_mode():
     press = Press()
     press.deliver(press.later("mode", mode="unknown"))
-    assert press.emitted(facts.MachineModeChanged)[-1].mode == "unknown"
+    assert press.emitted(facts.ModeEntered)[-1].mode == "unknown"
     assert press.line.machines["press-01"].mode == "idle"

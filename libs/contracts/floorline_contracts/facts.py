@@ -107,7 +107,7 @@ class MachineFact(Event):
     clock_wrong: bool = False  # the machine's clock could not be trusted, so `occurred_at` is Floorline's
 
 
-class MachineModeChanged(MachineFact):
+class ModeEntered(MachineFact):
     type = "fact.mode"
 
     mode: ReportedMode

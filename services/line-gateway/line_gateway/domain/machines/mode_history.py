@@ -7,7 +7,7 @@ through an outage corrects the unknown time by itself.
 from datetime import datetime, timedelta
 
 from floorline_contracts import mqtt
-from floorline_contracts.facts import OBSERVED_EVERY, LineObserved, MachineModeChanged
+from floorline_contracts.facts import OBSERVED_EVERY, LineObserved, ModeEntered
 from line_gateway.domain.facts import emit_machine_fact
 from line_gateway.domain.machines import clock
 from line_gateway.domain.state.line import LineState
@@ -130,7 +130,7 @@ def _log_unknown(line: LineState, machine: Machine, at: datetime) -> None:
 def _log(
     line: LineState, machine: Machine, mode: mqtt.ReportedMode, at: datetime, reason: str | None
 ) -> None:
-    emit_machine_fact(line, MachineModeChanged, machine.id, mode=mode, reason=reason, occurred_at=at)
+    emit_machine_fact(line, ModeEntered, machine.id, mode=mode, reason=reason, occurred_at=at)
     history = machine.mode_history
     if not history.since or at >= history.since:
         history.mode, history.since, history.has_reason = mode, at, bool(reason)
