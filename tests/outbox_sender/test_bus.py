@@ -1,5 +1,6 @@
 """What the sender takes from the line and tells the other services."""
 
+import asyncio
 import secrets
 
 import pytest
@@ -24,7 +25,7 @@ HOOK_WAIT_SEC = 10  # two tests wait it out, and every other verdict has to come
 
 
 class Neighbours:
-    """`verdicts` are hook-runner's next answers, or exceptions for it to raise."""
+    """`verdicts` are hook-runner's next answers, exceptions for it to raise, or futures for it to wait on."""
 
     def __init__(self):
         self.verdicts = []
@@ -33,7 +34,7 @@ class Neighbours:
         verdict = self.verdicts.pop(0) if self.verdicts else Verdict()
         if isinstance(verdict, Exception):
             raise verdict
-        return verdict
+        return await verdict if isinstance(verdict, asyncio.Future) else verdict
 
 
 @pytest.fixture(scope="module")
@@ -146,13 +147,14 @@ async def test_without_a_verdict_a_write_is_not_sent_until_it_is_retried(plant, 
 
 
 async def test_while_hook_runner_is_away_a_write_waits_and_admins_are_told(plant, others):
-    others.verdicts += [Unavailable("Postgres is not answering.")] * 1000
+    back = asyncio.Future()
+    others.verdicts += [RuntimeError(), *[Unavailable("Postgres is not answering.")] * 12, *[back] * 100]
     write = await plant.submit(scrap())
     await plant.reaches(write, "queued", result="Queued until its hooks can be read.")
     [raised] = await heard(others.rows, CreateEscalation, plant)
     assert (raised.escalation.type, raised.escalation.role) == ("hooks-unreachable", "admin")
 
-    others.verdicts.clear()
+    back.set_result(Verdict())
     await plant.reaches(write, "sent", attempt=1)
     [resolved] = await heard(others.rows, ResolveEscalation, plant)
     assert resolved.key == raised.escalation.key
