@@ -131,6 +131,8 @@ class DurableMachine(Machine):
             for seq, payload in events:
                 self.connection.send_event(seq, payload)
             self._sent = events[-1][0] if events else self._saved
+        if not self.connection.unacked:  # which also passes the numbers that a restore has skipped
+            self._acked = self._sent
         if self._state_withheld:
             self.connection.send_state()
 

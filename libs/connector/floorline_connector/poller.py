@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import random
 import time
 
 from floorline_connector.domain import rules
@@ -73,9 +74,10 @@ class Poller:
                 await self._disconnect()
 
     async def _poll_forever(self, machine: PlcMachine) -> None:
-        reconnect_sec = FIRST_RECONNECT_SEC
+        reconnect_sec, poll_sec = FIRST_RECONNECT_SEC, self._source.poll_sec
+        # Polls keep to a fixed beat. Its offset is random, so that machines behind one device take turns.
+        offset = random.uniform(0, poll_sec)
         while True:
-            began = time.monotonic()
             read_again = await self._poll(machine)
             if self._problem:
                 await asyncio.sleep(reconnect_sec)
@@ -84,10 +86,9 @@ class Poller:
                 await asyncio.sleep(MIN_POLL_SEC)
             else:
                 reconnect_sec = FIRST_RECONNECT_SEC
+                until_beat = MIN_POLL_SEC + (offset - time.monotonic() - MIN_POLL_SEC) % poll_sec
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(
-                        max(MIN_POLL_SEC, began + self._source.poll_sec - time.monotonic())
-                    ):
+                    async with asyncio.timeout(until_beat):
                         await machine.poll_now.wait()
 
     async def _poll(self, machine: PlcMachine) -> bool:
