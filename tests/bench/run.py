@@ -7,13 +7,25 @@ import time
 
 import uvloop
 
-from tests.bench import backlog, events, jobs, machines, recall, rest, rows, search, webhooks, writes
+from tests.bench import (
+    backlog,
+    connector,
+    events,
+    jobs,
+    machines,
+    recall,
+    rest,
+    rows,
+    search,
+    webhooks,
+    writes,
+)
 from tests.bench.figures import HEADING, Plan
 from tests.bench.stack import new_stack
 
 PARTS = {
     part.__name__.rpartition(".")[2]: part
-    for part in (rest, events, rows, writes, machines, jobs, search, recall, backlog, webhooks)
+    for part in (rest, events, rows, writes, machines, connector, jobs, search, recall, backlog, webhooks)
 }
 
 
