@@ -11,6 +11,7 @@ from floorline_runtime.db.schema import migrate
 from floorline_sim.plex import PlexStandIn
 from tests.line_gateway.lines import LINE, line, route
 from tests.line_gateway.plant import PATH, running
+from tests.outbox_sender.script_erp import RestErp
 from tests.support.site import service_named
 from tests.support.waiting import until
 from tests.upgrade.release import Release
@@ -84,6 +85,21 @@ async def test_a_later_routes_scrap_is_booked_on_the_container_that_plex_made(fl
                 f"{PATH}/machines/cut-01/materials/insert", {"lot": label}, expect=409
             )
             assert "scrapped" in refusal["detail"]
+
+
+async def test_a_running_line_calls_the_erp_by_its_new_name(floor_site):
+    await floor_site.ensure("outbox-sender", "hook-runner")
+    async with running(floor_site, line(cut={"workcenter": "CUT"})) as plant, RestErp() as erp:
+        await plant.start("first", "U1", stations=["packer"])
+        await plant.receive(trace=[{"unitId": "U1", "result": "reject"}])
+        connection = {"name": "Odoo", "scriptId": await erp.save_script(plant.admin)}
+        await plant.admin.outbox.put("/api/erp-script", connection)
+        gateway = await floor_site.database("line-gateway")
+        await until(
+            lambda: gateway.value("SELECT 1 FROM erp_names WHERE company_id = $1", plant.admin.company_id)
+        )
+        await plant.decide("scrap")
+        assert "so Odoo does not know" in (await plant.open_row("scrap-not-booked"))["description"]
 
 
 async def test_unbooked_scrap_survives_an_empty_answer_and_a_cancel(floor_site):

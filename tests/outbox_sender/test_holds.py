@@ -9,6 +9,7 @@ from floorline_contracts.escalations import CreateEscalation, ResolveEscalation
 from floorline_contracts.holds import HeldUnit, HoldApplied, UnitsHeld, UnitsReleased
 from floorline_sim.plex import OWN_DATA_SOURCES, Container
 from tests.outbox_sender.plant import Plant, build, move, scrap
+from tests.outbox_sender.script_erp import RestErp
 from tests.support.waiting import until
 
 NO_STATUS_SOURCE = {name: source for name, source in OWN_DATA_SOURCES.items() if name != "containerStatus"}
@@ -278,3 +279,23 @@ async def test_a_write_does_not_wait_for_a_backlog_of_statuses(plant):
     assert not plant.plex.bookings("containerStatus")
     await plant.pause()
     plant.plex.end_stalls()
+
+
+async def test_a_script_gets_statuses_only_if_asked_and_cannot_vouch_for_a_strange_master_unit(plant):
+    async with RestErp() as erp:
+        await plant.api.delete("/api/plex")
+        connection = {"name": "Odoo", "scriptId": await erp.save_script(plant.admin)}
+        await plant.api.put("/api/erp-script", connection)
+        hold = await Hold(plant).cover(unit("U1", "S1"))
+        assert "S1 is on hold" in await refusal(plant, move("S1"))
+        assert (
+            "cannot list a master unit"
+            in (await plant.send(move(None, masterUnit="M1"), "not_sent"))["result"]
+        )
+        await plant.send(build("S2", masterUnit="M2"))
+        assert await hold.statuses() == []
+
+        await plant.api.put("/api/erp-script", connection | {"containerStatuses": {"hold": "Blocked"}})
+        [change] = await hold.statuses()
+        await plant.reaches(change, "sent")
+        assert erp.ledger[-1] == (change["id"], {"status": "Blocked", "description": "Cracks"})

@@ -51,7 +51,7 @@ async def test_a_wrong_password_fails_once_for_each_time_that_a_person_asks(site
         assert not (await plant.api.post("/api/plex/check", {}))["ok"]
         assert await rejected(plant) == 2
         await plant.connect(password="still wrong")
-        assert not (await plant.api.post("/api/plex/check?afterSave=true", {}))["ok"]
+        assert not (await plant.api.post("/api/plex/check", {"afterSave": True}))["ok"]
         assert await rejected(plant) == 3
         assert not (await plant.api.get("/api/sender"))["erp"]["verified"]
 

@@ -41,6 +41,7 @@ TOPICS: dict[str, dict[ServiceName, Start]] = {
     "line-gateway.workcenters": _from_earliest("outbox-sender"),
     "line-gateway.write-requests": _from_earliest("outbox-sender"),
     "outbox-sender.writes": _from_earliest("line-gateway", "webhook-dispatcher"),
+    "outbox-sender.erp": _from_earliest("escalations-api", "line-gateway"),
     "outbox-sender.facts": _from_earliest("escalations-api"),
     "outbox-sender.moves": _from_earliest("webhook-dispatcher"),
     "outbox-sender.hook-requests": _from_earliest("hook-runner"),

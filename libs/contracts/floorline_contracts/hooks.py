@@ -6,7 +6,7 @@ from pydantic import Field
 
 from floorline_contracts.base import JsonObject, Model
 from floorline_contracts.bus import Call, Event
-from floorline_contracts.writes import Surface
+from floorline_contracts.writes import DEFAULT_ERP_NAME, Surface
 
 Transaction = Literal[
     "shop_floor.status",
@@ -33,6 +33,7 @@ class HookTarget(Model):
     details: JsonObject
     user: str
     surface: Surface
+    erp_name: str = DEFAULT_ERP_NAME
 
 
 class Verdict(Model):

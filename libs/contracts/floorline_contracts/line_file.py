@@ -131,7 +131,7 @@ class LineFile(Input):
     hop_timeout: Duration = "30m"
     decision_timeout: Duration = "7d"
     scrap_reasons: dict[Name, Name] = Field(
-        {}, description="Plex's reason, by error code or by a reject's own reason"
+        {}, description="The ERP's reason, by error code or by a reject's own reason"
     )
     downtime: DowntimeSpec | None = None
     target_oee: float | None = Field(None, gt=0, le=1, description="Sets a shift's target. By default 0.85")

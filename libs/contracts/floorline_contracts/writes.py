@@ -1,4 +1,4 @@
-"""Writes and moves: what goes to Plex. outbox-sender keeps them."""
+"""Writes and moves: what goes to the ERP. outbox-sender keeps them."""
 
 from datetime import datetime
 from typing import Literal
@@ -73,6 +73,15 @@ REQUESTS: dict[WriteKind | MoveKind, type[Input]] = {
 }
 
 
+class ErpNamed(Event):
+    """A company's connection was saved. Screens and messages call its ERP by this name."""
+
+    type = "erp.named"
+    subject = "erp"
+
+    name: str
+
+
 class SubmitWrite(Event):
     """A line submits a write. One that cannot be sent is still stored and reported, never dropped."""
 
@@ -103,7 +112,9 @@ class OutboxEntry(Model):
     surface: Surface
     site_id: str | None = None
     submitted_by: str | None = None
-    transaction_no: str | None = Field(description="Plex's number for the call, which can be looked up there")
+    transaction_no: str | None = Field(
+        description="The ERP's number for the call, which can be looked up there"
+    )
     correlation_id: str | None
     created_at: datetime
     updated_at: datetime | None = None
@@ -119,7 +130,9 @@ class Write(OutboxEntry):
     approved_by: str | None = None
     broken_rule: PlantRule | None = Field(None, description="Why it was refused, if a Retry can waive that")
     waived: list[PlantRule] = []
-    serial_no: str | None = Field(None, description="The container that Plex made for a production booking")
+    serial_no: str | None = Field(
+        None, description="The container that the ERP made for a production booking"
+    )
 
 
 class ReadBack(Model):
@@ -160,7 +173,7 @@ class WriteQueued(WriteEvent):
 
 
 class WriteSent(WriteEvent):
-    """Plex accepted a write."""
+    """The ERP accepted a write."""
 
     type = "write.sent"
 
@@ -190,19 +203,19 @@ class WriteRefused(WriteEvent):
 
 
 class WriteNotSent(WriteEvent):
-    """A write did not reach Plex."""
+    """A write did not reach the ERP."""
 
     type = "write.not_sent"
 
 
 class WriteFailed(WriteEvent):
-    """Plex refused a write."""
+    """The ERP refused a write."""
 
     type = "write.failed"
 
 
 class WriteUnconfirmed(WriteEvent):
-    """A write may or may not have reached Plex."""
+    """A write may or may not have reached the ERP."""
 
     type = "write.unconfirmed"
 
@@ -220,7 +233,7 @@ class MoveQueued(MoveEvent):
 
 
 class MoveSent(MoveEvent):
-    """Plex made a move."""
+    """The ERP made a move."""
 
     type = "move.sent"
 
@@ -238,7 +251,7 @@ class MoveRefused(MoveEvent):
 
 
 class MoveNotSent(MoveEvent):
-    """A move did not reach Plex."""
+    """A move did not reach the ERP."""
 
     type = "move.not_sent"
 
@@ -250,6 +263,6 @@ class MoveFailed(MoveEvent):
 
 
 class MoveUnconfirmed(MoveEvent):
-    """A move may or may not have reached Plex."""
+    """A move may or may not have reached the ERP."""
 
     type = "move.unconfirmed"

@@ -117,6 +117,9 @@ last_clock_step = Table(
     Column("read_before", Time, nullable=False),
 )
 
+# What each company calls its ERP, in the services that emit or receive `ErpNamed`.
+erp_names = Table("erp_names", metadata, company_id(primary_key=True), Column("name", Text, nullable=False))
+
 audit = Table(
     "audit",
     metadata,

@@ -39,8 +39,10 @@ from floorline_contracts.escalations import EscalationRequest, ReadOpenEscalatio
 from floorline_contracts.facts import ContainerLevel, Fact, LineObserved, MachineFact
 from floorline_contracts.holds import HoldApplied
 from floorline_contracts.lines import LineDeclared, UnitMoved
+from floorline_contracts.writes import ErpNamed
 from floorline_runtime.clock_steps import DeadlineClock, host_clock
 from floorline_runtime.db.database import Database, Tx
+from floorline_runtime.erp_names import store_erp_names
 from floorline_runtime.identity.tables import tokens
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
@@ -83,6 +85,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     runtime.handlers.on(HoldApplied, enforcement.record_acks)
     runtime.handlers.on(EscalationRequest, partial(handlers.apply_requests, executor))
     runtime.handlers.on(LineDeclared, _on_lines_declared)
+    runtime.handlers.on(ErpNamed, store_erp_names)
     runtime.handlers.on(Fact, log.record_events)
     runtime.handlers.on(ContainerLevel, container_levels.record)
     runtime.handlers.on(MachineFact, log.record_events)

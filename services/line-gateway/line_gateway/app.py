@@ -10,7 +10,7 @@ from floorline_contracts.base import duration
 from floorline_contracts.escalations import EscalationEvent
 from floorline_contracts.facts import UnitRejectChanged
 from floorline_contracts.holds import HoldChange, ReworkChanged
-from floorline_contracts.writes import WriteEvent
+from floorline_contracts.writes import ErpNamed, WriteEvent
 from floorline_runtime.db.group_commit import FencedCommit
 from floorline_runtime.lanes import Lanes
 from floorline_runtime.runtime import Runtime
@@ -68,6 +68,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
     )
 
     runtime.handlers.on(EscalationEvent, input_router.on_escalations)
+    runtime.handlers.on(ErpNamed, lines.on_erp_named)
     runtime.handlers.on(WriteEvent, input_router.on_writes)
     runtime.handlers.on(UnitRejectChanged, input_router.on_rejects)
     runtime.handlers.on(HoldChange, holds.on_changes)

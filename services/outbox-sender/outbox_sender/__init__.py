@@ -1,1 +1,1 @@
-"""Gets writes and material moves into Plex, once."""
+"""Gets writes and material moves into the ERP, once."""

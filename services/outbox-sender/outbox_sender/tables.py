@@ -76,7 +76,7 @@ entries = Table(
     Column("approved_by", Text),
     Column("broken_rule", Text),
     Column("waived", ARRAY(Text), nullable=False),
-    Column("call_id", Text),  # the call to Plex whose outcome has not been saved yet
+    Column("call_id", Text),  # the call to the ERP whose outcome has not been saved yet
     Column("deadline", Time),  # until when that call may be under way
     Column("due_at", Time),  # when its lane next processes it; null if it is not in its lane
     Column("erp_name", Text, nullable=False, server_default=DEFAULT_ERP_NAME),  # for its messages

@@ -10,4 +10,4 @@ def restored(folder: StackFolder = None) -> None:
     from floorline_runtime.identity.installation import mark_restored
 
     with_database(folder, mark_restored)
-    typer.echo("Noted. Nothing goes to Plex until an admin resumes the sender.")
+    typer.echo("Noted. Nothing goes to the ERP until an admin resumes the sender.")

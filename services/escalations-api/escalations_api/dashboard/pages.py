@@ -21,6 +21,8 @@ from escalations_api.dashboard.sign_in import (
     WrongCredentials,
 )
 from floorline_runtime import access
+from floorline_runtime.db.database import Database
+from floorline_runtime.erp_names import read_erp_name
 from floorline_runtime.problems import Unavailable
 
 _HERE = Path(__file__).parent
@@ -31,7 +33,7 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 def routes(
-    sessions: Sessions, authenticator: PasswordAuthenticator, *, assets_version: str, demo: bool
+    db: Database, sessions: Sessions, authenticator: PasswordAuthenticator, *, assets_version: str, demo: bool
 ) -> APIRouter:
     router = APIRouter(include_in_schema=False)
     templates = Environment(
@@ -57,6 +59,7 @@ def routes(
         async def show_page(request: Request) -> Response:
             try:
                 session = await sessions.find(request)
+                erp_name = session and await read_erp_name(db, session.caller.company_id)
             except Unavailable as problem:
                 return render(["unavailable.html"], 503, detail=problem.detail)
             if session is None:
@@ -79,6 +82,7 @@ def routes(
                     "pages": [each.path for each in menu],
                     "csrf": session.csrf,
                     "demo": demo,
+                    "erpName": erp_name,
                     "now": int(time.time() * 1000),
                 },
             )

@@ -29,7 +29,7 @@ def wire_dashboard(runtime: Runtime, settings: EscalationsSettings) -> list[APIR
         urls[proxy.DEMO] = settings.demo_url
     version = assets.version_of(assets.FOLDER)
     return [
-        pages.routes(sessions, authenticator, assets_version=version, demo=proxy.DEMO in urls),
+        pages.routes(runtime.db, sessions, authenticator, assets_version=version, demo=proxy.DEMO in urls),
         assets.routes(version),
         proxy.routes(sessions, outbound, urls),
     ]

@@ -15,7 +15,7 @@ from floorline_contracts.lines import Material, UnitStatus
 
 #: No stored name has a space at either end, but a scanned or pasted one often does.
 ScannedName = Annotated[Name, BeforeValidator(lambda name: name.strip() if isinstance(name, str) else name)]
-UnitNames = Annotated[list[str], Field(description="The container numbers that Plex gave it")]
+UnitNames = Annotated[list[str], Field(description="The container numbers that the ERP gave it")]
 PackedIn = Annotated[list[str], Field(description="The packages that it is in, innermost first")]
 
 

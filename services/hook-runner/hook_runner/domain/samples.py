@@ -38,7 +38,7 @@ def sample_target(transaction: Transaction) -> HookTarget:
 def sample_result(transaction: Transaction) -> JsonObject:
     if transaction in _WRITE_REQUESTS:
         return {"state": "sent", "resultCode": 0, "resultMessage": "Success", "plexLogKey": 1}
-    return {"status": "sent", "result": "Plex accepted it.", "readBack": None, "dataSourceId": 1}
+    return {"status": "sent", "result": "The ERP accepted it.", "readBack": None, "dataSourceId": 1}
 
 
 def _write_details(kind: str) -> JsonObject:

@@ -29,9 +29,8 @@ async def reach_verdict(hooks: list[Hook], target: HookTarget, run_hook: RunHook
         if result.outcome == "failed":
             reason = f"{result.reason}; {_SHARED_LIMIT_NOTE}" if was_cut_short else result.reason
             if hook.required:
-                return _stop_verdict(
-                    f"Not sent to Plex: hook {hook.number} failed, and it is required: {reason}", failures
-                )
+                failure = f"hook {hook.number} failed, and it is required: {reason}"
+                return _stop_verdict(f"Not sent to {target.erp_name}: {failure}", failures)
             failures.append(f"Hook {hook.number} failed ({reason}); it is advisory")
         patch |= result.patch or {}
     patch = {name: value for name, value in patch.items() if not is_same(value, target.request[name])}

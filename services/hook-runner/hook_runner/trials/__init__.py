@@ -1,1 +1,1 @@
-"""Tries a hook without sending anything to Plex: once as a test, or over many past writes as a trial."""
+"""Tries a hook without booking anything: once as a test, or over many past writes as a trial."""

@@ -37,7 +37,7 @@ def routes(db: Database, pool: SandboxPool, tester: HookTester) -> APIRouter:
     async def test_hook(caller: Admin, hook_id: str) -> HookTest:
         """Runs the hook once, on or off, on the latest write or move of its kind, or else on a sample.
 
-        Nothing goes to Plex, but the script's own mail and calls are real unless it checks `context.test`.
+        Nothing is booked, but the script's own mail and calls are real unless it checks `context.test`.
         """
         hook = await hooks.records.read(db, caller.company_id, hook_id)
         return await tester.test(caller, await load_code(caller, hook), hook.when, hook.transaction)

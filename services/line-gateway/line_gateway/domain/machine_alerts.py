@@ -185,7 +185,7 @@ def write_refused(line: LineState, machine: Machine, reason: str) -> None:
 
 def writes_unsent(line: LineState, machine: Machine, write: Write) -> None:
     text = (
-        f"A {write.kind} write of {machine.id} did not reach Plex."
+        f"A {write.kind} write of {machine.id} did not reach {line.erp_name}."
         f" Look in the Write Outbox for others of {write.workcenter}. {write.result}"
     )
     report(line, machine, UNSENT, text, {"writeId": write.id, "workcenter": write.workcenter})

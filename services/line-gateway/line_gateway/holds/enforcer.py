@@ -8,6 +8,7 @@ from floorline_contracts.facets import EscalationType, Facet
 from floorline_contracts.holds import BY_SEVERITY, HoldApplied, HoldChange, UnitsHeld, UnitsReleased
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Record, Tx
+from floorline_runtime.erp_names import read_erp_name
 from floorline_runtime.identity.caller import QUALITY
 from line_gateway.domain import units
 from line_gateway.domain.forms import NOTE_FORM
@@ -191,7 +192,7 @@ class HoldEnforcer:
                 else:
                     without_route[final[unit_id]].append(unit_id)
         for decision, unit_ids in without_route.items():
-            escalation = _left_to_a_person(unit_ids, decision)
+            escalation = _left_to_a_person(unit_ids, decision, await read_erp_name(tx, company_id))
             await self._events.add(
                 tx, CreateEscalation(company_id=company_id, correlation_id=hold["id"], escalation=escalation)
             )
@@ -221,9 +222,9 @@ async def _save_hold(tx: Tx, change: HoldChange, lot: str | None, reason: str) -
     return hold
 
 
-def _left_to_a_person(unit_ids: list[str], decision: str) -> NewEscalation:
+def _left_to_a_person(unit_ids: list[str], decision: str, erp_name: str) -> NewEscalation:
     """Asks quality to see to units that have been on no route, so that no line can."""
-    task = "Book the scrap in Plex yourself" if decision == "scrap" else "Arrange the rework yourself"
+    task = f"Book the scrap in {erp_name} yourself" if decision == "scrap" else "Arrange the rework yourself"
     return NewEscalation(
         role=QUALITY,
         type=EscalationType.SCRAP_NOT_BOOKED if decision == "scrap" else EscalationType.OFF_ROUTE,

@@ -20,6 +20,7 @@ from floorline_contracts.keys import LineKey
 from floorline_runtime.clock_steps import ClockReading
 from floorline_runtime.db.group_commit import FencedCommit
 from floorline_runtime.db.leases import fence
+from floorline_runtime.erp_names import read_erp_name
 from floorline_runtime.lanes import Lane
 from floorline_runtime.logs import log
 from floorline_runtime.runtime import Runtime
@@ -153,6 +154,7 @@ class LineLeader:
         self._removing = await self._db.value(
             "SELECT state <> 'active' FROM lines WHERE id = $1", self._line_key
         )
+        self.line.erp_name = await read_erp_name(self._db, self._company_id)
         self.line.declare(file.model_copy(update={"machines": []}) if self._removing else file)
         self.line.connector_term = await current_term(self._db, self._line_key)
         self._session.install_logins()

@@ -7,9 +7,11 @@ from floorline_contracts.exact_json import dumps
 from floorline_contracts.keys import LineKey
 from floorline_contracts.line_file import DowntimeSpec, LineFile
 from floorline_contracts.lines import BotAccount, DowntimeRules, LineDeclared, LineWorkcentersDeclared
+from floorline_contracts.writes import ErpNamed
 from floorline_runtime import audit
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Queries, Record, Tx
+from floorline_runtime.erp_names import store_erp_names
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, NotFound
 from line_gateway.broker import logins
@@ -103,6 +105,15 @@ class Lines:
         await tx.execute("UPDATE lines SET state = 'removing' WHERE id = $1", line.id)
         for listener in self.listeners:
             await listener(tx, line.id, None)
+
+    async def on_erp_named(self, tx: Tx, events: list[ErpNamed]) -> None:
+        """Has each of the company's leaders read the new name, which it does with its line's file."""
+        companies = list(await store_erp_names(tx, events))
+        keys = await tx.values(
+            "SELECT id FROM lines WHERE company_id = ANY ($1) AND state = 'active'", companies
+        )
+        if keys:
+            await self._input_queue.add(tx, *((key, LineChanged()) for key in keys))
 
     async def _announce(
         self, tx: Tx, caller: Caller, file: LineFile, action: str, changes: dict[str, object] | None

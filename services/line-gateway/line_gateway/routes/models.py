@@ -16,7 +16,7 @@ MAX_STATIONS = 100
 class NewUnit(Input):
     unit_id: Name
     carrier_id: Name | None = None
-    container: Name | None = Field(None, description="Its serial number in Plex, which scrap is booked on")
+    container: Name | None = Field(None, description="Its serial number in the ERP, which scrap is booked on")
     quantity: Quantity = Decimal(1)
 
 

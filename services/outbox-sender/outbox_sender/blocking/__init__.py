@@ -1,1 +1,1 @@
-"""What blocks sending for a whole company: a pause, a restore, or an outage of Plex."""
+"""What blocks sending for a whole company: a pause, a restore, or an outage of the ERP."""

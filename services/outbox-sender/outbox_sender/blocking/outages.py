@@ -8,6 +8,7 @@ from floorline_contracts.facets import EscalationType
 from floorline_contracts.keys import AlertKey
 from floorline_runtime.config_cache import ConfigCache, bump_revision, lock_revision
 from floorline_runtime.db.database import Tx
+from floorline_runtime.erp_names import read_erp_name
 from floorline_runtime.identity.caller import ADMIN
 from floorline_runtime.logs import log
 from floorline_runtime.runtime import Runtime
@@ -72,7 +73,7 @@ class Outages:
             if was_rejected is not None and was_rejected != down.credentials:
                 await self._alerts.close(tx, company_id, _ALERT, "The cause has changed.")
             await tx.execute(_BEGIN_OUTAGE, company_id, down.reason, down.credentials)
-            name = await tx.value("SELECT name FROM connections WHERE company_id = $1", company_id)
+            name = await read_erp_name(tx, company_id)
             if await self._alerts.open(tx, company_id, _ALERT, _escalation(name, down)):
                 log.warning("the ERP is away", companyId=company_id, cause=down.reason)
 

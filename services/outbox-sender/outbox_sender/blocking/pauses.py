@@ -13,6 +13,7 @@ from floorline_contracts.keys import AlertKey
 from floorline_runtime import audit
 from floorline_runtime.config_cache import bump_revision
 from floorline_runtime.db.database import Queries, Tx
+from floorline_runtime.erp_names import read_erp_name
 from floorline_runtime.identity.caller import ADMIN, Caller
 from floorline_runtime.runtime import Runtime
 from outbox_sender.domain.entry import Entry
@@ -25,7 +26,7 @@ _ALERT = AlertKey("sender-paused")
 _RESUME_FORM: JsonObject = {
     "type": "object",
     "required": ["resume"],
-    "properties": {"resume": {"type": "boolean", "const": True, "title": "Send what is queued to Plex"}},
+    "properties": {"resume": {"type": "boolean", "const": True, "title": "Send what is queued"}},
 }
 
 _PAUSE = """
@@ -61,7 +62,9 @@ class Pauses:
         pause = await tx.first(Pause, _PAUSE, company_id, by, reason, restored)
         if pause:
             await self._alerts.close(tx, company_id, _ALERT, "A newer pause has taken its place.")
-            await self._alerts.open(tx, company_id, _ALERT, _escalation(pause))
+            await self._alerts.open(
+                tx, company_id, _ALERT, _escalation(pause, await read_erp_name(tx, company_id))
+            )
         return pause is not None
 
     async def resume(self, tx: Tx, company_id: str, by: str) -> bool:
@@ -79,7 +82,9 @@ class Pauses:
             if await self.resume(tx, company_id, by):
                 await audit.record(tx, Caller.without_account(company_id, by), "sender.resumed", "sender")
         elif pause := await read_pause(tx, company_id):
-            await self._alerts.open(tx, company_id, _ALERT, _escalation(pause))
+            await self._alerts.open(
+                tx, company_id, _ALERT, _escalation(pause, await read_erp_name(tx, company_id))
+            )
 
     async def pause_if_restored(self) -> None:
         """Pauses every company, once for each restore. It must be called before anything is sent.
@@ -100,11 +105,12 @@ class Pauses:
         reason = (
             f"A backup was restored, or a standby database took over, on {restored_at:%Y-%m-%d at %H:%M} UTC."
             " What it shows as unsent may since have been booked."
-            " Look for each in Plex, settle those that are there as booked, then resume."
+            " Look for each in {erp}, settle those that are there as booked, then resume."
         )
-        # A company that has ever saved a connection to Plex has a configuration revision.
+        # A company that has ever saved a connection has a configuration revision.
         for company_id in await tx.values("SELECT company_id FROM config_revisions ORDER BY company_id"):
-            await self.pause(tx, company_id, SYSTEM, reason, restored=True)
+            named = reason.format(erp=await read_erp_name(tx, company_id))
+            await self.pause(tx, company_id, SYSTEM, named, restored=True)
         # Calls that were under way go to a person. A read-back cannot decide them, because the containers
         # may have been moved again since the backup.
         in_flight = await tx.all(
@@ -114,12 +120,12 @@ class Pauses:
         await self._saver.save(tx, [transition(entry, "unconfirmed", message) for entry in in_flight])
 
 
-def _escalation(pause: Pause) -> NewEscalation:
+def _escalation(pause: Pause, erp_name: str) -> NewEscalation:
     return NewEscalation(
         role=ADMIN,
         type=EscalationType.SENDER_PAUSED,
         subtype="restore" if pause.after_restore else "manual",
         priority=1 if pause.after_restore else 3,
-        description=shorten(join_sentences("Nothing is being sent to Plex.", pause.reason), 4000),
+        description=shorten(join_sentences(f"Nothing is being sent to {erp_name}.", pause.reason), 4000),
         form_schema=_RESUME_FORM,
     )

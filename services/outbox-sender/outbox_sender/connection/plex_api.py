@@ -6,7 +6,7 @@ from floorline_runtime import audit
 from floorline_runtime.config_cache import lock_revision
 from floorline_runtime.db.database import Queries
 from floorline_runtime.http.callers import Admin
-from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.routing import api_router
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid, NotFound
 from floorline_runtime.runtime import Runtime
@@ -73,10 +73,12 @@ def routes(runtime: Runtime, outbound: Outbound, connections: Connections) -> AP
             await audit.record(tx, caller, "plex.removed", "plex")
 
     @api.post("/api/plex/check")
-    async def check_connection(caller: Admin, options: InQuery[CheckOptions]) -> ConnectionCheck:
+    async def check_connection(caller: Admin, body: CheckOptions | None = None) -> ConnectionCheck:
         """Compares each data source's id and input names with Plex's own description. Books nothing."""
         await _read(db, caller.company_id)
-        config = await connections.config_to_check(caller.company_id, after_save=options.after_save)
+        config = await connections.config_to_check(
+            caller.company_id, after_save=bool(body and body.after_save)
+        )
         if not isinstance(config.erp, PlexConnector):
             raise _not_set_up()
         return await check_sources(config.erp)

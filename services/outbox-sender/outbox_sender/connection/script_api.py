@@ -6,7 +6,7 @@ from floorline_contracts.erp_scripts import RunCheck
 from floorline_runtime import audit
 from floorline_runtime.db.database import Queries
 from floorline_runtime.http.callers import Admin
-from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.routing import api_router
 from floorline_runtime.problems import Invalid, NotFound
 from floorline_runtime.runtime import Runtime
 from outbox_sender.connection.models import CheckOptions, ScriptCheck
@@ -78,10 +78,12 @@ def routes(runtime: Runtime, connections: Connections) -> APIRouter:
             await audit.record(tx, caller, "erp-script.removed", "erp-script")
 
     @api.post("/api/erp-script/check")
-    async def check_script_connection(caller: Admin, options: InQuery[CheckOptions]) -> ScriptCheck:
+    async def check_script_connection(caller: Admin, body: CheckOptions | None = None) -> ScriptCheck:
         """Runs the script's `check`, if it has one, and lists what keeps writes from being sent."""
         await _read(db, caller.company_id)
-        config = await connections.config_to_check(caller.company_id, after_save=options.after_save)
+        config = await connections.config_to_check(
+            caller.company_id, after_save=bool(body and body.after_save)
+        )
         if not isinstance(config.erp, ScriptConnector):
             raise _not_set_up()
         return await _check(config.erp, config.workcenters)

@@ -4,8 +4,10 @@ from sqlalchemy.dialects.postgresql import insert
 
 from floorline_contracts.base import JsonObject
 from floorline_contracts.erp_scripts import ErpScriptChosen
+from floorline_contracts.writes import ErpNamed
 from floorline_runtime.config_cache import ConfigCache, bump_revision
 from floorline_runtime.db.database import Tx
+from floorline_runtime.erp_names import store_erp_names
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict
 from floorline_runtime.runtime import Runtime
@@ -41,6 +43,9 @@ class Connections:
             .values(company_id=company_id, **columns)
             .on_conflict_do_update(constraint=connections.primary_key, set_=columns)
         )
+        named = ErpNamed(company_id=company_id, name=columns["name"])
+        await store_erp_names(tx, [named])
+        await self._events.add(tx, named)
         if script_id:
             await self._events.add(tx, ErpScriptChosen(company_id=company_id, script_id=script_id))
         await self._statuses.queue_for_held(tx, company_id)

@@ -1,4 +1,4 @@
-"""How the outcome of a call to Plex changes its entry. These rules keep anything from being booked twice."""
+"""How the outcome of a call changes its entry. These rules keep anything from being booked twice."""
 
 from dataclasses import dataclass
 
@@ -40,7 +40,7 @@ class WaitPolicy:
     timeout_sec: float
 
     def grace_sec(self, waited_sec: float) -> float:
-        """How long Plex may keep working on a call that it never answered. A slow Plex gets longer."""
+        """How long the ERP may keep working on a call that it never answered. A slow ERP gets longer."""
         return max(self.timeout_sec, _GRACE_FACTOR * waited_sec)
 
 
@@ -68,7 +68,7 @@ def after_late_call(
 ) -> tuple[StateChange | None, str | None]:
     """For an entry that another replica or a person may have changed since the call began.
 
-    Returns the change, if any, and the description of any conflict that a person must correct in Plex.
+    Returns the change, if any, and the description of any conflict that a person must correct in the ERP.
     """
     outcome, is_current_call = report.outcome, entry.call_id == report.call_id
     if is_current_call and entry.state == "sending":
@@ -114,7 +114,7 @@ def requeue_for_outage(entry: Entry, down: Down) -> StateChange:
 
 
 def after_read_back(move: Entry, read_back: ReadBack, waits: WaitPolicy, seconds_left: float) -> StateChange:
-    """For an unconfirmed move. Plex may make it until the deadline, so before then only a match counts."""
+    """For an unconfirmed move. It may be made until the deadline, so before then only a match counts."""
     move = move.replace(read_back=read_back)
     if read_back.matches:
         return mark_sent(
@@ -144,7 +144,7 @@ def on_accepted(entry: Entry, accepted: Accepted, remark: str | None = None) -> 
 
 
 def with_master_unit(entry: Entry, accepted: Accepted) -> Entry:
-    """Adds the number that Plex gave to a master unit that was built without one."""
+    """Adds the number that the ERP gave to a master unit that was built without one."""
     built = text_of(accepted.facts.get("masterUnit"))
     return entry.replace(master_unit=built) if built else entry
 

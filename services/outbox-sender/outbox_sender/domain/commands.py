@@ -77,4 +77,4 @@ class Retry(Remark):
 
 
 class Settlement(Remark):
-    booked: bool = Field(strict=True, description="Whether you found it in Plex")
+    booked: bool = Field(strict=True, description="Whether you found it in the ERP")

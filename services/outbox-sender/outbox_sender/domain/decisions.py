@@ -25,20 +25,21 @@ _IN_DOUBT = TRANSITIONS.keys() - {*FINAL, "sending"}
 _WRONG_STATE_ADVICE = {
     "awaiting_approval": "awaits approval. Approve or decline it",
     "queued": "is queued, and will be sent",
-    "sending": "is on its way to Plex. Wait for its outcome",
-    "sent": "is already in Plex",
+    "sending": "is on its way to {erp}. Wait for its outcome",
+    "sent": "is already in {erp}",
     "stopped": "was stopped by a hook, which is final. Fix the cause and submit a new one",
     "declined": "was declined, which is final. Submit a new one",
     "superseded": "was superseded by a newer status, which is final",
     "refused": "was refused. An admin can retry it",
     "not_sent": "was not sent. An admin can retry it",
     "failed": "failed. An admin can retry it",
-    "unconfirmed": "may have reached Plex. Look there, and settle it first",
+    "unconfirmed": "may have reached {erp}. Look there, and settle it first",
 }
 
 
 def _wrong_state(entry: Entry) -> Conflict:
-    return Conflict(f"This {entry.noun} {_WRONG_STATE_ADVICE[entry.state]}.", code="wrong-state")
+    advice = _WRONG_STATE_ADVICE[entry.state].format(erp=entry.erp_name)
+    return Conflict(f"This {entry.noun} {advice}.", code="wrong-state")
 
 
 def _require_as_seen(entry: Entry, seen: Sighting, states: Collection[State]) -> None:
@@ -93,16 +94,19 @@ def settle(
     """Applies a person's finding on whether an unconfirmed entry is in Plex."""
     _require_as_seen(entry, seen, _IN_DOUBT if after_restore and settlement.booked else ["unconfirmed"])
     if settlement.booked:
-        return mark_sent(entry, join_sentences(f"Sent: {by} found it in Plex.", settlement.note), {}, by=by)
+        return mark_sent(
+            entry, join_sentences(f"Sent: {by} found it in {entry.erp_name}.", settlement.note), {}, by=by
+        )
     if entry.deadline and at < entry.deadline:
         raise Conflict(
-            f"The call may still reach Plex until {entry.deadline:%H:%M:%S} UTC. Look again after that.",
+            f"The call may still reach {entry.erp_name} until {entry.deadline:%H:%M:%S} UTC."
+            " Look again after that.",
             code="call-may-be-under-way",
         )
     return transition(
         entry,
         "not_sent",
-        join_sentences(f"Not sent: {by} found that it is not in Plex.", settlement.note),
+        join_sentences(f"Not sent: {by} found that it is not in {entry.erp_name}.", settlement.note),
         by=by,
         cause="not-booked",
     )

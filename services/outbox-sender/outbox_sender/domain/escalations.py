@@ -22,14 +22,16 @@ HOOKS_UNREACHABLE = NewEscalation(
     " Writes and moves stay queued, and go by themselves once it answers.",
 )
 
-_SETTLEMENT_FORM: JsonObject = {
-    "type": "object",
-    "required": ["booked"],
-    "properties": {
-        "booked": {"type": "boolean", "title": "Is it in Plex?"},
-        "note": {"type": "string", "title": "Note", "maxLength": 4000},
-    },
-}
+
+def _settlement_form(erp_name: str) -> JsonObject:
+    return {
+        "type": "object",
+        "required": ["booked"],
+        "properties": {
+            "booked": {"type": "boolean", "title": f"Is it in {erp_name}?"},
+            "note": {"type": "string", "title": "Note", "maxLength": 4000},
+        },
+    }
 
 
 def unconfirmed_alert_key(entry: Entry) -> AlertKey:
@@ -48,20 +50,26 @@ def needs_settling(entry: Entry) -> bool:
 
 
 def unconfirmed_escalation(entry: Entry, preface: str | None = None) -> NewEscalation:
-    question = f"Look in Plex and say whether this was booked: {describe(entry)}."
+    question = f"Look in {entry.erp_name} and say whether this was booked: {describe(entry)}."
     if entry.deadline and entry.deadline > entry.updated_at:
-        question += f" Plex may still book it until {entry.deadline:%H:%M:%S} UTC."
+        question += f" {entry.erp_name} may still book it until {entry.deadline:%H:%M:%S} UTC."
     escalation_type = (
         EscalationType.WRITE_UNCONFIRMED if entry.noun == "write" else EscalationType.MOVE_UNCONFIRMED
     )
     return _escalation(
-        entry, escalation_type, join_sentences(preface, question, entry.result), _SETTLEMENT_FORM
+        entry,
+        escalation_type,
+        join_sentences(preface, question, entry.result),
+        _settlement_form(entry.erp_name),
     )
 
 
 def conflict_escalation(entry: Entry, message: str) -> NewEscalation:
     return _escalation(
-        entry, EscalationType.PLEX_CONFLICT, f"Correct this in Plex: {describe(entry)}. {message}", None
+        entry,
+        EscalationType.PLEX_CONFLICT,
+        f"Correct this in {entry.erp_name}: {describe(entry)}. {message}",
+        None,
     )
 
 
@@ -76,9 +84,10 @@ def held_move_escalation(move: Entry) -> NewEscalation:
 
 def status_not_set_escalation(change: Entry) -> NewEscalation:
     description = join_sentences(
-        f"Plex did not get {describe(change)}",
+        f"{change.erp_name} did not get {describe(change)}",
         change.result,
-        "Retry it in the Write Outbox, or set it in Plex by hand. Look there for others of the same hold.",
+        f"Retry it in the Write Outbox, or set it in {change.erp_name} by hand.",
+        "Look there for others of the same hold.",
     )
     return _escalation(change, EscalationType.STATUS_NOT_SET, description, None)
 

@@ -18,7 +18,7 @@ NO_UNIT = ""
 
 
 class ContainerStatuses(Input):
-    """Plex's names for the status of a held container, and of one that is released with each decision."""
+    """The ERP's names for the status of a held container, and of one that is released with each decision."""
 
     hold: Name = "Hold"
     use: Name = "OK"

@@ -51,6 +51,7 @@ def hook_target(entry: Entry) -> HookTarget:
         details={"id": entry.id, "kind": entry.kind, **_details(entry), "attempt": entry.attempt},
         user=entry.user_name,
         surface=entry.surface,
+        erp_name=entry.erp_name,
     )
 
 
@@ -79,7 +80,7 @@ def apply_verdict(entry: Entry, verdict: Verdict | NoVerdict) -> Entry | StateCh
     if isinstance(verdict, NoVerdict):
         if not verdict.failed:
             return transition(entry, "queued", _WAITS_FOR_HOOKS)
-        message = "Not sent to Plex: the hooks could not be read."
+        message = f"Not sent to {entry.erp_name}: the hooks could not be read."
         return transition(entry, "not_sent", message, cause="hooks-unreadable")
     if verdict.patch and entry.approved_by:
         # hook-runner stored this verdict before the write needed approval. An approved request must not

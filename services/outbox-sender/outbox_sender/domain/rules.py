@@ -48,7 +48,7 @@ def check_operator(write: Entry, workcenter: Workcenter, clocked_in: bool) -> St
 
 
 def refuse_overtaken(entry: Entry, newer_id: str) -> StateChange:
-    """Refuses an entry that would undo a newer one in Plex. No retry can waive this."""
+    """Refuses an entry that would undo a newer one in the ERP. No retry can waive this."""
     if entry.kind == "container_status":
         return transition(entry, "refused", f"Refused: a newer status has replaced it ({newer_id}).")
     what = "status of this workcenter" if entry.kind == "status" else "move of it"

@@ -17,7 +17,7 @@ UnsentCause = Literal[
     "stopped", "declined", "refused", "not_sent", "failed", "plant-rule", "hooks-unreadable", "not-booked"
 ]
 
-#: The states that may follow each state. Any state may also lead to `sent`, because proof that Plex
+#: The states that may follow each state. Any state may also lead to `sent`, because proof that the ERP
 #: has booked the entry must be recorded however late it arrives.
 TRANSITIONS: dict[State, tuple[State, ...]] = {
     "awaiting_approval": ("queued", "declined"),
@@ -95,7 +95,7 @@ def next_attempt_fields(entry: Entry) -> JsonObject:
 
 
 def mark_sent(entry: Entry, message: str, facts: JsonObject, *, by: str = SYSTEM) -> StateChange:
-    """The transition to `sent`. It also builds the after hooks' `context.result` from Plex's `facts`."""
+    """The transition to `sent`. It also builds the after hooks' `context.result` from the `facts`."""
     change = transition(entry, "sent", message, by=by, broken_rule=None)
     if entry.noun == "write":
         change.after.answer = {

@@ -147,7 +147,7 @@ def _add_shared_routes(
 
     @api.post(f"{item_path}/settle", name=f"settle_{noun}", response_model=model)
     async def settle(caller: Admin, entry_id: Name, body: SingleSettlement) -> Write | Move:
-        """Says whether an unconfirmed one is in Plex. Booked makes it sent, with its after hooks and event.
+        """Says whether an unconfirmed one is in the ERP. Booked makes it sent, with after hooks and event.
 
         While the sender is paused after a restore, any unfinished one can be settled as booked.
         """

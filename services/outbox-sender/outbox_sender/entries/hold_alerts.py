@@ -1,4 +1,4 @@
-"""The alerts about a move that a hold has stopped, and about a container's status that Plex did not get."""
+"""The alerts about a move that a hold has stopped, and about a container's status that was not set."""
 
 from floorline_contracts.keys import AlertKey
 from floorline_runtime.alerts import Alerts

@@ -1,1 +1,1 @@
-"""Quality holds: what is held, the check that stops its moves, and its status in Plex."""
+"""Quality holds: what is held, the check that stops its moves, and its status in the ERP."""

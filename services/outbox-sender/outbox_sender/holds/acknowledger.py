@@ -15,7 +15,7 @@ _RECHECK_SEC = 0.2
 
 _DUE = "SELECT * FROM holds WHERE ack_due FOR NO KEY UPDATE SKIP LOCKED"
 
-# Until its deadline, a call may still leave a frozen replica, or still be carried out by Plex.
+# Until its deadline, a call may still leave a frozen replica, or still be carried out by the ERP.
 _MOVES_UNDER_WAY = """
 SELECT * FROM entries
 WHERE state IN ('sending', 'unconfirmed') AND company_id = $1 AND deadline > now()

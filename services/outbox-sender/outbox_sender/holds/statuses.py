@@ -1,4 +1,4 @@
-"""Queues a change of a container's status in Plex when its first hold comes, and when its last one goes."""
+"""Queues a change of a container's status when its first hold comes, and when its last one goes."""
 
 from collections.abc import Awaitable, Callable
 

@@ -1,1 +1,1 @@
-"""Takes each entry from its queue to Plex: hooks, plant rules, the call, and its outcome."""
+"""Takes each entry from its queue to the ERP: hooks, plant rules, the call, and its outcome."""

@@ -1,4 +1,4 @@
-"""The checks before a call to Plex, in order: approval, holds, before hooks, validation, plant rules."""
+"""The checks before a call to the ERP, in order: approval, holds, before hooks, validation, plant rules."""
 
 from dataclasses import dataclass, field, replace
 
@@ -31,7 +31,7 @@ class ReadyToSend:
 
 @dataclass(frozen=True)
 class Postponed:
-    """An entry that stays queued, because Plex was found to be down before its call."""
+    """An entry that stays queued, because the ERP was found to be down before its call."""
 
     entry: Entry
     down: Down

@@ -1,4 +1,4 @@
-"""Sends a lane's entries to Plex one at a time. Each is saved as `sending` before its call is made."""
+"""Sends a lane's entries one at a time. Each is saved as `sending` before its call is made."""
 
 import asyncio
 import time
@@ -36,7 +36,7 @@ _LONGEST_PAUSE_SEC = 5
 _MAX_ENTRIES_IN_PROGRESS = 64
 #: A hold can queue thousands of status changes. They have a limit of their own, so other entries pass them.
 _MAX_STATUS_CHANGES_IN_PROGRESS = 8
-#: After this many unknown outcomes in a row Plex is probed, so the whole backlog does not turn unconfirmed.
+#: After this many unknown outcomes in a row the ERP is pinged, lest the whole backlog turn unconfirmed.
 _MAX_UNKNOWN_IN_A_ROW = 3
 
 
@@ -144,7 +144,7 @@ class LaneSender:
     async def _call(
         self, lane: Lane, ready: ReadyToSend, config: SendingConfig
     ) -> tuple[Entry, CallReport] | None:
-        """Saves the entry as `sending`, then calls Plex. Returns None if it could not be saved."""
+        """Saves the entry as `sending`, then calls the ERP. Returns None if it could not be saved."""
         erp, call_id = ready.erp, new_id("call")
         start_by = time.monotonic() + CALL_START_SEC
         sending = transition(
@@ -206,7 +206,7 @@ class LaneSender:
 
 
 async def _read_back_accepted(erp: ErpConnector, move: Entry) -> ReadBack | None:
-    """Reads back a move that Plex has accepted. If the read-back fails, the move is still sent."""
+    """Reads back a move that the ERP has accepted. If the read-back fails, the move is still sent."""
     try:
         async with asyncio.timeout(_READ_BACK_SEC):
             return await erp.read_back(move)

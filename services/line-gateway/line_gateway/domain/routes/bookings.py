@@ -218,12 +218,12 @@ def on_container_named(line: LineState, route: Route, named: ContainerNamed) -> 
         _mark_changed(line, route, named.unit_id)
     elif unit.scrap and not unit.container and (key := unit.scrap.get("escalationKey")):
         asked = scrap_escalations.not_booked(line, route, named.unit_id).description
-        description = f"{asked} Plex has since made the container {named.container} for it."
+        description = f"{asked} {line.erp_name} has since made the container {named.container} for it."
         line.emit(AmendEscalation, route.correlation_id, key=key, description=description)
     elif unit.scrap and not unit.scrap.get("awaitsRelease") and unit.container != named.container:
         text = (
-            f"Plex made the container {named.container} for {named.unit_id} after that unit was scrapped,"
-            " so it shows those parts as good. Correct that in Plex."
+            f"{line.erp_name} made the container {named.container} for {named.unit_id} after that unit was"
+            f" scrapped, so it shows those parts as good. Correct that in {line.erp_name}."
         )
         _alert(line, route, named.unit_id, unit.scrap["machineId"], "late-production", text)
 
@@ -238,7 +238,7 @@ def on_recount(line: LineState, route: Route, hop: Hop, unit_id: str, counted: D
         hop_unit.trace = hop_unit.trace | {"quantity": counted}
         text = (
             f"{hop.station} reported {unit_id} again, with the quantity {counted} in place of {earlier}."
-            " Its production is not booked again. Count it, and correct Plex if need be."
+            f" Its production is not booked again. Count it, and correct {line.erp_name} if need be."
         )
         _alert(line, route, unit_id, hop.station, "late-count", text)
 
@@ -261,7 +261,7 @@ def on_write(line: LineState, key: WriteKey, write: Write) -> None:
         elif write.state == "sent":
             line.changes.alerts.append(AlertChange(AlertKey(_SCRAP_ALERT, write.id), SYSTEM))
             if asked := (route.units[unit_id].scrap or {}).pop("escalationKey", None):
-                resolution = {"note": "The write has reached Plex."}
+                resolution = {"note": f"The write has reached {line.erp_name}."}
                 line.emit(ResolveEscalation, route.correlation_id, key=asked, resolution=resolution)
 
 

@@ -1,4 +1,4 @@
-"""Builds the `scrap-not-booked` escalation, which asks for whatever keeps a unit's scrap out of Plex."""
+"""Builds the `scrap-not-booked` escalation, which asks for whatever keeps a unit's scrap out of the ERP."""
 
 from floorline_contracts.base import JsonObject, new_id
 from floorline_contracts.escalations import NewEscalation
@@ -9,7 +9,6 @@ from line_gateway.domain.state.route import Route
 
 _CONTAINER = {"type": "string", "title": "Container", "minLength": 1, "maxLength": 200}
 _NOTE = {"type": "string", "title": "How you booked it yourself", "maxLength": 4000}
-_OR_BY_HAND = "or book the scrap in Plex yourself and say so in the note."
 
 
 def workcenters_of(line: LineState) -> list[str]:
@@ -26,21 +25,23 @@ def not_booked(line: LineState, route: Route, unit_id: str) -> NewEscalation:
     }
     fields: JsonObject = {} if unit.container else {"container": _CONTAINER}
     form: JsonObject = {"type": "object", "minProperties": 1}
+    erp = line.erp_name
+    or_by_hand = f"or book the scrap in {erp} yourself and say so in the note."
     if write_id := unit.booking["writeId"]:
         facets["writeId"], form["required"] = write_id, ["note"]
         subtype = unit.booking["state"]
-        problem = f"Plex does not know. Have the write retried, {_OR_BY_HAND} {unit.booking['result']}"
+        problem = f"{erp} does not know. Have the write retried, {or_by_hand} {unit.booking['result']}"
     elif unit.scrap["workcenter"]:
         subtype = "no-container"
         problem = (
-            f"has no container, so Plex does not know. Give its container's serial number, {_OR_BY_HAND}"
+            f"has no container, so {erp} does not know. Give its container's serial number, {or_by_hand}"
         )
     else:
         if workcenters := workcenters_of(line):
             fields = {"workcenter": {"type": "string", "title": "Workcenter", "enum": workcenters}, **fields}
         subtype = "no-workcenter"
         missing = "the workcenter to book it on" + ("" if unit.container else " and its container")
-        problem = f"has been at no workcenter, so Plex does not know. Give {missing}, {_OR_BY_HAND}"
+        problem = f"has been at no workcenter, so {erp} does not know. Give {missing}, {or_by_hand}"
     subject = f"{unit_id}, a batch of {unit.quantity:,} counted rejects," if unit.is_reject_batch else unit_id
     return NewEscalation(
         key=new_id(f"{route.id}-scrap"),

@@ -16,6 +16,7 @@ from floorline_contracts.facets import PlaceFacets
 from floorline_contracts.keys import AlertKey
 from floorline_contracts.line_file import LineFile
 from floorline_contracts.mqtt import Channel
+from floorline_contracts.writes import DEFAULT_ERP_NAME
 from line_gateway.domain.state.claims import UnitClaim
 from line_gateway.domain.state.holds import HoldIndex
 from line_gateway.domain.state.machine import Machine
@@ -128,6 +129,7 @@ class LineState:
 
     def __init__(self, company_id: str, file: LineFile, term: int, now: datetime, timeouts: Timeouts) -> None:
         self.company_id = company_id
+        self.erp_name = DEFAULT_ERP_NAME
         self.term = term
         self.now = self.led_since = now
         self.clock_stepped_by = timedelta(0)  # in all, since this leader took over

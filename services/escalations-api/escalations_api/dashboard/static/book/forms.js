@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { field, splitLines } from "../lib/forms.js";
+import { me } from "../lib/me.js";
 
 const MOST_BUTTONS = 9;
 
@@ -31,7 +32,7 @@ export const FORMS = {
         statuses.map(({ key, name }) => [key, name]),
         {
           type: "number",
-          hint: "Its key in Plex. An admin can name the statuses in Setup, and they become buttons.",
+          hint: `Its key in ${me.erpName}. An admin can name the statuses in Setup, and they become buttons.`,
         },
       ),
       note(),

@@ -5,6 +5,7 @@ import { rows } from "../lib/api.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { me } from "../lib/me.js";
 import { count } from "../lib/parts.js";
 import { someOf } from "./placing.js";
 
@@ -30,7 +31,7 @@ export function askToRelease({ id, lot, counts }, units) {
       type: "choice",
       options: DECISIONS,
       required: true,
-      hint: "Scrap is booked in Plex. A unit that another hold covers stays held until that one goes too.",
+      hint: `Scrap is booked in ${me.erpName}. A unit that another hold covers stays held until that one goes too.`,
     }),
     field("note", "Why?", { required: true, hint: "It is kept, with your name." }),
   ];

@@ -12,7 +12,7 @@ export const REFRESH_MS = 3000;
 
 const WAITS = {
   "line-gateway": "The lines have not confirmed it, so machines may still take its units.",
-  "outbox-sender": "The link to Plex has not confirmed it, so its containers may still be moved there.",
+  "outbox-sender": `The link to ${me.erpName} has not confirmed it, so its containers may still be moved there.`,
   "production-log": "The latest work is not in the log yet, so it may lack some units.",
 };
 

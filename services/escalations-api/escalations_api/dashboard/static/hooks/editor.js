@@ -1,13 +1,14 @@
 import { hooks, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { me } from "../lib/me.js";
 import { changes, edit } from "../office/editing.js";
 import { TRANSACTIONS } from "./runs.js";
 import { TEST_IS_REAL, tryButtons } from "./trying.js";
 
 export const WHEN = [
   ["before", "Before it is sent"],
-  ["after", "After Plex accepts it"],
+  ["after", `After ${me.erpName} accepts it`],
 ];
 
 /** A hook with no `id` is a new one. */

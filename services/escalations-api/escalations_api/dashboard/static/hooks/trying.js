@@ -5,6 +5,7 @@ import { action } from "../lib/buttons.js";
 import { dialog } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { field, form, showErrors, values } from "../lib/forms.js";
+import { me } from "../lib/me.js";
 import { badge, empty, notice, toast, words } from "../lib/parts.js";
 import { pagedTable, pageOf } from "../lib/tables.js";
 import { more, plainly } from "../office/parts.js";
@@ -30,7 +31,7 @@ export async function test(title, route, draft) {
       : "a sample, since there is no real one yet";
   const content = [
     notice(run.result, OUTCOMES[run.outcome][1]),
-    h("p.muted", `It ran for ${run.durationMs} ms, on ${basis}. Nothing went to Plex.`),
+    h("p.muted", `It ran for ${run.durationMs} ms, on ${basis}. Nothing went to ${me.erpName}.`),
     runDetails(run),
   ];
   dialog(`Test of ${title}`, content, { wide: true });

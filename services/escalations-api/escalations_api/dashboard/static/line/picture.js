@@ -1,6 +1,7 @@
 // The line as a row of stations over a belt. Every tile has a fixed size, so no update moves one.
 
 import { h, redraw } from "../lib/dom.js";
+import { me } from "../lib/me.js";
 import { count, words } from "../lib/parts.js";
 import { since } from "../lib/time.js";
 
@@ -15,7 +16,7 @@ const TROUBLES = {
   "stalled-queue": "It is taking no more jobs",
   "unreadable-result": "A unit's result could not be read",
   "unreadable-alarm": "An alarm could not be read",
-  "unsent-writes": "Its writes did not reach Plex",
+  "unsent-writes": `Its writes did not reach ${me.erpName}`,
 };
 
 export const recipeName = (recipe) => recipe && `${recipe.id} v${recipe.version}`;

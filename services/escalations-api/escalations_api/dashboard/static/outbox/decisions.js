@@ -59,16 +59,16 @@ function waiver(entries) {
 }
 
 const BOOKED = [
-  [true, "It is in Plex"],
-  [false, "It is not in Plex"],
+  [true, `It is in ${me.erpName}`],
+  [false, `It is not in ${me.erpName}`],
 ];
 
 const finding = (entries) =>
-  field("booked", "What did you find in Plex?", {
+  field("booked", `What did you find in ${me.erpName}?`, {
     type: "choice",
     required: true,
     options: entries.some(({ state }) => state === "unconfirmed") ? BOOKED : BOOKED.slice(0, 1),
-    hint: "Look before you answer. What is not in Plex can be retried, so a wrong answer could book it twice.",
+    hint: `Look before you answer. What is not in ${me.erpName} can be retried, so a wrong answer could book it twice.`,
   });
 
 const seen = ({ attempt, request }) => ({ attempt, seenRequest: request });

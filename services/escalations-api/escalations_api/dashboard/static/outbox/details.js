@@ -3,7 +3,7 @@ import { dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { describe, stateBadge, STATES } from "../lib/entries.js";
 import { view } from "../lib/loading.js";
-import { holds } from "../lib/me.js";
+import { holds, me } from "../lib/me.js";
 import { address, facts, words } from "../lib/parts.js";
 import { opener, section, timeline } from "../office/parts.js";
 import { decisionsOn, nounOf, pathOf, RULES } from "./decisions.js";
@@ -60,7 +60,7 @@ function factsOf(entry) {
       entry.kind === "container_status" ? "a quality hold" : (entry.submittedBy ?? SURFACES[entry.surface]),
     "Approved by": entry.approvedBy,
     Waived: entry.waived?.map((rule) => RULES[rule]).join("; "),
-    "Plex transaction": entry.transactionNo,
+    [`${me.erpName} transaction`]: entry.transactionNo,
     "New container": entry.serialNo,
     "Read back": entry.readBack?.detail,
     Hooks: holds("quality") && h("a", { href: path`/executions?ref=${ref}` }, "See their executions"),

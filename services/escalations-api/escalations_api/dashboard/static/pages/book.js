@@ -103,7 +103,7 @@ function draw(found) {
     return empty(
       "There is no workcenter to book on",
       me.isAdmin
-        ? "A workcenter ties a place on your floor to Plex."
+        ? `A workcenter ties a place on your floor to ${me.erpName}.`
         : "Ask an admin to add one for your site.",
       setUp,
     );

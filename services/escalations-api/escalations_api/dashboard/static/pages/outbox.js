@@ -18,7 +18,7 @@ function pause() {
     "p",
     "Writes and moves are still accepted, and stay queued until somebody resumes. Calls that are under way finish.",
   );
-  return ask("Pause sending to Plex", [effect, field("note", "Why")], "Pause", (body) =>
+  return ask(`Pause sending to ${me.erpName}`, [effect, field("note", "Why")], "Pause", (body) =>
     outbox.post("/api/sender/pause", body),
   );
 }
@@ -26,11 +26,11 @@ function pause() {
 function resume({ afterRestore, since }) {
   const effect = afterRestore
     ? notice(
-        "The database was restored. First settle whatever is already in Plex, or it will be booked twice.",
+        `The database was restored. First settle whatever is already in ${me.erpName}, or it will be booked twice.`,
         "warn",
       )
-    : h("p", "Everything that is queued goes to Plex, in order.");
-  return ask("Resume sending to Plex", effect, "Resume", () => outbox.post("/api/sender/resume", { since }));
+    : h("p", `Everything that is queued goes to ${me.erpName}, in order.`);
+  return ask(`Resume sending to ${me.erpName}`, effect, "Resume", () => outbox.post("/api/sender/resume", { since }));
 }
 
 function drawSender({ plexIsSetUp, paused, outage }) {
@@ -40,15 +40,15 @@ function drawSender({ plexIsSetUp, paused, outage }) {
     me.isAdmin && button(paused ? "Resume sending" : "Pause sending", change, paused ? "primary" : ""),
   );
   const setUp = me.isAdmin
-    ? h("a", { href: "/setup?tab=plex" }, "Open the Plex connection")
+    ? h("a", { href: "/setup?tab=erp" }, "Open the connection")
     : "Tell an admin.";
   return [
-    !plexIsSetUp && notice(["Plex is not set up, so nothing can be sent. ", setUp], "warn"),
+    !plexIsSetUp && notice(["Plex is not set up, nor is another ERP, so nothing can be sent. ", setUp], "warn"),
     paused && notice(["Paused since ", when(paused.since), ". ", paused.reason], "warn"),
     outage &&
       notice(
         [
-          "Waiting for Plex since ",
+          `Waiting for ${me.erpName} since `,
           when(outage.since),
           ". ",
           outage.reason,

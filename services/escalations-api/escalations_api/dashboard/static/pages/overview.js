@@ -5,7 +5,7 @@ import { fill, h, page, tools } from "../lib/dom.js";
 import { STATES } from "../lib/entries.js";
 import { field } from "../lib/forms.js";
 import { view } from "../lib/loading.js";
-import { holds } from "../lib/me.js";
+import { holds, me } from "../lib/me.js";
 import { address, card, count } from "../lib/parts.js";
 import { clock, now, since, span } from "../lib/time.js";
 import { bars, columns } from "../overview/plots.js";
@@ -157,7 +157,7 @@ function drawOutbox([writes, moves]) {
   }));
   return ranked(
     states.filter(({ value }) => value),
-    "Nothing is waiting for Plex.",
+    `Nothing is waiting for ${me.erpName}.`,
   );
 }
 
@@ -183,7 +183,7 @@ fill(
   h(
     ".backlogs",
     card("Rows waiting", rowsWaiting),
-    card("Waiting for Plex", view(loadCounts, drawOutbox, REFRESH)),
+    card(`Waiting for ${me.erpName}`, view(loadCounts, drawOutbox, REFRESH)),
     holds("integrator") &&
       card(
         "Waiting for webhooks",

@@ -1,15 +1,15 @@
 import { fill, page } from "../lib/dom.js";
-import { tabs } from "../lib/parts.js";
+import { address, tabs } from "../lib/parts.js";
 import { auditList } from "../setup/audit.js";
+import { erpSetup } from "../setup/erp.js";
 import { lineList } from "../setup/lines.js";
 import { peopleList, roleList } from "../setup/people.js";
-import { plexSetup } from "../setup/plex.js";
 import { startList } from "../setup/start.js";
 import { workcenterList } from "../setup/workcenters.js";
 
 const views = {
   Start: startList,
-  Plex: plexSetup,
+  ERP: erpSetup,
   Workcenters: workcenterList,
   Lines: lineList,
   People: peopleList,
@@ -17,4 +17,6 @@ const views = {
   Audit: auditList,
 };
 
+// Another address of the ERP tab.
+if (address.get("tab") === "plex") address.set({ tab: "erp" });
 fill(page, tabs(views, "tab"));

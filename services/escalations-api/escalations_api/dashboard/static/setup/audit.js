@@ -5,6 +5,7 @@ import { report } from "../lib/buttons.js";
 import { dialog } from "../lib/dialogs.js";
 import { h, redraw } from "../lib/dom.js";
 import { field, filters, values } from "../lib/forms.js";
+import { me } from "../lib/me.js";
 import { code, empty, facts, notice, words } from "../lib/parts.js";
 import { pagedTable, pageOf } from "../lib/tables.js";
 import { when } from "../lib/time.js";
@@ -14,7 +15,7 @@ const REFRESH_MS = 10_000;
 
 const AREAS = {
   "People and tokens": rows,
-  "Plex and workcenters": outbox,
+  [`${me.erpName} and workcenters`]: outbox,
   Lines: gateway,
   "Hooks and scripts": hooks,
   Webhooks: webhooks,

@@ -3,6 +3,7 @@
 import { gateway, outbox, path, Problem } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { me } from "../lib/me.js";
 import { words } from "../lib/parts.js";
 import { codeField } from "../office/code-field.js";
 import { byKey, edit, placing, repeated, suggestions, under } from "../office/editing.js";
@@ -112,10 +113,10 @@ function machineFields(at, machine, workcenters, line) {
       }),
       rework,
     ]),
-    more("Carriers, production and status in Plex", [
+    more(`Carriers, production and status in ${me.erpName}`, [
       h(".fields", one("carrier", "With a carrier, it", { type: "select", options: CARRIERS })),
-      one("bookProduction", "Book its production in Plex", { type: "checkbox" }),
-      h("p.hint", "To write the machine's mode back to Plex, give that mode's status key."),
+      one("bookProduction", `Book its production in ${me.erpName}`, { type: "checkbox" }),
+      h("p.hint", `To write the machine's mode back to ${me.erpName}, give that mode's status key.`),
       h(
         ".fields",
         MODES.map((mode) =>
@@ -192,7 +193,7 @@ export function editLine(stored) {
       ),
       h(
         "p.hint",
-        "The scrap reason that Plex gets for each cause of a stop. Without one it gets the cause's own name.",
+        `The scrap reason that ${me.erpName} gets for each cause of a stop. Without one it gets the cause's own name.`,
       ),
       h(
         ".fields",

@@ -2,11 +2,11 @@ import { outbox } from "../lib/api.js";
 import { action, button, report } from "../lib/buttons.js";
 import { fill, h } from "../lib/dom.js";
 import { field, values } from "../lib/forms.js";
-import { view } from "../lib/loading.js";
-import { badge, card, empty, facts, notice } from "../lib/parts.js";
+import { badge, card, facts, notice } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { byKey, changes, edit, placing, repeated, under } from "../office/editing.js";
-import { deleteButton, more, opener, section, twoLines } from "../office/parts.js";
+import { more, opener, section, twoLines } from "../office/parts.js";
+import { limitFields, limitsOf, removeButton, statusNames } from "./connection-parts.js";
 
 const SOURCES = {
   production: "Book production",
@@ -37,7 +37,7 @@ async function store(change) {
   });
 }
 
-function editConnection(plex) {
+export function editConnection(plex) {
   const fields = [
     field("baseUrl", "Address", {
       value: plex?.baseUrl,
@@ -50,36 +50,10 @@ function editConnection(plex) {
       field("username", "Web service user", { value: plex?.username, required: true }),
       field("password", "Password", { type: "password", required: !plex, placeholder: plex && "Unchanged" }),
     ),
-    h(
-      ".fields",
-      field("timeoutSec", "Timeout in seconds", {
-        type: "number",
-        value: plex?.timeoutSec ?? 20,
-        required: true,
-      }),
-      field("concurrency", "Calls at once", {
-        type: "number",
-        value: plex?.concurrency ?? 4,
-        required: true,
-      }),
-    ),
+    limitFields(plex),
   ];
   return edit("The Plex connection", fields, "Save and check", (body) =>
     plex ? store(body) : outbox.put("/api/plex", body),
-  );
-}
-
-function statusNames({ containerStatuses }) {
-  const name = (key, label, options = { required: true }) =>
-    field(`containerStatuses.${key}`, label, { value: containerStatuses[key], ...options });
-  return section(
-    "Plex's names for the statuses",
-    h(".fields", name("hold", "On hold"), name("use", "Released for use")),
-    h(
-      ".fields",
-      name("rework", "Released for rework"),
-      name("scrap", "Released as scrap", { hint: "If empty, it stays on hold in Plex." }),
-    ),
   );
 }
 
@@ -103,7 +77,7 @@ function editSource(name, plex) {
       value: source.id,
       hint: "Its number in your Plex tenant.",
     }),
-    name === "containerStatus" && statusNames(plex),
+    name === "containerStatus" && statusNames("Plex", plex.containerStatuses),
     section("Inputs", pairs("inputs", "input", "Filled with")),
     h(
       "div",
@@ -162,10 +136,10 @@ function verdict({ ok, sources }) {
   );
 }
 
-export function plexSetup() {
+/** Checks the connection at once if it `isNew`. `refresh` draws the whole tab again, and `standing` shows until a check. */
+export function plexCard(plex, refresh, isNew, standing) {
   const results = h(".stack", { "aria-live": "polite" });
   const sources = h("div");
-  let plex;
 
   function drawSources(checked) {
     const found = (name) => checked?.sources.find((each) => each.name === name);
@@ -198,56 +172,28 @@ export function plexSetup() {
     fill(sources, table(columns, Object.keys(SOURCES)));
   }
 
-  async function check() {
+  async function check(afterSave) {
     drawSources();
     fill(results, notice("Checking…"));
     let checked;
     try {
-      checked = await outbox.post("/api/plex/check");
+      checked = await outbox.post("/api/plex/check", { afterSave });
     } finally {
       drawSources(checked);
     }
   }
 
-  async function change(editing) {
-    if (!(await editing)) return;
-    await shown.refresh();
-    await check().catch(report);
-  }
+  const change = async (editing) => (await editing) && refresh(true);
 
-  function draw(found) {
-    plex = found;
-    if (!plex) {
-      const connect = button("Connect Plex", () => change(editConnection()), "primary");
-      return card(
-        null,
-        empty(
-          "Plex is not connected",
-          "You need its address and a web service account. Until then no write or move can be sent.",
-          connect,
-        ),
-      );
-    }
-    drawSources();
-    const withoutIt =
-      "From then on every write and move ends as Not sent. To keep them queued, pause sending in the Write Outbox instead.";
-    const buttons = h(
-      ".row",
-      action("Check", check, "small"),
-      button("Edit", () => change(editConnection(plex)), "small"),
-      deleteButton("the connection", withoutIt, () => outbox.delete("/api/plex").then(shown.refresh)),
-    );
-    const about = facts({
-      Address: plex.baseUrl,
-      User: plex.username,
-      Calls: `${plex.concurrency} at once, each for up to ${plex.timeoutSec} s`,
-    });
-    return [card(null, h(".row.spread", h("h2", "Connection"), buttons), about), results, sources];
-  }
-
-  const shown = view(
-    async () => ((await outbox.get("/api/sender")).plexIsSetUp ? outbox.get("/api/plex") : null),
-    draw,
+  drawSources();
+  fill(results, standing);
+  if (isNew) check(true).catch(report);
+  const buttons = h(
+    ".row",
+    action("Check", () => check(false), "small"),
+    button("Edit", () => change(editConnection(plex)), "small"),
+    removeButton("/api/plex", refresh),
   );
-  return shown;
+  const about = facts({ Address: plex.baseUrl, User: plex.username, Calls: limitsOf(plex) });
+  return [card(null, h(".row.spread", h("h2", "Connection"), buttons), about), results, sources];
 }

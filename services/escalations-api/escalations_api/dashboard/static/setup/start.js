@@ -3,7 +3,9 @@
 import { gateway, outbox, rows } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { view } from "../lib/loading.js";
+import { me } from "../lib/me.js";
 import { badge, count } from "../lib/parts.js";
+import { erpStanding } from "./erp.js";
 import { boardOf, peopleOf } from "./lines.js";
 
 const REFRESH_MS = 5000;
@@ -13,20 +15,7 @@ const machines = async () =>
 
 /** Each check gives whether the step is done, and how it stands. */
 const STEPS = [
-  [
-    "Connect Plex",
-    "plex",
-    async () => {
-      const { plexIsSetUp, outage } = await outbox.get("/api/sender");
-      return [
-        plexIsSetUp && !outage,
-        outage?.reason ??
-          (plexIsSetUp
-            ? "The connection is saved."
-            : "Give its address and a web service account, and check the data sources."),
-      ];
-    },
-  ],
+  [me.erpName === "Plex" ? "Connect Plex or another ERP" : `Connect ${me.erpName}`, "erp", erpStanding],
   [
     "Add workcenters",
     "workcenters",
@@ -34,7 +23,7 @@ const STEPS = [
       const { length } = await outbox.all("/api/workcenters");
       return [
         length > 0,
-        length ? `${count(length, "workcenter")}.` : "A workcenter ties a place on your floor to Plex.",
+        length ? `${count(length, "workcenter")}.` : `A workcenter ties a place on your floor to ${me.erpName}.`,
       ];
     },
   ],

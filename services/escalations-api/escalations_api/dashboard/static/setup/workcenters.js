@@ -1,7 +1,8 @@
 import { outbox, path } from "../lib/api.js";
-import { button } from "../lib/buttons.js";
+import { button, report } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { me } from "../lib/me.js";
 import { badge, empty, words } from "../lib/parts.js";
 import { pagedTable } from "../lib/tables.js";
 import { checkIsNew, edit, repeated, under } from "../office/editing.js";
@@ -9,23 +10,29 @@ import { deleteButton, intro, opener, twoLines } from "../office/parts.js";
 
 const KINDS = ["status", "scrap", "production"].map((kind) => [kind, words(kind)]);
 
-function editWorkcenter(given) {
+function editWorkcenter(given, erp) {
+  const [isPlex, isScript] = ["plex", "script"].map((kind) => erp?.kind === kind);
   const status = (at, { name, key }) => [
     field(at("name"), "Status", { value: name, required: true }),
-    field(at("key"), "Status key in Plex", { type: "number", value: key, required: true }),
+    field(at("key"), `Status key in ${me.erpName}`, { type: "number", value: key, required: true }),
   ];
   const fields = [
     h(
       ".fields",
       !given.id && field("workcenter", "Name", { required: true, hint: "As writes and lines will give it." }),
       field("siteId", "Site", { value: given.siteId, required: true, hint: "A short name, such as site-1." }),
-      field("plexKey", "Plex key", {
-        type: "number",
-        value: given.plexKey,
-        required: true,
-        hint: "Its Workcenter_Key.",
+      !isScript &&
+        field("plexKey", "Plex key", {
+          type: "number",
+          value: given.plexKey,
+          required: isPlex,
+          hint: isPlex ? "Its Workcenter_Key." : "Only Plex needs it.",
+        }),
+      field("plexCode", `${me.erpName} code`, {
+        value: given.plexCode,
+        required: isPlex,
+        hint: isScript ? "Only if the script asks for one." : "Its Workcenter_Code.",
       }),
-      field("plexCode", "Plex code", { value: given.plexCode, required: true, hint: "Its Workcenter_Code." }),
     ),
     h(
       ".columns",
@@ -35,10 +42,11 @@ function editWorkcenter(given) {
         h(
           "div",
           field("active", "Active: its writes are sent", { type: "checkbox", value: given.active ?? true }),
-          field("requireOperator", "An operator must be clocked in, in Plex", {
-            type: "checkbox",
-            value: given.requireOperator,
-          }),
+          (!isScript || given.requireOperator) &&
+            field("requireOperator", `An operator must be clocked in, in ${me.erpName}`, {
+              type: "checkbox",
+              value: given.requireOperator,
+            }),
         ),
         field("maxQuantity", "Most that one write may book", {
           type: "number",
@@ -57,7 +65,7 @@ function editWorkcenter(given) {
         field("scrapReasons", "Scrap reasons", {
           type: "list",
           value: given.scrapReasons,
-          hint: "As Plex spells them, with commas between.",
+          hint: `As ${me.erpName} spells them, with commas between.`,
         }),
         repeated(under("statuses"), given.statuses ?? [], status, { noun: "status" }),
       ),
@@ -65,7 +73,7 @@ function editWorkcenter(given) {
   ];
   async function save({ workcenter = given.id, ...body }) {
     if (!given.id) checkIsNew("workcenter", workcenter, await outbox.all("/api/workcenters"));
-    return outbox.put(path`/api/workcenters/${workcenter}`, body);
+    return outbox.put(path`/api/workcenters/${workcenter}`, { ...(isScript && { plexKey: given.plexKey }), ...body });
   }
   return edit(given.id ?? "Add a workcenter", fields, "Save", save, { wide: true });
 }
@@ -80,13 +88,16 @@ const rulesOf = ({ active, requireOperator, maxQuantity, approve }) =>
   );
 
 export function workcenterList() {
-  const open = async (workcenter) => (await editWorkcenter(workcenter)) && list.refresh();
+  async function open(workcenter) {
+    const { erp } = await outbox.get("/api/sender");
+    if (await editWorkcenter(workcenter, erp)) await list.refresh();
+  }
   const withoutIt =
     "Its writes are kept. Those still queued are refused, and can be retried if you add it again.";
   const columns = [
     ["Workcenter", (workcenter) => opener(workcenter.id, () => open(workcenter))],
     ["Site", ({ siteId }) => siteId],
-    ["In Plex", ({ plexCode, plexKey }) => twoLines(plexCode, `Key ${plexKey}`)],
+    [`In ${me.erpName}`, ({ plexCode, plexKey }) => twoLines(plexCode, plexKey != null && `Key ${plexKey}`)],
     ["Plant rules", rulesOf],
     [
       "Actions",
@@ -97,9 +108,9 @@ export function workcenterList() {
   ];
   const nothing = empty(
     "No workcenters yet",
-    "Add one for each place that books status, scrap or production. You need its key and code from Plex.",
+    "Add one for each place that books status, scrap or production.",
   );
   const list = pagedTable(columns, (paging) => outbox.get("/api/workcenters", paging), nothing);
-  const add = button("Add a workcenter", () => open({ siteId: list.items[0]?.siteId }), "primary");
-  return [intro("A workcenter ties a place on your floor to Plex, and holds its plant rules.", add), list];
+  const add = button("Add a workcenter", () => open({ siteId: list.items[0]?.siteId }).catch(report), "primary");
+  return [intro(`A workcenter ties a place on your floor to ${me.erpName}, and holds its plant rules.`, add), list];
 }

@@ -3,6 +3,7 @@
 import { causeOf, inPlainWords } from "../lib/causes.js";
 import { h } from "../lib/dom.js";
 import { describe, STATES } from "../lib/entries.js";
+import { me } from "../lib/me.js";
 import { words } from "../lib/parts.js";
 import { span } from "../lib/time.js";
 import { holdMoment, packingMoment } from "./hold-and-packing-steps.js";
@@ -114,12 +115,12 @@ export function ofEntry(entry) {
   const numbered = entry.transactionNo && !entry.result.includes(entry.transactionNo);
   return {
     at: entry.updatedAt,
-    kind: "Plex",
+    kind: me.erpName,
     title: `${what}: ${state.toLowerCase()}`,
     tone: tone === "done" ? "" : tone,
     details: [
       entry.result,
-      numbered && `Plex transaction ${entry.transactionNo}`,
+      numbered && `${me.erpName} transaction ${entry.transactionNo}`,
       entry.approvedBy && `Approved by ${entry.approvedBy}`,
     ],
     link: `/outbox?id=${entry.id}`,

@@ -49,7 +49,7 @@ async function gather(place, mayTrace) {
     mayTrace
       ? rows.get(path`/api/trace/units/${unitId}`, { partial: true })
       : rows.all("/api/escalations", { facets: toJson({ units: [{ unitId }] }) }),
-    unlessDown("Plex bookings and their hook runs", bookings()),
+    unlessDown(`${me.erpName} bookings and their hook runs`, bookings()),
   ]);
   // The other two services take only a company-wide grant.
   const [threads, refs] =

@@ -6,6 +6,7 @@ import { report } from "../lib/buttons.js";
 import { causeOf } from "../lib/causes.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { me } from "../lib/me.js";
 import { words } from "../lib/parts.js";
 
 const MOST_BUTTONS = 9;
@@ -52,7 +53,7 @@ export function reasonField({ metadata }, reasons) {
   const own = typeof metadata.reason === "string" ? metadata.reason : words(causeOf(`${metadata.errorCode}`));
   if (!reasons.length) {
     const label = ["Reason", h("span.hint", " (optional)")];
-    return field("reason", label, { placeholder: own, maxlength: 200, hint: "As Plex names it." });
+    return field("reason", label, { placeholder: own, maxlength: 200, hint: `As ${me.erpName} names it.` });
   }
   const options = metadata.reason
     ? [[undefined, own], ...reasons.filter((reason) => reason !== own)]
