@@ -1,8 +1,11 @@
 // An OPC UA server on node-opcua. It needs a user, and reads only five nodes in a request, as a small PLC might.
 
+import { webcrypto } from "node:crypto";
 import path from "node:path";
 import opcua from "node-opcua";
 import { config, serveControl, writes } from "./control.mjs";
+
+globalThis.crypto ??= webcrypto; // Node.js 18 has no such global
 
 const { DataValue, MessageSecurityMode, OPCUACertificateManager, OPCUAServer, SecurityPolicy, StatusCodes } =
   opcua;
