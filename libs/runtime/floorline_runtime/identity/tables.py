@@ -52,6 +52,7 @@ users = Table(
     # `SITE/LINE` for a machine's bot account, so that two lines can each have a cut-01.
     Column("machine_of", Text, nullable=False, server_default=""),
     Column("password_hash", Text),
+    Column("language", Text, nullable=False, server_default="en"),
     Column("roles", JSONB, nullable=False),
     Column("disabled", Boolean, nullable=False, server_default=false()),
     created_at(),

@@ -3,7 +3,15 @@
 from fastapi import APIRouter, Request
 
 from escalations_api.accounts import roles, stations, store, throttle
-from escalations_api.accounts.models import Attendance, Company, Me, PasswordChange, Role, Station
+from escalations_api.accounts.models import (
+    Attendance,
+    Company,
+    LanguageChange,
+    Me,
+    PasswordChange,
+    Role,
+    Station,
+)
 from floorline_runtime import access, audit
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Database
@@ -53,6 +61,12 @@ def routes(db: Database, events: Events) -> APIRouter:
             await store.change(tx, caller.user_id, {"password_hash": password_hash})
             await store.end_sessions(tx, caller.user_id, except_hash=tokens.hash_of(request.scope[TOKEN]))
             await audit.record(tx, caller, "user.changed", caller.user_id, {"password": "changed"})
+
+    @api.put("/api/me/language", status_code=204)
+    async def change_my_language(caller: Anyone, body: LanguageChange) -> None:
+        """The language of your pages and mails. The APIs' own text stays English."""
+        async with db.transaction() as tx:
+            await store.change(tx, caller.user_id, {"language": body.language})
 
     @api.put("/api/me/station")
     async def sign_in_at_station(caller: Anyone, body: Station) -> Attendance:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from floorline_contracts.base import Changes, Duration, Input, Model, Name, Slug
 from floorline_contracts.escalations import SYSTEM
 from floorline_runtime.db.paging import Paging
+from floorline_runtime.i18n import ENGLISH, LANGUAGES
 from floorline_runtime.identity import passwords
 from floorline_runtime.identity.caller import Grant
 
@@ -18,6 +19,13 @@ def _refuse_reserved_name(name: str) -> str:
     return name
 
 
+def _refuse_unknown_language(language: str) -> str:
+    if language not in LANGUAGES:
+        raise ValueError(f"choose one of {', '.join(LANGUAGES)}")
+    return language
+
+
+Language = Annotated[str, AfterValidator(_refuse_unknown_language), Field(examples=list(LANGUAGES))]
 UserName = Annotated[Name, AfterValidator(_refuse_reserved_name)]
 Password = Annotated[str, StringConstraints(min_length=passwords.MIN_LENGTH, max_length=1000)]
 Roles = Annotated[
@@ -33,6 +41,7 @@ class NewUser(Input):
     name: UserName
     full_name: Name | None = None
     password: Password | None = Field(None, description="Without one, the account works by token only")
+    language: Language = ENGLISH
     roles: Roles = Field(description="Each is a role's name, or a grant")
 
 
@@ -44,6 +53,7 @@ class UserChange(Changes):
     name: UserName | None = None
     full_name: Name | None = None
     password: Password | None = None
+    language: Language | None = None
     roles: Roles | None = None
     disabled: bool | None = None
 
@@ -52,6 +62,7 @@ class User(Model):
     id: str
     name: str
     full_name: str | None
+    language: str
     roles: list[str | Grant]
     disabled: bool
     has_password: bool
@@ -81,6 +92,10 @@ class Token(Model):
 class PasswordChange(Input):
     current_password: Annotated[str, StringConstraints(max_length=1000)]
     password: Password
+
+
+class LanguageChange(Input):
+    language: Language
 
 
 class Station(Input):

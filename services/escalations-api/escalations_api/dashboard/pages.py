@@ -20,7 +20,7 @@ from escalations_api.dashboard.sign_in import (
     Throttled,
     WrongCredentials,
 )
-from floorline_runtime import access
+from floorline_runtime import access, i18n
 from floorline_runtime.db.database import Database
 from floorline_runtime.erp_names import read_erp_name
 from floorline_runtime.problems import Unavailable
@@ -45,13 +45,25 @@ def routes(
     )
     templates.globals["assets"] = f"/assets/{assets_version}"
 
-    def render(names: list[str], status: int = 200, **values: object) -> Response:
+    def render(
+        request: Request,
+        names: list[str],
+        status: int = 200,
+        language: str | None = None,
+        /,
+        **values: object,
+    ) -> Response:
+        """In the browser's language, unless it is for a person who has one."""
+        catalog = i18n.catalog(
+            language or i18n.negotiate_language(request.headers.get("accept-language", ""))
+        )
+        values |= {"language": catalog.language, "_": catalog.gettext, "translated": catalog.translated}
         return HTMLResponse(templates.select_template(names).render(values), status, browser.PAGE_HEADERS)
 
     def sign_in_form(request: Request, status: int = 200, **values: object) -> Response:
         exposed = not browser.is_https(request) and not browser.is_loopback(request)
         defaults = {"name": "", "company": "", "ask_company": False, "error": None, "exposed": exposed}
-        return render(["sign_in.html"], status, **defaults | values)
+        return render(request, ["sign_in.html"], status, None, **defaults | values)
 
     def endpoint_for(page: MenuPage) -> Endpoint:
         has_styles = (assets.FOLDER / "styles" / f"{page.name}.css").exists()
@@ -60,16 +72,19 @@ def routes(
             try:
                 session = await sessions.find(request)
                 erp_name = session and await read_erp_name(db, session.caller.company_id)
+                language = await sessions.language_of(session) if session else None
             except Unavailable as problem:
-                return render(["unavailable.html"], 503, detail=problem.detail)
+                return render(request, ["unavailable.html"], 503, detail=problem.detail)
             if session is None:
                 return sign_in_form(request)
             caller = session.caller
             menu = [each for each in PAGES if each.is_offered_to(caller)]
             allowed = page in menu
             return render(
+                request,
                 [f"{page.name}.html", "page.html"] if allowed else ["forbidden.html"],
                 200 if allowed else 403,
+                language,
                 page=page,
                 has_styles=has_styles,
                 menu=menu,
@@ -83,6 +98,7 @@ def routes(
                     "csrf": session.csrf,
                     "demo": demo,
                     "erpName": erp_name,
+                    "languages": i18n.LANGUAGES,
                     "now": int(time.time() * 1000),
                 },
             )

@@ -60,6 +60,13 @@ class Sessions:
                 raise Forbidden("This page is from an earlier sign-in. Reload it.", code="csrf")
         return session
 
+    async def language_of(self, session: Session) -> str | None:
+        """Read for each page, since the token's cache would show a new choice seconds late."""
+        language: str | None = await self._db.value(
+            "SELECT language FROM users WHERE id = $1", session.caller.user_id
+        )
+        return language
+
     async def begin(self, request: Request, response: Response, user_id: str) -> None:
         await self._revoke(request)
         issued = await tokens.issue(self._db, user_id, session=True, lasts=self._idle)

@@ -3,6 +3,7 @@ import { button } from "../lib/buttons.js";
 import { confirm, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field, filters, form, values } from "../lib/forms.js";
+import { languages } from "../lib/languages.js";
 import { me } from "../lib/me.js";
 import { badge, empty } from "../lib/parts.js";
 import { pagedTable } from "../lib/tables.js";
@@ -55,6 +56,7 @@ function editPerson(user) {
       ".fields",
       field("name", "User name", { value: user?.name, required: true }),
       field("fullName", "Full name", { value: user?.fullName }),
+      field("language", "Language", { type: "select", value: user?.language ?? "en", options: languages }),
       field("password", user?.hasPassword ? "New password" : "Password", { type: "password", hint }),
     ),
     section(

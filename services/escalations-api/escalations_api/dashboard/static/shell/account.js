@@ -8,6 +8,7 @@ import { field } from "../lib/forms.js";
 import { view } from "../lib/loading.js";
 import { me } from "../lib/me.js";
 import { toast } from "../lib/parts.js";
+import { languageButtons } from "./language.js";
 
 const STATION = "/api/me/station";
 
@@ -79,7 +80,7 @@ export function setUpAccount(opener, label) {
       h(
         ".row.spread",
         h("p.muted", roles.length ? `Roles: ${roles.join(", ")}` : "No roles yet"),
-        h(".row", password, action("Sign out", signOut, "primary")),
+        h(".row", languageButtons(), password, action("Sign out", signOut, "primary")),
       ),
       h("h3", "Sign in at a station"),
       view(
