@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import sqlite3
+import time
 from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 from datetime import timedelta
@@ -258,6 +259,25 @@ async def test_a_station_keeps_its_job_through_a_restart_and_acks_only_what_is_s
         await until(lambda: gateway.states[-1]["jobs"] == [])
     assert [(event["unitId"], event["result"]) for event in gateway.of("finished")] == [("4711", "ok")]
     assert await plc.writes() == [("answer", 1), ("requestAck", 1), ("resultAck", 1)]
+
+
+async def test_machines_stop_even_as_their_next_poll_falls_due(tmp_path, gateway, plc):
+    machine = gateway.machine(plc)
+    machines = [replace(machine, login=replace(machine.login, topic=new_address().topic)) for _ in range(10)]
+    async with Connector(tmp_path) as connector:
+        await connector.serve(machines)
+        requests = await plc.requests()
+
+        async def have_settled():
+            return await plc.requests() > requests + 200
+
+        await until(have_settled)
+        # Blocking the loop makes every machine's timer fire in the same round as the call that stops it.
+        time.sleep(0.1)  # noqa: ASYNC251
+        await asyncio.sleep(0)
+        await asyncio.sleep(0)
+        await connector.serve([])
+        assert connector.statuses() == {}
 
 
 async def test_a_folder_that_is_in_use_or_damaged_is_refused(tmp_path):

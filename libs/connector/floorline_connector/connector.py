@@ -3,16 +3,11 @@
 import asyncio
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from floorline_connector.poller import Poller
 from floorline_connector.served_machine import MachineStatus, ServedMachine
 from floorline_connector.state_store import StateStore
-
-
-class _RunningPoller(NamedTuple):
-    poller: Poller
-    task: asyncio.Task[None]
 
 
 class Connector:
@@ -20,7 +15,7 @@ class Connector:
 
     def __init__(self, state_folder: Path) -> None:
         self._store = StateStore(state_folder)
-        self._running: dict[str, _RunningPoller] = {}
+        self._running: dict[str, Poller] = {}
         self._changing = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -42,23 +37,17 @@ class Connector:
         wanted = {machine.login.topic: machine for machine in machines}
         async with self._changing:
             await self._stop(
-                [topic for topic, each in self._running.items() if each.poller.served != wanted.get(topic)]
+                [topic for topic, each in self._running.items() if each.served != wanted.get(topic)]
             )
             for topic in wanted.keys() - self._running.keys():
-                poller = Poller(wanted[topic], self._store)
-                self._running[topic] = _RunningPoller(poller, asyncio.create_task(poller.run(), name=topic))
+                self._running[topic] = Poller(wanted[topic], self._store)
             await self._store.mark_others_unserved(wanted)
 
     def statuses(self) -> dict[str, MachineStatus]:
         """By topic."""
-        return {topic: running.poller.status for topic, running in self._running.items()}
+        return {topic: poller.status for topic, poller in self._running.items()}
 
     async def _stop(self, topics: list[str]) -> None:
-        tasks = [self._running[topic].task for topic in topics]
-        for task in tasks:
-            if not task.cancelling():  # a second cancellation would cut its last save short
-                task.cancel()
-        if tasks:
-            await asyncio.wait(tasks)
+        await asyncio.gather(*(self._running[topic].stop() for topic in topics))
         for topic in topics:
             del self._running[topic]

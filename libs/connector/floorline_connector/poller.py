@@ -31,6 +31,8 @@ RESTART_SEC = 5
 
 
 class Poller:
+    """Runs from its creation until `stop`."""
+
     def __init__(self, served: ServedMachine, store: StateStore) -> None:
         assert served.spec.source is not None
         self.served = served
@@ -40,6 +42,8 @@ class Poller:
         self._driver: Driver | None = None
         self._problem: str | None = "It has not been read yet."
         self._write_failure: str | None = None
+        self._stopping = False
+        self._task = asyncio.create_task(self._run(), name=served.login.topic)
 
     @property
     def status(self) -> MachineStatus:
@@ -53,31 +57,37 @@ class Poller:
             unacked_events=machine.unacked_count,
         )
 
-    async def run(self) -> None:
-        """Runs until it is cancelled. After a fault of its own it starts again from the stored state."""
-        while True:
+    async def stop(self) -> None:
+        if not self._stopping:  # a second cancellation would cut its last save short
+            self._stopping = True
+            self._task.cancel()
+        await asyncio.wait([self._task])
+
+    async def _run(self) -> None:
+        """After a fault of its own it starts again from the stored state."""
+        while not self._stopping:
             try:
                 await self._serve()
             except Exception as error:
                 log.exception("%s failed, and starts again", self.served.login.topic)
                 self._problem = f"The connector failed: {error}"
-            await asyncio.sleep(RESTART_SEC)
+                await asyncio.sleep(RESTART_SEC)
 
     async def _serve(self) -> None:
         journal = await MachineJournal.open(self._store, self.served.login.topic, self.served.term)
         self._machine = PlcMachine(self.served, journal)
         async with self._machine as machine:
             try:
-                await self._poll_forever(machine)
+                await self._poll_until_stopped(machine)
             finally:
                 machine.apply(rules.stop(journal.state, journal.now()))
                 await self._disconnect()
 
-    async def _poll_forever(self, machine: PlcMachine) -> None:
+    async def _poll_until_stopped(self, machine: PlcMachine) -> None:
         reconnect_sec, poll_sec = FIRST_RECONNECT_SEC, self._source.poll_sec
         # Polls keep to a fixed beat. Its offset is random, so that machines behind one device take turns.
         offset = random.uniform(0, poll_sec)
-        while True:
+        while not self._stopping:  # a driver's library may swallow the cancellation
             read_again = await self._poll(machine)
             if self._problem:
                 await asyncio.sleep(reconnect_sec)
