@@ -13,6 +13,7 @@ from tests.bench import (
     events,
     jobs,
     machines,
+    oee,
     recall,
     rest,
     rows,
@@ -25,7 +26,20 @@ from tests.bench.stack import new_stack
 
 PARTS = {
     part.__name__.rpartition(".")[2]: part
-    for part in (rest, events, rows, writes, machines, connector, jobs, search, recall, backlog, webhooks)
+    for part in (
+        rest,
+        events,
+        rows,
+        writes,
+        machines,
+        connector,
+        jobs,
+        search,
+        recall,
+        oee,
+        backlog,
+        webhooks,
+    )
 }
 
 
