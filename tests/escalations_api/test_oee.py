@@ -286,11 +286,24 @@ async def test_sheets_have_local_times_and_keep_text_as_text(gateway, plant, pre
     assert values(await first_line("/reasons"), "reason", "downSec") == ("", "3600")
 
 
-async def test_a_report_says_when_the_log_is_behind(site):
+async def test_a_question_survives_a_crash_and_a_report_says_when_the_log_is_behind(site):
     await site.ensure("escalations-api")
     admin, gateway = await site.company(), await site.play("line-gateway")
+    presses, began = Presses(gateway, admin), now()
+    await presses.declare("press-1", "press-2")
+    await gateway.emit(presses.mode(began - 10 * MINUTE, "faulted"))
+    await questions(admin, 1)
+    await gateway.emit(presses.mode(now() - timedelta(seconds=118), "idle", machine="press-2"))
+    await presses.report()
+    replica = site.replica("escalations-api")
+    await replica.kill()
+    await gateway.emit(presses.mode(began - 5 * MINUTE, "maintenance"))
+    await replica.start()
+    await presses.report()
+    assert [row["metadata"]["machineId"] for row in await questions(admin, 2)] == ["press-1", "press-2"]
+
     await gateway.runtime.workers.close()
-    await gateway.emit(Presses(gateway, admin).mode(now(), "running"))
+    await gateway.emit(presses.mode(now(), "running"))
     report = await admin.rows.get("/api/oee", params=LINE_1)
     assert (report["whole"], [doubt["cause"] for doubt in report["doubts"]]) == (False, ["log-behind"])
 

@@ -12,6 +12,7 @@ from floorline_sim.line import SimMachine
 PARTS_IN_A_UNIT = 24
 STATUSES = {"Production": 1, "Idle": 2, "Problem": 3, "Maintenance": 4}
 SCRAP_REASONS = {"jam": "Jammed", "sender-rejected": "Out of tolerance"}
+STOP_REASONS = ["Breakdown", "Changeover", "No material", "No operator", "No orders", "Quality check"]
 
 
 def _line() -> LineFile:
@@ -25,7 +26,9 @@ def _line() -> LineFile:
     inspect["bookProduction"] = True
     inspect["limits"] = {"deviationMm": {"min": Decimal("-0.5"), "max": Decimal("0.5"), "unit": "mm"}}
     inspect["rework"] = {"role": "rework-bench"}
-    return LineFile.model_validate(line | {"scrapReasons": SCRAP_REASONS})
+    return LineFile.model_validate(
+        line | {"scrapReasons": SCRAP_REASONS, "downtime": {"reasons": STOP_REASONS}}
+    )
 
 
 LINE = _line()

@@ -5,7 +5,9 @@ from datetime import timedelta
 from sqlalchemy import Subquery, and_, case, exists, func, literal_column, or_, select, true
 
 from escalations_api.domain.downtime import UNKNOWN
+from escalations_api.log.machines import OBSERVATION_LASTS
 from escalations_api.tables import machine_modes, machines, stops
+from floorline_contracts.base import now
 from floorline_contracts.mqtt import FAULT_MODES
 
 #: A machine with a jam may report it both as a failed transfer and as a fault.
@@ -49,4 +51,5 @@ def standing_faults() -> Subquery:
     latest = latest.where(fault.c.machine_key == machines.c.id).order_by(fault.c.asked_at.desc())
     found = latest.limit(1).lateral()
     query = select(*machines.c["company_id", "site_id", "line_id"], found).join_from(machines, found, true())
-    return query.where(present_mode.in_(FAULT_MODES), machines.c.removed_at.is_(None)).subquery()
+    is_observed = machines.c.observed_until > now() - OBSERVATION_LASTS
+    return query.where(present_mode.in_(FAULT_MODES), is_observed, machines.c.removed_at.is_(None)).subquery()

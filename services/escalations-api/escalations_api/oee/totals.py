@@ -23,7 +23,7 @@ STORE_EVERY_SEC = 60
 #: A shift's totals are stored this long after its end. By then it is clear whether its gateway was there.
 _SETTLED_AFTER = 2 * OBSERVATION_LASTS
 #: How much of one machine's history is totalled in one go, which keeps the event loop free.
-_STEP = timedelta(days=31)
+_STEP = timedelta(days=4)
 _NOTHING = PeriodTotals()
 
 _PARTS = """

@@ -2,6 +2,9 @@
 
 /** @type {Record<string, string>} */
 const CAUSES = {
+  faulted: "fault",
+  "counted-reject": "rejected by the machine",
+  "emergency-stop": "emergency stop",
   "incomplete-handshake": "never came",
   "carrier-mismatch": "wrong carrier",
   "unreadable-id": "unreadable id",

@@ -65,10 +65,10 @@ export function columns(title, buckets, series, labelOf) {
   ];
 }
 
-/** A list of `{name, note, value, tone}`, each with a bar as long as its value. */
+/** A list of `{name, note, value, tone, text}`, each with a bar as long as its value, which `text` puts in words. */
 export function bars(items) {
   const most = Math.max(1, ...items.map(({ value }) => value));
-  const bar = ({ name, note, value, tone = "" }) =>
+  const bar = ({ name, note, value, tone = "", text = value.toLocaleString() }) =>
     h(
       `li.${tone}`,
       h("span", name, note && h("span.muted", " · ", note)),
@@ -77,7 +77,7 @@ export function bars(items) {
         { "aria-hidden": true },
         svg("rect", { width: `${(100 * value) / most}%`, height: "100%", rx: 3 }),
       ),
-      h("strong", value.toLocaleString()),
+      h("strong", text),
     );
   return h("ul.bars.plain", items.map(bar));
 }

@@ -9,10 +9,13 @@ import { openMachine } from "../line/machine.js";
 import { picture } from "../line/picture.js";
 import { routesTable } from "../line/routes.js";
 import { startRoute } from "../line/start.js";
+import { shiftTargets } from "../oee/shift-targets.js";
 
 const REMEMBERED = "floorline.line";
 const BOARD_MS = 1000;
 const LINES_MS = 30_000;
+
+let targets;
 
 const nameOf = ({ siteId, lineId }) => `${siteId}/${lineId}`;
 
@@ -30,6 +33,7 @@ const wall = button(
 function showWall() {
   const on = document.body.classList.toggle("wall", Boolean(address.get("wall")));
   wall.textContent = on ? "Leave wall mode" : "Wall mode";
+  targets?.refresh();
   // A screen may refuse, and just dims.
   if (on && !document.hidden) navigator.wakeLock?.request().catch(() => {});
 }
@@ -95,7 +99,8 @@ function draw(found) {
       wall,
       mayRun && action("Start a route", () => startRoute(line.file, line.defaultStations), "primary"),
     );
-    fill(holder, boardOf(line, mayRun));
+    targets = shiftTargets(line.file);
+    fill(holder, targets, boardOf(line, mayRun));
   }
 
   choose();

@@ -1,13 +1,17 @@
 import { gateway, outbox, rows, webhooks } from "../lib/api.js";
 import { report } from "../lib/buttons.js";
 import { causeOf } from "../lib/causes.js";
-import { fill, h, page, tools } from "../lib/dom.js";
+import { fill, h, page } from "../lib/dom.js";
 import { STATES } from "../lib/entries.js";
 import { field } from "../lib/forms.js";
 import { view } from "../lib/loading.js";
 import { holds, me } from "../lib/me.js";
-import { address, card, count } from "../lib/parts.js";
+import { address, card, count, tabs } from "../lib/parts.js";
 import { clock, now, since, span } from "../lib/time.js";
+import { oeeReport } from "../oee/report.js";
+import { CALENDAR_PERIODS, calendarLabel, loadCalendarFigures } from "../overview/calendar-periods.js";
+import { standingFaults } from "../overview/faults.js";
+import { figure } from "../overview/figure.js";
 import { bars, columns } from "../overview/plots.js";
 import { scrapByReason } from "../overview/scrap.js";
 
@@ -21,6 +25,7 @@ const PERIODS = {
   "8h": { name: "Last 8 hours", buckets: 16, minutes: 30 },
   "12h": { name: "Last 12 hours", buckets: 24, minutes: 30 },
   "24h": { name: "Last 24 hours", buckets: 24, minutes: 60 },
+  ...CALENDAR_PERIODS,
 };
 
 const ENDINGS = [
@@ -40,23 +45,28 @@ const period = field("period", h("span.unseen", "Period"), {
 });
 
 const rowsWaiting = h(".stack");
+const pickers = h(".filters", period);
 let line;
 
 function offerLines(lines) {
   const options = [
     [undefined, "All lines"],
-    ...lines.map(({ siteId, lineId }) => [{ siteId, lineId }, `${siteId} / ${lineId}`]),
+    ...lines.flatMap(({ siteId, lineId, file }) => [
+      [{ siteId, lineId }, `${siteId} / ${lineId}`],
+      ...file.machines.map(({ machineId }) => [{ siteId, lineId, machineId }, `${siteId} / ${lineId} / ${machineId}`]),
+    ]),
   ];
   const onchange = () => {
     line = picker.read();
     shift.refresh();
   };
   const picker = field("line", h("span.unseen", "Line"), { type: "select", options, onchange });
-  if (lines.length > 1) tools.prepend(picker);
+  if (lines.length) pickers.prepend(picker);
 }
 
 function loadFigures() {
-  const { buckets, minutes } = PERIODS[period.read()];
+  const { buckets, minutes, by } = PERIODS[period.read()];
+  if (by) return loadCalendarFigures(PERIODS[period.read()], line);
   const width = minutes * MINUTE;
   const zone = new Date().getTimezoneOffset() * MINUTE; // buckets begin on the viewer's hours
   const until = Math.floor((now() - zone) / width + 1) * width + zone;
@@ -64,8 +74,6 @@ function loadFigures() {
   return rows.get("/api/figures", { since: start, until: end, bucket: `${minutes}m`, ...line });
 }
 
-const figure = (name, value, note, tone = "") =>
-  h(".card.figure", h("h2", name), h("strong", value), h(`p.${tone}`, note));
 const none = (text) => h("p.muted", text);
 
 function ranked(items, nothing) {
@@ -90,9 +98,9 @@ function answerTimes(buckets, { medianSec, p90Sec, longestSec }, label) {
   ];
 }
 
-function drawShift({ units, buckets, stops, scrap, timeToAnswer, pending }) {
+function drawShift({ units, buckets, stops, faulted, scrap, timeToAnswer, pending }) {
   const { answered, unanswered, medianSec } = timeToAnswer;
-  const label = ({ start }) => clock(start);
+  const label = PERIODS[period.read()].by ? calendarLabel : ({ start }) => clock(start);
   const oneLine = new Set(stops.map(({ siteId, lineId }) => `${siteId}/${lineId}`)).size === 1;
   const causes = stops.map(({ siteId, lineId, machine, cause, reason, count: value }) => ({
     name: [...(oneLine ? [] : [siteId, lineId]), machine ?? "No machine"].filter(Boolean).join(" / "),
@@ -106,6 +114,7 @@ function drawShift({ units, buckets, stops, scrap, timeToAnswer, pending }) {
   }));
   fill(rowsWaiting, ranked(waiting, "No row is waiting."));
   return [
+    standingFaults(faulted),
     h(
       ".figures",
       figure(
@@ -174,11 +183,10 @@ function drawWebhooks(all) {
 }
 
 const shift = view(loadFigures, drawShift, REFRESH);
-fill(tools, period);
 // Without it, all lines are counted.
 gateway.all("/api/lines").then(offerLines, (error) => report(error, () => {}));
-fill(
-  page,
+const output = () => [
+  pickers,
   shift,
   h(
     ".backlogs",
@@ -190,4 +198,5 @@ fill(
         view(() => webhooks.all("/api/webhooks"), drawWebhooks, REFRESH),
       ),
   ),
-);
+];
+fill(page, tabs({ Output: output, "OEE and downtime": oeeReport }, "tab"));

@@ -4,6 +4,7 @@ import { auditList } from "../setup/audit.js";
 import { erpSetup } from "../setup/erp.js";
 import { lineList } from "../setup/lines.js";
 import { peopleList, roleList } from "../setup/people.js";
+import { siteList } from "../setup/shifts.js";
 import { startList } from "../setup/start.js";
 import { workcenterList } from "../setup/workcenters.js";
 
@@ -12,6 +13,7 @@ const views = {
   ERP: erpSetup,
   Workcenters: workcenterList,
   Lines: lineList,
+  Shifts: siteList,
   People: peopleList,
   Roles: roleList,
   Audit: auditList,

@@ -9,6 +9,7 @@ import { codeField } from "../office/code-field.js";
 import { byKey, edit, placing, repeated, suggestions, under } from "../office/editing.js";
 import { more, section } from "../office/parts.js";
 import { countingFields, kindField, savePasswords, sourceField, withoutFormFields } from "../sources/machine-fields.js";
+import { downtimeFields } from "./downtime-fields.js";
 
 const MODES = ["idle", "running", "changeover", "faulted", "emergency-stop", "maintenance"];
 const CAUSES = [
@@ -178,6 +179,7 @@ export function editLine(stored) {
       fresh: NEW_MACHINE,
       kind: "boxed",
     }),
+    downtimeFields(file),
     more("Timeouts and scrap reasons", [
       h(
         ".fields",

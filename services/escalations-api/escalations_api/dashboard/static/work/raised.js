@@ -6,6 +6,7 @@ import { h } from "../lib/dom.js";
 import { isAcknowledgedAlarm, isRaised } from "../lib/row-kinds.js";
 import { DIGESTS, digest } from "./digests.js";
 import { stop } from "./stop.js";
+import { stopReason } from "./stop-reason.js";
 import { unbookedScrap } from "./unbooked-scrap.js";
 import { unknownLots } from "./unknown-lots.js";
 
@@ -16,6 +17,7 @@ import { unknownLots } from "./unknown-lots.js";
  */
 export function answersForRaised(row, card) {
   if (isRaised(row, "handoff-error")) return stop(row, card);
+  if (isRaised(row, "stop-reason")) return stopReason(row, card);
   if (isRaised(row, "unknown-lots")) return unknownLots(row, card);
   if (isRaised(row, "scrap-not-booked")) return unbookedScrap(row, card);
   if (isRaised(row, ...DIGESTS)) return digest(row, card);
