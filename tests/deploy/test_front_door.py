@@ -3,10 +3,13 @@ import re
 import ssl
 from contextlib import AsyncExitStack
 
+from floorline_cli.stack.process import ChildProcess
 from floorline_contracts.bus import SERVICES
 from tests.deploy.containers import Containers, compose_config, copy_checkout, make_deploy
 from tests.e2e.main_path import walk_the_main_path
+from tests.stack.up import FLOORLINE
 from tests.support.outside import admin_of
+from tests.support.site import as_environment
 from tests.support.waiting import until
 
 
@@ -47,6 +50,7 @@ async def test_the_main_path_runs_through_caddy_and_mqtt_over_tls(site, browser)
         async with admin_of(urls, token, tls=tls) as admin:
             await walk_the_main_path(admin, browser, front_door, "127.0.0.1", containers.ports[8883], tls=tls)
             await check_what_is_open(admin.site.http, front_door)
+            await check_that_a_box_connects(admin, front_door, host)
         assert await succeeds(containers.child("escalations-api", ["floorline", "status"]))
         assert await browser.close() == []
 
@@ -56,6 +60,21 @@ async def test_the_main_path_runs_through_caddy_and_mqtt_over_tls(site, browser)
         await demo.ready(lambda: succeeds(containers.health_check("demo")))
         async with admin_of(urls, (host / "containers/demo/demo/token").read_text(), tls=tls) as admin:
             await until(lambda: admin.rows.items("/api/escalations", type="handoff", status="resolved"))
+
+
+async def check_that_a_box_connects(admin, front_door, host):
+    [line] = await admin.gateway.items("/api/lines")
+    path = f"/api/lines/{line['siteId']}/{line['lineId']}/connector"
+    token = (await admin.gateway.post(f"{path}/credentials"))["token"]
+    options = ["--url", front_door, "--ca", host / "deploy/secrets/ca.crt", "--state", host / "box"]
+    box = ChildProcess(
+        "box", [*FLOORLINE, "connect", *options], as_environment({"token": token}), host / "box.log"
+    )
+    await box.start()
+    try:
+        await admin.gateway.when(path, kind="box", online=True)
+    finally:
+        await box.kill()
 
 
 async def check_what_is_open(http, front_door):

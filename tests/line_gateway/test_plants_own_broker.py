@@ -12,9 +12,13 @@ from floorline_cli.stack.process import ChildProcess, free_port, is_listening
 from floorline_cli.stack.programs import MOSQUITTO
 from floorline_contracts.base import now
 from floorline_sim.line import SimLine
+from tests.connector.peers.modbus import ModbusPeer
+from tests.connector.peers.plc_peer import Variable
 from tests.line_gateway.lines import LINE
-from tests.line_gateway.plant import Plant, declare
+from tests.line_gateway.plant import PATH, Plant, declare
+from tests.support.connector import running_connector
 
+CONNECTOR_KEY = "0123456789abcdef" * 2
 CONFIG = "listener {port} 127.0.0.1\nallow_anonymous true\ncertfile cert.pem\nkeyfile key.pem\nuser root\n"
 
 
@@ -32,7 +36,7 @@ def write_certificate(folder):
     (folder / "key.pem").write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))
 
 
-async def test_a_route_runs_over_it(site, tmp_path):
+async def test_a_route_runs_and_a_plc_is_read_over_it(site, tmp_path):
     port, ca_file = free_port(), tmp_path / "cert.pem"
     write_certificate(tmp_path)
     (tmp_path / "own.conf").write_text(CONFIG.format(port=port))
@@ -48,6 +52,7 @@ async def test_a_route_runs_over_it(site, tmp_path):
             mqtt_url=f"mqtts://gateway:secret@127.0.0.1:{port}",
             mqtt_ca_file=ca_file,
             mqtt_logins="external",
+            connector_key=CONNECTOR_KEY,
         )
         admin = await site.company()
         credentials = await declare(admin)
@@ -58,5 +63,17 @@ async def test_a_route_runs_over_it(site, tmp_path):
             assert await plant.finished(await plant.start("a", "U1", stations=["cut-01"])) == {"U1": "done"}
         backlogs = await admin.gateway.get("/api/backlogs")
         assert {each["queue"]: each["waiting"] for each in backlogs["items"]}["machine-logins"] == 0
+
+        async with (
+            ModbusPeer(tmp_path, {"Running": Variable("bool")}) as plc,
+            running_connector(site, CONNECTOR_KEY, tmp_path / "connector"),
+        ):
+            press = {
+                "machineId": "press",
+                "process": "stamp",
+                "source": plc.source(running=plc.tag("Running")),
+            }
+            await admin.gateway.put(PATH, LINE | {"machines": [press]})
+            await admin.gateway.when(f"{PATH}/machines/press", online=True)
     finally:
         await broker.kill()

@@ -1,5 +1,6 @@
 """The command `floorline connect`."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -58,6 +59,8 @@ def connect(
         url = str(read_stack_file(folder, alternative="--url")["urls"]["line-gateway"])
     if not url.startswith(("http://", "https://")):
         raise typer.BadParameter("write Floorline's address, such as https://HOST", param_hint="--url")
+    if not re.fullmatch(r"[!-~]+", token := token.strip()):
+        raise typer.BadParameter("this is not a token. Copy it from Setup again", param_hint="--token")
     try:
         if mqtt_url:
             parse_broker(mqtt_url)
@@ -67,7 +70,7 @@ def connect(
         tls_context_for(ca_file)  # names a file that is no certificate
     settings = LinkSettings(
         url=url,
-        token=token.strip(),
+        token=token,
         state_folder=state.expanduser().resolve(),
         ca_file=ca_file,
         mqtt_url=mqtt_url,

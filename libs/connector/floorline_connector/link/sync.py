@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from pydantic import ValidationError
 
-from floorline import ApiError, Client, FloorlineError
+from floorline import ApiError, Client, FloorlineError, Unreachable
 from floorline_connector.connector import Connector
 from floorline_connector.link import setup_answers
 from floorline_connector.link.machines import served_machines
@@ -17,7 +17,7 @@ from floorline_connector.link.settings import LinkSettings
 from floorline_connector.link.stored import StoredLink
 from floorline_connector.served_machine import MachineStatus
 from floorline_contracts import connector_link, mqtt
-from floorline_contracts.base import explain
+from floorline_contracts.base import Model, explain
 from floorline_contracts.connector_link import (
     Assignment,
     SetupAnswer,
@@ -28,7 +28,7 @@ from floorline_contracts.connector_link import (
 from floorline_contracts.keys import LineKey
 from floorline_runtime.logs import log
 
-_SYNC_TIMEOUT_SEC = connector_link.MAX_SYNC_WAIT_SEC + 10
+_CALL_TIMEOUT_SEC = connector_link.MAX_SYNC_WAIT_SEC + 10
 _MAX_RETRY_DELAY_SEC = 3.0
 #: A broker that restarts, or has yet to get a new login, is back well within this time.
 _PROBLEM_AFTER_SEC = 15
@@ -67,10 +67,10 @@ class GatewayLink:
                 try:
                     await self._sync()
                     delay, logged_cause = 0.1, None
-                except (FloorlineError, TimeoutError) as error:
+                except FloorlineError as error:
                     self._connected_since = None
                     await self._on_refusal(error)
-                    if (cause := str(error) or "line-gateway did not answer in time.") != logged_cause:
+                    if (cause := str(error)) != logged_cause:
                         log.warning("waiting", duty="syncing with line-gateway", cause=cause)
                     delay, logged_cause = min(delay * 2, _MAX_RETRY_DELAY_SEC), cause
                     await asyncio.sleep(delay * random.uniform(0.5, 1))
@@ -88,8 +88,7 @@ class GatewayLink:
             working_on=list(self._answering),
             problems=self._lasting_problems(),
         )
-        async with asyncio.timeout(_SYNC_TIMEOUT_SEC):
-            answer = await self._client.request("line-gateway", "POST", connector_link.SYNC_PATH, request)
+        answer = await self._post(connector_link.SYNC_PATH, request)
         try:
             response = SyncResponse.model_validate(answer)
         except ValidationError as error:
@@ -106,7 +105,16 @@ class GatewayLink:
         for each in response.requests:
             self._answering[each.id] = asyncio.create_task(self._answer(each))
 
-    async def _on_refusal(self, error: Exception) -> None:
+    async def _post(self, path: str, body: Model) -> object:
+        try:
+            async with asyncio.timeout(_CALL_TIMEOUT_SEC):
+                return await self._client.request("line-gateway", "POST", path, body)
+        except TimeoutError:
+            raise Unreachable(f"line-gateway did not answer within {_CALL_TIMEOUT_SEC} s.") from None
+        except ValueError:  # such as a firewall's sign-in page
+            raise Unreachable(f"What answers at {self._settings.url} is not Floorline.") from None
+
+    async def _on_refusal(self, error: FloorlineError) -> None:
         if not isinstance(error, ApiError):
             return
         if error.code == "unauthenticated":
@@ -130,7 +138,7 @@ class GatewayLink:
             log.error("failed", duty="answering Setup", exc_info=error)
             answer = SetupAnswer(id=request.id, error="its log has the cause.")
         try:
-            await self._client.request("line-gateway", "POST", connector_link.ANSWERS_PATH, answer)
+            await self._post(connector_link.ANSWERS_PATH, answer)
         except FloorlineError as error:
             # It stays listed for a while, or the gateway would hand it out again at once.
             log.warning("waiting", duty="answering Setup", cause=str(error))

@@ -28,7 +28,7 @@ function download(file) {
 }
 
 function credentialButtons(file, { machineId, hasCredentials, source }, refresh) {
-  if (source) return h("span.muted", "Kept by the connector");
+  if (source) return h("span.muted", "Read by the connector");
   const route = routeOf(file) + path`/machines/${machineId}/credentials`;
   async function show(issued) {
     if (!issued) return;

@@ -61,7 +61,7 @@ export function connectorRow(file, { kind, host, online, trouble, hasCredentials
   const lackPassword = sources.filter(
     ({ machineId, source }) => source?.user && !passwords.includes(machineId),
   );
-  const where = kind === "box" ? `the box ${host}` : "built in";
+  const where = kind === "box" ? `on ${host}` : "built in";
   const label = hasCredentials ? "Replace the box's token" : "Run it on a box";
   return [
     h(

@@ -51,7 +51,11 @@ function connectionFields(line, { source, password }) {
   const download = h(
     "p.hint",
     "The server may have to trust the connector too. ",
-    h("a", { href: gateway.url("/api/sources/connector-certificate", line) }, "Download its certificate"),
+    h(
+      "a",
+      { href: gateway.url("/api/sources/connector-certificate", line), download: true },
+      "Download its certificate",
+    ),
   );
   const timing = h(
     ".fields",

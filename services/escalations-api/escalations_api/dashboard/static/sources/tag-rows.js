@@ -34,11 +34,11 @@ export const PURPOSES = {
   measurements: "Measurement",
   "handshake.serial": "Handshake: serial",
   "handshake.request": "Handshake: request number",
-  "handshake.answer": "Handshake: answer (written)",
-  "handshake.requestAck": "Handshake: request ack (written)",
+  "handshake.answer": "Handshake: answer",
+  "handshake.requestAck": "Handshake: request ack",
   "handshake.result": "Handshake: result",
   "handshake.resultNumber": "Handshake: result number",
-  "handshake.resultAck": "Handshake: result ack (written)",
+  "handshake.resultAck": "Handshake: result ack",
 };
 
 /**
