@@ -9,6 +9,7 @@ import pytest
 from floorline_contracts.facts import ContainerLevel, PartsCounted, UnitScrapped, UnitWorked
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import inputs
+from line_gateway.domain.machines import counting
 from tests.line_gateway.accounts import FakePlex
 from tests.line_gateway.lines import line
 from tests.line_gateway.pressing import Press, press_line
@@ -140,6 +141,22 @@ def test_only_another_order_or_a_size_that_is_reached_closes_the_container():
     press.wait(1)
     assert press.booked() == [60, 40, 10, 20]
     assert [press.route_of(each).order_ref for each in press.logged_units()] == [*["PO-1"] * 3, None]
+
+
+def test_a_close_that_names_no_container_is_a_repeat_only_just_after_one_by_hand():
+    press = Press()
+
+    def default():
+        return counting.default_to_close(press.line.machines["press-01"], press.now)
+
+    assert default() is None
+    press.count(201)
+    assert default() == press.output.container.unit_id
+    press.close(default())
+    press.count(202)
+    assert (press.filling, default()) == (1, None)
+    press.wait(2)
+    assert default() == press.output.container.unit_id
 
 
 def test_a_second_tap_does_not_close_the_next_container():

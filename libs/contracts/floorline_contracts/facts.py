@@ -58,6 +58,7 @@ class Work(Model):
     limits: dict[str, Limit] | None = None  # by measurement, as the line file had them at the time
     reason: str | None = None
     counted: bool = False  # it filled a container with parts that `PartsCounted` reports too
+    part: str | None = None  # what such a container holds, by its order
     parts: PartBasis | None = None  # set if it adds to the machine's count of parts
 
 

@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Path, Query, Response
 
 from escalations_api.log.writer import ProductionLog
-from escalations_api.trace import lots, measurements, origins, sheet, units
+from escalations_api.trace import labels, lots, measurements, origins, sheet, units
 from escalations_api.trace.completeness import Completeness
 from escalations_api.trace.corrections import Corrections
 from escalations_api.trace.models import (
     ClearRejectBody,
+    ContainerLabel,
     CorrectBody,
     LookupResult,
     LotReport,
@@ -99,6 +100,11 @@ def routes(db: Database, floor_db: Database, log: ProductionLog) -> APIRouter:
     async def withdraw_fact(caller: Anyone, fact_id: str, body: WithdrawBody) -> WorkStep:
         """Takes a work step out of recalls. It stays in the unit's report. Needs `quality` there."""
         return await corrections.revise(caller, fact_id, body)
+
+    @api.get("/api/trace/labels/{unit_id:path}")
+    async def read_label(caller: Anyone, unit_id: ScannedName) -> ContainerLabel:
+        """The label of a container that a machine filled. Needs a role where it is or was filled."""
+        return await labels.label_of(floor_db, completeness, caller, unit_id)
 
     @api.get("/api/trace/lookup")
     async def look_up(caller: Anyone, text: ScannedName) -> LookupResult:

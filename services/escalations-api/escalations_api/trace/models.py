@@ -248,6 +248,22 @@ class MeasurementSeries(Report):
     truncated: bool = Field(description="Whether older ones were left out, to keep to `limit`")
 
 
+class ContainerLabel(Model):
+    unit_id: str
+    part: str | None
+    quantity: Counted
+    order_ref: str | None
+    materials: list[Material]
+    lots_unknown: bool = Field(description="It may hold lots besides `materials`")
+    machine: str
+    filled_at: datetime | None = Field(description="Null while it is being filled")
+    erp_number: str | None = Field(description="The container number that the ERP gave it")
+    held: bool
+    rejected: bool
+    scrapped: bool
+    barcode: str = Field(description="`unitId` in Code 128, as modules: 1 is a bar and 0 a space")
+
+
 class LookupResult(Model):
     """All that a scanned text stands for."""
 
@@ -258,6 +274,7 @@ class LookupResult(Model):
     similar_lots: SimilarLots
     holds: list[HoldRef] = Field([], description="The open holds on it or on anything in it, on any line")
     package: PackageSummary | None = Field(None, description="The package with this id")
+    has_label: bool = Field(description="`units` is one container that a machine filled")
     may_trace: bool = Field(description="Whether you have the role that the reports need")
 
 

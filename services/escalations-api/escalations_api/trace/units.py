@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, Select, exists, or_, select
 
 from escalations_api.domain.facts import FactKind, LoggedFact
 from escalations_api.domain.holds import awaiting_rework
+from escalations_api.domain.labels import contents_of
 from escalations_api.domain.work import work_steps
 from escalations_api.log import container_levels, holds, names, store
 from escalations_api.tables import facts, unit_places
@@ -118,6 +119,9 @@ async def look_up(db: Database, caller: Caller, text: str) -> LookupResult:
     has_role = access.to_see_work(caller)
     is_lot, similar = await lots.spellings(db, caller.company_id, text) if has_role else (False, [])
     carried = await places_where(place.carrier_id == text)
+    own_facts = (
+        await store.facts_of_units(db, caller.company_id, [units[0].unit_id]) if len(units) == 1 else []
+    )
     return LookupResult(
         text=text,
         units=await traced(units),
@@ -126,6 +130,7 @@ async def look_up(db: Database, caller: Caller, text: str) -> LookupResult:
         if has_role
         else [],
         package=await locations.package_summary(db, caller.company_id, text) if has_role else None,
+        has_label=contents_of(own_facts) is not None,
         lot=is_lot,
         similar_lots=similar,
         may_trace=bool(access.to_trace(caller)),

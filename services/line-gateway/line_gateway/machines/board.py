@@ -43,23 +43,41 @@ SELECT led_by AS replica, term, since FROM lines, leases
 WHERE lines.id = $1 AND name = $2 AND holder IS NOT NULL AND led_by IS NOT NULL
 """
 
-_RUNNING = "FROM routes WHERE line = $1 AND live AND status = 'running' AND NOT user_created"
+_RUNNING = (
+    "FROM routes WHERE line = $1 AND live AND status = 'running' AND NOT user_created AND id <> ALL($2)"
+)
 
 
 async def machines_of(db: Queries, line: Line, specs: list[MachineSpec]) -> list[MachineView]:
+    return [_view(line, *each) for each in await _load(db, line, specs)]
+
+
+async def _load(
+    db: Queries, line: Line, specs: list[MachineSpec]
+) -> list[tuple[MachineSpec, Machine, Record]]:
     rows = await db.rows(_MACHINES, line.id, [spec.machine_id for spec in specs])
-    return [_view(line, spec, row) for spec, row in zip(specs, rows, strict=True)]
+    return [
+        (spec, load_machine(row["state"]) if row["state"] else Machine(id=spec.machine_id), row)
+        for spec, row in zip(specs, rows, strict=True)
+    ]
 
 
 async def board_of(db: Queries, line: Line) -> Board:
-    rows = await db.rows(f"SELECT state, {PATCHES} {_RUNNING} ORDER BY id LIMIT {_MAX_SHOWN_ROUTES}", line.id)
+    """Open containers are shown with their machines. As routes, they would crowd out the units that move."""
+    machines = await _load(db, line, line.file.machines)
+    filling = [machine.output.container.route_id for _, machine, _ in machines if machine.output.container]
+    rows = await db.rows(
+        f"SELECT state, {PATCHES} {_RUNNING} ORDER BY id LIMIT {_MAX_SHOWN_ROUTES}", line.id, filling
+    )
     count = (
-        len(rows) if len(rows) < _MAX_SHOWN_ROUTES else await db.value(f"SELECT count(*) {_RUNNING}", line.id)
+        len(rows)
+        if len(rows) < _MAX_SHOWN_ROUTES
+        else await db.value(f"SELECT count(*) {_RUNNING}", line.id, filling)
     )
     return Board(
         line=line,
         leader=await db.first(LeaderView, _LEADER, line.id, f"{LEASE_KIND}/{line.id}"),
-        machines=await machines_of(db, line, line.file.machines),
+        machines=[_view(line, *each) for each in machines],
         stages=[
             Stage(process=process, machine_ids=[spec.machine_id for spec in specs])
             for process, specs in line.file.stages.items()
@@ -74,8 +92,7 @@ async def board_of(db: Queries, line: Line) -> Board:
     )
 
 
-def _view(line: Line, spec: MachineSpec, row: Record) -> MachineView:
-    machine = load_machine(row["state"]) if row["state"] else Machine(id=spec.machine_id)
+def _view(line: Line, spec: MachineSpec, machine: Machine, row: Record) -> MachineView:
     run, filling = orders.current(machine), machine.output.container
     return MachineView(
         **spec.model_dump(

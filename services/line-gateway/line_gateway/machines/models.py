@@ -86,8 +86,6 @@ class OpenContainerView(Model):
 
 
 class ContainerView(OpenContainerView):
-    """What a container's label shows."""
-
     order_ref: str | None
     part: str | None
     materials: list[Material]
@@ -154,7 +152,7 @@ class Board(Model):
     leader: LeaderView | None
     machines: list[MachineView]
     stages: list[Stage] = Field(description="The machines by process, in the line file's order")
-    running_routes: int
+    running_routes: int = Field(description="Like `units`, it leaves out containers that are being filled")
     units: list[UnitPlace] = Field(description="Those that have not ended, on the 200 oldest running routes")
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Path, Query, Response
 
 from floorline_contracts.base import JsonObject, Name, now
 from floorline_runtime import access, audit
@@ -13,13 +13,14 @@ from floorline_runtime.http.routing import Json, api_router
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict
 from line_gateway.domain.inputs import ContainerCloseRequested, MaterialChanged, OrderChanged
+from line_gateway.domain.machines.counting import default_to_close
 from line_gateway.domain.machines.materials import MAX_LOADED
 from line_gateway.domain.state.output import Order
 from line_gateway.holds import store as hold_store
 from line_gateway.input_queue import InputQueue, is_queued, latest_id
 from line_gateway.lines.models import Line, LineId, MachineId, SiteId
 from line_gateway.lines.store import Lines
-from line_gateway.machines import board
+from line_gateway.machines import board, store
 from line_gateway.machines.endpoints import MACHINE_PATH, spec_of, wait_while
 from line_gateway.machines.models import (
     CloseContainerBody,
@@ -34,6 +35,10 @@ _MATERIAL = MACHINE_PATH + "/materials/{material}"
 _APPLY_SEC = 5
 
 MaterialName = Annotated[Name, Path()]
+SeenOrder = Annotated[
+    Name | None,
+    Query(alias="orderRef", description="The order that you see. If it has another, that is a 409"),
+]
 _MachineInput = MaterialChanged | OrderChanged | ContainerCloseRequested
 
 
@@ -82,11 +87,21 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
         return await once_applied(line, change.machine_id, input_id)
 
     async def change_order(
-        caller: Caller, site_id: str, line_id: str, machine_id: str, body: OrderBody | None
+        caller: Caller,
+        site_id: str,
+        line_id: str,
+        machine_id: str,
+        body: OrderBody | None,
+        seen: str | None = None,
     ) -> Response:
         change = OrderChanged(machine_id, Order(**dict(body)) if body else None, now(), caller.name)
         async with db.transaction() as tx:
-            line, _ = await worked_machine(tx, caller, site_id, line_id, machine_id)
+            line, machine = await worked_machine(tx, caller, site_id, line_id, machine_id)
+            if machine.order and seen not in (None, machine.order.order_ref):
+                raise Conflict(
+                    f"{machine_id} has gone on to {machine.order.order_ref}. Look at the machine again.",
+                    code="order-changed",
+                )
             action, details = ("order.set", body.model_dump()) if body else ("order.ended", {})
             input_id = await submit(tx, caller, line, change, action, details)
         return await once_applied(line, machine_id, input_id)
@@ -127,9 +142,11 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
         return await change_order(caller, site_id, line_id, machine_id, body)
 
     @api.delete(MACHINE_PATH + "/order", response_model=MachineView)
-    async def end_order(caller: Anyone, site_id: SiteId, line_id: LineId, machine_id: MachineId) -> Response:
+    async def end_order(
+        caller: Anyone, site_id: SiteId, line_id: LineId, machine_id: MachineId, seen: SeenOrder = None
+    ) -> Response:
         """Ends its order, which closes its container. It answers as setting one does."""
-        return await change_order(caller, site_id, line_id, machine_id, None)
+        return await change_order(caller, site_id, line_id, machine_id, None, seen)
 
     @api.post(MACHINE_PATH + "/close-container", response_model=MachineView)
     async def close_container(
@@ -137,6 +154,7 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
     ) -> Response:
         """A part-filled container becomes a unit. If it is closed already, or none is open, nothing closes.
 
+        With no `unitId`, a call within 3 s of another that closed one is a repeat, and closes nothing.
         It answers as setting an order does.
         """
         async with db.transaction() as tx:
@@ -147,7 +165,7 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
                     code="container-not-open",
                     field="unitId",
                 )
-            unit_id = body.unit_id or (machine.container.unit_id if machine.container else None)
+            unit_id = body.unit_id or default_to_close(await store.load_one(tx, line.id, machine_id), now())
             request = ContainerCloseRequested(machine_id, unit_id, now())
             input_id = await submit(tx, caller, line, request, "container.closed", {"unitId": unit_id})
         return await once_applied(line, machine_id, input_id)

@@ -44,6 +44,12 @@ async def load(db: Queries, line_key: str) -> list[Machine]:
     return list(map(load_machine, await db.values("SELECT state FROM machines WHERE line = $1", line_key)))
 
 
+async def load_one(db: Queries, line_key: str, machine_id: str) -> Machine:
+    query = "SELECT state FROM machines WHERE line = $1 AND machine_id = $2"
+    state = await db.value(query, line_key, machine_id)
+    return load_machine(state) if state else Machine(id=machine_id)
+
+
 async def save(tx: Tx, changed: list[tuple[str, LineState, str]]) -> None:
     records = [
         {"line": line_key, "machine_id": name, "state": line.machines[name], "work": _work(line, name)}

@@ -158,6 +158,7 @@ def _work(line: LineState, machine: Machine, container: Container, **fields: obj
         "materials": [Material(material=material, lot=lot) for material, lot in container.lots],
         "lots_unknown": container.lots_unknown,
         "counted": True,
+        "part": container.part,
     }
     return origins.new_work(line, machine.id, container.route_id, **(so_far | fields))
 

@@ -22,6 +22,8 @@ _TALLY_DELAY = timedelta(seconds=10)
 _LOG_INTERVAL = timedelta(minutes=1)
 #: A machine that has named a unit within this time accounts for its parts as units, not by its counts.
 _NAMES_UNITS_FOR = timedelta(days=1)
+#: A close that names no container, this soon after a person closed one, is a repeat of that request.
+_REPEATED_CLOSE = timedelta(seconds=3)
 
 
 def on_counted(line: LineState, machine: Machine, event: mqtt.CountReported) -> str | None:
@@ -138,11 +140,19 @@ def on_order_changed(line: LineState, machine: Machine, change: inputs.OrderChan
     tick(line, machine)
 
 
+def default_to_close(machine: Machine, at: datetime) -> str | None:
+    """The container that a request which names none is for. A repeat must not close the next one."""
+    output = machine.output
+    is_repeat = output.closed_by_hand_at and at - output.closed_by_hand_at < _REPEATED_CLOSE
+    return output.container.unit_id if output.container and not is_repeat else None
+
+
 def on_close_requested(line: LineState, machine: Machine, request: inputs.ContainerCloseRequested) -> None:
     """Closes only the container that the person saw, which may have been closed or filled since."""
     if (container := machine.output.container) and container.unit_id == request.unit_id:
         # Parts that are on their way, or whose clock is a little slow, belong to the next container.
         orders.add_cut(machine, request.at - clock.MAX_SKEW)
+        machine.output.closed_by_hand_at = line.now
         containers.cut_short(line, machine)
     counted_rejects.scrap(line, machine)
 

@@ -89,6 +89,7 @@ class Output(Document, kw_only=True):
     container: Container | None = None  # the one being filled
     closed: list[Container] = []  # the latest few, oldest first
     cut_short: Container | None = None  # the last one that a cut closed
+    closed_by_hand_at: datetime | None = None
     tally: Tally | None = None
     rejects: RejectBatch | None = None
     rejects_scrapped_at: datetime | None = None

@@ -11,6 +11,7 @@ import { badge, empty, facts, tabs, words } from "../lib/parts.js";
 import { pagedTable, table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { loadedLots } from "./materials.js";
+import { outputPanel } from "./output.js";
 import { alarmTone, recipeName, stateOf, unitsOf } from "./picture.js";
 
 const REFRESH = { everyMs: 2000 };
@@ -128,11 +129,12 @@ function present(machine, send, lots) {
     summary,
     alarms.length > 0 && table(alarmColumns, alarms),
     lots.draw(machine.materials),
-    table(
-      jobColumns,
-      [...jobs, ...queue],
-      empty("No job", "Jobs come from routes that stop at this machine."),
-    ),
+    machine.takesJobs &&
+      table(
+        jobColumns,
+        [...jobs, ...queue],
+        empty("No job", "Jobs come from routes that stop at this machine."),
+      ),
     queueLength > queue.length && h("p.muted", `And ${queueLength - queue.length} more waiting.`),
   ];
 }
@@ -168,22 +170,24 @@ export function openMachine(line, machineId) {
   const spec = line.machines.find((each) => each.machineId === machineId);
   const base = path`/api/lines/${line.siteId}/${line.lineId}`;
   const reply = h(".reply", { role: "status" });
-  const send = may(spec.role, line, "park") && commander(line, spec, reply);
+  const send = spec.role && may(spec.role, line, "park") && commander(line, spec, reply);
   const mayBreak = me.demo && may(line.roles.operator, line);
   const load = async () => {
     const machine = await gateway.get(`${base}/machines/${machineId}`);
-    return { ...machine, lastSeen: Boolean(machine.lastSeen) }; // a heartbeat is no reason to draw again
+    // Neither a heartbeat nor a count is a reason to draw again.
+    return { ...machine, lastSeen: Boolean(machine.lastSeen), count: null, container: null, containers: null };
   };
   const lots = loadedLots(line, machineId, () => now.refresh());
   const now = view(load, (machine) => present(machine, send, lots), REFRESH);
+  const output = outputPanel(line, spec);
   const content = [
     send
       ? commands(spec, send)
-      : h("p.hint", `To send it commands, ask an admin to let you park rows on the role ${spec.role}.`),
+      : spec.role && h("p.hint", `To send it commands, ask an admin to let you park rows on the role ${spec.role}.`),
     mayBreak && faults(machineId, reply),
     (send || mayBreak) && fill(reply, h("p.notice.muted", "The reply appears here.")),
     tabs({
-      Now: () => now,
+      Now: () => [output.current, now, output.closed],
       Messages: () => messages(base, machineId),
       Refused: () => messages(base, machineId, true),
     }),

@@ -2,47 +2,35 @@
 
 /** @import { Schema } from "../lib/api.js" */
 /** @import { Scan } from "../scan/lookup.js" */
+/** @import { LineFile, Place } from "./operating.js" */
 import { gateway, Problem } from "../lib/api.js";
-import { action } from "../lib/buttons.js";
+import { action, button } from "../lib/buttons.js";
 import { ask, confirm } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
-import { may } from "../lib/me.js";
-import { badge, toast } from "../lib/parts.js";
+import { badge } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
+import { setValue } from "../scan/fields.js";
 import { scanMaterial } from "../scan/material-lines.js";
+import { machinePath, mayOperate, warnOfPendingChange } from "./operating.js";
 
-/** @typedef {{ siteId: string, lineId: string, machineId: string }} Place */
 /** @typedef {Schema<"line-gateway", "MaterialView">} Loaded */
-/** @typedef {Schema<"line-gateway", "Board">["line"]["file"]} LineFile */
 
 /**
  * @param {Place} place
  * @param {string} material
  */
-const pathOf = ({ siteId, lineId, machineId }, material) =>
-  /** @type {const} */ (
-    `/api/lines/${encodeURIComponent(siteId)}/${encodeURIComponent(lineId)}/machines/${encodeURIComponent(machineId)}/materials/${encodeURIComponent(material)}`
-  );
-
-/** @param {LineFile} line */
-const peopleOf = ({ roles, machines }) => [
-  roles.operator,
-  roles.exit,
-  ...roles.receivers,
-  ...machines.flatMap(({ manualRole, rework }) => [manualRole ?? [], rework?.role ?? []].flat()),
-];
+const pathOf = (place, material) =>
+  /** @type {const} */ (`${machinePath(place)}/materials/${encodeURIComponent(material)}`);
 
 /**
- * The gateway may answer before it has applied a change, with the machine as it still is.
  * @param {{ materials: Loaded[] }} machine
  * @param {string} material
  * @param {string} [lot]
  */
 function warnIfPending({ materials }, material, lot) {
-  if (materials.find((each) => each.material === material)?.lot !== lot)
-    toast("The change is saved, but the line has not taken it yet. It shows here once it has.", "warn");
+  if (materials.find((each) => each.material === material)?.lot !== lot) warnOfPendingChange();
 }
 
 /**
@@ -76,10 +64,13 @@ async function askForLot(place, loaded, given) {
     }
   }
 
+  const choices = loaded.map(({ material }) =>
+    button(material, () => setValue(materialField.control, material)),
+  );
   explain();
   const asked = ask(
     `Load ${place.machineId}`,
-    [h(".fields", materialField, lotField), effect],
+    [h(".fields", materialField, lotField), choices.length > 1 && h(".row", "In place of", choices), effect],
     "Load it",
     load,
   );
@@ -110,7 +101,7 @@ async function askToUnload(place, { material, lot }) {
  */
 export function loadedLots(line, machineId, changed) {
   const place = { siteId: line.siteId, lineId: line.lineId, machineId };
-  const mayLoad = may("integrator", place) || peopleOf(line).some((role) => may(role, place));
+  const mayLoad = mayOperate(line);
   /** @type {Loaded[]} */
   let loaded = [];
 

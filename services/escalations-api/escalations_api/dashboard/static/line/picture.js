@@ -4,6 +4,8 @@ import { h, redraw } from "../lib/dom.js";
 import { me } from "../lib/me.js";
 import { count, words } from "../lib/parts.js";
 import { since } from "../lib/time.js";
+import { fillLevel } from "./output.js";
+import { stageList } from "./stages.js";
 
 const MOST_CHIPS = 6;
 const MOST_SLOTS = 8;
@@ -17,6 +19,11 @@ const TROUBLES = {
   "unreadable-result": "A unit's result could not be read",
   "unreadable-alarm": "An alarm could not be read",
   "unsent-writes": `Its writes did not reach ${me.erpName}`,
+  "count-went-back": "Its count went back",
+  "count-refused": "Parts were not counted",
+  "missed-lot": "A lot change was missed",
+  "late-parts": "Parts were reported late",
+  "no-container-size": "Needs a container size",
 };
 
 export const recipeName = (recipe) => recipe && `${recipe.id} v${recipe.version}`;
@@ -35,7 +42,7 @@ export function stateOf({ online, lastSeen, mode, troubles }) {
 }
 
 /** What needs somebody, worst first, as `[text, tone]`. */
-function concernsOf({ alarms, troubles, online, lastSeen, hasCredentials }, here) {
+function concernsOf({ alarms, troubles, online, lastSeen, hasCredentials }, here, { source }) {
   const stopped = here.filter(({ status }) => status === "waiting").length;
   const held = here.filter(({ status }) => status === "held").length;
   const worstFirst = alarms.toSorted((a, b) => LEVELS.indexOf(b.level) - LEVELS.indexOf(a.level));
@@ -43,38 +50,55 @@ function concernsOf({ alarms, troubles, online, lastSeen, hasCredentials }, here
     stopped > 0 && [`${count(stopped, "unit")} stopped`, "bad"],
     held > 0 && [`${count(held, "unit")} on hold`, "bad"],
     troubles.includes("held-material") && ["A lot on hold is loaded", "bad"],
+    troubles.includes("held-container") && ["Its container is on hold", "bad"],
     ...worstFirst.map((alarm) => [
       `${alarm.level === "info" ? "Note" : "Alarm"}: ${alarm.text}`,
       alarmTone(alarm),
     ]),
     ...troubles.filter((trouble) => TROUBLES[trouble]).map((trouble) => [TROUBLES[trouble], "warn"]),
     !online && lastSeen && [["Last heard ", since(lastSeen), " ago"], "bad"],
-    !hasCredentials && !online && ["Needs credentials, from Setup", "warn"],
+    !hasCredentials && !online && [source ? "Waiting for its connector" : "Needs credentials, from Setup", "warn"],
   ].filter(Boolean);
 }
 
-function machineFace(machine, here) {
-  const { machineId, process, jobs, queueDepth, queueLength } = machine;
-  const [state, stateTone] = stateOf(machine);
-  const concerns = concernsOf(machine, here);
-  const tone =
-    ["bad", "warn"].find((each) => [stateTone, ...concerns.map(([, its]) => its)].includes(each)) ?? "";
+function jobLines({ jobs, queueDepth, queueLength, recipe }) {
   const job = jobs.find(({ units }) => units.some((unit) => unit.state === "started")) ?? jobs[0];
   const slots = Array.from({ length: Math.min(queueDepth, MOST_SLOTS) }, (_, index) =>
     h(index < jobs.length ? "i.taken" : "i"),
   );
-  return h(
-    `span.face.${tone}`,
-    h("span.name", h("strong", machineId), h("span.muted", process)),
-    h(`span.state.${stateTone}`, { "data-mode": machine.online && machine.mode }, state),
-    h("span", job ? unitsOf(job) : h("span.muted", "No job")),
-    h("span.muted.small", recipeName(job?.recipe ?? machine.recipe)),
+  return [
+    h("span.detail", job ? unitsOf(job) : h("span.muted", "No job")),
+    h("span.detail.muted.small", recipeName(job?.recipe ?? recipe)),
     h(
       "span.slots.small",
       h("span", slots),
       `${jobs.length} of ${queueDepth}`,
       queueLength > 0 && `, ${queueLength} waiting`,
     ),
+  ];
+}
+
+function outputLines(machine, { then }) {
+  const { order, container, containerSize } = machine;
+  const { text, bar } = fillLevel(machine);
+  return [
+    h("span.detail", order ? [order.orderRef, order.part && ` · ${order.part}`] : h("span.muted", "No order")),
+    h("span.detail.muted.small", then.length > 0 && `Then ${then.join(" → ")}`),
+    h("span.slots.small", container || containerSize ? [bar, text] : `${machine.count.good.toLocaleString()} made`),
+  ];
+}
+
+function machineFace(machine, here, spec) {
+  const { machineId, process } = machine;
+  const [state, stateTone] = stateOf(machine);
+  const concerns = concernsOf(machine, here, spec);
+  const tone =
+    ["bad", "warn"].find((each) => [stateTone, ...concerns.map(([, its]) => its)].includes(each)) ?? "";
+  return h(
+    `span.face.${tone}`,
+    h("span.name", h("strong", machineId), h("span.muted", process)),
+    h(`span.state.${stateTone}`, { "data-mode": machine.online && machine.mode }, state),
+    machine.takesJobs && !machine.container ? jobLines(machine) : outputLines(machine, spec),
     h(
       "span.concerns.small",
       concerns.slice(0, 2).map(([text, its]) => h(`span.${its}`, text)),
@@ -109,23 +133,21 @@ function belt(here) {
 }
 
 /** Gives the element, with `update(board)`. A tap on a machine calls `open(machineId)`. */
-export function picture(line, open) {
+export function picture(line, stages, open) {
   const station = (tile) => ({ tile, under: h(".belt.small") });
   const machines = line.machines.map(({ machineId }) =>
     station(h("button.tile", { type: "button", onclick: () => open(machineId) })),
   );
   const people = station(h(".tile.people"));
-  const element = h(
-    "ol.picture.plain",
-    { "aria-label": "Stations" },
-    [...machines, people].map(({ tile, under }) => h("li", tile, under)),
-  );
+  const drawn = ({ tile, under }) => h(".station", tile, under);
+  const byId = new Map(line.machines.map(({ machineId }, index) => [machineId, machines[index]]));
+  const element = stageList(line, stages, (machineId) => drawn(byId.get(machineId)), drawn(people));
 
   function update(board) {
     const at = Map.groupBy(board.units, ({ station: name }) => name);
     board.machines.forEach((machine, index) => {
       const here = at.get(machine.machineId) ?? [];
-      redraw(machines[index].tile, [machine, here], () => machineFace(machine, here));
+      redraw(machines[index].tile, [machine, here], () => machineFace(machine, here, line.machines[index]));
       redraw(machines[index].under, here, belt);
     });
     redraw(people.tile, board.units, (units) => peopleFace(line.roles, units));

@@ -7,6 +7,7 @@ import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
 import { count, toast } from "../lib/parts.js";
 import { setValue } from "../scan/fields.js";
+import { alternativeFields } from "./alternatives.js";
 import { recipesOf } from "./machine.js";
 
 const COLUMNS = [
@@ -72,17 +73,20 @@ function stationsEditor(line, defaultStations, changed) {
       "quiet",
     ),
   );
+  const alternatives = alternativeFields(line, defaultStations, (step, machineId) =>
+    edit(() => (chosen[step] = machineId))(),
+  );
   const change = button(
     "Change",
     edit(() => {
-      [pad.hidden, change.hidden, chosen.length] = [false, true, 0];
+      [pad.hidden, change.hidden, alternatives.hidden, chosen.length] = [false, true, true, 0];
       pad.firstChild.focus();
     }),
   );
   edit(() => {})();
   return {
     chosen,
-    element: h(".stack.tight", h(".row.spread", h("div", h("strong", "Stations"), summary), change), pad),
+    element: h(".stack.tight", h(".row.spread", h("div", h("strong", "Stations"), summary), change), alternatives, pad),
   };
 }
 
@@ -111,7 +115,7 @@ export function startRoute(line, defaultStations) {
   );
   const units = unitLines();
 
-  async function submit({ units: typed = [{}], ...rest }) {
+  async function submit({ units: typed = [{}], alternatives, ...rest }) {
     const unnamed = Array.from(typed).findIndex((unit) => !unit?.unitId);
     if (unnamed >= 0) throw Problem.at(`units[${unnamed}].unitId`, "Scan or type the unit.");
     await gateway.post("/api/routes", {

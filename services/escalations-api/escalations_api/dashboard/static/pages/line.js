@@ -39,7 +39,7 @@ function showWall() {
 }
 
 function boardOf({ file: line, version }, mayRun) {
-  const stations = picture(line, (machineId) => openMachine(line, machineId));
+  let stations;
   const leaderless = notice(
     "No gateway is driving this line just now, so this picture may be out of date.",
     "warn",
@@ -53,6 +53,7 @@ function boardOf({ file: line, version }, mayRun) {
     if (!isCurrent()) return;
     if (board.line.version !== version) return void lines.refresh();
     units = board.units;
+    stations ??= picture(line, board.stages, (machineId) => openMachine(line, machineId));
     stations.update(board);
     leaderless.hidden = Boolean(board.leader);
     if (!shown.firstChild)

@@ -9,6 +9,7 @@ import { fill, h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
 import { toJson } from "../lib/json.js";
 import { count } from "../lib/parts.js";
+import { machinePath } from "../line/operating.js";
 import { editSource } from "./source-form.js";
 import { rowsOf } from "./tag-rows.js";
 
@@ -56,6 +57,10 @@ export const countingFields = (at, machine) =>
       type: "number",
       value: machine.idealCycleSec,
       hint: "A count that rises faster is not booked.",
+    }),
+    field(at("scrapContainer"), "Container for its rejects", {
+      value: machine.scrapContainer,
+      hint: "In Plex. Counted rejects are scrapped on it.",
     }),
     field(at("then"), "What it makes goes on to", {
       type: "list",
@@ -120,9 +125,9 @@ export const withoutFormFields = (machine) => ({
 export async function savePasswords({ siteId, lineId }, machines) {
   for (const { machineId, source } of machines) {
     if (!source?.password || !source.user) continue;
-    await gateway.put(
-      `/api/lines/${encodeURIComponent(siteId)}/${encodeURIComponent(lineId)}/machines/${encodeURIComponent(machineId)}/source/password`,
-      { password: source.password, server: source.broker ?? source.url },
-    );
+    await gateway.put(`${machinePath({ siteId, lineId, machineId })}/source/password`, {
+      password: source.password,
+      server: source.broker ?? source.url,
+    });
   }
 }

@@ -23,7 +23,7 @@ const otherSpellings = (lots, isLot) =>
     "warn",
   );
 
-function draw({ text, units, carried, lot, similarLots, package: packed, mayTrace }) {
+function draw({ text, units, carried, lot, similarLots, package: packed, mayTrace, hasLabel }) {
   if (!units.length && !carried.length && !lot && !packed && !similarLots.length) {
     const unknown = empty(
       `Nothing is known as ${text}`,
@@ -35,12 +35,12 @@ function draw({ text, units, carried, lot, similarLots, package: packed, mayTrac
   const unit = units.find(({ unitId }) => unitId === text);
   return [
     similarLots.length > 0 && otherSpellings(similarLots, lot),
-    unit && unitReport(unit, mayTrace),
+    unit && unitReport(unit, mayTrace, hasLabel),
     listed(
       `In the container ${text}`,
       units.filter(({ unitId }) => unitId !== text),
     ),
-    !unit && units.length === 1 && unitReport(units[0], mayTrace),
+    !unit && units.length === 1 && unitReport(units[0], mayTrace, hasLabel),
     listed(`On the carrier ${text}`, carried),
     packed && packageReport(packed, mayTrace),
     lot &&

@@ -1,6 +1,7 @@
 // One timeline for a unit, across all the services. One that is down is named, and the rest are shown.
 
 import { ReportHolds } from "../holds/placing.js";
+import { labelButton } from "../labels/printing.js";
 import { hooks, outbox, path, rows, webhooks } from "../lib/api.js";
 import { report } from "../lib/buttons.js";
 import { fill, h } from "../lib/dom.js";
@@ -135,6 +136,7 @@ function draw(gathered, made, refresh, unitHolds, genealogy) {
         h(
           ".row",
           rejected && place.status !== "scrapped" && holds("quality") && clearRejectButton(unitId, refresh),
+          gathered.hasLabel && labelButton(unitId),
           unitHolds?.button("Hold this unit", { units: [unitId] }),
         ),
       ),
@@ -148,13 +150,13 @@ function draw(gathered, made, refresh, unitHolds, genealogy) {
   ];
 }
 
-export function unitReport(place, mayTrace) {
+export function unitReport(place, mayTrace, hasLabel) {
   // The time changes with every poll. It is kept out of the data, so that the timeline keeps the focus.
   const made = h("div", { hidden: !mayTrace });
   async function load() {
     const { madeAt, ...gathered } = await gather(place, mayTrace);
     fill(made, madeAt && madeAtLine(madeAt));
-    return gathered;
+    return { ...gathered, hasLabel };
   }
   const unitHolds = mayTrace ? new ReportHolds(() => element.refresh()) : null;
   const genealogy = mayTrace && genealogyOf(place.unitId);
