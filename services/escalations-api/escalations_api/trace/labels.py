@@ -5,6 +5,7 @@ from escalations_api.log import container_levels, store
 from escalations_api.trace import locations
 from escalations_api.trace.completeness import Completeness
 from escalations_api.trace.models import ContainerLabel, TracedUnit
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity.caller import Caller
@@ -23,8 +24,11 @@ async def label_of(db: Database, completeness: Completeness, caller: Caller, uni
     contents = contents_of(await store.facts_of_units(db, caller.company_id, [unit_id]))
     if head.doubts and (level or not contents):
         raise Conflict(
-            f"The latest counts of {unit_id} have not been recorded yet, so its label could be wrong."
-            " Try again soon. If this lasts, tell an admin.",
+            phrase(
+                "The latest counts of {container} have not been recorded yet, so its label could be wrong."
+                " Try again soon. If this lasts, tell an admin.",
+                container=unit_id,
+            ),
             code="report-not-whole",
         )
     unit = TracedUnit(**(await locations.of_units(db, caller.company_id, [unit_id]))[unit_id])
@@ -32,7 +36,9 @@ async def label_of(db: Database, completeness: Completeness, caller: Caller, uni
         scope.covers(unit.site_id, unit.line_id)
         or scope.covers(contents.filled.origin.site_id, contents.filled.origin.line_id)
     ):
-        raise NotFound(f"{unit_id} is not a container that a machine has filled on your lines.")
+        raise NotFound(
+            phrase("{unit} is not a container that a machine has filled on your lines.", unit=unit_id)
+        )
     filled = contents.filled
     return ContainerLabel.model_validate(
         {

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Response
 
 from floorline_contracts.base import JsonObject, Name, now
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access, audit
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.http.callers import Anyone
@@ -99,7 +100,11 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
             line, machine = await worked_machine(tx, caller, site_id, line_id, machine_id)
             if machine.order and seen not in (None, machine.order.order_ref):
                 raise Conflict(
-                    f"{machine_id} has gone on to {machine.order.order_ref}. Look at the machine again.",
+                    phrase(
+                        "{machine} has gone on to {order}. Look at the machine again.",
+                        machine=machine_id,
+                        order=machine.order.order_ref,
+                    ),
                     code="order-changed",
                 )
             action, details = ("order.set", body.model_dump()) if body else ("order.ended", {})

@@ -2,6 +2,7 @@
 
 /** @import { Schema } from "../lib/api.js" */
 import { h, svg } from "../lib/dom.js";
+import { locale, t } from "../lib/i18n.js";
 
 /** @typedef {Schema<"escalations-api", "ContainerLabel">} ContainerLabel */
 
@@ -19,7 +20,7 @@ function barcode({ unitId, barcode: modules }) {
   );
   const attributes = {
     role: "img",
-    "aria-label": `Barcode of ${unitId}`,
+    "aria-label": t("Barcode of {container}", { container: unitId }),
     width: `${width * MODULE_INCHES}in`,
     viewBox: `0 0 ${width} 1`,
     preserveAspectRatio: "none",
@@ -29,21 +30,25 @@ function barcode({ unitId, barcode: modules }) {
 
 /** @param {ContainerLabel} label */
 function lotsTitle({ materials, lotsUnknown }) {
-  const shown = materials.length > MOST_LOTS ? ` (${MOST_LOTS} of ${materials.length})` : "";
-  return `Lots${shown}${lotsUnknown ? ". Others are not known" : ""}`;
+  const shown =
+    materials.length > MOST_LOTS
+      ? t("Lots ({shown} of {all})", { shown: MOST_LOTS, all: materials.length })
+      : t("Lots");
+  return lotsUnknown ? `${shown}. ${t("Others are not known.")}` : shown;
 }
 
 /** @param {ContainerLabel} label */
 const lots = ({ materials }) =>
   materials.length
     ? materials.slice(0, MOST_LOTS).map(({ material, lot }) => h("p", `${lot} (${material})`))
-    : "None recorded";
+    : t("None recorded");
 
 /** @param {ContainerLabel} label */
 export function containerLabel(label) {
   const { unitId, part, quantity, orderRef, machine, filledAt, erpNumber, held, rejected, scrapped } = label;
-  const warnings = [held && "HOLD", scrapped ? "SCRAP" : rejected && "REJECT"].filter(Boolean);
-  const time = filledAt && new Date(filledAt).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const warnings = [held && t("HOLD"), scrapped ? t("SCRAP") : rejected && t("REJECT")].filter(Boolean);
+  const time =
+    filledAt && new Date(filledAt).toLocaleString(locale, { dateStyle: "medium", timeStyle: "short" });
   /**
    * @param {string} kind
    * @param {string} name
@@ -52,18 +57,18 @@ export function containerLabel(label) {
   const entry = (kind, name, value) => value && h(`div.${kind}`, h("dt", name), h("dd", value));
   return h(
     "article.container-label",
-    { "aria-label": `Label of ${unitId}` },
+    { "aria-label": t("Label of {container}", { container: unitId }) },
     warnings.length > 0 && h("p.warning", warnings.join(" · ")),
     barcode(label),
     h("p.unit-id", unitId),
     h(
       "dl",
-      entry("large.whole", "Part", part),
-      entry("large", filledAt ? "Quantity" : "Quantity so far", quantity.toLocaleString()),
-      entry("half", "Order", orderRef),
-      entry("half", "Filled", time ?? "Still being filled"),
-      entry("half", "Machine", machine),
-      entry("whole", "ERP number", erpNumber),
+      entry("large.whole", t("Part"), part),
+      entry("large", filledAt ? t("Quantity") : t("Quantity so far"), quantity.toLocaleString(locale)),
+      entry("half", t("Order"), orderRef),
+      entry("half", t("Filled"), time ?? t("Still being filled")),
+      entry("half", t("Machine"), machine),
+      entry("whole", t("ERP number"), erpNumber),
       entry("lots.whole", lotsTitle(label), lots(label)),
     ),
   );

@@ -4,6 +4,7 @@ import { rows } from "../lib/api.js";
 import { action } from "../lib/buttons.js";
 import { dialog } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
+import { t } from "../lib/i18n.js";
 import { containerLabel } from "./container-label.js";
 
 /**
@@ -23,11 +24,13 @@ export async function openLabel(unitId) {
   const printLatest = () => load().then(() => print());
 
   await load();
-  const content = [h(".row", action("Print", printLatest, "primary")), preview];
+  const content = [h(".row", action(t("Print"), printLatest, "primary")), preview];
   document.querySelector(".label-sheet")?.remove();
   document.body.append(sheet);
-  dialog(`Label of ${unitId}`, content).addEventListener("close", () => sheet.remove());
+  dialog(t("Label of {container}", { container: unitId }), content).addEventListener("close", () =>
+    sheet.remove(),
+  );
 }
 
 /** @param {string} unitId */
-export const labelButton = (unitId, text = "Label") => action(text, () => openLabel(unitId));
+export const labelButton = (unitId, text = t("Label")) => action(text, () => openLabel(unitId));

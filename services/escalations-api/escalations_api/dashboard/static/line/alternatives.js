@@ -3,6 +3,7 @@
 /** @import { LineFile } from "./operating.js" */
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t } from "../lib/i18n.js";
 
 /**
  * @param {LineFile} line
@@ -16,7 +17,7 @@ export function alternativeFields({ machines }, defaultStations, choose) {
       .filter((each) => each.role && each.process === process)
       .map((each) => each.machineId);
     if (options.length < 2) return [];
-    const choice = field(["alternatives", station], `Machine for ${process}`, {
+    const choice = field(["alternatives", station], t("Machine for {process}", { process }), {
       type: "select",
       options,
       value: station,

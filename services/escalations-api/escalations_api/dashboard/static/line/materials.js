@@ -8,6 +8,7 @@ import { action, button } from "../lib/buttons.js";
 import { ask, confirm } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t } from "../lib/i18n.js";
 import { badge } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
@@ -70,7 +71,11 @@ async function askForLot(place, loaded, given) {
   explain();
   const asked = ask(
     `Load ${place.machineId}`,
-    [h(".fields", materialField, lotField), choices.length > 1 && h(".row", "In place of", choices), effect],
+    [
+      h(".fields", materialField, lotField),
+      choices.length > 1 && h(".row", t("In place of"), choices),
+      effect,
+    ],
     "Load it",
     load,
   );

@@ -1,6 +1,7 @@
 // What the controls for a machine's lots, order and container share.
 
 /** @import { Schema } from "../lib/api.js" */
+import { t } from "../lib/i18n.js";
 import { may } from "../lib/me.js";
 import { toast } from "../lib/parts.js";
 
@@ -27,4 +28,4 @@ export const mayOperate = (line) => ["integrator", ...peopleOf(line)].some((role
 
 /** For when the gateway answers before it has applied a change, with the machine as it still is. */
 export const warnOfPendingChange = () =>
-  toast("The change is saved, but the line has not taken it yet. It shows here once it has.", "warn");
+  toast(t("The change is saved, but the line has not taken it yet. It shows here once it has."), "warn");

@@ -5,6 +5,7 @@ import { gateway } from "../lib/api.js";
 import { ask, confirm } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t } from "../lib/i18n.js";
 import { machinePath, warnOfPendingChange } from "./operating.js";
 
 /** @typedef {{ orderRef: string, part?: string, containerSize?: number, idealCycleSec?: number }} Entered */
@@ -16,18 +17,22 @@ import { machinePath, warnOfPendingChange } from "./operating.js";
  */
 export async function askForOrder(place, order, spec) {
   const effect = h("p.hint");
-  const orderField = field("orderRef", "Order", { required: true, value: order?.orderRef, oninput: explain });
-  const partField = field("part", "Part", { value: order?.part, oninput: explain });
+  const orderField = field("orderRef", t("Order"), {
+    required: true,
+    value: order?.orderRef,
+    oninput: explain,
+  });
+  const partField = field("part", t("Part"), { value: order?.part, oninput: explain });
   const fields = h(
     ".fields",
     orderField,
     partField,
-    field("containerSize", "Parts in a container", {
+    field("containerSize", t("Parts in a container"), {
       type: "number",
       value: order?.containerSize,
       placeholder: spec.containerSize,
     }),
-    field("idealCycleSec", "Fastest seconds for a part", { type: "number", value: order?.idealCycleSec }),
+    field("idealCycleSec", t("Fastest seconds for a part"), { type: "number", value: order?.idealCycleSec }),
   );
 
   function explain() {
@@ -35,9 +40,10 @@ export async function askForOrder(place, order, spec) {
     fill(
       effect,
       order && isSame
-        ? "The count and the container go on, unless you change the order or the part."
-        : "This closes the container that is being filled, and the count starts from 0.",
-      " Leave the numbers empty to use the machine's usual ones.",
+        ? t("The count and the container go on, unless you change the order or the part.")
+        : t("This closes the container that is being filled, and the count starts from 0."),
+      " ",
+      t("Leave the numbers empty to use the machine's usual ones."),
     );
   }
 
@@ -51,7 +57,12 @@ export async function askForOrder(place, order, spec) {
   }
 
   explain();
-  const asked = ask(`Order on ${place.machineId}`, [fields, effect], "Set the order", save);
+  const asked = ask(
+    t("Order on {machine}", { machine: place.machineId }),
+    [fields, effect],
+    t("Set the order"),
+    save,
+  );
   orderField.control.select();
   orderField.control.focus();
   if ((await asked)?.isApplied === false) warnOfPendingChange();
@@ -64,9 +75,11 @@ export async function askForOrder(place, order, spec) {
 export async function askToEndOrder(place, orderRef) {
   /** @type {Machine | undefined} */
   const machine = await confirm(
-    `End ${orderRef}?`,
-    `This closes the container that is being filled. What ${place.machineId} makes from now on has no order.`,
-    "End the order",
+    t("End {order}?", { order: orderRef }),
+    t("This closes the container that is being filled. What {machine} makes from now on has no order.", {
+      machine: place.machineId,
+    }),
+    t("End the order"),
     () => gateway.delete(`${machinePath(place)}/order`, {}, { params: { orderRef } }),
   );
   if (machine?.order?.orderRef === orderRef) warnOfPendingChange();

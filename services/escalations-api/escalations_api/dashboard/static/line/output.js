@@ -7,8 +7,9 @@ import { gateway } from "../lib/api.js";
 import { action, report } from "../lib/buttons.js";
 import { confirm } from "../lib/dialogs.js";
 import { fill, h, redraw } from "../lib/dom.js";
+import { locale, t, tn } from "../lib/i18n.js";
 import { keepLoading } from "../lib/loading.js";
-import { badge, count } from "../lib/parts.js";
+import { badge } from "../lib/parts.js";
 import { moving, whenReleased } from "../lib/steady.js";
 import { table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
@@ -19,11 +20,11 @@ const LIVE_MS = 1000;
 
 /** @type {[string, (closed: Schema<"line-gateway", "ContainerView">) => unknown, string?][]} */
 const CLOSED_COLUMNS = [
-  ["Closed container", ({ unitId, rejected }) => [unitId, " ", rejected && badge("Rejected", "bad")]],
-  ["Parts", ({ quantity }) => quantity.toLocaleString(), "number"],
-  ["Order", ({ orderRef }) => orderRef],
-  ["Closed", ({ closedAt }) => when(closedAt)],
-  ["Action", ({ unitId }) => labelButton(unitId), "actions"],
+  [t("Closed container"), ({ unitId, rejected }) => [unitId, " ", rejected && badge(t("Rejected"), "bad")]],
+  [t("Parts"), ({ quantity }) => quantity.toLocaleString(locale), "number"],
+  [t("Order"), ({ orderRef }) => orderRef],
+  [t("Closed"), ({ closedAt }) => when(closedAt)],
+  [t("Action"), ({ unitId }) => labelButton(unitId), "actions"],
 ];
 
 /** @param {Machine} machine */
@@ -36,9 +37,12 @@ const hasOutput = ({ takesJobs, order, containerSize, containers, count: { good,
  */
 export function fillLevel({ container, containerSize }) {
   const parts = container?.quantity ?? 0;
-  if (!containerSize) return { text: count(parts, "part"), bar: null };
+  if (!containerSize) return { text: tn("{count} part", "{count} parts", parts), bar: null };
   return {
-    text: `${parts.toLocaleString()} of ${containerSize.toLocaleString()}`,
+    text: t("{parts} of {size}", {
+      parts: parts.toLocaleString(locale),
+      size: containerSize.toLocaleString(locale),
+    }),
     bar: h("progress", { value: parts, max: containerSize, "aria-hidden": true }),
   };
 }
@@ -51,9 +55,9 @@ export function fillLevel({ container, containerSize }) {
 async function askToClose(place, unitId) {
   /** @type {Machine | undefined} */
   const machine = await confirm(
-    `Close ${unitId}?`,
-    "It keeps the parts that are in it, and the next part starts a new container. This cannot be undone.",
-    "Close it",
+    t("Close {container}?", { container: unitId }),
+    t("It keeps the parts that are in it, and the next part starts a new container. This cannot be undone."),
+    t("Close it"),
     () => gateway.post(`${machinePath(place)}/close-container`, { unitId }),
   );
   if (machine?.container?.unitId === unitId) warnOfPendingChange();
@@ -62,14 +66,14 @@ async function askToClose(place, unitId) {
 
 /** @param {Machine} machine */
 const orderSummary = ({ order }) => [
-  h("strong.figure", order?.orderRef ?? "No order"),
+  h("strong.figure", order?.orderRef ?? t("No order")),
   h("span", order?.part),
 ];
 
 /** @param {Machine} machine */
 const countSummary = ({ count: { good, reject } }) => [
-  h("strong.figure", `${good.toLocaleString()} good`),
-  h("span", `${reject.toLocaleString()} rejected`),
+  h("strong.figure", t("{parts} good", { parts: good.toLocaleString(locale) })),
+  h("span", t("{parts} rejected", { parts: reject.toLocaleString(locale) })),
 ];
 
 /** @param {Machine} machine */
@@ -79,7 +83,7 @@ function containerSummary(machine) {
   const isHeld = container && troubles.includes("held-container");
   return [
     h("strong.figure", text),
-    h("span", container?.unitId ?? "The next part starts one", " ", isHeld && badge("On hold", "bad")),
+    h("span", container?.unitId ?? t("The next part starts one"), " ", isHeld && badge(t("On hold"), "bad")),
     bar,
   ];
 }
@@ -102,7 +106,7 @@ export function outputPanel(line, spec) {
       element: h("section", { "aria-label": title }, h("h3", title), summary, buttons),
     };
   };
-  const [orders, counts, filling] = [section("Order"), section("Count"), section("Being filled")];
+  const [orders, counts, filling] = [section(t("Order")), section(t("Count")), section(t("Being filled"))];
   const sections = h(".output", { hidden: true }, orders.element, counts.element, filling.element);
   const [current, closed] = [h(".stack.output-holder"), h("div", { hidden: true })];
 
@@ -114,13 +118,16 @@ export function outputPanel(line, spec) {
 
   /** @param {Machine["order"]} order */
   const orderButtons = (order) => [
-    change(order ? "Change order" : "Set an order", () => askForOrder(place, order, spec)),
-    order && change("End order", () => askToEndOrder(place, order.orderRef)),
+    change(order ? t("Change order") : t("Set an order"), () => askForOrder(place, order, spec)),
+    order && change(t("End order"), () => askToEndOrder(place, order.orderRef)),
   ];
 
   /** @param {string | null} unitId */
   const containerButtons = (unitId) =>
-    unitId && [mayChange && change("Close container", () => askToClose(place, unitId)), labelButton(unitId)];
+    unitId && [
+      mayChange && change(t("Close container"), () => askToClose(place, unitId)),
+      labelButton(unitId),
+    ];
 
   /** @param {() => boolean} isCurrent */
   async function load(isCurrent) {
@@ -139,7 +146,7 @@ export function outputPanel(line, spec) {
     redraw(
       counts.buttons,
       ended[0]?.unitId ?? "",
-      (last) => last && labelButton(last, "Label the last closed"),
+      (last) => last && labelButton(last, t("Label the last closed")),
     );
     redraw(filling.buttons, machine.container?.unitId ?? null, containerButtons);
     moving(closed, () => redraw(closed, ended, () => table(CLOSED_COLUMNS, ended)));

@@ -1,6 +1,7 @@
 // The line as a row of stations over a belt. Every tile has a fixed size, so no update moves one.
 
 import { h, redraw } from "../lib/dom.js";
+import { locale, t } from "../lib/i18n.js";
 import { me } from "../lib/me.js";
 import { count, words } from "../lib/parts.js";
 import { since } from "../lib/time.js";
@@ -19,11 +20,11 @@ const TROUBLES = {
   "unreadable-result": "A unit's result could not be read",
   "unreadable-alarm": "An alarm could not be read",
   "unsent-writes": `Its writes did not reach ${me.erpName}`,
-  "count-went-back": "Its count went back",
-  "count-refused": "Parts were not counted",
-  "missed-lot": "A lot change was missed",
-  "late-parts": "Parts were reported late",
-  "no-container-size": "Needs a container size",
+  "count-went-back": t("Its count went back"),
+  "count-refused": t("Parts were not counted"),
+  "missed-lot": t("A lot change was missed"),
+  "late-parts": t("Parts were reported late"),
+  "no-container-size": t("Needs a container size"),
 };
 
 export const recipeName = (recipe) => recipe && `${recipe.id} v${recipe.version}`;
@@ -50,14 +51,14 @@ function concernsOf({ alarms, troubles, online, lastSeen, hasCredentials }, here
     stopped > 0 && [`${count(stopped, "unit")} stopped`, "bad"],
     held > 0 && [`${count(held, "unit")} on hold`, "bad"],
     troubles.includes("held-material") && ["A lot on hold is loaded", "bad"],
-    troubles.includes("held-container") && ["Its container is on hold", "bad"],
+    troubles.includes("held-container") && [t("Its container is on hold"), "bad"],
     ...worstFirst.map((alarm) => [
       `${alarm.level === "info" ? "Note" : "Alarm"}: ${alarm.text}`,
       alarmTone(alarm),
     ]),
     ...troubles.filter((trouble) => TROUBLES[trouble]).map((trouble) => [TROUBLES[trouble], "warn"]),
     !online && lastSeen && [["Last heard ", since(lastSeen), " ago"], "bad"],
-    !hasCredentials && !online && [source ? "Waiting for its connector" : "Needs credentials, from Setup", "warn"],
+    !hasCredentials && !online && [source ? t("Waiting for its connector") : "Needs credentials, from Setup", "warn"],
   ].filter(Boolean);
 }
 
@@ -82,9 +83,9 @@ function outputLines(machine, { then }) {
   const { order, container, containerSize } = machine;
   const { text, bar } = fillLevel(machine);
   return [
-    h("span.detail", order ? [order.orderRef, order.part && ` · ${order.part}`] : h("span.muted", "No order")),
-    h("span.detail.muted.small", then.length > 0 && `Then ${then.join(" → ")}`),
-    h("span.slots.small", container || containerSize ? [bar, text] : `${machine.count.good.toLocaleString()} made`),
+    h("span.detail", order ? [order.orderRef, order.part && ` · ${order.part}`] : h("span.muted", t("No order"))),
+    h("span.detail.muted.small", then.length > 0 && t("Then {stations}", { stations: then.join(" → ") })),
+    h("span.slots.small", container || containerSize ? [bar, text] : t("{parts} made", { parts: machine.count.good.toLocaleString(locale) })),
   ];
 }
 

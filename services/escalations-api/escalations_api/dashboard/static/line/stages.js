@@ -3,6 +3,7 @@
 /** @import { Schema } from "../lib/api.js" */
 /** @import { LineFile } from "./operating.js" */
 import { h } from "../lib/dom.js";
+import { t } from "../lib/i18n.js";
 
 /** A stage with more machines than this takes the board's whole width, with small tiles. */
 const MOST_STACKED = 3;
@@ -38,7 +39,7 @@ export function stageList(line, stages, stationOf, people) {
   const items = stages.map(({ process, machineIds }, index) => {
     const stations = machineIds.map(stationOf);
     if (stations.length === 1) return h(`li.${arrow(index, machineIds)}`, stations);
-    const title = `${process}: ${stations.length} machines side by side`;
+    const title = t("{process}: {machines} machines side by side", { process, machines: stations.length });
     const isWide = stations.length > MOST_STACKED;
     return h(
       isWide ? "li.parallel.wide" : `li.parallel.${arrow(index, machineIds)}`,
@@ -49,7 +50,7 @@ export function stageList(line, stages, stationOf, people) {
   const roles = [line.roles.exit, ...line.roles.receivers];
   return h(
     "ol.picture.plain",
-    { "aria-label": "Stations" },
+    { "aria-label": t("Stations") },
     items,
     h(`li.${arrow(stages.length, roles)}`, people),
   );
