@@ -32,6 +32,7 @@ MOSQUITTO_REPLICAS=1
 # For the email that scripts send.
 SMTP_URL=
 MAIL_FROM=
+PROXY_URL=
 """
 
 # Tablets refuse a server certificate that lasts longer than 825 days, whoever signed it.

@@ -195,5 +195,5 @@ export function plexCard(plex, refresh, isNew, standing) {
     removeButton("/api/plex", refresh),
   );
   const about = facts({ Address: plex.baseUrl, User: plex.username, Calls: limitsOf(plex) });
-  return [card(null, h(".row.spread", h("h2", "Connection"), buttons), about), results, sources];
+  return [card(null, h(".row.spread", h("h2", "Plex"), buttons), about), results, sources];
 }
