@@ -32,6 +32,8 @@ MOSQUITTO_REPLICAS=1
 # For the email that scripts send.
 SMTP_URL=
 MAIL_FROM=
+
+# For a plant that calls out through a proxy.
 PROXY_URL=
 """
 

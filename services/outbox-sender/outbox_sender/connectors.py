@@ -1,7 +1,6 @@
 """Reads a company's stored connection, and creates the connector of its kind."""
 
 import asyncio
-from collections import defaultdict
 
 from prometheus_client import Histogram
 
@@ -9,7 +8,8 @@ from floorline_runtime.db.database import Queries
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.runtime import Runtime
 from outbox_sender.erp.connector import ErpConnector
-from outbox_sender.erp.gate import BeginOutage, CallGate, CompanyLimits
+from outbox_sender.erp.gate import BeginOutage, CallGate
+from outbox_sender.erp.sign_in_locks import SignInLocks
 from outbox_sender.plex.client import PlexClient
 from outbox_sender.plex.connector import PlexConnector
 from outbox_sender.plex.models import StoredPlexConnection
@@ -27,12 +27,14 @@ async def read_stored_connection(db: Queries, company_id: str) -> AnyConnection 
 
 
 class ConnectorFactory:
+    """A company's connectors share slots, so a change of configuration keeps its limit."""
+
     def __init__(self, runtime: Runtime, outbound: Outbound, begin_outage: BeginOutage) -> None:
         self._runtime = runtime
         self._outbound = outbound
         self._begin_outage = begin_outage
         self._slots: dict[tuple[str, int], asyncio.Semaphore] = {}
-        self._signing_in = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        self._locks = SignInLocks(runtime)
         self._latency = Histogram(
             "floorline_plex_call_seconds",
             "Calls to the ERP",
@@ -45,9 +47,14 @@ class ConnectorFactory:
         slots = self._slots.setdefault(
             (company_id, stored.concurrency), asyncio.Semaphore(stored.concurrency)
         )
-        limits = CompanyLimits(slots, self._signing_in[company_id])
         gate = CallGate(
-            self._runtime, self._begin_outage, limits, company_id, revision, sign_in_stored=stored.signed_in
+            self._runtime.db,
+            self._begin_outage,
+            self._locks,
+            slots,
+            company_id,
+            revision,
+            sign_in_stored=stored.signed_in,
         )
         if isinstance(stored, StoredScriptConnection):
             return ScriptConnector(stored, gate, self._runtime.calls, self._latency)

@@ -7,19 +7,18 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
 from typing import TypeVar
 
+from floorline_runtime.db.database import Database
 from floorline_runtime.db.errors import DatabaseDown
-from floorline_runtime.runtime import Runtime
 from outbox_sender.domain.outcomes import Accepted, Down, Refused, Unknown, Up
 from outbox_sender.erp.errors import ErpDown
+from outbox_sender.erp.sign_in_locks import SignInLocks
 
 OutcomeT = TypeVar("OutcomeT")
 
 #: How long an accepted call vouches for the credentials. The password may be changed in the ERP at any time.
 _SIGNED_IN_SEC = 10.0
-_LEASE_POLL_SEC = 0.05
 
 #: The outages in which no call may be made until a person saves the connection or asks for a check.
 IS_REJECTED = "credentials AND blocking"
@@ -30,31 +29,24 @@ _NOTE_SIGN_IN = "UPDATE connections SET signed_in = true WHERE company_id = $1 A
 BeginOutage = Callable[[str, int, Down], Awaitable[None]]
 
 
-@dataclass(frozen=True)
-class CompanyLimits:
-    """What a company's gates share, so that a change of configuration keeps the limits."""
-
-    slots: asyncio.Semaphore
-    signing_in: asyncio.Lock
-
-
 class CallGate:
     """Belongs to one revision of a company's configuration. The connector tells it how each call went."""
 
     def __init__(
         self,
-        runtime: Runtime,
+        db: Database,
         begin_outage: BeginOutage,
-        limits: CompanyLimits,
+        locks: SignInLocks,
+        slots: asyncio.Semaphore,
         company_id: str,
         revision: int,
         *,
         sign_in_stored: bool,
     ) -> None:
-        self._db = runtime.db
-        self._leases = runtime.leases
+        self._db = db
         self._begin_outage = begin_outage
-        self._limits = limits
+        self._locks = locks
+        self._slots = slots
         self._company_id = company_id
         self._revision = revision
         self._sign_in_stored = sign_in_stored
@@ -75,14 +67,14 @@ class CallGate:
         """If a ping cannot prove the credentials, the caller's own call goes alone instead."""
         async with AsyncExitStack() as alone:
             if self._needs_sign_in():
-                await alone.enter_async_context(self._limits.signing_in)
+                await alone.enter_async_context(self._locks.local[self._company_id])
             if self._needs_sign_in():
-                await alone.enter_async_context(self._lease())
-                alone.push_async_callback(self._store)
+                await alone.enter_async_context(self._locks.shared(self._company_id))
+                alone.push_async_callback(self._store)  # before the next replica may try
                 await self._sign_in(ping)
             if not self._needs_sign_in():
                 await alone.aclose()
-            async with self._limits.slots:
+            async with self._slots:
                 if self._down:
                     raise ErpDown(self._down)
                 try:
@@ -98,17 +90,6 @@ class CallGate:
             self._down = Down(reason, credentials=True)
         elif isinstance(outcome := await ping(), Down):
             self._down = outcome
-
-    @asynccontextmanager
-    async def _lease(self) -> AsyncIterator[None]:
-        """Keeps the other replicas waiting until this one has stored how its sign-in went."""
-        while not (leases := await self._leases.acquire([f"sign-in/{self._company_id}"])):  # noqa: ASYNC110
-            await asyncio.sleep(_LEASE_POLL_SEC)
-        try:
-            yield
-        finally:
-            with suppress(DatabaseDown):
-                await self._leases.release(leases[0])
 
     async def _store(self) -> None:
         """Never raises, or the caller would lose its call's outcome. A later caller stores it instead."""
