@@ -29,5 +29,5 @@ async def load_config(
     blocked = await tx.value(_IS_BLOCKED, company_id)
     connection = await read_stored_connection(tx, company_id)
     workcenters = await tx.all(Workcenter, "SELECT * FROM workcenters WHERE company_id = $1", company_id)
-    erp = connectors.create(connection, revision) if connection else None
+    erp = connectors.get(connection, revision) if connection else None
     return SendingConfig(revision, blocked, erp, {workcenter.id: workcenter for workcenter in workcenters})

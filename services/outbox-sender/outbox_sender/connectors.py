@@ -35,6 +35,7 @@ class ConnectorFactory:
         self._begin_outage = begin_outage
         self._slots: dict[tuple[str, int], asyncio.Semaphore] = {}
         self._locks = SignInLocks(runtime)
+        self._latest: dict[str, tuple[int, ErpConnector]] = {}
         self._latency = Histogram(
             "floorline_plex_call_seconds",
             "Calls to the ERP",
@@ -42,7 +43,14 @@ class ConnectorFactory:
             registry=runtime.health.registry,
         )
 
-    def create(self, stored: AnyConnection, revision: int) -> ErpConnector:
+    def get(self, stored: AnyConnection, revision: int) -> ErpConnector:
+        """Lanes that load one revision at the same time get one connector, and so sign in once."""
+        latest = self._latest.get(stored.company_id)
+        if not latest or latest[0] != revision:
+            latest = self._latest[stored.company_id] = revision, self._create(stored, revision)
+        return latest[1]
+
+    def _create(self, stored: AnyConnection, revision: int) -> ErpConnector:
         company_id = stored.company_id
         slots = self._slots.setdefault(
             (company_id, stored.concurrency), asyncio.Semaphore(stored.concurrency)

@@ -22,7 +22,10 @@ _SIGNED_IN_SEC = 10.0
 
 #: The outages in which no call may be made until a person saves the connection or asks for a check.
 IS_REJECTED = "credentials AND blocking"
-_REJECTION = f"SELECT reason FROM outages WHERE company_id = $1 AND {IS_REJECTED}"
+_STANDING = f"""
+SELECT (SELECT reason FROM outages WHERE company_id = $1 AND {IS_REJECTED}),
+    EXISTS (SELECT FROM connections WHERE company_id = $1 AND credentials_revision <= $2)
+"""
 _NOTE_SIGN_IN = "UPDATE connections SET signed_in = true WHERE company_id = $1 AND credentials_revision <= $2"
 
 #: Gets the company, the revision of the configuration that was used, and the cause.
@@ -86,8 +89,11 @@ class CallGate:
         return not self._down and time.monotonic() >= self._signed_in_until
 
     async def _sign_in(self, ping: Callable[[], Awaitable[Up | Unknown | Down]]) -> None:
-        if reason := await self._db.value(_REJECTION, self._company_id):
-            self._down = Down(reason, credentials=True)
+        [(rejection, is_current)] = await self._db.rows(_STANDING, self._company_id, self._revision)
+        if rejection:
+            self._down = Down(rejection, credentials=True)
+        elif not is_current:  # the sign-in that a person has just allowed is for the newer revision's gate
+            self._down = Down("its connection has just been saved or checked again")
         elif isinstance(outcome := await ping(), Down):
             self._down = outcome
 
