@@ -42,7 +42,7 @@ async def test_an_operator_starts_a_route_watches_it_and_cancels_it(browser, adm
     assert [(unit["unitId"], unit["quantity"]) for unit in started["units"]] == [("U1", 1), ("U2", 2.5)]
     await expect(page.get_by_role("row", name="SO-7")).to_contain_text("Waiting for a decision")
     await expect(page.get_by_role("list", name="Stations")).to_contain_text("2 units stopped")
-    await expect(page.get_by_text("1 urgent row needs an answer")).to_be_visible()
+    await expect(page.get_by_text("1 urgent item needs an answer")).to_be_visible()
     await check_looks(page)
 
     await press(page, "Cancel").tap()

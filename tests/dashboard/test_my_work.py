@@ -155,8 +155,8 @@ async def test_a_row_is_handed_to_another_role_and_then_cancelled(browser, admin
     await expect(card(page, "Sweep bay 4")).to_contain_text("packer")
 
     await press(page, "Details").tap()
-    await press(page, "Cancel the row").tap()
-    await submit(page, "Cancel the row", {"Why?": "Done already"})
+    await press(page, "Cancel this work").tap()
+    await submit(page, "Cancel this work", {"Why?": "Done already"})
     await admin.rows.when(path, role="packer", status="cancelled")
 
 
@@ -174,7 +174,7 @@ async def test_nothing_moves_under_a_finger_and_then_the_urgent_comes_first(brow
     await park_decision(admin, "Urgent one")
     await admin.rows.post(f"/api/escalations/{above['id']}/cancel")
     await expect(card(page, "Oldest")).to_contain_text("Cancelled")
-    await expect(page.get_by_text("1 urgent row needs an answer")).to_be_visible()
+    await expect(page.get_by_text("1 urgent item needs an answer")).to_be_visible()
     assert await centre(manual) == place
     await page.mouse.up()
 

@@ -144,7 +144,7 @@ async def test_a_scan_finds_work_beyond_the_rows_that_the_page_holds(browser, ad
     await asyncio.gather(*(park(admin, f"Question {number}", priority=2) for number in range(200)))
     await park(admin, "Weigh it", priority=3, metadata={"units": [{"unitId": "U9"}]})
     page = await browser.visit(ana)
-    await expect(page.get_by_text("More rows are waiting")).to_be_visible()
+    await expect(page.get_by_text("More work is waiting")).to_be_visible()
 
     await scan(page, "U9")
 

@@ -111,7 +111,7 @@ async def test_a_scan_opens_a_unit_over_the_page_and_presses_no_button(browser, 
     await page.keyboard.press("Escape")
 
     await press(page, "Details").tap()
-    await press(dialog, "Cancel the row").focus()
+    await press(dialog, "Cancel this work").focus()
     await scan(page, "U1")
     await expect(page.get_by_role("heading", name="Unit U1")).to_be_visible()
     await expect(page.locator("dialog > header h2")).to_have_text(["Details", "U1"])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.identity.caller import APPROVER, BUILT_IN, INTEGRATOR, QUALITY, Caller
 
@@ -35,17 +36,17 @@ class MenuPage:
 
 
 PAGES = (
-    MenuPage("work", "My work", "floor", EVERYBODY),
-    MenuPage("line", "Line board", "floor", (FLOOR, INTEGRATOR, QUALITY)),
-    MenuPage("pack", "Pack", "floor", (FLOOR, INTEGRATOR, QUALITY)),
-    MenuPage("book", "Book", "floor", (FLOOR, INTEGRATOR)),
-    MenuPage("overview", "Overview", "office", (FLOOR, QUALITY)),
-    MenuPage("trace", "Trace", "office", (FLOOR, QUALITY)),
-    MenuPage("holds", "Holds", "office", (FLOOR, QUALITY)),
-    MenuPage("outbox", "Write Outbox", "office", (APPROVER, INTEGRATOR, QUALITY)),
-    MenuPage("hooks", "Transaction hooks", "office"),
-    MenuPage("scripts", "Scripts", "office"),
-    MenuPage("executions", "Executions", "office", (QUALITY,), company_wide=True),
-    MenuPage("webhooks", "Webhooks", "office", (INTEGRATOR, QUALITY), company_wide=True),
-    MenuPage("setup", "Setup", "office"),
+    MenuPage("work", phrase("My work"), "floor", EVERYBODY),
+    MenuPage("line", phrase("Line board"), "floor", (FLOOR, INTEGRATOR, QUALITY)),
+    MenuPage("pack", phrase("Pack"), "floor", (FLOOR, INTEGRATOR, QUALITY)),
+    MenuPage("book", phrase("Book"), "floor", (FLOOR, INTEGRATOR)),
+    MenuPage("overview", phrase("Overview"), "office", (FLOOR, QUALITY)),
+    MenuPage("trace", phrase("Trace"), "office", (FLOOR, QUALITY)),
+    MenuPage("holds", phrase("Holds"), "office", (FLOOR, QUALITY)),
+    MenuPage("outbox", phrase("Write Outbox"), "office", (APPROVER, INTEGRATOR, QUALITY)),
+    MenuPage("hooks", phrase("Transaction hooks"), "office"),
+    MenuPage("scripts", phrase("Scripts"), "office"),
+    MenuPage("executions", phrase("Executions"), "office", (QUALITY,), company_wide=True),
+    MenuPage("webhooks", phrase("Webhooks"), "office", (INTEGRATOR, QUALITY), company_wide=True),
+    MenuPage("setup", phrase("Setup"), "office"),
 )

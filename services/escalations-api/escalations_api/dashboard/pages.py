@@ -20,6 +20,7 @@ from escalations_api.dashboard.sign_in import (
     Throttled,
     WrongCredentials,
 )
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access, i18n
 from floorline_runtime.db.database import Database
 from floorline_runtime.erp_names import read_erp_name
@@ -130,15 +131,20 @@ def routes(
                 return sign_in_form(request, name=name, ask_company=True)
             case Throttled(seconds):
                 throttled = sign_in_form(
-                    request, 429, **entered, error=f"Too many wrong tries. Wait {seconds} s."
+                    request,
+                    429,
+                    **entered,
+                    error=phrase("Too many wrong tries. Wait {seconds} s.", seconds=seconds),
                 )
                 throttled.headers["Retry-After"] = str(seconds)
                 return throttled
             case WrongCredentials():
-                fields = "name, company or password" if company else "name or password"
-                return sign_in_form(
-                    request, 200, **entered, error=f"Wrong {fields}. Try again, or ask an admin."
+                error = (
+                    phrase("Wrong name, company or password. Try again, or ask an admin.")
+                    if company
+                    else phrase("Wrong name or password. Try again, or ask an admin.")
                 )
+                return sign_in_form(request, 200, **entered, error=error)
 
     for page in PAGES:
         router.add_api_route(page.path, endpoint_for(page), methods=["GET", "HEAD"])

@@ -3,6 +3,7 @@
 import { request } from "./lib/api.js";
 import { report } from "./lib/buttons.js";
 import { fill, h } from "./lib/dom.js";
+import { t, tn } from "./lib/i18n.js";
 import { on } from "./lib/live.js";
 import { isCalling, myRows, watch } from "./lib/my-rows.js";
 import { catchScans } from "./lib/scanner.js";
@@ -12,7 +13,7 @@ import { callOut, chime } from "./shell/urgent.js";
 const STAY_SIGNED_IN_MS = 10 * 60_000;
 const REMIND_MS = 30_000;
 
-const LOST = "Connection lost. Actions are off until it is back, and this page will catch up by itself.";
+const LOST = t("Connection lost. Actions are off until it is back, and this page will catch up by itself.");
 on("offline", (offline) =>
   fill(document.getElementById("offline"), offline && h(".banner.warn", h("p", LOST))),
 );
@@ -27,7 +28,7 @@ watch(() => {
   calling = rows.filter(isCalling).map(({ id }) => id);
   waiting.textContent = rows.length > 99 ? "99+" : rows.length || "";
   waiting.classList.toggle("bad", calling.length > 0);
-  document.title = calling.length ? `(${calling.length} urgent) ${title}` : title;
+  document.title = calling.length ? `(${tn("{count} urgent", "{count} urgent", calling.length)}) ${title}` : title;
   if (calling.some((id) => !before.has(id))) chime();
   if (document.body.matches('.floor:not([data-page="work"])'))
     callOut(calling.length, () => location.assign("/"));

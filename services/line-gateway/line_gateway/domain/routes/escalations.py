@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import get_args
 
 from floorline_contracts.base import JsonObject
+from floorline_contracts.code_names import UNKNOWN_RESULT
 from floorline_contracts.escalations import Accumulate, NewEscalation
 from floorline_contracts.facets import (
     EscalationType,
@@ -17,6 +18,7 @@ from floorline_contracts.facets import (
 )
 from floorline_contracts.keys import DecisionKey
 from floorline_contracts.mqtt import Decision, TransferError
+from floorline_contracts.phrases import name_list, phrase
 from line_gateway.domain.forms import NOTE_FORM
 from line_gateway.domain.routes import offers
 from line_gateway.domain.state.line import LineState
@@ -29,12 +31,7 @@ _REASON = {"type": "string", "title": "Reason", "maxLength": 200}
 
 
 def unit_list(unit_ids: Collection[str]) -> str:
-    named = ", ".join(list(unit_ids)[:_MAX_LISTED_UNITS])
-    return (
-        named
-        if len(unit_ids) <= _MAX_LISTED_UNITS
-        else f"{named} and {len(unit_ids) - _MAX_LISTED_UNITS} more"
-    )
+    return name_list(unit_ids, _MAX_LISTED_UNITS)
 
 
 def units_facet(route: Route, unit_ids: Collection[str]) -> list[UnitFacet]:
@@ -76,11 +73,25 @@ def _handoff_facets(common: RouteFacets, sender: Hop | None, hop: Hop | None) ->
 
 def describe_hop(route: Route, hop: Hop, unit_ids: Collection[str]) -> str:
     sender, planned = route.sender_of(hop), route.stations[hop.step]
+    units = unit_list(unit_ids)
+    if hop.is_rework and hop.rework_reason:
+        return phrase(
+            "{units_list}: rework ({reason_text}), then back to {station}",
+            units_list=units,
+            reason_text=hop.rework_reason[:1000],
+            station=planned,
+        )
     if hop.is_rework:
-        why = f" ({hop.rework_reason[:1000]})" if hop.rework_reason else ""
-        return f"{unit_list(unit_ids)}: rework{why}, then back to {planned}"
-    instead = f", by hand in place of {planned}" if planned != hop.station else ""
-    return f"{unit_list(unit_ids)}: {sender.station if sender else 'start'} → {hop.station}{instead}"
+        return phrase("{units_list}: rework, then back to {station}", units_list=units, station=planned)
+    if sender:
+        way = phrase(
+            "{units_list}: {sender} → {station}", units_list=units, sender=sender.station, station=hop.station
+        )
+    else:
+        way = phrase("{units_list}: start → {station}", units_list=units, station=hop.station)
+    if planned == hop.station:
+        return way
+    return phrase("{way_phrase}, by hand in place of {station}", way_phrase=way, station=planned)
 
 
 def handoff(line: LineState, route: Route, hop: Hop) -> NewEscalation:
@@ -138,12 +149,18 @@ def decision_key(route: Route, stop: Stop) -> str:
 
 
 def _cause(code: str) -> str:
-    return "the result is not known" if code == "unreadable-result" else code
+    return UNKNOWN_RESULT if code == "unreadable-result" else code
 
 
 def describe_stop(line: LineState, route: Route, stop: Stop) -> str:
-    choices = ", ".join(offers.decisions(line, route, stop))
-    return f"{unit_list(stop.units)} stopped at {stop.station}: {_cause(stop.code)}. Choose {choices}."
+    stopped = phrase(
+        "{units_list} stopped at {station}: {cause_code}.",
+        units_list=unit_list(stop.units),
+        station=stop.station,
+        cause_code=_cause(stop.code),
+    )
+    choose = phrase("Choose {choices_code}.", choices_code=", ".join(offers.decisions(line, route, stop)))
+    return f"{stopped} {choose}"
 
 
 def decision(line: LineState, route: Route, stop: Stop) -> NewEscalation:
@@ -211,25 +228,38 @@ def off_route(line: LineState, route: Route, unit_ids: list[str], ending: OffRou
         "stepsNotDone": [route.stations[step] for step in sorted(set[int]().union(*steps.values()))],
         "places": places,
     }
-    description = f"Take {unit_list(unit_ids)} off the line ({_cause(ending.reason)}). {_describe(places)}"
+    take = phrase(
+        "Take {units_list} off the line ({cause_code}).",
+        units_list=unit_list(unit_ids),
+        cause_code=_cause(ending.reason),
+    )
     return NewEscalation(
         key=ending.escalation_key,
         role=line.file.roles.operator,
         type=EscalationType.OFF_ROUTE,
         subtype=ending.reason,
-        description=description[:4000],
+        description=f"{take} {_describe(places)}"[:4000],
         metadata=dict(facets),
         form_schema=NOTE_FORM,
     )
 
 
 def _describe(places: list[OffRoutePlace]) -> str:
-    groups: dict[str, list[str]] = {}
+    groups: dict[tuple[str | None, str], list[str]] = {}
     for place in places:
-        where = f"last seen at {place['station']}" if place["station"] else "not at any station yet"
-        undone = f" Steps not done: {', '.join(place['stepsNotDone'])}." if place["stepsNotDone"] else ""
-        groups.setdefault(f"{where}.{undone}", []).append(place["unitId"])
-    return " ".join(f"{unit_list(unit_ids)}: {text}" for text, unit_ids in groups.items())
+        groups.setdefault((place["station"], ", ".join(place["stepsNotDone"])), []).append(place["unitId"])
+    sentences = []
+    for (station, steps), unit_ids in groups.items():
+        units = unit_list(unit_ids)
+        if station:
+            sentences.append(
+                phrase("{units_list}: last seen at {station}.", units_list=units, station=station)
+            )
+        else:
+            sentences.append(phrase("{units_list}: not at any station yet.", units_list=units))
+        if steps:
+            sentences.append(phrase("Steps not done: {steps}.", steps=steps))
+    return " ".join(sentences)
 
 
 def unit_alarm(

@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { field, splitLines } from "../lib/forms.js";
+import { t, tc } from "../lib/i18n.js";
 import { me } from "../lib/me.js";
 
 const MOST_BUTTONS = 9;
@@ -12,27 +13,29 @@ function oneOf(name, label, options, otherwise = {}) {
   if (options.length <= MOST_BUTTONS) return field(name, label, { type: "choice", options, required: true });
   return field(name, label, {
     type: "select",
-    options: [[undefined, "Choose…"], ...options],
+    options: [[undefined, t("Choose…")], ...options],
     required: true,
   });
 }
 
-const optional = (name, label) => field(name, [label, h("span.hint", " (optional)")]);
-const quantity = () => field("request.quantity", "Quantity", { type: "number", required: true });
-const note = () => optional("request.description", "Note");
+const optional = (name, label) => field(name, [label, h("span.hint", ` ${t("(optional)")}`)]);
+const quantity = () => field("request.quantity", t("Quantity"), { type: "number", required: true });
+const note = () => optional("request.description", t("Note"));
 const write = (kind) => (values) => ["/api/writes", { kind, ...values }];
+
+export const TAB_LABELS = { Status: t("Status"), Scrap: tc("noun", "Scrap"), Production: t("Production"), Move: t("Move"), Build: t("Build") };
 
 export const FORMS = {
   Status: ({ statuses }) => ({
-    label: "Change status",
+    label: t("Change status"),
     fields: [
       oneOf(
         "statusKey",
-        "New status",
+        t("New status"),
         statuses.map(({ key, name }) => [key, name]),
         {
           type: "number",
-          hint: `Its key in ${me.erpName}. An admin can name the statuses in Setup, and they become buttons.`,
+          hint: t("Its key in {erp}. An admin can name the statuses in Setup, and they become buttons.", { erp: me.erpName }),
         },
       ),
       note(),
@@ -40,56 +43,56 @@ export const FORMS = {
     call: write("status"),
   }),
   Scrap: ({ scrapReasons }) => ({
-    label: "Book scrap",
+    label: t("Book scrap"),
     fields: [
       h(
         ".fields",
-        field("request.container", "Container", { required: true, placeholder: "Scan its label" }),
+        field("request.container", t("Container"), { required: true, placeholder: t("Scan its label") }),
         quantity(),
       ),
-      oneOf("request.reason", "Reason", scrapReasons),
+      oneOf("request.reason", t("Reason"), scrapReasons),
       note(),
     ],
     call: write("scrap"),
   }),
   Production: () => ({
-    label: "Book production",
-    fields: [h(".fields", quantity(), optional("request.containerStatus", "Container status")), note()],
+    label: t("Book production"),
+    fields: [h(".fields", quantity(), optional("request.containerStatus", t("Container status"))), note()],
     call: write("production"),
   }),
   Move: () => ({
-    label: "Request move",
+    label: t("Request move"),
     fields: [
-      field("what", "What moves?", {
+      field("what", t("What moves?"), {
         type: "choice",
         options: [
-          ["container", "A container"],
-          ["masterUnit", "A master unit"],
+          ["container", t("A container")],
+          ["masterUnit", t("A master unit")],
         ],
         value: "container",
       }),
       h(
         ".fields",
-        field("serial", "Its number", { required: true, placeholder: "Scan its label" }),
-        field("request.location", "To the location", { required: true }),
+        field("serial", t("Its number"), { required: true, placeholder: t("Scan its label") }),
+        field("request.location", t("To the location"), { required: true }),
       ),
-      optional("materialRequest", "Material request"),
+      optional("materialRequest", t("Material request")),
     ],
     call: ({ what, serial, ...rest }) => ["/api/moves", { kind: "container_move", [what]: serial, ...rest }],
   }),
   Build: () => ({
-    label: "Build master unit",
+    label: t("Build master unit"),
     fields: [
-      field("containers", "Containers", {
+      field("containers", t("Containers"), {
         type: "textarea",
         rows: 4,
         required: true,
         autocapitalize: "none",
         spellcheck: "false",
-        placeholder: "Scan each label",
-        hint: "One on each line.",
+        placeholder: t("Scan each label"),
+        hint: t("One on each line."),
       }),
-      optional("materialRequest", "Material request"),
+      optional("materialRequest", t("Material request")),
     ],
     call({ containers, ...rest }) {
       const scanned = new Set(splitLines(containers)); // a label may be scanned twice

@@ -1,6 +1,7 @@
 // A choice of units, by a checkbox beside each.
 
 import { h } from "../lib/dom.js";
+import { t } from "../lib/i18n.js";
 
 /** The choice outlives its checkboxes, which are drawn again whenever their list changes. */
 export class UnitChoice {
@@ -16,7 +17,7 @@ export class UnitChoice {
 
   /** @param {string} unitId */
   checkbox(unitId) {
-    const box = h("input", { type: "checkbox", "aria-label": `Choose ${unitId}` });
+    const box = h("input", { type: "checkbox", "aria-label": t("Choose {unit}", { unit: unitId }) });
     box.onchange = () => this.set([unitId], box.checked);
     box.checked = this.#chosen.has(unitId);
     this.#boxes.set(box, unitId);

@@ -4,35 +4,36 @@
 /** @import { Hold } from "./state.js" */
 import { rows } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, empty, tabs } from "../lib/parts.js";
+import { locale, t, tc } from "../lib/i18n.js";
+import { empty, tabs, unitCount } from "../lib/parts.js";
 import { pagedTable } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { holdAddress, REFRESH_MS, stateBadge } from "./state.js";
 
 /** @param {Hold} hold */
 const holdLink = ({ id, lot, counts }) =>
-  h("a", { href: holdAddress(id) }, lot ? `Lot ${lot}` : count(counts.units, "unit"));
+  h("a", { href: holdAddress(id) }, lot ? t("Lot {lot}", { lot }) : unitCount(counts.units));
 
 /** @type {Column<Hold>[]} */
 const COMMON = [
-  ["Hold", holdLink, "nowrap"],
-  ["Reason", ({ reason }) => reason],
-  ["State", stateBadge],
-  ["Placed", ({ createdAt, by }) => [when(createdAt), ` by ${by}`]],
+  [tc("noun", "Hold"), holdLink, "nowrap"],
+  [t("Reason"), ({ reason }) => reason],
+  [t("State"), stateBadge],
+  [t("Placed"), ({ createdAt, by }) => [when(createdAt), " ", t("by {by}", { by })]],
 ];
 
 /** @type {Column<Hold>[]} */
 const OPEN = [
   ...COMMON,
-  ["Held", ({ counts }) => counts.held.toLocaleString(), "number"],
-  ["Found", ({ counts }) => counts.found.toLocaleString(), "number"],
+  [t("Held"), ({ counts }) => counts.held.toLocaleString(locale), "number"],
+  [tc("units", "Found"), ({ counts }) => counts.found.toLocaleString(locale), "number"],
 ];
 
 /** @type {Column<Hold>[]} */
 const RELEASED = [
   ...COMMON,
-  ["Released", ({ endedAt, endedBy }) => [when(endedAt), ` by ${endedBy}`]],
-  ["Units", ({ counts }) => counts.units.toLocaleString(), "number"],
+  [t("Released"), ({ endedAt, endedBy }) => [when(endedAt), " ", t("by {by}", { by: endedBy })]],
+  [t("Units"), ({ counts }) => counts.units.toLocaleString(locale), "number"],
 ];
 
 /**
@@ -47,14 +48,18 @@ function listOf(status, columns, nothing) {
 }
 
 export function holdList() {
-  const trace = h("a.button", { href: "/trace" }, "Go to Trace");
-  const noneOpen = empty("Nothing is on hold", "Quality holds a lot or some units from Trace.", trace);
-  const noneReleased = empty("No hold has been released", "A hold moves here when all of it is released.");
+  const trace = h("a.button", { href: "/trace" }, t("Go to Trace"));
+  const noneOpen = empty(t("Nothing is on hold"), t("Quality holds a lot or some units from Trace."), trace);
+  const noneReleased = empty(
+    t("No hold has been released"),
+    t("A hold moves here when all of it is released."),
+  );
   return tabs(
     {
       Open: () => listOf("open", OPEN, noneOpen),
       Released: () => listOf("released", RELEASED, noneReleased),
     },
     "tab",
+    { Open: tc("holds", "Open"), Released: tc("holds", "Released") },
   );
 }

@@ -5,9 +5,10 @@ import { rows } from "../lib/api.js";
 import { action, button } from "../lib/buttons.js";
 import { fill, h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { locale, t, tc, tn } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { holds as hasRole } from "../lib/me.js";
-import { count, empty, facts, notice } from "../lib/parts.js";
+import { empty, facts, notice } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 import { traceLink } from "../trace/places.js";
 import { UnitChoice } from "./choosing.js";
@@ -20,10 +21,10 @@ const PAGE_SIZE = 200;
 
 const ALL = {};
 const SELECTIONS = [
-  [ALL, "All units"],
-  [{ released: false, found: false }, "Still to find"],
-  [{ released: false, found: true }, "Found"],
-  [{ released: true }, "Released"],
+  [ALL, t("All units")],
+  [{ released: false, found: false }, t("Still to find")],
+  [{ released: false, found: true }, tc("units", "Found")],
+  [{ released: true }, t("Released")],
 ];
 
 /**
@@ -34,21 +35,41 @@ function summary(hold, releaseButton) {
   const { lot, reason, by, createdAt, counts, decision, note, endedBy, endedAt } = hold;
   const waiting = waitingNote(hold);
   const details = facts({
-    Lot: lot && traceLink(lot),
-    Placed: [when(createdAt), ` by ${by}`],
-    Found: counts.held > 0 && `${counts.found.toLocaleString()} of ${counts.held.toLocaleString()} held`,
-    Released:
-      counts.released > 0 && `${counts.released.toLocaleString()} of ${counts.units.toLocaleString()}`,
+    [t("Lot")]: lot && traceLink(lot),
+    [t("Placed")]: [when(createdAt), " ", t("by {by}", { by })],
+    [tc("units", "Found")]:
+      counts.held > 0 &&
+      t("{found} of {held} held", {
+        found: counts.found.toLocaleString(locale),
+        held: counts.held.toLocaleString(locale),
+      }),
+    [t("Released")]:
+      counts.released > 0 &&
+      t("{some} of {all}", {
+        some: counts.released.toLocaleString(locale),
+        all: counts.units.toLocaleString(locale),
+      }),
   });
   details.classList.add("across");
   return [
     waiting && notice(waiting, "warn"),
     h(
       "section.card.stack",
-      h(".row.spread", h(".row", h("h2", `Hold on ${subjectOf(hold)}`), stateBadge(hold)), releaseButton),
+      h(
+        ".row.spread",
+        h(".row", h("h2", t("Hold on {subject}", { subject: subjectOf(hold) })), stateBadge(hold)),
+        releaseButton,
+      ),
       h("p", `“${reason}”`),
       details,
-      decision && h("p", `${RELEASED_AS[decision]} by ${endedBy}, `, when(endedAt), `: “${note}”`),
+      decision &&
+        h(
+          "p",
+          t("{what} by {by}", { what: RELEASED_AS[decision], by: endedBy }),
+          ", ",
+          when(endedAt),
+          `: “${note}”`,
+        ),
     ),
   ];
 }
@@ -59,7 +80,7 @@ export function oneHold(id) {
   const refresh = () => Promise.all([head.refresh(), list.refresh()]);
   const ticking = tickingForm(id, refresh);
   // Not a select, whose choice a scan would change while it has the focus.
-  const selection = field("show", "Show", { type: "choice", options: SELECTIONS, value: ALL });
+  const selection = field("show", t("Show"), { type: "choice", options: SELECTIONS, value: ALL });
   const choiceBar = h(".row.choice-bar", { hidden: true });
   let wanted = PAGE_SIZE;
 
@@ -79,7 +100,7 @@ export function oneHold(id) {
     ticking.hidden = !isOpen;
     body.hidden = false;
     if (choice) choice.onchange = () => drawChoice(hold, choice);
-    return summary(hold, isOpen && choice !== null && action("Release all", () => void release(hold)));
+    return summary(hold, isOpen && choice !== null && action(t("Release all"), () => void release(hold)));
   }
 
   /**
@@ -91,8 +112,12 @@ export function oneHold(id) {
     choiceBar.hidden = !unitIds.length;
     fill(
       choiceBar,
-      action(`Release ${count(unitIds.length, "chosen unit")}`, () => void release(hold, unitIds), "primary"),
-      button("Choose none", () => chosen.clear(), "quiet"),
+      action(
+        tn("Release {count} chosen unit", "Release {count} chosen units", unitIds.length),
+        () => void release(hold, unitIds),
+        "primary",
+      ),
+      button(t("Choose none"), () => chosen.clear(), "quiet"),
     );
   }
 
@@ -117,10 +142,10 @@ export function oneHold(id) {
       choice?.restrictTo(units.filter((unit) => !unit.release).map(({ unitId }) => unitId));
       choice?.onchange();
       if (!units.length)
-        return empty("No units here", "A hold gains each unit that is made from what it holds.");
+        return empty(t("No units here"), t("A hold gains each unit that is made from what it holds."));
       return [
         unitsByPlace(units, choice, mark, loaded[wanted]),
-        loaded.length > wanted && h(".row", action("Show more", showMore)),
+        loaded.length > wanted && h(".row", action(t("Show more"), showMore)),
       ];
     },
     { everyMs: REFRESH_MS },
@@ -133,5 +158,5 @@ export function oneHold(id) {
     list,
     choiceBar,
   );
-  return [h("a", { href: "/holds" }, "All holds"), head, body];
+  return [h("a", { href: "/holds" }, t("All holds")), head, body];
 }

@@ -6,21 +6,16 @@ import { action } from "../lib/buttons.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t, tn, translated } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { holds as hasRole } from "../lib/me.js";
-import { count, notice } from "../lib/parts.js";
+import { notice, someOf } from "../lib/parts.js";
 import { holdNotice, loadHold, REFRESH_MS } from "./state.js";
 
 const MOST_NOTICES = 3;
-const MOST_NAMED = 8;
 
 /** @typedef {{ lot: string } | { units: string[] }} Target */
 /** @typedef {Schema<"escalations-api", "PlacedHold">} PlacedHold */
-
-/** @param {string[]} names */
-export const someOf = (names) =>
-  names.slice(0, MOST_NAMED).join(", ") +
-  (names.length > MOST_NAMED ? ` and ${(names.length - MOST_NAMED).toLocaleString()} more` : "");
 
 /**
  * @param {string} title
@@ -33,14 +28,17 @@ function askToHold(title, target) {
   const content = [
     h(
       "p",
-      h("strong", "lot" in target ? `Everything that used the lot ${target.lot}` : someOf(target.units)),
+      h(
+        "strong",
+        "lot" in target ? t("Everything that used the lot {lot}", { lot: target.lot }) : someOf(target.units),
+      ),
     ),
-    h("p", "The hold also covers all that is made from them, now or later, until quality releases it."),
-    field("reason", "Why?", { required: true, hint: "Everybody who scans a held unit reads this." }),
+    h("p", t("The hold also covers all that is made from them, now or later, until quality releases it.")),
+    field("reason", t("Why?"), { required: true, hint: t("Everybody who scans a held unit reads this.") }),
   ];
   /** @param {{ reason: string }} typed */
   const submit = ({ reason }) => rows.post("/api/holds", { ...target, reason, key });
-  return ask(title, content, "Place the hold", submit, { kind: "danger.primary" });
+  return ask(title, content, t("Place the hold"), submit, { kind: "danger.primary" });
 }
 
 /** @param {{ holds: { id: string }[] }[]} units */
@@ -66,8 +64,16 @@ export class ReportHolds {
       () => this.#load(),
       ({ shown, others, doubts }) => [
         shown.map(holdNotice),
-        others > 0 && notice(`${count(others, "other hold")} too. The Holds page lists them.`),
-        doubts.length > 0 && notice(`The new hold may lack some units. ${doubts.join(" ")}`, "warn"),
+        others > 0 &&
+          notice(
+            tn(
+              "{count} other hold too. The Holds page lists them.",
+              "{count} other holds too. The Holds page lists them.",
+              others,
+            ),
+          ),
+        doubts.length > 0 &&
+          notice(t("The new hold may lack some units. {doubts}", { doubts: doubts.join(" ") }), "warn"),
       ],
       { everyMs: REFRESH_MS },
     );
@@ -85,7 +91,7 @@ export class ReportHolds {
     return {
       shown: loaded.filter(({ status }) => status === "open"),
       others: ids.length - loaded.length,
-      doubts: (this.#placed?.doubts ?? []).slice(0, MOST_NOTICES).map(({ detail }) => detail),
+      doubts: (this.#placed?.doubts ?? []).slice(0, MOST_NOTICES).map(({ detail }) => translated(detail)),
     };
   }
 
@@ -102,7 +108,7 @@ export class ReportHolds {
   }
 
   lotButton() {
-    return this.#lot ? this.button("Hold the lot", { lot: this.#lot }) : null;
+    return this.#lot ? this.button(t("Hold the lot"), { lot: this.#lot }) : null;
   }
 
   /**

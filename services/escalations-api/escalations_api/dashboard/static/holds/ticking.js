@@ -4,7 +4,8 @@ import { rows } from "../lib/api.js";
 import { button, report } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
-import { count, notice } from "../lib/parts.js";
+import { t, tn } from "../lib/i18n.js";
+import { notice } from "../lib/parts.js";
 import { readLabel } from "../scan/labels.js";
 import { lookUp, onScan } from "../scan/lookup.js";
 
@@ -25,7 +26,7 @@ export const markFound = (holdId, units, found) =>
  * @param {() => unknown} changed
  */
 export function tickingForm(holdId, changed) {
-  const label = field("label", "Scan a unit or a package that you have found", {
+  const label = field("label", t("Scan a unit or a package that you have found"), {
     maxlength: 200,
     spellcheck: "false",
   });
@@ -45,11 +46,14 @@ export function tickingForm(holdId, changed) {
   async function tick(text) {
     try {
       const { units } = await markFound(holdId, [text], true);
-      const inside = units.length === 1 && units[0] === text ? "" : `: ${count(units.length, "held unit")}`;
-      show(text, notice(`Found ${text}${inside}`));
+      const inside =
+        units.length === 1 && units[0] === text
+          ? ""
+          : `: ${tn("{count} held unit", "{count} held units", units.length)}`;
+      show(text, notice(t("Found {label}", { label: text }) + inside));
     } catch (error) {
       report(error, (/** @type {Error} */ { message }) =>
-        show(text, notice(`${text} was not ticked off. ${message}`, "warn")),
+        show(text, notice(t("{text} was not ticked off. {message}", { text, message }), "warn")),
       );
     }
     changed();
@@ -61,7 +65,7 @@ export function tickingForm(holdId, changed) {
     lookUp(readLabel(label.control.value.trim()));
   }
 
-  const fields = [label, button("Tick off", null, "", { type: "submit" })];
+  const fields = [label, button(t("Tick off"), null, "", { type: "submit" })];
   const element = h(".stack", h("form.filters.lookup", { onsubmit: submit }, fields), answers);
   onScan(async ({ name }) => {
     if (element.hidden) return false;

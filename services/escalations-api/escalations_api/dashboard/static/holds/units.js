@@ -5,7 +5,8 @@
 /** @import { UnitChoice } from "./choosing.js" */
 import { action, button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
-import { badge, count } from "../lib/parts.js";
+import { t } from "../lib/i18n.js";
+import { badge, unitCount } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { containersOf, lineOf, traceLink } from "../trace/places.js";
@@ -16,20 +17,26 @@ import { RELEASED_AS } from "./state.js";
 /** @param {HoldUnit} unit */
 function placeOf(unit) {
   const { station, nextStation, packedIn } = unit;
-  const onward = nextStation && nextStation !== station && `before ${nextStation}`;
-  const spot = [station, packedIn.length ? `in ${packedIn.at(-1)}` : onward].filter(Boolean).join(", ");
-  return [lineOf(unit), spot].filter(Boolean).join(" · ") || "Place not known";
+  const onward = nextStation && nextStation !== station && t("before {nextStation}", { nextStation });
+  const spot = [station, packedIn.length ? `${t("in")} ${packedIn.at(-1)}` : onward]
+    .filter(Boolean)
+    .join(", ");
+  return [lineOf(unit), spot].filter(Boolean).join(" · ") || t("Place not known");
 }
 
 /** @param {HoldUnit} unit */
 function progressOf({ found, release, holds }) {
   if (release)
     return [
-      h(".row", badge(RELEASED_AS[release.decision]), holds.length > 0 && badge("On another hold", "bad")),
-      h("p.hint", `“${release.note}”, by ${release.by}, `, when(release.at)),
+      h(".row", badge(RELEASED_AS[release.decision]), holds.length > 0 && badge(t("On another hold"), "bad")),
+      h("p.hint", `“${release.note}”, `, t("by {by}", { by: release.by }), ", ", when(release.at)),
     ];
-  if (!found) return badge("To find", "warn");
-  return h(".row", badge("Found", "done"), h("span.hint", `by ${found.by}, `, when(found.at)));
+  if (!found) return badge(t("To find"), "warn");
+  return h(
+    ".row",
+    badge(t("Found"), "done"),
+    h("span.hint", t("by {by}", { by: found.by }), ", ", when(found.at)),
+  );
 }
 
 /**
@@ -41,7 +48,7 @@ function progressOf({ found, release, holds }) {
 export function unitsByPlace(units, choice, mark, next) {
   /** @param {HoldUnit} unit */
   function markButton({ unitId, found, release }) {
-    const label = found ? "Undo" : "Found it";
+    const label = found ? t("Undo") : t("Found it");
     const named = { "aria-label": `${label}: ${unitId}` };
     return !release && action(label, () => mark(unitId, !found), found ? "quiet" : "", named);
   }
@@ -51,11 +58,11 @@ export function unitsByPlace(units, choice, mark, next) {
 
   /** @type {Column<HoldUnit>[]} */
   const columns = [
-    ["Unit", name, "name"],
-    ["Container", containersOf],
-    ["Packed in", ({ packedIn }) => packedIn.join(" in ")],
-    ["Progress", progressOf],
-    ["Action", markButton, "actions"],
+    [t("Unit"), name, "name"],
+    [t("Container"), containersOf],
+    [t("Packed in"), ({ packedIn }) => packedIn.join(` ${t("in")} `)],
+    [t("Progress"), progressOf],
+    [t("Action"), markButton, "actions"],
   ];
 
   return [...Map.groupBy(units, placeOf)].map(([place, here]) => {
@@ -68,10 +75,10 @@ export function unitsByPlace(units, choice, mark, next) {
         h("h3", place),
         h(
           "span.muted",
-          count(here.length, "unit"),
-          next && placeOf(next) === place && " shown here, and more to come",
+          unitCount(here.length),
+          next && placeOf(next) === place && ` ${t("shown here, and more to come")}`,
         ),
-        choice && held.length > 1 && button("Choose these", chooseAll, "quiet.small"),
+        choice && held.length > 1 && button(t("Choose these"), chooseAll, "quiet.small"),
       ),
       table(columns, here),
     );

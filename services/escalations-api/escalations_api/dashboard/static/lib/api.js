@@ -1,7 +1,9 @@
 // Calls the public APIs, by way of the one address that the browser talks to.
 
+import { t } from "./i18n.js";
 import { fromJson, toJson } from "./json.js";
 import { me } from "./me.js";
+import { translatedProblem } from "./problems.js";
 
 const READ_MS = 20_000;
 const CHANGE_MS = 160_000;
@@ -36,15 +38,15 @@ export async function request(method, url, body, headers = {}) {
     text = await response.text();
   } catch {
     const advice =
-      method === "GET" ? "Check the network." : "This may have gone through, so look before you repeat it.";
-    throw new Problem({ code: "no-connection", detail: `Floorline did not answer. ${advice}` });
+      method === "GET" ? t("Check the network.") : t("This may have gone through, so look before you repeat it.");
+    throw new Problem({ code: "no-connection", detail: t("Floorline did not answer. {advice}", { advice }) });
   }
   const isJson = response.headers.get("Content-Type")?.includes("json");
   const answer = isJson && text ? fromJson(text) : text;
   if (response.ok) return answer;
   if (response.status === 401 || answer.code === "csrf") location.reload();
-  const detail = `Floorline is not answering (HTTP ${response.status}). Try again soon.`;
-  throw new Problem({ detail, code: "no-connection", ...(isJson && answer), status: response.status });
+  const detail = t("Floorline is not answering (HTTP {status}). Try again soon.", { status: response.status });
+  throw new Problem({ detail, code: "no-connection", ...(isJson && translatedProblem(answer)), status: response.status });
 }
 
 function service(name) {

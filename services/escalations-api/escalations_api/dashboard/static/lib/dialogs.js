@@ -1,6 +1,7 @@
 import { button } from "./buttons.js";
 import { h, uniqueId } from "./dom.js";
 import { form } from "./forms.js";
+import { t } from "./i18n.js";
 
 /** Opens at once, and is removed when it closes. The focus starts on its title, where Enter does nothing. */
 export function dialog(title, content, { wide = false, onclose } = {}) {
@@ -11,7 +12,7 @@ export function dialog(title, content, { wide = false, onclose } = {}) {
     h(
       "header",
       heading,
-      button("Close", () => element.close(), "quiet"),
+      button(t("Close"), () => element.close(), "quiet"),
     ),
     h(".stack", content),
   );

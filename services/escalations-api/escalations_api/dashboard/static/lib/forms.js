@@ -3,16 +3,17 @@
 import { Problem } from "./api.js";
 import { action, once, report } from "./buttons.js";
 import { h, uniqueId } from "./dom.js";
+import { t } from "./i18n.js";
 import { Exact, fromJson, repeatedKey, toJson } from "./json.js";
 
 const fields = new WeakMap();
 
 function readNumber(text) {
   const [, sign, whole, fraction] = text.match(/^([-+]?)(\d*)(?:[.,](\d+))?$/) ?? [];
-  if (!whole && !fraction) throw new Error("Write a number, such as 12 or 0.5.");
+  if (!whole && !fraction) throw new Error(t("Write a number, such as 12 or 0.5."));
   if (/^[-+]?[1-9]\d{0,2},\d{3}$/.test(text)) {
     throw new Error(
-      `Write ${text.replace(",", "")} or ${text.replace(",", ".")}: the comma could mean either.`,
+      t("Write {whole} or {decimal}: the comma could mean either.", { whole: text.replace(",", ""), decimal: text.replace(",", ".") }),
     );
   }
   return new Exact(`${sign.replace("+", "")}${BigInt(whole || 0)}${fraction ? `.${fraction}` : ""}`);
@@ -23,10 +24,10 @@ function readJson(text) {
   try {
     value = fromJson(text);
   } catch (error) {
-    throw new Error(`This is not JSON: ${error.message}`);
+    throw new Error(t("This is not JSON: {message}", { message: error.message }));
   }
   const key = repeatedKey(text);
-  if (key) throw new Error(`The key ${key} is given twice in one object. Remove one.`);
+  if (key) throw new Error(t("The key {key} is given twice in one object. Remove one.", { key }));
   return value;
 }
 
@@ -166,7 +167,7 @@ export function values(root) {
       const value = read();
       if (value !== undefined) put(body, steps(name), value);
       else if (required)
-        throw new Error(element.matches("fieldset, :has(select)") ? "Choose one." : "Fill this in.");
+        throw new Error(element.matches("fieldset, :has(select)") ? t("Choose one.") : t("Fill this in."));
     } catch (error) {
       errors.push({ field: place(name), message: error.message });
     }

@@ -1,4 +1,4 @@
-// Translates the page's text, from the gettext catalog that the page loaded. English has none.
+// Translates the page's text, from the gettext catalog that the page loaded.
 // A message is one plain string in the call itself, where `python -m tools.messages` finds it.
 
 /**
@@ -7,7 +7,8 @@
  * @property {string} locale
  * @property {Record<string, string[]>} messages
  * @property {number[]} plural_forms
- * @property {[string, string][]} phrases
+ * @property {[regex: string, names: string[], msgid: string, english: string][]} phrases
+ * @property {Record<string, string>} codes
  */
 /** @typedef {Record<string, unknown>} Values */
 
@@ -17,6 +18,7 @@ const catalog = Reflect.get(globalThis, "floorlineCatalog") ?? {
   messages: {},
   plural_forms: [],
   phrases: [],
+  codes: {},
 };
 const messages = new Map(Object.entries(catalog.messages));
 
@@ -58,6 +60,16 @@ export const tc = (context, message, values = {}) =>
   interpolate(messages.get(`${context}\x04${message}`)?.[0] ?? message, values).join("");
 
 /**
+ * @param {string} msgid
+ * @param {number} count A fraction takes the form of two.
+ */
+function formOf(msgid, count) {
+  const forms = messages.get(msgid) ?? [];
+  const whole = Number.isInteger(Number(count)) ? Math.abs(count) : 2;
+  return forms[forms.length > 1 ? (catalog.plural_forms[whole < 100 ? whole : 100 + (whole % 100)] ?? 0) : 0];
+}
+
+/**
  * ngettext: tn("{count} unit", "{count} units", 3).
  * @param {string} singular
  * @param {string} plural
@@ -65,14 +77,63 @@ export const tc = (context, message, values = {}) =>
  * @param {Values} values
  */
 export function tn(singular, plural, count, values = {}) {
-  const whole = Number.isInteger(Number(count)) ? Math.abs(count) : 2;
-  const form = catalog.plural_forms[whole < 100 ? whole : 100 + (whole % 100)] ?? 0;
-  const template = messages.get(singular)?.[form] ?? (whole === 1 ? singular : plural);
+  const template = formOf(singular, count) ?? (Number(count) === 1 ? singular : plural);
   return interpolate(template, { count: count.toLocaleString(locale), ...values }).join("");
 }
 
+/** @param {string} code One of Floorline's own. Any other gives undefined. */
+export const codeName = (code) => (Object.hasOwn(catalog.codes, code) ? catalog.codes[code] : undefined);
+
+const phrases = catalog.phrases.map(([regex, names, msgid, english]) => ({
+  regex: new RegExp(regex, "s"),
+  names,
+  msgid,
+  english,
+}));
+const lists = phrases.filter(({ msgid }) => msgid === "{names} and {count} more");
+
 /**
- * Text that a service made of phrases, in the person's language. Never give it a user's own text.
+ * @param {string} placeholder
+ * @param {string} value
+ * @returns {string}
+ */
+function shown(placeholder, value) {
+  if (placeholder.endsWith("_phrase")) return translated(value);
+  if (placeholder.endsWith("_list")) return translatedBy(lists, value);
+  if (!placeholder.endsWith("_code")) return value;
+  return value.replace(/[^,\s][^,]*/g, (code) => codeName(code) ?? code);
+}
+
+/**
+ * @param {typeof phrases} patterns
+ * @param {string} text
+ * @returns {string}
+ */
+function translatedBy(patterns, text) {
+  for (const { regex, names, msgid, english } of text ? patterns : []) {
+    const found = regex.exec(text);
+    if (!found) continue;
+    const values = Object.fromEntries(
+      names.map((name, index) => [name, shown(name, found[index + 1] ?? "")]),
+    );
+    const count = Number(values.count?.replace(/\D/g, "").slice(-9) || 1);
+    const rest = text.slice(found[0].length);
+    const first = interpolate(formOf(msgid, count) ?? english, { count: String(count), ...values }).join("");
+    return first + rest.slice(0, 1) + translatedBy(patterns, rest.slice(1));
+  }
+  return text;
+}
+
+/**
+ * Text that a service made of phrases, in the person's language and with its codes in words. Never give it a
+ * user's own text. It is the twin of `Catalog.translated`, and a test holds the two to the same results.
  * @param {string} english
  */
-export const translated = (english) => english;
+export const translated = (english) => translatedBy(phrases, english);
+
+/**
+ * A reject's reason is the machine's or the person's own, unless it has the form of a breach of limits.
+ * @param {string} reason
+ */
+export const translatedReason = (reason) =>
+  reason.replace(/(?<=^|; )\S+ (is not a number|[-\d.]+ is (over|under) [-\d][^;]*)(?=; |$)/g, translated);

@@ -2,6 +2,7 @@
 
 import { report } from "./buttons.js";
 import { fill, h, redraw } from "./dom.js";
+import { t } from "./i18n.js";
 import { notice } from "./parts.js";
 import { whenReleased, whenStill } from "./steady.js";
 
@@ -55,7 +56,7 @@ export function keepLoading(element, load, everyMs) {
  * An element that shows `draw(await load())`. It is drawn again only if the data changed. It has `refresh()`.
  */
 export function view(load, draw, { everyMs } = {}) {
-  const content = h(".stack", h("p.muted", "Loading…"));
+  const content = h(".stack", h("p.muted", t("Loading…")));
   const element = h(".stack");
   let [loaded, asked] = [false, false];
   const show = async (isCurrent) => {

@@ -5,6 +5,7 @@ import { Problem } from "./api.js";
 import { button } from "./buttons.js";
 import { h } from "./dom.js";
 import { field } from "./forms.js";
+import { t } from "./i18n.js";
 
 /** @typedef {{ material: string, lot: string }} Material */
 
@@ -21,14 +22,14 @@ export function materialsEditor(known = []) {
   /** @param {Partial<Material>} [given] */
   function addLine(given = {}) {
     const [at, number] = [`materials[${readers.length}]`, readers.length + 1];
-    const lotField = field(`${at}.lot`, ["Lot", h("span.unseen", ` ${number}`)], { value: given.lot });
-    const materialField = field(`${at}.material`, ["Material", h("span.unseen", ` ${number}`)], {
+    const lotField = field(`${at}.lot`, [t("Lot"), h("span.unseen", ` ${number}`)], { value: given.lot });
+    const materialField = field(`${at}.material`, [t("Material"), h("span.unseen", ` ${number}`)], {
       value: given.material,
     });
     scanInto({ material: materialField.control, lot: lotField.control });
     readers.push(() => {
       const [material, lot] = [materialField.read(), lotField.read()];
-      if (!material !== !lot) throw Problem.at(`${at}.${lot ? "material" : "lot"}`, "Fill this in.");
+      if (!material !== !lot) throw Problem.at(`${at}.${lot ? "material" : "lot"}`, t("Fill this in."));
       return lot && { material, lot };
     });
     element.append(h(".fields", materialField, lotField));
@@ -36,7 +37,7 @@ export function materialsEditor(known = []) {
   }
 
   for (const material of known.length ? known : [{}]) addLine(material);
-  const another = button("Another material", () => addLine().focus());
+  const another = button(t("Another material"), () => addLine().focus());
   return {
     element: h(".stack", element, h(".row", another)),
     read: () => readers.flatMap((read) => read() ?? []),

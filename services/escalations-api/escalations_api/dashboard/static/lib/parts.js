@@ -1,6 +1,7 @@
 // Small things to show. A tone is "warn" or "bad" for what needs somebody, "done", or nothing.
 
 import { fill, h, uniqueId } from "./dom.js";
+import { locale, t, tn } from "./i18n.js";
 import { toJson } from "./json.js";
 
 export const badge = (text, tone = "") => h(`span.badge.${tone}`, text);
@@ -35,8 +36,17 @@ export function words(name) {
   return spaced.charAt(0).toUpperCase() + spaced.slice(1);
 }
 
+/** "A, B and 3 more". */
+export function someOf(names, most = 8) {
+  const list = names.slice(0, most).join(", ");
+  return names.length > most ? t("{list} and {count} more", { list, count: (names.length - most).toLocaleString(locale) }) : list;
+}
+
+export const unitCount = (number) => tn("{count} unit", "{count} units", number);
+
+/** For the office's pages, which are not translated. */
 export const count = (number, noun, plural = `${noun}s`) =>
-  `${number.toLocaleString()} ${number === 1 ? noun : plural}`;
+  `${number.toLocaleString(locale)} ${number === 1 ? noun : plural}`;
 
 /** A passing word at the foot of the window, or in the open dialog, which would hide it. */
 export function toast(text, tone = "") {
@@ -62,9 +72,9 @@ export const address = {
 
 /**
  * tabs({Writes: () => node, Moves: () => node}, "tab"). Each is built once; `param` keeps the choice in the
- * address.
+ * address, which is the same in every language. `labels` has the names' translations.
  */
-export function tabs(views, param) {
+export function tabs(views, param, labels = {}) {
   const names = Object.keys(views);
   const built = {};
   const panel = h("div", { role: "tabpanel", id: uniqueId() });
@@ -79,7 +89,7 @@ export function tabs(views, param) {
         "aria-controls": panel.id,
         onclick: () => choose(index),
       },
-      name,
+      labels[name] ?? name,
     ),
   );
 

@@ -1,7 +1,7 @@
 // Recognizes the rows that Floorline raises itself. A user's row of the same type has none of their behaviour.
 
 /** @import { Schema } from "./api.js" */
-import { inPlainWords } from "./causes.js";
+import { translated } from "./i18n.js";
 import { words } from "./parts.js";
 
 /** @typedef {Schema<"escalations-api", "Escalation">} Row */
@@ -16,10 +16,37 @@ export const isRaised = (row, ...types) => row.parkedBy === "floorline" && types
 export const isAcknowledgedAlarm = (row) =>
   isRaised(row, "line-alarm") && Boolean(row.metadata.acknowledgedBy);
 
-/** @param {Row} row */
+const OWN_STEPS = ["handoff-error", "off-route", "unknown-lots", "line-alarm", "scrap-not-booked"];
+
+/**
+ * Whether Floorline wrote the row's text. A trace's step does not say who parked it, so its type decides.
+ * @param {{ parkedBy?: string | null, type: string }} row
+ */
+export const isOwn = ({ parkedBy, type }) =>
+  parkedBy === undefined ? OWN_STEPS.includes(type) : parkedBy === "floorline";
+
+/**
+ * The row's form. The titles of Floorline's own are in the person's language.
+ * @param {Row} row
+ */
+export function formOf(row) {
+  if (!isOwn(row) || !row.formSchema?.properties) return row.formSchema;
+  const properties = Object.entries(row.formSchema.properties).map(([name, property]) => [
+    name,
+    { ...property, title: property.title && translated(property.title) },
+  ]);
+  return { ...row.formSchema, properties: Object.fromEntries(properties) };
+}
+
+/**
+ * A list of choices that has `accept` is left out, since that button's label does not fit in the sentence.
+ * @param {Row} row
+ */
 export function titleOf(row) {
   if (!row.description) return words(row.type);
-  return isRaised(row, "handoff-error", "off-route") ? inPlainWords(row.description) : row.description;
+  return isOwn(row)
+    ? translated(row.description.replace(/ Choose accept, [a-z, ]+\.$/, ""))
+    : row.description;
 }
 
 /**

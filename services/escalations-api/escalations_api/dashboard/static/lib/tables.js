@@ -1,5 +1,6 @@
 import { action } from "./buttons.js";
 import { arrange, fill, h } from "./dom.js";
+import { t } from "./i18n.js";
 import { toJson } from "./json.js";
 import { keepLoading } from "./loading.js";
 import { moving, whenReleased, whenStill } from "./steady.js";
@@ -77,7 +78,7 @@ export function pagedTable(columns, load, nothing, { everyMs } = {}) {
   const body = h("tbody");
   const grid = h("table", head(columns), body);
   const none = h("div", nothing);
-  const more = action("Show more", () => show(element.items.length + PAGE_SIZE), "more");
+  const more = action(t("Show more"), () => show(element.items.length + PAGE_SIZE), "more");
   const box = h(".table", { hidden: true }, grid, none, more);
   const element = h(".stack");
   let drawn = new Map();

@@ -1,6 +1,7 @@
 // Times, in the viewer's own zone and by the server's clock: a tablet's may be minutes off.
 
 import { h } from "./dom.js";
+import { locale, t, tn } from "./i18n.js";
 import { me } from "./me.js";
 
 const skew = me.now - (performance.timeOrigin + performance.getEntriesByType("navigation")[0].responseStart);
@@ -8,16 +9,16 @@ const skew = me.now - (performance.timeOrigin + performance.getEntriesByType("na
 export const now = () => Date.now() + skew;
 
 export const clock = (moment) =>
-  new Date(moment).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });
+  new Date(moment).toLocaleTimeString(locale, { hour: "2-digit", minute: "2-digit" });
 
 /** "02:14:07" today, with the date on any other day. */
 export function stamp(moment) {
   const date = new Date(moment);
   const today = new Date(now());
-  const time = date.toLocaleTimeString([], { hour: "2-digit", minute: "2-digit", second: "2-digit" });
+  const time = date.toLocaleTimeString(locale, { hour: "2-digit", minute: "2-digit", second: "2-digit" });
   if (date.toDateString() === today.toDateString()) return time;
   const year = date.getFullYear() === today.getFullYear() ? undefined : "numeric";
-  return `${date.toLocaleDateString([], { year, month: "short", day: "numeric" })}, ${time}`;
+  return `${date.toLocaleDateString(locale, { year, month: "short", day: "numeric" })}, ${time}`;
 }
 
 /** "45 s", "12 min", "3 h 5 min", "4 days". */
@@ -26,13 +27,13 @@ export function span(seconds) {
   const minutes = Math.floor(whole / 60);
   const hours = Math.floor(minutes / 60);
   if (!minutes) return `${whole} s`;
-  if (!hours) return `${minutes} min`;
-  if (hours < 48) return minutes % 60 ? `${hours} h ${minutes % 60} min` : `${hours} h`;
-  return `${Math.floor(hours / 24)} days`;
+  if (!hours) return t("{minutes} min", { minutes });
+  if (hours < 48) return minutes % 60 ? t("{hours} h {minutes} min", { hours, minutes: minutes % 60 }) : `${hours} h`;
+  return tn("{count} day", "{count} days", Math.floor(hours / 24));
 }
 
 function element(moment, text, attributes) {
-  const title = new Date(moment).toLocaleString([], { dateStyle: "full", timeStyle: "long" });
+  const title = new Date(moment).toLocaleString(locale, { dateStyle: "full", timeStyle: "long" });
   return h("time", { datetime: moment, title, ...attributes }, text);
 }
 

@@ -1,7 +1,7 @@
 // The machines that stand in a fault now.
 
 /** @import { Schema } from "../lib/api.js" */
-import { causeOf } from "../lib/causes.js";
+import { causeOf } from "../lib/codes.js";
 import { notice } from "../lib/parts.js";
 import { since } from "../lib/time.js";
 

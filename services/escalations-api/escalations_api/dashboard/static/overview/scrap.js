@@ -1,7 +1,7 @@
 // Scrap as bars: one for each reason, over all machines.
 
 /** @import { Schema } from "../lib/api.js" */
-import { causeOf } from "../lib/causes.js";
+import { causeOf } from "../lib/codes.js";
 import { count } from "../lib/parts.js";
 
 /** @param {Schema<"escalations-api", "Figures">["scrap"]} scrap */

@@ -3,7 +3,8 @@
 /** @import { Schema } from "../lib/api.js" */
 import { action } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
-import { badge, count, empty } from "../lib/parts.js";
+import { t } from "../lib/i18n.js";
+import { badge, empty, unitCount } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 
 /** @typedef {Schema<"escalations-api", "Package">} Package */
@@ -11,8 +12,8 @@ import { table } from "../lib/tables.js";
 
 /** @param {Package["units"][number]} unit */
 function unitState({ status, holds }) {
-  if (holds.length) return [badge("On hold", "bad"), " ", holds.map(({ reason }) => reason).join(" · ")];
-  return status === "scrapped" ? badge("Scrapped", "bad") : "Unit";
+  if (holds.length) return [badge(t("On hold"), "bad"), " ", holds.map(({ reason }) => reason).join(" · ")];
+  return status === "scrapped" ? badge(t("Scrapped"), "bad") : t("Unit");
 }
 
 /**
@@ -21,21 +22,24 @@ function unitState({ status, holds }) {
  */
 export function contentsOf({ units, packages }, takeOut) {
   const lines = [
-    ...packages.map(({ packageId, unitCount }) => ({
+    ...packages.map(({ packageId, unitCount: howMany }) => ({
       item: { name: packageId, isPackage: true },
-      about: `Package of ${count(unitCount, "unit")}`,
+      about: t("Package of {units}", { units: unitCount(howMany) }),
     })),
     ...units.map((unit) => ({ item: { name: unit.unitId, isPackage: false }, about: unitState(unit) })),
   ];
   /** @type {[string, (line: typeof lines[number]) => unknown, string?][]} */
   const columns = [
-    ["Label", ({ item }) => h("strong", item.name)],
-    ["What", ({ about }) => about],
+    [t("Label"), ({ item }) => h("strong", item.name)],
+    [t("What"), ({ about }) => about],
     [
-      "Action",
-      ({ item }) => action("Take out", () => takeOut(item), "", { "aria-label": `Take out ${item.name}` }),
+      t("Action"),
+      ({ item }) =>
+        action(t("Take out"), () => takeOut(item), "", {
+          "aria-label": t("Take out {name}", { name: item.name }),
+        }),
       "actions",
     ],
   ];
-  return table(columns, lines, empty("It is empty", "Scan each unit or box as you put it in."));
+  return table(columns, lines, empty(t("It is empty"), t("Scan each unit or box as you put it in.")));
 }

@@ -3,6 +3,7 @@
 
 import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
+import { t } from "../lib/i18n.js";
 import { chime } from "../shell/urgent.js";
 
 export function refusalList() {
@@ -23,7 +24,7 @@ export function refusalList() {
    */
   function add(name, message, choices = []) {
     clear(name);
-    const dismiss = button("Dismiss", () => clear(name));
+    const dismiss = button(t("Dismiss"), () => clear(name));
     const line = h(".notice.bad.row.spread", { role: "alert" }, h("p", message), h(".row", choices, dismiss));
     shown.set(name, line);
     element.prepend(line);

@@ -1,8 +1,9 @@
-import { FORMS } from "../book/forms.js";
+import { FORMS, TAB_LABELS } from "../book/forms.js";
 import { outbox } from "../lib/api.js";
 import { fill, h, page, redraw, tools } from "../lib/dom.js";
 import { describe, stateBadge, statusNameOf } from "../lib/entries.js";
 import { field, form } from "../lib/forms.js";
+import { t, translated } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
 import { keepLoading, view } from "../lib/loading.js";
 import { me } from "../lib/me.js";
@@ -33,7 +34,7 @@ function line(entry) {
       "p.muted.small",
       when(entry.createdAt),
       entry.workcenter && ` · ${entry.workcenter}`,
-      entry.state !== "queued" && ` · ${entry.result}`,
+      entry.state !== "queued" && ` · ${translated(entry.result)}`,
     ),
   );
 }
@@ -42,7 +43,7 @@ function showEntries(found) {
   for (const entry of found) awaited.get(entry.key)?.(entry);
   entries = found.toSorted((a, b) => new Date(b.createdAt) - new Date(a.createdAt)).slice(0, SHOWN);
   redraw(list, [entries, workcenters.length], () =>
-    entries.length ? entries.map(line) : h("li.muted", "What you book appears here, with how it ended."),
+    entries.length ? entries.map(line) : h("li.muted", t("What you book appears here, with how it ended.")),
   );
   for (const [element, id] of outcomes) {
     const entry = entries.find((each) => each.id === id);
@@ -99,12 +100,12 @@ function draw(found) {
   workcenters = found;
   showEntries(entries); // now with their statuses' names
   if (!found.length) {
-    const setUp = me.isAdmin && h("a.button.primary", { href: "/setup?tab=workcenters" }, "Add a workcenter");
+    const setUp = me.isAdmin && h("a.button.primary", { href: "/setup?tab=workcenters" }, t("Add a workcenter"));
     return empty(
-      "There is no workcenter to book on",
+      t("There is no workcenter to book on"),
       me.isAdmin
-        ? `A workcenter ties a place on your floor to ${me.erpName}.`
-        : "Ask an admin to add one for your site.",
+        ? t("A workcenter ties a place on your floor to {erp}.", { erp: me.erpName })
+        : t("Ask an admin to add one for your site."),
       setUp,
     );
   }
@@ -116,9 +117,9 @@ function draw(found) {
       name,
       () => bookingForm(workcenter, make(workcenter)),
     ]);
-    fill(forms, tabs(Object.fromEntries(views), "tab"));
+    fill(forms, tabs(Object.fromEntries(views), "tab", TAB_LABELS));
   };
-  const picker = field("workcenter", "Workcenter", {
+  const picker = field("workcenter", t("Workcenter"), {
     type: "select",
     options: found.map(({ id }) => id),
     value: localStorage.getItem(REMEMBERED),
@@ -126,7 +127,7 @@ function draw(found) {
   });
   fill(tools, picker);
   choose();
-  return h(".book", forms, card("Your bookings", recent.trouble, list));
+  return h(".book", forms, card(t("Your bookings"), recent.trouble, list));
 }
 
 const recent = keepLoading(list, loadEntries, REFRESH_MS);

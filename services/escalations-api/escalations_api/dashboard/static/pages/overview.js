@@ -1,6 +1,6 @@
 import { gateway, outbox, rows, webhooks } from "../lib/api.js";
 import { report } from "../lib/buttons.js";
-import { causeOf } from "../lib/causes.js";
+import { causeOf } from "../lib/codes.js";
 import { fill, h, page } from "../lib/dom.js";
 import { STATES } from "../lib/entries.js";
 import { field } from "../lib/forms.js";

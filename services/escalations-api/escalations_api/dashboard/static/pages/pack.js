@@ -6,8 +6,9 @@ import { rows } from "../lib/api.js";
 import { action, button, report } from "../lib/buttons.js";
 import { fill, h, page, redraw } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t, tn } from "../lib/i18n.js";
 import { keepLoading } from "../lib/loading.js";
-import { address, count, empty } from "../lib/parts.js";
+import { address, empty, unitCount } from "../lib/parts.js";
 import { whenReleased } from "../lib/steady.js";
 import { contentsOf } from "../pack/contents.js";
 import { refusalList } from "../pack/refusals.js";
@@ -23,12 +24,12 @@ const refusals = refusalList();
 const heading = h("div");
 const contents = h("div");
 const outcome = h("p.packed", { role: "status" });
-const typed = field("label", "Scan or type a label", { maxlength: 200, spellcheck: "false" });
-const direction = field("direction", "Each scan", {
+const typed = field("label", t("Scan or type a label"), { maxlength: 200, spellcheck: "false" });
+const direction = field("direction", t("Each scan"), {
   type: "choice",
   options: [
-    ["add", "Puts in"],
-    ["remove", "Takes out"],
+    ["add", t("Puts in")],
+    ["remove", t("Takes out")],
   ],
   value: "add",
 });
@@ -41,10 +42,17 @@ const direction = field("direction", "Each scan", {
 const emptyPackage = (packageId) => ({ packageId, packedIn: [], unitCount: 0, units: [], packages: [] });
 
 /** @param {Package} shown */
-const summaryOf = ({ unitCount, packages, packedIn }) =>
-  count(unitCount, "unit") +
-  (packages.length ? ` in ${count(packages.length, "package")}` : "") +
-  (packedIn.length ? ` · packed in ${packedIn.join(", in ")}` : "");
+function summaryOf({ unitCount: howMany, packages, packedIn }) {
+  const units = unitCount(howMany);
+  const inside = packages.length
+    ? t("{inner} in {outer}", {
+        inner: units,
+        outer: tn("{count} package", "{count} packages", packages.length),
+      })
+    : units;
+  const path = packedIn.join(`, ${t("in")} `);
+  return packedIn.length ? `${inside} · ${t("packed in {package}", { package: path })}` : inside;
+}
 
 /** @param {Package | undefined} shown */
 function show(shown) {
@@ -56,9 +64,9 @@ function show(shown) {
       ? h(
           ".card.row.spread.package",
           h("div", h("h2", text[0]), h("p", text[1])),
-          button("Next package", () => turnTo(undefined), "primary"),
+          button(t("Next package"), () => turnTo(undefined), "primary"),
         )
-      : empty("Scan the label of a box or a pallet", "Then scan each thing that goes into it."),
+      : empty(t("Scan the label of a box or a pallet"), t("Then scan each thing that goes into it.")),
   );
   redraw(contents, shown ?? null, () => shown && contentsOf(shown, (item) => change("remove", item)));
 }
@@ -78,7 +86,8 @@ async function load(packageId) {
 }
 
 /** @param {string} packageId */
-const openButton = (packageId) => action(`Open ${packageId}`, async () => turnTo(await load(packageId)));
+const openButton = (packageId) =>
+  action(t("Open {package}", { package: packageId }), async () => turnTo(await load(packageId)));
 
 /**
  * @param {"add" | "remove"} verb
@@ -93,18 +102,27 @@ async function change(verb, { name, isPackage }, into = current) {
     packages: isPackage ? [name] : [],
   });
   refusals.clear(name);
-  const [done, already] = verb === "add" ? ["is in", "was already in"] : ["was taken out of", "was not in"];
-  outcome.textContent = `${changed ? "✓ " : ""}${name} ${changed ? done : already} ${packageId}.`;
+  const [done, already] =
+    verb === "add"
+      ? [
+          t("{name} is in {package}.", { name, package: packageId }),
+          t("{name} was already in {package}.", { name, package: packageId }),
+        ]
+      : [
+          t("{name} was taken out of {package}.", { name, package: packageId }),
+          t("{name} was not in {package}.", { name, package: packageId }),
+        ];
+  outcome.textContent = changed ? `✓ ${done}` : already;
   if (current?.packageId === packageId) show(result);
   poll.refresh(); // discards a poll that left before this change
 }
 
 /** @param {Scan} scan */
 async function openScanned({ name, label, found, problem }) {
-  if (problem) refusals.add(name, `${name} was not opened. ${problem.message}`);
+  if (problem) refusals.add(name, t("{name} was not opened. {message}", { name, message: problem.message }));
   else if (found?.package) turnTo(await load(name));
   else if (found || (label.fields && !label.fields.serial))
-    refusals.add(name, `${name} is not a box or a pallet. Scan the package's label first.`);
+    refusals.add(name, t("{name} is not a box or a pallet. Scan the package's label first.", { name }));
   else turnTo(emptyPackage(name));
 }
 
@@ -116,11 +134,17 @@ async function packScanned({ name, found, problem }, into) {
   const verb = direction.read();
   const item = { name, isPackage: Boolean(found?.package) };
   outcome.textContent = "";
-  if (problem) return refusals.add(name, `${name} did not count. ${problem.message}`);
+  if (problem)
+    return refusals.add(name, t("{name} did not count. {message}", { name, message: problem.message }));
   // A box that is scanned after units is more likely the next box than one to go inside this one.
   if (verb === "add" && item.isPackage && into.units.length && !into.packages.length) {
-    const putIn = action(`Put it in ${into.packageId}`, () => change("add", item, into));
-    return refusals.add(name, `${name} is another package. What is it for?`, [openButton(name), putIn]);
+    const putIn = action(t("Put it in {package}", { package: into.packageId }), () =>
+      change("add", item, into),
+    );
+    return refusals.add(name, t("{name} is another package. What is it for?", { name }), [
+      openButton(name),
+      putIn,
+    ]);
   }
   try {
     await change(verb, item, into);
@@ -173,7 +197,7 @@ fill(
   h(
     "form.lookup.row.spread",
     { onsubmit: enter, onscanned: enter },
-    h(".row", typed, button("Enter", null, "", { type: "submit" })),
+    h(".row", typed, button(t("Enter"), null, "", { type: "submit" })),
     direction,
   ),
   outcome,

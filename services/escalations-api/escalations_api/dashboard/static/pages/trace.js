@@ -1,10 +1,11 @@
 import { button } from "../lib/buttons.js";
 import { fill, h, page } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t, tc } from "../lib/i18n.js";
 import { address, empty } from "../lib/parts.js";
 import { found } from "../trace/found.js";
 
-const wanted = field("q", "Unit, carrier, container or lot", { maxlength: 200, spellcheck: "false" });
+const wanted = field("q", t("Unit, carrier, container or lot"), { maxlength: 200, spellcheck: "false" });
 const result = h("div");
 
 function show() {
@@ -16,8 +17,8 @@ function show() {
     text
       ? found(text)
       : empty(
-          "Scan or type a label",
-          "A lot gives every unit that was made from it, and where each is now. A unit or a pallet gives every lot in it.",
+          t("Scan or type a label"),
+          t("A lot gives every unit that was made from it, and where each is now. A unit or a pallet gives every lot in it."),
         ),
   );
 }
@@ -44,7 +45,7 @@ fill(
     "form.filters.lookup",
     { onsubmit: search, onscanned: search },
     wanted,
-    button("Trace", null, "primary", { type: "submit" }),
+    button(tc("verb", "Trace"), null, "primary", { type: "submit" }),
   ),
   result,
 );

@@ -3,6 +3,7 @@
 
 import { button } from "../lib/buttons.js";
 import { arrange, fill, h, page, redraw, tools } from "../lib/dom.js";
+import { t } from "../lib/i18n.js";
 import { floorRoles, holds, me } from "../lib/me.js";
 import { ending, isCalling, myRows, state, watch } from "../lib/my-rows.js";
 import { empty, notice } from "../lib/parts.js";
@@ -16,9 +17,9 @@ const TICK_MS = 250;
 
 /** Where somebody with no role on the floor usually works. */
 const DESKS = [
-  ["quality", "/trace", "Trace a unit or a lot"],
-  ["approver", "/outbox?state=awaiting_approval", "See the writes to approve"],
-  ["integrator", "/webhooks", "Open the webhooks"],
+  ["quality", "/trace", t("Trace a unit or a lot")],
+  ["approver", "/outbox?state=awaiting_approval", t("See the writes to approve")],
+  ["integrator", "/webhooks", t("Open the webhooks")],
 ];
 
 const cards = new Map();
@@ -79,14 +80,14 @@ function showTheUrgent() {
 
 function drawFoot([isEmpty, more, problem]) {
   if (problem) return notice(problem, "warn");
-  if (more) return notice("More rows are waiting. They come up as these are answered.");
+  if (more) return notice(t("More work is waiting. It comes up as this is answered."));
   if (!isEmpty) return null;
   if (!me.isAdmin && !me.grants.some(({ access }) => access === "work"))
-    return empty("You have no role yet", "Rows come to roles, such as line-operator. Ask an admin for yours.");
+    return empty(t("You have no role yet"), t("Work comes to roles, such as line-operator. Ask an admin for yours."));
   const desk = !me.isAdmin && !floorRoles.length && DESKS.find(([role]) => holds(role));
   return empty(
-    "Nothing is waiting for you",
-    "Leave this page open. A row appears here the moment that it needs you.",
+    t("Nothing is waiting for you"),
+    t("Leave this page open. Work appears here the moment that it needs you."),
     desk && h("a.button", { href: desk[1] }, desk[2]),
   );
 }
@@ -101,7 +102,7 @@ function tick() {
   );
   const problem = state.problem?.code === "no-connection" ? null : state.problem?.message;
   redraw(foot, [state.loaded && !cards.size, state.more, problem], drawFoot);
-  const label = !soundIsOn() ? "Sound is off" : mayPlay() ? "Sound is on" : "Touch the page to allow sound";
+  const label = !soundIsOn() ? t("Sound is off") : mayPlay() ? t("Sound is on") : t("Touch the page to allow sound");
   redraw(sound, label, () => label);
 }
 

@@ -1,6 +1,7 @@
 // Puts a scanned label into a field. The field's name says which part of the label it takes.
 
 /** @import { FieldName, Label } from "./labels.js" */
+import { t } from "../lib/i18n.js";
 import { quantityOn } from "./labels.js";
 
 /** @typedef {HTMLInputElement | HTMLTextAreaElement} Control */
@@ -15,8 +16,12 @@ const QUANTITY_NAME = /quantity|qty|count|pieces/i;
 /** A gauge types its reading as a scanner does. The shortest product barcode has eight digits. */
 const GAUGE_READING = /^[-+]?\d{1,7}([.,]\d+)?$/;
 
-const NOUNS = { part: "part number", lot: "lot", serial: "serial number" };
-export const NOT_A_NUMBER = "That barcode is not a quantity. Type the number.";
+const LACKS = {
+  part: t("This label has no part number."),
+  lot: t("This label has no lot."),
+  serial: t("This label has no serial number."),
+};
+export const NOT_A_NUMBER = t("That barcode is not a quantity. Type the number.");
 
 /** @param {Control} control */
 export const isNumeric = (control) => control.inputMode === "decimal";
@@ -54,7 +59,7 @@ function valueFor(control, label) {
   const wanted = WANTED_BY_NAME.find(([name]) => name.test(control.name))?.[1];
   if (!label.fields || !wanted) return { value: label.text };
   const value = label.fields[wanted];
-  return value ? { value } : { problem: label.problem ?? `This label has no ${NOUNS[wanted]}.` };
+  return value ? { value } : { problem: label.problem ?? LACKS[wanted] };
 }
 
 /**

@@ -4,6 +4,7 @@
 /** @import { Scan } from "./lookup.js" */
 import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
+import { t } from "../lib/i18n.js";
 import { chime } from "../shell/urgent.js";
 
 const MOST_SHOWN = 3;
@@ -30,10 +31,14 @@ export function warnIfHeld(scan) {
     { role: "alert", "data-name": name },
     h(
       "p",
-      h("strong", isHolder ? `${name} has units that are on hold. ` : `${name} is on hold. `),
+      h(
+        "strong",
+        isHolder ? t("{name} has units that are on hold.", { name }) : t("{name} is on hold.", { name }),
+      ),
+      " ",
       reasons.join(" · "),
     ),
-    button("Dismiss", () => warning.remove()),
+    button(t("Dismiss"), () => warning.remove()),
   );
   // A modal dialog covers the page's banners.
   const dialog = [...document.querySelectorAll("dialog[open] > .stack")].at(-1);

@@ -1,6 +1,8 @@
 // Parses GS1 and ANSI MH10 (automotive) labels. Many plain ids would parse by accident, so text is parsed only
 // on evidence: an AIM prefix, a separator, an envelope or a valid check digit.
 
+import { t } from "../lib/i18n.js";
+
 export const GS = "\x1d";
 export const RS = "\x1e";
 export const EOT = "\x04";
@@ -44,9 +46,11 @@ const MH10_FIELDS = {
   quantity: ["Q"],
 };
 
-const MISREAD = "This label was not read correctly. Scan it again, or type what it says.";
-const NO_SEPARATORS = "The scanner left out this label's separators. Type what it says, and tell an admin.";
-const MIXED = "This label lists several items. Scan the label of one.";
+const MISREAD = t("This label was not read correctly. Scan it again, or type what it says.");
+const NO_SEPARATORS = t(
+  "The scanner left out this label's separators. Type what it says, and tell an admin.",
+);
+const MIXED = t("This label lists several items. Scan the label of one.");
 
 /** @param {string} digits */
 function hasValidCheckDigit(digits) {

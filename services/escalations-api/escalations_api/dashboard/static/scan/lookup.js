@@ -3,6 +3,7 @@
 /** @import { Schema } from "../lib/api.js" */
 /** @import { Label } from "./labels.js" */
 import { Problem, rows } from "../lib/api.js";
+import { t } from "../lib/i18n.js";
 import { toast } from "../lib/parts.js";
 import { warnIfHeld } from "./held.js";
 import { namesOn } from "./labels.js";
@@ -82,7 +83,12 @@ export function lookUp(label) {
     if (!(await offer(scan))) (await import("../trace/open.js")).open(scan.name);
     warnIfHeld(scan);
     if (scan.found?.lot && scan.name === label.text && label.fields?.lot)
-      toast(`This whole label was recorded as a lot. Look up its lot ${label.fields.lot} as well.`, "warn");
+      toast(
+        t("This whole label was recorded as a lot. Look up its lot {lot} as well.", {
+          lot: label.fields.lot,
+        }),
+        "warn",
+      );
   });
 }
 

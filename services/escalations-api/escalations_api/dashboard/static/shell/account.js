@@ -5,6 +5,7 @@ import { action, button, report } from "../lib/buttons.js";
 import { ask, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { me } from "../lib/me.js";
 import { toast } from "../lib/parts.js";
@@ -18,16 +19,16 @@ const stationsOf = (line) => [
 
 function changePassword() {
   const fields = [
-    field("currentPassword", "Current password", {
+    field("currentPassword", t("Current password"), {
       type: "password",
       autocomplete: "current-password",
       required: true,
     }),
-    field("password", "New password", { type: "password", required: true, hint: "At least 8 characters." }),
+    field("password", t("New password"), { type: "password", required: true, hint: t("At least 8 characters.") }),
   ];
-  ask("Change password", fields, "Change password", async (body) => {
+  ask(t("Change password"), fields, t("Change password"), async (body) => {
     await rows.put("/api/me/password", body);
-    toast("Your password is changed.");
+    toast(t("Your password is changed."));
   });
 }
 
@@ -43,7 +44,7 @@ export function setUpAccount(opener, label) {
 
   function show(present) {
     station = present;
-    label.textContent = station ? `at ${station.stationId}` : "No station";
+    label.textContent = station ? t("at {station}", { station: station.stationId }) : t("No station");
   }
 
   function stationButton({ siteId, lineId }, stationId) {
@@ -51,9 +52,9 @@ export function setUpAccount(opener, label) {
     const toggle = async () => {
       show(here ? await rows.delete(STATION) : await rows.put(STATION, { siteId, lineId, stationId }));
       opened.close();
-      toast(here ? `You left ${stationId}.` : `You are signed in at ${stationId}.`);
+      toast(here ? t("You left {station}.", { station: stationId }) : t("You are signed in at {station}.", { station: stationId }));
     };
-    return action(here ? `Leave ${stationId}` : stationId, toggle, here ? "primary" : "");
+    return action(here ? t("Leave {station}", { station: stationId }) : stationId, toggle, here ? "primary" : "");
   }
 
   const drawStations = (lines) =>
@@ -68,21 +69,21 @@ export function setUpAccount(opener, label) {
             ),
           ),
         )
-      : h("p.muted", "None of your roles is on a line yet.");
+      : h("p.muted", t("None of your roles is on a line yet."));
 
   opener.addEventListener("click", () => {
     const roles = [...new Set(me.grants.filter(({ access }) => access === "work").map(({ role }) => role))];
-    const password = button("Change password", () => {
+    const password = button(t("Change password"), () => {
       opened.close(); // it would cover the word that the password has been changed
       changePassword();
     });
     opened = dialog(me.fullName, [
       h(
         ".row.spread",
-        h("p.muted", roles.length ? `Roles: ${roles.join(", ")}` : "No roles yet"),
-        h(".row", languageButtons(), password, action("Sign out", signOut, "primary")),
+        h("p.muted", roles.length ? t("Roles: {roles}", { roles: roles.join(", ") }) : t("No roles yet")),
+        h(".row", languageButtons(), password, action(t("Sign out"), signOut, "primary")),
       ),
-      h("h3", "Sign in at a station"),
+      h("h3", t("Sign in at a station")),
       view(
         () => gateway.all("/api/lines"),
         (lines) => drawStations(lines.map(({ file }) => file)),

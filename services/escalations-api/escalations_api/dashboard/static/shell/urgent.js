@@ -2,7 +2,7 @@
 
 import { button } from "../lib/buttons.js";
 import { h, redraw } from "../lib/dom.js";
-import { count } from "../lib/parts.js";
+import { t, tn } from "../lib/i18n.js";
 import { land } from "../lib/steady.js";
 
 const SETTING = "floorline.sound";
@@ -36,7 +36,7 @@ export function chime() {
 
 export function callOut(howMany, show) {
   redraw(document.getElementById("urgent"), howMany, () => {
-    const text = count(howMany, "urgent row needs an answer", "urgent rows need an answer");
-    return howMany > 0 && land(h(".banner.bad", h("p", text), button("Show", show)));
+    const text = tn("{count} urgent item needs an answer", "{count} urgent items need an answer", howMany);
+    return howMany > 0 && land(h(".banner.bad", h("p", text), button(t("Show"), show)));
   });
 }

@@ -6,8 +6,9 @@ import { rows } from "../lib/api.js";
 import { dialog } from "../lib/dialogs.js";
 import { h, svg } from "../lib/dom.js";
 import { field, filters } from "../lib/forms.js";
+import { locale, t, tc, tn } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
-import { badge, count, empty, notice } from "../lib/parts.js";
+import { badge, empty, notice } from "../lib/parts.js";
 import { pagedTable, pageOf } from "../lib/tables.js";
 import { stamp, when } from "../lib/time.js";
 import { breachOf, limitText, numberOf, withUnit } from "./limits.js";
@@ -19,9 +20,9 @@ import { notWholeWarning } from "./wholeness.js";
 
 const HOUR_MS = 3_600_000;
 const SPANS = [
-  [1, "An hour either side"],
-  [8, "8 hours either side"],
-  [7 * 24, "A week either side"],
+  [1, t("An hour either side")],
+  [8, t("8 hours either side")],
+  [7 * 24, t("A week either side")],
 ];
 
 /** @param {Item} item */
@@ -29,11 +30,11 @@ const breachIn = ({ value, limits }) => breachOf(value, limits);
 
 /** @type {Column<Item>[]} */
 const BREACH_COLUMNS = [
-  ["Unit", ({ unitId }) => traceLink(unitId), "nowrap"],
-  ["When", ({ at }) => when(at)],
-  ["Value", ({ value, limits }) => withUnit(value, limits)],
-  ["Limits", ({ limits }) => limits && limitText(limits)],
-  ["Result", (item) => badge(breachIn(item), "bad")],
+  [t("Unit"), ({ unitId }) => traceLink(unitId), "nowrap"],
+  [t("When"), ({ at }) => when(at)],
+  [t("Value"), ({ value, limits }) => withUnit(value, limits)],
+  [t("Limits"), ({ limits }) => limits && limitText(limits)],
+  [t("Result"), (item) => badge(breachIn(item), "bad")],
 ];
 
 /**
@@ -88,7 +89,12 @@ function plot(items, unitId, description) {
   ]);
   const bounds = runs.map(({ side, bound, from, to }) => [
     svg("line.bound", { x1: x(from), x2: x(to), y1: y(bound), y2: y(bound) }),
-    to === items.length && svg("text.bound", { x: "100%", y: y(bound), dx: 6, dy: 4 }, `${side} ${bound}`),
+    to === items.length &&
+      svg(
+        "text.bound",
+        { x: "100%", y: y(bound), dx: 6, dy: 4 },
+        side === "min" ? t("min {bound}", { bound }) : t("max {bound}", { bound }),
+      ),
   ]);
   const points = items.map((item, index) => {
     const centre = { cx: x(index + 0.5), cy: y(numberOf(item.value)) };
@@ -111,20 +117,29 @@ function plot(items, unitId, description) {
  */
 function draw(series, unitId) {
   const { name, items, limits, truncated } = series;
-  if (!items.length) return empty("Nothing was measured then", "Choose a longer time.");
+  if (!items.length) return empty(t("Nothing was measured then"), t("Choose a longer time."));
   const numeric = items.filter(({ value }) => !Number.isNaN(numberOf(value)));
   const breaches = items.filter(breachIn);
-  const verdict = limits
-    ? `, ${breaches.length.toLocaleString()} outside the limits (${limitText(limits)})`
-    : "";
-  const summary = `${count(items.length, "measurement")}${verdict}`;
+  const verdict =
+    limits &&
+    t("{count} outside the limits ({limits})", {
+      count: breaches.length.toLocaleString(locale),
+      limits: limitText(limits),
+    });
+  const summary = [tn("{count} measurement", "{count} measurements", items.length), verdict]
+    .filter(Boolean)
+    .join(", ");
   const ringed = numeric.some((item) => item.unitId === unitId);
   return [
-    notWholeWarning(series, "Some measurements may be missing from the chart."),
-    truncated && notice("Only the latest are shown. Choose a shorter time to see the earlier ones."),
+    notWholeWarning(series, t("Some measurements may be missing from the chart.")),
+    truncated && notice(t("Only the latest are shown. Choose a shorter time to see the earlier ones.")),
     h("h3", summary),
     numeric.length > 0 && plot(numeric, unitId, `${name}: ${summary}`),
-    h("p.hint", "Each dot is a unit, in the order of measuring.", ringed && ` The ring marks ${unitId}.`),
+    h(
+      "p.hint",
+      t("Each dot is a unit, in the order of measuring."),
+      ringed && [" ", t("The ring marks {unit}.", { unit: unitId })],
+    ),
     breaches.length > 0 &&
       pagedTable(BREACH_COLUMNS, (/** @type {object} */ paging) => pageOf(breaches, paging)),
   ];
@@ -135,7 +150,7 @@ function draw(series, unitId) {
  * @param {{ unitId: string, at: string }} step The chart is of the time around it.
  */
 export function openChart(measurement, { unitId, at }) {
-  const span = field("hours", "Time", { type: "select", options: SPANS, value: 8 });
+  const span = field("hours", tc("period", "Time"), { type: "select", options: SPANS, value: 8 });
   const shifted = (/** @type {number} */ hours) => new Date(Date.parse(at) + hours * HOUR_MS).toISOString();
   const chart = view(
     () =>
@@ -146,7 +161,7 @@ export function openChart(measurement, { unitId, at }) {
       }),
     (series) => draw(series, unitId),
   );
-  const title = `${measurement.name} at ${measurement.machineId}`;
+  const title = t("{what} at {station}", { what: measurement.name, station: measurement.machineId });
   // Marked as a look-up, so that following a link to a unit closes it.
   dialog(title, [filters(span, chart.refresh), chart], { wide: true }).toggleAttribute("data-lookup");
 }

@@ -6,24 +6,30 @@ import { action } from "../lib/buttons.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
 import { materialsEditor } from "../lib/materials.js";
 import { when } from "../lib/time.js";
 
 const RESULTS = [
-  ["ok", "Good"],
-  ["reject", "Reject"],
+  ["ok", t("Good")],
+  ["reject", t("Reject")],
 ];
 
 /** @param {string} name */
-const why = (name) => field(name, "Why?", { required: true, hint: "It is kept, with your name." });
+const why = (name) => field(name, t("Why?"), { required: true, hint: t("It is kept, with your name.") });
 
 /**
  * @param {string} unitId
  * @param {WorkStep} step
  */
 const subject = (unitId, { machine, at }) =>
-  h("p", h("strong", `${unitId} at ${machine ?? "a station"}`), ", ", when(at));
+  h(
+    "p",
+    h("strong", t("{what} at {station}", { what: unitId, station: machine ?? t("a station") })),
+    ", ",
+    when(at),
+  );
 
 /**
  * Sends only what she changed, so that a correction of the count does not settle lots that are unknown.
@@ -36,12 +42,12 @@ function correct(unitId, step) {
     subject(unitId, step),
     h(
       ".fields",
-      field("result", "Result", { type: "choice", options: RESULTS, value: step.result }),
-      field("quantity", "Pieces counted", { type: "number", value: step.quantity }),
+      field("result", t("Result"), { type: "choice", options: RESULTS, value: step.result }),
+      field("quantity", t("Pieces counted"), { type: "number", value: step.quantity }),
     ),
     editor.element,
-    h("p.hint", "To remove a material, empty both of its fields."),
-    step.lotsUnknown && field("allLots", "These are all the lots that it used", { type: "checkbox" }),
+    h("p.hint", t("To remove a material, empty both of its fields.")),
+    step.lotsUnknown && field("allLots", t("These are all the lots that it used"), { type: "checkbox" }),
     why("reason"),
   ];
 
@@ -51,14 +57,14 @@ function correct(unitId, step) {
     const lotsChanged =
       toJson(lots) !== toJson(step.materials.map(({ material, lot }) => ({ material, lot })));
     if (step.lotsUnknown && lotsChanged && !allLots)
-      throw Problem.at("allLots", "Give all of its lots, and tick this.");
+      throw Problem.at("allLots", t("Give all of its lots, and tick this."));
     if (step.quantity != null && typed.quantity === undefined)
-      throw Problem.at("quantity", "A count can be changed, but not removed.");
+      throw Problem.at("quantity", t("A count can be changed, but not removed."));
     const materials = lotsChanged || allLots ? lots : undefined;
     const result = typed.result === step.result ? undefined : typed.result;
     const quantity = `${typed.quantity}` === `${step.quantity}` ? undefined : typed.quantity;
     if (!materials && !result && quantity === undefined)
-      throw new Problem({ detail: "Change the result, the count or the lots first." });
+      throw new Problem({ detail: t("Change the result, the count or the lots first.") });
     return rows.post(`/api/trace/facts/${encodeURIComponent(step.factId)}/correct`, {
       reason,
       revision: step.revision,
@@ -68,7 +74,7 @@ function correct(unitId, step) {
     });
   }
 
-  return ask("Correct this step", content, "Save the correction", submit);
+  return ask(t("Correct this step"), content, t("Save the correction"), submit);
 }
 
 /**
@@ -78,7 +84,7 @@ function correct(unitId, step) {
 function withdraw(unitId, step) {
   const consequence = h(
     "p",
-    "Its result and its lots stop counting, in recalls too. It stays on the timeline.",
+    t("Its result and its lots stop counting, in recalls too. It stays on the timeline."),
   );
   /** @param {{ reason: string }} typed */
   const submit = ({ reason }) =>
@@ -87,19 +93,24 @@ function withdraw(unitId, step) {
       revision: step.revision,
     });
   const content = [subject(unitId, step), consequence, why("reason")];
-  return ask("Withdraw this step", content, "Withdraw the step", submit, { kind: "danger.primary" });
+  return ask(t("Withdraw this step"), content, t("Withdraw the step"), submit, { kind: "danger.primary" });
 }
 
 /** @param {string} unitId */
 function clearReject(unitId) {
   const consequence = h(
     "p",
-    `${unitId} can then be started on a route again. The reject stays on its timeline.`,
+    t("{unit} can then be started on a route again. The reject stays on its timeline.", { unit: unitId }),
   );
   /** @param {{ note: string }} typed */
   const submit = ({ note }) =>
     rows.post(`/api/trace/units/${encodeURIComponent(unitId)}/clear-reject`, { note });
-  return ask(`Clear the reject of ${unitId}`, [consequence, why("note")], "Clear the reject", submit);
+  return ask(
+    t("Clear the reject of {unit}", { unit: unitId }),
+    [consequence, why("note")],
+    t("Clear the reject"),
+    submit,
+  );
 }
 
 /**
@@ -119,8 +130,8 @@ export const stepButtons = (unitId, step, refresh) =>
   !step.withdrawn &&
   h(
     ".row.step-buttons",
-    offer("Correct", () => correct(unitId, step), refresh),
-    offer("Withdraw", () => withdraw(unitId, step), refresh),
+    offer(t("Correct"), () => correct(unitId, step), refresh),
+    offer(t("Withdraw"), () => withdraw(unitId, step), refresh),
   );
 
 /**
@@ -128,4 +139,4 @@ export const stepButtons = (unitId, step, refresh) =>
  * @param {() => unknown} refresh
  */
 export const clearRejectButton = (unitId, refresh) =>
-  offer("Clear the reject", () => clearReject(unitId), refresh);
+  offer(t("Clear the reject"), () => clearReject(unitId), refresh);

@@ -1,6 +1,7 @@
 // The two directions in which a unit can be followed. Each is loaded when it is opened.
 
 import { fill, h } from "../lib/dom.js";
+import { t } from "../lib/i18n.js";
 import { lotReport } from "./lot.js";
 import { unitOrigins } from "./origins.js";
 
@@ -18,6 +19,8 @@ function folded(title, load) {
 
 /** @param {string} unitId */
 export const genealogyOf = (unitId) => [
-  folded("What it was made from", () => unitOrigins(unitId)),
-  folded("What was made from it", () => lotReport(unitId, h("p.muted", `No unit has used ${unitId}.`))),
+  folded(t("What it was made from"), () => unitOrigins(unitId)),
+  folded(t("What was made from it"), () =>
+    lotReport(unitId, h("p.muted", t("No unit has used {unit}.", { unit: unitId }))),
+  ),
 ];

@@ -1,6 +1,7 @@
 // A measured value and its limits, in words.
 
 /** @import { Schema } from "../lib/api.js" */
+import { t } from "../lib/i18n.js";
 
 /** @typedef {Schema<"escalations-api", "Limit">} Limit */
 
@@ -22,8 +23,8 @@ export function numberOf(value) {
  * @returns {string}
  */
 export function valueText(value) {
-  if (value == null) return "no value";
-  if (typeof value === "boolean") return value ? "yes" : "no";
+  if (value == null) return t("no value");
+  if (typeof value === "boolean") return value ? t("yes") : t("no");
   if (Array.isArray(value)) return value.map(valueText).join(", ");
   if (typeof value !== "object" || value instanceof Number) return String(value);
   const members = Object.entries(value).map(([name, member]) => `${name} ${valueText(member)}`);
@@ -40,9 +41,9 @@ export const withUnit = (value, limit) =>
 /** @param {Limit} limit */
 export function limitText(limit) {
   const { min, max } = limit;
-  if (min != null && max != null) return `${min} to ${withUnit(max, limit)}`;
-  if (max != null) return `at most ${withUnit(max, limit)}`;
-  return min != null ? `at least ${withUnit(min, limit)}` : "any number";
+  if (min != null && max != null) return t("{min} to {max}", { min, max: withUnit(max, limit) });
+  if (max != null) return t("at most {max}", { max: withUnit(max, limit) });
+  return min != null ? t("at least {min}", { min: withUnit(min, limit) }) : t("any number");
 }
 
 /**
@@ -69,7 +70,7 @@ function isFloatForm(value, bound) {
 export function breachOf(value, limit) {
   if (!limit) return null;
   const [number, min, max] = [numberOf(value), numberOf(limit.min), numberOf(limit.max)];
-  if (Number.isNaN(number)) return value == null ? "Missing" : "Not a number";
-  if (number > max && !isFloatForm(value, max)) return "Too high";
-  return number < min && !isFloatForm(value, min) ? "Too low" : null;
+  if (Number.isNaN(number)) return value == null ? t("Missing") : t("Not a number");
+  if (number > max && !isFloatForm(value, max)) return t("Too high");
+  return number < min && !isFloatForm(value, min) ? t("Too low") : null;
 }

@@ -4,8 +4,8 @@ import { ReportHolds } from "../holds/placing.js";
 import { path, rows } from "../lib/api.js";
 import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
+import { t, tn } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
-import { count } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 import { packagePath } from "./packages.js";
 import { PLACE_COLUMNS } from "./places.js";
@@ -16,14 +16,15 @@ import { timeNote } from "./work-step.js";
 function use(each, depth) {
   const { lot, materials, machine, at } = each;
   const note = timeNote(each);
-  const what = `${materials.join(", ")}${depth > 1 ? ` ${lot}` : ""}${machine ? ` at ${machine}` : ""}, `;
-  return h("div", what, when(at), note && h("p.hint", note));
+  const what = `${materials.join(", ")}${depth > 1 ? ` ${lot}` : ""}`;
+  const where = machine ? t("{what} at {station}", { what, station: machine }) : what;
+  return h("div", where, ", ", when(at), note && h("p.hint", note));
 }
 
 const COLUMNS = [
   ...PLACE_COLUMNS.slice(1, -1),
-  ["Packed in", packagePath],
-  ["Used as", ({ uses, depth }) => uses.map((each) => use(each, depth))],
+  [t("Packed in"), packagePath],
+  [t("Used as"), ({ uses, depth }) => uses.map((each) => use(each, depth))],
 ];
 
 function draw(report, refresh, holds, body) {
@@ -31,16 +32,18 @@ function draw(report, refresh, holds, body) {
   const tally = statusCounts(statuses);
   const isUnit = report.standsFor.length > 0;
   const csv = rows.url(path`/api/trace/lots/${lot}`, { format: "csv", partial: true });
-  const title = `${count(units.length, "unit")} used ${isUnit ? "" : "the lot "}${lot}`;
+  const title = tn("{count} unit used {subject}", "{count} units used {subject}", units.length, {
+    subject: isUnit ? lot : t("the lot {lot}", { lot }),
+  });
   return [
-    notWholeWarning(report, `More units may have used ${lot} than are listed. Do not close a recall on it.`),
+    notWholeWarning(report, t("More units may have used {lot} than are listed. Do not close a recall on it.", { lot })),
     h(
       ".card.row.spread",
-      h(".stack.tight", h("h2", whole ? title : `At least ${title}`), h(".row", tally), madeAtLine(madeAt)),
+      h(".stack.tight", h("h2", whole ? title : t("At least {title}", { title })), h(".row", tally), madeAtLine(madeAt)),
       h(
         ".row",
-        button("Make it again", refresh),
-        h("a.button", { href: csv, download: "" }, whole ? "Download CSV" : "Download CSV (not whole)"),
+        button(t("Make it again"), refresh),
+        h("a.button", { href: csv, download: "" }, whole ? t("Download CSV") : t("Download CSV (not whole)")),
         !isUnit && holds.lotButton(),
       ),
     ),

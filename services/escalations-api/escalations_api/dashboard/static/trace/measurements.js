@@ -4,7 +4,8 @@
 /** @import { WorkStep } from "./work-step.js" */
 import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
-import { badge, count } from "../lib/parts.js";
+import { t, tn } from "../lib/i18n.js";
+import { badge } from "../lib/parts.js";
 import { openChart } from "./chart.js";
 import { breachOf, limitText, numberOf, withUnit } from "./limits.js";
 
@@ -38,7 +39,7 @@ export function measurementList(step) {
     if (withdrawn || !siteId || !lineId || !machineId || (!limit && Number.isNaN(numberOf(value))))
       return null;
     const open = () => openChart({ siteId, lineId, machineId, name }, { unitId, at });
-    return button("Chart", open, "quiet.small", { "aria-label": `Chart of ${name}` });
+    return button(t("Chart"), open, "quiet.small", { "aria-label": t("Chart of {name}", { name }) });
   }
 
   /** @param {Measured[]} items */
@@ -51,7 +52,7 @@ export function measurementList(step) {
           breach ? ".measured.breach" : ".measured",
           h("span", `${name} `, h("b", withUnit(value, limit))),
           limit && h("span.muted", ` (${limitText(limit)}) `),
-          limit && (breach ? badge(breach, "bad") : badge("Within limits", "done")),
+          limit && (breach ? badge(breach, "bad") : badge(t("Within limits"), "done")),
           chartButton(measured),
         );
       }),
@@ -61,6 +62,11 @@ export function measurementList(step) {
   const others = all.slice(MOST_SHOWN);
   return [
     all.length > 0 && list(all.slice(0, MOST_SHOWN)),
-    others.length > 0 && h("details", h("summary", count(others.length, "more measurement")), list(others)),
+    others.length > 0 &&
+      h(
+        "details",
+        h("summary", tn("{count} more measurement", "{count} more measurements", others.length)),
+        list(others),
+      ),
   ];
 }

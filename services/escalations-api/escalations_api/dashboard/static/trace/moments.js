@@ -1,40 +1,42 @@
 // Turns each service's records into moments of one timeline: `{at, kind, title, details, tone, link}`.
 
-import { causeOf, inPlainWords } from "../lib/causes.js";
+import { causeOf, nameOfCode } from "../lib/codes.js";
 import { h } from "../lib/dom.js";
 import { describe, STATES } from "../lib/entries.js";
+import { t, tc, tParts, translated, translatedReason } from "../lib/i18n.js";
 import { me } from "../lib/me.js";
-import { words } from "../lib/parts.js";
+import { isOwn, titleOf } from "../lib/row-kinds.js";
 import { span } from "../lib/time.js";
 import { holdMoment, packingMoment } from "./hold-and-packing-steps.js";
 import { measurementList } from "./measurements.js";
 import { traceLink } from "./places.js";
 import { correctionNotes, timeNote } from "./work-step.js";
 
-const RESULTS = { ok: ["Finished"], reject: ["Rejected", "bad"], unknown: ["Result unknown", "warn"] };
+const RESULTS = { ok: [t("Finished")], reject: [t("Rejected"), "bad"], unknown: [t("Result unknown"), "warn"] };
 
 function work(step) {
   const { at, machine, by, process, recipe, result, reason, quantity, materials } = step;
   const [verb, tone] = RESULTS[result];
-  const person = by && by !== machine ? `, by ${by}` : "";
+  const person = by && by !== machine ? `, ${t("by {by}", { by })}` : "";
+  const what = t("{what} at {station}", { what: verb, station: machine ?? t("a station") }) + person;
   return {
     at,
-    kind: "Work",
-    title: `${step.withdrawn ? "Withdrawn: " : ""}${verb} at ${machine ?? "a station"}${person}`,
+    kind: t("Work"),
+    title: step.withdrawn ? t("Withdrawn: {what}", { what }) : what,
     tone: step.withdrawn ? "withdrawn" : tone,
     step,
     details: [
       [
-        reason,
-        quantity != null && `counted ${quantity}`,
+        reason && translatedReason(reason),
+        quantity != null && t("counted {quantity}", { quantity }),
         process !== machine && process,
-        recipe && `recipe ${recipe.id} v${recipe.version}`,
+        recipe && t("recipe {id} v{version}", { id: recipe.id, version: recipe.version }),
       ]
         .filter(Boolean)
         .join(" · "),
       ...measurementList(step),
-      ...materials.map(({ material, lot }) => h("span", `Used ${material} of the lot `, traceLink(lot))),
-      step.lotsUnknown && !step.withdrawn && h("span.doubt", "Which lots it used here is not fully known."),
+      ...materials.map(({ material, lot }) => h("span", tParts("Used {material} of the lot {lot}", { material, lot: traceLink(lot) }))),
+      step.lotsUnknown && !step.withdrawn && h("span.doubt", t("Which lots it used here is not fully known.")),
       timeNote(step),
       ...correctionNotes(step),
     ],
@@ -42,38 +44,43 @@ function work(step) {
 }
 
 function hop({ at, machine, fromMachine, by, status, received, errorCode }) {
-  const from = fromMachine ? ` from ${fromMachine}` : "";
-  if (status === "pending") return { at, kind: "Hop", title: `On its way${from} to ${machine}` };
+  const from = fromMachine ? ` ${t("from {station}", { station: fromMachine })}` : "";
+  if (status === "pending") return { at, kind: t("Hop"), title: t("On its way{from} to {machine}", { from, machine }) };
   if (received)
     return {
       at,
-      kind: "Hop",
-      title: `Arrived at ${machine}${from}`,
-      details: [by !== machine && `Received by ${by}`],
+      kind: t("Hop"),
+      title: t("Arrived at {machine}{from}", { machine, from }),
+      details: [by !== machine && t("Received by {by}", { by })],
     };
   const cause = causeOf(errorCode ?? status);
-  return { at, kind: "Hop", title: `Did not reach ${machine}${from}: ${cause}`, tone: "warn" };
+  return { at, kind: t("Hop"), title: t("Did not reach {machine}{from}: {cause}", { machine, from, cause }), tone: "warn" };
 }
 
 /** A row that somebody was asked to answer is two moments: the question, and how it ended. */
-function question({ kind, at, openedAt, type, role, status, description, by, decision, note }) {
+function question(step) {
+  const { kind, at, openedAt, role, status, by, decision, note } = step;
   const stop = kind === "decision";
   const asked = {
     at: openedAt,
-    kind: stop ? "Stop" : "Row",
-    title: description ? inPlainWords(description) : words(type),
+    kind: stop ? tc("noun", "Stop") : t("Request"),
+    title: titleOf(step),
     tone: stop ? "bad" : "",
   };
-  if (status === "pending") return [{ ...asked, details: [`Waiting for ${role}`] }];
+  if (status === "pending") return [{ ...asked, details: [t("Waiting for {role}", { role })] }];
   const title = decision
-    ? `${by} ${stop && decision === "accept" ? "found it good" : `chose ${decision}`}`
+    ? stop && decision === "accept"
+      ? t("{by} found it good", { by })
+      : t("{by} chose {decision}", { by, decision: isOwn(step) ? nameOfCode(decision).toLowerCase() : decision })
     : status === "resolved"
-      ? `${by} answered${stop ? " for other units" : ""}`
-      : `The row was ${status}`;
-  const took = `After ${span((new Date(at) - new Date(openedAt)) / 1000)}`;
+      ? stop
+        ? t("{by} answered for other units", { by })
+        : t("{by} answered", { by })
+      : nameOfCode(status);
+  const took = t("After {time}", { time: span((new Date(at) - new Date(openedAt)) / 1000) });
   return [
     asked,
-    { at, kind: stop ? "Decision" : "Row", title, details: [note ? `${took}: “${note}”` : took] },
+    { at, kind: stop ? t("Decision") : t("Request"), title, details: [note ? `${took}: “${note}”` : took] },
   ];
 }
 
@@ -104,14 +111,16 @@ export function ofRow(row, unitId) {
 
 export const ofClearing = ({ at, by, note }) => ({
   at,
-  kind: "Quality",
-  title: `${by} cleared the reject`,
+  kind: t("Quality"),
+  title: t("{by} cleared the reject", { by }),
   details: [`“${note}”`],
 });
 
 export function ofEntry(entry) {
   const [state, tone] = STATES[entry.state];
-  const what = `${describe(entry)}${entry.workcenter ? ` on ${entry.workcenter}` : ""}`;
+  const what = entry.workcenter
+    ? t("{what} on {workcenter}", { what: describe(entry), workcenter: entry.workcenter })
+    : describe(entry);
   const numbered = entry.transactionNo && !entry.result.includes(entry.transactionNo);
   return {
     at: entry.updatedAt,
@@ -119,9 +128,9 @@ export function ofEntry(entry) {
     title: `${what}: ${state.toLowerCase()}`,
     tone: tone === "done" ? "" : tone,
     details: [
-      entry.result,
-      numbered && `${me.erpName} transaction ${entry.transactionNo}`,
-      entry.approvedBy && `Approved by ${entry.approvedBy}`,
+      translated(entry.result),
+      numbered && t("{erp} transaction {transactionNo}", { erp: me.erpName, transactionNo: entry.transactionNo }),
+      entry.approvedBy && t("Approved by {approvedBy}", { approvedBy: entry.approvedBy }),
     ],
     link: `/outbox?id=${entry.id}`,
   };
@@ -130,8 +139,12 @@ export function ofEntry(entry) {
 export function ofExecution({ id, createdAt, scriptName, scriptVersion, event, outcome, error }) {
   return {
     at: createdAt,
-    kind: "Hook",
-    title: `${scriptName} v${scriptVersion} ran: ${words(outcome).toLowerCase()}`,
+    kind: t("Hook"),
+    title: t("{script} v{version} ran: {outcome}", {
+      script: scriptName,
+      version: scriptVersion,
+      outcome: nameOfCode(outcome).toLowerCase(),
+    }),
     tone: error ? "warn" : "",
     details: [event, error],
     link: `/executions?id=${id}`,
@@ -139,16 +152,16 @@ export function ofExecution({ id, createdAt, scriptName, scriptVersion, event, o
 }
 
 export function ofDelivery({ webhookId, webhookName, eventType, outcome, endedAt, attemptCount }) {
-  const receiver = webhookName ?? "a webhook since removed";
+  const receiver = webhookName ?? t("a webhook since removed");
   const delivered = outcome === "delivered";
   return {
     at: endedAt,
     kind: "Webhook",
     title: delivered
-      ? `Delivered to ${receiver}`
-      : `Not delivered to ${receiver}: ${words(outcome).toLowerCase()}`,
+      ? t("Delivered to {receiver}", { receiver })
+      : t("Not delivered to {receiver}: {outcome}", { receiver, outcome: nameOfCode(outcome).toLowerCase() }),
     tone: delivered ? "" : "warn",
-    details: [attemptCount > 1 ? `${eventType} (${attemptCount} attempts)` : eventType],
+    details: [attemptCount > 1 ? t("{event} ({count} attempts)", { event: eventType, count: attemptCount }) : eventType],
     link: webhookName && `/webhooks?id=${webhookId}`,
   };
 }

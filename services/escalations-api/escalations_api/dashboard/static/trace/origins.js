@@ -5,8 +5,9 @@
 import { ReportHolds } from "../holds/placing.js";
 import { rows } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { locale, t, tn } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
-import { count } from "../lib/parts.js";
+import { unitCount } from "../lib/parts.js";
 import { pagedTable, pageOf } from "../lib/tables.js";
 import { packagePath } from "./packages.js";
 import { statusBadge, traceLink, whereabouts } from "./places.js";
@@ -17,10 +18,10 @@ import { madeAtLine, notWholeWarning } from "./wholeness.js";
 
 /** @type {Column<OriginReport["lots"][number]>[]} */
 const LOT_COLUMNS = [
-  ["Lot", ({ lot }) => traceLink(lot), "nowrap"],
-  ["Material", ({ materials }) => materials.join(", ")],
-  ["Levels back", ({ depth }) => depth, "number"],
-  ["Used by units", ({ units }) => units.length.toLocaleString(), "number"],
+  [t("Lot"), ({ lot }) => traceLink(lot), "nowrap"],
+  [t("Material"), ({ materials }) => materials.join(", ")],
+  [t("Levels back"), ({ depth }) => depth, "number"],
+  [t("Used by units"), ({ units }) => units.length.toLocaleString(locale), "number"],
 ];
 
 /**
@@ -41,17 +42,17 @@ function contents({ units, lots }, branches) {
   const usesOf = Map.groupBy(uses, ({ unitId }) => unitId);
   /** @type {Column<OriginReport["units"][number]>[]} */
   const columns = [
-    ["Status", ({ status }) => statusBadge(status)],
-    ["Where", whereabouts, "nowrap"],
-    ["Packed in", packagePath],
+    [t("Status"), ({ status }) => statusBadge(status)],
+    [t("Where"), whereabouts, "nowrap"],
+    [t("Packed in"), packagePath],
     [
-      "Lots used",
+      t("Lots used"),
       ({ unitId }) => usesOf.get(unitId)?.map(({ lot }, index) => [index > 0 && ", ", traceLink(lot)]),
     ],
   ];
   return [
     lots.length > 0 && pagedTable(LOT_COLUMNS, (/** @type {object} */ paging) => pageOf(lots, paging)),
-    units.length > 0 && unitTree(units, columns, { relation: "used in", branches }),
+    units.length > 0 && unitTree(units, columns, { relation: t("used in"), branches }),
   ];
 }
 
@@ -66,10 +67,10 @@ function head(report, title, holdButton) {
   const download = h(
     "a.button",
     { href: csv, download: "" },
-    whole ? "Download CSV" : "Download CSV (not whole)",
+    whole ? t("Download CSV") : t("Download CSV (not whole)"),
   );
   return [
-    notWholeWarning(report, `More lots may be in ${id} than are listed.`),
+    notWholeWarning(report, t("More lots may be in {id} than are listed.", { id })),
     h(
       ".card.row.spread",
       h(".stack.tight", h("h2", title), madeAtLine(madeAt)),
@@ -79,13 +80,19 @@ function head(report, title, holdButton) {
 }
 
 /** @param {OriginReport} report */
-const lotCount = ({ lots, whole }) => `${whole ? "" : "at least "}${count(lots.length, "lot")}`;
+function lotCount({ lots, whole }) {
+  const min = tn("{count} lot", "{count} lots", lots.length);
+  return whole ? min : t("at least {min}", { min });
+}
 
 /** @param {string} unitId */
 export function unitOrigins(unitId) {
   return view(
     () => load(unitId),
-    (report) => [head(report, `${unitId} has ${lotCount(report)} in it`), contents(report, new Map())],
+    (report) => [
+      head(report, t("{unit} has {lotCount} in it", { unit: unitId, lotCount: lotCount(report) })),
+      contents(report, new Map()),
+    ],
   );
 }
 
@@ -99,8 +106,12 @@ export function packageOrigins(packageId) {
     () => load(packageId),
     (report) => {
       const packed = report.units.filter(({ depth }) => depth === 0);
-      const title = `${packageId} has ${count(packed.length, "unit")} and ${lotCount(report)} in it`;
-      const holdButton = packed.length ? holds.button("Hold its units", { units: [packageId] }) : null;
+      const title = t("{package} has {units} and {lotCount} in it", {
+        package: packageId,
+        units: unitCount(packed.length),
+        lotCount: lotCount(report),
+      });
+      const holdButton = packed.length ? holds.button(t("Hold its units"), { units: [packageId] }) : null;
       return [holds.noticesFor(packed), head(report, title, holdButton), contents(report, branches)];
     },
   );

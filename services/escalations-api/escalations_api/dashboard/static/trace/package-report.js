@@ -3,8 +3,9 @@
 /** @import { Schema } from "../lib/api.js" */
 import { rows } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { t, tParts } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
-import { card, count } from "../lib/parts.js";
+import { card, unitCount } from "../lib/parts.js";
 import { pagedTable, pageOf } from "../lib/tables.js";
 import { packageOrigins } from "./origins.js";
 import { packagePath } from "./packages.js";
@@ -17,14 +18,18 @@ import { PLACE_COLUMNS, traceLink } from "./places.js";
  * @param {boolean} withUnits
  */
 function draw(contents, withUnits) {
-  const { packageId, packedIn, unitCount, packages, units } = contents;
+  const { packageId, packedIn, packages, units } = contents;
   /** @param {PackageSummary} inner */
-  const innerLink = (inner) => h("span", traceLink(inner.packageId), ` (${count(inner.unitCount, "unit")})`);
+  const innerLink = (inner) => h("span", traceLink(inner.packageId), ` (${unitCount(inner.unitCount)})`);
   return [
     card(
-      `Package ${packageId}`,
-      h("p", count(unitCount, "unit"), packedIn.length > 0 && [", packed in ", packagePath(contents)]),
-      packages.length > 0 && h(".row", h("span.muted", "Inside:"), packages.map(innerLink)),
+      t("Package {package}", { package: packageId }),
+      h(
+        "p",
+        unitCount(contents.unitCount),
+        packedIn.length > 0 && [", ", tParts("packed in {package}", { package: packagePath(contents) })],
+      ),
+      packages.length > 0 && h(".row", h("span.muted", t("Inside:")), packages.map(innerLink)),
     ),
     withUnits &&
       units.length > 0 &&
@@ -37,10 +42,10 @@ function draw(contents, withUnits) {
  * @param {PackageSummary} summary
  * @param {boolean} mayTrace
  */
-export const packageReport = ({ packageId, unitCount }, mayTrace) => [
+export const packageReport = ({ packageId, unitCount: howMany }, mayTrace) => [
   view(
     () => rows.get(`/api/packages/${encodeURIComponent(packageId)}`),
     (contents) => draw(contents, !mayTrace),
   ),
-  mayTrace && unitCount > 0 && packageOrigins(packageId),
+  mayTrace && howMany > 0 && packageOrigins(packageId),
 ];

@@ -1,6 +1,7 @@
 // Where a unit or a package is packed.
 
 import { h } from "../lib/dom.js";
+import { t } from "../lib/i18n.js";
 import { traceLink } from "./places.js";
 
 /**
@@ -11,5 +12,5 @@ export const packagePath = ({ packedIn = [] }) =>
   packedIn.length > 0 &&
   h(
     "span.package-path",
-    packedIn.map((packageId, index) => [index > 0 && " in ", traceLink(packageId)]),
+    packedIn.map((packageId, index) => [index > 0 && ` ${t("in")} `, traceLink(packageId)]),
   );

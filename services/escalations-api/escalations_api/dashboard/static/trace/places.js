@@ -2,25 +2,26 @@
 
 import { h } from "../lib/dom.js";
 import { stateBadge } from "../lib/entries.js";
+import { t, tc } from "../lib/i18n.js";
 import { badge } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 
 export const STATUSES = {
-  moving: ["Moving"],
-  waiting: ["Waiting for a decision", "warn"],
-  held: ["On hold", "bad"],
-  done: ["Done", "done"],
-  manual: ["Off the route", "warn"],
-  scrapped: ["Scrapped", "bad"],
-  unknown: ["Not on a route"],
+  moving: [t("Moving")],
+  waiting: [t("Waiting for a decision"), "warn"],
+  held: [t("On hold"), "bad"],
+  done: [tc("unit", "Done"), "done"],
+  manual: [t("Off the route"), "warn"],
+  scrapped: [t("Scrapped"), "bad"],
+  unknown: [t("Not on a route")],
 };
 
 export const statusBadge = (status) => badge(...STATUSES[status]);
 
 export function whereabouts({ status, station, nextStation }) {
   if (status === "waiting" && station)
-    return `Stopped at ${station}${nextStation && nextStation !== station ? ` → ${nextStation}` : ""}`;
-  return status === "moving" && nextStation ? `${station ?? "start"} → ${nextStation}` : station;
+    return t("Stopped at {station}", { station }) + (nextStation && nextStation !== station ? ` → ${nextStation}` : "");
+  return status === "moving" && nextStation ? `${station ?? t("start")} → ${nextStation}` : station;
 }
 
 export const lineOf = ({ siteId, lineId }) => lineId && `${siteId} / ${lineId}`;
@@ -41,10 +42,10 @@ export function traceLink(text) {
 }
 
 export const PLACE_COLUMNS = [
-  ["Unit", ({ unitId }) => traceLink(unitId), "nowrap"],
-  ["Status", ({ status }) => statusBadge(status)],
-  ["Where", whereabouts, "nowrap"],
-  ["Order", ({ orderRef }) => orderRef, "nowrap"],
-  ["Container", containersOf, "nowrap"],
-  ["Since", ({ since }) => when(since)],
+  [t("Unit"), ({ unitId }) => traceLink(unitId), "nowrap"],
+  [t("Status"), ({ status }) => statusBadge(status)],
+  [t("Where"), whereabouts, "nowrap"],
+  [t("Order"), ({ orderRef }) => orderRef, "nowrap"],
+  [t("Container"), containersOf, "nowrap"],
+  [t("Since"), ({ since }) => when(since)],
 ];

@@ -7,8 +7,9 @@ import { UnitChoice } from "../holds/choosing.js";
 import { button } from "../lib/buttons.js";
 import { fill, h } from "../lib/dom.js";
 import { field, filters } from "../lib/forms.js";
+import { locale, t, tc, tn } from "../lib/i18n.js";
 import { holds as hasRole } from "../lib/me.js";
-import { badge, count } from "../lib/parts.js";
+import { badge, unitCount } from "../lib/parts.js";
 import { pagedTable, pageOf } from "../lib/tables.js";
 import { packagePath } from "./packages.js";
 import { STATUSES, traceLink } from "./places.js";
@@ -20,16 +21,22 @@ import { unitTree } from "./tree.js";
 
 /** @type {Column<LotReport["packages"][number]>[]} */
 const PACKAGE_COLUMNS = [
-  ["Package", ({ packageId }) => traceLink(packageId), "nowrap"],
-  ["Packed in", packagePath],
-  ["Recalled units", ({ unitCount }) => unitCount.toLocaleString(), "number"],
+  [t("Package"), ({ packageId }) => traceLink(packageId), "nowrap"],
+  [t("Packed in"), packagePath],
+  [t("Recalled units"), (each) => each.unitCount.toLocaleString(locale), "number"],
 ];
 
 /** @param {Record<string, number>} statuses */
 export const statusCounts = (statuses) =>
   Object.entries(statuses).map(([status, howMany]) => {
     const [name, tone] = STATUSES[status];
-    return badge(`${howMany.toLocaleString()} ${name.toLowerCase()}`, tone);
+    return badge(
+      tc("units of a status", "{count} {status}", {
+        count: howMany.toLocaleString(locale),
+        status: name.toLowerCase(),
+      }),
+      tone,
+    );
   });
 
 /** @param {LotReport} report */
@@ -37,19 +44,20 @@ function levelCounts({ lot, levels, packages }) {
   const steps = levels.map(({ depth, count: howMany, statuses }) =>
     h(
       "li.card",
-      h("span.muted.small", `Level ${depth}${depth === 1 ? `: used ${lot}` : ""}`),
-      h("strong", count(howMany, "unit")),
+      h("span.muted.small", depth === 1 ? t("Level 1: used {lot}", { lot }) : t("Level {depth}", { depth })),
+      h("strong", unitCount(howMany)),
       h(".row", statusCounts(statuses)),
     ),
   );
   const outermost = packages.filter(({ packedIn }) => !packedIn.length).length;
   const packed = h(
     "li.card",
-    h("span.muted.small", "Packed in"),
-    h("strong", count(packages.length, "package")),
-    outermost < packages.length && h("span.muted.small", `${outermost.toLocaleString()} outermost`),
+    h("span.muted.small", t("Packed in")),
+    h("strong", tn("{count} package", "{count} packages", packages.length)),
+    outermost < packages.length &&
+      h("span.muted.small", t("{outermost} outermost", { outermost: outermost.toLocaleString(locale) })),
   );
-  return h("ol.levels.plain", { "aria-label": "Levels" }, steps, packages.length > 0 && packed);
+  return h("ol.levels.plain", { "aria-label": t("Levels") }, steps, packages.length > 0 && packed);
 }
 
 /**
@@ -83,7 +91,7 @@ function matching(units, { text, depth, status }) {
 function packageList({ packages }) {
   const outermostFirst = packages.toSorted((a, b) => a.packedIn.length - b.packedIn.length);
   const list = pagedTable(PACKAGE_COLUMNS, (/** @type {object} */ paging) => pageOf(outermostFirst, paging));
-  return packages.length > 0 && h("section.stack.packages", h("h2", "Packages"), list);
+  return packages.length > 0 && h("section.stack.packages", h("h2", t("Packages")), list);
 }
 
 /**
@@ -107,12 +115,18 @@ export function recallBody(columns, holds) {
     // A newer report may lack the level or the status that was chosen.
     if (!levels.some(({ depth }) => depth === filter.depth)) delete filter.depth;
     if (!statuses[filter.status ?? ""]) delete filter.status;
-    const depths = [[null, "All levels"], ...levels.map(({ depth }) => [depth, `Level ${depth}`])];
-    const named = [[null, "Any status"], ...Object.keys(statuses).map((each) => [each, STATUSES[each][0]])];
+    const depths = [
+      [null, t("All levels")],
+      ...levels.map(({ depth }) => [depth, t("Level {depth}", { depth })]),
+    ];
+    const named = [
+      [null, t("Any status")],
+      ...Object.keys(statuses).map((each) => [each, STATUSES[each][0]]),
+    ];
     const fields = [
-      field("text", "Find in this report", { value: filter.text, spellcheck: "false" }),
-      field("depth", "Level", { type: "select", options: depths, value: filter.depth }),
-      field("status", "Status", { type: "select", options: named, value: filter.status }),
+      field("text", t("Find in this report"), { value: filter.text, spellcheck: "false" }),
+      field("depth", t("Level"), { type: "select", options: depths, value: filter.depth }),
+      field("status", t("Status"), { type: "select", options: named, value: filter.status }),
     ];
     return filters(fields, (/** @type {Filter} */ values) => {
       filter = values;
@@ -126,7 +140,7 @@ export function recallBody(columns, holds) {
     if (!units.length) return null;
     choice.restrictTo(units.map(({ unitId }) => unitId));
     const tree = unitTree(units, columns, {
-      relation: "made from",
+      relation: t("made from"),
       branches,
       choice: ({ unitId }) => mayHold && choice.checkbox(unitId),
     });
@@ -140,8 +154,10 @@ export function recallBody(columns, holds) {
       const unitIds = matches?.map(({ unitId }) => unitId) ?? [];
       fill(
         matchBar,
-        h("strong", `${count(unitIds.length, "unit")} found`),
-        mayHold && unitIds.length > 0 && button("Choose them all", () => choice.set(unitIds, true), "small"),
+        h("strong", tn("{count} unit found", "{count} units found", unitIds.length)),
+        mayHold &&
+          unitIds.length > 0 &&
+          button(t("Choose them all"), () => choice.set(unitIds, true), "small"),
       );
     }
 
@@ -151,8 +167,12 @@ export function recallBody(columns, holds) {
       choiceBar.hidden = !unitIds.length;
       fill(
         choiceBar,
-        holds.button(`Hold ${count(unitIds.length, "chosen unit")}`, { units: unitIds }, clear),
-        button("Choose none", clear, "quiet"),
+        holds.button(
+          tn("Hold {count} chosen unit", "Hold {count} chosen units", unitIds.length),
+          { units: unitIds },
+          clear,
+        ),
+        button(t("Choose none"), clear, "quiet"),
       );
     };
 

@@ -4,7 +4,8 @@
 /** @import { Child } from "../lib/dom.js" */
 import { button } from "../lib/buttons.js";
 import { arrange, h } from "../lib/dom.js";
-import { count } from "../lib/parts.js";
+import { locale, t } from "../lib/i18n.js";
+import { unitCount } from "../lib/parts.js";
 import { traceLink } from "./places.js";
 
 const PAGE_SIZE = 25;
@@ -73,7 +74,7 @@ export function unitTree(units, columns, { relation, branches, choice }) {
   function opener(unit, path) {
     const howMany = children.get(unit)?.length;
     if (!howMany) return null;
-    const text = count(howMany, "unit");
+    const text = unitCount(howMany);
     const toggle = () => {
       if (!branches.delete(path)) branches.set(path, PAGE_SIZE);
       element.ariaExpanded = String(branches.has(path));
@@ -121,8 +122,14 @@ export function unitTree(units, columns, { relation, branches, choice }) {
       const next = `${path}/${encodeURIComponent(siblings[shown]?.unitId ?? "")}`;
       drawn.get(next)?.querySelector("a")?.focus();
     };
-    const rest = h("span.muted", `${shown.toLocaleString()} of ${siblings.length.toLocaleString()} shown`);
-    const more = indented(level, button("Show more", showMore, "small"), rest);
+    const rest = h(
+      "span.muted",
+      t("{shown} of {count} shown", {
+        shown: shown.toLocaleString(locale),
+        count: siblings.length.toLocaleString(locale),
+      }),
+    );
+    const more = indented(level, button(t("Show more"), showMore, "small"), rest);
     return [...found, h("tr", h("td.name", { colspan: columns.length + 1 }, more))];
   }
 
@@ -135,7 +142,7 @@ export function unitTree(units, columns, { relation, branches, choice }) {
     draw();
   }
 
-  const titles = ["Unit", ...columns.map(([title]) => title)].map((title) =>
+  const titles = [t("Unit"), ...columns.map(([title]) => title)].map((title) =>
     h("th", { scope: "col" }, title),
   );
   const element = h(".table.tree", h("table", h("thead", h("tr", titles)), body));

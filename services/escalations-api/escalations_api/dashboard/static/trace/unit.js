@@ -5,6 +5,7 @@ import { labelButton } from "../labels/printing.js";
 import { hooks, outbox, path, rows, webhooks } from "../lib/api.js";
 import { report } from "../lib/buttons.js";
 import { fill, h } from "../lib/dom.js";
+import { t } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
 import { view } from "../lib/loading.js";
 import { holds, may, me } from "../lib/me.js";
@@ -30,7 +31,7 @@ async function gather(place, mayTrace) {
     try {
       return await loading;
     } catch (error) {
-      report(error, ({ message }) => gaps.push(`${what} are missing from this timeline. ${message}`));
+      report(error, ({ message }) => gaps.push(t("{what} are missing from this timeline. {message}", { what, message })));
       return [];
     }
   }
@@ -50,18 +51,18 @@ async function gather(place, mayTrace) {
     mayTrace
       ? rows.get(path`/api/trace/units/${unitId}`, { partial: true })
       : rows.all("/api/escalations", { facets: toJson({ units: [{ unitId }] }) }),
-    unlessDown(`${me.erpName} bookings and their hook runs`, bookings()),
+    unlessDown(t("{erp} bookings and their hook runs", { erp: me.erpName }), bookings()),
   ]);
   // The other two services take only a company-wide grant.
   const [threads, refs] =
     mayTrace && may("quality") ? [story.correlationIds, booked.map(({ ref }) => ref)] : [[], []];
   const [executions, deliveries] = await Promise.all([
     unlessDown(
-      "Hook runs",
+      t("Hook runs"),
       all(refs, (ref) => hooks.all("/api/executions", { ref, test: false })),
     ),
     unlessDown(
-      "Webhook deliveries",
+      t("Webhook deliveries"),
       all(threads, (correlationId) => webhooks.all("/api/log", { correlationId })),
     ),
   ]);
@@ -114,30 +115,30 @@ function draw(gathered, made, refresh, unitHolds, genealogy) {
     ...deliveries.map(ofDelivery),
   ]);
   const summary = facts({
-    Where: whereabouts(place),
-    Line: lineOf(place),
-    Order: place.orderRef,
-    Carrier: place.carrierId && traceLink(place.carrierId),
-    Container: place.container,
-    "Also labelled": names.filter((name) => name !== place.container).join(", "),
-    "Packed in": packagePath(gathered),
-    "Scrap booking": bookingOf(place),
-    Lots: lots.length > 0 && h(".row", lots.map(traceLink)),
+    [t("Where")]: whereabouts(place),
+    [t("Line")]: lineOf(place),
+    [t("Order")]: place.orderRef,
+    [t("Carrier")]: place.carrierId && traceLink(place.carrierId),
+    [t("Container")]: place.container,
+    [t("Also labelled")]: names.filter((name) => name !== place.container).join(", "),
+    [t("Packed in")]: packagePath(gathered),
+    [t("Scrap booking")]: bookingOf(place),
+    [t("Lots")]: lots.length > 0 && h(".row", lots.map(traceLink)),
   });
   summary.classList.add("across");
   return [
-    notWholeWarning(wholeness, `Something that happened to ${unitId} may be missing from it.`),
+    notWholeWarning(wholeness, t("Something that happened to {unit} may be missing from it.", { unit: unitId })),
     unitHolds?.noticesFor([place]),
     card(
       null,
       h(
         ".row.spread",
-        h(".row", h("h2", `Unit ${unitId}`), statusBadge(place.status), rejected && badge("Rejected", "bad")),
+        h(".row", h("h2", t("Unit {unit}", { unit: unitId })), statusBadge(place.status), rejected && badge(t("Rejected"), "bad")),
         h(
           ".row",
           rejected && place.status !== "scrapped" && holds("quality") && clearRejectButton(unitId, refresh),
           gathered.hasLabel && labelButton(unitId),
-          unitHolds?.button("Hold this unit", { units: [unitId] }),
+          unitHolds?.button(t("Hold this unit"), { units: [unitId] }),
         ),
       ),
       summary,
@@ -145,8 +146,8 @@ function draw(gathered, made, refresh, unitHolds, genealogy) {
     ),
     genealogy,
     gaps.map((gap) => notice(gap, "warn")),
-    moments.length > 0 && card("Timeline", h("ol.timeline.plain", moments.map(withButtons))),
-    !whole && h("p.hint", "This is what your roles may see. The whole timeline needs the role quality."),
+    moments.length > 0 && card(t("Timeline"), h("ol.timeline.plain", moments.map(withButtons))),
+    !whole && h("p.hint", t("This is what your roles may see. The whole timeline needs the role quality.")),
   ];
 }
 

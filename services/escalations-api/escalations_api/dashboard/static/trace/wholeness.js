@@ -2,6 +2,7 @@
 
 /** @import { Schema } from "../lib/api.js" */
 import { h } from "../lib/dom.js";
+import { locale, t, tParts, translated } from "../lib/i18n.js";
 import { pagedTable, pageOf } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { traceLink } from "./places.js";
@@ -10,16 +11,16 @@ import { traceLink } from "./places.js";
 
 /** @type {[string, (doubt: Doubt) => unknown, string?][]} */
 const UNIT_COLUMNS = [
-  ["Unit in doubt", ({ unitId }) => traceLink(unitId), "nowrap"],
-  ["Station", ({ station }) => station, "nowrap"],
-  ["When", ({ at }) => when(at)],
-  ["Why", ({ detail }) => detail],
+  [t("Unit in doubt"), ({ unitId }) => traceLink(unitId), "nowrap"],
+  [t("Station"), ({ station }) => station, "nowrap"],
+  [t("When"), ({ at }) => when(at)],
+  [t("Why"), ({ detail }) => translated(detail)],
 ];
 
 /** @param {string} madeAt */
 export function madeAtLine(madeAt) {
-  const text = new Date(madeAt).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
-  return h("p.muted", "Report made ", h("time", { datetime: madeAt }, text));
+  const text = new Date(madeAt).toLocaleString(locale, { dateStyle: "medium", timeStyle: "long" });
+  return h("p.muted", tParts("Report made {time}", { time: h("time", { datetime: madeAt }, text) }));
 }
 
 /**
@@ -31,8 +32,8 @@ export function notWholeWarning({ whole, doubts }, consequence) {
   const ofUnits = doubts.filter(({ unitId }) => unitId);
   return h(
     "section.notice.bad.stack.not-whole",
-    h("div", { role: "alert" }, h("h2", "This report is not whole"), h("p", consequence)),
-    doubts.filter(({ unitId }) => !unitId).map(({ detail }) => h("p", h("strong", detail))),
+    h("div", { role: "alert" }, h("h2", t("This report is not whole")), h("p", consequence)),
+    doubts.filter(({ unitId }) => !unitId).map(({ detail }) => h("p", h("strong", translated(detail)))),
     ofUnits.length > 0 && pagedTable(UNIT_COLUMNS, (/** @type {object} */ paging) => pageOf(ofUnits, paging)),
   );
 }

@@ -5,6 +5,7 @@ import { path, rows } from "../lib/api.js";
 import { action, button, lock } from "../lib/buttons.js";
 import { fill, h, redraw, uniqueId } from "../lib/dom.js";
 import { showErrors, values } from "../lib/forms.js";
+import { t, tParts } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
 import { me } from "../lib/me.js";
 import { learn } from "../lib/my-rows.js";
@@ -20,10 +21,10 @@ import { unitIdsOf, unitList } from "./units.js";
 const shapeOf = (row) => toJson([row.metadata.decisions, row.formSchema, facetsShown(row)]);
 
 function epitaph(row) {
-  if (!row) return "No longer waiting for you";
+  if (!row) return t("No longer waiting for you");
   if (row.status !== "resolved") return words(row.status);
   const { decision, received, units } = row.resolution;
-  const what = typeof decision === "string" ? words(decision) : received === true ? "Received" : "Answered";
+  const what = typeof decision === "string" ? words(decision) : received === true ? t("Received") : t("Answered");
   const isForSome = received === undefined && Array.isArray(units) && units.length < unitIdsOf(row).length;
   return `✓ ${what}${isForSome ? ` for ${unitList(units)}` : ""}, by ${row.resolvedBy === me.name ? "you" : row.resolvedBy}`;
 }
@@ -45,7 +46,7 @@ export class Card {
 
   constructor(row) {
     const onProblem = this.#show;
-    this.#claim = action("Claim", () => this.#act(this.#row.claimedBy ? "release" : "claim"), "quiet.claim", {
+    this.#claim = action(t("Claim"), () => this.#act(this.#row.claimedBy ? "release" : "claim"), "quiet.claim", {
       onProblem,
     });
     this.element = h(
@@ -68,13 +69,12 @@ export class Card {
     this.element.classList.toggle("still-active", isAcknowledgedAlarm(row));
     const place = [metadata.lineId, row.role].filter((each) => typeof each === "string");
     redraw(this.#about, [priority, place, waitingSince(row), this.#scanned], () => [
-      this.#scanned.length > 0 && badge(`Scanned ${unitList(this.#scanned)}`, "scanned"),
-      priority === 1 && badge("Urgent", "bad"),
-      isAcknowledgedAlarm(row) && badge("Still active", "warn"),
+      this.#scanned.length > 0 && badge(t("Scanned {units}", { units: unitList(this.#scanned) }), "scanned"),
+      priority === 1 && badge(t("Urgent"), "bad"),
+      isAcknowledgedAlarm(row) && badge(t("Still active"), "warn"),
       h(
         "span",
-        "Waiting ",
-        since(waitingSince(row)),
+        tParts("Waiting {time}", { time: since(waitingSince(row)) }),
         place.map((each) => ` · ${each}`),
       ),
     ]);
@@ -82,12 +82,12 @@ export class Card {
       this.#holder,
       [claimedBy, claimedUntil],
       () =>
-        claimedBy && [
-          claimedBy === me.name ? "You hold this for " : `${claimedBy} holds this for `,
-          since(claimedUntil),
-        ],
+        claimedBy &&
+        (claimedBy === me.name
+          ? tParts("You hold this for {time}", { time: since(claimedUntil) })
+          : tParts("{name} holds this for {time}", { name: claimedBy, time: since(claimedUntil) })),
     );
-    this.#claim.textContent = claimedBy && (claimedBy === me.name || me.isAdmin) ? "Release" : "Claim";
+    this.#claim.textContent = claimedBy && (claimedBy === me.name || me.isAdmin) ? t("Release") : t("Claim");
     this.#lock();
   }
 
@@ -127,7 +127,7 @@ export class Card {
       onProblem: this.#show,
       draft: this.#draft,
     });
-    const details = button("Details", () => showDetails(this.#row, this.#act), "quiet");
+    const details = button(t("Details"), () => showDetails(this.#row, this.#act), "quiet");
     fill(
       this.#body,
       summary,

@@ -2,16 +2,19 @@
 
 import { path, rows } from "../lib/api.js";
 import { button } from "../lib/buttons.js";
+import { nameOfCode } from "../lib/codes.js";
 import { ask, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t, translated } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
 import { view } from "../lib/loading.js";
 import { may } from "../lib/me.js";
 import { facts, words } from "../lib/parts.js";
-import { isRaised, returnsIfCancelled, titleOf } from "../lib/row-kinds.js";
+import { isOwn, isRaised, returnsIfCancelled, titleOf } from "../lib/row-kinds.js";
 import { table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
+import { ownFacet } from "./facets.js";
 
 const PLUMBING = ["trace", "decisions", "routeId", "routeKey", "jobId", "senderJobId", "traceIsPartial"];
 
@@ -24,16 +27,16 @@ function plainly(value) {
 }
 
 const HISTORY = [
-  ["When", ({ at }) => when(at)],
+  [t("When"), ({ at }) => when(at)],
   [
-    "What",
-    ({ action, detail }) => [
-      words(action),
-      detail.to && ` to ${detail.to}`,
-      detail.reason && `: ${detail.reason}`,
+    t("What"),
+    ({ action, detail, by }) => [
+      nameOfCode(action),
+      detail.to && ` → ${detail.to}`,
+      detail.reason && `: ${by === "floorline" ? translated(detail.reason) : detail.reason}`,
     ],
   ],
-  ["By", ({ by }) => by],
+  [t("By"), ({ by }) => by],
 ];
 
 /** `act(verb, body)` does something to the row. */
@@ -45,39 +48,41 @@ export function showDetails(row, act) {
   const subject = () => h("strong", titleOf(row));
   const isTarget = ({ name, people }) => people > 0 && name !== row.role && may(name, row.metadata, "park");
   const reassign = (targets) => {
-    const target = field("role", "To the role", {
+    const target = field("role", t("To the role"), {
       type: "choice",
       options: targets.map(({ name }) => name),
       required: true,
     });
-    ask("Reassign the row", [subject(), target], "Reassign", then("reassign"));
+    ask(t("Reassign this work"), [subject(), target], t("Reassign"), then("reassign"));
   };
   const cancel = () => {
     const hint = returnsIfCancelled(row)
-      ? "Cancelling settles nothing here, so Floorline will ask again."
-      : "The row ends with no answer, for everybody. This cannot be undone.";
-    const reason = field("reason", "Why?", { required: true, hint });
-    ask("Cancel the row", [subject(), reason], "Cancel the row", then("cancel"), { kind: "danger.primary" });
+      ? t("Cancelling settles nothing here, so Floorline will ask again.")
+      : t("It ends with no answer, for everybody. This cannot be undone.");
+    const reason = field("reason", t("Why?"), { required: true, hint });
+    ask(t("Cancel this work"), [subject(), reason], t("Cancel this work"), then("cancel"), { kind: "danger.primary" });
   };
   const actions = (targets) =>
     h(
       ".row",
-      button("Cancel the row", cancel),
-      targets.length > 0 && button("Reassign", () => reassign(targets)),
+      button(t("Cancel this work"), cancel),
+      targets.length > 0 && button(t("Reassign"), () => reassign(targets)),
     );
   const facets = Object.entries(row.metadata)
     .filter(([name]) => !PLUMBING.includes(name))
     .filter(([name]) => !(isRaised(row, "handoff-error", "off-route") && ON_THE_CARD.includes(name)))
     .sort(([a], [b]) => a.localeCompare(b));
 
-  const opened = dialog("Details", [
+  const opened = dialog(t("Details"), [
     subject(),
     view(async () => (await rows.all("/api/roles")).filter(isTarget), actions),
     facts({
-      For: row.role,
-      Expires: when(row.expiresAt),
-      ...Object.fromEntries(facets.map(([name, value]) => [words(name), plainly(value)])),
-      "Other lots": row.metadata.traceIsPartial && "There may be more. Scan a unit for all of its lots.",
+      [t("For")]: row.role,
+      [t("Expires")]: when(row.expiresAt),
+      ...Object.fromEntries(
+        facets.map(([name, value]) => (isOwn(row) ? ownFacet(row, name, plainly) : [words(name), plainly(value)])),
+      ),
+      [t("Other lots")]: row.metadata.traceIsPartial && t("There may be more. Scan a unit for all of its lots."),
     }),
     view(
       () => rows.all(path`/api/escalations/${row.id}/history`, {}, 200),

@@ -4,6 +4,7 @@
 /** @import { Card } from "./units.js" */
 import { action } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
+import { t } from "../lib/i18n.js";
 
 export const DIGESTS = ["writes-awaiting-approval", "writes-unsent", "moves-unsent", "after-hook-failed"];
 
@@ -18,8 +19,8 @@ export function digest({ type, metadata }, { resolve, onProblem }) {
   });
   const link =
     type === "after-hook-failed"
-      ? h("a.button.primary", { href: "/executions?outcome=failed" }, "Open the executions")
-      : h("a.button.primary", { href: `/outbox?${query}` }, "Open the Write Outbox");
-  const dismiss = action("Dealt with", () => resolve({}), "", { onProblem });
+      ? h("a.button.primary", { href: "/executions?outcome=failed" }, t("Open the executions"))
+      : h("a.button.primary", { href: `/outbox?${query}` }, t("Open the Write Outbox"));
+  const dismiss = action(t("Dealt with"), () => resolve({}), "", { onProblem });
   return { buttons: [link, type !== "writes-awaiting-approval" && dismiss] };
 }

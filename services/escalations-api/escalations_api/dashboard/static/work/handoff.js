@@ -5,14 +5,15 @@ import { action, button } from "../lib/buttons.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t } from "../lib/i18n.js";
 import { materialLines } from "../scan/material-lines.js";
 import { resultsEditor } from "./results.js";
 
 const CAUSES = [
-  ["jam", "Jam"],
-  ["incomplete-handshake", "Never came"],
-  ["carrier-mismatch", "Wrong carrier"],
-  ["unreadable-id", "Unreadable id"],
+  ["jam", t("Jam")],
+  ["incomplete-handshake", t("Never came")],
+  ["carrier-mismatch", t("Wrong carrier")],
+  ["unreadable-id", t("Unreadable id")],
 ];
 
 const unitsOf = (row) => row.metadata.units.map((unit) => unit?.unitId ?? unit);
@@ -21,9 +22,9 @@ const isRework = ({ metadata }) => metadata.rework === true;
 
 export function handoff(row, { resolve, latest, onProblem }) {
   const buttons = [
-    action(isRework(row) ? "Reworked" : "Received", () => resolve({ received: true }), "primary", { onProblem }),
-    action("Record lots", () => void recordLots(unitsOf(latest()), resolve)),
-    action("Problem", () => void reportProblem(unitsOf(latest()), resolve)),
+    action(isRework(row) ? t("Reworked") : t("Received"), () => resolve({ received: true }), "primary", { onProblem }),
+    action(t("Record lots"), () => void recordLots(unitsOf(latest()), resolve)),
+    action(t("Problem"), () => void reportProblem(unitsOf(latest()), resolve)),
   ];
   return { buttons };
 }
@@ -34,17 +35,17 @@ function recordLots(units, resolve) {
 
   function addLine() {
     const at = `used[${lines.children.length}]`;
-    const [material, lot] = [field(`${at}.material`, "Material"), field(`${at}.lot`, "Lot")];
+    const [material, lot] = [field(`${at}.material`, t("Material")), field(`${at}.lot`, t("Lot"))];
     scanInto({ material: material.control, lot: lot.control });
-    const into = field(`${at}.units`, "Used in", { type: "choices", options: units, value: units });
+    const into = field(`${at}.units`, t("Used in"), { type: "choices", options: units, value: units });
     lines.append(h(".group.stack", h(".fields", material, lot), into));
   }
 
   function submit({ used }) {
     used.forEach(({ material, lot, units: into }, index) => {
-      if (!material !== !lot) throw Problem.at(`used[${index}].${lot ? "material" : "lot"}`, "Fill this in.");
+      if (!material !== !lot) throw Problem.at(`used[${index}].${lot ? "material" : "lot"}`, t("Fill this in."));
       if (lot && !into.length)
-        throw Problem.at(`used[${index}].units`, "Choose the units that it went into.");
+        throw Problem.at(`used[${index}].units`, t("Choose the units that it went into."));
     });
     const trace = units.map((unitId) => ({
       unitId,
@@ -59,9 +60,9 @@ function recordLots(units, resolve) {
   addLine();
   const results = resultsEditor(units);
   ask(
-    "Record lots",
-    [lines, h(".row", button("Another material", addLine)), results.element],
-    "Save as received",
+    t("Record lots"),
+    [lines, h(".row", button(t("Another material"), addLine)), results.element],
+    t("Save as received"),
     submit,
   );
   lines.querySelector("input").focus();
@@ -69,16 +70,16 @@ function recordLots(units, resolve) {
 
 function reportProblem(units, resolve) {
   const fields = [
-    field("errorCode", "What went wrong?", { type: "choice", options: CAUSES, required: true }),
-    field("missing", "Which units?", {
+    field("errorCode", t("What went wrong?"), { type: "choice", options: CAUSES, required: true }),
+    field("missing", t("Which units?"), {
       type: "choices",
       options: units,
       value: units,
-      hint: "The others carry on.",
+      hint: t("The others carry on."),
     }),
   ];
-  ask("Report a problem", fields, "Send to the operator", ({ errorCode, missing }) => {
-    if (!missing.length) throw Problem.at("missing", "Choose at least one unit.");
+  ask(t("Report a problem"), fields, t("Send to the operator"), ({ errorCode, missing }) => {
+    if (!missing.length) throw Problem.at("missing", t("Choose at least one unit."));
     return resolve({ received: false, errorCode, units: units.filter((unit) => !missing.includes(unit)) });
   });
 }

@@ -3,6 +3,7 @@
 /** @import { Row } from "../lib/row-kinds.js" */
 /** @import { Card } from "./units.js" */
 import { h } from "../lib/dom.js";
+import { t } from "../lib/i18n.js";
 import { isAcknowledgedAlarm, isRaised } from "../lib/row-kinds.js";
 import { DIGESTS, digest } from "./digests.js";
 import { stop } from "./stop.js";
@@ -22,7 +23,7 @@ export function answersForRaised(row, card) {
   if (isRaised(row, "scrap-not-booked")) return unbookedScrap(row, card);
   if (isRaised(row, ...DIGESTS)) return digest(row, card);
   if (isAcknowledgedAlarm(row))
-    return { buttons: h("p.muted", "This stays here until the machine clears the alarm.") };
+    return { buttons: h("p.muted", t("This stays here until the machine clears the alarm.")) };
 }
 
 /**

@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t } from "../lib/i18n.js";
 
 /**
  * `of(unitId)` gives that unit's part of a trace entry.
@@ -9,15 +10,15 @@ import { field } from "../lib/forms.js";
  */
 export function resultsEditor(unitIds) {
   const reasons = unitIds.map((unitId, index) => {
-    const label = [`Why is ${unitId} a reject?`, h("span.hint", " (optional)")];
+    const label = [t("Why is {unit} a reject?", { unit: unitId }), h("span.hint", ` ${t("(optional)")}`)];
     const reason = field(`trace[${index}].reason`, label, { maxlength: 200 });
     reason.hidden = true;
     return reason;
   });
   const quantities = unitIds.map((unitId, index) =>
-    field(`trace[${index}].quantity`, `Pieces in ${unitId}`, { type: "number" }),
+    field(`trace[${index}].quantity`, t("Pieces in {unit}", { unit: unitId }), { type: "number" }),
   );
-  const rejects = field("rejects", "Rejects, if any", {
+  const rejects = field("rejects", t("Rejects, if any"), {
     type: "choices",
     options: unitIds,
     onchange() {
@@ -25,7 +26,7 @@ export function resultsEditor(unitIds) {
       for (const [index, unitId] of unitIds.entries()) reasons[index].hidden = !rejected.has(unitId);
     },
   });
-  const counts = h("details", h("summary", "I counted another quantity"), h(".fields", quantities));
+  const counts = h("details", h("summary", t("I counted another quantity")), h(".fields", quantities));
 
   /** @param {string} unitId */
   function of(unitId) {

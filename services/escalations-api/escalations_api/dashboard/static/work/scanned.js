@@ -5,6 +5,7 @@
 import { rows } from "../lib/api.js";
 import { button, report } from "../lib/buttons.js";
 import { h, redraw } from "../lib/dom.js";
+import { t } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
 import { me } from "../lib/me.js";
 import { adopt, myRows, state } from "../lib/my-rows.js";
@@ -71,7 +72,7 @@ export function scannedWork(cards, settle) {
     redraw(
       lookUp,
       scanned.length > 0 && scannedName,
-      (name) => name && button(`Look up ${name}`, () => open(name), "quiet"),
+      (name) => name && button(t("Look up {name}", { name }), () => open(name), "quiet"),
     );
     return [...scanned, ...mine.filter(({ id }) => !rowIds.has(id))];
   }

@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
 import { words } from "../lib/parts.js";
 
@@ -22,15 +23,15 @@ function controlFor(schema, required) {
   const type = [schema.type].flat().find((each) => each !== "null");
   const options = Object.hasOwn(schema, "const") ? optionsOf({ enum: [schema.const] }) : optionsOf(schema);
   if (options?.length > MOST_BUTTONS)
-    return { type: "select", options: [[undefined, "Choose…"], ...options] };
+    return { type: "select", options: [[undefined, t("Choose…")], ...options] };
   if (options)
     return { type: "choice", options, ...(required && options.length === 1 && { value: options[0][0] }) };
   if (type === "boolean")
     return {
       type: "choice",
       options: [
-        [true, "Yes"],
-        [false, "No"],
+        [true, t("Yes")],
+        [false, t("No")],
       ],
     };
   if (type === "number" || type === "integer") return { type: "number" };
@@ -56,7 +57,7 @@ export function fieldsFor(schema, steps, needed = true) {
         required,
         ...controlFor(Object(property), required),
       };
-      return field([...steps, name], required ? label : [label, h("span.hint", " (optional)")], options);
+      return field([...steps, name], required ? label : [label, h("span.hint", ` ${t("(optional)")}`)], options);
     },
   );
 }

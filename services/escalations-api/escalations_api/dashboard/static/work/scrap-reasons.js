@@ -3,11 +3,11 @@
 /** @import { Row } from "../lib/row-kinds.js" */
 import { gateway, outbox } from "../lib/api.js";
 import { report } from "../lib/buttons.js";
-import { causeOf } from "../lib/causes.js";
+import { nameOfCode } from "../lib/codes.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t } from "../lib/i18n.js";
 import { me } from "../lib/me.js";
-import { words } from "../lib/parts.js";
 
 const MOST_BUTTONS = 9;
 const PATIENCE_MS = 2000;
@@ -50,13 +50,17 @@ export function scrapReasonsFor(row) {
  * @param {string[]} reasons
  */
 export function reasonField({ metadata }, reasons) {
-  const own = typeof metadata.reason === "string" ? metadata.reason : words(causeOf(`${metadata.errorCode}`));
+  const own = typeof metadata.reason === "string" ? metadata.reason : nameOfCode(`${metadata.errorCode}`);
   if (!reasons.length) {
-    const label = ["Reason", h("span.hint", " (optional)")];
-    return field("reason", label, { placeholder: own, maxlength: 200, hint: `As ${me.erpName} names it.` });
+    const label = [t("Reason"), h("span.hint", ` ${t("(optional)")}`)];
+    return field("reason", label, {
+      placeholder: own,
+      maxlength: 200,
+      hint: t("As {erp} names it.", { erp: me.erpName }),
+    });
   }
   const options = metadata.reason
     ? [[undefined, own], ...reasons.filter((reason) => reason !== own)]
-    : [[undefined, `As it stopped: ${own.toLowerCase()}`], ...reasons];
-  return field("reason", "Reason", { type: reasons.length > MOST_BUTTONS ? "select" : "choice", options });
+    : [[undefined, t("As it stopped: {cause}", { cause: own.toLowerCase() })], ...reasons];
+  return field("reason", t("Reason"), { type: reasons.length > MOST_BUTTONS ? "select" : "choice", options });
 }

@@ -3,10 +3,11 @@
 /** @import { Row } from "../lib/row-kinds.js" */
 /** @import { Card } from "./units.js" */
 import { action, button } from "../lib/buttons.js";
+import { nameOfCode } from "../lib/codes.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
-import { words } from "../lib/parts.js";
+import { locale, t, tn, translatedReason } from "../lib/i18n.js";
 import { reasonField, scrapReasonsFor } from "./scrap-reasons.js";
 import { howMany, resolveFor, unitIdsOf, unitList, unitPicker } from "./units.js";
 
@@ -24,7 +25,9 @@ function quantityOf({ metadata }, unitId) {
 
 /** @param {number} quantity */
 const pieces = (quantity) =>
-  `${quantity.toLocaleString([], { maximumFractionDigits: 9 })} ${Number(quantity) === 1 ? "piece" : "pieces"}`;
+  tn("{count} piece", "{count} pieces", Number(quantity), {
+    count: quantity.toLocaleString(locale, { maximumFractionDigits: 9 }),
+  });
 
 /**
  * What a confirmation is about: how many units and pieces, which units, and which are left out.
@@ -45,7 +48,8 @@ function statement(row, chosen) {
     ".stack.tight.statement",
     h("strong", howMany(chosen, row), total),
     h("p.named", named.join(", ")),
-    others.length > 0 && h("p.muted", `You will be asked again about ${unitList(others)}.`),
+    others.length > 0 &&
+      h("p.muted", t("You will be asked again about {units}.", { units: unitList(others) })),
   );
 }
 
@@ -55,12 +59,14 @@ function statement(row, chosen) {
  */
 function quantityField(row, chosen) {
   const required = Boolean(row.metadata.quantityUnknown);
-  const label = chosen.length > 1 ? "Pieces in each" : "Pieces in it";
-  const why = required ? "The machine's count could not be read." : "Only if you counted another number.";
-  return field("quantity", [label, !required && h("span.hint", " (optional)")], {
+  const label = chosen.length > 1 ? t("Pieces in each") : t("Pieces in it");
+  const why = required
+    ? t("The machine's count could not be read.")
+    : t("Only if you counted another number.");
+  return field("quantity", [label, !required && h("span.hint", ` ${t("(optional)")}`)], {
     type: "number",
     required,
-    hint: chosen.length > 1 ? `${why} If they differ, answer for one unit at a time.` : why,
+    hint: chosen.length > 1 ? `${why} ${t("If they differ, answer for one unit at a time.")}` : why,
   });
 }
 
@@ -75,8 +81,8 @@ async function confirmScrap(row, chosen, send) {
     Boolean(row.metadata.quantityUnknown) && quantityField(row, chosen),
     reasonField(row, await scrapReasonsFor(row)),
   ];
-  const title = chosen.length > 1 ? "Scrap these units?" : "Scrap this unit?";
-  ask(title, content, "Confirm scrap", send, { kind: "danger.primary" });
+  const title = chosen.length > 1 ? t("Scrap these units?") : t("Scrap this unit?");
+  ask(title, content, t("Confirm scrap"), send, { kind: "danger.primary" });
 }
 
 /**
@@ -85,11 +91,11 @@ async function confirmScrap(row, chosen, send) {
  * @param {Send} send
  */
 function confirmGood(row, chosen, send) {
-  const consequence = h("p", "It is recorded as good in your name, booked as made, and goes on.");
+  const consequence = h("p", t("It is recorded as good in your name, booked as made, and goes on."));
   ask(
-    "Is it good?",
+    t("Is it good?"),
     [statement(row, chosen), consequence, quantityField(row, chosen)],
-    "Confirm it is good",
+    t("Confirm it is good"),
     send,
   );
 }
@@ -97,15 +103,24 @@ function confirmGood(row, chosen, send) {
 /** @param {Row} row */
 function explanation({ metadata: { errorCode, stoppedAt, reason }, description }) {
   if (errorCode === "unreadable-result")
-    return h("p", `The report from ${stoppedAt} was missing or could not be read. Look before you choose.`);
-  return typeof reason === "string" && !description?.includes(reason) && h("p", `Reason: ${reason}`);
+    return h(
+      "p",
+      t("The report from {stoppedAt} was missing or could not be read. Look before you choose.", {
+        stoppedAt,
+      }),
+    );
+  return (
+    typeof reason === "string" &&
+    !description?.includes(reason) &&
+    h("p", t("Reason: {reason}", { reason: translatedReason(reason) }))
+  );
 }
 
 /** @param {Row} row */
 const reworkHint = ({ metadata: { decisions } }) =>
   Array.isArray(decisions) &&
   decisions.includes("rework") &&
-  h("p.muted", "Rework sends it to be repaired, and then through the machine again.");
+  h("p.muted", t("Rework sends it to be repaired, and then through the machine again."));
 
 /**
  * @param {Row} row
@@ -114,7 +129,7 @@ const reworkHint = ({ metadata: { decisions } }) =>
 export function stop(row, card) {
   const { draft, onProblem } = card;
   const picker = unitPicker(row, card);
-  const note = field("resolution.note", ["Note", h("span.hint", " (optional)")], {
+  const note = field("resolution.note", [t("Note"), h("span.hint", ` ${t("(optional)")}`)], {
     type: "textarea",
     value: draft.note,
     oninput() {
@@ -139,13 +154,13 @@ export function stop(row, card) {
     const isUsual =
       decision === "rework" || (decision === "retry" && row.metadata.errorCode !== "unreadable-result");
     const kind = decision === "scrap" ? "danger" : isUsual ? "primary" : "";
-    return action(decision === "accept" ? "It is good" : words(decision), choose, kind, { onProblem });
+    return action(nameOfCode(decision), choose, kind, { onProblem });
   }
 
   return {
     summary: [explanation(row), reworkHint(row), picker.element],
     buttons: /** @type {string[]} */ (row.metadata.decisions).map(offer),
-    aside: button("Note", revealNote, "quiet"),
+    aside: button(t("Note"), revealNote, "quiet"),
     extras,
   };
 }

@@ -5,7 +5,8 @@ import { Problem } from "../lib/api.js";
 import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
-import { count } from "../lib/parts.js";
+import { t } from "../lib/i18n.js";
+import { someOf, unitCount } from "../lib/parts.js";
 
 /**
  * What a card gives to the code that builds its answers.
@@ -28,9 +29,7 @@ export const unitIdsOf = ({ metadata: { units } }) =>
   Array.isArray(units) ? units.map((unit) => unit?.unitId ?? unit) : [];
 
 /** @param {string[]} unitIds */
-export const unitList = (unitIds) =>
-  unitIds.slice(0, MOST_NAMED).join(", ") +
-  (unitIds.length > MOST_NAMED ? ` and ${unitIds.length - MOST_NAMED} more` : "");
+export const unitList = (unitIds) => someOf(unitIds, MOST_NAMED);
 
 /**
  * "1 of 2 units", or "2 units" if they are all of them.
@@ -39,7 +38,9 @@ export const unitList = (unitIds) =>
  */
 export function howMany(chosen, row) {
   const all = unitIdsOf(row).length;
-  return chosen.length < all ? `${chosen.length} of ${count(all, "unit")}` : count(all, "unit");
+  return chosen.length < all
+    ? t("{some} of {all}", { some: chosen.length, all: unitCount(all) })
+    : unitCount(all);
 }
 
 /**
@@ -51,7 +52,7 @@ export function unitPicker(row, { draft }) {
   const shown = unitIdsOf(row);
   if (shown.length < 2) return { element: null, chosen: () => shown };
   const summary = h("p.chosen", { "aria-live": "polite" });
-  const picker = field("chosen", "Which units?", {
+  const picker = field("chosen", t("Which units?"), {
     type: "choices",
     options: shown,
     value: draft.units ?? shown,
@@ -64,8 +65,8 @@ export function unitPicker(row, { draft }) {
   function summarize() {
     const left = shown.length - picker.read().length;
     summary.textContent = left
-      ? `For ${howMany(picker.read(), row)}. You will be asked again about the rest.`
-      : `For all ${count(shown.length, "unit")}. Tap a unit to leave it out.`;
+      ? t("For {units}. You will be asked again about the rest.", { units: howMany(picker.read(), row) })
+      : t("For all {count} units. Tap a unit to leave it out.", { count: shown.length });
   }
 
   /** @param {boolean} checked */
@@ -76,12 +77,12 @@ export function unitPicker(row, { draft }) {
 
   /** @returns {string[]} */
   function chosen() {
-    if (!picker.read().length) throw Problem.at("chosen", "Choose at least one unit.");
+    if (!picker.read().length) throw Problem.at("chosen", t("Choose at least one unit."));
     return picker.read();
   }
 
   if (shown.length > MOST_WITHOUT_SHORTCUTS)
-    picker.control.prepend(button("All", setAll(true)), button("None", setAll(false)));
+    picker.control.prepend(button(t("All"), setAll(true)), button(t("None"), setAll(false)));
   summarize();
   return { element: h(".stack.tight.unit-picker", picker, summary), chosen };
 }
@@ -96,6 +97,8 @@ export function resolveFor(card, chosen, resolution) {
   const waiting = new Set(unitIdsOf(card.latest()));
   const units = chosen.filter((unitId) => waiting.has(unitId));
   if (!units.length)
-    throw new Problem({ detail: `Nothing was done: no answer is needed for ${unitList(chosen)} any more.` });
+    throw new Problem({
+      detail: t("Nothing was done: no answer is needed for {units} any more.", { units: unitList(chosen) }),
+    });
   return card.resolve({ ...resolution, units });
 }

@@ -6,6 +6,7 @@ import { Problem } from "../lib/api.js";
 import { action } from "../lib/buttons.js";
 import { ask, confirm } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
+import { t, tParts } from "../lib/i18n.js";
 import { materialsEditor } from "../lib/materials.js";
 import { howMany, resolveFor, unitList, unitPicker } from "./units.js";
 
@@ -22,20 +23,27 @@ export function unknownLots(row, card) {
     const editor = materialsEditor();
     const submit = () => {
       const materials = editor.read();
-      if (!materials.length) throw Problem.at("materials[0].material", "Give a material and its lot.");
+      if (!materials.length) throw Problem.at("materials[0].material", t("Give a material and its lot."));
       return resolveFor(card, chosen, { materials });
     };
-    const about = h("p", "What went into ", h("strong", unitList(chosen)), "?");
-    ask(`Lots of ${howMany(chosen, row)}`, [about, editor.element], "Save the lots", submit);
+    const about = h("p", tParts("What went into {units}?", { units: h("strong", unitList(chosen)) }));
+    ask(
+      t("Lots of {units}", { units: howMany(chosen, row) }),
+      [about, editor.element],
+      t("Save the lots"),
+      submit,
+    );
     editor.element.querySelector("input")?.focus();
   }
 
   function confirmNone() {
     const chosen = picker.chosen();
     confirm(
-      `No lots in ${howMany(chosen, row)}?`,
-      `A recall will find ${unitList(chosen)} only by the lots that are recorded already.`,
-      "Confirm none were used",
+      t("No lots in {units}?", { units: howMany(chosen, row) }),
+      t("A recall will find {units} only by the lots that are recorded already.", {
+        units: unitList(chosen),
+      }),
+      t("Confirm none were used"),
       () => resolveFor(card, chosen, { noLots: true }),
     );
   }
@@ -43,8 +51,8 @@ export function unknownLots(row, card) {
   return {
     summary: picker.element,
     buttons: [
-      action("Give the lots", giveLots, "primary", { onProblem }),
-      action("None were used", confirmNone, "", { onProblem }),
+      action(t("Give the lots"), giveLots, "primary", { onProblem }),
+      action(t("None were used"), confirmNone, "", { onProblem }),
     ],
   };
 }

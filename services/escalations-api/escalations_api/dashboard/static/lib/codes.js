@@ -1,0 +1,16 @@
+// Floorline's codes, in words.
+
+import { codeName } from "./i18n.js";
+import { words } from "./parts.js";
+
+/**
+ * For the middle of a sentence. A code that a user's own workflow chose is given as it is.
+ * @param {string} code
+ */
+export const causeOf = (code) => codeName(code) ?? code;
+
+/**
+ * For a button or a heading.
+ * @param {string} code
+ */
+export const nameOfCode = (code) => words(causeOf(code));
