@@ -37,6 +37,7 @@ class FakeEscalation:
     resolution: dict | None = None
     claimed_by: str | None = None
     resolved_by: str | None = None
+    carried_out: bool | None = None
     items: dict = field(default_factory=dict)
 
     @property
@@ -279,9 +280,19 @@ class LineHarness:
             if open_escalation is escalation:
                 del self.alerts[alert_key]
                 by = "ana" if status == "resolved" else None
-                return inputs.MachineAlertEnded(*AlertSubject.parse(alert_key.subject)[2:], by, self.now)
+                return inputs.MachineAlertEnded(
+                    *AlertSubject.parse(alert_key.subject)[2:], by, self.now, by and escalation.key
+                )
         units = escalation.units if "units" in escalation.metadata else []
-        return inputs.EscalationEnded(escalation.key, escalation.type, status, "ana", resolution or {}, units)
+        return inputs.EscalationEnded(
+            escalation.key,
+            escalation.type,
+            status,
+            "ana",
+            resolution or {},
+            units,
+            awaits_outcome=status == "resolved",
+        )
 
     def end(self, escalation, status):
         self.apply_input(self.end_undelivered(escalation, status))
@@ -341,6 +352,8 @@ class LineHarness:
         match event:
             case escalations.CreateEscalation():
                 self._create(event.escalation)
+            case escalations.ReportOutcome() if self.escalations[event.key].carried_out is None:
+                self.escalations[event.key].carried_out = event.carried_out
             case escalations.AddEscalationItem():
                 self.escalations[event.key].items.setdefault(event.item.key, event.item)
             case escalations.EscalationRequest() if (

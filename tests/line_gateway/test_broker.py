@@ -111,6 +111,9 @@ async def test_postgres_says_who_may_sign_in_even_to_a_broker_that_came_back_emp
         await until(only_the_right_ones_can)
         await plant.gateway.delete(f"{PATH}/machines/bond-01/credentials")
         assert not await can_sign_in(own_site, new)
+        assert (await plant.gateway.get(f"{PATH}/machines/cut-01"))["online"]
+        await plant.gateway.delete(f"{PATH}/machines/cut-01/credentials")
+        await plant.gateway.when(f"{PATH}/machines/cut-01", online=False)
 
 
 async def test_what_a_machine_sends_to_a_gateway_that_then_dies_waits_for_the_next(own_site):

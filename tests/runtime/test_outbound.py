@@ -180,7 +180,7 @@ async def test_a_post_is_not_repeated_when_a_kept_connection_drops(post):
 async def test_an_idempotent_method_is_not_repeated_either(method):
     async with answering(None, OK) as (outbound, peer):
         outcome = await outbound.request(method, peer.url, timeout=30, max_body=5)
-    assert outcome == NoReply("the connection was lost (ServerDisconnectedError)", may_have_arrived=True)
+    assert outcome == NoReply("the connection was lost", may_have_arrived=True)
     assert len(peer.requests) == 1
 
 

@@ -62,7 +62,7 @@ def test_a_repeated_command_gets_its_first_reply_and_runs_once(press):
         ("explode", {}, "unknown op"),
         ("dispatch", {}, "bad args: jobId"),
         ("stop", {}, "the ram is down"),
-        ("resume", {}, "failed with KeyError"),
+        ("resume", {}, "program failed"),
         ("changeover", {"args": {"recipe": {"id": "R", "version": "1"}}}, "cannot be changed over"),
     ],
 )

@@ -275,9 +275,9 @@ class Machine:
             self._run(command.op, args)
         except Refuse as refusal:
             return str(refusal) or "no reason given"
-        except Exception as error:
+        except Exception:
             log.exception("The handler of %s failed", command.op)
-            return f"the machine's handler failed with {type(error).__name__}"
+            return "the machine's program failed, and its log says why"
         return None
 
     def _run(self, op: str, args: object) -> None:

@@ -11,6 +11,7 @@ from floorline_connector.domain import rules
 from floorline_connector.domain.state import MachineState
 from floorline_connector.state_store import StateStore
 from floorline_contracts import exact_json, mqtt
+from floorline_contracts.base import time_in_text
 
 _MAX_NAMED_UNITS = 50
 
@@ -81,6 +82,6 @@ def _describe_unsent(payloads: list[NumberedPayload]) -> str | None:
         return None
     return (
         f"Another connector took over before this one had delivered what it read from"
-        f" {events[0].at:%Y-%m-%d %H:%M} to {events[-1].at:%Y-%m-%d %H:%M} UTC: {', and '.join(lost)}."
+        f" {time_in_text(events[0].at)} to {time_in_text(events[-1].at)}: {', and '.join(lost)}."
         " That was not sent, since the other may have read it too. Check the bookings of that time."
     )

@@ -68,9 +68,9 @@ class Poller:
         while not self._stopping:
             try:
                 await self._serve()
-            except Exception as error:
+            except Exception:
                 log.exception("%s failed, and starts again", self.served.login.topic)
-                self._problem = f"The connector failed: {error}"
+                self._problem = "The connector failed, and starts again. Its log says why."
                 await asyncio.sleep(RESTART_SEC)
 
     async def _serve(self) -> None:

@@ -93,6 +93,11 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def time_in_text(moment: datetime) -> str:
+    """The one form of a time in a sentence. The dashboard finds it, and shows it in the viewer's zone."""
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
 def new_id(prefix: str) -> str:
     """An id that sorts by the time it was made, such as `row_18f3…`."""
     return f"{prefix}_{time.time_ns():016x}{secrets.token_hex(5)}"

@@ -100,6 +100,16 @@ class Batch(Model):
     lines: str  # one JSON document a line
 
 
+class ProbeReply(Model):
+    down: list[str]  # the dependencies that do not answer, and the service itself if a replica is frozen
+
+
+class Probe(Call[ProbeReply]):
+    """Asks a service whether it is working."""
+
+    name = "probe"
+
+
 class CatchUpReply(Model):
     batches: list[Batch]
     #: For each topic whose cursor lies before its subscription's start: the number to move the cursor to.

@@ -12,6 +12,8 @@ from floorline_contracts.base import Duration, Input, JsonObject, Key, Model, Na
 from floorline_contracts.bus import Call, Event, PublicEvent
 
 EscalationStatus = Literal["pending", "resolved", "cancelled", "expired"]
+#: What has become of a user's answer that another service must act on.
+AnswerOutcome = Literal["saved", "carried-out", "not-carried-out"]
 
 #: The name that is recorded when a service, not a person or a machine, acts on an escalation.
 SYSTEM = "floorline"
@@ -66,6 +68,9 @@ class Escalation(Model):
     claimed_until: datetime | None
     resolved_by: str | None
     resolution: JsonObject | None
+    outcome: AnswerOutcome | None = Field(
+        None, description="Of an answer that Floorline must act on. It is `saved` until that has been tried"
+    )
     parked_by: str
     correlation_id: str | None
     created_at: datetime
@@ -171,6 +176,16 @@ class ResolveEscalation(EscalationRequest):
 
     key: str
     resolution: JsonObject
+    supersedes: bool = False  # an answer that is only saved by then will not be carried out
+
+
+class ReportOutcome(EscalationRequest):
+    """Tells what became of an answer whose outcome is `saved`."""
+
+    type = "row.report-outcome"
+
+    key: str
+    carried_out: bool
 
 
 class CancelEscalation(EscalationRequest):
@@ -190,6 +205,7 @@ class AlertEnded(Event):
     resolved_by: str | None  # None if it was cancelled or expired
     resolution: JsonObject | None
     metadata: JsonObject = {}  # as the escalation showed it when it ended
+    awaits_outcome: bool = False  # the alert's owner must send `ReportOutcome`
 
 
 class OpenEscalations(Model):

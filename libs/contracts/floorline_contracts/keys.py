@@ -82,6 +82,11 @@ class DecisionKey(NamedTuple):
         return cls(stop_id, int(ask)) if route_id_in(key) and stop_id and ask.isdecimal() else cls(key, 1)
 
 
+def is_alert_key(escalation_key: str, escalation_type: str) -> bool:
+    """Whether a service's escalation is an alert's, whose key is an id with its type as the prefix."""
+    return escalation_key.startswith(f"{escalation_type}_")
+
+
 def route_id_in(text: str) -> str | None:
     """The id of the route that a job's id or an escalation's key belongs to. Both begin with it."""
     match = _STARTS_WITH_ROUTE_ID.match(text)

@@ -12,13 +12,14 @@ from floorline_contracts.escalations import (
     AmendEscalation,
     CreateEscalation,
     NewEscalation,
+    ReportOutcome,
     ResolveEscalation,
 )
 from floorline_contracts.keys import AlertKey
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Tx
 
-#: Gets the alert's subject, and how its escalation ended.
+#: Gets the alert's subject, and how its escalation ended. It returns False if it does not act on an answer.
 EndedHandler = Callable[[Tx, str, AlertEnded], Awaitable[object]]
 
 _OPEN = """
@@ -30,6 +31,7 @@ _CLOSE = "DELETE FROM alerts WHERE (company_id, kind, subject) = ($1, $2, $3) RE
 _FORGET = """
 DELETE FROM alerts WHERE company_id = $1 AND escalation_key = $2 AND kind <> ALL ($3) RETURNING kind, subject
 """
+_IS_OPEN = "SELECT true FROM alerts WHERE company_id = $1 AND escalation_key = $2"
 
 
 class Alerts:
@@ -39,10 +41,16 @@ class Alerts:
         self._events = events
         self._ended_handlers: dict[str, EndedHandler] = {}
         self._ongoing_kinds: list[str] = []
+        self._self_reporting_kinds: set[str] = set()
 
-    def on_ended(self, kind: str, handler: EndedHandler) -> None:
-        """Calls `handler` when the escalation of such an alert ends other than by `close`."""
+    def on_ended(self, kind: str, handler: EndedHandler, *, reports_outcome: bool = False) -> None:
+        """Calls `handler` when the escalation of such an alert ends other than by `close`.
+
+        An answer counts as carried out when it returns, unless it `reports_outcome` itself, later.
+        """
         self._ended_handlers[kind] = handler
+        if reports_outcome:
+            self._self_reporting_kinds.add(kind)
 
     def treat_as_ongoing(self, kind: str) -> None:
         """For a condition that is noticed again every few seconds for as long as it lasts.
@@ -84,7 +92,7 @@ class Alerts:
         """Resolves the alert's escalation. Returns False if the alert was not open."""
         escalation_key = await tx.value(_CLOSE, company_id, *key)
         if escalation_key:
-            await self._resolve(tx, company_id, escalation_key, note, by)
+            await self._resolve(tx, company_id, escalation_key, note, by, supersedes=True)
         return escalation_key is not None
 
     async def withdraw(self, tx: Tx, company_id: str, key: AlertKey, note: str, *, by: str = SYSTEM) -> None:
@@ -93,16 +101,28 @@ class Alerts:
         Its `on_ended` handler is still called, so an answer that a person has given meanwhile is not lost.
         """
         if escalation_key := await tx.value(_FIND, company_id, *key):
-            await self._resolve(tx, company_id, escalation_key, note, by)
+            await self._resolve(tx, company_id, escalation_key, note, by, supersedes=False)
 
-    async def _resolve(self, tx: Tx, company_id: str, escalation_key: str, note: str, by: str) -> None:
-        await self._events.add(
-            tx, ResolveEscalation(company_id=company_id, key=escalation_key, by=by, resolution={"note": note})
+    async def _resolve(
+        self, tx: Tx, company_id: str, key: str, note: str, by: str, *, supersedes: bool
+    ) -> None:
+        request = ResolveEscalation(
+            company_id=company_id, key=key, by=by, resolution={"note": note}, supersedes=supersedes
         )
+        await self._events.add(tx, request)
 
     async def apply_endings(self, tx: Tx, endings: list[AlertEnded]) -> None:
         """Every service hears of every alert's ending, and acts on those whose key it has stored."""
         for ending in endings:
             alert = await tx.row(_FORGET, ending.company_id, ending.key, self._ongoing_kinds)
-            if alert and (handler := self._ended_handlers.get(alert["kind"])):
-                await handler(tx, alert["subject"], ending)
+            handler = self._ended_handlers.get(alert["kind"]) if alert else None
+            result = await handler(tx, alert["subject"], ending) if alert and handler else None
+            if not ending.awaits_outcome or (alert and alert["kind"] in self._self_reporting_kinds):
+                continue
+            if alert or await tx.value(_IS_OPEN, ending.company_id, ending.key):
+                await self._events.add(
+                    tx,
+                    ReportOutcome(
+                        company_id=ending.company_id, key=ending.key, carried_out=result is not False
+                    ),
+                )

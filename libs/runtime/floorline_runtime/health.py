@@ -1,7 +1,7 @@
 """The health endpoints: liveness, readiness, Prometheus metrics and queue backlogs."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime
 
@@ -32,6 +32,7 @@ class Health:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._dependencies: dict[str, Callable[[], object]] = {}
+        self._round_trips: dict[str, Callable[[], Awaitable[bool]]] = {}
         self._queues: dict[str, tuple[Column[datetime], tuple[ColumnElement[bool], ...]]] = {}
         #: A service registers its own counters and histograms here.
         self.registry = CollectorRegistry()
@@ -41,8 +42,26 @@ class Health:
         self._age = self._gauge("queue_oldest_age_seconds", "Age of the queue's oldest item", "queue")
         self._leases = self._gauge("leases_held", "Leases that this replica holds", "kind")
 
-    def depends_on(self, dependency: str, is_up: Callable[[], object]) -> None:
+    def depends_on(
+        self,
+        dependency: str,
+        is_up: Callable[[], object],
+        round_trip: Callable[[], Awaitable[bool]] | None = None,
+    ) -> None:
+        """`round_trip` asks the dependency itself, since the connection to a frozen one stays open."""
         self._dependencies[dependency] = is_up
+        if round_trip:
+            self._round_trips[dependency] = round_trip
+
+    async def silent_dependencies(self) -> list[str]:
+        """Those whose round trip fails, or takes too long."""
+        silent = []
+        for name, round_trip in self._round_trips.items():
+            with suppress(TimeoutError):
+                if await asyncio.wait_for(round_trip(), _CHECK_SEC):
+                    continue
+            silent.append(name)
+        return silent
 
     def watch_queue(self, queue: str, since: Column[datetime], *waiting: ColumnElement[bool]) -> None:
         """Reports a queue's length and age. It is the rows of `since`'s table that meet every condition."""

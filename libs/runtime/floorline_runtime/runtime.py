@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from fastapi import APIRouter
 
-from floorline_contracts.bus import CatchUp, ServiceName, snake_name
+from floorline_contracts.bus import CatchUp, Probe, ProbeReply, ServiceName, snake_name
 from floorline_contracts.escalations import AlertEnded
 from floorline_runtime import audit, tables
 from floorline_runtime.alerts import Alerts
@@ -80,6 +80,7 @@ class Runtime:
         self.handlers.on(AlertEnded, self.alerts.apply_endings)
         self._dead_letters = DeadLetters(service, self.db, self.handlers, self.alerts, self.workers)
         self.subscriber = self._wire_receiving()
+        self.calls.answer(Probe, self._answer_probe)
         self.workers.run_forever("presence", self._stay_present)
         self.retention.prune(tables.leases.c.since, timedelta(days=1), tables.leases.c.holder.is_(None))
 
@@ -134,6 +135,10 @@ class Runtime:
             raise DatabaseDown(
                 "The database has been replaced, so this service is restarting. Try again soon."
             )
+
+    async def _answer_probe(self, _probe: Probe) -> ProbeReply:
+        frozen = [self.service] if await self.leases.has_frozen_replica() else []
+        return ProbeReply(down=[*frozen, *await self.health.silent_dependencies()])
 
     def _epoch(self) -> str:
         return self.installation.epoch

@@ -37,10 +37,15 @@ class Wakeup:
         return woken
 
 
+def _underlying(error: Exception) -> dict[str, str]:
+    """The class of the exception behind an outage. It belongs in the log, and not in what people read."""
+    return {"error": type(error.__cause__).__name__} if error.__cause__ else {}
+
+
 def log_failure(duty: str, error: Exception) -> None:
     """Logs an outage as a one-line warning. Anything else is a bug, and is logged with its traceback."""
     if isinstance(error, Unavailable):
-        log.warning("waiting", duty=duty, cause=error.detail)
+        log.warning("waiting", duty=duty, cause=error.detail, **_underlying(error))
     else:
         log.error("failed", duty=duty, exc_info=error)
 

@@ -15,6 +15,7 @@ from escalations_api.escalations import api, handlers
 from escalations_api.escalations.executor import CommandExecutor
 from escalations_api.escalations.feed import ChangeFeed
 from escalations_api.escalations.metrics import EscalationMetrics
+from escalations_api.escalations.outages import OutageMonitor
 from escalations_api.escalations.search import PENDING
 from escalations_api.escalations.store import SHIFT_DEADLINES
 from escalations_api.escalations.timer import DeadlineTimer
@@ -69,10 +70,12 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     executor = CommandExecutor(runtime.events, log, clock)
     commands = UserCommands(db, executor)
     timer = DeadlineTimer(db, executor)
-    feed = ChangeFeed(db, runtime.signals, runtime.tokens, runtime.workers.stopping)
+    outages = OutageMonitor(runtime.calls)
+    feed = ChangeFeed(db, runtime.signals, runtime.tokens, outages, runtime.workers.stopping)
     executor.listeners += [feed.publish, timer.wake_if_due_soon, EscalationMetrics(health.registry).record]
     runtime.workers.run_forever("timer", timer.run)
     runtime.workers.run_forever("streams", feed.fan_out)
+    runtime.workers.run_forever("outages", outages.run)
 
     enforcement = HoldEnforcement(db, runtime.alerts, runtime.workers)
 

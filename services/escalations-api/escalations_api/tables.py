@@ -56,6 +56,7 @@ escalations = Table(
     Column("claimed_until", Time),
     Column("resolved_by", Text),
     Column("resolution", JSON),
+    Column("outcome", Id),
     Column("parked_by", Text, nullable=False),
     Column("creator_id", Id),
     Column("item_count", Integer, nullable=False),
@@ -84,6 +85,7 @@ escalations = Table(
     Index("escalations_by_type", "company_id", "type", "id"),
     Index("escalations_by_creator", "creator_id", postgresql_where=text("creator_id IS NOT NULL")),
     Index("unanswered_escalations", "company_id", "status", "id", postgresql_where=_UNANSWERED),
+    Index("saved_answers", "company_id", "id", postgresql_where=text("outcome = 'saved'")),
     Index("escalations_by_urgency", "company_id", "priority", "id", postgresql_where=_PENDING),
     Index(
         "escalations_by_role_and_urgency", "company_id", "role", "priority", "id", postgresql_where=_PENDING

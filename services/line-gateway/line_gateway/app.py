@@ -73,13 +73,15 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
     runtime.handlers.on(UnitRejectChanged, input_router.on_rejects)
     runtime.handlers.on(HoldChange, holds.on_changes)
     runtime.handlers.on(ReworkChanged, unit_store.on_rework_changed)
-    runtime.alerts.on_ended(machine_alerts.ALERT_KIND, input_router.on_machine_alert_ended)
+    runtime.alerts.on_ended(
+        machine_alerts.ALERT_KIND, input_router.on_machine_alert_ended, reports_outcome=True
+    )
     runtime.workers.run_forever("broker", broker.watch)
     if settings.lines_dir:
         mounted = folder.LineFolder(settings.lines_dir, db, lines, runtime.alerts)
         runtime.workers.every("line files", folder.POLL_SEC, mounted.apply_changes)
 
-    runtime.health.depends_on("mqtt", lambda: broker.is_connected)
+    runtime.health.depends_on("mqtt", lambda: broker.is_connected, broker.answers)
     runtime.health.watch_queue("line-inputs", tables.inputs.c.created_at)
     runtime.health.watch_queue("machine-logins", tables.logins.c.created_at, ~tables.logins.c.installed)
     runtime.retention.prune(tables.messages.c.created_at, duration(settings.keep_machine_messages))

@@ -45,7 +45,7 @@ def _translate_outages() -> Iterator[None]:
     try:
         yield
     except (OSError, AMQPError, ChannelInvalidStateError) as error:
-        raise BusDown(f"RabbitMQ is not answering ({type(error).__name__}).") from error
+        raise BusDown("RabbitMQ is not answering.") from error
     except asyncio.CancelledError as error:
         # When a channel dies, aiormq cancels what waits on it, though nobody cancelled this task.
         task = asyncio.current_task()

@@ -53,4 +53,4 @@ def translate_outages() -> Iterator[None]:
             word in str(error) for word in ("closed", "closing", "released")
         ):
             raise
-        raise DatabaseDown(f"Postgres is not answering ({type(error).__name__}). Try again soon.") from error
+        raise DatabaseDown("Postgres is not answering. Try again soon.") from error

@@ -49,6 +49,15 @@ WHERE datname = current_database() AND usename = current_user
   AND state_change < now() - interval '{IDLE_IN_TRANSACTION_SEC} seconds'
 """
 
+_HAS_FROZEN_REPLICA = """
+SELECT EXISTS (
+    SELECT FROM pg_stat_activity
+    WHERE datname = current_database() AND application_name = current_setting('application_name')
+      AND query = $1 AND state_change < now() - make_interval(secs => $2)
+)
+"""
+_PINGS_PER_TIMEOUT = 5
+
 
 class LeaseLost(Exception):
     """Another replica has taken over. Do not catch it: it rolls the transaction back and ends the lane."""
@@ -85,11 +94,17 @@ class Leases:
                     await connection.fetch(_PING, timeout=self._timeout_sec)
                     self._holder, self._valid_until = holder, pinged_at + self._timeout_sec
                     self.present.set()
-                    await asyncio.sleep(self._timeout_sec / 5)
+                    await asyncio.sleep(self._timeout_sec / _PINGS_PER_TIMEOUT)
             finally:
                 self._holder = None
                 self.present.clear()
                 connection.terminate()
+
+    async def has_frozen_replica(self) -> bool:
+        """Whether a replica of this service is an interval late with its ping, and keeps its leases."""
+        return bool(
+            await self._db.value(_HAS_FROZEN_REPLICA, _PING, 2 * self._timeout_sec / _PINGS_PER_TIMEOUT)
+        )
 
     def is_valid(self, lease: Lease) -> bool:
         """A check without I/O, for the moment before a message is sent. Only `fence` is certain."""

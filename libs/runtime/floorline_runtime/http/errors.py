@@ -63,10 +63,9 @@ def add_exception_handlers(app: FastAPI) -> None:
 
     @app.exception_handler(asyncpg.DataError)
     @app.exception_handler(asyncpg.ProgramLimitExceededError)
-    async def on_unstorable_value(_request: Request, error: asyncpg.PostgresError) -> Response:
+    async def on_unstorable_value(_request: Request, _error: asyncpg.PostgresError) -> Response:
         # The error's own text may quote a value, and that may be a secret.
-        kind = type(error).__name__.removesuffix("Error")
-        return _respond(Invalid.status, Invalid.code, f"A value in the request is out of range ({kind}).")
+        return _respond(Invalid.status, Invalid.code, "A value in the request is out of range.")
 
     @app.exception_handler(ClientDisconnect)
     async def on_client_disconnect(_request: Request, _error: ClientDisconnect) -> Response:

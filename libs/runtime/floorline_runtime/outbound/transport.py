@@ -219,4 +219,4 @@ def _as_httpx_error(error: aiohttp.ClientError) -> httpx.TransportError:
         case aiohttp.ClientResponseError():
             return httpx.RemoteProtocolError("the answer was not HTTP")
         case _:
-            return httpx.ReadError(f"the connection was lost ({type(error).__name__})")
+            return httpx.ReadError("the connection was lost")

@@ -50,6 +50,12 @@ class Amend:
 class Resolve:
     resolution: JsonObject
     form_checked: bool = False  # the resolution has passed the escalation's `form_schema`
+    supersedes: bool = False  # an earlier answer that is only saved will not be carried out
+
+
+@dataclass(slots=True)
+class RecordOutcome:
+    carried_out: bool
 
 
 @dataclass(slots=True)
@@ -62,7 +68,9 @@ class ApplyDeadlines:
     """Expires the escalation, ends its claim or reassigns it, if the time for that has come."""
 
 
-EscalationAction = Create | Claim | Release | Reassign | AddItem | Amend | Resolve | Cancel | ApplyDeadlines
+EscalationAction = (
+    Create | Claim | Release | Reassign | AddItem | Amend | Resolve | RecordOutcome | Cancel | ApplyDeadlines
+)
 
 
 @dataclass(slots=True)

@@ -9,7 +9,17 @@ from floorline_contracts.escalations import Escalation
 
 #: The `action` of an entry in an escalation's history. Its creation is recorded as `parked`.
 HistoryAction = Literal[
-    "parked", "claimed", "released", "reassigned", "amended", "item-added", "resolved", "cancelled", "expired"
+    "parked",
+    "claimed",
+    "released",
+    "reassigned",
+    "amended",
+    "item-added",
+    "resolved",
+    "cancelled",
+    "expired",
+    "carried-out",
+    "not-carried-out",
 ]
 
 

@@ -14,7 +14,7 @@ from escalations_api.domain.commands import (
     Resolve,
 )
 from escalations_api.domain.escalation import StoredEscalation
-from floorline_contracts.base import JsonObject
+from floorline_contracts.base import JsonObject, time_in_text
 from floorline_contracts.facets import Facet
 from floorline_runtime import access
 from floorline_runtime.identity.caller import Caller
@@ -103,7 +103,7 @@ def _check_not_claimed_by_another(caller: Caller, escalation: StoredEscalation) 
     if escalation.claimant_id is None and caller.is_machine and escalation.claimed_by == caller.name:
         return
     raise Conflict(
-        f"{escalation.claimed_by} holds this row until {escalation.claimed_until:%Y-%m-%d %H:%M} UTC."
+        f"{escalation.claimed_by} holds this row until {time_in_text(escalation.claimed_until)}."
         " Ask for a release, or reassign it.",
         code="row-claimed",
     )

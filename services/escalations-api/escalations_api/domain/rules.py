@@ -13,6 +13,7 @@ from escalations_api.domain.commands import (
     EscalationChange,
     EscalationCommand,
     Reassign,
+    RecordOutcome,
     Release,
     Resolve,
 )
@@ -20,13 +21,17 @@ from escalations_api.domain.escalation import HistoryAction, StoredEscalation
 from floorline_contracts.base import JsonObject, duration, new_id
 from floorline_contracts.escalations import SYSTEM, NewEscalation, NewItem
 from floorline_contracts.exact_json import dumps
-from floorline_contracts.facets import Facet
+from floorline_contracts.facets import EscalationType, Facet
+from floorline_contracts.keys import is_alert_key, route_id_in
 from floorline_contracts.lines import TraceEntry
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import TooLarge
 
 MAX_ITEMS = 10_000
 MAX_ITEM_BYTES = 16 * 1024 * 1024
+
+#: Alerts whose answer takes effect in the transaction that saves it.
+_ANSWERED_HERE = (EscalationType.STOP_REASON, EscalationType.UNKNOWN_LOTS)
 
 _UNCLAIMED = {"claimed_by": None, "claimant_id": None, "claimed_until": None}
 
@@ -123,6 +128,12 @@ def decide(escalation: StoredEscalation, command: EscalationCommand, now: dateti
             return [_traced_change(escalation, "parked", command, detail, trace)]
         case AddItem(item, trace_logged):
             return _add_item(escalation, item, command, trace_logged=trace_logged)
+        case RecordOutcome(carried_out=True) if escalation.outcome == "saved":
+            return one_change("carried-out", {}, outcome="carried-out")
+        case RecordOutcome() | Resolve(supersedes=True) if escalation.outcome == "saved":
+            return one_change("not-carried-out", {}, outcome="not-carried-out")
+        case RecordOutcome():
+            return []
         case Resolve(resolution):
             return _resolve(escalation, resolution, command)
         case _ if escalation.status != "pending":
@@ -233,6 +244,18 @@ def _resolve(
             return []
         return [_traced_change(escalation, "amended", command, {"facets": [Facet.TRACE]}, trace)]
     escalation = _updated(
-        escalation, status="resolved", resolved_by=command.by, resolution=resolution, ended_at=command.at
+        escalation,
+        status="resolved",
+        resolved_by=command.by,
+        resolution=resolution,
+        outcome="saved" if command.caller and _is_awaited_by_a_service(escalation) else None,
+        ended_at=command.at,
     )
     return [_traced_change(escalation, "resolved", command, {}, trace)]
+
+
+def _is_awaited_by_a_service(escalation: StoredEscalation) -> bool:
+    """Whether a route's line or an alert's owner acts on the answer, and then reports its outcome."""
+    if escalation.creator_id is not None or escalation.type in _ANSWERED_HERE:
+        return False
+    return bool(route_id_in(escalation.key)) or is_alert_key(escalation.key, escalation.type)

@@ -113,6 +113,8 @@ def read_routes(db: Database, feed: ChangeFeed) -> APIRouter:
         - `sync`: load your list again. It comes first, and every 10 s in case a change was missed.
         - `ping`: nothing has happened for 2 s.
         - `revoked`: the token no longer works, and the stream ends.
+
+        While a part of Floorline is not answering, `sync` and `ping` name it in `{down: […]}`.
         """
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         return _EventStream(feed.stream(caller, request.scope[TOKEN]), headers=headers)

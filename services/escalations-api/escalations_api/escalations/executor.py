@@ -107,5 +107,6 @@ def _events_for(change: EscalationChange) -> Iterator[Event]:
             resolved_by=escalation.resolved_by,
             resolution=escalation.resolution,
             metadata=escalation.metadata,
+            awaits_outcome=escalation.outcome == "saved",
             **envelope,
         )

@@ -12,6 +12,7 @@ from escalations_api.domain.commands import EscalationChange
 from escalations_api.domain.escalation import StoredEscalation
 from escalations_api.domain.permissions import EscalationAccess
 from escalations_api.escalations import store
+from escalations_api.escalations.outages import OutageMonitor
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.bus.signals import Signals
 from floorline_runtime.db.database import Database
@@ -69,12 +70,13 @@ class _OpenStream:
         """Drops the unsent frames, and tells the client to load its list again."""
         self.unsent, self.sync_at = {}, 0.0
 
-    def drain(self) -> bytes:
+    def drain(self, down: list[str]) -> bytes:
+        health = {"down": down} if down else {}
         frames, self.unsent = list(self.unsent.values()), {}
         if time.monotonic() >= self.sync_at:
             self.sync_at = time.monotonic() + SYNC_SEC
-            frames.append(_frame("sync", {}))
-        return b"".join(frames) or _frame("ping", {})
+            frames.append(_frame("sync", health))
+        return b"".join(frames) or _frame("ping", health)
 
 
 @contextmanager
@@ -89,10 +91,13 @@ def _registered(listeners: dict[str, set[ListenerT]], key: str, listener: Listen
 
 
 class ChangeFeed:
-    def __init__(self, db: Database, signals: Signals, tokens: Tokens, stopping: asyncio.Event) -> None:
+    def __init__(
+        self, db: Database, signals: Signals, tokens: Tokens, outages: OutageMonitor, stopping: asyncio.Event
+    ) -> None:
         self._db = db
         self._signals = signals
         self._tokens = tokens
+        self._outages = outages
         self._stopping = stopping
         self._streams: dict[str, set[_OpenStream]] = {}  # by company id
         self._long_polls: dict[str, set[Wakeup]] = {}  # by escalation id
@@ -100,6 +105,7 @@ class ChangeFeed:
         self._changed: dict[str, set[str]] = defaultdict(set)
         self._wakeup = Wakeup()
         signals.on(_SIGNAL, self._on_signal)
+        outages.listeners.append(self._sync_all)
 
     def count_streams(self) -> int:
         return sum(map(len, self._streams.values()))
@@ -112,6 +118,12 @@ class ChangeFeed:
         }
         if keys:
             self._signals.send(_SIGNAL, *keys)
+
+    def _sync_all(self) -> None:
+        for streams in self._streams.values():
+            for stream in streams:
+                stream.sync_at = 0.0
+                stream.wakeup.set()
 
     def _on_signal(self, keys: Collection[str]) -> None:
         if not self._streams and not self._long_polls:
@@ -152,7 +164,7 @@ class ChangeFeed:
                 if caller != stream.rights.caller:
                     stream.rights = EscalationAccess(caller)
                     stream.resync()
-                yield stream.drain()
+                yield stream.drain(self._outages.parts_down())
                 await stream.wakeup.wait(PING_SEC)
 
     async def wait_until_ended(

@@ -10,6 +10,7 @@ from escalations_api.domain.commands import (
     Claim,
     EscalationAction,
     EscalationCommand,
+    RecordOutcome,
     Resolve,
 )
 from escalations_api.escalations.executor import CommandExecutor
@@ -27,6 +28,7 @@ from floorline_contracts.escalations import (
     EscalationRequest,
     OpenEscalations,
     ReadOpenEscalations,
+    ReportOutcome,
     ResolveEscalation,
 )
 from floorline_contracts.exact_json import dumps
@@ -73,7 +75,9 @@ def _command_for(request: EscalationRequest) -> EscalationCommand:
         case AmendEscalation():
             action = Amend(request.description, request.metadata, request.timeout, request.untimed)
         case ResolveEscalation():
-            action = Resolve(request.resolution)
+            action = Resolve(request.resolution, supersedes=request.supersedes)
+        case ReportOutcome():
+            action = RecordOutcome(request.carried_out)
         case CancelEscalation():
             action = Cancel(request.reason)
         case _:

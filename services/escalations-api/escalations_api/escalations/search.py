@@ -49,6 +49,7 @@ class EscalationFilter(Correlated):
     workable: bool = Field(False, description="Only pending rows that you may answer")
     available: bool = Field(False, description="Only pending rows that you may answer and nobody holds")
     mine: bool = Field(False, description="Only pending rows that you hold")
+    saved: bool = Field(False, description="Only rows of your roles whose answer has yet to be carried out")
     for_people: bool = Field(False, description="Leave out rows on a machine's role")
     order: Literal["newest", "urgent"] = Field(
         "newest", description="`urgent` is by priority, then oldest first"
@@ -119,6 +120,8 @@ def _conditions(caller: Caller, filters: EscalationFilter) -> list[ColumnElement
             escalations.c.claimant_id == caller.user_id, *(by_gateway if caller.is_machine else [])
         )
         conditions += [is_claimant, escalations.c.claimed_until > func.now()]
+    if filters.saved:
+        conditions += [escalations.c.outcome == literal_column("'saved'"), has_role_sql(caller)]
     if filters.for_people:
         conditions.append(~_ON_MACHINE_ROLE)
     return conditions

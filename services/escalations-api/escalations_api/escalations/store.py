@@ -23,6 +23,7 @@ _MUTABLE_COLUMNS = (
     "claimed_until",
     "resolved_by",
     "resolution",
+    "outcome",
     "item_count",
     "item_bytes",
     "expires_at",

@@ -16,12 +16,14 @@ from paho.mqtt.client import Client, MQTTMessage, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
+from floorline_contracts.mqtt import ROOT
 from floorline_runtime.outbound.tls import client_context
 from line_gateway.settings import GatewaySettings
 
 _KEEPALIVE_SEC = 15
 _TIMEOUT_SEC = 10
 _MAX_INFLIGHT = 1000
+_UNUSED_TOPIC = f"{ROOT}/_probe"
 _CONNACK = 0  # its key among the awaited replies. MQTT's packet ids start at 1
 
 
@@ -95,6 +97,13 @@ class MqttClient:
         assert packet_id is not None
         return not any(code.is_failure for code in await self._reply_to(packet_id))
 
+    async def round_trip(self) -> None:
+        """Waits for the broker's answer to a request that changes nothing. paho has no public ping."""
+        self._raise_if_closed()
+        _, packet_id = self._paho.unsubscribe(_UNUSED_TOPIC)
+        assert packet_id is not None
+        await self._reply_to(packet_id)
+
     def send(self, topic: str, payload: bytes) -> None:
         """Publishes without waiting for the broker. The machine protocol has its own replies and resends."""
         if not self._closed.done():
@@ -147,6 +156,7 @@ class MqttClient:
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         paho.on_connect = lambda _c, _u, _flags, code, _p: self._on_reply(_CONNACK, [code])
         paho.on_subscribe = lambda _c, _u, packet_id, codes, _p: self._on_reply(packet_id, codes)
+        paho.on_unsubscribe = lambda _c, _u, packet_id, codes, _p: self._on_reply(packet_id, codes)
         paho.on_publish = lambda _c, _u, packet_id, code, _p: self._on_reply(packet_id, [code])
         paho.on_message = lambda _c, _u, message: self._on_message(self, message)
         paho.on_socket_register_write = lambda *_: self._watch_writes()
@@ -164,7 +174,7 @@ class MqttClient:
             while isinstance(self._socket, ssl.SSLSocket) and self._socket.pending():
                 self._paho.loop_read()
         except Exception as error:
-            self._close(f"a message could not be read: {error!r}")
+            self._close(f"a message could not be read: {error}")
 
     def _watch_writes(self) -> None:
         if self._socket:

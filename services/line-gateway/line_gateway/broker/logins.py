@@ -91,11 +91,18 @@ async def is_pending(db: Queries, line_key: str, machine_id: str) -> bool:
 
 
 async def install(
-    db: Database, vault: Vault, line_key: str, control: Control | None, *, check_all: bool
+    db: Database,
+    vault: Vault,
+    line_key: str,
+    control: Control | None,
+    on_removed: Callable[[list[str]], object],
+    *,
+    check_all: bool,
 ) -> None:
     """Installs the changed logins or, with `check_all`, every one, for a broker that may have lost them.
 
-    Replacing a login disconnects its machine, so one that is already correct is left alone.
+    Replacing a login disconnects its machine, so one that is already correct is left alone. `on_removed`
+    gets the ids of the machines that were disconnected.
     """
     rows = await db.rows(
         "SELECT * FROM logins WHERE line = $1 AND ($2 OR NOT installed)", line_key, check_all
@@ -105,10 +112,11 @@ async def install(
         addresses = [address_of(line_key, row["machine_id"]) for row in batch]
         if control:
             found = await control([{"command": "getClient", "username": username_of(a)} for a in addresses])
-            changes = []
+            changes, removed = [], []
             for row, address, response in zip(batch, addresses, found, strict=True):
                 installed_id = response.get("data", {}).get("client", {}).get("textname")
                 if installed_id != (row["id"] if row["password"] else None):
+                    removed += [address.machine_id] if installed_id else []
                     changes += _delete_commands(address)
                     changes += (
                         _create_commands(address, row["id"], vault.open(row["password"]))
@@ -118,6 +126,7 @@ async def install(
             for response in await control(changes) if changes else []:
                 if "error" in response and response["command"].startswith("create"):
                     raise Unavailable(f"The broker refused {response['command']}: {response['error']}.")
+            on_removed(removed)
         await db.execute(
             "UPDATE logins SET installed = true WHERE line = $1 AND id = ANY($2) AND NOT installed",
             line_key,

@@ -35,22 +35,33 @@ _MAX_INBOX_AT_QOS_0 = 2000
 
 
 class Broker:
-    """The broker's settings and health. Each replica keeps one idle connection to it, for `/readyz`."""
+    """The broker's settings and health. Each replica keeps one idle connection to it, for health checks."""
 
     def __init__(self, runtime: Runtime, settings: GatewaySettings) -> None:
         self.runtime = runtime
         self.settings = settings
-        self.is_connected = False
+        self._client: MqttClient | None = None
+
+    @property
+    def is_connected(self) -> bool:
+        return self._client is not None
+
+    async def answers(self) -> bool:
+        with suppress(MqttError):
+            if self._client:
+                await self._client.round_trip()
+                return True
+        return False
 
     async def watch(self) -> None:
         try:
             async with MqttClient(self.settings) as client:
-                self.is_connected = True
+                self._client = client
                 await client.until_lost()
         except MqttError as error:
             raise Unavailable(f"The MQTT broker of FLOORLINE_MQTT_URL is not answering: {error}") from None
         finally:
-            self.is_connected = False
+            self._client = None
 
 
 class MqttDelivery(NamedTuple):
@@ -77,6 +88,7 @@ class BrokerSession:
         #: Whether the backlog that the broker had when this connection began has been taken from `inbox`.
         self.caught_up = False
         self.logins_installed = False
+        self._signed_out: list[str] = []
         self._broker = broker
         self._lane = lane
         self._wakeup = wakeup
@@ -104,6 +116,12 @@ class BrokerSession:
                 taken.append(delivery)
             elif delivery.client is self._client and delivery.payload == self._marker:
                 self.caught_up = True
+        return taken
+
+    def take_signed_out(self) -> list[str]:
+        """The machines whose login has been removed, once all that they sent before has been taken."""
+        taken = [] if self.inbox else self._signed_out.copy()
+        del self._signed_out[: len(taken)]
         return taken
 
     def acknowledge(self, deliveries: list[MqttDelivery]) -> None:
@@ -179,7 +197,14 @@ class BrokerSession:
             await client.subscribe([f"{_CONTROL}/response"], qos=0)
         while True:
             try:
-                await logins.install(runtime.db, runtime.vault, self._lane.key, control, check_all=check_all)
+                await logins.install(
+                    runtime.db,
+                    runtime.vault,
+                    self._lane.key,
+                    control,
+                    self._signed_out.extend,
+                    check_all=check_all,
+                )
             except Exception as error:
                 log_failure(f"logins of {self._lane.key}", error)
                 await asyncio.sleep(RETRY_SEC)

@@ -46,7 +46,7 @@ class RoleChanged(_StoredInput, tag="RowMoved"):
     role: str
 
 
-class EscalationEnded(_StoredInput, tag="RowEnded"):
+class EscalationEnded(_StoredInput, tag="RowEnded", omit_defaults=True):
     """An escalation was resolved or cancelled, or it expired."""
 
     key: str
@@ -55,6 +55,7 @@ class EscalationEnded(_StoredInput, tag="RowEnded"):
     by: str | None
     resolution: JsonObject
     units: list[str]  # those that it listed when it ended
+    awaits_outcome: bool = False
 
 
 class MachineAlertEnded(_StoredInput, tag="TroubleEnded", omit_defaults=True):
@@ -64,6 +65,7 @@ class MachineAlertEnded(_StoredInput, tag="TroubleEnded", omit_defaults=True):
     cause: str = field(name="trouble")
     resolved_by: str | None
     ended_at: datetime | None = None  # None in an input that an earlier release queued
+    answer_key: str | None = None  # the escalation's key, if its answer awaits an outcome
 
 
 class WriteChanged(_StoredInput, tag="WriteChanged"):

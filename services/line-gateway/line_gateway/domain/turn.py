@@ -11,7 +11,7 @@ from floorline_contracts.escalations import SYSTEM, Escalation, NewEscalation, R
 from floorline_contracts.facets import EscalationType, GatewayFaultFacets
 from floorline_contracts.keys import AlertKey, WriteKey, route_id_in
 from floorline_contracts.writes import Write
-from line_gateway.domain import inputs, machine_alerts
+from line_gateway.domain import inputs, machine_alerts, outcomes
 from line_gateway.domain.machines import (
     alarms,
     commands,
@@ -79,6 +79,9 @@ def apply_input(
             _on_escalation_changed(line, line_input)
         case inputs.MachineAlertEnded(machine_id) if machine_id in line.machines:
             _on_alert_ended(line, line.machines[machine_id], line_input)
+            outcomes.report(line, line_input, "carried-out")
+        case inputs.MachineAlertEnded():
+            outcomes.report(line, line_input, "not-carried-out")
         case inputs.WriteChanged(write) if write_key := WriteKey.parse(write["key"]):
             bookings.on_write(line, write_key, Write.model_validate(write))
         case _ if isinstance(line_input, inputs.UnitInput):
@@ -97,9 +100,11 @@ def _on_alert_ended(line: LineState, machine: Machine, ended: inputs.MachineAler
 def _on_escalation_changed(line: LineState, change: inputs.EscalationEnded | inputs.RoleChanged) -> None:
     route = line.user_routes.get(change.key) or line.routes.get(route_id_in(change.key) or "")
     if route and isinstance(change, inputs.EscalationEnded):
-        answers.on_escalation_ended(line, route, change)
+        outcomes.report(line, change, answers.on_escalation_ended(line, route, change))
     elif route and isinstance(change, inputs.RoleChanged):
         answers.on_role_changed(line, route, change.key, change.role)
+    else:
+        outcomes.report(line, change, "not-carried-out")
 
 
 def _on_user_escalation(
@@ -125,6 +130,7 @@ def skip(line: LineState, culprit: object) -> None:
         messages.skip(line, culprit)
     elif isinstance(culprit, inputs.HoldChanged):
         holds.record(line, culprit)
+    outcomes.report(line, culprit, "not-carried-out")
     facets: GatewayFaultFacets = {**line.place_facets, "setAside": repr(culprit)[:MAX_EXCERPT]}
     escalation = NewEscalation(
         role=line.file.roles.operator,
@@ -181,6 +187,7 @@ def finish_turn(line: LineState) -> TurnChanges:
     for route in changes.routes.values():
         if not route.user_created:
             public_events.emit_unit_changes(line, route)
+        outcomes.report_retries(line, route)
         changed = route.take_unsaved()
         if line.is_large(route) and (patch := route_patches.next_patch(route, changed)):
             changes.patches[route.id] = patch

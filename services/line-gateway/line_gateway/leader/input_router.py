@@ -56,6 +56,7 @@ def _ended_input(escalation: Escalation) -> inputs.EscalationEnded:
         escalation.resolved_by,
         escalation.resolution or {},
         _unit_ids(escalation.metadata),
+        awaits_outcome=escalation.outcome == "saved",
     )
 
 
@@ -99,7 +100,8 @@ class InputRouter:
 
     async def on_machine_alert_ended(self, tx: Tx, subject: str, ending: AlertEnded) -> None:
         site_id, line_id, machine_id, cause = AlertSubject.parse(subject)
-        ended = inputs.MachineAlertEnded(machine_id, cause, ending.resolved_by, ending.at)
+        answer_key = ending.key if ending.awaits_outcome else None
+        ended = inputs.MachineAlertEnded(machine_id, cause, ending.resolved_by, ending.at, answer_key)
         await self._input_queue.add(tx, (str(LineKey(ending.company_id, site_id, line_id)), ended))
 
     async def on_open_escalations(self, tx: Tx, company_id: str, escalations: list[Escalation]) -> None:

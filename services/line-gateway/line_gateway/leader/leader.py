@@ -29,7 +29,7 @@ from line_gateway import input_queue
 from line_gateway.broker.session import Broker, BrokerSession, MqttDelivery
 from line_gateway.domain import inputs, turn
 from line_gateway.domain.clock_steps import shift_timers
-from line_gateway.domain.machines import messages
+from line_gateway.domain.machines import messages, presence
 from line_gateway.domain.state.line import EscalationSnapshot, LineState, Timeouts, TurnChanges
 from line_gateway.holds import store as hold_store
 from line_gateway.leader import loading
@@ -248,6 +248,9 @@ class LineLeader:
                 step()
             except Exception as error:
                 raise RulesFailed(culprit) from error
+        for machine_id in line.specs.keys() & session.take_signed_out():
+            line.changes.machines.add(machine_id)
+            presence.on_login_removed(line, line.machines[machine_id])
         if line.may_send and not could_send:
             turn.request_states(line)
         if ticks:

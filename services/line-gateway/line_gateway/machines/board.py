@@ -4,6 +4,7 @@ import msgspec
 
 from floorline_contracts.line_file import MachineSpec
 from floorline_contracts.lines import Material
+from floorline_contracts.mqtt import FAULT_MODES
 from floorline_runtime.db.database import Queries, Record
 from line_gateway.broker.logins import address_of
 from line_gateway.domain.machine_alerts import ALARM_CAUSES
@@ -11,12 +12,13 @@ from line_gateway.domain.machines import orders
 from line_gateway.domain.routes.public_events import place_of
 from line_gateway.domain.state.machine import Machine
 from line_gateway.domain.state.output import Container
-from line_gateway.domain.state.route import NOT_ENDED
+from line_gateway.domain.state.route import NOT_ENDED, Route
 from line_gateway.domain.state.versions import load_machine
 from line_gateway.lines.models import LEASE_KIND, Line
 from line_gateway.machines.models import (
     AlarmView,
     Board,
+    BoardUnit,
     ContainerView,
     CountView,
     LeaderView,
@@ -62,6 +64,19 @@ async def _load(
     ]
 
 
+def _waits_for(route: Route, unit_id: str, standing: set[str]) -> str | None:
+    """The first machine that has yet to release a moving unit, if it is one of `standing`."""
+    if not standing or route.units[unit_id].status != "moving":
+        return None
+    hops = (hop for hop in route.path_of(unit_id) if hop.phase != "ended" and not hop.units[unit_id].released)
+    hop = next(hops, None)
+    return hop.station if hop and hop.station in standing else None
+
+
+def _cannot_work(machine: Machine) -> bool:
+    return not machine.online or machine.halted is not None or machine.mode in (*FAULT_MODES, "maintenance")
+
+
 async def board_of(db: Queries, line: Line) -> Board:
     """Open containers are shown with their machines. As routes, they would crowd out the units that move."""
     machines = await _load(db, line, line.file.machines)
@@ -74,6 +89,7 @@ async def board_of(db: Queries, line: Line) -> Board:
         if len(rows) < _MAX_SHOWN_ROUTES
         else await db.value(f"SELECT count(*) {_RUNNING}", line.id, filling)
     )
+    standing = {machine.id for _, machine, _ in machines if _cannot_work(machine)}
     return Board(
         line=line,
         leader=await db.first(LeaderView, _LEADER, line.id, f"{LEASE_KIND}/{line.id}"),
@@ -84,7 +100,10 @@ async def board_of(db: Queries, line: Line) -> Board:
         ],
         running_routes=count,
         units=[
-            place_of(route, unit_id, line.site_id, line.line_id)
+            BoardUnit(
+                **dict(place_of(route, unit_id, line.site_id, line.line_id)),
+                waits_for=_waits_for(route, unit_id, standing),
+            )
             for route in map(route_in, rows)
             for unit_id, unit in route.units.items()
             if unit.status in NOT_ENDED
@@ -105,6 +124,7 @@ def _view(line: Line, spec: MachineSpec, machine: Machine, row: Record) -> Machi
         online=machine.online,
         boot_id=machine.boot_id,
         mode=machine.mode,
+        halted=machine.halted,
         software=machine.software,
         recipe=machine.recipe,
         last_seen=machine.last_seen_at,

@@ -12,6 +12,7 @@ from floorline_contracts.lines import Material, UnitPlace
 from floorline_contracts.mqtt import AlarmLevel, Channel, Mode
 from floorline_runtime.db.paging import Correlated
 from line_gateway.broker.logins import Credentials
+from line_gateway.domain.state.machine import Halt
 from line_gateway.lines.models import Line
 
 
@@ -112,6 +113,7 @@ class MachineView(MachineWork):
     online: bool
     boot_id: str | None
     mode: Mode | None
+    halted: Halt | None = Field(description="It has accepted a `pause` or a `stop`, and has not worked since")
     software: str | None
     recipe: JsonObject | None
     last_seen: datetime | None
@@ -147,13 +149,17 @@ class LeaderView(Model):
     since: datetime
 
 
+class BoardUnit(UnitPlace):
+    waits_for: str | None = Field(description="The machine that has it or is next, if that cannot work now")
+
+
 class Board(Model):
     line: Line
     leader: LeaderView | None
     machines: list[MachineView]
     stages: list[Stage] = Field(description="The machines by process, in the line file's order")
     running_routes: int = Field(description="Like `units`, it leaves out containers that are being filled")
-    units: list[UnitPlace] = Field(description="Those that have not ended, on the 200 oldest running routes")
+    units: list[BoardUnit] = Field(description="Those that have not ended, on the 200 oldest running routes")
 
 
 class MessageView(Model):

@@ -6,7 +6,7 @@ from textwrap import shorten
 
 from pydantic import Field
 
-from floorline_contracts.base import JsonObject, Model
+from floorline_contracts.base import JsonObject, Model, time_in_text
 from floorline_contracts.escalations import SYSTEM, AlertEnded, NewEscalation
 from floorline_contracts.facets import EscalationType
 from floorline_contracts.keys import AlertKey
@@ -103,7 +103,7 @@ class Pauses:
 
     async def _pause_all_companies(self, tx: Tx, restored_at: datetime) -> None:
         reason = (
-            f"A backup was restored, or a standby database took over, on {restored_at:%Y-%m-%d at %H:%M} UTC."
+            f"A backup was restored, or a standby database took over, at {time_in_text(restored_at)}."
             " What it shows as unsent may since have been booked."
             " Look for each in {erp}, settle those that are there as booked, then resume."
         )

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from floorline_contracts.base import JsonObject
+from floorline_contracts.base import JsonObject, time_in_text
 from floorline_contracts.writes import State
 from floorline_runtime.problems import Conflict, Invalid
 from outbox_sender.domain.commands import Decision, Retry, Settlement, Sighting
@@ -99,7 +99,7 @@ def settle(
         )
     if entry.deadline and at < entry.deadline:
         raise Conflict(
-            f"The call may still reach {entry.erp_name} until {entry.deadline:%H:%M:%S} UTC."
+            f"The call may still reach {entry.erp_name} until {time_in_text(entry.deadline)}."
             " Look again after that.",
             code="call-may-be-under-way",
         )

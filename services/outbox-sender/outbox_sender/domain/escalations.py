@@ -3,7 +3,7 @@
 from decimal import Decimal
 from textwrap import shorten
 
-from floorline_contracts.base import JsonObject
+from floorline_contracts.base import JsonObject, time_in_text
 from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.facets import EscalationType, OutboxEntryFacets
 from floorline_contracts.keys import AlertKey
@@ -52,7 +52,7 @@ def needs_settling(entry: Entry) -> bool:
 def unconfirmed_escalation(entry: Entry, preface: str | None = None) -> NewEscalation:
     question = f"Look in {entry.erp_name} and say whether this was booked: {describe(entry)}."
     if entry.deadline and entry.deadline > entry.updated_at:
-        question += f" {entry.erp_name} may still book it until {entry.deadline:%H:%M:%S} UTC."
+        question += f" {entry.erp_name} may still book it until {time_in_text(entry.deadline)}."
     escalation_type = (
         EscalationType.WRITE_UNCONFIRMED if entry.noun == "write" else EscalationType.MOVE_UNCONFIRMED
     )
@@ -136,4 +136,4 @@ def describe(entry: Entry) -> str:
         "container_status": f"the status {request.get('status')} for {entry.container}",
         "master_unit_build": f"a master unit of {shorten(', '.join(entry.containers or []), 500)}",
     }
-    return f"{descriptions[entry.kind]}, submitted {entry.created_at:%Y-%m-%d %H:%M:%S} UTC"
+    return f"{descriptions[entry.kind]}, submitted {time_in_text(entry.created_at)}"

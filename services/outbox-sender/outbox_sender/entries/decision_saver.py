@@ -83,25 +83,26 @@ class DecisionSaver:
             entry, caller.name, settlement, seen(entry), at=at, after_restore=restored
         )
 
-    async def on_unconfirmed_alert_ended(self, tx: Tx, subject: str, ended: AlertEnded) -> None:
+    async def on_unconfirmed_alert_ended(self, tx: Tx, subject: str, ended: AlertEnded) -> bool:
         """Takes the escalation's answer for the attempt that it asked about, and for no other."""
         entry_id, attempt = parse_unconfirmed_subject(subject)
         by, settlement = ended.resolved_by or SYSTEM, _settlement_in(ended)
         for entry in await store.lock(tx, ended.company_id, [entry_id]):
             if (entry.state, entry.attempt) == ("unconfirmed", attempt):
-                await self._settle_by_answer(tx, entry, by, settlement, ended.at)
-            elif settlement and (conflict := decisions.contradiction(entry, by, settlement, attempt)):
+                return await self._settle_by_answer(tx, entry, by, settlement, ended.at)
+            if settlement and (conflict := decisions.contradiction(entry, by, settlement, attempt)):
                 await self._saver.escalate_conflict(tx, entry, conflict, ended.id)
+        return False
 
     async def _settle_by_answer(
         self, tx: Tx, entry: Entry, by: str, settlement: Settlement | None, at: datetime
-    ) -> None:
-        """With no usable answer, the alert is opened again."""
+    ) -> bool:
+        """With no usable answer, it opens the alert again and returns False."""
         if not settlement:
             await self._saver.open_unconfirmed_alert(
                 tx, entry, "The last row about this ended without an answer."
             )
-            return
+            return False
         seen = Sighting(attempt=entry.attempt)
         try:
             change = decisions.settle(entry, by, settlement, seen, at=at, after_restore=False)
@@ -109,8 +110,9 @@ class DecisionSaver:
             await self._saver.open_unconfirmed_alert(
                 tx, entry, f"The answer came too early. {too_early.detail}"
             )
-        else:
-            await self._saver.save(tx, [change])
+            return False
+        await self._saver.save(tx, [change])
+        return True
 
 
 def _settlement_in(ended: AlertEnded) -> Settlement | None:

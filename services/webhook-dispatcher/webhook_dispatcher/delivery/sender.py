@@ -68,7 +68,7 @@ class WebhookSender:
         except Exception as error:
             # Recorded as a failed attempt, it gets backoff and an alert. Raised, it would stall the queue.
             log_failure("calling a receiver", error)
-            result.error = f"the call could not be made ({type(error).__name__}). Check the URL"
+            result.error = "the call could not be made. Check the URL"
         result.duration_ms = round((time.monotonic() - began) * 1000)
         return result
 

@@ -13,11 +13,13 @@ from line_gateway.domain.routes import job_events, transitions
 from line_gateway.domain.routes.progress import advance
 from line_gateway.domain.routes.user_handoffs import InvalidEscalation, machine_for
 from line_gateway.domain.state.line import LineState, MachineJob, OutgoingMessage
-from line_gateway.domain.state.machine import CommandRequest, Machine, PendingCommand
+from line_gateway.domain.state.machine import CommandRequest, Halt, Machine, PendingCommand
 
 COMMAND_ID_PREFIX = "cmd"
 RESEND_EVERY = timedelta(seconds=2)
 PROMPT_REPLY = timedelta(seconds=2)
+
+_HALTS: dict[mqtt.Op, Halt | None] = {"pause": "paused", "stop": "stopped", "resume": None, "start": None}
 
 
 class CommandMetadata(Model):
@@ -133,6 +135,8 @@ def on_reply(line: LineState, machine: Machine, reply: mqtt.Reply) -> str | None
         _resolve(line, machine, command.escalation_key, command.correlation_id, resolution)
     if command.op == "report-state" and line.now - command.issued_at < PROMPT_REPLY:
         machine.prompt_reply_at = line.now
+    if command.op in _HALTS and reply.status == "accepted":
+        machine.halted = _HALTS[command.op]
     if command.op == "ack-alarm" and (alarm := machine.alarms.get(command.args["alarmId"])):
         alarm.ack_owed = False
     if job := _job_of(line, machine, command):

@@ -129,6 +129,8 @@ def handle(line: LineState, incoming: IncomingMessage) -> None:
         elif isinstance(message, mqtt.Reply):
             refusal = commands.on_reply(line, machine, message)
         else:
+            if isinstance(message, mqtt.Started) and not incoming.is_late:
+                machine.halted = None
             with clock.event_time(line, machine, incoming.at):
                 if incoming.seq_used:
                     refusal = _on_reused(line, machine, message)

@@ -30,12 +30,24 @@ def mark_seen(line: LineState, machine: Machine) -> None:
 
 def on_retained_state_or_will(line: LineState, machine: Machine, state: mqtt.State) -> None:
     """Either may be stale, so it changes no job. The machine is asked for a fresh state."""
-    if not state.online and machine.online and state.boot_id == machine.boot_id:
+    if not state.online and state.boot_id == machine.boot_id:
+        _mark_offline(line, machine)
+    commands.request_state(line, machine)
+
+
+def on_login_removed(line: LineState, machine: Machine) -> None:
+    """The broker disconnects the machine without publishing its will. It may be back with a new login."""
+    if machine.online:
+        _mark_offline(line, machine)
+        commands.request_state(line, machine)
+
+
+def _mark_offline(line: LineState, machine: Machine) -> None:
+    if machine.online:
         machine.online, machine.offline_since = False, line.now
         machine_alerts.cancel_recovery(machine, machine_alerts.OFFLINE)
         _announce(line, machine, MachineOffline)
         mode_history.on_offline(line, machine)
-    commands.request_state(line, machine)
 
 
 def on_state(line: LineState, machine: Machine, state: mqtt.Online) -> bool:
@@ -47,7 +59,8 @@ def on_state(line: LineState, machine: Machine, state: mqtt.Online) -> bool:
     if machine.boot_id != state.boot_id:
         _on_boot(machine, state.boot_id)
     machine.online, machine.offline_since, machine.state_at = True, None, state.at
-    machine.software, machine.mode = state.software, state.mode
+    machine.software = state.software
+    machine.set_mode(state.mode)
     machine.recipe = state.recipe.model_dump() if state.recipe else None
     machine_alerts.mark_recovered(line, machine, machine_alerts.OFFLINE)
     if not was_up:
@@ -68,7 +81,7 @@ def on_mode(line: LineState, machine: Machine, event: mqtt.ModeReported, *, is_l
         return
     is_current = event.boot_id == machine.boot_id and machine.state_at and event.at >= machine.state_at
     if is_current and not is_late and event.mode != machine.mode and machine.id in line.specs:
-        machine.mode = event.mode
+        machine.set_mode(event.mode)
         _announce(line, machine, MachineModeChanged)
         _book_status(line, machine, event.mode)
 
@@ -80,7 +93,7 @@ def _summary(machine: Machine) -> object:
 def _on_boot(machine: Machine, boot_id: str) -> None:
     if machine.boot_id:
         machine.past_boots = [*machine.past_boots, machine.boot_id][-sequence.MAX_BOOTS :]
-    machine.boot_id = boot_id
+    machine.boot_id, machine.halted = boot_id, None
     # The new boot will never clear the old one's alarms. Their alerts stay open for a person to check.
     machine.alarms = {name: alarm for name, alarm in machine.alarms.items() if alarm.boot_id == boot_id}
 

@@ -8,7 +8,7 @@ from typing import get_args
 from pydantic import ValidationError
 
 from floorline_contracts.base import JsonObject, Model, Name, explain
-from floorline_contracts.escalations import SYSTEM, AmendEscalation, CancelEscalation
+from floorline_contracts.escalations import SYSTEM, AmendEscalation, AnswerOutcome, CancelEscalation
 from floorline_contracts.facets import EscalationType
 from floorline_contracts.floor import LoadingFinalized
 from floorline_contracts.lines import RouteCancelled, TraceEntry
@@ -39,31 +39,35 @@ class Receipt(Model):
     trace: list[TraceEntry] = []
 
 
-def on_escalation_ended(line: LineState, route: Route, ended: EscalationEnded) -> None:
+def on_escalation_ended(line: LineState, route: Route, ended: EscalationEnded) -> AnswerOutcome:
     if hop := route.hop_with_key(ended.key):
-        _on_hop_ended(line, route, hop, ended)
-    elif ended.type == EscalationType.HANDOFF_ERROR:
-        decisions.on_decision(line, route, ended)
-    elif ended.type == EscalationType.SCRAP_NOT_BOOKED:
+        return _on_hop_ended(line, route, hop, ended)
+    if ended.type == EscalationType.HANDOFF_ERROR:
+        return decisions.on_decision(line, route, ended)
+    if ended.type == EscalationType.SCRAP_NOT_BOOKED:
         bookings.on_scrap_answer(line, route, ended)
+    return "carried-out"
 
 
-def _on_hop_ended(line: LineState, route: Route, hop: Hop, ended: EscalationEnded) -> None:
+def _on_hop_ended(line: LineState, route: Route, hop: Hop, ended: EscalationEnded) -> AnswerOutcome:
     # A person may have answered just as the gateway closed the hop. That answer still counts.
     crossed = hop.by_hand and not route.user_created and ended.status == "resolved" and ended.by != SYSTEM
     if not hop.escalation_open and not crossed:
-        return
+        return "not-carried-out"
     hop.escalation_open = False
+    outcome: AnswerOutcome = "not-carried-out"
     if ended.status != "resolved":
         code: ErrorCode = "handoff-timeout" if ended.status == "expired" else "cancelled"
         transitions.stop_before(line, route, hop, hop.due, code)
     else:
         try:
             _on_receipt(line, route, hop, Receipt.model_validate(ended.resolution), ended)
+            outcome = "carried-out"
         except ValidationError as error:
             detail = f"The answer of {ended.by} could not be read. {explain(error)}"
             transitions.stop_before(line, route, hop, hop.due, "incomplete-handshake", detail)
     progress.advance(line, route)
+    return outcome
 
 
 def _on_receipt(line: LineState, route: Route, hop: Hop, receipt: Receipt, ended: EscalationEnded) -> None:

@@ -6,7 +6,7 @@ A decision arrives some time after it was made, so it is checked against the uni
 from pydantic import Field, ValidationError
 
 from floorline_contracts.base import Counted, Model
-from floorline_contracts.escalations import SYSTEM, CreateEscalation
+from floorline_contracts.escalations import SYSTEM, AnswerOutcome, CreateEscalation
 from floorline_contracts.facts import Work
 from floorline_contracts.floor import OperationCompleted
 from floorline_contracts.mqtt import DECISIONS, Decision
@@ -37,7 +37,7 @@ class Answer(Model):
     quantity: Counted | None = None  # of each unit
 
 
-def on_decision(line: LineState, route: Route, ended: EscalationEnded) -> None:
+def on_decision(line: LineState, route: Route, ended: EscalationEnded) -> AnswerOutcome:
     """Applies the answer to a `handoff-error`, and asks again about the units that it leaves undecided."""
     stop = next((stop for stop in route.stops if escalations.decision_key(route, stop) == ended.key), None)
     answer = _read_answer(ended)
@@ -45,7 +45,7 @@ def on_decision(line: LineState, route: Route, ended: EscalationEnded) -> None:
     if answer and (moved_on := chosen.difference(stop.units if stop else ())):
         _alert_on_late_decision(line, route, route.in_order(moved_on), answer, ended.by)
     if not stop:
-        return
+        return "not-carried-out"
     decided = [
         unit_id
         for unit_id in stop.units
@@ -54,9 +54,15 @@ def on_decision(line: LineState, route: Route, ended: EscalationEnded) -> None:
     route.leave_stop(stop, decided)
     if stop.units:
         progress.request_decision(line, route, stop)
+    outcome: AnswerOutcome = "carried-out" if decided and chosen == set(decided) else "not-carried-out"
     if answer and decided:
+        hop_count = len(route.hops)
         _apply(line, route, stop, decided, answer, ended.by or SYSTEM)
+        job = next((hop for hop in route.hops[hop_count:] if not hop.by_hand), None)
+        if job and ended.awaits_outcome and (answer.decision, outcome) == ("retry", "carried-out"):
+            job.retry_key, outcome = ended.key, "saved"
     progress.advance(line, route)
+    return outcome
 
 
 def _read_answer(ended: EscalationEnded) -> Answer | None:

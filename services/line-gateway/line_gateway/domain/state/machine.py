@@ -1,6 +1,7 @@
 """A machine's state. It is stored as one versioned document, which only the line's leader changes."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import field
 
@@ -9,6 +10,8 @@ from floorline_contracts.mqtt import AlarmLevel, Mode, Op
 from line_gateway.domain.state.document import Document
 from line_gateway.domain.state.mode_history import ModeHistory
 from line_gateway.domain.state.output import Output, Totals
+
+Halt = Literal["paused", "stopped"]
 
 
 class Boot(Document, kw_only=True):
@@ -90,6 +93,8 @@ class Machine(Document, kw_only=True, tag_field="version", tag=2):
     past_boots: list[str] = []
     software: str | None = None
     mode: Mode | None = None
+    #: It has accepted a `pause` or a `stop`, for which there is no mode, and has not gone back to work.
+    halted: Halt | None = None
     mode_history: ModeHistory = field(default_factory=ModeHistory)
     recipe: JsonObject | None = None
     unknown_jobs: list[str] = []  # jobs in its state that no hop accounts for
@@ -111,6 +116,12 @@ class Machine(Document, kw_only=True, tag_field="version", tag=2):
     reported_lots: list[tuple[str, str]] = []  # the (material, lot) pairs of its last `finished`
     held_lots: list[str] = []  # those of its lots that are on hold
     output: Output = field(default_factory=Output)
+
+    def set_mode(self, mode: Mode) -> None:
+        """A machine that begins to run has been started, if only from its own panel."""
+        if mode == "running" != self.mode:
+            self.halted = None
+        self.mode = mode
 
     @property
     def has_pending_work(self) -> bool:

@@ -87,6 +87,8 @@ class Hop(ObservedDocument, kw_only=True):
     is_origin: bool = False  # its machine made the unit with no job, so it has no escalation
     is_rework: bool = False  # a person reworks the units, which then have this step at its machine again
     rework_reason: str | None = None
+    #: The key of the escalation whose `retry` opened it, until the machine has the job or never will.
+    retry_key: str | None = None
 
     def mark_as_rework(self, reason: str | None) -> None:
         self.is_rework, self.rework_reason, self.process, self.recipe = True, reason, "rework", None
