@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from floorline import machine_connection
-from floorline.machine import Connection, Machine
+from floorline.machine import Connection, Machine, Refuse
 from floorline_contracts import mqtt
 from floorline_contracts.base import now
-from floorline_sim.check import commands, jobs
+from floorline_sim.check import commands, delivery, jobs, reports
 from floorline_sim.check.jobs import TrialJob
 from floorline_sim.check.probe import NotSupported, ProtocolViolation
 from floorline_sim.check.run import CannotCheck, check_machine
@@ -127,6 +127,117 @@ async def test_the_manuals_example_passes(bench_broker):
         press.cancel()
 
 
+class Reporter(Machine):
+    """Takes no jobs, and so knows no `cancel`."""
+
+    totals, serials, lot, request = (3, 5, 5), ("A-1", "A-2"), "C-12", "r1"
+
+    def _cancel(self, cancel):
+        raise Refuse("unknown op")
+
+    def work(self):
+        self.loaded("steel", self.lot)
+        self.mode_changed("running")
+        self.presented("A-1", self.request)
+        for total in self.totals:
+            self.counted(total, 1)
+        for serial in self.serials:
+            self.made(serial)
+
+
+class Muddled(Reporter):
+    totals, serials, lot = (65535, 2), ("A-1", "A-1"), "0000"
+
+    def on_verdict(self, verdict):
+        raise Refuse("unknown op")
+
+    def work(self):
+        super().work()
+        self.set_mode("idle")
+
+
+class Seldom(Reporter):
+    """Reports its parts once a minute, by a clock that is ahead."""
+
+    totals, ahead = (0,), timedelta()
+
+    def now(self):
+        return now() + self.ahead
+
+    def work(self):
+        super().work()
+        self.counted(0)
+        self.ahead = timedelta(minutes=1)
+        self.counted(40)
+        self.ahead = timedelta()
+
+
+class ReporterOfAnyBoot(Reporter):
+    def answer(self, command):
+        return super().answer(command.model_copy(update={"boot_id": self.boot_id, "term": 1}))
+
+
+async def report_findings(broker, kind):
+    address, found = new_address(), {}
+    connection = Connection(HOST, broker.port, topic=address.topic, resend_sec=0.1)
+    async with probing(broker, address) as probe, kind(connection, software="1.0") as machine:
+
+        def announce(text):
+            if text.startswith("Run the machine"):
+                machine.work()
+
+        async for finding in check_machine(
+            probe,
+            connect_sec=TIMEOUT_SEC,
+            job=None,
+            unplug=None,
+            announce=announce,
+            reports_within_sec=TIMEOUT_SEC,
+        ):
+            found[finding.rule] = finding
+            if finding.rule == "Names its lots" and kind is Muddled:
+                probe.timeout_sec = 0.1  # the next check waits for a state that never comes
+            else:
+                probe.timeout_sec = TIMEOUT_SEC
+    return found
+
+
+@pytest.mark.usefixtures("quick_heartbeat")
+async def test_it_checks_a_machine_that_only_reports(bench_broker):
+    expected = {
+        Reporter: [],
+        Muddled: [
+            "Counts in running totals",
+            "Names each unit once",
+            "Names its lots",
+            "Keeps its state in step with its mode events",
+            "Takes a verdict",
+        ],
+        Seldom: ["Counts often enough", "Dates its events"],
+        ReporterOfAnyBoot: ["Refuses a command for another boot", "Refuses a lower term"],
+    }
+    found = await asyncio.gather(*(report_findings(bench_broker, kind) for kind in expected))
+    wrong = [[rule for rule, finding in each.items() if finding.verdict == "wrong"] for each in found]
+    assert dict(zip(expected, wrong, strict=True)) == expected
+    assert [rule for rule, finding in found[0].items() if finding.verdict != "ok"] == ["Leaves a last will"]
+    assert "5 good and 1 rejected" in found[0]["Counts in running totals"].detail
+    assert "from 65535 to 2" in found[1]["Counts in running totals"].detail
+
+
+async def test_it_notices_no_parts_and_increments_in_place_of_totals(bench_broker):
+    address = new_address()
+    connection = Connection(HOST, bench_broker.port, topic=address.topic)
+    async with probing(bench_broker, address) as probe, Machine(connection, software="1.0") as machine:
+        await probe.until(lambda: probe.online)
+        with pytest.raises(ProtocolViolation, match="Neither two counted"):
+            await reports.reports_parts(probe, 0.1)
+        machine.counted(1)
+        machine.counted(1)
+        await probe.until(lambda: len(probe.events) > 1)
+        with pytest.raises(ProtocolViolation, match="not the parts since the last event"):
+            await reports.reports_parts(probe, 0.1)
+
+
 async def test_it_notices_what_never_comes(bench_broker):
     address = new_address()
     async with probing(bench_broker, address) as probe:
@@ -142,7 +253,7 @@ async def test_it_notices_what_never_comes(bench_broker):
         with pytest.raises(ProtocolViolation, match="ack-alarm"):
             await commands.answers_ack_alarm(probe)
         with pytest.raises(NotSupported, match="None came again"):
-            await jobs.resends_until_acked(probe, TRIAL, first_sec=0.1)
+            await delivery.resends_until_acked(probe, TIMEOUT_SEC, first_sec=0.1)
 
         probe.timeout_sec = TIMEOUT_SEC
         async with Good(Connection(HOST, bench_broker.port, topic=address.topic), software="1.4.0"):
@@ -167,7 +278,7 @@ async def test_it_notices_a_changeover_that_never_ends_and_an_event_let_go_too_s
         with pytest.raises(ProtocolViolation, match="still has the mode changeover"):
             await jobs.changes_over(probe, brief)
         with pytest.raises(ProtocolViolation, match="stopped resending event 1"):
-            await jobs.resends_until_acked(probe, brief)
+            await delivery.resends_until_acked(probe, brief.within_sec)
 
 
 async def test_it_keeps_its_hands_off_a_machine_that_a_gateway_commands(bench_broker):

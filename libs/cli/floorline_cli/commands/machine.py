@@ -27,11 +27,15 @@ def check(
     ca_file: CaFileOption = None,
     process: Annotated[str | None, typer.Option(help="With --recipe: make the machine run one job.")] = None,
     recipe: Annotated[str | None, typer.Option(metavar="ID:VERSION")] = None,
+    only_reports: Annotated[
+        bool,
+        typer.Option("--only-reports", help="It takes no jobs: you run it, and its reports are checked."),
+    ] = False,
     unplug: Annotated[
         bool, typer.Option("--unplug", help="Check the last will: you pull its cable.")
     ] = False,
     wait: Annotated[
-        float, typer.Option(min=0.1, help="Seconds that connecting, or the job, may take.")
+        float, typer.Option(min=0.1, help="Seconds that connecting, the job or the reports may take.")
     ] = 120,
 ) -> None:
     """Take a machine through the MQTT protocol, and print what it gets wrong."""
@@ -43,6 +47,10 @@ def check(
     from floorline_sim.check.probe import Probe
     from floorline_sim.check.run import CannotCheck, check_machine
 
+    if only_reports and (process or recipe):
+        raise typer.BadParameter(
+            "a machine that only reports runs no job, so leave out --process and --recipe"
+        )
     broker, job = BrokerAddress.from_url(mqtt_url, ca_file), None
     try:
         address = mqtt.Address.parse(topic)
@@ -69,7 +77,12 @@ def check(
         )
         async with client, Probe(client, address, timeout_sec=5).listening() as probe:
             async for finding in check_machine(
-                probe, connect_sec=wait, job=job, unplug=ask_to_unplug if unplug else None, announce=announce
+                probe,
+                connect_sec=wait,
+                job=job,
+                unplug=ask_to_unplug if unplug else None,
+                announce=announce,
+                reports_within_sec=wait if only_reports else None,
             ):
                 verdicts[finding.verdict] += 1
                 verdict = typer.style(f"{finding.verdict:8}", fg=COLOURS[finding.verdict])

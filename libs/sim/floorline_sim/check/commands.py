@@ -11,8 +11,17 @@ CLOCK_TOLERANCE_SEC = 5
 
 
 def _harmless_command(probe: Probe, **changes: object) -> mqtt.Command:
-    """A cancel for a job that does not exist: every machine must accept it, and it has no effect."""
+    """A command that the machine must accept, and that has no effect."""
+    if not probe.takes_jobs:
+        return probe.command("report-state", **changes)
     return probe.command("cancel", {"jobId": new_id("check"), "units": ["CHECK-1"]}, **changes)
+
+
+def _fenced_command(probe: Probe, **changes: object) -> mqtt.Command:
+    """A command with no effect whose `bootId` and `term` count, which those of `report-state` do not."""
+    if not probe.takes_jobs:
+        return probe.command("ack-alarm", {"alarmId": new_id("check")}, **changes)
+    return _harmless_command(probe, **changes)
 
 
 async def request_state(probe: Probe, **changes: object) -> mqtt.Online:
@@ -69,12 +78,12 @@ async def refuses_expired(probe: Probe) -> None:
 
 async def refuses_other_boot(probe: Probe) -> None:
     await probe.expect(
-        "refused", _harmless_command(probe, boot_id="another-boot"), "Its bootId was not the machine's."
+        "refused", _fenced_command(probe, boot_id="another-boot"), "Its bootId was not the machine's."
     )
 
 
 async def refuses_lower_term(probe: Probe) -> None:
-    command = _harmless_command(probe, term=probe.term - 1)
+    command = _fenced_command(probe, term=probe.term - 1)
     await probe.expect(
         "refused", command, f"Its term was {command.term}, after commands of term {probe.term}."
     )

@@ -13,6 +13,7 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject, new_id, now
 
 FoundT = TypeVar("FoundT")
+EventT = TypeVar("EventT", bound=mqtt.Timed)
 
 
 class ProtocolViolation(Exception):
@@ -40,6 +41,8 @@ class Probe:
     def __init__(self, client: aiomqtt.Client, address: mqtt.Address, timeout_sec: float) -> None:
         self.client, self.address = client, address
         self.timeout_sec = timeout_sec
+        self.started_at = now()
+        self.takes_jobs = True  # whether the machine must know `cancel`
         self.messages: list[RecordedMessage] = []
         self.states: list[mqtt.State] = []
         self.replies: list[mqtt.Reply] = []
@@ -66,6 +69,11 @@ class Probe:
     def online(self) -> mqtt.Online | None:
         """The latest state, or None if there is none or it is the last will."""
         return self.states[-1] if self.states and isinstance(self.states[-1], mqtt.Online) else None
+
+    def events_of(self, kind: type[EventT]) -> list[EventT]:
+        """The present boot's events of one kind, in the order of their `seq` and without resends."""
+        by_seq = {event.seq: event for event in self.events if event.boot_id == self.states[-1].boot_id}
+        return [event for _, event in sorted(by_seq.items()) if isinstance(event, kind)]
 
     def command(self, op: str, args: JsonObject | None = None, /, **changes: object) -> mqtt.Command:
         """Builds a valid command, and then overrides the fields in `changes` without validation."""
