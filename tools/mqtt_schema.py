@@ -46,9 +46,10 @@ class WireSchema(GenerateJsonSchema):
 
 
 def build_schema() -> JsonObject:
-    adapters = {**PAYLOADS, **{op: TypeAdapter(model) for op, model in mqtt.ARGS.items()}}
+    adapters: list[tuple[str, TypeAdapter[Any]]] = [*PAYLOADS.items()]
+    adapters += [(op, TypeAdapter(model)) for op, model in mqtt.ARGS.items()]
     by_name, shared = TypeAdapter.json_schemas(
-        [(name, "validation", adapter) for name, adapter in adapters.items()], schema_generator=WireSchema
+        [(name, "validation", adapter) for name, adapter in adapters], schema_generator=WireSchema
     )
     models = shared["$defs"]
     models["Command"]["description"] = "Refuse a command whose `op` is unknown to you."
