@@ -11,6 +11,7 @@ from floorline_sim.demo.config import DemoConfig
 from floorline_sim.demo.run import run
 from floorline_sim.demo.setup import CompanyNotEmpty
 from tests.sim.bench import HOST
+from tests.support.connector import running_connector
 from tests.support.plant import add_workcenter
 from tests.support.waiting import until
 
@@ -34,6 +35,7 @@ class Demo:
             dir=folder,
             port=free_port(),
             smtp_port=smtp_port,
+            modbus_port=free_port(),
             speed=20,
         )
 
@@ -135,6 +137,70 @@ async def test_untidy_machines_give_a_whole_recall_and_book_what_they_counted(de
         await until(a_short_unit_is_booked)
         recall = await until(lambda: rows.get("/api/trace/lots/ADH-1"))
         assert {"U1", "U2", "U3", "U4", "U5"} <= {unit["unitId"] for unit in recall["units"]}
+
+
+BRACKETS = "/api/lines/site-1/line-2"
+
+
+@pytest.mark.timeout(300)
+async def test_the_bracket_line_counts_each_stroke_once_and_a_hold_finds_a_coil(
+    demo, module_site, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(people, "ORDER_EVERY_SEC", 86400)  # the first line stays quiet
+    admin = demo.admin
+
+    async def machine(name):
+        return await admin.gateway.get(f"{BRACKETS}/machines/{name}")
+
+    async def coil_in(name):
+        return [loaded["lot"] for loaded in (await machine(name))["materials"]]
+
+    async def a_reworked_assembly_is_on_a_pallet():
+        recall = await admin.rows.get("/api/trace/lots/C-12")
+        units = {unit["unitId"]: unit for unit in recall["units"]}
+        assert (units["A-1001"]["depth"], units["A-1001"]["packedIn"]) == (2, ["BOX-1", "PALLET-1"])
+        assert units.get("A-1004", {}).get("packedIn") == ["BOX-1", "PALLET-1"]
+        return True
+
+    async def every_stroke_is_counted():
+        with contextlib.closing(store.DemoStore(tmp_path / "plant.sqlite")) as kept:
+            for name in "press-01", "press-02":
+                press = await machine(name)
+                assert (press["mode"], sum(press["count"].values())) == ("idle", kept.get(name)["strokes"])
+            assert kept.get("press-01")["good"] < 65_400, "it has wrapped"
+        return True
+
+    async with contextlib.AsyncExitStack() as connectors:
+        async with demo.running():
+            token = (await admin.gateway.post(f"{BRACKETS}/connector/credentials", {}))["token"]
+            await connectors.enter_async_context(running_connector(module_site, token, tmp_path / "box"))
+            await until(lambda: admin.rows.items("/api/escalations", type="handoff-error", lineId="line-2"))
+            await until(a_reworked_assembly_is_on_a_pallet)
+
+        async with demo.running():
+            await admin.rows.post("/api/holds", {"lot": "C-12", "reason": "Cracks"})
+            held = (await until(lambda: admin.rows.get("/api/trace/lots/C-12")))["units"]
+            assert {(unit["depth"], unit["status"]) for unit in held} == {(1, "held"), (2, "held")}
+
+            await admin.gateway.when(f"{BRACKETS}/machines/press-02", online=True)
+            assert (await demo.call("/faults", {"machineId": "press-02", "fault": "jam"})).status_code == 202
+            jammed = await admin.gateway.when(f"{BRACKETS}/machines/press-02", mode="faulted")
+            assert jammed["online"]
+            garbled = await demo.call("/faults", {"machineId": "press-02", "fault": "unreadable-lot"})
+            assert garbled.json()["detail"] == "fault: press-02 can have a jam, a reject or an outage."
+
+            async def both_have_another_coil():
+                return not {"C-12", "C-13"} & {*await coil_in("press-01"), *await coil_in("press-02")}
+
+            await until(both_have_another_coil)
+            booked = [e["inputs"] for e in await demo.log("ledger") if e["source"] == "production"]
+            assert {1, 200} <= {inputs["Quantity"] for inputs in booked}
+            report = await admin.rows.get("/api/oee?siteId=site-1&machineId=press-01")
+            assert report["items"][0]["shift"] in ("Early", "Late", "Night")
+
+            own_plex = {"baseUrl": f"{demo.config.url}/other", "username": "u", "password": "p"}
+            await admin.outbox.put("/api/plex", own_plex)
+            await until(every_stroke_is_counted)
 
 
 async def test_faults_and_records_are_for_its_own_people_only(demo, module_site):

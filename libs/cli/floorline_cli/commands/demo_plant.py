@@ -49,6 +49,7 @@ def demo_plant(
         "host": plant.host,
         "port": plant.port,
         "smtpPort": 2525,
+        "modbusPort": 5020,
     }
     try:
         asyncio.run(run_until_signalled(DemoConfig.model_validate(config)))

@@ -102,7 +102,7 @@ class LocalStack:
 
     def _demo_plant(self) -> HttpProcess:
         env = os.environ | {"FLOORLINE_DEMO_CONFIG": str(self._demo_config)}
-        ports = [self._access.demo_port, self._access.demo_smtp_port]
+        ports = [self._access.demo_port, self._access.demo_smtp_port, self._access.demo_modbus_port]
         return HttpProcess("demo", ["floorline_sim.demo"], env, ports, self._folder)
 
     def _connection_details(self) -> dict[str, object]:
@@ -118,6 +118,7 @@ class LocalStack:
             "dir": str(self._folder.demo),
             "port": self._access.demo_port,
             "smtpPort": self._access.demo_smtp_port,
+            "modbusPort": self._access.demo_modbus_port,
         }
         write_private(self._demo_config, json.dumps(self._connection_details() | demo_settings))
 

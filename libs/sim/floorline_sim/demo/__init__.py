@@ -1,1 +1,1 @@
-"""The demo plant: a line, its orders and its packer, with stand-ins for everything outside Floorline."""
+"""The demo plant: two lines and their people, with stand-ins for everything outside Floorline."""

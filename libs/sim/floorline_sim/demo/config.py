@@ -20,6 +20,7 @@ class DemoConfig(Model):
     dir: Path
     port: int
     smtp_port: int
+    modbus_port: int
     bind: str = LOOPBACK
     host: str = LOOPBACK  # the name by which the services reach the plant
     speed: float = Field(1, gt=0)
@@ -27,3 +28,7 @@ class DemoConfig(Model):
     @property
     def url(self) -> str:
         return f"http://{self.host}:{self.port}"
+
+    @property
+    def modbus_url(self) -> str:
+        return f"modbus://{self.host}:{self.modbus_port}"

@@ -1,4 +1,4 @@
-"""The demo plant's data: its line, workcenters, hook scripts, orders and material lots."""
+"""The data of the demo's first line: its line file, workcenters, hook scripts, orders and material lots."""
 
 from decimal import Decimal
 from functools import partial
@@ -33,14 +33,19 @@ def _line() -> LineFile:
 
 LINE = _line()
 
-WORKCENTERS: dict[str, JsonObject] = {
-    machine.process: {
+
+def workcenter(machine_id: str, plex_key: int) -> JsonObject:
+    return {
         "siteId": LINE.site_id,
-        "plexKey": key,
-        "plexCode": machine.machine_id.upper(),
+        "plexKey": plex_key,
+        "plexCode": machine_id.upper(),
         "statuses": [{"name": name, "key": status_key} for name, status_key in STATUSES.items()],
         "scrapReasons": [*SCRAP_REASONS.values(), "Damaged"],
     }
+
+
+WORKCENTERS = {
+    machine.process: workcenter(machine.machine_id, key)
     for key, machine in enumerate(LINE.machines, start=101)
 }
 

@@ -7,13 +7,15 @@ from functools import partial
 
 from floorline import Client
 from floorline_contracts.base import now
-from floorline_sim import provisioning
 from floorline_sim.demo import people, plant
+from floorline_sim.demo.brackets import plant as bracket_plant
+from floorline_sim.demo.brackets.line import BracketLine
 from floorline_sim.demo.config import DemoConfig
+from floorline_sim.demo.faults import FaultControl, FaultInjector
+from floorline_sim.demo.people import Routine
 from floorline_sim.demo.server import DemoServer
 from floorline_sim.demo.setup import DemoSetup
 from floorline_sim.demo.store import DemoStore
-from floorline_sim.line import MachineHistory, SimLine
 from floorline_sim.mail import Mail, MailCatcher
 from floorline_sim.plex import PlexStandIn
 
@@ -23,47 +25,42 @@ async def run(config: DemoConfig) -> None:
     async with AsyncExitStack() as opened:
         store = opened.enter_context(closing(DemoStore(config.dir / "plant.sqlite")))
         admin = await opened.enter_async_context(Client(config.urls, config.admin_token))
-        setup = DemoSetup(admin, store, config.url)
+        setup = DemoSetup(admin, store, config)
         company_id = await setup.claim_company()
 
-        plex = _restore_plex(store)
-        server = await opened.enter_async_context(DemoServer(config, company_id, store, plex))
+        plex, attendance = _restore_plex(store), people.Attendance()
+        server = await opened.enter_async_context(DemoServer(config, company_id, store, plex, attendance))
         catcher = MailCatcher(config.smtp_port, host=config.bind, keep=partial(_store_mail, store))
         await opened.enter_async_context(catcher)
 
-        line_file = await setup.run(plex)
-        simulated = [m.machine_id for m in plant.LINE.machines if line_file.machine(m.machine_id)]
-        line = SimLine(
-            line_file,
-            config.mqtt.host,
-            config.mqtt.port,
-            await provisioning.issue_credentials(admin, line_file, simulated),
-            speed=config.speed,
-            history=MachineHistory(max_entries=0),
-        )
+        line = await setup.simulate(await setup.run(plex), [each.machine_id for each in plant.LINE.machines])
         for machine in line.machines.values():
             plant.give_habits(machine)
         await opened.enter_async_context(line)
+        bracket_line = BracketLine(config, setup, attendance)
+        await bracket_line.start(opened)
 
         async def client_for(name: str, role: str) -> Client:
             return await opened.enter_async_context(Client(config.urls, await setup.issue_token(name, role)))
 
         packer = await client_for("sim-packer", plant.LINE.roles.exit)
         operator = await client_for("sim-operator", plant.LINE.roles.operator)
-        server.planner = people.Planner(admin, line, store, config.url)
+        reworker = await client_for("sim-reworker", bracket_plant.REWORK_ROLE)
+        planner = people.Planner(admin, line, store, config.url, attendance)
+        routines = [
+            Routine(people.ORDER_EVERY_SEC, planner.release_order),
+            Routine(4, partial(people.pack_finished_units, packer, line)),
+            Routine(4, partial(people.retry_lost_jobs, operator, plant.LINE.line_id)),
+            Routine(4, partial(people.give_unknown_lots, operator, plant.LINE.line_id)),
+            *bracket_line.routines(operator=operator, packer=packer, reworker=reworker),
+        ]
+        server.fault_controls = {
+            name: FaultControl(plant.LINE.line_id, FaultInjector(machine).inject)
+            for name, machine in line.machines.items()
+        } | bracket_line.fault_controls
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(
-                people.repeat_every(people.ORDER_EVERY_SEC / config.speed, server.planner.release_order)
-            )
-            tasks.create_task(
-                people.repeat_every(4 / config.speed, partial(people.pack_finished_units, packer, line))
-            )
-            tasks.create_task(
-                people.repeat_every(4 / config.speed, partial(people.retry_lost_jobs, operator))
-            )
-            tasks.create_task(
-                people.repeat_every(4 / config.speed, partial(people.give_unknown_lots, operator))
-            )
+            for routine in routines:
+                tasks.create_task(routine.repeat(config.speed))
 
 
 async def run_until_signalled(config: DemoConfig) -> None:
@@ -80,7 +77,8 @@ def _restore_plex(store: DemoStore) -> PlexStandIn:
     )
     plex.last_transaction = next((int(last["transactionNo"]) for last in store.newest("ledger", 1)), 0)
     plex.state.operators = {
-        workcenter["plexKey"]: ["sim-operator"] for workcenter in plant.WORKCENTERS.values()
+        workcenter["plexKey"]: ["sim-operator"]
+        for workcenter in (plant.WORKCENTERS | bracket_plant.WORKCENTERS).values()
     }
     return plex
 

@@ -12,7 +12,8 @@ from floorline_contracts import exact_json
 from floorline_contracts.base import Input, JsonObject, explain, now
 from floorline_sim.demo import plant
 from floorline_sim.demo.config import DemoConfig
-from floorline_sim.demo.people import DemoFault, Planner
+from floorline_sim.demo.faults import DemoFault, FaultControl, UnsupportedFault
+from floorline_sim.demo.people import Attendance
 from floorline_sim.demo.setup import WEBHOOK_PATH
 from floorline_sim.demo.store import MAX_LOG_ENTRIES, DemoStore, LogName
 from floorline_sim.http_server import HttpServer, json_response
@@ -36,9 +37,12 @@ class NewFault(Input):
 
 
 class DemoServer(HttpServer):
-    def __init__(self, config: DemoConfig, company_id: str, store: DemoStore, plex: PlexStandIn) -> None:
+    def __init__(
+        self, config: DemoConfig, company_id: str, store: DemoStore, plex: PlexStandIn, attendance: Attendance
+    ) -> None:
         super().__init__(config.port, host=config.bind)
-        self.planner: Planner | None = None  # once the plant is running
+        self.fault_controls: dict[str, FaultControl] | None = None  # by machine, once the plant is running
+        self._attendance = attendance
         self._urls, self._company_id, self._store, self._plex = config.urls, company_id, store, plex
         self._tls = ssl.create_default_context()
 
@@ -64,13 +68,13 @@ class DemoServer(HttpServer):
             response.content_type = "application/problem+json"
             return response
 
-    def _require_running(self) -> Planner:
-        if not self.planner:
+    def _require_running(self) -> dict[str, FaultControl]:
+        if self.fault_controls is None:
             raise DemoProblem(503, "starting", "The demo plant is being set up. Try again in a moment.")
-        return self.planner
+        return self.fault_controls
 
     async def _list_log(self, request: web.BaseRequest, log: LogName) -> web.Response:
-        await self._require_role(request, "admin")
+        self._require_role(await self._caller(request), "admin", plant.LINE.line_id)
         query = dict(request.query)
         limit = query.pop("limit", "100")
         if query or not (limit.isdecimal() and len(limit) < 9 and 1 <= int(limit) <= MAX_LOG_ENTRIES):
@@ -78,21 +82,23 @@ class DemoServer(HttpServer):
         return json_response({"items": self._store.newest(log, int(limit))})
 
     async def _post_fault(self, request: web.BaseRequest) -> web.Response:
-        await self._require_role(request, plant.LINE.roles.operator)
-        planner = self._require_running()
+        caller = await self._caller(request)
+        self._require_role(caller, plant.LINE.roles.operator)
+        controls = self._require_running()
         try:
             new_fault = NewFault.model_validate(exact_json.parse(await request.read()))
         except exact_json.BadJson as error:
             raise DemoProblem(400, "bad-json", str(error)) from None
         except ValidationError as error:
             raise DemoProblem(422, "invalid", explain(error)) from None
-        if new_fault.machine_id not in planner.line.machines:
-            raise DemoProblem(
-                422, "invalid", f"machineId: the demo simulates {', '.join(planner.line.machines)}."
-            )
-        return json_response(
-            {"message": await planner.inject_fault(new_fault.machine_id, new_fault.fault)}, 202
-        )
+        if not (control := controls.get(new_fault.machine_id)):
+            raise DemoProblem(422, "invalid", f"machineId: the demo simulates {', '.join(controls)}.")
+        self._require_role(caller, plant.LINE.roles.operator, control.line_id)
+        self._attendance.renew()
+        try:
+            return json_response({"message": await control.inject(new_fault.fault)}, 202)
+        except UnsupportedFault as error:
+            raise DemoProblem(422, "invalid", f"fault: {error}") from None
 
     async def _receive_webhook(self, request: web.BaseRequest) -> web.Response:
         delivery, secret = await read_delivery(request), self._store.get("webhookSecret")
@@ -102,12 +108,12 @@ class DemoServer(HttpServer):
         self._store.append("webhooks", {"id": delivery.headers.get("webhook-id"), "at": now(), "body": body})
         return web.Response(status=204)
 
-    async def _require_role(self, request: web.BaseRequest, role: str) -> None:
-        caller = await self._caller(request)
+    def _require_role(self, caller: JsonObject, role: str, line_id: str | None = None) -> None:
+        """With no `line_id`, the role on any line of the demo's site will do."""
         allowed = caller["isAdmin"] or any(
             (grant["role"], grant["access"]) == (role, "work")
             and grant["siteId"] in (None, plant.LINE.site_id)
-            and grant["lineId"] in (None, plant.LINE.line_id)
+            and (line_id is None or grant["lineId"] in (None, line_id))
             for grant in caller["grants"]
         )
         if caller["company"]["id"] != self._company_id or not allowed:

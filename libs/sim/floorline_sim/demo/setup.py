@@ -1,7 +1,7 @@
 """Sets the demo plant up through the public APIs. Each step runs once, so a user's changes are kept."""
 
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial
 
 from floorline import Client
@@ -10,7 +10,9 @@ from floorline_contracts.bus import ServiceName
 from floorline_contracts.line_file import LineFile
 from floorline_sim import provisioning
 from floorline_sim.demo import plant
+from floorline_sim.demo.config import DemoConfig
 from floorline_sim.demo.store import DemoStore
+from floorline_sim.line import MachineHistory, SimLine
 from floorline_sim.plex import PlexStandIn
 
 WEBHOOK_PATH = "/planning"
@@ -21,8 +23,9 @@ class CompanyNotEmpty(Exception):
 
 
 class DemoSetup:
-    def __init__(self, admin: Client, store: DemoStore, url: str) -> None:
-        self.admin, self.store, self.url = admin, store, url
+    def __init__(self, admin: Client, store: DemoStore, config: DemoConfig) -> None:
+        self.admin, self.store, self.url = admin, store, config.url
+        self._config = config
 
     async def claim_company(self) -> str:
         """Returns the company's id, and records it as the demo's.
@@ -54,14 +57,28 @@ class DemoSetup:
         return bool(await provisioning.get_or_none(self.admin, "outbox-sender", "/api/plex"))
 
     async def run(self, plex: PlexStandIn) -> LineFile:
-        """Runs the steps that are not done yet. Returns the line file, with any changes by the user."""
-        await self._once(f"plex at {self.url}", partial(self._connect_plex, plex))
-        await self._once("workcenters", self._create_workcenters)
-        await self._once("hooks", self._create_hooks)
-        await self._once(f"webhook at {self.url}", self._create_webhook)
-        line = await provisioning.get_or_none(self.admin, "line-gateway", provisioning.line_path(plant.LINE))
-        return LineFile.model_validate(
-            (line or await provisioning.apply_line(self.admin, plant.LINE))["file"]
+        """Runs the steps that are not done yet. Returns the first line's file."""
+        await self.once(f"plex at {self.url}", partial(self._connect_plex, plex))
+        await self.once("workcenters", partial(self.create_workcenters, plant.WORKCENTERS))
+        await self.once("hooks", self._create_hooks)
+        await self.once(f"webhook at {self.url}", self._create_webhook)
+        return await self.ensure_line(plant.LINE)
+
+    async def ensure_line(self, default: LineFile) -> LineFile:
+        """Declares the line unless it exists. Returns its file, with any changes by the user."""
+        line = await provisioning.get_or_none(self.admin, "line-gateway", provisioning.line_path(default))
+        return LineFile.model_validate((line or await provisioning.apply_line(self.admin, default))["file"])
+
+    async def simulate(self, line_file: LineFile, machine_ids: Iterable[str]) -> SimLine:
+        """Makes simulators with new credentials. A machine that is gone, or has a source, gets none."""
+        simulated = [name for name in machine_ids if (spec := line_file.machine(name)) and not spec.source]
+        return SimLine(
+            line_file,
+            self._config.mqtt.host,
+            self._config.mqtt.port,
+            await provisioning.issue_credentials(self.admin, line_file, simulated),
+            speed=self._config.speed,
+            history=MachineHistory(max_entries=0),
         )
 
     async def issue_token(self, name: str, role: str) -> str:
@@ -73,7 +90,7 @@ class DemoSetup:
         token: str = (await self.admin.request("escalations-api", "POST", tokens, {}))["token"]
         return token
 
-    async def _once(self, name: str, step: Callable[[], Awaitable[None]]) -> None:
+    async def once(self, name: str, step: Callable[[], Awaitable[None]]) -> None:
         # A crash before the step is recorded repeats it, so every step must be idempotent.
         if not self.store.get(name):
             await step()
@@ -82,8 +99,8 @@ class DemoSetup:
     async def _connect_plex(self, plex: PlexStandIn) -> None:
         await self.admin.request("outbox-sender", "PUT", "/api/plex", plex.settings | {"baseUrl": self.url})
 
-    async def _create_workcenters(self) -> None:
-        for name, workcenter in plant.WORKCENTERS.items():
+    async def create_workcenters(self, workcenters: Mapping[str, JsonObject]) -> None:
+        for name, workcenter in workcenters.items():
             await self.admin.request("outbox-sender", "PUT", f"/api/workcenters/{name}", workcenter)
 
     async def _create_hooks(self) -> None:
