@@ -75,6 +75,7 @@ async def test_a_line_passes_from_the_built_in_connector_to_a_box_and_back(site,
 
             # The box starts while the gateway is away. Only a connector that is reading sees both resets.
             await asyncio.gather(gateway.stop(), box.kill())
+            assert gateway.errors == []
             await box.start()
             for count in (120, 0, 7, 0, 3):
                 await plc.set(Count=count)

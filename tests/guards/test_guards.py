@@ -48,6 +48,7 @@ BODIES = {
     r"POST /api/hooks/.*/move": {"direction": "up"},
     r"POST /api/webhooks/.*/replay": {"since": "2020-01-01T00:00:00Z"},
     r"PUT /api/lines/.*/materials/.*": {"lot": MARK},
+    r"PUT /api/lines/.*/order": {"orderRef": MARK},
     r"POST /api/routes": {
         "key": "k",
         "siteId": "site-1",

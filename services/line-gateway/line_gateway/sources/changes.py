@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from floorline_runtime.bus.signals import Signals
 from floorline_runtime.db.database import Tx
+from floorline_runtime.problems import Unavailable
 from floorline_runtime.workers import Wakeup
 
 _SIGNAL = "sources"
@@ -26,6 +27,8 @@ class SourceChanges:
     @contextmanager
     def watch(self, concerns: Callable[[str], bool]) -> Iterator[Wakeup]:
         """Enter it before reading, so that a change made meanwhile is not missed."""
+        if self._stopping.is_set():
+            raise Unavailable("The service is stopping. Try again.")
         wakeup = Wakeup()
         self._watchers[wakeup] = concerns
         try:
