@@ -3,7 +3,7 @@
 #
 #   deploy/install-system.sh             Python's venv module, Postgres, RabbitMQ and Mosquitto
 #   deploy/install-system.sh --node      and Node.js with npm, for the tools that check JavaScript
-#   deploy/install-system.sh --tests     and Chromium, Caddy, Compose, promtool, Tinyproxy and GnuTLS
+#   deploy/install-system.sh --tests     and three browsers, Caddy, Compose, promtool, Tinyproxy and GnuTLS
 #
 # Floorline runs private copies of the servers, so the system-wide ones are neither started nor enabled.
 set -eu
@@ -85,6 +85,10 @@ if [ "${1:-}" = --node ]; then
 fi
 if [ "${1:-}" = --tests ]; then
     command -v chromium >/dev/null || want "chromium Chromium, on PATH as chromium"
+    command -v firefox-esr >/dev/null || want "firefox-esr Firefox ESR"
+    command -v WebKitWebDriver >/dev/null || want "webkit2gtk-driver WebKitGTK's WebDriver"
+    command -v xvfb-run >/dev/null || want "xvfb Xvfb"
+    command -v xauth >/dev/null || want "xauth xauth"
     command -v caddy >/dev/null || want "caddy Caddy"
     command -v openssl >/dev/null || want "openssl OpenSSL"
     command -v tinyproxy >/dev/null || want "tinyproxy-bin Tinyproxy"

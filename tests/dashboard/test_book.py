@@ -91,3 +91,22 @@ async def test_a_repeat_after_a_lost_answer_books_once_and_a_later_one_books_aga
     await page.get_by_label("Quantity").fill("12")
     await press(page, "Book production").tap()
     await expect(booking(page, "Production of 12")).to_have_count(2)
+
+
+async def test_another_workcenter_keeps_what_was_entered_and_a_delay_has_its_cause(page, admin, plex):
+    await admin.outbox.put("/api/workcenters/weld", WORKCENTER | {"plexKey": 8, "scrapReasons": ["Cracked"]})
+    await admin.outbox.put("/api/plex", plex.settings | {"password": "outdated"})
+    await page.goto(f"{page.url}?tab=scrap")
+    await page.get_by_label("Container", exact=True).fill("S-100")
+    await page.get_by_label("Quantity").fill("3")
+    await page.get_by_label("Cracked").check()
+
+    await page.get_by_label("Workcenter").select_option("weld")
+    await expect(page.get_by_label("Scratched")).to_be_hidden()
+    await press(page, "Book scrap").tap()
+
+    scrap = booking(page, "Scrap 3 from S-100 (Cracked)")
+    await expect(scrap).to_contain_text("weld")
+    await expect(scrap).to_contain_text("Not booked yet: Plex rejects Floorline's login.")
+    await expect(page.get_by_label("Cracked")).not_to_be_checked()
+    await check_looks(page)

@@ -2,13 +2,16 @@
 
 import { request } from "./lib/api.js";
 import { report } from "./lib/buttons.js";
-import { fill, h } from "./lib/dom.js";
+import { fill, h, redraw } from "./lib/dom.js";
 import { t, tn } from "./lib/i18n.js";
 import { on } from "./lib/live.js";
 import { isCalling, myRows, watch } from "./lib/my-rows.js";
 import { catchScans } from "./lib/scanner.js";
 import { setUpAccount } from "./shell/account.js";
-import { callOut, chime } from "./shell/urgent.js";
+import { showOutages } from "./shell/outages.js";
+import { chime, soundIsBlocked } from "./shell/sound.js";
+import { callOut } from "./shell/urgent.js";
+import { keepAwake } from "./shell/wake-lock.js";
 
 const STAY_SIGNED_IN_MS = 10 * 60_000;
 const REMIND_MS = 30_000;
@@ -17,6 +20,15 @@ const LOST = t("Connection lost. Actions are off until it is back, and this page
 on("offline", (offline) =>
   fill(document.getElementById("offline"), offline && h(".banner.warn", h("p", LOST))),
 );
+
+showOutages(document.getElementById("outages"));
+
+if (document.body.matches(".floor")) keepAwake();
+// My work says this on its sound button.
+if (document.body.matches('.floor:not([data-page="work"])')) {
+  const hint = (blocked) => blocked && h(".banner.warn.passive", h("p", t("Touch the page to allow sound")));
+  setInterval(() => redraw(document.getElementById("silent"), soundIsBlocked(), hint), 1000);
+}
 
 const title = document.title;
 const waiting = document.getElementById("waiting");

@@ -8,7 +8,13 @@ import { me } from "../lib/me.js";
 const MOST_BUTTONS = 9;
 
 /** One of the options that an admin listed for the workcenter, or whatever is typed if there are none. */
-function oneOf(name, label, options, otherwise = {}) {
+function oneOf(...options) {
+  const element = fieldFor(...options);
+  element.classList.add("offered");
+  return element;
+}
+
+function fieldFor(name, label, options, otherwise = {}) {
   if (!options.length) return field(name, label, { required: true, ...otherwise });
   if (options.length <= MOST_BUTTONS) return field(name, label, { type: "choice", options, required: true });
   return field(name, label, {

@@ -6,7 +6,22 @@ import { me } from "./me.js";
 import { translatedProblem } from "./problems.js";
 
 const READ_MS = 20_000;
-const CHANGE_MS = 160_000;
+const CHANGE_MS = 10_000;
+const SLOW_CHANGE_MS = 160_000; // the office's tests and checks wait for a script or for the ERP
+
+const isOffice = document.body.matches(".office");
+let connection = new AbortController();
+
+function limitFor(method, url) {
+  if (method === "GET") return READ_MS;
+  return isOffice && !url.startsWith("/via/escalations-api/api/escalations") ? SLOW_CHANGE_MS : CHANGE_MS;
+}
+
+/** Gives up the requests that are under way. After a gap in the network, no answer will come for them. */
+export function abandonRequests() {
+  connection.abort();
+  connection = new AbortController();
+}
 
 /** `message` is fit to show. `errors` lists `{field, message}`. `status` is 0 if nothing answered. */
 export class Problem extends Error {
@@ -33,7 +48,7 @@ export async function request(method, url, body, headers = {}) {
       method,
       headers: { "Content-Type": "application/json", "X-CSRF-Token": me.csrf, ...headers },
       body: body === undefined ? undefined : toJson(body),
-      signal: AbortSignal.timeout(method === "GET" ? READ_MS : CHANGE_MS),
+      signal: AbortSignal.any([connection.signal, AbortSignal.timeout(limitFor(method, url))]),
     });
     text = await response.text();
   } catch {

@@ -125,11 +125,22 @@ function translatedBy(patterns, text) {
 }
 
 /**
+ * A service's text, with each time in the viewer's zone. Services write them with `time_in_text`.
+ * @param {string} text
+ */
+export const withLocalTimes = (text) =>
+  text?.replace(/(\d{4}-\d\d-\d\d) (?:at )?(\d\d:\d\d(?::\d\d)?) UTC/g, (whole, date, time) => {
+    const moment = new Date(`${date}T${time}Z`);
+    if (Number.isNaN(moment.getTime())) return whole;
+    return moment.toLocaleString(locale, { dateStyle: "medium", timeStyle: "medium" });
+  });
+
+/**
  * Text that a service made of phrases, in the person's language and with its codes in words. Never give it a
  * user's own text. It is the twin of `Catalog.translated`, and a test holds the two to the same results.
  * @param {string} english
  */
-export const translated = (english) => translatedBy(phrases, english);
+export const translated = (english) => withLocalTimes(translatedBy(phrases, english));
 
 /**
  * A reject's reason is the machine's or the person's own, unless it has the form of a breach of limits.

@@ -2,7 +2,7 @@
 //
 // A browser allows a host only six connections, so one tab holds the stream and passes it on to the others.
 
-import { rows } from "./api.js";
+import { abandonRequests, rows } from "./api.js";
 import { report, setOffline } from "./buttons.js";
 import { fromJson } from "./json.js";
 import { me } from "./me.js";
@@ -17,12 +17,17 @@ const events = new EventTarget();
 
 let heardAt = performance.now();
 let offline = false;
+let down = [];
 let leading = null;
 let source = null;
 let retry;
 
-/** `row` gives a row, `gone` gives `{id}`, `sync` means load again, and `offline` gives true or false. */
+/** `row` gives a row, `gone` gives `{id}`, `sync` means load again, `outages` lists the parts that are
+ * down, and `offline` gives true or false. */
 export const on = (type, listener) => events.addEventListener(type, ({ detail }) => listener(detail));
+
+/** Whether this page is cut off, or a part of Floorline is not answering. */
+export const mayLackNews = () => offline || down.length > 0;
 
 const emit = (type, detail) => events.dispatchEvent(new CustomEvent(type, { detail }));
 
@@ -31,15 +36,19 @@ function show(isOffline) {
   offline = isOffline;
   setOffline(offline);
   emit("offline", offline);
+  if (offline) emit("outages", (down = []));
 }
 
 function hear({ type, data }) {
   if (type === "revoked") return location.reload();
   if (type === "broke") return void (heardAt = Math.min(heardAt, performance.now() - SILENCE_MS + GRACE_MS));
   heardAt = performance.now();
+  if (offline) abandonRequests();
   if (offline && type !== "sync") emit("sync");
   show(false);
-  emit(type, fromJson(data));
+  const detail = fromJson(data);
+  if (type === "ping" || type === "sync") emit("outages", (down = detail.down ?? []));
+  emit(type, detail);
 }
 
 function share({ type, data }) {

@@ -36,10 +36,12 @@ export const unitsOf = ({ units, unitCount }) =>
 export const alarmTone = ({ level }) => ["", "warn", "bad", "bad"][LEVELS.indexOf(level)];
 
 /** The machine's state in a word, and its tone. */
-export function stateOf({ online, lastSeen, mode, troubles }) {
+export function stateOf({ online, lastSeen, mode, halted, troubles }) {
   if (!online) return lastSeen ? ["Offline", "bad"] : ["Never connected", "warn"];
   if (troubles.includes("quiet")) return ["Quiet", "warn"];
-  return [words(mode ?? "online"), ["faulted", "emergency-stop"].includes(mode) ? "bad" : ""];
+  const isFault = ["faulted", "emergency-stop"].includes(mode);
+  if (halted && !isFault) return [halted === "paused" ? t("Paused") : t("Stopped"), "warn"];
+  return [words(mode ?? "online"), isFault ? "bad" : ""];
 }
 
 /** What needs somebody, worst first, as `[text, tone]`. */
@@ -98,7 +100,7 @@ function machineFace(machine, here, spec) {
   return h(
     `span.face.${tone}`,
     h("span.name", h("strong", machineId), h("span.muted", process)),
-    h(`span.state.${stateTone}`, { "data-mode": machine.online && machine.mode }, state),
+    h(`span.state.${stateTone}`, { "data-mode": machine.online && !machine.halted && machine.mode }, state),
     machine.takesJobs && !machine.container ? jobLines(machine) : outputLines(machine, spec),
     h(
       "span.concerns.small",

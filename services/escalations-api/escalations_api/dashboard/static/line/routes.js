@@ -4,13 +4,16 @@ import { gateway, path } from "../lib/api.js";
 import { action } from "../lib/buttons.js";
 import { confirm } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { empty } from "../lib/parts.js";
+import { t } from "../lib/i18n.js";
+import { badge, empty } from "../lib/parts.js";
 import { pagedTable, pageOf } from "../lib/tables.js";
 import { statusBadge, traceLink, whereabouts } from "../trace/places.js";
 
 const MOST_NAMED = 8;
 
 const distinct = (values) => [...new Set(values)];
+
+const standing = (machine) => badge(t("Waiting for {machine}", { machine }), "warn");
 
 function cancel({ id }) {
   const consequence = "Its jobs are cancelled, and the operator gets a row to take its units off the line.";
@@ -33,7 +36,7 @@ export function routesTable(units, mayRun, everyMs) {
     ],
     ["Order", ({ orderRef }) => orderRef],
     ["Where", ({ places }) => places.join(", ")],
-    ["Status", ({ statuses }) => h(".row", statuses.map(statusBadge))],
+    ["Status", ({ statuses, waitsFor }) => h(".row", statuses.map(statusBadge), waitsFor.map(standing))],
     mayRun && ["Action", (route) => action("Cancel", () => cancel(route), "quiet"), "actions"],
   ].filter(Boolean);
   const routes = () =>
@@ -42,7 +45,8 @@ export function routesTable(units, mayRun, everyMs) {
       orderRef: its[0].orderRef,
       unitIds: its.map(({ unitId }) => unitId),
       places: distinct(its.map(whereabouts)),
-      statuses: distinct(its.map(({ status }) => status)),
+      statuses: distinct(its.filter(({ waitsFor }) => !waitsFor).map(({ status }) => status)),
+      waitsFor: distinct(its.map(({ waitsFor }) => waitsFor).filter(Boolean)),
     }));
   const nothing = empty(
     "No unit is on its way",

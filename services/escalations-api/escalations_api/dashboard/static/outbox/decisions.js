@@ -6,6 +6,7 @@ import { ask, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { describe } from "../lib/entries.js";
 import { field } from "../lib/forms.js";
+import { withLocalTimes } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
 import { me } from "../lib/me.js";
 import { count, facts, toast, words } from "../lib/parts.js";
@@ -46,7 +47,7 @@ const summary = (entry) =>
     Workcenter: entry.workcenter,
     Submitted: [when(entry.createdAt), entry.submittedBy && ` by ${entry.submittedBy}`],
     Attempt: entry.attempt > 1 && entry.attempt,
-    Result: entry.result,
+    Result: withLocalTimes(entry.result),
   });
 
 function waiver(entries) {

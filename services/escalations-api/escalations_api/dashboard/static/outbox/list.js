@@ -3,6 +3,7 @@ import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
 import { describe, stateBadge, STATES } from "../lib/entries.js";
 import { field, filters, values } from "../lib/forms.js";
+import { withLocalTimes } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { me } from "../lib/me.js";
 import { address, empty, words } from "../lib/parts.js";
@@ -169,7 +170,7 @@ export function entryList(noun) {
       "subject",
     ],
     ["State", (entry) => stateBadge(entry.state)],
-    ["Result", (entry) => h(".clamp.small", entry.result)],
+    ["Result", (entry) => h(".clamp.small", withLocalTimes(entry.result))],
     ["Decide", (entry) => decisionsOn(entry, refresh), "actions"],
   ];
   const nothing = empty(

@@ -1,3 +1,5 @@
+import { swapOffered } from "../book/carry-over.js";
+import { delayOf } from "../book/delay.js";
 import { FORMS, TAB_LABELS } from "../book/forms.js";
 import { outbox } from "../lib/api.js";
 import { fill, h, page, redraw, tools } from "../lib/dom.js";
@@ -21,8 +23,12 @@ const outcomes = new Map(); // beside each form's button, for a screen too narro
 const awaited = new Map();
 let workcenters = [];
 let entries = [];
+let workcenter;
+let sender = null;
+const built = new Map(); // the function that makes each form's fields, by the form
 
 function line(entry) {
+  const delay = entry.state === "queued" && delayOf(entry, sender);
   return h(
     "li",
     h(
@@ -36,28 +42,34 @@ function line(entry) {
       entry.workcenter && ` · ${entry.workcenter}`,
       entry.state !== "queued" && ` · ${translated(entry.result)}`,
     ),
+    delay && h("p.notice.warn.small", delay),
   );
 }
 
 function showEntries(found) {
   for (const entry of found) awaited.get(entry.key)?.(entry);
   entries = found.toSorted((a, b) => new Date(b.createdAt) - new Date(a.createdAt)).slice(0, SHOWN);
-  redraw(list, [entries, workcenters.length], () =>
+  redraw(list, [entries, workcenters.length, sender], () =>
     entries.length ? entries.map(line) : h("li.muted", t("What you book appears here, with how it ended.")),
   );
   for (const [element, id] of outcomes) {
     const entry = entries.find((each) => each.id === id);
-    redraw(element, entry ?? null, () => entry && h("ol.recent.plain", line(entry)));
+    redraw(element, [entry ?? null, sender], () => entry && h("ol.recent.plain", line(entry)));
   }
 }
 
 async function loadEntries(isCurrent) {
   const mine = { submittedBy: me.name, limit: SHOWN };
   const pages = await Promise.all([outbox.get("/api/writes", mine), outbox.get("/api/moves", mine)]);
-  if (isCurrent()) showEntries(pages.flatMap(({ items }) => items));
+  const found = pages.flatMap(({ items }) => items);
+  const status = found.some(({ state }) => state === "queued") ? await outbox.get("/api/sender") : null;
+  if (!isCurrent()) return;
+  sender = status;
+  showEntries(found);
 }
 
-function bookingForm(workcenter, { label, fields, call }) {
+function bookingForm(make) {
+  const { label, fields, call } = make(workcenter);
   const outcome = h(".latest");
   // If an answer is lost, sending the same thing again must not book it again.
   let sent = null;
@@ -93,6 +105,7 @@ function bookingForm(workcenter, { label, fields, call }) {
   }
 
   const element = form(fields, label, submit);
+  built.set(element, make);
   return h(".stack", { onscanned, oninput: () => (edited = true) }, element, outcome);
 }
 
@@ -109,15 +122,10 @@ function draw(found) {
       setUp,
     );
   }
-  const forms = h(".card.forms");
   const choose = () => {
-    const workcenter = found.find(({ id }) => id === picker.read());
+    workcenter = found.find(({ id }) => id === picker.read());
     localStorage.setItem(REMEMBERED, workcenter.id);
-    const views = Object.entries(FORMS).map(([name, make]) => [
-      name,
-      () => bookingForm(workcenter, make(workcenter)),
-    ]);
-    fill(forms, tabs(Object.fromEntries(views), "tab", TAB_LABELS));
+    for (const [element, make] of built) swapOffered(element, make(workcenter).fields);
   };
   const picker = field("workcenter", t("Workcenter"), {
     type: "select",
@@ -127,6 +135,8 @@ function draw(found) {
   });
   fill(tools, picker);
   choose();
+  const views = Object.entries(FORMS).map(([name, make]) => [name, () => bookingForm(make)]);
+  const forms = h(".card.forms", tabs(Object.fromEntries(views), "tab", TAB_LABELS));
   return h(".book", forms, card(t("Your bookings"), recent.trouble, list));
 }
 

@@ -34,8 +34,6 @@ function showWall() {
   const on = document.body.classList.toggle("wall", Boolean(address.get("wall")));
   wall.textContent = on ? "Leave wall mode" : "Wall mode";
   targets?.refresh();
-  // A screen may refuse, and just dims.
-  if (on && !document.hidden) navigator.wakeLock?.request().catch(() => {});
 }
 
 function boardOf({ file: line, version }, mayRun) {

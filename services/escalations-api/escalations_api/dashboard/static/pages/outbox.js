@@ -3,6 +3,7 @@ import { button } from "../lib/buttons.js";
 import { ask } from "../lib/dialogs.js";
 import { fill, h, page, tools } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { withLocalTimes } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { me } from "../lib/me.js";
 import { address, notice, tabs } from "../lib/parts.js";
@@ -44,7 +45,7 @@ function drawSender({ plexIsSetUp, paused, outage }) {
     : "Tell an admin.";
   return [
     !plexIsSetUp && notice(["Plex is not set up, nor is another ERP, so nothing can be sent. ", setUp], "warn"),
-    paused && notice(["Paused since ", when(paused.since), ". ", paused.reason], "warn"),
+    paused && notice(["Paused since ", when(paused.since), ". ", withLocalTimes(paused.reason)], "warn"),
     outage &&
       notice(
         [

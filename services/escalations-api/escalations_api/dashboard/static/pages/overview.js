@@ -14,6 +14,7 @@ import { standingFaults } from "../overview/faults.js";
 import { figure } from "../overview/figure.js";
 import { bars, columns } from "../overview/plots.js";
 import { scrapByReason } from "../overview/scrap.js";
+import { WAITING } from "../overview/waiting.js";
 
 const REFRESH = { everyMs: 15_000 };
 const MINUTE = 60_000;
@@ -112,7 +113,7 @@ function drawShift({ units, buckets, stops, faulted, scrap, timeToAnswer, pendin
     note: ["oldest ", since(oldest)],
     value,
   }));
-  fill(rowsWaiting, ranked(waiting, "No row is waiting."));
+  fill(rowsWaiting, ranked(waiting, WAITING.none), WAITING.note && none(WAITING.note));
   return [
     standingFaults(faulted),
     h(
@@ -190,7 +191,7 @@ const output = () => [
   shift,
   h(
     ".backlogs",
-    card("Rows waiting", rowsWaiting),
+    card(WAITING.title, rowsWaiting),
     card(`Waiting for ${me.erpName}`, view(loadCounts, drawOutbox, REFRESH)),
     holds("integrator") &&
       card(

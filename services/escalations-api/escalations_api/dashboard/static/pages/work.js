@@ -4,12 +4,15 @@
 import { button } from "../lib/buttons.js";
 import { arrange, fill, h, page, redraw, tools } from "../lib/dom.js";
 import { t } from "../lib/i18n.js";
+import { mayLackNews } from "../lib/live.js";
 import { floorRoles, holds, me } from "../lib/me.js";
-import { ending, isCalling, myRows, state, watch } from "../lib/my-rows.js";
+import { isCalling, myRows, state, watch } from "../lib/my-rows.js";
 import { empty, notice } from "../lib/parts.js";
 import { isStill, land, moving } from "../lib/steady.js";
-import { callOut, mayPlay, setSound, soundIsOn } from "../shell/urgent.js";
+import { setSound, soundIsBlocked, soundIsOn } from "../shell/sound.js";
+import { callOut } from "../shell/urgent.js";
 import { Card } from "../work/card.js";
+import { endOf, isMissed, onOutcome, outcomes, unsettled } from "../work/outcomes.js";
 import { scannedWork } from "../work/scanned.js";
 
 const OUTCOME_MS = 2000;
@@ -25,7 +28,8 @@ const DESKS = [
 const cards = new Map();
 const list = h(".stack");
 const foot = h("div");
-const sound = button("", () => setSound(!soundIsOn()), "quiet");
+let asksForTouch = false;
+const sound = button("", () => setSound(!soundIsOn() || asksForTouch), "quiet");
 const scanned = scannedWork(cards, settle);
 
 const isInUse = () => !isStill(page) || list.querySelector(".armed, :is(input:not([type]), textarea):focus");
@@ -33,25 +37,29 @@ const isInUse = () => !isStill(page) || list.querySelector(".armed, :is(input:no
 function absorb() {
   const rows = myRows();
   const ids = new Set(rows.map(({ id }) => id));
-  for (const [id, card] of cards) if (!ids.has(id)) card.end(ending(id));
-  for (const row of rows) {
+  for (const row of [...rows, ...unsettled()]) {
     if (cards.has(row.id)) {
-      cards.get(row.id).update(row);
+      if (ids.has(row.id) && !row.endedAt) cards.get(row.id).update(row);
     } else {
       const { element } = cards.set(row.id, new Card(row)).get(row.id);
       list.append(isStill(page) ? element : land(element));
     }
   }
+  for (const [id, card] of cards) if (!ids.has(id)) card.end(endOf(id));
   tick();
 }
 
 function settle() {
-  for (const [id, { endedAt }] of cards)
-    if (endedAt && performance.now() - endedAt > OUTCOME_MS) cards.delete(id);
+  const staying = new Set(unsettled().map(({ id }) => id));
+  const isRead = ({ endedAt }) => endedAt && performance.now() - endedAt > OUTCOME_MS;
+  for (const [id, card] of cards) if (isRead(card) && !staying.has(id)) cards.delete(id);
   const order = scanned.first(myRows()).map(({ id }) => cards.get(id).element);
   const shown = [...list.children];
-  for (const { element, endedAt } of cards.values())
-    if (endedAt) order.splice(shown.indexOf(element), 0, element);
+  // An answer that is only saved goes below the work that waits.
+  for (const [id, card] of cards) {
+    const place = isRead(card) && !isMissed(id) ? order.length : shown.indexOf(card.element);
+    if (card.endedAt) order.splice(place, 0, card.element);
+  }
   const stale = [...cards.values()].filter((card) => card.isStale);
   if (
     !stale.length &&
@@ -101,12 +109,14 @@ function tick() {
     showTheUrgent,
   );
   const problem = state.problem?.code === "no-connection" ? null : state.problem?.message;
-  redraw(foot, [state.loaded && !cards.size, state.more, problem], drawFoot);
-  const label = !soundIsOn() ? t("Sound is off") : mayPlay() ? t("Sound is on") : t("Touch the page to allow sound");
+  redraw(foot, [state.loaded && outcomes.loaded && !cards.size && !mayLackNews(), state.more, problem], drawFoot);
+  asksForTouch = soundIsBlocked();
+  const label = asksForTouch ? t("Touch the page to allow sound") : soundIsOn() ? t("Sound is on") : t("Sound is off");
   redraw(sound, label, () => label);
 }
 
 fill(tools, scanned.lookUp, sound);
 fill(page, list, foot);
 watch(absorb);
+onOutcome(absorb);
 setInterval(tick, TICK_MS);

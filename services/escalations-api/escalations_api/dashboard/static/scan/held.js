@@ -5,7 +5,7 @@
 import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
 import { t } from "../lib/i18n.js";
-import { chime } from "../shell/urgent.js";
+import { chime } from "../shell/sound.js";
 
 const MOST_SHOWN = 3;
 

@@ -54,7 +54,13 @@ function hop({ at, machine, fromMachine, by, status, received, errorCode }) {
       details: [by !== machine && t("Received by {by}", { by })],
     };
   const cause = causeOf(errorCode ?? status);
-  return { at, kind: t("Hop"), title: t("Did not reach {machine}{from}: {cause}", { machine, from, cause }), tone: "warn" };
+  return {
+    at,
+    kind: t("Hop"),
+    title: t("Did not reach {machine}{from}: {cause}", { machine, from, cause }),
+    details: [by && ![machine, "floorline"].includes(by) && t("Reported by {by}", { by })],
+    tone: "warn",
+  };
 }
 
 /** A row that somebody was asked to answer is two moments: the question, and how it ended. */

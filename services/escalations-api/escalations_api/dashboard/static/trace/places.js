@@ -7,7 +7,7 @@ import { badge } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 
 export const STATUSES = {
-  moving: [t("Moving")],
+  moving: [t("On its way")],
   waiting: [t("Waiting for a decision"), "warn"],
   held: [t("On hold"), "bad"],
   done: [tc("unit", "Done"), "done"],

@@ -9,25 +9,21 @@ import { t, tParts } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
 import { me } from "../lib/me.js";
 import { learn } from "../lib/my-rows.js";
-import { badge, words } from "../lib/parts.js";
+import { badge } from "../lib/parts.js";
 import { isAcknowledgedAlarm, titleOf, waitingSince } from "../lib/row-kinds.js";
 import { land } from "../lib/steady.js";
 import { since } from "../lib/time.js";
 import { answersFor } from "./answers.js";
 import { showDetails } from "./details.js";
+import { ending } from "./ending.js";
+import { answer, isMissed, markMissed } from "./outcomes.js";
 import { facetsShown } from "./raised.js";
 import { unitIdsOf, unitList } from "./units.js";
 
-const shapeOf = (row) => toJson([row.metadata.decisions, row.formSchema, facetsShown(row)]);
+// A tap this soon after somebody else has answered was meant as an answer.
+const TOO_LATE_MS = 1500;
 
-function epitaph(row) {
-  if (!row) return t("No longer waiting for you");
-  if (row.status !== "resolved") return words(row.status);
-  const { decision, received, units } = row.resolution;
-  const what = typeof decision === "string" ? words(decision) : received === true ? t("Received") : t("Answered");
-  const isForSome = received === undefined && Array.isArray(units) && units.length < unitIdsOf(row).length;
-  return `✓ ${what}${isForSome ? ` for ${unitList(units)}` : ""}, by ${row.resolvedBy === me.name ? "you" : row.resolvedBy}`;
-}
+const shapeOf = (row) => toJson([row.metadata.decisions, row.formSchema, facetsShown(row)]);
 
 export class Card {
   endedAt = null;
@@ -43,6 +39,8 @@ export class Card {
   #error = h("p.error", { role: "alert" });
   #outcome = h("p.outcome");
   #claim;
+  #closedAt;
+  #end;
 
   constructor(row) {
     const onProblem = this.#show;
@@ -56,6 +54,9 @@ export class Card {
       this.#title,
       h(".below", this.#body, this.#outcome),
     );
+    this.#outcome.addEventListener("pointerup", () => {
+      if (performance.now() - this.#closedAt < TOO_LATE_MS) this.#missIfBeaten();
+    });
     this.update(row);
     this.reshape();
   }
@@ -64,7 +65,7 @@ export class Card {
     this.#row = row;
     this.endedAt = null;
     const { priority, claimedBy, claimedUntil, metadata } = row;
-    this.element.classList.remove("ended");
+    this.element.classList.remove("ended", "saved", "missed");
     this.element.classList.toggle("urgent", priority === 1);
     this.element.classList.toggle("still-active", isAcknowledgedAlarm(row));
     const place = [metadata.lineId, row.role].filter((each) => typeof each === "string");
@@ -106,9 +107,22 @@ export class Card {
 
   /** `row` is how it ended, if that is known. */
   end(row) {
-    this.endedAt ??= performance.now();
+    const [missed, wasOpen] = [isMissed(this.#row.id), !this.endedAt];
+    const saved = row?.outcome === "saved";
+    // The time for reading the outcome counts from when it is known.
+    if (wasOpen || (this.#end?.outcome === "saved" && !saved)) this.endedAt = performance.now();
+    if (wasOpen) this.#closedAt = this.endedAt;
+    this.#end = row;
     this.element.classList.add("ended");
-    this.#outcome.textContent = epitaph(row);
+    this.element.classList.toggle("saved", saved && !missed);
+    this.element.classList.toggle("missed", missed);
+    redraw(this.#outcome, [row?.status, row?.outcome, missed], () => ending(row, missed));
+    // Half of a two-tap answer is lost too.
+    if (wasOpen && this.#answers.querySelector(".armed")) this.#missIfBeaten();
+  }
+
+  #missIfBeaten() {
+    if (this.#end && this.#end.resolvedBy !== me.name && !isMissed(this.#row.id)) markMissed(this.#end);
   }
 
   get isStale() {
@@ -121,7 +135,10 @@ export class Card {
     if (this.#shape) land(this.element); // a unit can join without changing the card's size
     this.#shape = shapeOf(this.#row);
     const { summary, fields, buttons, aside, extras } = answersFor(this.#row, {
-      resolve: (resolution) => this.#act("resolve", { resolution }),
+      resolve: async (resolution) => {
+        await answer(this.#row, resolution);
+        this.#show(null);
+      },
       typed: () => values(this.element).resolution ?? {},
       latest: () => this.#row,
       onProblem: this.#show,

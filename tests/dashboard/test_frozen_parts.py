@@ -1,0 +1,111 @@
+"""What a tablet says while a part of Floorline is frozen. A frozen process refuses nothing."""
+
+import os
+import signal
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+from playwright.async_api import expect
+
+from floorline_contracts.bus import SERVICES
+from floorline_sim.line import SimLine
+from tests.dashboard.floor import card, press, waiting
+from tests.dashboard.looks import check_looks
+from tests.support.browser import Visitor
+from tests.support.plant import apply_line, line_with_workcenters, route
+from tests.support.servers import running_servers
+from tests.support.site import Site
+
+pytestmark = pytest.mark.integration
+
+NOTHING = "Nothing is waiting for you"
+MISSING_NEWS = "this page may be missing news"
+
+
+@pytest.fixture(scope="module")
+async def own_site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frozen")
+    async with running_servers(folder) as servers, Site(servers, folder) as site:
+        await site.start(*SERVICES)
+        yield site
+
+
+@pytest.fixture
+async def admin(own_site):
+    return await own_site.company()
+
+
+@pytest.fixture
+async def browser(chromium):
+    visitor = Visitor(chromium)
+    yield visitor
+    assert await visitor.close() == []
+
+
+@contextmanager
+def frozen(site, *parts):
+    """Postgres has a process for each connection, so a part's children are stopped with it."""
+    servers = {"postgres": site.servers.postgres, "rabbitmq": site.servers.rabbitmq, "mqtt": site.mosquitto}
+    with ExitStack() as thaw:
+
+        def stop(pid):
+            os.kill(pid, signal.SIGSTOP)
+            thaw.callback(os.kill, pid, signal.SIGCONT)
+
+        for part in parts:
+            pid = (servers.get(part) or site.replica(part).child).pid
+            stop(pid)
+            for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+                stop(int(child))
+        yield
+
+
+@pytest.mark.parametrize("part", ["line-gateway", "mqtt", "rabbitmq"])
+async def test_a_retry_is_only_saved_until_the_machine_has_its_job(browser, own_site, admin, part):
+    line = line_with_workcenters()
+    async with SimLine(line, "127.0.0.1", own_site.mosquitto.port, await apply_line(admin, line)) as sim:
+        sim["cut-01"].jam("in")
+        await admin.gateway.post("/api/routes", route("r1", "U1") | {"stations": ["cut-01"]})
+        jam = await waiting(admin, "handoff-error", "U1")
+        page = await browser.visit(admin)
+        await expect(press(page, "Retry")).to_be_enabled()
+
+        with frozen(own_site, part):
+            await press(page, "Retry").tap()
+            await expect(card(page, "U1 stopped")).to_contain_text(
+                "Saved, not carried out yet: Retry, by you"
+            )
+            await expect(page.get_by_text(MISSING_NEWS)).to_contain_text(f"Not answering: {part}.")
+            await page.reload()
+            await expect(card(page, "U1 stopped")).to_contain_text("Saved, not carried out yet")
+            await expect(page.get_by_text(MISSING_NEWS)).to_be_visible()
+            await expect(page.get_by_text(NOTHING)).to_be_hidden()
+
+        await admin.rows.when(f"/api/escalations/{jam['id']}", outcome="carried-out")
+        await expect(card(page, "U1 stopped")).to_be_hidden()
+        await expect(page.get_by_text(MISSING_NEWS)).to_be_hidden()
+
+
+async def test_the_other_services_are_missed_too_and_named_only_to_an_admin(browser, own_site, admin):
+    parts = ["hook-runner", "outbox-sender", "webhook-dispatcher"]
+    ana = await admin.user("ana", "packer")
+    page, office = await browser.visit(ana, "/pack"), await browser.visit(admin, "/holds")
+    with frozen(own_site, *parts):
+        await expect(office.get_by_text(MISSING_NEWS)).to_contain_text(", ".join(parts))
+        await expect(page.get_by_text(MISSING_NEWS)).to_contain_text("Bookings are not getting through.")
+        await expect(page.get_by_text("outbox-sender")).to_be_hidden()
+        await check_looks(page)
+    await expect(page.get_by_text(MISSING_NEWS)).to_be_hidden()
+
+
+@pytest.mark.parametrize("part", ["escalations-api", "postgres"])
+async def test_without_the_dashboard_or_its_database_the_connection_is_lost(browser, own_site, admin, part):
+    browser.tolerate("net::ERR_", "status of 503")
+    page = await browser.visit(admin)
+    await expect(page.get_by_text(NOTHING)).to_be_visible()
+    with frozen(own_site, part):
+        await expect(page.get_by_text("Connection lost")).to_be_visible()
+        await expect(page.get_by_text(NOTHING)).to_be_hidden()
+        await expect(page.locator("body")).not_to_contain_text("Error")
+    await expect(page.get_by_text(NOTHING)).to_be_visible()
