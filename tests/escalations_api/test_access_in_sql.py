@@ -18,6 +18,7 @@ from floorline_runtime.identity.caller import ADMIN, BUILT_IN, INTEGRATOR, Calle
 
 ROLES = ("packer", "bonder", *BUILT_IN)
 PLACES = list(itertools.product((None, "site-1", "site-2"), (None, "line-1", "line-2")))
+VARIANTS = ({}, {}, {"type": "help"}, {"escalated_to": ["bonder"]}, {"escalated_to": ["lead", "quality"]})
 
 
 def random_grant(draw):
@@ -28,11 +29,11 @@ def random_grant(draw):
     return Grant(role=role, access=kind, site_id=site_id, line_id=line_id)
 
 
-def new_escalation(company_id, role, place, creator_id):
+def new_escalation(company_id, role, place, creator_id, draw):
     metadata = {name: value for name, value in zip(("siteId", "lineId"), place, strict=True) if value}
     new = NewEscalation(role=role, type="check", metadata=metadata)
     command = rules.create_command(new, company_id, "somebody", at=now(), now=now(), correlation_id=None)
-    return command.action.escalation.model_copy(update={"creator_id": creator_id})
+    return command.action.escalation.model_copy(update={"creator_id": creator_id, **draw.choice(VARIANTS)})
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -40,7 +41,8 @@ async def test_sql_and_memory_agree_for_any_grants(admin, seed):
     draw, db = random.Random(seed), await admin.site.database("escalations-api")
     companies = (admin.company_id, (await admin.site.company()).company_id)
     stored = [
-        new_escalation(*each) for each in itertools.product(companies, ROLES, PLACES, (None, "me", "other"))
+        new_escalation(*each, draw)
+        for each in itertools.product(companies, ROLES, PLACES, (None, "me", "other"))
     ]
     async with db.transaction() as tx:
         await store.insert(tx, stored)

@@ -273,7 +273,7 @@ class LineHarness:
         [escalation] = self.find_all(escalation_type, status, **fields)
         return escalation
 
-    def end_undelivered(self, escalation, status, resolution=None):
+    def end_undelivered(self, escalation, status, resolution=None, *, ladder_unfinished=False):
         """Ends the escalation, and returns the input that tells the gateway, without applying it."""
         escalation.status, escalation.resolution, escalation.resolved_by = status, resolution, "ana"
         for alert_key, open_escalation in list(self.alerts.items()):
@@ -281,7 +281,11 @@ class LineHarness:
                 del self.alerts[alert_key]
                 by = "ana" if status == "resolved" else None
                 return inputs.MachineAlertEnded(
-                    *AlertSubject.parse(alert_key.subject)[2:], by, self.now, by and escalation.key
+                    *AlertSubject.parse(alert_key.subject)[2:],
+                    by,
+                    self.now,
+                    by and escalation.key,
+                    ladder_unfinished,
                 )
         units = escalation.units if "units" in escalation.metadata else []
         return inputs.EscalationEnded(
@@ -319,7 +323,7 @@ class LineHarness:
         escalation = self._create(
             escalations.NewEscalation(role=role, type=escalation_type, metadata=metadata)
         )
-        blank = dict.fromkeys(escalations.Escalation.model_fields)
+        blank = dict.fromkeys(escalations.Escalation.model_fields) | {"escalated_to": []}
         fields = (
             blank
             | vars(escalation)

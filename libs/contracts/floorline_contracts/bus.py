@@ -32,6 +32,7 @@ TOPICS: dict[str, dict[ServiceName, Start]] = {
     "escalations-api.rejects": _from_earliest("line-gateway"),
     "escalations-api.holds": _from_earliest("line-gateway", "outbox-sender"),
     "escalations-api.hold-events": _from_earliest("webhook-dispatcher"),
+    "escalations-api.mail": _from_earliest("hook-runner"),
     "escalations-api.sites": _from_earliest("hook-runner"),
     "line-gateway.hold-acks": _from_earliest("escalations-api"),
     "outbox-sender.hold-acks": _from_earliest("escalations-api"),

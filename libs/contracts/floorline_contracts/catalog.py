@@ -3,7 +3,18 @@
 from collections.abc import Iterator
 from typing import TypeVar
 
-from floorline_contracts import erp_scripts, escalations, facts, floor, holds, hooks, lines, sites, writes  # noqa: F401  (they define the events)
+from floorline_contracts import (  # noqa: F401  (they define the events)
+    erp_scripts,
+    escalations,
+    facts,
+    floor,
+    holds,
+    hooks,
+    lines,
+    mail,
+    sites,
+    writes,
+)
 from floorline_contracts.bus import Event
 
 EventT = TypeVar("EventT", bound=Event)

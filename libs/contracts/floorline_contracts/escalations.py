@@ -50,6 +50,14 @@ class NewItem(Input):
     metadata: JsonObject = Field({}, description="Merged into the row's: lists gain what they lack")
 
 
+class LadderProgress(Model):
+    """One step of a line's ladder, and whether a row has come to it."""
+
+    after: Duration
+    role: str
+    reached_at: datetime | None = None
+
+
 class Escalation(Model):
     id: str
     key: str = Field(description="The row's id, if it was parked without a key")
@@ -63,6 +71,9 @@ class Escalation(Model):
     accumulate: Accumulate | None
     form_schema: JsonObject | None
     escalate: Escalate | None = None
+    ladder: list[LadderProgress] | None = Field(None, description="If the row climbs its line's ladder")
+    escalated_to: list[str] = Field([], description="The further roles that may see and answer it")
+    next_step_at: datetime | None = Field(None, description="When its ladder's next step is due")
     status: EscalationStatus
     claimed_by: str | None
     claimed_until: datetime | None
@@ -106,6 +117,20 @@ class EscalationReassigned(EscalationEvent):
     """A row moved to another role."""
 
     type = "escalation.reassigned"
+
+
+class EscalationAtStep(Escalation):
+    step: int = Field(description="Of the ladder, counted from 1")
+    step_role: str = Field(description="The role that this step brings in")
+    waited_sec: int = Field(description="Since the ladder began")
+
+
+class EscalationEscalated(EscalationEvent):
+    """An urgent row came to a step of its line's ladder, so a further role has it too."""
+
+    type = "escalation.escalated"
+
+    data: EscalationAtStep
 
 
 class EscalationResolved(EscalationEvent):
@@ -206,6 +231,7 @@ class AlertEnded(Event):
     resolution: JsonObject | None
     metadata: JsonObject = {}  # as the escalation showed it when it ended
     awaits_outcome: bool = False  # the alert's owner must send `ReportOutcome`
+    ladder_unfinished: bool = False  # its ladder had steps to go
 
 
 class OpenEscalations(Model):

@@ -22,6 +22,8 @@ class EscalationType(StrEnum):
     MACHINE_COMMAND = "machine-command"
     MACHINE_OFFLINE = "machine-offline"
     MACHINE_QUIET = "machine-quiet"
+    MACHINE_FAULTED = "machine-faulted"
+    HELP = "help"
     LINE_ALARM = "line-alarm"
     SCRAP_NOT_BOOKED = "scrap-not-booked"
     LINE_FILE_REFUSED = "line-file-refused"
@@ -65,6 +67,12 @@ class Facet(StrEnum):
     STOPPED_AT = "stoppedAt"
     ERROR_CODE = "errorCode"
     WEBHOOK_ID = "webhookId"
+    MACHINE_ID = "machineId"
+    STATION_ID = "stationId"
+    ALARM_ID = "alarmId"
+    SINCE = "since"
+    FAULTED_SINCE = "faultedSince"
+    ACKNOWLEDGED_BY = "acknowledgedBy"
     MAY_LACK_RESULTS = "mayLackResults"
 
 
@@ -105,6 +113,7 @@ class HandoffErrorFacets(HandoffFacets):
     detail: NotRequired[str]
     decisions: list[Decision]
     stoppedSince: datetime  # the same each time that the stop is asked about
+    faultedSince: NotRequired[datetime]  # if the machine at which they stopped is in a fault
     quantities: dict[str, Decimal]  # by unit id
     reason: NotRequired[str]  # a reject's own
     quantityUnknown: NotRequired[bool]  # `accept` needs a quantity
@@ -135,6 +144,7 @@ class MachineAlertDetails(TypedDict, total=False):
     """What an alert about a machine adds, depending on its cause."""
 
     since: datetime
+    faultedSince: datetime
     bootId: str | None
     seq: int
     fromSeq: int
@@ -152,9 +162,14 @@ class MachineAlertDetails(TypedDict, total=False):
 
 
 class MachineAlertFacets(PlaceFacets, MachineAlertDetails):
-    """A `machine-offline`, a `machine-quiet`, or a `line-alarm` about a machine."""
+    """A `machine-offline`, `machine-quiet` or `machine-faulted`, or a `line-alarm` about a machine."""
 
     machineId: str
+
+
+class HelpFacets(PlaceFacets):
+    stationId: str
+    calledBy: str
 
 
 class StopReasonFacets(PlaceFacets):

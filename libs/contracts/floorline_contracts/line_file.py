@@ -15,9 +15,11 @@ from floorline_contracts.base import (
     Place,
     PlexKey,
     Slug,
+    duration,
     explain,
     raise_mistakes,
 )
+from floorline_contracts.ladders import MAX_LADDER_STEPS, HelpRoles, LadderStep
 from floorline_contracts.mqtt import MAX_JOBS, Mode, Recipe
 from floorline_contracts.source import CONNECTOR_SOFTWARE, Source
 
@@ -133,6 +135,10 @@ class LineFile(Input):
     scrap_reasons: dict[Name, Name] = Field(
         {}, description="The ERP's reason, by error code or by a reject's own reason"
     )
+    ladder: list[LadderStep] = Field(
+        [], max_length=MAX_LADDER_STEPS, description="Who else gets the line's urgent rows, and when"
+    )
+    help: HelpRoles = HelpRoles()
     downtime: DowntimeSpec | None = None
     target_oee: float | None = Field(None, gt=0, le=1, description="Sets a shift's target. By default 0.85")
 
@@ -167,6 +173,11 @@ class LineFile(Input):
     def people(self) -> set[str]:
         """Every role that a person of this line can have."""
         return {role for _, role in _people(self)}
+
+    @property
+    def responders(self) -> set[str]:
+        """The roles that its ladder and its calls for help bring in."""
+        return {*(step.role for step in self.ladder), *self.help.model_dump().values()}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -225,6 +236,7 @@ def _mistakes(line: LineFile) -> Iterator[tuple[Place, str]]:
         if role in BUILT_IN_ROLES:
             yield place, f'"{role}" is a built-in role, which takes no rows. Choose another name'
 
+    yield from _ladder_mistakes(line)
     peoples_roles = set(people.values())
     first_with_id: dict[str, int] = {}
     for index, machine in enumerate(line.machines):
@@ -247,6 +259,18 @@ def _mistakes(line: LineFile) -> Iterator[tuple[Place, str]]:
         for step, station in enumerate(machine.then):
             if text := _station_mistake(line, station):
                 yield (*at, "then", step), text
+
+
+def _ladder_mistakes(line: LineFile) -> Iterator[tuple[Place, str]]:
+    machine_roles = {machine.role for machine in line.machines}
+    steps = [(duration(step.after), step.role) for step in line.ladder]
+    for index, (after, role) in enumerate(steps):
+        if role in machine_roles:
+            yield ("ladder", index, "role"), f'"{role}" is the role of a machine. Name a role of people'
+        if (after, role) in steps[:index]:
+            yield ("ladder", index, "role"), f'"{role}" already has a step at this time'
+        if index and after < steps[index - 1][0]:
+            yield ("ladder", index, "after"), "is sooner than the step before. Each counts from the start"
 
 
 def _job_mistakes(machine: MachineSpec) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from floorline_contracts.base import Counted, JsonObject, Model, Name
 from floorline_contracts.bus import Event, PublicEvent
+from floorline_contracts.ladders import HelpRoles, LadderStep
 
 UnitStatus = Literal["moving", "waiting", "held", "done", "manual", "scrapped"]
 RouteStatus = Literal["running", "finished", "cancelled"]
@@ -25,6 +26,15 @@ class DowntimeRules(Model):
     supervisor_role: str
 
 
+class LadderRules(Model):
+    """The line file's `ladder` and `help`, with what escalations-api needs to apply them."""
+
+    steps: list[LadderStep] = []
+    help: HelpRoles = HelpRoles()
+    machine_roles: list[str] = []
+    stations: list[str] | None = None  # None until the line's file is applied under this release
+
+
 class LineDeclared(Event):
     """These are now the line's machines. Each has a bot account; those of any others are closed."""
 
@@ -35,6 +45,7 @@ class LineDeclared(Event):
     line_id: str
     machines: list[BotAccount]
     downtime: DowntimeRules | None = None  # None in an earlier release's events
+    ladder: LadderRules = LadderRules()
 
 
 class LineWorkcentersDeclared(Event):

@@ -4,14 +4,23 @@ Each `to_…` function returns the caller's `Scope` for one kind of action. An a
 the whole company. A `park` grant allows only `to_create_escalations`.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, and_, any_, false, func, or_, true
 
 from floorline_contracts.line_file import DowntimeSpec, LineFile
-from floorline_runtime.identity.caller import ADMIN, APPROVER, BUILT_IN, INTEGRATOR, QUALITY, Access, Caller
+from floorline_runtime.identity.caller import (
+    ADMIN,
+    APPROVER,
+    BUILT_IN,
+    INTEGRATOR,
+    QUALITY,
+    Access,
+    Caller,
+    Grant,
+)
 from floorline_runtime.problems import Forbidden
 
 
@@ -118,6 +127,15 @@ def to_act_as(caller: Caller, *roles: str) -> Scope:
     return _scope(caller, f"the role {' or '.join(roles)}", roles.__contains__)
 
 
+def is_granted(grants: Iterable[Grant], role: str, site_id: str | None, line_id: str | None) -> bool:
+    """Whether the grants name this role at this place. Being an admin does not count for other roles."""
+    return any(
+        (grant.role, grant.access) == (role, "work")
+        and Place(grant.site_id, grant.line_id).contains(site_id, line_id)
+        for grant in grants
+    )
+
+
 def roles_of(caller: Caller, *accesses: Access) -> list[str]:
     """The roles on which the caller has a grant of one of these kinds, at any place."""
     return sorted({grant.role for grant in caller.grants if grant.access in accesses})
@@ -150,6 +168,11 @@ def to_hold(caller: Caller) -> Scope:
 def to_see_work(caller: Caller) -> Scope:
     """To read figures, backlogs, units' places, writes and workcenters, and to sign in at a station."""
     return _scope(caller, "a role", lambda _: True)
+
+
+def to_call_for_help(caller: Caller) -> Scope:
+    """To call for help from a station, and to see and withdraw such calls."""
+    return _scope(caller, "a floor role or quality", lambda role: role == QUALITY or role not in BUILT_IN)
 
 
 def to_submit_writes(caller: Caller) -> Scope:
@@ -193,6 +216,7 @@ def may_see_line(caller: Caller, line: LineFile) -> bool:
         QUALITY,
         (line.downtime or DowntimeSpec()).supervisor,
         *line.people,
+        *line.responders,
         *(machine.role for machine in line.machines if machine.role),
     )
     return to_act_as(caller, *roles).covers(line.site_id, line.line_id)

@@ -21,6 +21,7 @@ from escalations_api.escalations.store import SHIFT_DEADLINES
 from escalations_api.escalations.timer import DeadlineTimer
 from escalations_api.escalations.user_commands import UserCommands
 from escalations_api.figures import api as figures_api
+from escalations_api.help_calls import api as help_api
 from escalations_api.holds import api as holds_api
 from escalations_api.holds.actions import HoldActions
 from escalations_api.holds.enforcement import HoldEnforcement
@@ -52,7 +53,8 @@ from floorline_runtime.service import Service
 REPORT_CONNECTIONS = 4
 
 
-async def _on_lines_declared(tx: Tx, lines: list[LineDeclared]) -> None:
+async def _on_lines_declared(executor: CommandExecutor, tx: Tx, lines: list[LineDeclared]) -> None:
+    await handlers.apply_ladders(executor, tx, lines)
     await bots.sync_with_lines(tx, lines)
     await machines.sync_with_lines(tx, lines)
 
@@ -87,7 +89,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
 
     runtime.handlers.on(HoldApplied, enforcement.record_acks)
     runtime.handlers.on(EscalationRequest, partial(handlers.apply_requests, executor))
-    runtime.handlers.on(LineDeclared, _on_lines_declared)
+    runtime.handlers.on(LineDeclared, partial(_on_lines_declared, executor))
     runtime.handlers.on(ErpNamed, store_erp_names)
     runtime.handlers.on(Fact, log.record_events)
     runtime.handlers.on(ContainerLevel, container_levels.record)
@@ -109,6 +111,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         api.write_routes(db.queues, commands),
         api.read_routes(db, feed),
         api.bulk_routes(commands),
+        help_api.routes(db, commands),
         trace_api.routes(reports_db, db, log),
         packages_api.routes(Packer(db.queues, log)),
         holds_api.routes(db, HoldActions(db, runtime.events, log, enforcement)),

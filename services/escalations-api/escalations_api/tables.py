@@ -65,13 +65,19 @@ escalations = Table(
     created_at(),
     Column("expires_at", Time),
     Column("escalates_at", Time),
+    Column("ladder", JSON),
+    Column("ladder_began_at", Time),
+    Column("next_step_at", Time),
+    Column("escalated_to", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("trouble", Id),
     Column("ended_at", Time),
     # The next deadline, which the timer polls for. A claim postpones automatic reassignment.
     Column(
         "due_at",
         Time,
         Computed(
-            "CASE WHEN ended_at IS NULL THEN least(expires_at, coalesce(claimed_until, escalates_at))"
+            "CASE WHEN ended_at IS NULL"
+            " THEN least(expires_at, next_step_at, coalesce(claimed_until, escalates_at))"
             " ELSE NULL::timestamp with time zone END",  # as Postgres spells it, for Alembic to compare
             persisted=True,
         ),
@@ -91,6 +97,8 @@ escalations = Table(
         "escalations_by_role_and_urgency", "company_id", "role", "priority", "id", postgresql_where=_PENDING
     ),
     Index("escalations_by_due_time", "due_at", postgresql_where=text("due_at IS NOT NULL")),
+    Index("escalated_escalations", "company_id", "status", postgresql_where=text("escalated_to <> '{}'")),
+    Index("escalations_by_trouble", "company_id", "trouble", postgresql_where=text("trouble IS NOT NULL")),
     Index("escalations_by_end", "ended_at", postgresql_where=text("ended_at IS NOT NULL")),
     Index(
         "escalations_by_facets",
@@ -456,6 +464,16 @@ calendars = Table(
     Column("updated_at", Time, nullable=False),
     Column("time_zone", Text, nullable=False),
     Column("shifts", JSON, nullable=False),
+)
+
+# Each line's `LadderRules`, as line-gateway declared them.
+line_ladders = Table(
+    "line_ladders",
+    metadata,
+    company_id(primary_key=True),
+    Column("site_id", Id, primary_key=True),
+    Column("line_id", Id, primary_key=True),
+    Column("rules", JSON, nullable=False),
 )
 
 # Who is signed in at which station.

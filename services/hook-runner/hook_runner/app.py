@@ -9,6 +9,7 @@ from prometheus_client import Gauge
 from floorline_contracts.base import duration
 from floorline_contracts.erp_scripts import ErpScriptChosen, RunBook, RunCheck, RunFind
 from floorline_contracts.hooks import RunAfterHooks, RunBeforeHooks
+from floorline_contracts.mail import SendEmail
 from floorline_contracts.sites import SiteDeclared
 from floorline_runtime.config_cache import ConfigCache
 from floorline_runtime.outbound.client import Outbound
@@ -64,6 +65,7 @@ def wire(runtime: Runtime, settings: HookSettings) -> list[APIRouter]:
     runtime.calls.answer(RunFind, erp_calls.find)
     runtime.calls.answer(RunCheck, erp_calls.check)
     runtime.handlers.on(ErpScriptChosen, on_script_chosen)
+    runtime.handlers.on(SendEmail, sender.enqueue)
     runtime.handlers.on(SiteDeclared, on_site_declared)
     _register_metrics(runtime, pool)
     _register_retention(runtime, settings)

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 from pydantic import Field, SecretStr, model_validator
 
 from floorline_contracts.base import Duration
+from floorline_contracts.mail import Address
 from floorline_runtime.settings import Settings, url_of
-from hook_runner.domain.email import Address
 
 
 class HookSettings(Settings):

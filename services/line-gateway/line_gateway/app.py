@@ -56,6 +56,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
             command=timedelta(seconds=settings.command_expiry_sec),
             offline=timedelta(seconds=settings.offline_after_sec),
             quiet=timedelta(seconds=settings.quiet_after_sec),
+            faulted=timedelta(seconds=settings.faulted_after_sec),
             gap=timedelta(seconds=settings.gap_after_sec),
             recovery=timedelta(seconds=settings.recovered_after_sec),
         ),

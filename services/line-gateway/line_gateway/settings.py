@@ -28,6 +28,7 @@ class GatewaySettings(Settings):
     command_expiry_sec: float = Field(15, ge=1, le=600)
     offline_after_sec: float = Field(15, gt=0, le=86400)
     quiet_after_sec: float = Field(90, gt=0, le=86400)
+    faulted_after_sec: float = Field(30, gt=0, le=86400)
     gap_after_sec: float = Field(10, gt=0, le=600)
     recovered_after_sec: float = Field(5, ge=0, le=3600)
     keep_machine_messages: Duration = "7d"

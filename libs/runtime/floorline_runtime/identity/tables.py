@@ -49,6 +49,7 @@ users = Table(
     Column("company_id", Id, ForeignKey("companies.id"), nullable=False),
     Column("name", Text, nullable=False),
     Column("full_name", Text),
+    Column("email", Text),
     # `SITE/LINE` for a machine's bot account, so that two lines can each have a cut-01.
     Column("machine_of", Text, nullable=False, server_default=""),
     Column("password_hash", Text),

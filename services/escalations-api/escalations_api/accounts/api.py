@@ -57,7 +57,7 @@ def user_routes(db: Database, events: Events) -> APIRouter:
                 full_name=body.full_name,
                 password_hash=password_hash,
             )
-            await store.change(tx, user_id, {"language": body.language})
+            await store.change(tx, user_id, {"email": body.email, "language": body.language})
             user = await store.read(tx, caller.company_id, user_id)
             await audit.record(tx, caller, "user.created", user_id, {"name": user.name, "roles": user.roles})
         return user

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from floorline_contracts.base import Changes, Duration, Input, Model, Name, Slug
 from floorline_contracts.escalations import SYSTEM
+from floorline_contracts.mail import Address
 from floorline_runtime.db.paging import Paging
 from floorline_runtime.i18n import ENGLISH, LANGUAGES
 from floorline_runtime.identity import passwords
@@ -42,18 +43,20 @@ class NewUser(Input):
     full_name: Name | None = None
     password: Password | None = Field(None, description="Without one, the account works by token only")
     language: Language = ENGLISH
+    email: Address | None = Field(None, description="For ladders' steps and, for an admin, alerts")
     roles: Roles = Field(description="Each is a role's name, or a grant")
 
 
 class UserChange(Changes):
-    """What is left out stays as it is. A null `password` or `fullName` removes it."""
+    """What is left out stays as it is. A null `password`, `email` or `fullName` removes it."""
 
-    clearable = ("full_name", "password")
+    clearable = ("full_name", "email", "password")
 
     name: UserName | None = None
     full_name: Name | None = None
     password: Password | None = None
     language: Language | None = None
+    email: Address | None = None
     roles: Roles | None = None
     disabled: bool | None = None
 
@@ -63,6 +66,7 @@ class User(Model):
     name: str
     full_name: str | None
     language: str
+    email: str | None
     roles: list[str | Grant]
     disabled: bool
     has_password: bool

@@ -23,7 +23,7 @@ LIMIT 1
 
 def users_of(company_id: str) -> Select[*tuple[Any, ...]]:
     return select(
-        *users.c["id", "name", "full_name", "language", "roles", "disabled", "created_at"],
+        *users.c["id", "name", "full_name", "language", "email", "roles", "disabled", "created_at"],
         users.c.password_hash.is_not(None).label("has_password"),
         func.nullif(users.c.machine_of, "").label("machine_of"),
     ).where(users.c.company_id == company_id)

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from escalations_api.domain import permissions, rules
+from escalations_api.domain import ladder, permissions, rules
 from escalations_api.domain.commands import AddItem, Create, EscalationChange, EscalationCommand, Resolve
 from escalations_api.domain.escalation import StoredEscalation
 from escalations_api.domain.escalation_facts import received_units
 from escalations_api.domain.holds import HoldRef, held_refusal
 from escalations_api.domain.permissions import EscalationAccess
 from floorline_contracts.base import JsonObject
+from floorline_contracts.lines import LadderRules
 from floorline_runtime.problems import Conflict, Problem
 
 
@@ -38,6 +39,8 @@ class CommandBatch:
         self.item_keys: set[tuple[str, str]] = set()
         #: The open holds, by company id and unit id, on the units that users are about to receive.
         self.holds: dict[tuple[str, str], list[HoldRef]] = {}
+        #: The rules of the lines that have a ladder, by the id of each new escalation that may climb it.
+        self.ladders: dict[str, LadderRules] = {}
         self.changes: list[EscalationChange] = []
         for escalation in locked:
             self._add(escalation)
@@ -56,7 +59,10 @@ class CommandBatch:
         action = command.action
         if isinstance(action, Create) and action.escalation.id in self._inserted_ids:
             self._add(action.escalation)
-            return self._record(action.escalation, rules.decide(action.escalation, command, self._now))
+            new = action.escalation
+            if ladder_rules := self.ladders.get(new.id):
+                new = ladder.start(new, ladder_rules, self._current.values(), self._now)
+            return self._record(new, rules.decide(new, command, self._now))
         escalation = self.find(command)
         rights = EscalationAccess(command.caller) if command.caller else None
         if escalation and rights:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from escalations_api.domain.escalation import HistoryAction, StoredEscalation
 from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import NewItem
-from floorline_contracts.lines import TraceEntry
+from floorline_contracts.lines import LadderRules, TraceEntry
 from floorline_runtime.identity.caller import Caller
 
 
@@ -64,12 +64,27 @@ class Cancel:
 
 
 @dataclass(slots=True)
+class ChangeLadder:
+    rules: LadderRules
+
+
+@dataclass(slots=True)
 class ApplyDeadlines:
-    """Expires the escalation, ends its claim or reassigns it, if the time for that has come."""
+    """Expires it, ends its claim, reassigns it or takes its ladder's next step, if the time has come."""
 
 
 EscalationAction = (
-    Create | Claim | Release | Reassign | AddItem | Amend | Resolve | RecordOutcome | Cancel | ApplyDeadlines
+    Create
+    | Claim
+    | Release
+    | Reassign
+    | AddItem
+    | Amend
+    | Resolve
+    | RecordOutcome
+    | Cancel
+    | ChangeLadder
+    | ApplyDeadlines
 )
 
 

@@ -13,6 +13,7 @@ HistoryAction = Literal[
     "claimed",
     "released",
     "reassigned",
+    "escalated",
     "amended",
     "item-added",
     "resolved",
@@ -35,5 +36,8 @@ class StoredEscalation(Escalation):
     creator_id: str | None = Field(exclude=True)
     claimant_id: str | None = Field(exclude=True)
     escalates_at: datetime | None = Field(exclude=True)
+    ladder_began_at: datetime | None = Field(None, exclude=True)
+    #: Names what it is about, so that a successor can go on with its ladder. See `ladder.trouble_of`.
+    trouble: str | None = Field(None, exclude=True)
     item_count: int = Field(exclude=True)
     item_bytes: int = Field(exclude=True)

@@ -3,7 +3,7 @@
 What the user's grants allow is decided by `floorline_runtime.access`.
 """
 
-from escalations_api.domain import facets, unknown_lots
+from escalations_api.domain import facets, ladder, unknown_lots
 from escalations_api.domain.commands import (
     AddItem,
     Cancel,
@@ -31,19 +31,37 @@ class EscalationAccess:
         self.caller = caller
         self._read_all = access.to_read_all_escalations(caller)
         self._create = access.to_create_escalations(caller)
+        self._call_for_help = access.to_call_for_help(caller)
         self._by_role: dict[str, access.Scope] = {}
 
     def may_read(self, escalation: StoredEscalation) -> bool:
         return escalation.company_id == self.caller.company_id and (
             self.has_role(escalation)
             or self.is_creator(escalation)
+            or self._shares_call(escalation)
             or self._read_all.covers(escalation.site_id, escalation.line_id)
         )
 
     def has_role(self, escalation: StoredEscalation) -> bool:
-        if escalation.role not in self._by_role:
-            self._by_role[escalation.role] = access.to_act_as(self.caller, escalation.role)
-        return self._by_role[escalation.role].covers(escalation.site_id, escalation.line_id)
+        """Its own role, or one that its ladder has reached."""
+        return self._acts_as(escalation.role, escalation) or self._was_called_in(escalation)
+
+    def _was_called_in(self, escalation: StoredEscalation) -> bool:
+        """The ladder has reached a further role of the caller's. No claim keeps them from answering."""
+        return any(
+            role != escalation.role and self._acts_as(role, escalation) for role in escalation.escalated_to
+        )
+
+    def _acts_as(self, role: str, escalation: StoredEscalation) -> bool:
+        if role not in self._by_role:
+            self._by_role[role] = access.to_act_as(self.caller, role)
+        return self._by_role[role].covers(escalation.site_id, escalation.line_id)
+
+    def _shares_call(self, escalation: StoredEscalation) -> bool:
+        """A call for help is the whole line's to follow and to withdraw, since its caller's shift may end."""
+        return ladder.is_help(escalation) and self._call_for_help.covers(
+            escalation.site_id, escalation.line_id
+        )
 
     def is_creator(self, escalation: StoredEscalation) -> bool:
         """A creator's rights last only while they may still create escalations at that site and line."""
@@ -54,7 +72,8 @@ class EscalationAccess:
     def check_action(self, escalation: StoredEscalation, action: EscalationAction) -> None:
         """Raises the reason why the caller cannot take this action on an escalation that they may read."""
         caller, is_admin = self.caller, access.is_admin(self.caller)
-        is_owner = is_admin or self.is_creator(escalation)
+        withdraws_call = isinstance(action, Cancel) and self._shares_call(escalation)
+        is_owner = is_admin or self.is_creator(escalation) or withdraws_call
         if not (self.has_role(escalation) or (is_owner and isinstance(action, Cancel | AddItem | Reassign))):
             raise Forbidden(f"This row is for {escalation.role}. Ask an admin for that role.")
         if escalation.status != "pending":
@@ -72,7 +91,8 @@ class EscalationAccess:
             case Reassign(role):
                 check_may_assign(caller, escalation, role)
             case Resolve(resolution):
-                _check_not_claimed_by_another(caller, escalation)
+                if not self._was_called_in(escalation):
+                    _check_not_claimed_by_another(caller, escalation)
                 _check_decision(escalation, resolution)
                 _check_traced_units(escalation.metadata, resolution, "resolution.trace", by_creator=is_owner)
                 if unknown_lots.is_question(escalation):

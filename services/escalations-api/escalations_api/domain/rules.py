@@ -2,12 +2,13 @@
 
 from datetime import datetime
 
-from escalations_api.domain import facets
+from escalations_api.domain import facets, ladder
 from escalations_api.domain.commands import (
     AddItem,
     Amend,
     ApplyDeadlines,
     Cancel,
+    ChangeLadder,
     Claim,
     Create,
     EscalationChange,
@@ -24,6 +25,7 @@ from floorline_contracts.exact_json import dumps
 from floorline_contracts.facets import EscalationType, Facet
 from floorline_contracts.keys import is_alert_key, route_id_in
 from floorline_contracts.lines import TraceEntry
+from floorline_contracts.phrases import phrase
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import TooLarge
 
@@ -82,12 +84,15 @@ def create_command(
         escalates_at=now + duration(new.escalate.after) if new.escalate else None,
         ended_at=None,
     )
+    if caller is None:
+        escalation.trouble = ladder.trouble_of(escalation)
     return EscalationCommand(Create(escalation), company_id, by, at, caller, key=escalation.key)
 
 
 def due_at(escalation: StoredEscalation) -> datetime | None:
     """Its next deadline, as in the column `due_at`. A claim postpones automatic reassignment."""
-    times = filter(None, (escalation.expires_at, escalation.claimed_until or escalation.escalates_at))
+    reassignment = escalation.claimed_until or escalation.escalates_at
+    times = filter(None, (escalation.expires_at, escalation.next_step_at, reassignment))
     return min(times, default=None) if escalation.status == "pending" else None
 
 
@@ -95,7 +100,10 @@ def apply_deadlines(escalation: StoredEscalation, now: datetime) -> list[Escalat
     """The changes for every deadline up to `now`, in order: it may be reassigned and then expire."""
     changes: list[EscalationChange] = []
     while (due := due_at(escalation)) and due <= now:
-        if due == escalation.expires_at:
+        if due == escalation.next_step_at:
+            climbed, step = ladder.take_step(escalation, now)
+            change = EscalationChange(climbed, "escalated", SYSTEM, now, step)
+        elif due == escalation.expires_at:
             change = EscalationChange(
                 _updated(escalation, status="expired", ended_at=now), "expired", SYSTEM, now
             )
@@ -170,6 +178,11 @@ def decide(escalation: StoredEscalation, command: EscalationCommand, now: dateti
                 creator_facets=list(dict.fromkeys([*escalation.creator_facets, *metadata])),
                 **(timing if timeout or remove_timeout else {}),
             )
+        case ChangeLadder(ladder_rules):
+            if (replanned := ladder.replan(escalation, ladder_rules)) is escalation:
+                return []
+            why = {"reason": phrase("The line's ladder was changed.")}
+            return [EscalationChange(replanned, "amended", command.by, command.at, why)]
         case ApplyDeadlines():
             return apply_deadlines(escalation, now)
 

@@ -13,7 +13,7 @@ from escalations_api.domain.batch import CommandBatch, CommandResult
 from escalations_api.domain.commands import AddItem, Create, EscalationChange, EscalationCommand, Resolve
 from escalations_api.domain.escalation import HistoryAction, StoredEscalation
 from escalations_api.domain.escalation_facts import received_units
-from escalations_api.escalations import store
+from escalations_api.escalations import ladders, recipients, store
 from escalations_api.log import holds
 from escalations_api.log.writer import ProductionLog
 from floorline_contracts import escalations as messages
@@ -49,7 +49,8 @@ class CommandExecutor:
         if changes := batch.changes:
             await store.save(tx, batch.stored, changes)
             await self._log.record_changes(tx, batch.stored, changes)
-            await self._events.add(tx, *(event for change in changes for event in _events_for(change)))
+            events = [event for change in changes for event in _events_for(change)]
+            await self._events.add(tx, *events, *await recipients.emails_for(tx, changes))
             tx.on_commit(lambda: [listener(changes) for listener in self.listeners])
         return results
 
@@ -59,6 +60,7 @@ async def _insert_and_lock(tx: Tx, commands: Sequence[EscalationCommand], now: d
     for command in commands:
         if isinstance(command.action, Create):
             new.setdefault((command.company_id, command.key), command.action.escalation)
+    ladder_rules = await ladders.for_new(tx, list(new.values()))
     inserted_ids = await store.insert(tx, list(new.values()))
     # A service's escalation takes its key from a user's. Otherwise a user who guessed the service's next
     # key could create that escalation first, and answer it.
@@ -68,7 +70,10 @@ async def _insert_and_lock(tx: Tx, commands: Sequence[EscalationCommand], now: d
 
     inserted_keys = {key for key, escalation in new.items() if escalation.id in inserted_ids}
     keys = {(c.company_id, c.key) for c in commands if c.key and (c.company_id, c.key) not in inserted_keys}
-    batch = CommandBatch(await store.lock(tx, {c.id for c in commands if c.id}, keys), inserted_ids, now)
+    climbing = [each for each in new.values() if each.id in ladder_rules]
+    ids = {c.id for c in commands if c.id} | await ladders.predecessor_ids(tx, climbing)
+    batch = CommandBatch(await store.lock(tx, ids, keys), inserted_ids, now)
+    batch.ladders = ladder_rules
     item_keys = [
         (escalation.id, command.action.item.key)
         for command in commands
@@ -100,6 +105,14 @@ def _events_for(change: EscalationChange) -> Iterator[Event]:
     }
     if change.action in _EVENT_TYPES:
         yield _EVENT_TYPES[change.action](data=escalation, **envelope)
+    elif change.action == "escalated":
+        step = {
+            "step": change.detail["step"],
+            "stepRole": change.detail["to"],
+            "waitedSec": change.detail["waitedSec"],
+        }
+        data = messages.EscalationAtStep.model_validate(escalation.model_dump() | step)
+        yield messages.EscalationEscalated(data=data, **envelope)
     just_ended = change.action == escalation.status
     if just_ended and escalation.creator_id is None and escalation.type not in ROUTE_WORK:
         yield messages.AlertEnded(
@@ -108,5 +121,6 @@ def _events_for(change: EscalationChange) -> Iterator[Event]:
             resolution=escalation.resolution,
             metadata=escalation.metadata,
             awaits_outcome=escalation.outcome == "saved",
+            ladder_unfinished=escalation.next_step_at is not None,
             **envelope,
         )

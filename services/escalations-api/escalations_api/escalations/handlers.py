@@ -7,12 +7,14 @@ from escalations_api.domain.commands import (
     AddItem,
     Amend,
     Cancel,
+    ChangeLadder,
     Claim,
     EscalationAction,
     EscalationCommand,
     RecordOutcome,
     Resolve,
 )
+from escalations_api.escalations import ladders
 from escalations_api.escalations.executor import CommandExecutor
 from escalations_api.escalations.search import PENDING
 from escalations_api.tables import escalations
@@ -32,6 +34,7 @@ from floorline_contracts.escalations import (
     ResolveEscalation,
 )
 from floorline_contracts.exact_json import dumps
+from floorline_contracts.lines import LineDeclared
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.logs import log
 from floorline_runtime.problems import Problem
@@ -54,6 +57,17 @@ async def apply_requests(executor: CommandExecutor, tx: Tx, requests: list[Escal
                 cause=result.detail,
                 correlationId=request.correlation_id,
             )
+
+
+async def apply_ladders(executor: CommandExecutor, tx: Tx, lines: list[LineDeclared]) -> None:
+    """A changed ladder applies to the escalations that are already waiting, too."""
+    commands = [
+        EscalationCommand(ChangeLadder(line.ladder), line.company_id, SYSTEM, line.at, id=escalation_id)
+        for line in lines
+        for escalation_id in await ladders.save(tx, line)
+    ]
+    if commands:
+        await executor.execute(tx, commands)
 
 
 def _command_for(request: EscalationRequest) -> EscalationCommand:

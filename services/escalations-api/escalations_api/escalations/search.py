@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, and_, exists, false, func, literal_column, or_, select, true
+from sqlalchemy import ColumnElement, and_, exists, false, func, literal, literal_column, or_, select, true
 
 from escalations_api.domain.facets import MAX_BYTES
 from escalations_api.planning import custom_plan_transaction
@@ -11,7 +11,7 @@ from escalations_api.tables import escalations
 from floorline_contracts.base import JsonObject, Key, Name
 from floorline_contracts.escalations import Escalation, EscalationStatus
 from floorline_contracts.exact_json import BadJson, parse
-from floorline_contracts.facets import Facet
+from floorline_contracts.facets import EscalationType, Facet
 from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Correlated, Page, matching, page
@@ -21,6 +21,9 @@ from floorline_runtime.problems import Invalid
 
 #: A literal and not a parameter, since Postgres uses a partial index only for a value known when it plans.
 PENDING = escalations.c.status == literal_column("'pending'")
+
+_HAS_ESCALATED = escalations.c.escalated_to != literal_column("'{}'")
+_IS_HELP = and_(escalations.c.type == EscalationType.HELP, escalations.c.creator_id.is_(None))
 
 # A bot account has at most one grant: its machine's role on its line.
 _ON_MACHINE_ROLE = exists().where(
@@ -71,9 +74,11 @@ def may_read_sql(caller: Caller) -> ColumnElement[bool]:
     is_creator = and_(
         escalations.c.creator_id == caller.user_id, _within(access.to_create_escalations(caller))
     )
+    shares_call = and_(_IS_HELP, _within(access.to_call_for_help(caller)))
     reads_all = _within(access.to_read_all_escalations(caller))
     return and_(
-        escalations.c.company_id == caller.company_id, or_(has_role_sql(caller), is_creator, reads_all)
+        escalations.c.company_id == caller.company_id,
+        or_(has_role_sql(caller), is_creator, shares_call, reads_all),
     )
 
 
@@ -84,8 +89,14 @@ def has_role_sql(caller: Caller) -> ColumnElement[bool]:
     roles = access.roles_of(caller, "work")
     return or_(
         false(),
-        *(and_(escalations.c.role == role, _within(access.to_act_as(caller, role))) for role in roles),
+        *(and_(_is_for([role]), _within(access.to_act_as(caller, role))) for role in roles),
     )
+
+
+def _is_for(roles: list[str]) -> ColumnElement[bool]:
+    """`_HAS_ESCALATED` lets Postgres use the small index of escalations that have climbed."""
+    reached = escalations.c.escalated_to.bool_op("&&")(literal(roles, escalations.c.escalated_to.type))
+    return or_(escalations.c.role.in_(roles), and_(_HAS_ESCALATED, reached))
 
 
 def _within(scope: access.Scope) -> ColumnElement[bool]:
@@ -107,7 +118,7 @@ def _conditions(caller: Caller, filters: EscalationFilter) -> list[ColumnElement
         (escalations.c.line_id, filters.line_id),
     )
     if filters.role:
-        conditions.append(escalations.c.role.in_(filters.role))
+        conditions.append(_is_for(filters.role))
     if filters.facets is not None:
         conditions.append(escalations.c.metadata.contains(_parse_facets(filters.facets)))
     if filters.available:

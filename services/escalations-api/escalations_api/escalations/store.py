@@ -28,6 +28,10 @@ _MUTABLE_COLUMNS = (
     "item_bytes",
     "expires_at",
     "escalates_at",
+    "ladder",
+    "ladder_began_at",
+    "next_step_at",
+    "escalated_to",
     "ended_at",
 )
 
@@ -73,7 +77,8 @@ SELECT escalation_id, action, by, detail, at FROM json_populate_recordset(NULL::
 #: For `DeadlineClock`. It locks in order of id, as a batch does.
 SHIFT_DEADLINES = """
 UPDATE escalations SET
-    expires_at = expires_at + $1, claimed_until = claimed_until + $1, escalates_at = escalates_at + $1
+    expires_at = expires_at + $1, claimed_until = claimed_until + $1, escalates_at = escalates_at + $1,
+    ladder_began_at = ladder_began_at + $1, next_step_at = next_step_at + $1
 WHERE id = ANY (ARRAY(SELECT id FROM escalations WHERE due_at > $2 ORDER BY id FOR NO KEY UPDATE))
 """
 

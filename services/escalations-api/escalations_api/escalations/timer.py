@@ -1,4 +1,4 @@
-"""Applies escalations' deadlines: expiry, the end of a claim, and automatic reassignment.
+"""Applies escalations' deadlines: expiry, the end of a claim, automatic reassignment and ladders' steps.
 
 The deadlines are stored in Postgres, so every replica runs a timer and any of them can apply one.
 """

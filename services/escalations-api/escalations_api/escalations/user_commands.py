@@ -13,6 +13,7 @@ from escalations_api.domain.escalation import StoredEscalation
 from escalations_api.escalations.executor import CommandExecutor
 from escalations_api.escalations.models import BulkProblem, BulkResult, BulkResults, CreateBody
 from floorline_contracts.base import now
+from floorline_contracts.escalations import SYSTEM, NewEscalation
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.identity.caller import Caller
@@ -28,6 +29,13 @@ class UserCommands:
 
     async def create(self, caller: Caller, body: CreateBody) -> StatusAndEscalation:
         return await self._submit(await _checked_create_command(caller, body))
+
+    async def create_on_behalf(self, caller: Caller, new: NewEscalation) -> StatusAndEscalation:
+        """Creates it as Floorline's own, which needs no grant to park. Its history names the caller."""
+        at = now()
+        command = rules.create_command(new, caller.company_id, SYSTEM, at=at, now=at, correlation_id=None)
+        command.by = caller.name
+        return await self._submit(command)
 
     async def act(self, caller: Caller, escalation_id: str, action: EscalationAction) -> StoredEscalation:
         _validate(action)

@@ -9,6 +9,7 @@ from prometheus_client import Counter
 from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.facets import EscalationType, MailFacets
 from floorline_contracts.keys import AlertKey
+from floorline_contracts.mail import SendEmail
 from floorline_runtime.db.database import Tx
 from floorline_runtime.db.leases import fence
 from floorline_runtime.identity.caller import ADMIN
@@ -16,7 +17,8 @@ from floorline_runtime.lanes import POLL_SEC, Lane
 from floorline_runtime.logs import log
 from floorline_runtime.runtime import Runtime
 from hook_runner.domain.delivery import EmailStatus, SmtpUnavailable, status_after_attempt
-from hook_runner.domain.email import Email
+from hook_runner.domain.email import Email, RenderedEmail
+from hook_runner.mail import store
 from hook_runner.mail.smtp import MailServer
 
 MAX_RETRY_SEC = 300
@@ -61,6 +63,15 @@ class MailSender:
             "mail", self._work_lane, lambda: self._db.values(_COMPANIES_WITH_DUE_MAIL)
         ).wake
 
+    async def enqueue(self, tx: Tx, requests: list[SendEmail]) -> None:
+        """Queues the emails that other services ask for."""
+        for request in requests:
+            email = RenderedEmail(
+                template=None, to=[request.to], subject=request.subject_line, text=request.text, html=None
+            )
+            await store.enqueue(tx, request.company_id, None, request.correlation_id, [email])
+        tx.on_commit(lambda: self.wake(*{request.company_id for request in requests}))
+
     async def close_alerts(self, tx: Tx, company_id: str, addresses: list[str]) -> None:
         """Call it when mail to these addresses has been sent or removed."""
         if not await _has_failed_attempts(tx, company_id, at_least=1):
@@ -101,7 +112,7 @@ class MailSender:
                 text = f"Mail to {address} is refused. {status.result} Retry or remove it under Emails."
                 await self._open_alert(tx, company_id, _refused_key(address), text, email)
         elif status.state == "queued" and await _has_failed_attempts(tx, company_id, STUCK_AFTER_ATTEMPTS):
-            text = f"Mail from scripts is not going out, and stays queued. {status.result}"
+            text = f"Mail is not going out, and stays queued. {status.result}"
             await self._open_alert(tx, company_id, _STUCK, text, email)
         delivered = [address for address in email.undelivered if address not in status.undelivered]
         await self.close_alerts(tx, company_id, delivered)

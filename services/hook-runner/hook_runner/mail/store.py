@@ -14,7 +14,7 @@ records = CompanyRecords("email", emails, Email)
 async def enqueue(
     tx: Tx,
     company_id: str,
-    execution_id: str,
+    execution_id: str | None,
     correlation_id: str | None,
     emails_to_send: list[RenderedEmail],
 ) -> None:

@@ -32,6 +32,7 @@ def shift_timers(line: LineState, step: timedelta) -> None:
 
 def _shift_machine(machine: Machine, step: timedelta) -> None:
     _shift(machine, step, "last_seen_at", "offline_since", "prompt_reply_at", "queue_stalled_since")
+    _shift(machine, step, "faulted_since", "fault_unseen_since")
     machine.alerts = {cause: closes_at and closes_at + step for cause, closes_at in machine.alerts.items()}
     for boot in machine.boots.values():
         _shift(boot, step, "waiting_since")

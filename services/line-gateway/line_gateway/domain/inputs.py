@@ -66,6 +66,7 @@ class MachineAlertEnded(_StoredInput, tag="TroubleEnded", omit_defaults=True):
     resolved_by: str | None
     ended_at: datetime | None = None  # None in an input that an earlier release queued
     answer_key: str | None = None  # the escalation's key, if its answer awaits an outcome
+    ladder_unfinished: bool = False
 
 
 class WriteChanged(_StoredInput, tag="WriteChanged"):

@@ -17,7 +17,7 @@ ALARM, ACKNOWLEDGED_ALARM = "alarm/", "acknowledged-alarm/"  # each is followed 
 ALARM_CAUSES = (ALARM, ACKNOWLEDGED_ALARM)
 OFFLINE, QUIET, CLOCK, GAP, UNSENT = "offline", "quiet", "clock", "gap", "unsent-writes"
 STALLED, UNREADABLE, REUSED = "stalled-queue", "unreadable-result", "reused-seq"
-UNREADABLE_ALARM, HELD_MATERIAL = "unreadable-alarm", "held-material"
+UNREADABLE_ALARM, HELD_MATERIAL, FAULTED = "unreadable-alarm", "held-material", "faulted"
 COUNT_WENT_BACK, COUNT_REFUSED, LATE_PARTS = "count-went-back", "count-refused", "late-parts"
 NO_CONTAINER_SIZE, HELD_CONTAINER, MISSED_LOT = "no-container-size", "held-container", "missed-lot"
 #: These report lost or doubtful data, so they stay open when their machine is removed from the line.
@@ -36,6 +36,7 @@ _KEPT_AFTER_REMOVAL = (
 #: By cause: the type, subtype and priority of its escalation.
 _ESCALATIONS = {
     OFFLINE: (EscalationType.MACHINE_OFFLINE, None, 1),
+    FAULTED: (EscalationType.MACHINE_FAULTED, None, 1),
     QUIET: (EscalationType.MACHINE_QUIET, None, 2),
     CLOCK: (EscalationType.LINE_ALARM, "clock-skew", 2),
     GAP: (EscalationType.LINE_ALARM, "sequence-gap", 2),
@@ -88,7 +89,7 @@ def report(
     `recurred` marks a new occurrence, which gets a new escalation if a person has ended the last one.
     """
     if cause not in machine.alerts or recurred:
-        alarm = (EscalationType.LINE_ALARM, details.get("level"), 2 if "acknowledgedBy" in details else 1)
+        alarm = (EscalationType.LINE_ALARM, details.get("level"), 1)
         escalation_type, subtype, priority = _ESCALATIONS.get(cause, alarm)
         facets: MachineAlertFacets = {**line.place_facets, "machineId": machine.id, **details}
         escalation = NewEscalation(
@@ -96,7 +97,7 @@ def report(
             type=escalation_type,
             subtype=subtype,
             description=text[:4000],
-            priority=priority,
+            priority=2 if "acknowledgedBy" in details else priority,
             metadata=dict(facets),
             form_schema=NOTE_FORM,
         )
@@ -146,7 +147,16 @@ def on_escalation_ended(line: LineState, machine: Machine, cause: str) -> None:
     if cause == GAP:  # acks then pass the gap, so the machine can discard the events after it
         for boot in machine.boots.values():
             boot.waived_through = boot.seq
-    if cause not in (OFFLINE, QUIET, CLOCK, STALLED, HELD_MATERIAL, HELD_CONTAINER, NO_CONTAINER_SIZE):
+    if cause not in (
+        OFFLINE,
+        FAULTED,
+        QUIET,
+        CLOCK,
+        STALLED,
+        HELD_MATERIAL,
+        HELD_CONTAINER,
+        NO_CONTAINER_SIZE,
+    ):
         machine.alerts.pop(cause, None)
 
 

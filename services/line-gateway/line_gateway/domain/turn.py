@@ -23,6 +23,7 @@ from line_gateway.domain.machines import (
     messages,
     mode_history,
     presence,
+    standstill,
     totals,
 )
 from line_gateway.domain.machines.messages import MAX_EXCERPT, IncomingMessage
@@ -93,6 +94,8 @@ def _on_alert_ended(line: LineState, machine: Machine, ended: inputs.MachineAler
         alarms.on_escalation_ended(line, machine, ended.cause, ended.resolved_by, ended.ended_at)
     else:
         machine_alerts.on_escalation_ended(line, machine, ended.cause)
+    if ended.ladder_unfinished:
+        standstill.follow_up(line, machine, ended.cause, ended.resolved_by)
     if ended.cause == machine_alerts.COUNT_WENT_BACK and ended.resolved_by:
         totals.accept_reset(machine)
 
@@ -169,6 +172,7 @@ def tick(line: LineState) -> None:
         dispatch.drive(line, machine)
         if machine.id in line.specs:
             presence.check_silence(line, machine)
+            standstill.check_fault(line, machine)
             dispatch.check_stall(line, machine)
     mode_history.tick(line)
 

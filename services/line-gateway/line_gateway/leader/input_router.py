@@ -101,7 +101,9 @@ class InputRouter:
     async def on_machine_alert_ended(self, tx: Tx, subject: str, ending: AlertEnded) -> None:
         site_id, line_id, machine_id, cause = AlertSubject.parse(subject)
         answer_key = ending.key if ending.awaits_outcome else None
-        ended = inputs.MachineAlertEnded(machine_id, cause, ending.resolved_by, ending.at, answer_key)
+        ended = inputs.MachineAlertEnded(
+            machine_id, cause, ending.resolved_by, ending.at, answer_key, ending.ladder_unfinished
+        )
         await self._input_queue.add(tx, (str(LineKey(ending.company_id, site_id, line_id)), ended))
 
     async def on_open_escalations(self, tx: Tx, company_id: str, escalations: list[Escalation]) -> None:

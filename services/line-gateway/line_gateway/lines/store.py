@@ -6,7 +6,13 @@ from floorline_contracts.base import duration
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.keys import LineKey
 from floorline_contracts.line_file import DowntimeSpec, LineFile
-from floorline_contracts.lines import BotAccount, DowntimeRules, LineDeclared, LineWorkcentersDeclared
+from floorline_contracts.lines import (
+    BotAccount,
+    DowntimeRules,
+    LadderRules,
+    LineDeclared,
+    LineWorkcentersDeclared,
+)
 from floorline_contracts.writes import ErpNamed
 from floorline_runtime import audit
 from floorline_runtime.bus.events import Events
@@ -44,6 +50,15 @@ def _downtime_rules(file: LineFile) -> DowntimeRules:
         reasons=downtime.reasons,
         operator_role=file.roles.operator,
         supervisor_role=downtime.supervisor,
+    )
+
+
+def _ladder_rules(file: LineFile) -> LadderRules:
+    return LadderRules(
+        steps=file.ladder,
+        help=file.help,
+        machine_roles=sorted({spec.role for spec in file.machines if spec.role}),
+        stations=[*(spec.machine_id for spec in file.machines), *sorted(file.people)],
     )
 
 
@@ -101,7 +116,9 @@ class Lines:
                 code="line-in-use",
             )
         await logins.revoke_others(tx, line.id, [])
-        await self._announce(tx, caller, line.file.model_copy(update={"machines": []}), "line.removed", None)
+        await self._announce(
+            tx, caller, line.file.model_copy(update={"machines": [], "ladder": []}), "line.removed", None
+        )
         await tx.execute("UPDATE lines SET state = 'removing' WHERE id = $1", line.id)
         for listener in self.listeners:
             await listener(tx, line.id, None)
@@ -127,6 +144,7 @@ class Lines:
                 line_id=file.line_id,
                 machines=bots,
                 downtime=_downtime_rules(file),
+                ladder=_ladder_rules(file),
             ),
             LineWorkcentersDeclared(
                 company_id=caller.company_id,

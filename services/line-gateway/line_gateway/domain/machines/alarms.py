@@ -126,6 +126,7 @@ def _raise_alert(
         "level": alarm.level,
         "text": alarm.text,
         "code": code,
+        "since": alarm.since,
     }
     cause, text = ALARM, f"{machine.id}, {alarm.level} alarm: {alarm.text}"
     if alarm.acknowledged_by:

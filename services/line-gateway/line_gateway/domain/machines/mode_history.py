@@ -31,7 +31,7 @@ def on_state(line: LineState, machine: Machine, state: mqtt.Online) -> None:
             return
         history.heard_at, history.replaying = max(at, history.heard_at or at), False
         if state.mode != history.mode:
-            reason = reported.reason if reported else _alarm_text(machine, state.mode)
+            reason = reported.reason if reported else alarm_text(machine, state.mode)
             _log(line, machine, state.mode, at, reason)
 
 
@@ -107,7 +107,7 @@ def _span_around(machine: Machine, at: datetime) -> UnknownSpan | None:
     return span if span and span.last_heard_at <= at and not (span.end and span.end <= at) else None
 
 
-def _alarm_text(machine: Machine, mode: mqtt.Mode) -> str | None:
+def alarm_text(machine: Machine, mode: mqtt.Mode) -> str | None:
     texts = [alarm.text for alarm in machine.alarms.values() if alarm.level != "info"]
     return texts[-1] if texts and mode in mqtt.FAULT_MODES else None
 

@@ -1,9 +1,11 @@
 """Tracks whether a machine is online, from its state messages, its MQTT will and its silence."""
 
+from datetime import datetime, timedelta
 from operator import attrgetter
 
 from floorline_contracts import mqtt
 from floorline_contracts.base import new_id
+from floorline_contracts.facets import MachineAlertDetails
 from floorline_contracts.lines import (
     MachineChange,
     MachineFacts,
@@ -11,9 +13,10 @@ from floorline_contracts.lines import (
     MachineOffline,
     MachineOnline,
 )
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.machines import alarms, commands, mode_history, sequence
+from line_gateway.domain.machines import alarms, commands, mode_history, sequence, standstill
 from line_gateway.domain.machines.clock import MAX_SKEW
 from line_gateway.domain.routes import bookings, job_events
 from line_gateway.domain.routes.progress import advance
@@ -173,16 +176,23 @@ def _book_status(line: LineState, machine: Machine, mode: mqtt.Mode) -> None:
 
 def check_silence(line: LineState, machine: Machine) -> None:
     """Alerts on a machine that has been quiet or offline too long. Only this leader's term counts."""
-    if machine.online and machine.last_seen_at:
-        cause, since, timeout = machine_alerts.QUIET, machine.last_seen_at, line.timeouts.quiet
-        text = f"{machine.id} has sent nothing for {timeout.total_seconds():g} s. Check it, and its network."
-    elif machine.offline_since:
-        cause, since, timeout = machine_alerts.OFFLINE, machine.offline_since, line.timeouts.offline
-        text = f"{machine.id} is offline. Its jobs wait until it is back."
-    else:
-        return
-    if cause not in machine.alerts and max(since, line.led_since) + timeout <= line.now:
-        machine_alerts.report(line, machine, cause, text, {"since": since, "bootId": machine.boot_id})
+
+    def is_overdue(cause: str, since: datetime, timeout: timedelta) -> bool:
+        return cause not in machine.alerts and max(since, line.led_since) + timeout <= line.now
+
+    if machine.online and (since := machine.last_seen_at):
+        if is_overdue(machine_alerts.QUIET, since, line.timeouts.quiet):
+            text = phrase(
+                "{machine} has sent nothing for {seconds} s. Check it, and its network.",
+                machine=machine.id,
+                seconds=f"{line.timeouts.quiet.total_seconds():g}",
+            )
+            details: MachineAlertDetails = {"since": since, "bootId": machine.boot_id}
+            machine_alerts.report(line, machine, machine_alerts.QUIET, text, details)
+    elif (since := machine.offline_since) and is_overdue(
+        machine_alerts.OFFLINE, since, line.timeouts.offline
+    ):
+        standstill.report_offline(line, machine)
 
 
 def _announce(line: LineState, machine: Machine, kind: type[MachineChange]) -> None:

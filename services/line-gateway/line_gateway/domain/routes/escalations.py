@@ -175,6 +175,8 @@ def decision(line: LineState, route: Route, stop: Stop) -> NewEscalation:
         "stoppedSince": stop.since,
         "quantities": {unit_id: route.units[unit_id].quantity for unit_id in stop.units},
     }
+    if (machine := line.machines.get(stop.station)) and machine.faulted_since:
+        facets["faultedSince"] = machine.faulted_since
     if stop.detail:
         facets["detail"] = stop.detail
     if stop.detail and stop.code == "sender-rejected":

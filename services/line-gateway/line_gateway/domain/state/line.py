@@ -30,6 +30,7 @@ class Timeouts:
     command: timedelta = timedelta(seconds=15)
     offline: timedelta = timedelta(seconds=15)
     quiet: timedelta = timedelta(seconds=90)
+    faulted: timedelta = timedelta(seconds=30)
     gap: timedelta = timedelta(seconds=10)
     recovery: timedelta = timedelta(seconds=5)
 

@@ -101,6 +101,8 @@ class Machine(Document, kw_only=True, tag_field="version", tag=2):
     state_at: datetime | None = None  # the time of its latest state, on the machine's clock
     last_seen_at: datetime | None = None
     offline_since: datetime | None = None
+    faulted_since: datetime | None = None
+    fault_unseen_since: datetime | None = None  # since when no urgent escalation has stood for its fault
     prompt_reply_at: datetime | None = None  # when it last answered `report-state` without delay
     queue_stalled_since: datetime | None = None  # since when jobs have waited with none getting a place
     booked_status: int | None = None  # the workcenter status last written to Plex

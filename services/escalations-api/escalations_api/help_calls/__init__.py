@@ -1,0 +1,1 @@
+"""Calls for help from a station."""
