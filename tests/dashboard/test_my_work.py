@@ -119,7 +119,7 @@ async def test_a_schema_becomes_a_form_with_errors_beside_its_fields(browser, ad
     )
     await thickness.fill("7")
     await press(page, "Submit").tap()
-    await expect(page.locator(".field", has=thickness)).to_contain_text("greater than the maximum of 5")
+    await expect(page.locator(".field", has=thickness)).to_contain_text("Use 5 or less.")
     await thickness.fill("0,12345678901234567891")
     await press(page, "Submit").tap()
 

@@ -171,7 +171,7 @@ async def test_a_workcenter_keeps_every_digit_and_is_not_replaced_by_accident(br
     await press(page, "Remove this status").first.click()
     await entry(page, "Status key in Plex").fill("-1")
     await press(page, "Save").click()
-    await expect_error(entry(page, "Status key in Plex"), "greater than or equal to 0")
+    await expect_error(entry(page, "Status key in Plex"), "Use 0 or more.")
     await submit(page, "Save", {"Status key in Plex": str(2**63 - 1)})
     assert await admin.outbox.get("/api/workcenters/Press 1/A") == stored | {"statuses": statuses[1:]}
 

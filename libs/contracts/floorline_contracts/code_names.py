@@ -54,6 +54,10 @@ CODE_NAMES = {
     "warning": phrase("warning"),
     "critical": phrase("critical"),
     "emergency": phrase("emergency"),
+    # What a hold can wait for
+    "line-gateway": phrase("the lines"),
+    "outbox-sender": phrase("the link to the ERP"),
+    "production-log": phrase("the production log"),
     # Writes, hook runs and deliveries
     "status": phrase("status"),
     "production": phrase("production"),

@@ -36,6 +36,8 @@ class Place(NamedTuple):
 
 _WHOLE_COMPANY = frozenset([Place()])
 
+_ASK_AN_ADMIN = phrase("Ask an admin to grant it.")
+
 
 @dataclass(frozen=True, slots=True)
 class Scope:
@@ -70,7 +72,9 @@ class Scope:
 
     def require_anywhere(self) -> "Scope":
         if not self:
-            raise Forbidden(f"This needs {self.needs}. Ask an admin to grant it.")
+            raise Forbidden(
+                phrase("This needs {needs_phrase}. Ask an admin to grant it.", needs_phrase=self.needs)
+            )
         return self
 
     def require(self, site_id: str | None = None, line_id: str | None = None) -> None:
@@ -105,10 +109,20 @@ class Scope:
         )
 
     def _refusal(self, site_id: str | None, line_ids: Collection[str]) -> Forbidden:
-        where = f"at the site {site_id}" if site_id else "for the whole company"
-        if site_id and line_ids:
-            where = f"on {' or '.join(sorted(line_ids))} {where}"
-        return Forbidden(f"This needs {self.needs} {where}. Ask an admin to grant it.")
+        if not site_id:
+            refusal = phrase("This needs {needs_phrase} for the whole company.", needs_phrase=self.needs)
+        elif line_ids:
+            refusal = phrase(
+                "This needs {needs_phrase} on {lines} at the site {site}.",
+                needs_phrase=self.needs,
+                lines=" or ".join(sorted(line_ids)),
+                site=site_id,
+            )
+        else:
+            refusal = phrase(
+                "This needs {needs_phrase} at the site {site}.", needs_phrase=self.needs, site=site_id
+            )
+        return Forbidden(f"{refusal} {_ASK_AN_ADMIN}")
 
 
 def _scope(caller: Caller, needs: str, accepts: Callable[[str], bool], access: Access = "work") -> Scope:
@@ -124,7 +138,11 @@ def is_admin(caller: Caller) -> bool:
 
 def to_act_as(caller: Caller, *roles: str) -> Scope:
     """To have any of these roles. With a role goes seeing and answering its escalations."""
-    return _scope(caller, f"the role {' or '.join(roles)}", roles.__contains__)
+    if len(roles) > 1:
+        needs = phrase("the role {roles} or {last}", roles=", ".join(roles[:-1]), last=roles[-1])
+    else:
+        needs = phrase("the role {role}", role="".join(roles))
+    return _scope(caller, needs, roles.__contains__)
 
 
 def is_granted(grants: Iterable[Grant], role: str, site_id: str | None, line_id: str | None) -> bool:
@@ -143,7 +161,7 @@ def roles_of(caller: Caller, *accesses: Access) -> list[str]:
 
 def to_create_escalations(caller: Caller, role: str | None = None) -> Scope:
     """To put escalations on this role or, with None, on any role at all."""
-    return _scope(caller, "the grant to park", lambda granted: role in (None, granted), "park")
+    return _scope(caller, phrase("the grant to park"), lambda granted: role in (None, granted), "park")
 
 
 def to_read_all_escalations(caller: Caller) -> Scope:
@@ -167,7 +185,7 @@ def to_hold(caller: Caller) -> Scope:
 
 def to_see_work(caller: Caller) -> Scope:
     """To read figures, backlogs, units' places, writes and workcenters, and to sign in at a station."""
-    return _scope(caller, "a role", lambda _: True)
+    return _scope(caller, phrase("a role"), lambda _: True)
 
 
 def to_call_for_help(caller: Caller) -> Scope:
@@ -177,7 +195,9 @@ def to_call_for_help(caller: Caller) -> Scope:
 
 def to_submit_writes(caller: Caller) -> Scope:
     return _scope(
-        caller, "the role integrator or a floor role", lambda role: role == INTEGRATOR or role not in BUILT_IN
+        caller,
+        phrase("the role integrator or a floor role"),
+        lambda role: role == INTEGRATOR or role not in BUILT_IN,
     )
 
 
@@ -185,7 +205,7 @@ def to_pack(caller: Caller) -> Scope:
     """To put units into boxes and pallets, and to take them out."""
     return _scope(
         caller,
-        f"a floor role, or the role {INTEGRATOR} or {QUALITY}",
+        phrase("a floor role, or the role {integrator} or {quality}", integrator=INTEGRATOR, quality=QUALITY),
         lambda role: role in (INTEGRATOR, QUALITY) or role not in BUILT_IN,
     )
 
@@ -224,16 +244,36 @@ def may_see_line(caller: Caller, line: LineFile) -> bool:
 
 def require_line_reader(caller: Caller, line: LineFile) -> None:
     if not may_see_line(caller, line):
-        raise Forbidden(f"This needs one of the roles of {line.line_id}, or {INTEGRATOR} or {QUALITY}.")
+        raise Forbidden(
+            phrase(
+                "This needs one of the roles of {line}, or {integrator} or {quality}.",
+                line=line.line_id,
+                integrator=INTEGRATOR,
+                quality=QUALITY,
+            )
+        )
 
 
 def require_line_worker(caller: Caller, line: LineFile) -> None:
     """To set its machines' lots and orders, and to close their containers."""
     if not to_act_as(caller, INTEGRATOR, *line.people).covers(line.site_id, line.line_id):
-        raise Forbidden(f"This needs one of the people's roles on {line.line_id}, or {INTEGRATOR}.")
+        raise Forbidden(
+            phrase(
+                "This needs one of the people's roles on {line}, or {integrator}.",
+                line=line.line_id,
+                integrator=INTEGRATOR,
+            )
+        )
 
 
 def require_line_operator(caller: Caller, line: LineFile) -> None:
     """To start and cancel routes."""
     if not to_act_as(caller, INTEGRATOR, line.roles.operator).covers(line.site_id, line.line_id):
-        raise Forbidden(f"This needs the role {line.roles.operator} on {line.line_id}, or {INTEGRATOR}.")
+        raise Forbidden(
+            phrase(
+                "This needs the role {operator} on {line}, or {integrator}.",
+                operator=line.roles.operator,
+                line=line.line_id,
+                integrator=INTEGRATOR,
+            )
+        )

@@ -18,6 +18,7 @@ LANGUAGES = (ENGLISH, *sorted(file.stem for file in LOCALES.glob("*.po")))
 #: The extractor's comment on a message that comes from `floorline_contracts.phrases`.
 PHRASE_COMMENT = "phrase"
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_SHORT_ENDING = 20
 _LIST_MSGID = "{names} and {count} more"
 
 
@@ -82,10 +83,11 @@ def _pattern_of(template: str, msgid: str) -> PhrasePattern:
     literals, names = [re.escape(each) for each in parts[::2]], parts[1::2]
     regex = f"^{literals[0]}"
     for name, following in zip(names, literals[1:], strict=True):
-        if not following or name.endswith(("_text", "_phrase")):
-            regex += f"(.*){following}"
+        if name.endswith(("_text", "_phrase")):
+            # Free text may hold a short ending itself, so it goes on to the last one.
+            regex += f"(.*?){following}" if len(following) > _SHORT_ENDING else f"(.*){following}"
         else:
-            end = r"\.$" if following == r"\." else following
+            end = r"\.$" if following in ("", r"\.") else following
             regex += rf"((?:(?!\. |{end}).)+){following}"
     # Only a whole sentence, or one that ends in a mark, can be followed by another.
     return PhrasePattern(regex + ("(?= |$)" if template[-1] in ".?!)" else "$"), names, msgid, template)

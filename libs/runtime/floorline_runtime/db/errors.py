@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import asyncpg
 
+from floorline_contracts.phrases import phrase
 from floorline_runtime.problems import Unavailable
 
 _OUTAGES = (
@@ -44,7 +45,7 @@ def translate_outages() -> Iterator[None]:
     try:
         yield
     except asyncpg.TransactionRollbackError as error:
-        raise Deadlock("This collided with another change and was not stored. Try again.") from error
+        raise Deadlock(phrase("This collided with another change and was not stored. Try again.")) from error
     except asyncpg.QueryCanceledError as error:
         raise StatementTimeout(f"Postgres gave up on this ({error}). Try again soon.") from error
     except (*_OUTAGES, asyncpg.InterfaceError) as error:

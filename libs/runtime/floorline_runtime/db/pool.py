@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 import asyncpg
 
 from floorline_contracts.exact_json import dumps, loads
+from floorline_contracts.phrases import phrase
 from floorline_runtime.db.errors import DatabaseDown, translate_outages
 from floorline_runtime.db.watchdog import Watchdog
 
@@ -85,7 +86,7 @@ class Pool:
     @asynccontextmanager
     async def acquire(self, *, seqscan: bool) -> AsyncIterator[Connection]:
         if self._pool is None:
-            raise DatabaseDown("Postgres is not ready yet. Try again soon.")
+            raise DatabaseDown(phrase("Postgres is not ready yet. Try again soon."))
         with translate_outages(), self._watchdog:
             async with self._pool.acquire(timeout=POOL_WAIT_SEC) as proxy:
                 connection = cast(Connection, proxy)

@@ -4,6 +4,7 @@ import asyncio
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from floorline_contracts.phrases import phrase
 from floorline_runtime.http.errors import problem_response
 from floorline_runtime.identity.tokens import Tokens
 from floorline_runtime.problems import Malformed, Problem, TooLarge, Unauthenticated, Unavailable
@@ -77,4 +78,6 @@ class ShutdownMiddleware:
         except asyncio.CancelledError:
             if has_begun:
                 raise
-            await problem_response(Unavailable("The service is stopping. Try again."))(scope, receive, send)
+            await problem_response(Unavailable(phrase("The service is stopping. Try again.")))(
+                scope, receive, send
+            )

@@ -12,6 +12,7 @@ from escalations_api.accounts.models import (
     Role,
     Station,
 )
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access, audit
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Database
@@ -48,12 +49,13 @@ def routes(db: Database, events: Events) -> APIRouter:
         throttle_key = f"{caller.user_id} changing"
         if seconds := await throttle.begin_attempt(db, throttle_key):
             raise TooManyTries(
-                f"Too many wrong passwords. Try again in {seconds} s.", field="currentPassword"
+                phrase("Too many wrong passwords. Try again in {seconds} s.", seconds=seconds),
+                field="currentPassword",
             )
         current = await db.value("SELECT password_hash FROM users WHERE id = $1", caller.user_id)
         if not await passwords.matches(body.current_password, current):
             raise Invalid(
-                "That is not your current password.", code="wrong-password", field="currentPassword"
+                phrase("That is not your current password."), code="wrong-password", field="currentPassword"
             )
         await throttle.reset(db, throttle_key)
         password_hash = await passwords.hashed(body.password)

@@ -2,6 +2,7 @@
 
 from escalations_api.accounts.models import Attendance, Station
 from floorline_contracts.floor import FloorFacts, OperatorLogin, OperatorLogout
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Queries, Tx
@@ -16,7 +17,7 @@ async def station_of(db: Queries, user_id: str) -> Attendance | None:
 async def sign_in(tx: Tx, events: Events, caller: Caller, station: Station) -> Attendance:
     if not access.to_see_work(caller).covers(station.site_id, station.line_id):
         raise Forbidden(
-            "None of your roles covers this station. Check its siteId and lineId, or ask an admin."
+            phrase("None of your roles covers this station. Check its siteId and lineId, or ask an admin.")
         )
     # Locking the account serializes concurrent sign-ins, so that a double tap emits one event.
     await tx.execute("SELECT FROM users WHERE id = $1 FOR NO KEY UPDATE", caller.user_id)

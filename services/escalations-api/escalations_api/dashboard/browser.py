@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 
+from floorline_contracts.phrases import phrase
 from floorline_runtime.problems import Forbidden
 
 _CONTENT_SECURITY_POLICY = (
@@ -48,7 +49,9 @@ def check_same_origin(request: Request) -> None:
     else:
         is_cross_site = origin is not None and urlsplit(origin).netloc != request.headers.get("host")
     if is_cross_site:
-        raise Forbidden("This request came from another site. Open the dashboard itself.", code="cross-site")
+        raise Forbidden(
+            phrase("This request came from another site. Open the dashboard itself."), code="cross-site"
+        )
 
 
 class Cookie:

@@ -10,6 +10,7 @@ from yarl import URL
 
 from escalations_api.dashboard.browser import DATA_HEADERS
 from escalations_api.dashboard.sessions import Sessions
+from floorline_contracts.phrases import phrase
 from floorline_runtime.logs import log
 from floorline_runtime.outbound.client import NoReply, Outbound
 from floorline_runtime.problems import NotFound, Unavailable
@@ -63,11 +64,14 @@ async def _forward(
         log.warning("not answering", peer=name, cause=reply.reason)
         may_have_applied = reply.may_have_arrived and not is_read
         advice = (
-            "This may have gone through, so look before you repeat it."
+            phrase("This may have gone through, so look before you repeat it.")
             if may_have_applied
-            else "Try again soon."
+            else phrase("Try again soon.")
         )
-        raise Unavailable(f"{name} is not answering. {advice}", code="service-down")
+        raise Unavailable(
+            phrase("{name} is not answering. {advice_phrase}", name=name, advice_phrase=advice),
+            code="service-down",
+        )
     response_headers = {name: reply.headers[name] for name in _RESPONSE_HEADERS if name in reply.headers}
     return Response(reply.body, reply.status, response_headers | DATA_HEADERS)
 

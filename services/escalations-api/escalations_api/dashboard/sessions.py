@@ -7,6 +7,7 @@ from datetime import timedelta
 from fastapi import Request, Response
 
 from escalations_api.dashboard.browser import Cookie, check_same_origin
+from floorline_contracts.phrases import phrase
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity import tokens
 from floorline_runtime.identity.caller import Caller
@@ -51,13 +52,13 @@ class Sessions:
         """
         session = await self.find(request)
         if session is None:
-            raise Unauthenticated("Your session has ended. Sign in again.")
+            raise Unauthenticated(phrase("Your session has ended. Sign in again."))
         if request.method != "GET" or "x-csrf-token" in request.headers:
             check_same_origin(request)
             if not hmac.compare_digest(
                 request.headers.get("x-csrf-token", "").encode(), session.csrf.encode()
             ):
-                raise Forbidden("This page is from an earlier sign-in. Reload it.", code="csrf")
+                raise Forbidden(phrase("This page is from an earlier sign-in. Reload it."), code="csrf")
         return session
 
     async def language_of(self, session: Session) -> str | None:

@@ -10,6 +10,7 @@ from floorline_contracts.base import Model
 from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.facets import EscalationType, Facet
 from floorline_contracts.holds import ENFORCERS, ReleaseDecision
+from floorline_contracts.phrases import name_list, phrase, plural_phrase
 from floorline_runtime.problems import Conflict
 
 _MAX_UNITS_IN_TEXT = 10
@@ -85,30 +86,43 @@ def passes_hold_on(
 
 
 def not_in_force_alert(hold: StoredHold, role: str) -> NewEscalation:
-    subject = f"the lot {hold.lot}" if hold.lot else "some units"
+    subject = phrase("the lot {lot}", lot=hold.lot) if hold.lot else phrase("some units")
     place = {Facet.SITE_ID.value: hold.site_id, Facet.LINE_ID.value: hold.line_id}
     return NewEscalation(
         role=role,
         type=EscalationType.HOLD_NOT_IN_FORCE,
         priority=1,
-        description=f"{hold.by}'s hold on {subject} ({hold.reason[:200]}) is stored, but is not in force,"
-        f" so its units may still move. Stop them by hand. It waits for {' and '.join(hold.waiting_for)}:"
-        " an admin can see why with `floorline status`.",
+        description=phrase(
+            "{by}'s hold on {subject_phrase} ({reason_text}) is stored, but is not in force, so its units "
+            "may still move. Stop them by hand. It waits for {services_code}: an admin can see why with "
+            "`floorline status`.",
+            by=hold.by,
+            subject_phrase=subject,
+            reason_text=hold.reason[:200],
+            services_code=", ".join(hold.waiting_for),
+        ),
         metadata={name: value for name, value in place.items() if value} | {"holdId": hold.id},
     )
 
 
 def listed(names: Collection[str]) -> str:
     """For a message: the first few, and how many more there are."""
-    more = len(names) - _MAX_UNITS_IN_TEXT
-    return ", ".join(sorted(names)[:_MAX_UNITS_IN_TEXT]) + (f" and {more:,} more" if more > 0 else "")
+    return name_list(sorted(names), _MAX_UNITS_IN_TEXT)
 
 
 def held_refusal(held: Mapping[str, Sequence[HoldRef]]) -> Conflict:
     reasons = dict.fromkeys(hold.reason for holds in held.values() for hold in holds)
+    refusal = plural_phrase(
+        "Quality has put {units_list} on hold ({reasons_text}). Set it aside, and answer for any other"
+        " units alone.",
+        "Quality has put {units_list} on hold ({reasons_text}). Set them aside, and answer for any other"
+        " units alone.",
+        len(held),
+        units_list=listed(held),
+        reasons_text="; ".join(list(reasons)[:3]),
+    )
     return Conflict(
-        f"Quality has put {listed(held)} on hold ({'; '.join(list(reasons)[:3])})."
-        f" Set {'it' if len(held) == 1 else 'them'} aside, and answer for any other units alone.",
+        refusal,
         code="unit-not-available",
     )
 

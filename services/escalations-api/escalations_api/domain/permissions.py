@@ -16,6 +16,7 @@ from escalations_api.domain.commands import (
 from escalations_api.domain.escalation import StoredEscalation
 from floorline_contracts.base import JsonObject, time_in_text
 from floorline_contracts.facets import Facet
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, Forbidden, Invalid, NotFound
@@ -75,15 +76,26 @@ class EscalationAccess:
         withdraws_call = isinstance(action, Cancel) and self._shares_call(escalation)
         is_owner = is_admin or self.is_creator(escalation) or withdraws_call
         if not (self.has_role(escalation) or (is_owner and isinstance(action, Cancel | AddItem | Reassign))):
-            raise Forbidden(f"This row is for {escalation.role}. Ask an admin for that role.")
+            raise Forbidden(
+                phrase("This work is for {role}. Ask an admin for that role.", role=escalation.role)
+            )
         if escalation.status != "pending":
-            by = f" by {escalation.resolved_by}" if escalation.resolved_by else ""
-            raise Conflict(f"This row has already ended: {escalation.status}{by}.", code="row-ended")
+            if escalation.resolved_by:
+                ended = phrase(
+                    "This has already ended: {status_code} by {by}.",
+                    status_code=escalation.status,
+                    by=escalation.resolved_by,
+                )
+            else:
+                ended = phrase("This has already ended: {status_code}.", status_code=escalation.status)
+            raise Conflict(ended, code="row-ended")
         match action:
             case Claim():
                 _check_not_claimed_by_another(caller, escalation)
             case Release() if escalation.claimed_by is None:
-                raise Conflict("Nobody holds this row, so there is nothing to release.", code="not-claimed")
+                raise Conflict(
+                    phrase("Nobody holds this, so there is nothing to release."), code="not-claimed"
+                )
             case Release() if not is_admin:
                 _check_not_claimed_by_another(caller, escalation)
             case Cancel() if not is_owner:
@@ -133,7 +145,7 @@ def _check_decision(escalation: StoredEscalation, resolution: JsonObject) -> Non
     offered = facets.list_of(escalation.metadata, Facet.DECISIONS)
     if offered and resolution.get("decision") not in offered:
         raise Invalid(
-            f"The decision must be one of: {', '.join(map(str, offered))}.",
+            phrase("The decision must be one of: {decisions}.", decisions=", ".join(map(str, offered))),
             code="decision-not-offered",
             field="resolution.decision",
         )

@@ -108,14 +108,14 @@ def apply_deadlines(escalation: StoredEscalation, now: datetime) -> list[Escalat
                 _updated(escalation, status="expired", ended_at=now), "expired", SYSTEM, now
             )
         elif escalation.claimed_by:
-            detail = {"claimedBy": escalation.claimed_by, "reason": "The claim ran out."}
+            detail = {"claimedBy": escalation.claimed_by, "reason": phrase("The claim ran out.")}
             change = EscalationChange(_updated(escalation, **_UNCLAIMED), "released", SYSTEM, now, detail)
         else:
             assert escalation.escalate
             detail = {
                 "from": escalation.role,
                 "to": escalation.escalate.role,
-                "reason": "Nobody answered in time.",
+                "reason": phrase("Nobody answered in time."),
             }
             reassigned = _updated(escalation, role=escalation.escalate.role, escalates_at=None)
             change = EscalationChange(reassigned, "reassigned", SYSTEM, now, detail)

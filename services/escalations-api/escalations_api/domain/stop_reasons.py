@@ -8,6 +8,7 @@ from escalations_api.domain.downtime import MachineStop
 from escalations_api.domain.machine_facts import LoggedMachineFact, MachineFactKind, MachineKey
 from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.facets import EscalationType, StopReasonFacets
+from floorline_contracts.phrases import phrase
 
 #: By then the shift that saw the stop has gone home. A supervisor can still give its reason.
 _TIMEOUT = "24h"
@@ -21,10 +22,10 @@ def question(machine: MachineKey, stop: MachineStop, role: str, reasons: Sequenc
         "machineId": machine.machine_id,
         "stoppedSince": stop.start,
     }
-    description = f"Why did {machine.machine_id} stop?"
+    description = phrase("Why did {machine} stop?", machine=machine.machine_id)
     if stop.hint:
         facets["hint"] = stop.hint[:_MAX_HINT_LENGTH]
-        description += f" It reported: {facets['hint']}"
+        description += " " + phrase("It reported: {hint_text}", hint_text=facets["hint"])
     return NewEscalation(
         role=role,
         type=EscalationType.STOP_REASON,
@@ -35,7 +36,7 @@ def question(machine: MachineKey, stop: MachineStop, role: str, reasons: Sequenc
         form_schema={
             "type": "object",
             "required": ["reason"],
-            "properties": {"reason": {"title": "Reason", "enum": list(reasons)}},
+            "properties": {"reason": {"title": phrase("Reason"), "enum": list(reasons)}},
         },
     )
 

@@ -10,6 +10,7 @@ from escalations_api.domain.escalation import StoredEscalation
 from floorline_contracts.base import Input, JsonObject, Name, Text, explain
 from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.facets import EscalationType, Facet
+from floorline_contracts.phrases import name_list, phrase
 from floorline_runtime.problems import Invalid
 
 _MAX_UNITS_IN_TEXT = 12
@@ -17,15 +18,18 @@ _NAME = {"type": "string", "minLength": 1, "maxLength": 200}
 _MATERIAL = {
     "type": "object",
     "required": ["material", "lot"],
-    "properties": {"material": {**_NAME, "title": "Material"}, "lot": {**_NAME, "title": "Lot"}},
+    "properties": {
+        "material": {**_NAME, "title": phrase("Material")},
+        "lot": {**_NAME, "title": phrase("Lot")},
+    },
 }
 _FORM = {
     "type": "object",
     "properties": {
-        "materials": {"type": "array", "title": "Materials", "items": _MATERIAL, "maxItems": 200},
-        "noLots": {"type": "boolean", "title": "No other lots were used"},
-        "units": {"type": "array", "title": "If not all, the units that this is for", "items": _NAME},
-        "note": {"type": "string", "title": "Note"},
+        "materials": {"type": "array", "title": phrase("Materials"), "items": _MATERIAL, "maxItems": 200},
+        "noLots": {"type": "boolean", "title": phrase("No other lots were used")},
+        "units": {"type": "array", "title": phrase("If not all, the units that this is for"), "items": _NAME},
+        "note": {"type": "string", "title": phrase("Note")},
     },
 }
 
@@ -63,13 +67,16 @@ def is_question(escalation: StoredEscalation) -> bool:
 
 
 def question(job: JobKey, unit_ids: Sequence[str], role: str) -> NewEscalation:
-    more = len(unit_ids) - _MAX_UNITS_IN_TEXT
-    units = ", ".join(unit_ids[:_MAX_UNITS_IN_TEXT]) + (f" and {more} more" if more > 0 else "")
+    units = name_list(unit_ids, _MAX_UNITS_IN_TEXT)
     return NewEscalation(
         role=role,
         type=EscalationType.UNKNOWN_LOTS,
-        description=f"It is not known which lots {job.station} used for {units}."
-        " Give the lots, or say that there were none. Recalls are incomplete until then.",
+        description=phrase(
+            "It is not known which lots {station} used for {units_list}. Give the lots, or say that there "
+            "were none. Recalls are incomplete until then.",
+            station=job.station,
+            units_list=units,
+        ),
         metadata={
             Facet.SITE_ID.value: job.site_id or None,
             Facet.LINE_ID.value: job.line_id or None,
@@ -89,7 +96,7 @@ def read_answer(escalation: StoredEscalation, resolution: JsonObject) -> LotsAns
         raise Invalid(f"resolution.{explain(error)}", code="form-mismatch", field="resolution") from None
     if bool(answer.materials) == answer.no_lots:
         raise Invalid(
-            "Either give the lots that were used, or say that there were none.",
+            phrase("Either give the lots that were used, or say that there were none."),
             code="form-mismatch",
             field="resolution.materials",
         )

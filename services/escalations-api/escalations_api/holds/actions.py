@@ -21,6 +21,7 @@ from floorline_contracts.holds import (
     ReleaseFacts,
     UnitsReleased,
 )
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Database, Record, Tx
@@ -96,7 +97,10 @@ class HoldActions:
         named = await store.units_named(tx, company_id, {*request.units, *([lot] if lot else [])})
         if unknown := set(request.units) - named.keys():
             raise NotFound(
-                f"Nothing is known of {listed(unknown)}, so nothing was held. Case and spaces count.",
+                phrase(
+                    "Nothing is known of {names_list}, so nothing was held. Case and spaces count.",
+                    names_list=listed(unknown),
+                ),
                 code="unknown-unit",
                 field="units",
             )
@@ -104,7 +108,9 @@ class HoldActions:
             await lots.check_spelling(tx, company_id, lot)
         unit_ids = {unit_id for each in named.values() for unit_id in each}
         if not (lot or unit_ids):
-            raise Invalid(f"There is nothing in {listed(named)} to hold.", field="units")
+            raise Invalid(
+                phrase("There is nothing in {names_list} to hold.", names_list=listed(named)), field="units"
+            )
 
         place = min(
             access.to_hold(caller).places, key=lambda place: (place.site_id or "", place.line_id or "")
@@ -135,7 +141,10 @@ class HoldActions:
             units = [row for row in await store.covered_units(tx, hold, request.units) if not row["decision"]]
             if not units:
                 raise Conflict(
-                    f"{listed(request.units)} has been released from this hold.", code="already-released"
+                    phrase(
+                        "{names_list} has been released from this hold.", names_list=listed(request.units)
+                    ),
+                    code="already-released",
                 )
             _require_at_places(scope, units)
             unit_ids = [row["unit_id"] for row in units]
@@ -180,7 +189,7 @@ class HoldActions:
         ended = request.units is None or not (hold.lot or await tx.value(_ANY_HELD, hold.id))
         if ended:
             await tx.execute(_END, hold.id, decision, note, caller.name)
-            await self._enforcement.close_alerts(tx, hold, "The hold was released.")
+            await self._enforcement.close_alerts(tx, hold, phrase("The hold was released."))
         about = {"company_id": hold.company_id, "correlation_id": hold.id}
         changes = (
             UnitsReleased(
@@ -207,12 +216,20 @@ def _is_repeat(hold: StoredHold, request: ReleaseBody, units: list[Record]) -> b
     if request.units is None:
         if hold.ended_at and hold.decision != request.decision:
             raise Conflict(
-                f"{hold.ended_by} has already released this hold, as {hold.decision}.",
+                phrase(
+                    "{by} has already released this hold, as {decision_code}.",
+                    by=hold.ended_by,
+                    decision_code=hold.decision,
+                ),
                 code="already-released",
             )
         if not hold.ended_at and request.count not in (None, len(units)):
             raise Conflict(
-                f"This hold has {len(units):,} units, not {request.count:,}. Look at it again.",
+                phrase(
+                    "This hold has {units} units, not {count}. Look at it again.",
+                    units=f"{len(units):,}",
+                    count=f"{request.count:,}",
+                ),
                 code="hold-changed",
                 field="count",
             )
@@ -221,8 +238,12 @@ def _is_repeat(hold: StoredHold, request: ReleaseBody, units: list[Record]) -> b
         first = otherwise[0]
         same = [row["unit_id"] for row in otherwise if row["decision"] == first["decision"]]
         raise Conflict(
-            f"{first['released_by']} has already released {listed(same)}, as {first['decision']}."
-            " Nothing was changed.",
+            phrase(
+                "{by} has already released {names_list}, as {decision_code}. Nothing was changed.",
+                by=first["released_by"],
+                names_list=listed(same),
+                decision_code=first["decision"],
+            ),
             code="already-released",
             field="units",
         )

@@ -9,6 +9,7 @@ from escalations_api.log import holds
 from escalations_api.trace.completeness import Completeness
 from floorline_contracts.holds import HoldApplied
 from floorline_contracts.keys import AlertKey
+from floorline_contracts.phrases import phrase
 from floorline_runtime.alerts import Alerts
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.identity.caller import ADMIN, QUALITY
@@ -86,7 +87,7 @@ class HoldEnforcement:
                 async with self._db.transaction() as tx:
                     await tx.execute(_CONFIRM, hold.id, hold.applied_revision)
                     if not (await tx.one(StoredHold, _READ, hold.id)).waiting_for:
-                        await self.close_alerts(tx, hold, "The hold is in force.")
+                        await self.close_alerts(tx, hold, phrase("The hold is in force."))
         for hold in unconfirmed:
             if hold.ended_at is None:
                 await self._alert_if_overdue(hold.id)

@@ -11,6 +11,7 @@ from escalations_api.holds.models import Hold, HoldCounts, HoldFilters, HoldUnit
 from escalations_api.log import genealogy, packing
 from escalations_api.tables import hold_units, holds, unit_places
 from escalations_api.trace import locations
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.db.database import Queries, Record
 from floorline_runtime.db.paging import Page, matching, page
@@ -59,7 +60,7 @@ def _visible_holds(caller: Caller) -> Select[*tuple[Any, ...]]:
 async def require(db: Queries, caller: Caller, hold_id: str) -> StoredHold:
     if hold := await db.first(StoredHold, _visible_holds(caller).where(holds.c.id == hold_id)):
         return hold
-    raise NotFound(f"There is no hold {hold_id} at your sites and lines.")
+    raise NotFound(phrase("There is no hold {hold_id} at your sites and lines.", hold_id=hold_id))
 
 
 async def with_counts(db: Queries, stored: Sequence[StoredHold]) -> list[Hold]:
@@ -154,5 +155,9 @@ async def covered_units(db: Queries, hold: StoredHold, names: Collection[str]) -
     rows = await placed_units(db, hold, {unit_id for each in named.values() for unit_id in each})
     covered = {row["unit_id"] for row in rows}
     if strangers := {name for name in names if covered.isdisjoint(named.get(name, ()))}:
-        raise Invalid(f"This hold does not cover {listed(strangers)}.", code="unit-not-held", field="units")
+        raise Invalid(
+            phrase("This hold does not cover {names_list}.", names_list=listed(strangers)),
+            code="unit-not-held",
+            field="units",
+        )
     return rows

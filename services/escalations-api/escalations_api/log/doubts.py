@@ -9,6 +9,7 @@ from escalations_api.domain.facts import FactKind, LoggedFact, step_id_of
 from escalations_api.domain.unknown_lots import JobKey
 from floorline_contracts.escalations import AlertEnded
 from floorline_contracts.keys import AlertKey
+from floorline_contracts.phrases import phrase
 from floorline_runtime.alerts import Alerts
 from floorline_runtime.db.database import Tx
 
@@ -30,7 +31,7 @@ class LotQuestions:
             await tx.execute(_LOCK, company_id)
             key, doubts = AlertKey(_ALERT_KIND, job), await tx.rows(_OF_JOB, company_id, job)
             if not doubts:
-                await self._alerts.close(tx, company_id, key, "The lots are known.")
+                await self._alerts.close(tx, company_id, key, phrase("The lots are known."))
                 continue
             unit_ids, first = list(dict.fromkeys(doubt["unit_id"] for doubt in doubts)), doubts[0]
             question = unknown_lots.question(JobKey.parse(job), unit_ids, first["operator_role"])
@@ -54,7 +55,9 @@ async def facts_of_answer(tx: Tx, change: EscalationChange) -> list[LoggedFact]:
     else:
         doubts, answered = await tx.rows(_OF_JOB, escalation.company_id, str(job)), set(answer.units)
         steps = [(doubt["unit_id"], doubt["step_id"]) for doubt in doubts if doubt["unit_id"] in answered]
-    default_reason = "No other lots were used." if answer.no_lots else "The unknown lots were given."
+    default_reason = (
+        phrase("No other lots were used.") if answer.no_lots else phrase("The unknown lots were given.")
+    )
     body = {
         "materials": [each.model_dump() for each in answer.materials],
         "reason": answer.note or default_reason,

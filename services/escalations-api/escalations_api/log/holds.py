@@ -8,6 +8,7 @@ from escalations_api.domain.facts import FactKind, LoggedFact
 from escalations_api.domain.holds import HoldRef, awaiting_rework
 from escalations_api.log import store
 from floorline_contracts.holds import ReleaseDecision, ReworkChanged
+from floorline_contracts.phrases import phrase
 from floorline_runtime.db.database import Queries, Tx
 
 #: Besides work steps, the kinds of fact that `awaiting_rework` begins or ends a rework on.
@@ -77,11 +78,13 @@ async def unavailable(tx: Tx, company_id: str, unit_ids: Collection[str]) -> dic
     await lock(tx, company_id)
     units = await of_units(tx, company_id, unit_ids)
     causes = {
-        unit_id: "scrapped" if decision == "scrap" else "waiting for rework"
+        unit_id: phrase("scrapped.") if decision == "scrap" else phrase("waiting for rework.")
         for unit_id, decision in (await standing_decisions(tx, company_id, units)).items()
     }
     return causes | {
-        unit_id: f"on hold ({unit.open[0].reason})" for unit_id, unit in units.items() if unit.open
+        unit_id: phrase("on hold ({reason_text}).", reason_text=unit.open[0].reason)
+        for unit_id, unit in units.items()
+        if unit.open
     }
 
 

@@ -9,6 +9,7 @@ from escalations_api.tables import machines
 from floorline_contracts.base import now
 from floorline_contracts.facets import EscalationType
 from floorline_contracts.keys import AlertKey
+from floorline_contracts.phrases import phrase
 from floorline_runtime.alerts import Alerts
 from floorline_runtime.db.database import Database, Tx
 
@@ -83,7 +84,9 @@ class ReasonQuestions:
             waiting = [note for note in stop.notes if note.asked]
             for note in waiting if stop.reason or stop.is_small else waiting[1:]:
                 why = (
-                    f"The reason is {stop.reason}." if stop.reason else "Late reports have changed the stop."
+                    phrase("The reason is {reason_text}.", reason_text=stop.reason)
+                    if stop.reason
+                    else phrase("Late reports have changed the stop.")
                 )
                 await tx.execute(_SET_ASKED, machine.id, note.at, False)
                 await self._alerts.close(tx, machine.key.company_id, _alert_key(machine, note.at), why)

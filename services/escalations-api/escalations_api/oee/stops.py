@@ -13,6 +13,7 @@ from escalations_api.oee.questions import ReasonQuestions
 from escalations_api.sites import store as sites
 from escalations_api.tables import machines
 from floorline_contracts.base import JsonObject, now
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.identity.caller import Caller
@@ -51,17 +52,24 @@ def _parse_id(stop_id: str) -> tuple[int, datetime]:
 
 
 def _not_found() -> NotFound:
-    return NotFound("There is no such stop. Take its id from the timeline.")
+    return NotFound(phrase("There is no such stop. Take its id from the timeline."))
 
 
 def _stale(stop: MachineStop | None) -> Conflict:
     if stop is None:
-        change = "The machine's late reports show that it was not stopped then."
+        change = phrase("The machine's late reports show that it was not stopped then.")
     elif answer := stop.answer:
-        change = f'This stop has changed meanwhile. {answer.by} gave it the reason "{answer.reason}".'
+        change = phrase(
+            'This stop has changed meanwhile. {by} gave it the reason "{reason_text}".',
+            by=answer.by,
+            reason_text=answer.reason,
+        )
     else:
-        change = "This stop has ended, been split or otherwise changed meanwhile."
-    return Conflict(f"{change} Nothing was saved. Look at it again.", code="stop-changed")
+        change = phrase("This stop has ended, been split or otherwise changed meanwhile.")
+    return Conflict(
+        phrase("{change_phrase} Nothing was saved. Look at it again.", change_phrase=change),
+        code="stop-changed",
+    )
 
 
 class StopEditor:

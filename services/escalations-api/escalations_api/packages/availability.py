@@ -7,6 +7,7 @@ from escalations_api.domain.facts import FactKind
 from escalations_api.domain.holds import listed
 from escalations_api.domain.work import work_steps
 from escalations_api.log import genealogy, holds, store
+from floorline_contracts.phrases import phrase, plural_phrase
 from floorline_runtime.db.database import Tx
 from floorline_runtime.problems import Conflict
 
@@ -23,19 +24,25 @@ async def require_available(tx: Tx, company_id: str, units: Mapping[str, str | N
     for chunk in genealogy.chunks(units):
         facts = await store.facts_of_units(tx, company_id, chunk)
         causes |= {step.origin.unit_id: "rejected" for step in work_steps(facts).values() if step.rejects}
-        causes |= {fact.unit_id: "scrapped" for fact in facts if fact.kind == FactKind.SCRAPPED}
-        causes |= dict.fromkeys(await tx.values(_SCRAPPED, company_id, chunk), "scrapped")
+        causes |= {fact.unit_id: phrase("scrapped.") for fact in facts if fact.kind == FactKind.SCRAPPED}
+        causes |= dict.fromkeys(await tx.values(_SCRAPPED, company_id, chunk), phrase("scrapped."))
         causes |= await holds.unavailable(tx, company_id, chunk)
     if not causes:
         return
     groups: dict[str, list[str]] = defaultdict(list)
     for unit_id, cause in sorted(causes.items()):
         groups[cause].append(f"{unit_id} (in {units[unit_id]})" if units[unit_id] else unit_id)
-    sentences = [f"{listed(names)}: {cause}." for cause, names in groups.items()]
+    sentences = [
+        phrase("{units_list}: {cause_phrase}", units_list=listed(names), cause_phrase=cause)
+        for cause, names in groups.items()
+    ]
     if others := [name for names in list(groups.values())[_MAX_CAUSES:] for name in names]:
-        sentences[_MAX_CAUSES:] = [f"Also not available: {listed(others)}."]
+        sentences[_MAX_CAUSES:] = [phrase("Also not available: {names_list}.", names_list=listed(others))]
+    advice = plural_phrase(
+        "Nothing was packed. Set it aside.", "Nothing was packed. Set them aside.", len(causes)
+    )
     raise Conflict(
-        f"{' '.join(sentences)} Nothing was packed. Set {'it' if len(causes) == 1 else 'them'} aside.",
+        " ".join([*sentences, advice]),
         code="unit-not-available",
         field="packages" if all(units[unit_id] for unit_id in causes) else "units",
     )

@@ -17,12 +17,15 @@ from escalations_api.packages.models import Package, PackingBody, PackingResult
 from escalations_api.trace import locations
 from escalations_api.trace.completeness import CATCH_UP_SEC
 from floorline_contracts.base import now
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.access import Place, Scope
 from floorline_runtime.bus.lag import StreamLag
 from floorline_runtime.db.database import Database, Queries, Tx
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, NotFound, Unavailable
+
+_MAX_NAMED = 10
 
 
 @dataclass(slots=True)
@@ -47,10 +50,14 @@ class _Scanned:
     def require_not_elsewhere(self, package_id: str, advice: str) -> None:
         for field, scanned in (("units", self.units), ("packages", self.packages)):
             elsewhere = [
-                f"{name} is in {outer}" for name, outer in scanned.items() if outer not in (None, package_id)
+                phrase("{name} is in {package}.", name=name, package=outer)
+                for name, outer in sorted(scanned.items())
+                if outer not in (None, package_id)
             ]
             if elsewhere:
-                raise Conflict(f"{listed(elsewhere)}. {advice}", code="packed-elsewhere", field=field)
+                if (more := len(elsewhere) - _MAX_NAMED) > 0:
+                    elsewhere[_MAX_NAMED:] = [phrase("Others in other packages: {more}.", more=f"{more:,}")]
+                raise Conflict(" ".join([*elsewhere, advice]), code="packed-elsewhere", field=field)
 
 
 class Packer:
@@ -73,8 +80,10 @@ class Packer:
         # A reject or a scrap that is still on its way would be packed unseen.
         if await self._gateway.wait_until_applied(CATCH_UP_SEC):
             raise Unavailable(
-                "The latest results from the lines have not arrived, so nothing was packed."
-                " Try again soon. If this lasts, tell an admin.",
+                phrase(
+                    "The latest results from the lines have not arrived, so nothing was packed. Try again"
+                    " soon. If this lasts, tell an admin."
+                ),
                 code="log-behind",
             )
         unit_ids = await self._resolve(company_id, request.units)
@@ -87,7 +96,7 @@ class Packer:
             # Before the other refusal, which would have the packer fetch a unit that must stay where it is.
             loose = scanned.where(lambda outer: outer != package_id)
             await require_available(tx, company_id, loose.all_units())
-            scanned.require_not_elsewhere(package_id, "Take it out of there first.")
+            scanned.require_not_elsewhere(package_id, phrase("Take it out of there first."))
             if changed := bool(loose.units or loose.packages):
                 await store.put_in(tx, company_id, package_id, loose.units, loose.packages)
                 await self._log.append(tx, _facts(FactKind.PACKED, caller, package_id, loose, places))
@@ -103,7 +112,9 @@ class Packer:
                 raise _unknown_packages([package_id])
             scanned = await _scan(tx, company_id, unit_ids, request.packages)
             places = await _places_in_scope(tx, company_id, scope, {*present, *scanned.all_units()})
-            scanned.require_not_elsewhere(package_id, f"Nothing was taken out of {package_id}.")
+            scanned.require_not_elsewhere(
+                package_id, phrase("Nothing was taken out of {package}.", package=package_id)
+            )
             inside = scanned.where(lambda outer: outer == package_id)
             if changed := bool(inside.units or inside.packages):
                 await store.take_out(tx, company_id, inside.units, inside.packages)
@@ -118,7 +129,10 @@ class Packer:
             found = await genealogy.resolve_units(self._db, company_id, names)
         if unknown := set(names) - found.keys():
             raise NotFound(
-                f"No unit or container is called {listed(unknown)}. Check the label: case and spaces count.",
+                phrase(
+                    "No unit or container is called {names_list}. Check the label: case and spaces count.",
+                    names_list=listed(unknown),
+                ),
                 code="unknown-unit",
                 field="units",
             )
@@ -127,7 +141,10 @@ class Packer:
 
 def _unknown_packages(package_ids: Collection[str], field: str | None = None) -> NotFound:
     return NotFound(
-        f"There is no package {listed(package_ids)}. A package is made by packing something into it.",
+        phrase(
+            "There is no package {names_list}. A package is made by packing something into it.",
+            names_list=listed(package_ids),
+        ),
         field=field,
     )
 
@@ -159,10 +176,17 @@ async def _require_fit(tx: Tx, company_id: str, package_id: str, scanned: _Scann
     if around is None:
         # A packer who scans in the wrong order would otherwise make a box of a unit's label.
         if package_id in (await genealogy.units_called(tx, company_id, [package_id])).get(package_id, ()):
-            raise Conflict(f"{package_id} is a unit. Scan the box or pallet first.", code="not-a-package")
+            raise Conflict(
+                phrase("{package} is a unit. Scan the box or pallet first.", package=package_id),
+                code="not-a-package",
+            )
     elif loop := scanned.packages.keys() & {package_id, *around}:
         raise Conflict(
-            f"{listed(loop)} cannot go into {package_id}: it would be inside itself.",
+            phrase(
+                "{names_list} cannot go into {package}: it would be inside itself.",
+                names_list=listed(loop),
+                package=package_id,
+            ),
             code="package-inside-itself",
             field="packages",
         )

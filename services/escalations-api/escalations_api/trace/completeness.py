@@ -10,6 +10,7 @@ from escalations_api.trace.models import Doubt, Report
 from floorline_contracts.base import now
 from floorline_contracts.bus import ServiceName
 from floorline_contracts.facets import EscalationType, Facet
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.bus.lag import StreamLag
 from floorline_runtime.db.database import Database, Record
@@ -79,8 +80,12 @@ class DeadLetter:
 def _parked_event(letter_id: str, subject: str) -> Doubt:
     return Doubt(
         cause="parked-event",
-        detail=f"An event that may concern {subject} was not applied, so the report would lack it."
-        f" Ask an admin to look at {letter_id} with `floorline parked list`, and to requeue it.",
+        detail=phrase(
+            "An event that may concern {subject} was not applied, so the report would lack it. Ask an admin"
+            " to look at {letter_id} with `floorline parked list`, and to requeue it.",
+            subject=subject,
+            letter_id=letter_id,
+        ),
     )
 
 
@@ -103,8 +108,12 @@ def check_scope(caller: Caller, subject: str, places: Iterable[tuple[str | None,
     scope = access.to_trace(caller)
     if not all(scope.covers(*place) for place in set(places)):
         raise Forbidden(
-            f"The trace of {subject} goes beyond your sites and lines, and part of one would mislead."
-            f" Ask somebody whose {QUALITY} role covers the whole company.",
+            phrase(
+                "The trace of {subject} goes beyond your sites and lines, and part of one would mislead. Ask "
+                "somebody whose {quality} role covers the whole company.",
+                subject=subject,
+                quality=QUALITY,
+            ),
             code="report-not-whole",
         )
 
@@ -120,8 +129,11 @@ def refuse_unless_whole(report: Report) -> None:
 def unknown_lots(unit_id: str, station: str | None, at: datetime) -> Doubt:
     return Doubt(
         cause="unknown-lots",
-        detail=f"It is not known which lots {station} used for {unit_id}."
-        " Ask the line's operator to give them.",
+        detail=phrase(
+            "It is not known which lots {station} used for {unit}. Ask the line's operator to give them.",
+            station=station,
+            unit=unit_id,
+        ),
         unit_id=unit_id,
         station=station,
         at=at,
@@ -141,9 +153,10 @@ class Completeness:
         """Waits a moment for what the other services have committed. The result heads the report."""
         report = Report(made_at=now(), doubts=[])
         for source in await self._lag.wait_until_applied(CATCH_UP_SEC):
-            detail = (
-                f"The log has not caught up with {source}, so the latest work may be missing."
-                " Try again soon. If this lasts, ask an admin to look at `floorline status`."
+            detail = phrase(
+                "The log has not caught up with {source_code}, so the latest work may be missing. Try again "
+                "soon. If this lasts, ask an admin to look at `floorline status`.",
+                source_code=source,
             )
             report.doubts.append(Doubt(cause="log-behind", detail=detail))
         return report
@@ -172,8 +185,9 @@ class Completeness:
             if scope.covers(row["site_id"], row["line_id"])
         ]
         if unlisted := (rows[0]["total"] - len(doubts) if rows else 0):
-            detail = (
-                f"Units with unknown lots that are not listed here: {unlisted:,}. Their operators are asked."
+            detail = phrase(
+                "Units with unknown lots that are not listed here: {unlisted}. Their operators are asked.",
+                unlisted=f"{unlisted:,}",
             )
             doubts.append(Doubt(cause="unknown-lots", detail=detail))
         return doubts
@@ -183,10 +197,15 @@ class Completeness:
         scope, doubts = access.to_trace(caller), []
         for row in await self._db.rows(_LOST_REPORTS, caller.company_id):
             station = row["station"] if scope.covers(row["site_id"], row["line_id"]) else None
-            source = f"{station} on {row['line_id']}" if station else "a machine on another line"
-            detail = (
-                f"A report of {source} was lost or names no unit, so a use of any lot may be missing."
-                " Ask that line's operator to check its units, and to answer the alarm."
+            source = (
+                phrase("{station} on {line}", station=station, line=row["line_id"])
+                if station
+                else phrase("a machine on another line")
+            )
+            detail = phrase(
+                "A report of {source_phrase} was lost or names no unit, so a use of any lot may be "
+                "missing. Ask that line's operator to check its units, and to answer the alarm.",
+                source_phrase=source,
             )
             doubts.append(Doubt(cause="lost-report", detail=detail, station=station, at=row["created_at"]))
         return doubts

@@ -13,6 +13,7 @@ from escalations_api.trace.models import CorrectBody, RejectStatus, WithdrawBody
 from escalations_api.trace.steps import work_step
 from escalations_api.trace.units import find_unit_id, unknown_unit
 from floorline_contracts.base import JsonObject, now
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity.caller import Caller
@@ -53,7 +54,7 @@ class Corrections:
             before = work_step(step)
             if request.revision not in (None, step.revision):
                 raise Conflict(
-                    "This step has changed since you loaded it. Look at it again.",
+                    phrase("This step has changed since you loaded it. Look at it again."),
                     code="fact-changed",
                     field="revision",
                 )

@@ -13,6 +13,7 @@ from escalations_api.trace.completeness import Completeness, check_scope, refuse
 from escalations_api.trace.models import Level, LotReport, LotUnit, PackageSummary, Report, TracedUnit
 from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.db.database import Database, Queries
 from floorline_runtime.identity.caller import Caller
@@ -51,7 +52,11 @@ async def check_spelling(db: Queries, company_id: str, lot: str) -> list[str]:
     if similar and not is_used:
         names = " or ".join(f'"{name}"' for name in similar)
         raise NotFound(
-            f'No lot is recorded as "{lot}", but units did consume {names}. Ask for it by that name.',
+            phrase(
+                'No lot is recorded as "{lot}", but units did consume {names}. Ask for it by that name.',
+                lot=lot,
+                names=names,
+            ),
             code="lot-spelled-otherwise",
         )
     return similar

@@ -7,6 +7,7 @@ from escalations_api.trace import locations
 from escalations_api.trace.completeness import Completeness, check_scope, refuse_unless_whole, unknown_lots
 from escalations_api.trace.lots import UNITS_PER_READ
 from escalations_api.trace.models import OriginLot, OriginReport, OriginUnit
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity.caller import Caller
@@ -34,7 +35,11 @@ async def report(
     if not partial:
         refuse_unless_whole(head)
     if kind is None:
-        raise NotFound(f"No unit, container or package is called {name}. Check it: case and spaces count.")
+        raise NotFound(
+            phrase(
+                "No unit, container or package is called {name}. Check it: case and spaces count.", name=name
+            )
+        )
 
     units = [
         OriginUnit(**fields, depth=found.units[unit_id].depth, via=found.units[unit_id].via)

@@ -19,6 +19,7 @@ from escalations_api.trace.completeness import (
 )
 from escalations_api.trace.models import Clearing, LookupResult, TracedUnit, UnitLocation, UnitReport
 from escalations_api.trace.steps import steps_of
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity.caller import Caller
@@ -34,7 +35,9 @@ SELECT EXISTS (SELECT FROM unit_places WHERE company_id = $1 AND unit_id = $2)
 
 
 def unknown_unit(unit_id: str) -> NotFound:
-    return NotFound(f"Nothing is known of a unit {unit_id}. Check its id: case and spaces count.")
+    return NotFound(
+        phrase("Nothing is known of a unit {unit}. Check its id: case and spaces count.", unit=unit_id)
+    )
 
 
 async def find_unit_id(db: Database, company_id: str, id_or_name: str) -> str | None:
@@ -43,7 +46,10 @@ async def find_unit_id(db: Database, company_id: str, id_or_name: str) -> str | 
     named = await names.units_named(db, company_id, id_or_name, 2)
     if len(named) > 1:
         raise Conflict(
-            f"Several units are in the container {id_or_name}. Look it up, and ask for one by its id.",
+            phrase(
+                "Several units are in the container {id_or_name}. Look it up, and ask for one by its id.",
+                id_or_name=id_or_name,
+            ),
             code="name-shared",
         )
     return named[0] if named else None

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from floorline_contracts.facts import Limit, Work
 from floorline_contracts.line_file import LimitSpec, MachineSpec
+from floorline_contracts.phrases import phrase
 
 _NUMBER = re.compile(r"[+-]?(\d{1,400}(\.\d{0,400})?|\.\d{1,400})([eE][+-]?\d{1,3})?", re.ASCII)
 #: The relative error of a few operations on 64-bit floats, as in 0.1 + 0.2.
@@ -45,12 +46,12 @@ def fault_of(name: str, reported: object, limit: LimitSpec) -> str | None:
     if reported is None:
         return f"{name} is missing"
     if (value := _as_number(reported)) is None:
-        return f"{name} is not a number"
+        return phrase("{name} is not a number", name=name)
     unit = f" {limit.unit}" if limit.unit else ""
     if limit.min is not None and value < limit.min and not _is_float_form(value, limit.min):
-        return f"{name} {value} is under {limit.min:f}{unit}"
+        return phrase("{name} {value} is under {limit}", name=name, value=value, limit=f"{limit.min:f}{unit}")
     if limit.max is not None and value > limit.max and not _is_float_form(value, limit.max):
-        return f"{name} {value} is over {limit.max:f}{unit}"
+        return phrase("{name} {value} is over {limit}", name=name, value=value, limit=f"{limit.max:f}{unit}")
     return None
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.facets import EscalationType, MachineAlertDetails, MachineAlertFacets
 from floorline_contracts.keys import AlertKey
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import Write
 from line_gateway.domain.forms import NOTE_FORM
 from line_gateway.domain.state.line import AlertChange, LineState
@@ -161,22 +162,30 @@ def on_escalation_ended(line: LineState, machine: Machine, cause: str) -> None:
 
 
 def result_unreadable(line: LineState, machine: Machine, reason: str) -> None:
-    text = (
-        f"{machine.id} finished a unit, but its report does not say which, so a reject or a lot may have"
-        f" gone unrecorded. Look in its refused messages for others. {reason}"
+    text = phrase(
+        "{machine} finished a unit, but its report does not say which, so a reject or a lot may have "
+        "gone unrecorded. Look in its refused messages for others. {reason_phrase}",
+        machine=machine.id,
+        reason_phrase=reason,
     )
     report(line, machine, UNREADABLE, text, {"mayLackResults": True})
 
 
 def count_refused(line: LineState, machine: Machine, reason: str) -> None:
-    text = f"A count of {machine.id} was not taken. Look in its refused messages for others. {reason}"
+    text = phrase(
+        "A count of {machine} was not taken. Look in its refused messages for others. {reason_phrase}",
+        machine=machine.id,
+        reason_phrase=reason,
+    )
     report(line, machine, COUNT_REFUSED, text, {})
 
 
 def lot_missed(line: LineState, machine: Machine, reason: str) -> None:
-    text = (
-        f"{machine.id} reported a change of lot that was not taken, so what it has made since may have the"
-        f" wrong lot. Scan what is loaded now, and have quality correct those units. {reason}"
+    text = phrase(
+        "{machine} reported a change of lot that was not taken, so what it has made since may have the "
+        "wrong lot. Scan what is loaded now, and have quality correct those units. {reason_phrase}",
+        machine=machine.id,
+        reason_phrase=reason,
     )
     report(line, machine, MISSED_LOT, text, {"mayLackResults": True})
 
@@ -184,18 +193,31 @@ def lot_missed(line: LineState, machine: Machine, reason: str) -> None:
 def alarm_unreadable(line: LineState, machine: Machine, level: str, alarm_text: str | None) -> None:
     """Reports an urgent alarm that has no readable id, so that no event can clear it."""
     if level in ("critical", "emergency"):
-        text = f"{machine.id} raised an alarm that could not be read in full. Check the machine."
-        report(line, machine, UNREADABLE_ALARM, f"{text} {alarm_text or ''}".strip(), {})
+        text = phrase(
+            "{machine} raised an alarm that could not be read in full. Check the machine.", machine=machine.id
+        )
+        if alarm_text:
+            text += " " + phrase("It reported: {hint_text}", hint_text=alarm_text)
+        report(line, machine, UNREADABLE_ALARM, text, {})
 
 
 def write_refused(line: LineState, machine: Machine, reason: str) -> None:
-    text = f"A write of {machine.id} was not booked. Look in its refused messages for others. {reason}"
+    text = phrase(
+        "A write of {machine} was not booked. Look in its refused messages for others. {reason_phrase}",
+        machine=machine.id,
+        reason_phrase=reason,
+    )
     report(line, machine, UNSENT, text, {})
 
 
 def writes_unsent(line: LineState, machine: Machine, write: Write) -> None:
-    text = (
-        f"A {write.kind} write of {machine.id} did not reach {line.erp_name}."
-        f" Look in the Write Outbox for others of {write.workcenter}. {write.result}"
+    text = phrase(
+        "A {kind_code} write of {machine} did not reach {erp}. Look in the Write Outbox for others of "
+        "{workcenter}. {result_phrase}",
+        kind_code=write.kind,
+        machine=machine.id,
+        erp=line.erp_name,
+        workcenter=write.workcenter,
+        result_phrase=write.result,
     )
     report(line, machine, UNSENT, text, {"writeId": write.id, "workcenter": write.workcenter})

@@ -10,6 +10,7 @@ from floorline_contracts import mqtt
 from floorline_contracts.escalations import SYSTEM, Escalation, NewEscalation, ResolveEscalation
 from floorline_contracts.facets import EscalationType, GatewayFaultFacets
 from floorline_contracts.keys import AlertKey, WriteKey, route_id_in
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import Write
 from line_gateway.domain import inputs, machine_alerts, outcomes
 from line_gateway.domain.machines import (
@@ -139,7 +140,9 @@ def skip(line: LineState, culprit: object) -> None:
         role=line.file.roles.operator,
         type=EscalationType.LINE_ALARM,
         subtype="gateway-fault",
-        description="Floorline failed on a message and went on without it. Check the line's open routes.",
+        description=phrase(
+            "Floorline failed on a message and went on without it. Check the line's open routes."
+        ),
         priority=1,
         metadata=dict(facets),
     )

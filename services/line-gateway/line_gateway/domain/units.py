@@ -15,6 +15,7 @@ from floorline_contracts.facts import UnitRejectChanged, UnitReworked, UnitWorke
 from floorline_contracts.holds import ReleaseDecision
 from floorline_contracts.keys import route_id_in
 from floorline_contracts.lines import UnitMoved, UnitPlace
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import SubmitWrite, Write
 from line_gateway.domain import inputs
 from line_gateway.domain.inputs import AddressedInput
@@ -169,7 +170,7 @@ def _on_moved(line_key: str, record: UnitRecord, place: UnitPlace, queued: list[
             queued.append((line_key, inputs.ScrapReleased(place.route_id, place.unit_id, duplicate=True)))
             return True
         if place.status == "scrapped":
-            queued += _stop_as_reject(record, "Scrapped on another route")
+            queued += _stop_as_reject(record, phrase("Scrapped on another route"))
         elif not is_stopped and record.route_id:
             return place.status == "done"
         record.line, record.route_id = line_key, place.route_id

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from floorline_contracts.escalations import CreateEscalation, NewEscalation
 from floorline_contracts.facets import EscalationType, Facet
 from floorline_contracts.holds import BY_SEVERITY, HoldApplied, HoldChange, UnitsHeld, UnitsReleased
+from floorline_contracts.phrases import phrase
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Record, Tx
 from floorline_runtime.erp_names import read_erp_name
@@ -224,12 +225,22 @@ async def _save_hold(tx: Tx, change: HoldChange, lot: str | None, reason: str) -
 
 def _left_to_a_person(unit_ids: list[str], decision: str, erp_name: str) -> NewEscalation:
     """Asks quality to see to units that have been on no route, so that no line can."""
-    task = f"Book the scrap in {erp_name} yourself" if decision == "scrap" else "Arrange the rework yourself"
+    if decision == "scrap":
+        text = phrase(
+            "{units_list}: released for scrap, but on no route. Book the scrap in {erp} yourself.",
+            units_list=unit_list(unit_ids),
+            erp=erp_name,
+        )
+    else:
+        text = phrase(
+            "{units_list}: released for rework, but on no route. Arrange the rework yourself.",
+            units_list=unit_list(unit_ids),
+        )
     return NewEscalation(
         role=QUALITY,
         type=EscalationType.SCRAP_NOT_BOOKED if decision == "scrap" else EscalationType.OFF_ROUTE,
         subtype="no-route",
-        description=f"{unit_list(unit_ids)}: released for {decision}, but on no route. {task}.",
+        description=text,
         metadata={Facet.UNITS.value: [{"unitId": unit_id} for unit_id in unit_ids]},
         form_schema=NOTE_FORM,
     )

@@ -78,7 +78,11 @@ class Lines:
         row = await db.row(_GET_AND_LOCK if lock else _GET, str(LineKey(company_id, site_id, line_id)))
         if row is None:
             raise NotFound(
-                f"There is no line {line_id} at {site_id}. Declare it with `floorline line apply`."
+                phrase(
+                    "There is no line {line} at {site}. Declare it with `floorline line apply`.",
+                    line=line_id,
+                    site=site_id,
+                )
             )
         return self._line(row)
 

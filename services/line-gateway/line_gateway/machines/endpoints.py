@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from floorline_contracts.line_file import MachineSpec
+from floorline_contracts.phrases import phrase
 from floorline_runtime.problems import NotFound
 from line_gateway.lines.models import Line
 
@@ -14,7 +15,13 @@ MACHINE_PATH = LINE_PATH + "/machines/{machineId}"
 
 def spec_of(line: Line, machine_id: str) -> MachineSpec:
     if not (spec := line.file.machine(machine_id)):
-        raise NotFound(f"{line.line_id} has no machine {machine_id}. Add it to the line file first.")
+        raise NotFound(
+            phrase(
+                "{line} has no machine {machine}. Add it to the line file first.",
+                line=line.line_id,
+                machine=machine_id,
+            )
+        )
     return spec
 
 

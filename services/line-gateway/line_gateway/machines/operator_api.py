@@ -79,7 +79,11 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
                 )
                 if sum(each.material != change.material for each in machine.materials) >= MAX_LOADED:
                     raise Conflict(
-                        f"{machine.machine_id} has {MAX_LOADED} materials loaded. Unload one first.",
+                        phrase(
+                            "{machine} has {max_loaded} materials loaded. Unload one first.",
+                            machine=machine.machine_id,
+                            max_loaded=MAX_LOADED,
+                        ),
                         code="too-many-materials",
                     )
             action = "material.loaded" if change.lot else "material.unloaded"
@@ -166,7 +170,11 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
             line, machine = await worked_machine(tx, caller, site_id, line_id, machine_id)
             if body.unit_id not in (None, *(each.unit_id for each in machine.containers)):
                 raise Conflict(
-                    f"{machine_id} is not filling {body.unit_id}. Look at the machine again.",
+                    phrase(
+                        "{machine} is not filling {unit}. Look at the machine again.",
+                        machine=machine_id,
+                        unit=body.unit_id,
+                    ),
                     code="container-not-open",
                     field="unitId",
                 )

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement
 
 from floorline_contracts.base import Key
 from floorline_contracts.exact_json import dumps
+from floorline_contracts.phrases import phrase
 from floorline_runtime import access, audit
 from floorline_runtime.db.database import Database, Queries, Tx
 from floorline_runtime.db.paging import Page, matching, page
@@ -150,7 +151,7 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
             access.require_line_operator(caller, (await lines.by_id(tx, stored.line)).file)
             if not (cancelled := await store.mark_cancelled(tx, stored.id)):
                 raise Conflict(
-                    "This route has already ended, so there is nothing to cancel.", code="route-ended"
+                    phrase("This route has already ended, so there is nothing to cancel."), code="route-ended"
                 )
             await input_queue.add(tx, (stored.line, RouteCancelRequested(stored.id)))
             await audit.record(tx, caller, "route.cancelled", stored.id)

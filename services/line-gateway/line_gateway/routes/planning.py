@@ -6,6 +6,7 @@ from floorline_contracts.base import JsonObject, new_id
 from floorline_contracts.keys import ROUTE_ID_PREFIX
 from floorline_contracts.line_file import LineFile, MachineSpec
 from floorline_contracts.mqtt import Recipe
+from floorline_contracts.phrases import phrase
 from floorline_runtime.problems import Invalid
 from line_gateway.domain.state.route import Route, Unit
 from line_gateway.domain.units import UnitRecord
@@ -22,7 +23,10 @@ def plan_route(line: LineFile, request: NewRoute, records: Mapping[str, UnitReco
     for index, station in enumerate(request.stations):
         if spec := line.machine(station):
             if not spec.takes_jobs:
-                raise _invalid(f"stations[{index}]", f"{station} only reports, so no unit can be sent to it.")
+                raise _invalid(
+                    f"stations[{index}]",
+                    phrase("{station} only reports, so no unit can be sent to it.", station=station),
+                )
             recipes[station] = _recipe(spec, request.recipes.get(station)).model_dump()
         elif station not in line.person_stations:
             machines = [spec.machine_id for spec in line.machines if spec.takes_jobs]
@@ -35,7 +39,7 @@ def plan_route(line: LineFile, request: NewRoute, records: Mapping[str, UnitReco
     units: dict[str, Unit] = {}
     for index, unit in enumerate(request.units):
         if unit.unit_id in units:
-            raise _invalid(f"units[{index}].unitId", f"{unit.unit_id} is listed twice.")
+            raise _invalid(f"units[{index}].unitId", phrase("{unit} is listed twice.", unit=unit.unit_id))
         record = records[unit.unit_id]
         known_quantity = None if "quantity" in unit.model_fields_set else record.quantity
         units[unit.unit_id] = Unit(

@@ -7,6 +7,7 @@ from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.facets import ConnectorFacets, EscalationType
 from floorline_contracts.keys import AlertKey, LineKey
 from floorline_contracts.line_file import LineFile
+from floorline_contracts.phrases import name_list, phrase
 from floorline_runtime.alerts import Alerts
 from floorline_runtime.db.database import Tx
 from floorline_runtime.identity.caller import ADMIN
@@ -40,20 +41,26 @@ async def report_change(
     alerts: Alerts, tx: Tx, company_id: str, file: LineFile, last_seen: datetime | None
 ) -> None:
     """The new connector counts from a new baseline, so a person must account for the parts in between."""
-    names = list(file.sources)
-    more = len(names) - _MAX_NAMED_MACHINES
-    machines = ", ".join(names[:_MAX_NAMED_MACHINES]) + (f" and {more} more" if more > 0 else "")
+    machines = name_list(file.sources, _MAX_NAMED_MACHINES)
     seconds = max(1, round((now() - last_seen).total_seconds())) if last_seen else None
-    span = "since the last one fell silent"
+    span = phrase("since the last one fell silent")
     if seconds:
-        span = f"in the {seconds} s before" if seconds < 120 else f"in the {seconds // 60:,} minutes before"
+        span = (
+            phrase("in the {seconds} s before", seconds=seconds)
+            if seconds < 120
+            else phrase("in the {seconds} minutes before", seconds=f"{seconds // 60:,}")
+        )
     escalation = NewEscalation(
         role=file.roles.operator,
         type=EscalationType.CONNECTOR_CHANGED,
         priority=2,
         description=(
-            f"Another connector has taken over {machines}. Parts made {span} may not have been counted."
-            " Compare the containers with their counts, and book what is missing."
+            phrase(
+                "Another connector has taken over {machines_list}. Parts made {span_phrase} may not have "
+                "been counted. Compare the containers with their counts, and book what is missing.",
+                machines_list=machines,
+                span_phrase=span,
+            )
         ),
         metadata=dict(ConnectorFacets(siteId=file.site_id, lineId=file.line_id, since=last_seen)),
         form_schema=NOTE_FORM,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from floorline_contracts.base import JsonObject
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import ReadBack
 from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.outcomes import Accepted, CallOutcome, Down, Refused, Unknown, text_of
@@ -52,7 +53,9 @@ def after_call(entry: Entry, report: CallReport, waits: WaitPolicy) -> StateChan
             return on_accepted(entry, accepted)
         case Refused(reason, number):
             return on_failed(
-                entry.replace(transaction_no=number), f"{entry.erp_name} said no: {reason}", waits
+                entry.replace(transaction_no=number),
+                phrase("{erp} said no: {reason_text}", erp=entry.erp_name, reason_text=reason),
+                waits,
             )
         case Unknown(reason, number, finished):
             grace_sec = 0 if finished else waits.grace_sec(report.waited_sec)
@@ -60,7 +63,7 @@ def after_call(entry: Entry, report: CallReport, waits: WaitPolicy) -> StateChan
         case Down() as down:
             return requeue_for_outage(entry, down)
         case CallNotMade():
-            return transition(entry, "queued", "Queued.")
+            return transition(entry, "queued", phrase("Queued."))
 
 
 def after_late_call(
@@ -79,7 +82,9 @@ def after_late_call(
         return None, None
     entry = entry.replace(call_id=None)
     if entry.state == "sent":
-        return _on_conflict(entry, "It is marked as sent, but its call turned out to have booked nothing.")
+        return _on_conflict(
+            entry, phrase("It is marked as sent, but its call turned out to have booked nothing.")
+        )
     if entry.state != "unconfirmed":
         return None, None
     # An entry that is still due blocks its lane, so nothing newer has been sent and it can be queued again.
@@ -89,7 +94,9 @@ def after_late_call(
         # A new attempt, so that what a person has found out about this call cannot settle the next one.
         return after_call(entry.replace(**next_attempt_fields(entry)), report, waits), None
     return transition(
-        entry, "not_sent", f"Not sent: its call turned out never to have reached {entry.erp_name}."
+        entry,
+        "not_sent",
+        phrase("Not sent: its call turned out never to have reached {erp}.", erp=entry.erp_name),
     ), None
 
 
@@ -99,8 +106,9 @@ def after_interrupted_call(entry: Entry, seconds_left: float) -> StateChange:
     The replica that saved it may be frozen and still make the call, so the lane waits for the deadline.
     A script's "not found" leads to a new attempt with no person involved, so it gets a timeout's grace too.
     """
-    reason = (
-        f"Unconfirmed: the sender was interrupted during the call, so it may have reached {entry.erp_name}."
+    reason = phrase(
+        "Unconfirmed: the sender was interrupted during the call, so it may have reached {erp}.",
+        erp=entry.erp_name,
     )
     if not (entry.script_id and entry.deadline):
         return transition(entry, "unconfirmed", reason, due_in=seconds_left)
@@ -110,7 +118,13 @@ def after_interrupted_call(entry: Entry, seconds_left: float) -> StateChange:
 
 
 def requeue_for_outage(entry: Entry, down: Down) -> StateChange:
-    return transition(entry, "queued", as_sentence(f"Queued until {entry.erp_name} is back: {down.reason}"))
+    return transition(
+        entry,
+        "queued",
+        as_sentence(
+            phrase("Queued until {erp} is back: {reason_text}", erp=entry.erp_name, reason_text=down.reason)
+        ),
+    )
 
 
 def after_read_back(move: Entry, read_back: ReadBack, waits: WaitPolicy, seconds_left: float) -> StateChange:
@@ -118,14 +132,31 @@ def after_read_back(move: Entry, read_back: ReadBack, waits: WaitPolicy, seconds
     move = move.replace(read_back=read_back)
     if read_back.matches:
         return mark_sent(
-            move, f"Sent: the call's outcome was unknown, and a read-back settled it. {read_back.detail}", {}
+            move,
+            phrase(
+                "Sent: the call's outcome was unknown, and a read-back settled it. {detail_text}",
+                detail_text=read_back.detail,
+            ),
+            {},
         )
     if seconds_left:
         return transition(move, "unconfirmed", None, due_in=min(seconds_left, _READ_BACK_EVERY_SEC))
     if read_back.matches is False:
-        return on_failed(move, f"a read-back shows that the call did nothing. {read_back.detail}", waits)
+        return on_failed(
+            move,
+            phrase(
+                "a read-back shows that the call did nothing. {detail_text}", detail_text=read_back.detail
+            ),
+            waits,
+        )
     return transition(
-        move, "unconfirmed", f"Unconfirmed: it may have reached {move.erp_name}. {read_back.detail}"
+        move,
+        "unconfirmed",
+        phrase(
+            "Unconfirmed: it may have reached {erp}. {detail_text}",
+            erp=move.erp_name,
+            detail_text=read_back.detail,
+        ),
     )
 
 
@@ -133,10 +164,12 @@ def on_accepted(entry: Entry, accepted: Accepted, remark: str | None = None) -> 
     number, serial = accepted.transaction_no, text_of(accepted.facts.get("serialNo"))
     read_back = entry.read_back
     message = join_sentences(
-        f"Sent to {entry.erp_name} (transaction {number})." if number else f"Sent to {entry.erp_name}.",
+        phrase("Sent to {erp} (transaction {number}).", erp=entry.erp_name, number=number)
+        if number
+        else phrase("Sent to {erp}.", erp=entry.erp_name),
         remark,
-        serial and f"It made the container {serial}.",
-        "The read-back disagrees." if read_back and read_back.matches is False else None,
+        serial and phrase("It made the container {serial}.", serial=serial),
+        phrase("The read-back disagrees.") if read_back and read_back.matches is False else None,
         read_back.detail if read_back else None,
     )
     entry = with_master_unit(entry, accepted).replace(transaction_no=number, serial_no=serial)
@@ -153,9 +186,26 @@ def on_failed(entry: Entry, reason: str, waits: WaitPolicy) -> StateChange:
     if entry.noun == "write":
         return transition(entry, "failed", as_sentence(f"Failed: {reason}"))
     if entry.tries >= MAX_MOVE_TRIES:
-        return transition(entry, "failed", as_sentence(f"Failed after {MAX_MOVE_TRIES} tries: {reason}"))
+        return transition(
+            entry,
+            "failed",
+            as_sentence(
+                phrase(
+                    "Failed after {max_move_tries} tries: {reason_text}",
+                    max_move_tries=MAX_MOVE_TRIES,
+                    reason_text=reason,
+                )
+            ),
+        )
     message = join_sentences(
-        f"Try {entry.tries} of {MAX_MOVE_TRIES} failed: {reason}", *entry.notes, "It goes again."
+        phrase(
+            "Try {tries} of {max_move_tries} failed: {reason_text}",
+            tries=entry.tries,
+            max_move_tries=MAX_MOVE_TRIES,
+            reason_text=reason,
+        ),
+        *entry.notes,
+        phrase("It goes again."),
     )
     wait = waits.move_retry_sec * entry.tries
     return transition(
@@ -164,7 +214,11 @@ def on_failed(entry: Entry, reason: str, waits: WaitPolicy) -> StateChange:
 
 
 def _on_unknown(entry: Entry, reason: str, grace_sec: float) -> StateChange:
-    message = as_sentence(f"Unconfirmed: it may have reached {entry.erp_name}: {reason}")
+    message = as_sentence(
+        phrase(
+            "Unconfirmed: it may have reached {erp}: {reason_text}", erp=entry.erp_name, reason_text=reason
+        )
+    )
     if not entry.is_looked_up:
         return transition(entry, "unconfirmed", message, deadline_in=grace_sec)
     return transition(
@@ -185,7 +239,11 @@ def _on_accepted_late(
         return on_accepted(booked, accepted), None
     return _on_conflict(
         entry,
-        f"{entry.erp_name} accepted an earlier call too (transaction {number}), so it may be there twice.",
+        phrase(
+            "{erp} accepted an earlier call too (transaction {number}), so it may be there twice.",
+            erp=entry.erp_name,
+            number=number,
+        ),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 from floorline_contracts.base import JsonObject, time_in_text
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import State
 from floorline_runtime.problems import Conflict, Invalid
 from outbox_sender.domain.commands import Decision, Retry, Settlement, Sighting
@@ -60,15 +61,17 @@ def _require_as_seen(entry: Entry, seen: Sighting, states: Collection[State]) ->
 def approve(entry: Entry, by: str, decision: Decision) -> StateChange:
     """Every later attempt starts from the approved request, even if a hook had patched it before."""
     _require_as_seen(entry, decision, ["awaiting_approval"])
-    notes = [*entry.notes, join_sentences(f"Approved by {by}.", decision.note)]
+    notes = [*entry.notes, join_sentences(phrase("Approved by {by}.", by=by), decision.note)]
     return transition(
-        entry, "queued", "Queued.", by=by, approved_by=by, notes=notes, base_request=entry.request
+        entry, "queued", phrase("Queued."), by=by, approved_by=by, notes=notes, base_request=entry.request
     )
 
 
 def decline(entry: Entry, by: str, decision: Decision) -> StateChange:
     _require_as_seen(entry, decision, ["awaiting_approval"])
-    return transition(entry, "declined", join_sentences(f"Declined by {by}.", decision.note), by=by)
+    return transition(
+        entry, "declined", join_sentences(phrase("Declined by {by}.", by=by), decision.note), by=by
+    )
 
 
 def retry(
@@ -84,7 +87,7 @@ def retry(
         notes.append(f"{by} corrected the request.")
     fields: JsonObject = next_attempt_fields(entry) | {"tries": 1, "waived": waived, "notes": notes}
     return transition(
-        entry, "queued", join_sentences(f"Queued again by {by}.", command.note), by=by, **fields
+        entry, "queued", join_sentences(phrase("Queued again by {by}.", by=by), command.note), by=by, **fields
     )
 
 
@@ -95,7 +98,12 @@ def settle(
     _require_as_seen(entry, seen, _IN_DOUBT if after_restore and settlement.booked else ["unconfirmed"])
     if settlement.booked:
         return mark_sent(
-            entry, join_sentences(f"Sent: {by} found it in {entry.erp_name}.", settlement.note), {}, by=by
+            entry,
+            join_sentences(
+                phrase("Sent: {by} found it in {erp}.", by=by, erp=entry.erp_name), settlement.note
+            ),
+            {},
+            by=by,
         )
     if entry.deadline and at < entry.deadline:
         raise Conflict(
@@ -106,7 +114,10 @@ def settle(
     return transition(
         entry,
         "not_sent",
-        join_sentences(f"Not sent: {by} found that it is not in {entry.erp_name}.", settlement.note),
+        join_sentences(
+            phrase("Not sent: {by} found that it is not in {erp}.", by=by, erp=entry.erp_name),
+            settlement.note,
+        ),
         by=by,
         cause="not-booked",
     )

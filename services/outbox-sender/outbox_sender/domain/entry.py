@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Self, get_args
 from pydantic import ValidationError
 
 from floorline_contracts.base import JsonObject, Model, explain
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import (
     DEFAULT_ERP_NAME,
     REQUESTS,
@@ -79,7 +80,7 @@ class Entry(Model):
     base_request: JsonObject | None = None
     hooks_ran: bool = False
     notes: list[str] = []
-    result: str = "Queued."
+    result: str = phrase("Queued.")
     approved_by: str | None = None
     broken_rule: PlantRule | None = None
     waived: list[PlantRule] = []

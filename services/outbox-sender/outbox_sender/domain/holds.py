@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from floorline_contracts.base import Input, Model, Name
 from floorline_contracts.holds import UnitsHeld
+from floorline_contracts.phrases import phrase
 from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.read_back import normalize
 from outbox_sender.domain.states import StateChange, transition
@@ -59,12 +60,23 @@ def names_in(move: Entry) -> list[str]:
 
 def explain_hold(move: Entry, held: HeldItem) -> str:
     if held.name not in names_in(move):
-        what = f"{move.master_unit} contains {held.spelling}, which"
-    elif held.kind == "package":
-        what = f"{held.spelling} contains {held.unit_id}, which"
+        outer, inner = move.master_unit, held.spelling
     else:
-        what = held.spelling
-    return f"{as_sentence(f'{what} is on hold: {held.reason}')} It cannot be moved until quality releases it."
+        outer, inner = (held.spelling, held.unit_id) if held.kind == "package" else (None, held.spelling)
+    reason = as_sentence(held.reason)
+    if outer:
+        return phrase(
+            "{outer} contains {inner}, which is on hold: {reason_text} It cannot be moved until quality "
+            "releases it.",
+            outer=outer,
+            inner=inner,
+            reason_text=reason,
+        )
+    return phrase(
+        "{inner} is on hold: {reason_text} It cannot be moved until quality releases it.",
+        inner=inner,
+        reason_text=reason,
+    )
 
 
 def refuse_held(move: Entry, held: HeldItem) -> StateChange:

@@ -7,6 +7,7 @@ from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import BadJson, dumps, parse
 from floorline_contracts.hooks import HookTarget, Transaction, Verdict
 from floorline_contracts.keys import EntryRef
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import REQUESTS
 from outbox_sender.domain.entry import Entry, Kind
 from outbox_sender.domain.states import StateChange, transition
@@ -21,7 +22,7 @@ _NULL_REQUESTS: dict[Kind, JsonObject] = {
 }
 
 
-_WAITS_FOR_HOOKS = "Queued until its hooks can be read."
+_WAITS_FOR_HOOKS = phrase("Queued until its hooks can be read.")
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def apply_verdict(entry: Entry, verdict: Verdict | NoVerdict) -> Entry | StateCh
     if isinstance(verdict, NoVerdict):
         if not verdict.failed:
             return transition(entry, "queued", _WAITS_FOR_HOOKS)
-        message = f"Not sent to {entry.erp_name}: the hooks could not be read."
+        message = phrase("Not sent to {erp}: the hooks could not be read.", erp=entry.erp_name)
         return transition(entry, "not_sent", message, cause="hooks-unreadable")
     if verdict.patch and entry.approved_by:
         # hook-runner stored this verdict before the write needed approval. An approved request must not
@@ -93,7 +94,7 @@ def apply_verdict(entry: Entry, verdict: Verdict | NoVerdict) -> Entry | StateCh
         try:
             entry.request = parse(dumps(entry.request | verdict.patch))
         except BadJson as error:
-            mistake = f"Refused: a hook's change is not valid. {error}"
+            mistake = phrase("Refused: a hook's change is not valid. {error_text}", error_text=error)
     if verdict.stopped is not None:
         return transition(entry, "stopped", _without_nul(verdict.stopped))
     return transition(entry, "refused", mistake) if mistake else entry

@@ -2,12 +2,13 @@
 
 from decimal import Decimal
 
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import PlantRule
 from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.states import StateChange, transition
 from outbox_sender.domain.workcenter import Workcenter
 
-AWAITING_APPROVAL = "Awaiting approval."
+AWAITING_APPROVAL = phrase("Awaiting approval.")
 
 
 def needs_approval(entry: Entry, workcenter: Workcenter) -> bool:
@@ -15,14 +16,18 @@ def needs_approval(entry: Entry, workcenter: Workcenter) -> bool:
 
 
 def unknown_workcenter_result(entry: Entry) -> str:
-    return f"Refused: there is no workcenter {entry.workcenter}. Add it, then retry."
+    return phrase(
+        "Refused: there is no workcenter {workcenter}. Add it, then retry.", workcenter=entry.workcenter
+    )
 
 
 def check_active(write: Entry, workcenter: Workcenter) -> StateChange | None:
     return (
         None
         if workcenter.active
-        else _refuse_unless_waived(write, "active", f"{workcenter.id} is not active")
+        else _refuse_unless_waived(
+            write, "active", phrase("{workcenter} is not active", workcenter=workcenter.id)
+        )
     )
 
 
@@ -31,7 +36,14 @@ def check_quantity(write: Entry, workcenter: Workcenter) -> StateChange | None:
     if limit is None or quantity <= limit:
         return None
     return _refuse_unless_waived(
-        write, "quantity", f"{quantity:f} is over {workcenter.id}'s limit of {limit:f}"
+        write,
+        "quantity",
+        phrase(
+            "{quantity} is over {workcenter}'s limit of {limit}",
+            quantity=f"{quantity:f}",
+            workcenter=workcenter.id,
+            limit=f"{limit:f}",
+        ),
     )
 
 
@@ -43,25 +55,45 @@ def check_operator(write: Entry, workcenter: Workcenter, clocked_in: bool) -> St
     return (
         None
         if clocked_in
-        else _refuse_unless_waived(write, "operator", f"no operator is clocked in at {workcenter.id}")
+        else _refuse_unless_waived(
+            write, "operator", phrase("no operator is clocked in at {workcenter}", workcenter=workcenter.id)
+        )
     )
 
 
 def refuse_overtaken(entry: Entry, newer_id: str) -> StateChange:
     """Refuses an entry that would undo a newer one in the ERP. No retry can waive this."""
     if entry.kind == "container_status":
-        return transition(entry, "refused", f"Refused: a newer status has replaced it ({newer_id}).")
-    what = "status of this workcenter" if entry.kind == "status" else "move of it"
-    return transition(entry, "refused", f"Refused: a newer {what} has been sent ({newer_id}).")
+        return transition(
+            entry,
+            "refused",
+            phrase("Refused: a newer status has replaced it ({newer_id}).", newer_id=newer_id),
+        )
+    what = phrase("status of this workcenter") if entry.kind == "status" else phrase("move of it")
+    return transition(
+        entry,
+        "refused",
+        phrase(
+            "Refused: a newer {what_phrase} has been sent ({newer_id}).", what_phrase=what, newer_id=newer_id
+        ),
+    )
 
 
 def supersede(status: Entry, newer_id: str) -> StateChange:
-    return transition(status, "superseded", f"Superseded by the machine's next status ({newer_id}).")
+    return transition(
+        status,
+        "superseded",
+        phrase("Superseded by the machine's next status ({newer_id}).", newer_id=newer_id),
+    )
 
 
 def _refuse_unless_waived(write: Entry, rule: PlantRule, reason: str) -> StateChange | None:
     if rule in write.waived:
         return None
     return transition(
-        write, "refused", f"Refused by a plant rule: {reason}.", cause="plant-rule", broken_rule=rule
+        write,
+        "refused",
+        phrase("Refused by a plant rule: {rule_phrase}.", rule_phrase=reason),
+        cause="plant-rule",
+        broken_rule=rule,
     )

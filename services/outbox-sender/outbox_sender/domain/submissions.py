@@ -6,6 +6,7 @@ from decimal import Decimal
 from pydantic import ValidationError
 
 from floorline_contracts.base import JsonObject, explain, new_id, now
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import SubmitWrite
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Invalid
@@ -62,7 +63,10 @@ def entry_from_line(event: SubmitWrite) -> Entry:
     )
     entry.key, entry.key_digest = event.key, _digest(event.company_id, "line", event.key)
     if mistake:
-        entry.state, entry.result = "refused", f"Refused: it is not valid. {mistake}."
+        entry.state, entry.result = (
+            "refused",
+            phrase("Refused: it is not valid. {mistake_text}.", mistake_text=mistake),
+        )
     return entry
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from floorline_contracts.phrases import phrase
 from floorline_runtime.db.database import Database
 from outbox_sender.config import SendingConfig
 from outbox_sender.domain import rules
@@ -97,7 +98,9 @@ async def _check_plant_rules(
         return refusal
     if erp is None:
         return transition(
-            entry, "not_sent", "Not sent: Plex is not set up, nor is another ERP. Connect one, then retry."
+            entry,
+            "not_sent",
+            phrase("Not sent: Plex is not set up, nor is another ERP. Connect one, then retry."),
         )
     if missing := erp.missing_set_up(entry, workcenter):
         return transition(entry, "not_sent", f"Not sent: {missing}. Set it, then retry.")

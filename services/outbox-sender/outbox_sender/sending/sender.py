@@ -6,6 +6,7 @@ from collections import defaultdict
 from functools import partial
 
 from floorline_contracts.base import new_id
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import ReadBack
 from floorline_runtime.clock_steps import DeadlineClock
 from floorline_runtime.config_cache import ConfigCache
@@ -150,7 +151,7 @@ class LaneSender:
         sending = transition(
             ready.entry,
             "sending",
-            "Sending.",
+            phrase("Sending."),
             deadline_in=CALL_START_SEC + erp.timeout_sec,
             call_id=call_id,
             script_id=erp.script_id,

@@ -8,6 +8,7 @@ from datetime import datetime
 from floorline_contracts import mqtt
 from floorline_contracts.facets import MachineAlertDetails
 from floorline_contracts.lines import AlarmChange, AlarmFacts, MachineAlarmCleared, MachineAlarmRaised
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.machine_alerts import ACKNOWLEDGED_ALARM, ALARM
 from line_gateway.domain.machines import commands
@@ -128,12 +129,22 @@ def _raise_alert(
         "code": code,
         "since": alarm.since,
     }
-    cause, text = ALARM, f"{machine.id}, {alarm.level} alarm: {alarm.text}"
+    cause, text = (
+        ALARM,
+        phrase(
+            "{machine}, {level_code} alarm: {alarm_text}",
+            machine=machine.id,
+            level_code=alarm.level,
+            alarm_text=alarm.text,
+        ),
+    )
     if alarm.acknowledged_by:
         details["acknowledgedBy"] = alarm.acknowledged_by
         cause = ACKNOWLEDGED_ALARM
-        text += (
-            f" (still active, acknowledged by {alarm.acknowledged_by}; it stays until the machine clears it)"
+        text = phrase(
+            "{alarm_phrase} (still active, acknowledged by {by}; it stays until the machine clears it)",
+            alarm_phrase=text,
+            by=alarm.acknowledged_by,
         )
     machine_alerts.report(line, machine, cause + alarm_id, text, details, recurred=True)
 

@@ -9,6 +9,7 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject, Model, Name, explain, new_id
 from floorline_contracts.escalations import Escalation, ResolveEscalation
 from floorline_contracts.exact_json import dumps
+from floorline_contracts.phrases import phrase
 from line_gateway.domain.routes import job_events, transitions
 from line_gateway.domain.routes.progress import advance
 from line_gateway.domain.routes.user_handoffs import InvalidEscalation, machine_for
@@ -173,7 +174,7 @@ def expire(line: LineState, machine: Machine) -> None:
     for request in [request for request in machine.requests if _deadline(line, request) <= line.now]:
         machine.requests.remove(request)
         line.changes.machines.add(machine.id)
-        reason = f"{machine.id} could not be reached, so the command was never sent."
+        reason = phrase("{machine} could not be reached, so the command was never sent.", machine=machine.id)
         _resolve(
             line,
             machine,

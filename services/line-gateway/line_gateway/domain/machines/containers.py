@@ -13,6 +13,7 @@ from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.facts import ContainerLevel, Work
 from floorline_contracts.lines import Material
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import limits, machine_alerts
 from line_gateway.domain.facts import emit_work
 from line_gateway.domain.machines import holds, orders
@@ -92,10 +93,14 @@ def close(line: LineState, machine: Machine, *, as_reject: bool = False, reason:
     line.changes.machines.add(machine.id)
     machine_alerts.close(line, machine, machine_alerts.HELD_CONTAINER)
     if (earlier := output.cut_short) and earlier.cut == container.cut:
-        text = (
-            f"{machine.id} reported parts late, which it had made before {earlier.unit_id} was closed."
-            f" They are counted in containers of their own, such as {container.unit_id} with"
-            f" {container.quantity:,}. If they lie in {earlier.unit_id}, take them out and label them."
+        text = phrase(
+            "{machine} reported parts late, which it had made before {unit} was closed. They are counted in"
+            " containers of their own, such as {other_unit} with {quantity}. If they lie in {unit}, take "
+            "them out and label them.",
+            machine=machine.id,
+            unit=earlier.unit_id,
+            other_unit=container.unit_id,
+            quantity=f"{container.quantity:,}",
         )
         machine_alerts.report(line, machine, machine_alerts.LATE_PARTS, text, {})
 
@@ -123,10 +128,12 @@ def tick(line: LineState, machine: Machine, container: Container) -> None:
     if container.unit_id not in line.holds:
         machine_alerts.close(line, machine, machine_alerts.HELD_CONTAINER)
     elif not machine.held_lots and machine_alerts.HELD_CONTAINER not in machine.alerts:
-        text = (
-            f"{machine.id} is filling {container.unit_id}, which is on hold. Close it and set it aside:"
-            f" every part that goes in is held too. The reason for the hold:"
-            f" {line.holds.reason_for(container.unit_id)}"
+        text = phrase(
+            "{machine} is filling {unit}, which is on hold. Close it and set it aside: every part that goes"
+            " in is held too. The reason for the hold: {reason_text}",
+            machine=machine.id,
+            unit=container.unit_id,
+            reason_text=line.holds.reason_for(container.unit_id),
         )
         machine_alerts.report(line, machine, machine_alerts.HELD_CONTAINER, text, {})
 

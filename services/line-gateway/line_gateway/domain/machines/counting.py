@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from floorline_contracts import mqtt
 from floorline_contracts.facts import PartsCounted
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import inputs, machine_alerts
 from line_gateway.domain.facts import emit_machine_fact
 from line_gateway.domain.machines import clock, containers, counted_rejects, materials, orders, totals
@@ -76,20 +77,30 @@ def _fills_without_size(line: LineState, machine: Machine) -> bool:
     if not machine.output.container and (not is_needed or (spec and spec.takes_jobs)):
         return False
     if machine_alerts.NO_CONTAINER_SIZE not in machine.alerts:
-        text = (
-            f"{machine.id} is counting parts, but has no container size. They all go into one container, and"
-            " are booked only when you close it. Give the order a container size."
+        text = phrase(
+            "{machine} is counting parts, but has no container size. They all go into one container, and "
+            "are booked only when you close it. Give the order a container size.",
+            machine=machine.id,
         )
         machine_alerts.report(line, machine, machine_alerts.NO_CONTAINER_SIZE, text, {})
     return True
 
 
 def _refuse_jump(line: LineState, machine: Machine, good: int, reject: int) -> str:
-    reason = (
-        f"{machine.id} reported {good:,} more good parts and {reject:,} more rejects at once, and one report"
-        f" may have at most {MAX_CONTAINERS_PER_EVENT} containers or {MAX_PARTS_PER_EVENT:,} parts."
+    reason = phrase(
+        "{machine} reported {good} more good parts and {reject} more rejects at once, and one report "
+        "may have at most {max_containers_per_event} containers or {max_parts_per_event} parts.",
+        machine=machine.id,
+        good=f"{good:,}",
+        reject=f"{reject:,}",
+        max_containers_per_event=MAX_CONTAINERS_PER_EVENT,
+        max_parts_per_event=f"{MAX_PARTS_PER_EVENT:,}",
     )
-    machine_alerts.count_refused(line, machine, f"{reason} If it really made them, book them by hand.")
+    machine_alerts.count_refused(
+        line,
+        machine,
+        phrase("{reason_phrase} If it really made them, book them by hand.", reason_phrase=reason),
+    )
     return reason
 
 

@@ -6,6 +6,7 @@ from floorline_contracts import mqtt
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import AmendEscalation
 from floorline_contracts.line_file import MachineSpec
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.machines import commands
 from line_gateway.domain.routes import escalations, held_units, job_events, transitions
@@ -17,7 +18,7 @@ from line_gateway.domain.state.machine import Machine
 def drive(line: LineState, machine: Machine) -> None:
     """Issues and sends every command that the machine's current state allows."""
     if not (spec := line.specs.get(machine.id)):
-        _abandon_jobs(line, machine, f"{machine.id} is no longer in the line file.")
+        _abandon_jobs(line, machine, phrase("{machine} is no longer in the line file.", machine=machine.id))
         return
     if line.may_send:
         commands.issue_requested(line, machine)
@@ -26,7 +27,7 @@ def drive(line: LineState, machine: Machine) -> None:
         _send_cancels(line, machine)
         _acknowledge_alarms(line, machine)
     if spec.queue_depth is None:
-        _abandon_jobs(line, machine, f"{machine.id} no longer takes jobs.")
+        _abandon_jobs(line, machine, phrase("{machine} no longer takes jobs.", machine=machine.id))
     depth = spec.queue_depth or 0
     _activate_queued_jobs(line, machine, depth)
     while is_reachable and _dispatch_next(line, machine, spec, depth):
@@ -62,9 +63,11 @@ def check_stall(line: LineState, machine: Machine) -> None:
         return
     usual = timedelta(seconds=line.specs[machine.id].cycle_sec)
     if machine.queue_stalled_since + usual + duration(line.file.hop_timeout) <= line.now:
-        text = (
-            f"Jobs wait for {machine.id}, which has let go of none for over {line.file.hop_timeout}."
-            " Look for units that are stuck inside it."
+        text = phrase(
+            "Jobs wait for {machine}, which has let go of none for over {hop_timeout}. Look for units that "
+            "are stuck inside it.",
+            machine=machine.id,
+            hop_timeout=line.file.hop_timeout,
         )
         machine_alerts.report(
             line, machine, machine_alerts.STALLED, text, {"since": machine.queue_stalled_since}
@@ -95,10 +98,19 @@ def _send(line: LineState, machine: Machine, spec: MachineSpec, job: MachineJob)
     route, hop = job
     recipe, sender = mqtt.Recipe.model_validate(hop.recipe), route.sender_of(hop)
     if machine.software not in spec.allowed_software:
-        detail = f"{machine.id} runs {machine.software}, which is not in its allowedSoftware."
+        detail = phrase(
+            "{machine} runs {software}, which is not in its allowedSoftware.",
+            machine=machine.id,
+            software=machine.software,
+        )
         transitions.stop_before(line, route, hop, hop.due, "software-unsupported", detail)
     elif not spec.has_recipe(recipe):
-        detail = f"{recipe.id} version {recipe.version} is no longer among the recipes of {machine.id}."
+        detail = phrase(
+            "{recipe} version {version} is no longer among the recipes of {machine}.",
+            recipe=recipe.id,
+            version=recipe.version,
+            machine=machine.id,
+        )
         transitions.stop_before(line, route, hop, hop.due, "dispatch-refused", detail)
     else:
         args = {

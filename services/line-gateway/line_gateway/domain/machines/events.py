@@ -2,6 +2,7 @@
 
 from floorline_contracts import mqtt
 from floorline_contracts.base import new_id
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import SubmitWrite
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.machines import (
@@ -58,7 +59,7 @@ def on_event(
 
 def _on_write(line: LineState, machine: Machine, event: mqtt.WriteRequested) -> str | None:
     if not machine.workcenter:
-        reason = f"{machine.id} has no workcenter in its line file."
+        reason = phrase("{machine} has no workcenter in its line file.", machine=machine.id)
         machine_alerts.write_refused(line, machine, reason)
         return reason
     line.emit(

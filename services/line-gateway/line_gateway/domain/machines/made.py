@@ -9,6 +9,7 @@ from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.facets import EscalationType, Facet
 from floorline_contracts.facts import Work
 from floorline_contracts.keys import AlertKey
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import limits
 from line_gateway.domain.facts import emit_work
 from line_gateway.domain.forms import NOTE_FORM
@@ -80,9 +81,13 @@ def on_repeated(line: LineState, repeat: SerialRepeated) -> None:
         type=EscalationType.LINE_ALARM,
         subtype=_REPEATED_ALERT,
         description=(
-            f"{machine_id} has made {unit_id}, but that serial was already in use. The new part is not booked"
-            " and goes nowhere. Find every part with this serial, and mark the new ones again or scrap them"
-            " by hand."
+            phrase(
+                "{machine} has made {unit}, but that serial was already in use. The new part is not "
+                "booked and goes nowhere. Find every part with this serial, and mark the new ones again "
+                "or scrap them by hand.",
+                machine=machine_id,
+                unit=unit_id,
+            )
         ),
         priority=1,
         metadata={**line.place_facets, "machineId": machine_id, Facet.UNITS.value: [{"unitId": unit_id}]},

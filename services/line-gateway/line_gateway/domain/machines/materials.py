@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from floorline_contracts import mqtt
 from floorline_contracts.lines import Material
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.inputs import MaterialChanged
 from line_gateway.domain.machines import clock
@@ -45,10 +46,14 @@ def on_loaded(line: LineState, machine: Machine, event: mqtt.LotLoaded, *, is_la
     loaded, at, refusal = machine.materials.get(event.material), line.occurred.at, None
     if event.lot == (loaded.lot if loaded else None) and not is_late:
         return None
-    if is_late:
-        refusal = f"The report of {event.material} {event.lot or 'being unloaded'} came after later ones."
+    if is_late and event.lot:
+        refusal = phrase("The report of {lot} came after later ones.", lot=f"{event.material} {event.lot}")
+    elif is_late:
+        refusal = phrase(
+            "The report of {material} being unloaded came after later ones.", material=event.material
+        )
     elif not loaded and len(machine.materials) >= MAX_LOADED:
-        refusal = f"It has {MAX_LOADED} materials loaded, which is the limit."
+        refusal = phrase("It has {max_loaded} materials loaded, which is the limit.", max_loaded=MAX_LOADED)
     if refusal:
         machine_alerts.lot_missed(line, machine, refusal)
     elif loaded and at < loaded.since and loaded.by != machine.id:  # somebody has scanned a later lot
@@ -121,9 +126,12 @@ def check_holds(line: LineState, machine: Machine) -> None:
     if not held:
         machine_alerts.close(line, machine, machine_alerts.HELD_MATERIAL)
     elif not set(held) <= set(machine.held_lots):
-        text = (
-            f"{machine.id} has {unit_list(held)} loaded, which is on hold. Take it out: whatever is made from"
-            f" it is held too. The reason for the hold: {line.holds.reason_for(held[0])}"
+        text = phrase(
+            "{machine} has {units_list} loaded, which is on hold. Take it out: whatever is made from it is "
+            "held too. The reason for the hold: {reason_text}",
+            machine=machine.id,
+            units_list=unit_list(held),
+            reason_text=line.holds.reason_for(held[0]),
         )
         machine_alerts.report(
             line, machine, machine_alerts.HELD_MATERIAL, text, {"heldLots": held}, recurred=True

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from floorline_contracts import mqtt, mqtt_reader
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.mqtt_reader import MachineMessage, PartialEvent, Reading
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.machines import (
     alarms,
@@ -198,7 +199,9 @@ def _on_reused(line: LineState, machine: Machine, event: mqtt.MachineEvent) -> s
     sequence.on_reuse(line, machine, event)
     if not isinstance(event, mqtt.WriteRequested):
         return events.on_event(line, machine, event)
-    reason = f"Another event of this boot had seq {event.seq}, so this one might be booked twice."
+    reason = phrase(
+        "Another event of this boot had seq {seq}, so this one might be booked twice.", seq=event.seq
+    )
     machine_alerts.write_refused(line, machine, reason)
     return reason
 
@@ -229,7 +232,11 @@ def _on_refused(line: LineState, machine: Machine, event: RefusedEvent, *, seq_u
     elif partial.event == "made":
         machine_alerts.result_unreadable(line, machine, event.reason)
     elif partial.event == "counted":
-        machine_alerts.count_refused(line, machine, f"Its next readable one makes up for it. {event.reason}")
+        machine_alerts.count_refused(
+            line,
+            machine,
+            phrase("Its next readable one makes up for it. {reason_text}", reason_text=event.reason),
+        )
     elif partial.event == "loaded":
         machine_alerts.lot_missed(line, machine, event.reason)
     elif alarm := partial.as_alarm():

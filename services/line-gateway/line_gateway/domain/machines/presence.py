@@ -116,12 +116,18 @@ def _compare_jobs(line: LineState, machine: Machine, state: mqtt.Online) -> bool
             hop.boot_id, hop.conclusive_from = state.boot_id, state.at
         elif hop.boot_id != state.boot_id:
             waits = any(boot.buffered for boot in machine.boots.values())
-            reason = f"{machine.id} rebooted, and no longer has the job."
+            reason = phrase("{machine} rebooted, and no longer has the job.", machine=machine.id)
             job_events.mark_lost(line, route, hop, reason, after_late_events if waits else line.now)
         elif hop.conclusive_from <= state.at and not commands.is_pending(
             machine, "dispatch", jobId=hop.job_id
         ):
-            job_events.mark_lost(line, route, hop, f"{machine.id} no longer has the job.", after_late_events)
+            job_events.mark_lost(
+                line,
+                route,
+                hop,
+                phrase("{machine} no longer has the job.", machine=machine.id),
+                after_late_events,
+            )
         else:
             continue
         changed = True
@@ -143,14 +149,23 @@ def _check_clock(line: LineState, machine: Machine, state: mqtt.Online) -> None:
     )
     if skew > MAX_SKEW or prompt or machine_alerts.CLOCK in machine.alerts:
         seconds = round(skew.total_seconds())
-        text = (
-            f"The clock of {machine.id} is {abs(seconds):,} s {'ahead' if seconds > 0 else 'behind'},"
-            " so it cannot tell which commands have expired. Set its clock."
+        side, way = (
+            (phrase("ahead"), phrase("back")) if seconds > 0 else (phrase("behind"), phrase("forward"))
+        )
+        text = phrase(
+            "The clock of {machine} is {seconds} s {side_phrase}, so it cannot tell which commands have "
+            "expired. Set its clock.",
+            machine=machine.id,
+            seconds=f"{abs(seconds):,}",
+            side_phrase=side,
         )
         if abs(skew + line.clock_stepped_by) <= MAX_SKEW:
-            text = (
-                f"The clock of Floorline's server was set {'back' if seconds > 0 else 'forward'} by"
-                f" {abs(seconds):,} s, and no longer agrees with that of {machine.id}. Tell an admin."
+            text = phrase(
+                "The clock of Floorline's server was set {way_phrase} by {seconds} s, and no longer "
+                "agrees with that of {machine}. Tell an admin.",
+                way_phrase=way,
+                seconds=f"{abs(seconds):,}",
+                machine=machine.id,
             )
         machine_alerts.report(line, machine, machine_alerts.CLOCK, text, {"skewSec": seconds})
     elif line.connected:

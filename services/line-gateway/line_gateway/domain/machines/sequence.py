@@ -1,6 +1,7 @@
 """Puts a machine's events in `seq` order, without duplicates. A gap is waited for until a timeout."""
 
 from floorline_contracts import mqtt
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Boot, Machine
@@ -38,10 +39,12 @@ def on_reuse(line: LineState, machine: Machine, number: mqtt.Numbered) -> None:
     boot = _boot(machine, number.boot_id)
     if not boot.reusing:
         boot.reusing = True
-        text = (
-            f"{machine.id} has used seq {number.seq} for two different events, as when it restarts and keeps"
-            " its bootId. Its events may be taken out of order, and its writes are not booked, until it has"
-            " a new bootId. Tell whoever looks after its program."
+        text = phrase(
+            "{machine} has used seq {seq} for two different events, as when it restarts and keeps its "
+            "bootId. Its events may be taken out of order, and its writes are not booked, until it has a "
+            "new bootId. Tell whoever looks after its program.",
+            machine=machine.id,
+            seq=number.seq,
         )
         machine_alerts.report(
             line, machine, machine_alerts.REUSED, text, {"bootId": number.boot_id, "seq": number.seq}
@@ -88,11 +91,14 @@ def _skip_gaps(line: LineState, machine: Machine, boot_id: str, boot: Boot) -> l
     boot.waiting_since = None
     boot.missing = (boot.missing + gaps)[-MAX_GAPS:]
     first, last = gaps[0]
-    which = f"Event {first}" if first == last else f"Events {first} to {last}"
-    text = (
-        f"{which} of {machine.id} never came. Check its units, and the materials that they used."
-        " Recalls are incomplete until then."
-    )
+    if first == last:
+        lost = phrase("Event {first} of {machine} never came.", first=first, machine=machine.id)
+    else:
+        lost = phrase(
+            "Events {first} to {last} of {machine} never came.", first=first, last=last, machine=machine.id
+        )
+    advice = phrase("Check its units, and the materials that they used. Recalls are incomplete until then.")
+    text = f"{lost} {advice}"
     machine_alerts.report(
         line,
         machine,

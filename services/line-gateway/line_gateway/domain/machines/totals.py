@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from floorline_contracts import mqtt
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import machine_alerts
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Machine
@@ -38,10 +39,15 @@ def _increment(line: LineState, machine: Machine, totals: Totals, name: str, tot
         totals.behind.pop(name, None)
         return total - highest
     totals.behind[name] = total
-    text = (
-        f"The {name} count of {machine.id} went back from {highest:,} to {total:,}, so nothing is counted"
-        f" until it passes {highest:,} again. If its counter was reset, book by hand what it has made since,"
-        " and then answer this: counting goes on from there."
+    kind = phrase("good") if name == "good" else phrase("reject")
+    text = phrase(
+        "The {kind_phrase} count of {machine} went back from {highest} to {total}, so nothing is "
+        "counted until it passes {highest} again. If its counter was reset, book by hand what it has "
+        "made since, and then answer this: counting goes on from there.",
+        kind_phrase=kind,
+        machine=machine.id,
+        highest=f"{highest:,}",
+        total=f"{total:,}",
     )
     machine_alerts.report(line, machine, machine_alerts.COUNT_WENT_BACK, text, {})
     return 0

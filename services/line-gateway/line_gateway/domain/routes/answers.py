@@ -13,6 +13,7 @@ from floorline_contracts.facets import EscalationType
 from floorline_contracts.floor import LoadingFinalized
 from floorline_contracts.lines import RouteCancelled, TraceEntry
 from floorline_contracts.mqtt import ErrorCode
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import facts
 from line_gateway.domain.inputs import EscalationEnded
 from line_gateway.domain.routes import (
@@ -64,7 +65,9 @@ def _on_hop_ended(line: LineState, route: Route, hop: Hop, ended: EscalationEnde
             _on_receipt(line, route, hop, Receipt.model_validate(ended.resolution), ended)
             outcome = "carried-out"
         except ValidationError as error:
-            detail = f"The answer of {ended.by} could not be read. {explain(error)}"
+            detail = phrase(
+                "The answer of {by} could not be read. {error_text}", by=ended.by, error_text=explain(error)
+            )
             transitions.stop_before(line, route, hop, hop.due, "incomplete-handshake", detail)
     progress.advance(line, route)
     return outcome
@@ -88,7 +91,7 @@ def _on_receipt(line: LineState, route: Route, hop: Hop, receipt: Receipt, ended
     if confirmed and not receipt.error_code:
         _postpone_unfinished(line, route, hop)
     code: ErrorCode = reported[0] if reported else "incomplete-handshake"
-    transitions.stop_before(line, route, hop, hop.due, code, f"{by} did not receive them.")
+    transitions.stop_before(line, route, hop, hop.due, code, phrase("{by} did not receive them.", by=by))
     if not hop.by_hand:
         return
     for unit_id in arrived:
@@ -141,7 +144,7 @@ def on_role_changed(line: LineState, route: Route, key: str, role: str) -> None:
     elif route.stations[hop.step] in machines and not (route.user_created or hop.is_rework):
         _reassign(line, route, hop, None)
     else:
-        detail = f"The row was moved to {role}, whose machines it was not meant for."
+        detail = phrase("The work was moved to {role}, whose machines it was not meant for.", role=role)
         transitions.stop_before(line, route, hop, hop.due, "dispatch-refused", detail)
     progress.advance(line, route)
 
@@ -158,7 +161,12 @@ def _reassign(line: LineState, route: Route, hop: Hop, by_hand_of: str | None) -
         successor.mark_as_rework(hop.rework_reason)
     successor.escalation_key, hop.escalation_open = hop.escalation_key, False
     transitions.leave_hops(
-        line, route, hop.due, "cancelled", f"Given to {successor.station}.", from_step=hop.step
+        line,
+        route,
+        hop.due,
+        "cancelled",
+        phrase("Given to {station}.", station=successor.station),
+        from_step=hop.step,
     )
     transitions.add_hop(line, route, successor)
     if not route.user_created:
@@ -189,7 +197,7 @@ def cancel_route(line: LineState, route: Route) -> None:
                 CancelEscalation,
                 route.correlation_id,
                 key=hop.escalation_key,
-                reason="The route was cancelled.",
+                reason=phrase("The route was cancelled."),
             )
     for unit_ids in by_steps.values():
         off_route.take_off(line, route, unit_ids, "route-cancelled")

@@ -12,6 +12,7 @@ from floorline_contracts.base import JsonObject, Name
 from floorline_contracts.escalations import SYSTEM, AmendEscalation, CreateEscalation, ResolveEscalation
 from floorline_contracts.facts import UnitScrapped
 from floorline_contracts.keys import AlertKey, WriteKey
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import SubmitWrite, Write
 from line_gateway.domain import facts, machine_alerts
 from line_gateway.domain.inputs import ContainerNamed, EscalationEnded, ScrapReleased
@@ -96,7 +97,9 @@ def book_scrap(
         "awaitsRelease": True,
     }
     if scrap_escalations.workcenters_of(line):
-        _set_booking(line, route, unit_id, "queued", "It goes to the outbox after the unit's production.")
+        _set_booking(
+            line, route, unit_id, "queued", phrase("It goes to the outbox after the unit's production.")
+        )
 
 
 def book_scrap_in_place(
@@ -133,7 +136,7 @@ def on_scrap_released(line: LineState, route: Route, released: ScrapReleased) ->
     if not unit.scrap or not unit.scrap.pop("awaitsRelease", False):
         return
     if released.duplicate:
-        _set_booking(line, route, unit_id, "not_sent", "Its scrap is booked by another route.")
+        _set_booking(line, route, unit_id, "not_sent", phrase("Its scrap is booked by another route."))
         return
     unit.container = None if released.container_unknown else released.container or unit.container
     if not unit.scrap["workcenter"] and released.workcenter:
@@ -153,7 +156,7 @@ def _submit_or_ask(line: LineState, route: Route, unit_id: str) -> None:
         _set_booking(line, route, unit_id, "not_sent", f"The unit has no {missing}.")
         _ask(line, route, unit_id)
         return
-    _set_booking(line, route, unit_id, "queued", "On its way to the outbox.")
+    _set_booking(line, route, unit_id, "queued", phrase("On its way to the outbox."))
     line.emit(
         SubmitWrite,
         route.correlation_id,
@@ -201,7 +204,11 @@ def on_scrap_answer(line: LineState, route: Route, ended: EscalationEnded) -> No
                 unit.scrap["workcenter"] = answer["workcenter"]
             _submit_or_ask(line, route, unit_id)
         elif note:
-            unit.booking = unit.booking | {"result": f"Not booked by Floorline. {ended.by}: {note}"[:4000]}
+            unit.booking = unit.booking | {
+                "result": phrase("Not booked by Floorline. {by}: {note_text}", by=ended.by, note_text=note)[
+                    :4000
+                ]
+            }
         else:
             _ask(line, route, unit_id)
         _mark_changed(line, route, unit_id)
@@ -218,12 +225,23 @@ def on_container_named(line: LineState, route: Route, named: ContainerNamed) -> 
         _mark_changed(line, route, named.unit_id)
     elif unit.scrap and not unit.container and (key := unit.scrap.get("escalationKey")):
         asked = scrap_escalations.not_booked(line, route, named.unit_id).description
-        description = f"{asked} {line.erp_name} has since made the container {named.container} for it."
+        description = (
+            asked
+            + " "
+            + phrase(
+                "{erp} has since made the container {container} for it.",
+                erp=line.erp_name,
+                container=named.container,
+            )
+        )
         line.emit(AmendEscalation, route.correlation_id, key=key, description=description)
     elif unit.scrap and not unit.scrap.get("awaitsRelease") and unit.container != named.container:
-        text = (
-            f"{line.erp_name} made the container {named.container} for {named.unit_id} after that unit was"
-            f" scrapped, so it shows those parts as good. Correct that in {line.erp_name}."
+        text = phrase(
+            "{erp} made the container {container} for {unit} after that unit was scrapped, so it shows "
+            "those parts as good. Correct that in {erp}.",
+            erp=line.erp_name,
+            container=named.container,
+            unit=named.unit_id,
         )
         _alert(line, route, named.unit_id, unit.scrap["machineId"], "late-production", text)
 
@@ -236,9 +254,14 @@ def on_recount(line: LineState, route: Route, hop: Hop, unit_id: str, counted: D
     earlier = hop_unit.trace.get("quantity", route.units[unit_id].quantity)
     if hop_unit.trace["result"] == "ok" and counted != earlier:
         hop_unit.trace = hop_unit.trace | {"quantity": counted}
-        text = (
-            f"{hop.station} reported {unit_id} again, with the quantity {counted} in place of {earlier}."
-            f" Its production is not booked again. Count it, and correct {line.erp_name} if need be."
+        text = phrase(
+            "{station} reported {unit} again, with the quantity {counted} in place of {earlier}. Its "
+            "production is not booked again. Count it, and correct {erp} if need be.",
+            station=hop.station,
+            unit=unit_id,
+            counted=counted,
+            earlier=earlier,
+            erp=line.erp_name,
         )
         _alert(line, route, unit_id, hop.station, "late-count", text)
 
@@ -261,7 +284,7 @@ def on_write(line: LineState, key: WriteKey, write: Write) -> None:
         elif write.state == "sent":
             line.changes.alerts.append(AlertChange(AlertKey(_SCRAP_ALERT, write.id), SYSTEM))
             if asked := (route.units[unit_id].scrap or {}).pop("escalationKey", None):
-                resolution = {"note": f"The write has reached {line.erp_name}."}
+                resolution = {"note": phrase("The write has reached {erp}.", erp=line.erp_name)}
                 line.emit(ResolveEscalation, route.correlation_id, key=asked, resolution=resolution)
 
 

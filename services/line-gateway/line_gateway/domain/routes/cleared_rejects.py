@@ -1,5 +1,6 @@
 """Lets a unit go on once quality has cleared the reject that stopped it."""
 
+from floorline_contracts.phrases import phrase
 from line_gateway.domain.inputs import RejectCleared
 from line_gateway.domain.routes import bookings, progress, transitions
 from line_gateway.domain.state.line import LineState
@@ -14,7 +15,9 @@ def on_cleared(line: LineState, route: Route, cleared: RejectCleared) -> None:
             hop.units[unit_id].reject_lifted = True
     stop = route.stop_of(unit_id)
     if stop and stop.code == "sender-rejected" and not route.rejects_of(unit_id):
-        transitions.leave_stops(line, route, [unit_id], f"{cleared.by} cleared the reject of {unit_id}.")
+        transitions.leave_stops(
+            line, route, [unit_id], phrase("{by} cleared the reject of {unit}.", by=cleared.by, unit=unit_id)
+        )
         _go_on(line, route, unit_id)
     progress.advance(line, route)
 

@@ -10,6 +10,7 @@ from floorline_contracts.escalations import SYSTEM, AnswerOutcome, CreateEscalat
 from floorline_contracts.facts import Work
 from floorline_contracts.floor import OperationCompleted
 from floorline_contracts.mqtt import DECISIONS, Decision
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import facts
 from line_gateway.domain.inputs import EscalationEnded
 from line_gateway.domain.routes import (
@@ -86,10 +87,18 @@ def _settles(line: LineState, route: Route, stop: Stop, unit_id: str, answer: An
 def _alert_on_late_decision(
     line: LineState, route: Route, unit_ids: list[str], answer: Answer, by: str | None
 ) -> None:
-    cause = "quality placed a hold" if all(each in line.holds for each in unit_ids) else "the line moved on"
-    text = (
-        f"{by} chose {answer.decision} for {escalations.unit_list(unit_ids)} just as {cause},"
-        " so that was not carried out. Check where each unit is."
+    cause = (
+        phrase("quality placed a hold")
+        if all(each in line.holds for each in unit_ids)
+        else phrase("the line moved on")
+    )
+    text = phrase(
+        "{by} chose {decision_code} for {units_list} just as {cause_phrase}, so that was not carried "
+        "out. Check where each unit is.",
+        by=by,
+        decision_code=answer.decision,
+        units_list=escalations.unit_list(unit_ids),
+        cause_phrase=cause,
     )
     station = route.units[unit_ids[0]].station or route.stations[0]
     notice = escalations.unit_alarm(line, route, unit_ids, station, "late-decision", text)

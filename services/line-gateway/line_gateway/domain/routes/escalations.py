@@ -26,8 +26,8 @@ from line_gateway.domain.state.route import Hop, OffRoute, Route, Stop
 
 _MAX_LISTED_UNITS = 12
 _NAME = {"type": "string", "minLength": 1, "maxLength": 200}
-_QUANTITY = {"type": "number", "title": "Quantity", "minimum": 0, "maximum": 10**15 - 1}
-_REASON = {"type": "string", "title": "Reason", "maxLength": 200}
+_QUANTITY = {"type": "number", "title": phrase("Quantity"), "minimum": 0, "maximum": 10**15 - 1}
+_REASON = {"type": "string", "title": phrase("Reason"), "maxLength": 200}
 
 
 def unit_list(unit_ids: Collection[str]) -> str:
@@ -111,35 +111,43 @@ def handoff(line: LineState, route: Route, hop: Hop) -> NewEscalation:
 
 
 def _receipt_form(unit_ids: list[str]) -> JsonObject:
-    unit = {"type": "string", "title": "Unit", "enum": unit_ids}
+    unit = {"type": "string", "title": phrase("Unit"), "enum": unit_ids}
     material = {
         "type": "object",
         "required": ["material", "lot"],
-        "properties": {"material": {**_NAME, "title": "Material"}, "lot": {**_NAME, "title": "Lot"}},
+        "properties": {
+            "material": {**_NAME, "title": phrase("Material")},
+            "lot": {**_NAME, "title": phrase("Lot")},
+        },
     }
     work = {
         "type": "object",
         "required": ["unitId"],
         "properties": {
             "unitId": unit,
-            "result": {"type": "string", "title": "Result", "enum": ["ok", "reject"], "default": "ok"},
+            "result": {
+                "type": "string",
+                "title": phrase("Result"),
+                "enum": ["ok", "reject"],
+                "default": "ok",
+            },
             "reason": _REASON,
             "quantity": _QUANTITY,
-            "materials": {"type": "array", "title": "Materials", "items": material, "maxItems": 200},
+            "materials": {"type": "array", "title": phrase("Materials"), "items": material, "maxItems": 200},
         },
     }
     return {
         "type": "object",
         "required": ["received"],
         "properties": {
-            "received": {"type": "boolean", "title": "All units received", "default": True},
-            "units": {"type": "array", "title": "If not all, those that arrived", "items": unit},
+            "received": {"type": "boolean", "title": phrase("All units received"), "default": True},
+            "units": {"type": "array", "title": phrase("If not all, those that arrived"), "items": unit},
             "errorCode": {
                 "type": "string",
-                "title": "What went wrong",
+                "title": phrase("What went wrong"),
                 "enum": list(get_args(TransferError)),
             },
-            "trace": {"type": "array", "title": "Results and materials", "items": work},
+            "trace": {"type": "array", "title": phrase("Results and materials"), "items": work},
         },
     }
 
@@ -197,15 +205,20 @@ def decision(line: LineState, route: Route, stop: Stop) -> NewEscalation:
 
 
 def _decision_form(stop: Stop, decisions: list[Decision], *, needs_quantity: bool) -> JsonObject:
-    unit = {"type": "string", "title": "Unit", "enum": stop.units}
+    unit = {"type": "string", "title": phrase("Unit"), "enum": stop.units}
     form: JsonObject = {
         "type": "object",
         "required": ["decision"],
         "properties": {
-            "decision": {"type": "string", "title": "Decision", "enum": decisions},
-            "units": {"type": "array", "title": "If not for all, for which", "items": unit, "minItems": 1},
-            **({"quantity": {**_QUANTITY, "title": "Quantity of each"}} if stop.is_doubt else {}),
-            "reason": {**_REASON, "title": "Reason for scrap"},
+            "decision": {"type": "string", "title": phrase("Decision"), "enum": decisions},
+            "units": {
+                "type": "array",
+                "title": phrase("If not for all, for which"),
+                "items": unit,
+                "minItems": 1,
+            },
+            **({"quantity": {**_QUANTITY, "title": phrase("Quantity of each")}} if stop.is_doubt else {}),
+            "reason": {**_REASON, "title": phrase("Reason for scrap")},
             **NOTE_FORM["properties"],
         },
     }

@@ -11,13 +11,14 @@ from msgspec import structs
 from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.facets import EscalationType, Facet
 from floorline_contracts.keys import AlertKey
+from floorline_contracts.phrases import phrase
 from line_gateway.domain.forms import NOTE_FORM
 from line_gateway.domain.routes import transitions
 from line_gateway.domain.state.line import AlertChange, LineState
 from line_gateway.domain.state.route import Hop, Route
 
 _MOVED_ALERT = "held-unit-moved"
-_ON_HOLD = "Quality has put it on hold."
+_ON_HOLD = phrase("Quality has put it on hold.")
 
 
 def enforce(line: LineState, route: Route, unit_ids: list[str]) -> None:
@@ -94,8 +95,13 @@ def alert_on_move(line: LineState, station: str, unit_id: str) -> None:
         type=EscalationType.LINE_ALARM,
         subtype="held-unit-moved",
         description=(
-            f"{unit_id} is on hold, but has come to {station}. Find it, and keep it from going further."
-            f" The reason for the hold: {line.holds.reason_for(unit_id)}"
+            phrase(
+                "{unit} is on hold, but has come to {station}. Find it, and keep it from going further. The "
+                "reason for the hold: {reason_text}",
+                unit=unit_id,
+                station=station,
+                reason_text=line.holds.reason_for(unit_id),
+            )
         )[:4000],
         priority=1,
         metadata={**line.place_facets, "machineId": station, Facet.UNITS.value: [{"unitId": unit_id}]},

@@ -1,5 +1,6 @@
 """Carries out quality's decision to scrap or rework units whose last hold has gone."""
 
+from floorline_contracts.phrases import phrase
 from line_gateway.domain.inputs import HoldDecision
 from line_gateway.domain.routes import bookings, off_route, rework, transitions
 from line_gateway.domain.state.line import LineState
@@ -19,6 +20,6 @@ def apply(line: LineState, route: Route, decided: HoldDecision) -> None:
 
 
 def _scrap(line: LineState, route: Route, unit_ids: list[str], decided: HoldDecision) -> None:
-    transitions.end_units(line, route, unit_ids, "scrapped", "Quality has scrapped it.")
+    transitions.end_units(line, route, unit_ids, "scrapped", phrase("Quality has scrapped it."))
     for unit_id in unit_ids:
         bookings.book_scrap_in_place(line, route, unit_id, decided.note, SCRAP_REASON, decided.by)

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from floorline_contracts import floor as floor_events
 from floorline_contracts import mqtt
 from floorline_contracts.escalations import CreateEscalation
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import limits, machine_alerts
 from line_gateway.domain.routes import (
     bookings,
@@ -69,7 +70,7 @@ def apply(line: LineState, route: Route, hop: Hop, event: JobEvent) -> None:
         case mqtt.TransferFailed():
             _on_failure_out(line, route, hop, event)
         case mqtt.Withdrawn():
-            mark_lost(line, route, hop, event.reason or "The machine dropped the job.", line.now)
+            mark_lost(line, route, hop, event.reason or phrase("The machine dropped the job."), line.now)
 
 
 def mark_accepted(line: LineState, route: Route, hop: Hop) -> None:
@@ -121,7 +122,11 @@ def _on_presence(
             unit.carrier_id = carrier_id
     elif hop_unit.wrong_carrier:
         if hop_unit.status == "due":
-            detail = f"It came on {carrier_id}, not on {unit.carrier_id}."
+            detail = phrase(
+                "It came on {carrier}, not on {other_carrier}.",
+                carrier=carrier_id,
+                other_carrier=unit.carrier_id,
+            )
             transitions.stop_before(line, route, hop, [unit_id], "carrier-mismatch", detail, at=hop.station)
     elif hop_unit.status == "due":
         transitions.arrive(line, route, hop, unit_id, hop.station)
@@ -147,16 +152,24 @@ def on_late_arrival(
     if held_units.was_taken_from(route, hop, unit_id):
         transitions.arrive(line, route, hop, unit_id, by)
     elif stop and stop.failed_hop == hop.index and stop.code not in transitions.RESULT_CODES:
-        transitions.leave_stops(line, route, [unit_id], f"{unit_id} has reached {hop.station} after all.")
+        transitions.leave_stops(
+            line,
+            route,
+            [unit_id],
+            phrase("{unit} has reached {station} after all.", unit=unit_id, station=hop.station),
+        )
         transitions.arrive(line, route, hop, unit_id, by)
     elif stop and stop.is_doubt and hop is route.hop_of(unit_id):
         # The doubt stands, but the unit is not sent to this station a second time if it is accepted.
         transitions.arrive(line, route, hop, unit_id, by)
         route.units[unit_id].status = "waiting"
     elif alert_otherwise:
-        text = (
-            f"{unit_id} turned up at {hop.station} after its hop had been given up"
-            f" ({hop.units[unit_id].status}). Check where it is, and what was decided for it."
+        text = phrase(
+            "{unit} turned up at {station} after its hop had been given up ({status_code}). Check where it "
+            "is, and what was decided for it.",
+            unit=unit_id,
+            station=hop.station,
+            status_code=hop.units[unit_id].status,
         )
         escalation = escalations.unit_alarm(line, route, [unit_id], hop.station, "late-arrival", text)
         line.emit(CreateEscalation, route.correlation_id, escalation=escalation)

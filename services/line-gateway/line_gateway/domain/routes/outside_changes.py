@@ -1,6 +1,7 @@
 """Applies to a route what has happened to one of its units elsewhere in the company."""
 
 from floorline_contracts.escalations import CreateEscalation
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import inputs
 from line_gateway.domain.routes import bookings, cleared_rejects, escalations, progress, transitions
 from line_gateway.domain.state.line import LineState
@@ -48,8 +49,14 @@ def _give_up(line: LineState, route: Route, unit_id: str) -> None:
     if not (stop := route.stop_of(unit_id)):
         return
     if stop.code != "sender-rejected":
-        text = f"{unit_id} stopped at {stop.station} after another route had taken it. Check where it is."
+        text = phrase(
+            "{unit} stopped at {station} after another route had taken it. Check where it is.",
+            unit=unit_id,
+            station=stop.station,
+        )
         alarm = escalations.unit_alarm(line, route, [unit_id], stop.station, "late-stop", text)
         line.emit(CreateEscalation, route.correlation_id, escalation=alarm)
-    transitions.end_units(line, route, [unit_id], "manual", f"Another route has taken {unit_id}.")
+    transitions.end_units(
+        line, route, [unit_id], "manual", phrase("Another route has taken {unit}.", unit=unit_id)
+    )
     progress.advance(line, route)

@@ -9,6 +9,7 @@ from datetime import timedelta
 from floorline_contracts.base import JsonObject, duration
 from floorline_contracts.escalations import SYSTEM, CreateEscalation, ResolveEscalation
 from floorline_contracts.lines import RouteFinished, RouteStarted
+from floorline_contracts.phrases import phrase
 from line_gateway.domain.routes import (
     escalations,
     held_units,
@@ -202,7 +203,7 @@ def _await_result(line: LineState, route: Route, awaited: Hop, unit_id: str) -> 
         # It has gone on to other stations, so it was probably worked.
         results.record_missing(line, route, awaited, unit_id)
     else:
-        detail = "It never reported them finished."
+        detail = phrase("It never reported them finished.")
         transitions.stop_before(line, route, awaited, [unit_id], "handoff-timeout", detail)
 
 

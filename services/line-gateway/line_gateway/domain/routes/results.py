@@ -4,6 +4,7 @@ from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import CreateEscalation
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.facts import Work
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import facts
 from line_gateway.domain.routes import bookings, escalations, rework, transitions
 from line_gateway.domain.state.line import LineState
@@ -72,7 +73,12 @@ def record(
     elif hop_unit.in_doubt:
         _on_doubt(line, route, hop, unit_id)
     elif (stop := route.stop_of(unit_id)) and stop.is_doubt and stop.failed_hop == hop.index:
-        transitions.leave_stops(line, route, [unit_id], f"{hop.station} has reported {unit_id} after all.")
+        transitions.leave_stops(
+            line,
+            route,
+            [unit_id],
+            phrase("{station} has reported {unit} after all.", station=hop.station, unit=unit_id),
+        )
         transitions.resume(route, unit_id)
 
 
@@ -107,7 +113,11 @@ def _on_reject(line: LineState, route: Route, hop: Hop, unit_id: str, reason: st
         if hop.observed_only and unit_id in route.hops[-1].unit_sets.due:
             transitions.stop_after(line, route, hop, [unit_id], "sender-rejected", reason)
     elif status == "manual" or (status == "done" and route.status == "cancelled"):
-        text = f"{hop.station} finished {unit_id} as a reject after it had left its route. Find it."
+        text = phrase(
+            "{station} finished {unit} as a reject after it had left its route. Find it.",
+            station=hop.station,
+            unit=unit_id,
+        )
         escalation = escalations.unit_alarm(line, route, [unit_id], hop.station, "late-reject", text)
         line.emit(CreateEscalation, route.correlation_id, escalation=escalation)
     elif status != "scrapped" and any(each is hop for each in route.path_of(unit_id)):
@@ -125,9 +135,11 @@ def _on_doubt(line: LineState, route: Route, hop: Hop, unit_id: str) -> None:
 
 
 def alert_on_doubt(line: LineState, route: Route, hop: Hop, unit_ids: list[str]) -> None:
-    text = (
-        f"The result of {escalations.unit_list(unit_ids)} at {hop.station} is not known, and no handoff is"
-        " left to stop. Find each unit, and check it."
+    text = phrase(
+        "The result of {units_list} at {station} is not known, and no handoff is left to stop. Find "
+        "each unit, and check it.",
+        units_list=escalations.unit_list(unit_ids),
+        station=hop.station,
     )
     escalation = escalations.unit_alarm(line, route, unit_ids, hop.station, "unreadable-result", text)
     line.emit(CreateEscalation, route.correlation_id, escalation=escalation)
@@ -139,8 +151,18 @@ def stop_if_in_doubt(line: LineState, route: Route, unit_id: str) -> None:
     if route.user_created or route.status == "cancelled" or unit.status not in ("moving", "done"):
         return
     if hop := next((hop for hop in route.path_of(unit_id) if hop.units[unit_id].in_doubt), None):
-        what = "how many it made" if hop.units[unit_id].quantity_unknown else "whether the work was good"
-        transitions.stop_in_doubt(line, route, hop, unit_id, f"{hop.station} did not say clearly {what}.")
+        what = (
+            phrase("how many it made")
+            if hop.units[unit_id].quantity_unknown
+            else phrase("whether the work was good")
+        )
+        transitions.stop_in_doubt(
+            line,
+            route,
+            hop,
+            unit_id,
+            phrase("{station} did not say clearly {what_phrase}.", station=hop.station, what_phrase=what),
+        )
     elif unit.outside_doubt:
         transitions.stop_in_outside_doubt(line, route, unit_id, unit.outside_doubt)
 

@@ -5,6 +5,7 @@ part of the unit's path, so the unit cannot end without a new one.
 """
 
 from floorline_contracts.facts import UnitReworked
+from floorline_contracts.phrases import phrase
 from line_gateway.domain import facts
 from line_gateway.domain.routes import offers, transitions
 from line_gateway.domain.state.line import LineState
@@ -28,8 +29,8 @@ def send(line: LineState, route: Route, unit_ids: list[str], reason: str | None)
         sender = max((hop.index for hop in route.path_of(unit_id) if hop.step < step), default=None)
         groups.setdefault((step, sender, spec.rework.role), []).append(unit_id)
     for (step, sender, role), group in groups.items():
-        transitions.leave_stops(line, route, group, "Sent to rework.")
-        transitions.leave_hops(line, route, group, "cancelled", "Sent to rework.", from_step=step)
+        transitions.leave_stops(line, route, group, phrase("Sent to rework."))
+        transitions.leave_hops(line, route, group, "cancelled", phrase("Sent to rework."), from_step=step)
         before = None if sender is None else route.hops[sender]
         attempt = _next_attempt(route, group, step, is_rework=True)
         transitions.open_rework(line, route, group, step, before, role, reason, attempt=attempt)

@@ -3,12 +3,13 @@
 from floorline_contracts.base import JsonObject, new_id
 from floorline_contracts.escalations import NewEscalation
 from floorline_contracts.facets import EscalationType, ScrapNotBookedFacets
+from floorline_contracts.phrases import phrase
 from line_gateway.domain.routes import escalations
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import Route
 
-_CONTAINER = {"type": "string", "title": "Container", "minLength": 1, "maxLength": 200}
-_NOTE = {"type": "string", "title": "How you booked it yourself", "maxLength": 4000}
+_CONTAINER = {"type": "string", "title": phrase("Container"), "minLength": 1, "maxLength": 200}
+_NOTE = {"type": "string", "title": phrase("How you booked it yourself"), "maxLength": 4000}
 
 
 def workcenters_of(line: LineState) -> list[str]:
@@ -26,29 +27,61 @@ def not_booked(line: LineState, route: Route, unit_id: str) -> NewEscalation:
     fields: JsonObject = {} if unit.container else {"container": _CONTAINER}
     form: JsonObject = {"type": "object", "minProperties": 1}
     erp = line.erp_name
-    or_by_hand = f"or book the scrap in {erp} yourself and say so in the note."
     if write_id := unit.booking["writeId"]:
         facets["writeId"], form["required"] = write_id, ["note"]
         subtype = unit.booking["state"]
-        problem = f"{erp} does not know. Have the write retried, {or_by_hand} {unit.booking['result']}"
+        problem = phrase(
+            "{erp} does not know. Have the write retried, or book the scrap in {erp} yourself and say so in"
+            " the note. {result_phrase}",
+            erp=erp,
+            result_phrase=unit.booking["result"],
+        )
     elif unit.scrap["workcenter"]:
         subtype = "no-container"
-        problem = (
-            f"has no container, so {erp} does not know. Give its container's serial number, {or_by_hand}"
+        problem = phrase(
+            "has no container, so {erp} does not know. Give its container's serial number, or book the "
+            "scrap in {erp} yourself and say so in the note.",
+            erp=erp,
         )
     else:
         if workcenters := workcenters_of(line):
-            fields = {"workcenter": {"type": "string", "title": "Workcenter", "enum": workcenters}, **fields}
+            fields = {
+                "workcenter": {"type": "string", "title": phrase("Workcenter"), "enum": workcenters},
+                **fields,
+            }
         subtype = "no-workcenter"
-        missing = "the workcenter to book it on" + ("" if unit.container else " and its container")
-        problem = f"has been at no workcenter, so {erp} does not know. Give {missing}, {or_by_hand}"
-    subject = f"{unit_id}, a batch of {unit.quantity:,} counted rejects," if unit.is_reject_batch else unit_id
+        missing = (
+            phrase("the workcenter to book it on")
+            if unit.container
+            else phrase("the workcenter to book it on and its container")
+        )
+        problem = phrase(
+            "has been at no workcenter, so {erp} does not know. Give {missing_phrase}, or book the scrap in"
+            " {erp} yourself and say so in the note.",
+            erp=erp,
+            missing_phrase=missing,
+        )
+    if unit.is_reject_batch:
+        text = phrase(
+            "{unit}, a batch of {quantity} counted rejects, was scrapped at {station}, but {problem_phrase}",
+            unit=unit_id,
+            quantity=f"{unit.quantity:,}",
+            station=unit.station,
+            problem_phrase=problem,
+        )
+    else:
+        text = phrase(
+            "{unit} was scrapped at {station}, but {problem_phrase}",
+            unit=unit_id,
+            station=unit.station,
+            problem_phrase=problem,
+        )
     return NewEscalation(
         key=new_id(f"{route.id}-scrap"),
         role=line.file.roles.operator,
         type=EscalationType.SCRAP_NOT_BOOKED,
         subtype=subtype,
-        description=f"{subject} was scrapped at {unit.station}, but {problem}"[:4000],
+        description=text[:4000],
         metadata=dict(facets),
         form_schema=form | {"properties": {**fields, "note": _NOTE}},
     )

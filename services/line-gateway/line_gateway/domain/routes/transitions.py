@@ -17,6 +17,7 @@ from floorline_contracts.facets import Facet
 from floorline_contracts.floor import OperationAborted
 from floorline_contracts.lines import UnitStatus
 from floorline_contracts.mqtt import ErrorCode
+from floorline_contracts.phrases import phrase
 from line_gateway.domain.routes import escalations, public_events
 from line_gateway.domain.state.line import LineState, MachineJob
 from line_gateway.domain.state.route import Hop, HopUnit, Route, Stop
@@ -224,9 +225,14 @@ def stop_in_outside_doubt(line: LineState, route: Route, unit_id: str, doubt: Js
     hop, at = route.hop_of(unit_id), route.units[unit_id].station or station
     arrived = hop.units[unit_id].status == "arrived"
     step, sender = (hop.step + 1, hop) if arrived else (hop.step, route.sender_of(hop))
-    detail = f"{station} did not say clearly whether its work on it, outside this route, was good."
+    detail = phrase(
+        "{station} did not say clearly whether its work on it, outside this route, was good.", station=station
+    )
     if doubt.get("repeatedSerial"):
-        detail = f"{station} has made another part with this serial. Accept it once only this one has it."
+        detail = phrase(
+            "{station} has made another part with this serial. Accept it once only this one has it.",
+            station=station,
+        )
     _stop(line, route, [unit_id], "unreadable-result", detail, at=at, step=step, sender=sender, failed=None)
 
 
@@ -252,7 +258,7 @@ def _stop(
     """Puts units in a stop. They join a matching one if its decision has not been requested yet."""
     if not unit_ids:
         return
-    leave_stops(line, route, unit_ids, f"Now stopped at {at}: {code}.")
+    leave_stops(line, route, unit_ids, phrase("Now stopped at {at}: {cause_code}.", at=at, cause_code=code))
     leave_hops(line, route, unit_ids, code, detail, from_step=step, only_due=code == "unreadable-result")
     for unit_id in unit_ids:
         route.units[unit_id].status, route.units[unit_id].station = "waiting", at

@@ -3,7 +3,7 @@
 import { t } from "./i18n.js";
 import { fromJson, toJson } from "./json.js";
 import { me } from "./me.js";
-import { translatedProblem } from "./problems.js";
+import { readableProblem } from "./problems.js";
 
 const READ_MS = 20_000;
 const CHANGE_MS = 10_000;
@@ -61,7 +61,7 @@ export async function request(method, url, body, headers = {}) {
   if (response.ok) return answer;
   if (response.status === 401 || answer.code === "csrf") location.reload();
   const detail = t("Floorline is not answering (HTTP {status}). Try again soon.", { status: response.status });
-  throw new Problem({ detail, code: "no-connection", ...(isJson && translatedProblem(answer)), status: response.status });
+  throw new Problem({ detail, code: "no-connection", ...(isJson && readableProblem(answer)), status: response.status });
 }
 
 function service(name) {

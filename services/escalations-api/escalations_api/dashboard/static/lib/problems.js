@@ -1,25 +1,28 @@
-// An API's problem document, in the person's language.
+// What the services say of a failure, in plain words and in the person's language.
 
 import { translated } from "./i18n.js";
+import { plainMistake, withPlainMistakes } from "./mistakes.js";
 
 /** @typedef {{ field: string, message: string }} FieldError */
 
-/**
- * A message may begin with its field's path, which is no part of any phrase.
- * @param {FieldError} error
- */
-function translatedError({ field, message }) {
-  const path = message.startsWith(`${field}: `) ? `${field}: ` : "";
-  return { field, message: path + translated(message.slice(path.length)) };
-}
+const MOST_LISTED = 5;
 
-/** @param {{ detail?: unknown, errors?: FieldError[] }} problem */
-export function translatedProblem(problem) {
-  if (typeof problem.detail !== "string") return problem;
-  const errors = (problem.errors ?? []).map(translatedError);
-  const listsErrors = errors.length > 0 && problem.detail.startsWith(`${errors[0]?.field}: `);
-  const listed = errors
-    .slice(0, 5)
-    .map(({ field, message }) => (message.startsWith(`${field}: `) ? message : `${field}: ${message}`));
-  return { ...problem, errors, detail: listsErrors ? listed.join("; ") : translated(problem.detail) };
+/**
+ * For text of Floorline's own that may quote a validator, such as a write's result or a row's description.
+ * @param {string} english
+ */
+export const readable = (english) => withPlainMistakes(translated(english));
+
+/** @param {{ detail?: unknown, code?: string, errors?: FieldError[] }} problem */
+export function readableProblem(problem) {
+  const { detail, code, errors = [] } = problem;
+  if (typeof detail !== "string") return problem;
+  // A message may begin with its field's path, which is no part of any phrase.
+  const plain = errors.map(({ field, message }) => {
+    const bare = message.startsWith(`${field}: `) ? message.slice(field.length + 2) : message;
+    return { field, message: plainMistake(bare, code) ?? readable(bare) };
+  });
+  const listsErrors = plain.length > 0 && detail.startsWith(`${plain[0]?.field}: `);
+  const listed = plain.slice(0, MOST_LISTED).map(({ field, message }) => `${field}: ${message}`);
+  return { ...problem, errors: plain, detail: listsErrors ? listed.join(" ") : readable(detail) };
 }

@@ -3,6 +3,7 @@
 /** @import { Schema } from "./api.js" */
 import { translated } from "./i18n.js";
 import { words } from "./parts.js";
+import { readable } from "./problems.js";
 
 /** @typedef {Schema<"escalations-api", "Escalation">} Row */
 
@@ -44,9 +45,7 @@ export function formOf(row) {
  */
 export function titleOf(row) {
   if (!row.description) return words(row.type);
-  return isOwn(row)
-    ? translated(row.description.replace(/ Choose accept, [a-z, ]+\.$/, ""))
-    : row.description;
+  return isOwn(row) ? readable(row.description.replace(/ Choose accept, [a-z, ]+\.$/, "")) : row.description;
 }
 
 /**

@@ -5,11 +5,12 @@ import { outbox } from "../lib/api.js";
 import { fill, h, page, redraw, tools } from "../lib/dom.js";
 import { describe, stateBadge, statusNameOf } from "../lib/entries.js";
 import { field, form } from "../lib/forms.js";
-import { t, translated } from "../lib/i18n.js";
+import { t } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
 import { keepLoading, view } from "../lib/loading.js";
 import { me } from "../lib/me.js";
 import { card, empty, tabs } from "../lib/parts.js";
+import { readable } from "../lib/problems.js";
 import { when } from "../lib/time.js";
 
 const REMEMBERED = "floorline.workcenter";
@@ -40,7 +41,7 @@ function line(entry) {
       "p.muted.small",
       when(entry.createdAt),
       entry.workcenter && ` · ${entry.workcenter}`,
-      entry.state !== "queued" && ` · ${translated(entry.result)}`,
+      entry.state !== "queued" && ` · ${readable(entry.result)}`,
     ),
     delay && h("p.notice.warn.small", delay),
   );

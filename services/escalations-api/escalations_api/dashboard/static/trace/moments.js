@@ -3,8 +3,9 @@
 import { causeOf, nameOfCode } from "../lib/codes.js";
 import { h } from "../lib/dom.js";
 import { describe, STATES } from "../lib/entries.js";
-import { t, tc, tParts, translated, translatedReason } from "../lib/i18n.js";
+import { t, tc, tParts, translatedReason } from "../lib/i18n.js";
 import { me } from "../lib/me.js";
+import { readable } from "../lib/problems.js";
 import { isOwn, titleOf } from "../lib/row-kinds.js";
 import { span } from "../lib/time.js";
 import { holdMoment, packingMoment } from "./hold-and-packing-steps.js";
@@ -134,7 +135,7 @@ export function ofEntry(entry) {
     title: `${what}: ${state.toLowerCase()}`,
     tone: tone === "done" ? "" : tone,
     details: [
-      translated(entry.result),
+      readable(entry.result),
       numbered && t("{erp} transaction {transactionNo}", { erp: me.erpName, transactionNo: entry.transactionNo }),
       entry.approvedBy && t("Approved by {approvedBy}", { approvedBy: entry.approvedBy }),
     ],
