@@ -225,15 +225,12 @@ def on_container_named(line: LineState, route: Route, named: ContainerNamed) -> 
         _mark_changed(line, route, named.unit_id)
     elif unit.scrap and not unit.container and (key := unit.scrap.get("escalationKey")):
         asked = scrap_escalations.not_booked(line, route, named.unit_id).description
-        description = (
-            asked
-            + " "
-            + phrase(
-                "{erp} has since made the container {container} for it.",
-                erp=line.erp_name,
-                container=named.container,
-            )
+        update = phrase(
+            "{erp} has since made the container {container} for it.",
+            erp=line.erp_name,
+            container=named.container,
         )
+        description = f"{asked} {update}"
         line.emit(AmendEscalation, route.correlation_id, key=key, description=description)
     elif unit.scrap and not unit.scrap.get("awaitsRelease") and unit.container != named.container:
         text = phrase(

@@ -6,6 +6,7 @@ import { dialog } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { field, form, showErrors, values } from "../lib/forms.js";
 import { me } from "../lib/me.js";
+import { withPlainMistakes } from "../lib/mistakes.js";
 import { badge, empty, notice, toast, words } from "../lib/parts.js";
 import { pagedTable, pageOf } from "../lib/tables.js";
 import { more, plainly } from "../office/parts.js";
@@ -30,7 +31,7 @@ export async function test(title, route, draft) {
       ? "the latest real one of its kind"
       : "a sample, since there is no real one yet";
   const content = [
-    notice(run.result, OUTCOMES[run.outcome][1]),
+    notice(withPlainMistakes(run.result), OUTCOMES[run.outcome][1]),
     h("p.muted", `It ran for ${run.durationMs} ms, on ${basis}. Nothing went to ${me.erpName}.`),
     runDetails(run),
   ];
@@ -38,7 +39,7 @@ export async function test(title, route, draft) {
 }
 
 const answer = (run) => [
-  h("div", run.result),
+  h("div", withPlainMistakes(run.result)),
   run.console.length + run.effects.length > 0 &&
     more("Console, mail and calls", [
       run.console.length > 0 && consoleOf(run.console),

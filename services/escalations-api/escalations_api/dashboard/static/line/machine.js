@@ -2,12 +2,14 @@
 
 import { demo, gateway, path, rows } from "../lib/api.js";
 import { action, report } from "../lib/buttons.js";
+import { nameOfCode } from "../lib/codes.js";
 import { ask, dialog } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t, tc } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { may, me } from "../lib/me.js";
-import { badge, empty, facts, tabs, words } from "../lib/parts.js";
+import { badge, empty, facts, tabs } from "../lib/parts.js";
 import { pagedTable, table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { loadedLots } from "./materials.js";
@@ -18,25 +20,34 @@ const REFRESH = { everyMs: 2000 };
 const WAIT_SEC = 10;
 
 const JOB_STATES = {
-  queued: "Waiting for a place",
-  placed: "About to be sent",
-  sent: "Sent",
-  accepted: "Accepted",
+  queued: t("Waiting for a place"),
+  placed: t("About to be sent"),
+  sent: t("Sent"),
+  accepted: t("Accepted"),
 };
-const FAULTS = { jam: "Cause a jam", reject: "Cause a reject", outage: "Cause an outage" };
+const COMMANDS = {
+  start: t("Start"),
+  stop: t("Stop"),
+  pause: t("Pause"),
+  resume: t("Resume"),
+  "report-state": t("Report state"),
+  changeover: t("Changeover"),
+  "ack-alarm": t("Acknowledgement"),
+};
+const FAULTS = { jam: t("Cause a jam"), reject: t("Cause a reject"), outage: t("Cause an outage") };
 
 export const recipesOf = ({ recipes }) =>
   Object.entries(recipes).flatMap(([id, versions]) =>
     versions.map((version) => [{ id, version }, recipeName({ id, version })]),
   );
 
-function replyOf({ status, resolution }) {
-  if (status !== "resolved")
-    return [`was not sent: its row ${status === "expired" ? "expired" : "was cancelled"}`, "warn"];
-  if (resolution.status === "accepted") return ["accepted", ""];
-  if (resolution.status === "refused")
-    return [`refused${resolution.reason ? `: ${resolution.reason}` : ""}`, "bad"];
-  return ["got no reply, and may or may not have run. Look at the machine", "warn"];
+function replyOf({ status, resolution }, name) {
+  if (status === "expired") return [t("{name} was not sent: it expired.", { name }), "warn"];
+  if (status !== "resolved") return [t("{name} was not sent: it was cancelled.", { name }), "warn"];
+  if (resolution.status === "accepted") return [t("{name} accepted.", { name }), ""];
+  const reason = resolution.reason?.replace(/\.$/, "");
+  if (resolution.status === "refused") return [reason ? t("{name} refused: {reason}.", { name, reason }) : t("{name} refused.", { name }), "bad"];
+  return [t("{name} got no reply, and may or may not have run. Look at the machine.", { name }), "warn"];
 }
 
 /** A command is a row on the machine's role, and the reply is its resolution. */
@@ -46,22 +57,21 @@ function commander({ siteId, lineId }, { machineId, role }, reply) {
   async function awaitReply(row, name) {
     const say = (text, tone = "") => latest === row.id && fill(reply, h(`p.notice.${tone}`, text));
     latest = row.id;
-    say(`${name} is on its way to ${machineId}…`);
+    say(t("{name} is on its way to {machine}…", { name, machine: machineId }));
     try {
       while (row.status === "pending" && latest === row.id && reply.isConnected) {
         row = await rows.get(path`/api/escalations/${row.id}`, { wait: WAIT_SEC });
       }
-      const [text, tone] = replyOf(row);
-      say(`${name} ${text}.`.replace(/\.\.$/, "."), tone);
+      say(...replyOf(row, name));
     } catch (error) {
-      report(error, ({ message }) => say(`${name} was sent, but its reply is not known. ${message}`, "warn"));
+      report(error, ({ message }) => say(t("{name} was sent, but its reply is not known. {message}", { name, message }), "warn"));
     }
   }
 
   return async (op, args = {}) => {
     const metadata = { siteId, lineId, machineId, op, args };
-    const name = op === "ack-alarm" ? "Acknowledgement" : words(op);
-    const description = `${name} on ${machineId}`;
+    const name = COMMANDS[op];
+    const description = t("{name} on {machine}", { name, machine: machineId });
     awaitReply(
       await rows.post("/api/escalations", {
         role,
@@ -78,17 +88,17 @@ function commander({ siteId, lineId }, { machineId, role }, reply) {
 
 function commands(spec, send) {
   const changeover = () => {
-    const recipe = field("recipe", "To the recipe", {
+    const recipe = field("recipe", t("To the recipe"), {
       type: "select",
-      options: [[undefined, "Choose…"], ...recipesOf(spec)],
+      options: [[undefined, t("Choose…")], ...recipesOf(spec)],
       required: true,
     });
-    ask(`Change ${spec.machineId} over`, recipe, "Change over", (args) => send("changeover", args));
+    ask(t("Change {machine} over", { machine: spec.machineId }), recipe, t("Change over"), (args) => send("changeover", args));
   };
   const plain = ["start", "stop", "pause", "resume", "report-state"].map((op) =>
-    action(words(op), () => send(op)),
+    action(COMMANDS[op], () => send(op)),
   );
-  return h(".row", { role: "group", "aria-label": "Commands" }, plain, action("Changeover", changeover));
+  return h(".row", { role: "group", "aria-label": t("Commands") }, plain, action(t("Changeover"), changeover));
 }
 
 function faults(machineId, reply) {
@@ -97,7 +107,7 @@ function faults(machineId, reply) {
   return h(
     ".row",
     Object.entries(FAULTS).map(([fault, label]) => action(label, cause(fault))),
-    h("span.hint", "Only in the demo"),
+    h("span.hint", t("Only in the demo")),
   );
 }
 
@@ -105,24 +115,24 @@ function present(machine, send, lots) {
   const { software, recipe, alarms, jobs, queue, queueLength, unknownJobs } = machine;
   const acknowledge = ({ alarmId, acknowledgedBy }) =>
     acknowledgedBy
-      ? `Acknowledged by ${acknowledgedBy}`
-      : send && action("Acknowledge", () => send("ack-alarm", { alarmId }));
+      ? t("Acknowledged by {acknowledgedBy}", { acknowledgedBy })
+      : send && action(t("Acknowledge"), () => send("ack-alarm", { alarmId }));
   const alarmColumns = [
-    ["Alarm", (alarm) => [badge(words(alarm.level), alarmTone(alarm)), " ", alarm.text]],
-    ["Since", (alarm) => when(alarm.since)],
-    ["Action", acknowledge, "actions"],
+    [t("Alarm"), (alarm) => [badge(nameOfCode(alarm.level), alarmTone(alarm)), " ", alarm.text]],
+    [t("Since"), (alarm) => when(alarm.since)],
+    [t("Action"), acknowledge, "actions"],
   ];
   const jobColumns = [
-    ["Units", unitsOf],
-    ["Job", ({ state }) => JOB_STATES[state]],
-    ["Recipe", (job) => recipeName(job.recipe)],
-    ["Since", (job) => when(job.since)],
+    [t("Units"), unitsOf],
+    [t("Job"), ({ state }) => JOB_STATES[state]],
+    [t("Recipe"), (job) => recipeName(job.recipe)],
+    [t("Since"), (job) => when(job.since)],
   ];
   const summary = facts({
-    State: badge(...stateOf(machine)),
-    Software: software,
-    Recipe: recipeName(recipe),
-    "Jobs that Floorline did not send": unknownJobs.join(", "),
+    [t("State")]: badge(...stateOf(machine)),
+    [t("Software")]: software,
+    [t("Recipe")]: recipeName(recipe),
+    [t("Jobs that Floorline did not send")]: unknownJobs.join(", "),
   });
   summary.classList.add("across");
   return [
@@ -133,18 +143,18 @@ function present(machine, send, lots) {
       table(
         jobColumns,
         [...jobs, ...queue],
-        empty("No job", "Jobs come from routes that stop at this machine."),
+        empty(t("No job"), t("Jobs come from routes that stop at this machine.")),
       ),
-    queueLength > queue.length && h("p.muted", `And ${queueLength - queue.length} more waiting.`),
+    queueLength > queue.length && h("p.muted", t("And {count} more waiting.", { count: queueLength - queue.length })),
   ];
 }
 
 function messages(base, machineId, refused) {
   const columns = [
-    ["When", ({ createdAt }) => when(createdAt)],
-    ["Topic", ({ channel }) => channel],
+    [t("When"), ({ createdAt }) => when(createdAt)],
+    [t("Topic"), ({ channel }) => channel],
     [
-      "Message",
+      t("Message"),
       ({ payload, refusal, repairs }) => [
         refusal && h("p.error", refusal),
         repairs && h("p.muted", repairs),
@@ -154,10 +164,10 @@ function messages(base, machineId, refused) {
   ];
   const nothing = refused
     ? empty(
-        "Nothing was refused",
-        "A message that is malformed, or matches no job, is listed here with the reason.",
+        t("Nothing was refused"),
+        t("A message that is malformed, or matches no job, is listed here with the reason."),
       )
-    : empty("No message yet", "Check that the machine has its credentials, and can reach the broker.");
+    : empty(t("No message yet"), t("Check that the machine has its credentials, and can reach the broker."));
   return pagedTable(
     columns,
     (paging) => gateway.get(`${base}/messages`, { machineId, refused, ...paging }),
@@ -183,14 +193,14 @@ export function openMachine(line, machineId) {
   const content = [
     send
       ? commands(spec, send)
-      : spec.role && h("p.hint", `To send it commands, ask an admin to let you park rows on the role ${spec.role}.`),
+      : spec.role && h("p.hint", t("To send it commands, ask an admin for the grant to park on the role {role}.", { role: spec.role })),
     mayBreak && faults(machineId, reply),
-    (send || mayBreak) && fill(reply, h("p.notice.muted", "The reply appears here.")),
+    (send || mayBreak) && fill(reply, h("p.notice.muted", t("The reply appears here."))),
     tabs({
       Now: () => [output.current, now, output.closed],
       Messages: () => messages(base, machineId),
       Refused: () => messages(base, machineId, true),
-    }),
+    }, null, { Now: t("Now"), Messages: t("Messages"), Refused: tc("messages", "Refused") }),
   ];
   dialog(machineId, content, { wide: true }).addEventListener("scan", lots.onscan);
 }

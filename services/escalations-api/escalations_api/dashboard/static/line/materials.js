@@ -41,18 +41,28 @@ function warnIfPending({ materials }, material, lot) {
  */
 async function askForLot(place, loaded, given) {
   const effect = h("p.hint");
-  const materialField = field("material", "Material", {
+  const materialField = field("material", t("Material"), {
     required: true,
     value: given.material,
     oninput: explain,
   });
-  const lotField = field("lot", "Lot", { required: true, value: given.lot, placeholder: "Scan its label" });
+  const lotField = field("lot", t("Lot"), {
+    required: true,
+    value: given.lot,
+    placeholder: t("Scan its label"),
+  });
   scanMaterial({ material: materialField.control, lot: lotField.control }, () => lotField.control.focus());
 
   function explain() {
     const replaced = loaded.find(({ material }) => material === materialField.read());
-    const instead = replaced ? `, in place of ${replaced.lot}` : "";
-    fill(effect, `Whatever ${place.machineId} finishes from now on is recorded with this lot${instead}.`);
+    const instead = replaced ? `, ${t("in place of {lot}", { lot: replaced.lot })}` : "";
+    fill(
+      effect,
+      t("Whatever {machine} finishes from now on is recorded with this lot{instead}.", {
+        machine: place.machineId,
+        instead,
+      }),
+    );
   }
 
   /** @param {{ material: string, lot: string }} entered */
@@ -70,13 +80,13 @@ async function askForLot(place, loaded, given) {
   );
   explain();
   const asked = ask(
-    `Load ${place.machineId}`,
+    t("Load {machine}", { machine: place.machineId }),
     [
       h(".fields", materialField, lotField),
       choices.length > 1 && h(".row", t("In place of"), choices),
       effect,
     ],
-    "Load it",
+    t("Load it"),
     load,
   );
   (given.material ? lotField : materialField).control.focus();
@@ -90,9 +100,12 @@ async function askForLot(place, loaded, given) {
  */
 async function askToUnload(place, { material, lot }) {
   const machine = await confirm(
-    `Unload ${lot}?`,
-    `What ${place.machineId} finishes from now on is recorded with no lot of ${material}, unless it reports one.`,
-    "Unload it",
+    t("Unload {lot}?", { lot }),
+    t("What {machine} finishes from now on is recorded with no lot of {material}, unless it reports one.", {
+      machine: place.machineId,
+      material,
+    }),
+    t("Unload it"),
     () => gateway.delete(pathOf(place, material)),
   );
   if (machine) warnIfPending(machine, material);
@@ -117,17 +130,17 @@ export function loadedLots(line, machineId, changed) {
   const actions = (each) =>
     h(
       ".row",
-      action("Change lot", () => load({ material: each.material })),
-      action("Unload", () => void askToUnload(place, each).then(changed)),
+      action(t("Change lot"), () => load({ material: each.material })),
+      action(t("Unload"), () => void askToUnload(place, each).then(changed)),
     );
 
   /** @type {[string, (loaded: Loaded) => unknown, string?][]} */
   const columns = [
-    ["Material", ({ material }) => material],
-    ["Lot", ({ lot, held }) => [h("strong", lot), " ", held && badge("On hold", "bad")]],
-    ["Loaded", ({ since, by }) => [when(since), ` by ${by}`]],
+    [t("Material"), ({ material }) => material],
+    [t("Lot"), ({ lot, held }) => [h("strong", lot), " ", held && badge(t("On hold"), "bad")]],
+    [t("Loaded"), ({ since, by }) => [when(since), " ", t("by {by}", { by })]],
   ];
-  if (mayLoad) columns.push(["Action", actions, "actions"]);
+  if (mayLoad) columns.push([t("Action"), actions, "actions"]);
 
   /** @param {Loaded[]} materials */
   function draw(materials) {
@@ -137,8 +150,8 @@ export function loadedLots(line, machineId, changed) {
       mayLoad &&
         h(
           ".row",
-          action("Load a lot", () => load({})),
-          h("span.hint", "Or scan its label."),
+          action(t("Load a lot"), () => load({})),
+          h("span.hint", t("Or scan its label.")),
         ),
     ];
   }

@@ -1,9 +1,9 @@
 // The line as a row of stations over a belt. Every tile has a fixed size, so no update moves one.
 
 import { h, redraw } from "../lib/dom.js";
-import { locale, t } from "../lib/i18n.js";
+import { locale, t, tn, tParts } from "../lib/i18n.js";
 import { me } from "../lib/me.js";
-import { count, words } from "../lib/parts.js";
+import { unitCount, words } from "../lib/parts.js";
 import { since } from "../lib/time.js";
 import { fillLevel } from "./output.js";
 import { stageList } from "./stages.js";
@@ -13,13 +13,13 @@ const MOST_SLOTS = 8;
 
 const LEVELS = ["info", "warning", "critical", "emergency"];
 const TROUBLES = {
-  clock: "Its clock is wrong",
-  gap: "Some of its messages are missing",
-  "reused-seq": "It numbers its messages twice",
-  "stalled-queue": "It is taking no more jobs",
-  "unreadable-result": "A unit's result could not be read",
-  "unreadable-alarm": "An alarm could not be read",
-  "unsent-writes": `Its writes did not reach ${me.erpName}`,
+  clock: t("Its clock is wrong"),
+  gap: t("Some of its messages are missing"),
+  "reused-seq": t("It numbers its messages twice"),
+  "stalled-queue": t("It is taking no more jobs"),
+  "unreadable-result": t("A unit's result could not be read"),
+  "unreadable-alarm": t("An alarm could not be read"),
+  "unsent-writes": t("Its writes did not reach {erp}", { erp: me.erpName }),
   "count-went-back": t("Its count went back"),
   "count-refused": t("Parts were not counted"),
   "missed-lot": t("A lot change was missed"),
@@ -29,9 +29,9 @@ const TROUBLES = {
 
 export const recipeName = (recipe) => recipe && `${recipe.id} v${recipe.version}`;
 
-export const unitsOf = ({ units, unitCount }) =>
+export const unitsOf = ({ units, unitCount: howMany }) =>
   units.map(({ unitId }) => unitId).join(", ") +
-  (unitCount > units.length ? ` and ${unitCount - units.length} more` : "");
+  (howMany > units.length ? ` ${t("and {count} more", { count: howMany - units.length })}` : "");
 
 export const alarmTone = ({ level }) => ["", "warn", "bad", "bad"][LEVELS.indexOf(level)];
 
@@ -50,17 +50,17 @@ function concernsOf({ alarms, troubles, online, lastSeen, hasCredentials }, here
   const held = here.filter(({ status }) => status === "held").length;
   const worstFirst = alarms.toSorted((a, b) => LEVELS.indexOf(b.level) - LEVELS.indexOf(a.level));
   return [
-    stopped > 0 && [`${count(stopped, "unit")} stopped`, "bad"],
-    held > 0 && [`${count(held, "unit")} on hold`, "bad"],
-    troubles.includes("held-material") && ["A lot on hold is loaded", "bad"],
+    stopped > 0 && [tn("{count} unit stopped", "{count} units stopped", stopped), "bad"],
+    held > 0 && [t("{units} on hold", { units: unitCount(held) }), "bad"],
+    troubles.includes("held-material") && [t("A lot on hold is loaded"), "bad"],
     troubles.includes("held-container") && [t("Its container is on hold"), "bad"],
     ...worstFirst.map((alarm) => [
-      `${alarm.level === "info" ? "Note" : "Alarm"}: ${alarm.text}`,
+      `${alarm.level === "info" ? t("Note") : t("Alarm")}: ${alarm.text}`,
       alarmTone(alarm),
     ]),
     ...troubles.filter((trouble) => TROUBLES[trouble]).map((trouble) => [TROUBLES[trouble], "warn"]),
-    !online && lastSeen && [["Last heard ", since(lastSeen), " ago"], "bad"],
-    !hasCredentials && !online && [source ? t("Waiting for its connector") : "Needs credentials, from Setup", "warn"],
+    !online && lastSeen && [tParts("Last heard {time} ago", { time: since(lastSeen) }), "bad"],
+    !hasCredentials && !online && [source ? t("Waiting for its connector") : t("Needs credentials, from Setup"), "warn"],
   ].filter(Boolean);
 }
 
@@ -70,13 +70,13 @@ function jobLines({ jobs, queueDepth, queueLength, recipe }) {
     h(index < jobs.length ? "i.taken" : "i"),
   );
   return [
-    h("span.detail", job ? unitsOf(job) : h("span.muted", "No job")),
+    h("span.detail", job ? unitsOf(job) : h("span.muted", t("No job"))),
     h("span.detail.muted.small", recipeName(job?.recipe ?? recipe)),
     h(
       "span.slots.small",
       h("span", slots),
-      `${jobs.length} of ${queueDepth}`,
-      queueLength > 0 && `, ${queueLength} waiting`,
+      t("{some} of {all}", { some: jobs.length, all: queueDepth }),
+      queueLength > 0 && `, ${t("{count} waiting", { count: queueLength })}`,
     ),
   ];
 }
@@ -116,13 +116,13 @@ function peopleFace({ exit, receivers }, units) {
     h(
       "span.person",
       h("span.name", h("strong", role), h("span.muted", what)),
-      h("span.muted", due(role) ? `${count(due(role), "unit")} coming` : "Nothing coming"),
+      h("span.muted", due(role) ? t("{units} coming", { units: unitCount(due(role)) }) : t("Nothing coming")),
     );
   const others = receivers.filter((role) => role !== exit).toSorted((a, b) => due(b) - due(a));
   return h(
     "span.face",
-    person(exit, "exit"),
-    others.slice(0, 2).map((role) => person(role, "by hand")),
+    person(exit, t("exit")),
+    others.slice(0, 2).map((role) => person(role, t("by hand"))),
   );
 }
 
@@ -132,7 +132,7 @@ function belt(here) {
   const chips = stoppedFirst
     .slice(0, MOST_CHIPS)
     .map((unit) => h(isStopped(unit) ? "span.chip.bad" : "span.chip", unit.unitId));
-  return [h("span.chips", chips), here.length > 2 && h("span.muted", count(here.length, "unit"))];
+  return [h("span.chips", chips), here.length > 2 && h("span.muted", unitCount(here.length))];
 }
 
 /** Gives the element, with `update(board)`. A tap on a machine calls `open(machineId)`. */

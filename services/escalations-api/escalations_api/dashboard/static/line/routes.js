@@ -16,8 +16,8 @@ const distinct = (values) => [...new Set(values)];
 const standing = (machine) => badge(t("Waiting for {machine}", { machine }), "warn");
 
 function cancel({ id }) {
-  const consequence = "Its jobs are cancelled, and the operator gets a row to take its units off the line.";
-  confirm("Cancel this route?", consequence, "Cancel the route", () =>
+  const consequence = t("Its jobs are cancelled, and the operator is asked to take its units off the line.");
+  confirm(t("Cancel this route?"), consequence, t("Cancel the route"), () =>
     gateway.post(path`/api/routes/${id}/cancel`),
   );
 }
@@ -26,12 +26,12 @@ function cancel({ id }) {
 export function routesTable(units, mayRun, everyMs) {
   const columns = [
     [
-      "Units",
+      t("Units"),
       ({ unitIds }) =>
         h(
           ".row.unit-links",
           unitIds.slice(0, MOST_NAMED).map(traceLink),
-          unitIds.length > MOST_NAMED && `and ${unitIds.length - MOST_NAMED} more`,
+          unitIds.length > MOST_NAMED && t("and {count} more", { count: unitIds.length - MOST_NAMED }),
         ),
     ],
     ["Order", ({ orderRef }) => orderRef],
@@ -49,12 +49,12 @@ export function routesTable(units, mayRun, everyMs) {
       waitsFor: distinct(its.map(({ waitsFor }) => waitsFor).filter(Boolean)),
     }));
   const nothing = empty(
-    "No unit is on its way",
-    mayRun ? "Start a route to send some down the line." : "Units appear here when a route starts.",
+    t("No unit is on its way"),
+    mayRun ? t("Start a route to send some down the line.") : t("Units appear here when a route starts."),
   );
   return h(
     "section.stack.routes",
-    h("h2", "On their way"),
+    h("h2", t("On their way")),
     pagedTable(columns, (paging) => pageOf(routes(), paging), nothing, { everyMs }),
   );
 }

@@ -5,16 +5,17 @@ import { button } from "../lib/buttons.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
-import { count, toast } from "../lib/parts.js";
+import { t } from "../lib/i18n.js";
+import { toast, unitCount } from "../lib/parts.js";
 import { setValue } from "../scan/fields.js";
 import { alternativeFields } from "./alternatives.js";
 import { recipesOf } from "./machine.js";
 
 const COLUMNS = [
-  ["unitId", "Unit"],
-  ["container", "Container"],
-  ["carrierId", "Carrier"],
-  ["quantity", "Quantity", { type: "number", placeholder: "1" }],
+  ["unitId", t("Unit")],
+  ["container", t("Container")],
+  ["carrierId", t("Carrier")],
+  ["quantity", t("Quantity"), { type: "number", placeholder: "1" }],
 ];
 
 /** A scan moves down its column, and adds a line when it needs one. */
@@ -55,7 +56,7 @@ function stationsEditor(line, defaultStations, changed) {
   const summary = h("p");
   const edit = (change) => () => {
     change();
-    summary.textContent = chosen.join(" → ") || "Tap the stations, in order.";
+    summary.textContent = chosen.join(" → ") || t("Tap the stations, in order.");
     changed(chosen);
   };
   const pad = h(
@@ -68,7 +69,7 @@ function stationsEditor(line, defaultStations, changed) {
       ),
     ),
     button(
-      "Undo",
+      t("Undo"),
       edit(() => chosen.pop()),
       "quiet",
     ),
@@ -77,7 +78,7 @@ function stationsEditor(line, defaultStations, changed) {
     edit(() => (chosen[step] = machineId))(),
   );
   const change = button(
-    "Change",
+    t("Change"),
     edit(() => {
       [pad.hidden, change.hidden, alternatives.hidden, chosen.length] = [false, true, true, 0];
       pad.firstChild.focus();
@@ -86,7 +87,7 @@ function stationsEditor(line, defaultStations, changed) {
   edit(() => {})();
   return {
     chosen,
-    element: h(".stack.tight", h(".row.spread", h("div", h("strong", "Stations"), summary), change), alternatives, pad),
+    element: h(".stack.tight", h(".row.spread", h("div", h("strong", t("Stations")), summary), change), alternatives, pad),
   };
 }
 
@@ -100,10 +101,10 @@ export function startRoute(line, defaultStations) {
       const usual =
         Object.keys(machine.recipes).length === 1
           ? { value: options.at(-1)[0], options }
-          : { options: [[undefined, "Choose…"], ...options] };
+          : { options: [[undefined, t("Choose…")], ...options] };
       return [
         machine.machineId,
-        field(["recipes", machine.machineId], `Recipe on ${machine.machineId}`, {
+        field(["recipes", machine.machineId], t("Recipe on {machine}", { machine: machine.machineId }), {
           type: "select",
           required: true,
           ...usual,
@@ -117,7 +118,7 @@ export function startRoute(line, defaultStations) {
 
   async function submit({ units: typed = [{}], alternatives, ...rest }) {
     const unnamed = Array.from(typed).findIndex((unit) => !unit?.unitId);
-    if (unnamed >= 0) throw Problem.at(`units[${unnamed}].unitId`, "Scan or type the unit.");
+    if (unnamed >= 0) throw Problem.at(`units[${unnamed}].unitId`, t("Scan or type the unit."));
     await gateway.post("/api/routes", {
       key,
       siteId: line.siteId,
@@ -129,20 +130,20 @@ export function startRoute(line, defaultStations) {
       // Its field is the whole list of units, whose name would be put in front of the message.
       throw error.code === "unit-not-available" ? new Problem({ detail: error.message }) : error;
     });
-    toast(`Started a route for ${count(typed.length, "unit")}.`);
+    toast(t("Started a route for {units}.", { units: unitCount(typed.length) }));
   }
 
   const content = [
     stations.element,
     h(
       ".fields",
-      field("orderRef", ["Order", h("span.hint", " (optional)")]),
+      field("orderRef", [t("Order"), h("span.hint", ` ${t("(optional)")}`)]),
       recipes.map(([, element]) => element),
     ),
     units,
-    h("p.hint", "Only the unit is needed. Scrap is booked on its container."),
+    h("p.hint", t("Only the unit is needed. Scrap is booked on its container.")),
   ];
-  const another = button("Another unit", () => units.add()[0].control.focus());
-  ask("Start a route", content, "Start the route", submit, { wide: true, buttons: another });
+  const another = button(t("Another unit"), () => units.add()[0].control.focus());
+  ask(t("Start a route"), content, t("Start the route"), submit, { wide: true, buttons: another });
   units.querySelector("input").focus();
 }

@@ -3,6 +3,7 @@
 /** @import { Schema } from "../lib/api.js" */
 import { rows } from "../lib/api.js";
 import { h, svg } from "../lib/dom.js";
+import { locale, t, tParts } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { notice } from "../lib/parts.js";
 import { shiftName, siteClock, siteTimes } from "./format.js";
@@ -35,11 +36,22 @@ function tile(line, item, timeZone) {
   const [byNow, byEnd] = [Math.floor(item.plannedSec * rate), Math.floor(item.scheduledSec * rate)];
   /** @param {number} parts */
   const share = (parts) => `${Math.min(100, (100 * parts) / byEnd)}%`;
-  const gap = `${Math.abs(good - byNow).toLocaleString()} ${good < byNow ? "behind" : "ahead"}`;
+  const parts = Math.abs(good - byNow).toLocaleString(locale);
+  const gap = good < byNow ? t("{parts} behind", { parts }) : t("{parts} ahead", { parts });
+  const made = h("strong", good.toLocaleString(locale));
+  const target = t("target {parts} by {time}", {
+    parts: byEnd.toLocaleString(locale),
+    time: siteClock(item.to, timeZone),
+  });
   return h(
     good < byNow ? ".card.target.behind" : ".card.target",
     h("h3", item.machineId),
-    h("p", h("strong", good.toLocaleString()), byEnd ? ` of ${byNow.toLocaleString()} by now` : " good"),
+    h(
+      "p",
+      byEnd
+        ? tParts("{made} of {due} by now", { made, due: byNow.toLocaleString(locale) })
+        : tParts("{made} good", { made }),
+    ),
     byEnd > 0 && [
       svg(
         "svg",
@@ -47,7 +59,7 @@ function tile(line, item, timeZone) {
         svg("rect", { width: share(good), height: "100%" }),
         svg("line", { x1: share(byNow), x2: share(byNow), y1: 0, y2: "100%" }),
       ),
-      h("p.muted", `${gap} · target ${byEnd.toLocaleString()} by ${siteClock(item.to, timeZone)}`),
+      h("p.muted", `${gap} · ${target}`),
     ],
   );
 }
@@ -63,7 +75,7 @@ export function shiftTargets(line) {
   const draw = (report) =>
     report?.items[0] && [
       h("h2", shiftName(report.items[0]), " ", h("span.muted", siteTimes(report.items[0], report.timeZone))),
-      !report.whole && notice("These counts may be behind.", "warn"),
+      !report.whole && notice(t("These counts may be behind."), "warn"),
       h(
         ".targets",
         report.items.map((item) => tile(line, item, report.timeZone)),

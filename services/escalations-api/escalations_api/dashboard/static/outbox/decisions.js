@@ -9,6 +9,7 @@ import { field } from "../lib/forms.js";
 import { withLocalTimes } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
 import { me } from "../lib/me.js";
+import { withPlainMistakes } from "../lib/mistakes.js";
 import { count, facts, toast, words } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 import { more } from "../office/parts.js";

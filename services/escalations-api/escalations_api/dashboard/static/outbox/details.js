@@ -5,6 +5,7 @@ import { describe, stateBadge, STATES } from "../lib/entries.js";
 import { withLocalTimes } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { holds, me } from "../lib/me.js";
+import { withPlainMistakes } from "../lib/mistakes.js";
 import { address, facts, words } from "../lib/parts.js";
 import { opener, section, timeline } from "../office/parts.js";
 import { decisionsOn, nounOf, pathOf, RULES } from "./decisions.js";

@@ -6,6 +6,7 @@ import { field, filters, values } from "../lib/forms.js";
 import { withLocalTimes } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { me } from "../lib/me.js";
+import { withPlainMistakes } from "../lib/mistakes.js";
 import { address, empty, words } from "../lib/parts.js";
 import { pagedTable } from "../lib/tables.js";
 import { now, when } from "../lib/time.js";

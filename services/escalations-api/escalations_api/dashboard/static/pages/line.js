@@ -2,6 +2,7 @@ import { gateway, path } from "../lib/api.js";
 import { action, button } from "../lib/buttons.js";
 import { fill, h, page, tools } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
+import { t } from "../lib/i18n.js";
 import { keepLoading, view } from "../lib/loading.js";
 import { may, me } from "../lib/me.js";
 import { address, empty, notice } from "../lib/parts.js";
@@ -32,14 +33,14 @@ const wall = button(
 
 function showWall() {
   const on = document.body.classList.toggle("wall", Boolean(address.get("wall")));
-  wall.textContent = on ? "Leave wall mode" : "Wall mode";
+  wall.textContent = on ? t("Leave wall mode") : t("Wall mode");
   targets?.refresh();
 }
 
 function boardOf({ file: line, version }, mayRun) {
   let stations;
   const leaderless = notice(
-    "No gateway is driving this line just now, so this picture may be out of date.",
+    t("No gateway is driving this line just now, so this picture may be out of date."),
     "warn",
   );
   const shown = h(".stack");
@@ -69,17 +70,17 @@ function boardOf({ file: line, version }, mayRun) {
 function draw(found) {
   if (!found.length) {
     fill(tools);
-    const setUp = me.isAdmin && h("a.button.primary", { href: "/setup?tab=lines" }, "Add a line");
+    const setUp = me.isAdmin && h("a.button.primary", { href: "/setup?tab=lines" }, t("Add a line"));
     return empty(
-      "There is no line to show",
+      t("There is no line to show"),
       me.isAdmin
-        ? "A line file names its machines and people."
-        : "Ask an admin for one of your line's roles.",
+        ? t("A line file names its machines and people.")
+        : t("Ask an admin for one of your line's roles."),
       setUp,
     );
   }
   const holder = h("div");
-  const picker = field("line", h("span.unseen", "Line"), {
+  const picker = field("line", h("span.unseen", t("Line")), {
     type: "select",
     options: found.map((line) => [nameOf(line), `${line.siteId} / ${line.lineId}`]),
     value: address.get("line") ?? localStorage.getItem(REMEMBERED),
@@ -91,12 +92,12 @@ function draw(found) {
     const mayRun = may("integrator") || may(line.file.roles.operator, line);
     localStorage.setItem(REMEMBERED, nameOf(line));
     if (found.length > 1) address.set({ line: nameOf(line) });
-    fill(document.querySelector("h1"), "Line board ", h("span.muted", line.lineId));
+    fill(document.querySelector("h1"), t("Line board"), " ", h("span.muted", line.lineId));
     fill(
       tools,
       found.length > 1 && picker,
       wall,
-      mayRun && action("Start a route", () => startRoute(line.file, line.defaultStations), "primary"),
+      mayRun && action(t("Start a route"), () => startRoute(line.file, line.defaultStations), "primary"),
     );
     targets = shiftTargets(line.file);
     fill(holder, targets, boardOf(line, mayRun));

@@ -1,6 +1,7 @@
 // Describes a line: in a form, or as the line file itself.
 
 import { gateway, outbox, path, Problem } from "../lib/api.js";
+import { nameOfCode } from "../lib/codes.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
 import { me } from "../lib/me.js";
@@ -200,7 +201,7 @@ export function editLine(stored) {
       h(
         ".fields",
         [...new Set([...CAUSES, "quality-hold", ...Object.keys(file.scrapReasons ?? {})])].map((cause) =>
-          field(["scrapReasons", cause], words(cause), {
+          field(["scrapReasons", cause], nameOfCode(cause), {
             value: file.scrapReasons?.[cause],
             placeholder: cause,
           }),
