@@ -39,6 +39,8 @@ CODE_NAMES = {
     "amended": phrase("amended"),
     "escalated": phrase("escalated"),
     "item-added": phrase("item added"),
+    "carried-out": phrase("carried out"),
+    "not-carried-out": phrase("not carried out"),
     "resolved": phrase("resolved"),
     "cancelled": phrase("cancelled"),
     "expired": phrase("expired"),

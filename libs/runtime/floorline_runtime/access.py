@@ -36,8 +36,6 @@ class Place(NamedTuple):
 
 _WHOLE_COMPANY = frozenset([Place()])
 
-_ASK_AN_ADMIN = phrase("Ask an admin to grant it.")
-
 
 @dataclass(frozen=True, slots=True)
 class Scope:
@@ -110,19 +108,24 @@ class Scope:
 
     def _refusal(self, site_id: str | None, line_ids: Collection[str]) -> Forbidden:
         if not site_id:
-            refusal = phrase("This needs {needs_phrase} for the whole company.", needs_phrase=self.needs)
+            refusal = phrase(
+                "This needs {needs_phrase} for the whole company. Ask an admin to grant it.",
+                needs_phrase=self.needs,
+            )
         elif line_ids:
             refusal = phrase(
-                "This needs {needs_phrase} on {lines} at the site {site}.",
+                "This needs {needs_phrase} on {lines} at the site {site}. Ask an admin to grant it.",
                 needs_phrase=self.needs,
                 lines=" or ".join(sorted(line_ids)),
                 site=site_id,
             )
         else:
             refusal = phrase(
-                "This needs {needs_phrase} at the site {site}.", needs_phrase=self.needs, site=site_id
+                "This needs {needs_phrase} at the site {site}. Ask an admin to grant it.",
+                needs_phrase=self.needs,
+                site=site_id,
             )
-        return Forbidden(f"{refusal} {_ASK_AN_ADMIN}")
+        return Forbidden(refusal)
 
 
 def _scope(caller: Caller, needs: str, accepts: Callable[[str], bool], access: Access = "work") -> Scope:

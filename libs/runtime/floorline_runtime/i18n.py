@@ -57,7 +57,9 @@ class Catalog:
                 values = {
                     name: self._shown(name, value) for name, value in zip(names, found.groups(), strict=True)
                 }
-                count = int(re.sub(r"[^0-9]", "", values.get("count", ""))[-9:] or 1)
+                count = int(
+                    re.sub(r"[^0-9]", "", values.get("count", ""))[-9:] or (1 if template == msgid else 2)
+                )
                 text = (self._form(msgid, count) or template).format_map({"count": count} | values)
                 rest = english[found.end() :]
                 return text + rest[:1] + self._translated(rest[1:], patterns)

@@ -116,7 +116,7 @@ function translatedBy(patterns, text) {
     const values = Object.fromEntries(
       names.map((name, index) => [name, shown(name, found[index + 1] ?? "")]),
     );
-    const count = Number(values.count?.replace(/\D/g, "").slice(-9) || 1);
+    const count = Number(values.count?.replace(/\D/g, "").slice(-9) || (english === msgid ? 1 : 2));
     const rest = text.slice(found[0].length);
     const first = interpolate(formOf(msgid, count) ?? english, { count: String(count), ...values }).join("");
     return first + rest.slice(0, 1) + translatedBy(patterns, rest.slice(1));
