@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, and_, any_, false, func, or_, true
 
 from floorline_contracts.line_file import DowntimeSpec, LineFile
+from floorline_contracts.phrases import phrase
 from floorline_runtime.identity.caller import (
     ADMIN,
     APPROVER,
@@ -193,7 +194,9 @@ def to_see_work(caller: Caller) -> Scope:
 
 def to_call_for_help(caller: Caller) -> Scope:
     """To call for help from a station, and to see and withdraw such calls."""
-    return _scope(caller, "a floor role or quality", lambda role: role == QUALITY or role not in BUILT_IN)
+    return _scope(
+        caller, phrase("a floor role or quality"), lambda role: role == QUALITY or role not in BUILT_IN
+    )
 
 
 def to_submit_writes(caller: Caller) -> Scope:

@@ -13,6 +13,7 @@ from floorline_contracts.lines import (
     LineDeclared,
     LineWorkcentersDeclared,
 )
+from floorline_contracts.phrases import phrase
 from floorline_contracts.writes import ErpNamed
 from floorline_runtime import audit
 from floorline_runtime.bus.events import Events

@@ -37,8 +37,8 @@ export const alarmTone = ({ level }) => ["", "warn", "bad", "bad"][LEVELS.indexO
 
 /** The machine's state in a word, and its tone. */
 export function stateOf({ online, lastSeen, mode, halted, troubles }) {
-  if (!online) return lastSeen ? ["Offline", "bad"] : ["Never connected", "warn"];
-  if (troubles.includes("quiet")) return ["Quiet", "warn"];
+  if (!online) return lastSeen ? [t("Offline"), "bad"] : [t("Never connected"), "warn"];
+  if (troubles.includes("quiet")) return [t("Quiet"), "warn"];
   const isFault = ["faulted", "emergency-stop"].includes(mode);
   if (halted && !isFault) return [halted === "paused" ? t("Paused") : t("Stopped"), "warn"];
   return [words(mode ?? "online"), isFault ? "bad" : ""];

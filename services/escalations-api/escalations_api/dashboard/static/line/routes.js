@@ -34,10 +34,10 @@ export function routesTable(units, mayRun, everyMs) {
           unitIds.length > MOST_NAMED && t("and {count} more", { count: unitIds.length - MOST_NAMED }),
         ),
     ],
-    ["Order", ({ orderRef }) => orderRef],
-    ["Where", ({ places }) => places.join(", ")],
-    ["Status", ({ statuses, waitsFor }) => h(".row", statuses.map(statusBadge), waitsFor.map(standing))],
-    mayRun && ["Action", (route) => action("Cancel", () => cancel(route), "quiet"), "actions"],
+    [t("Order"), ({ orderRef }) => orderRef],
+    [t("Where"), ({ places }) => places.join(", ")],
+    [t("Status"), ({ statuses, waitsFor }) => h(".row", statuses.map(statusBadge), waitsFor.map(standing))],
+    mayRun && [t("Action"), (route) => action(t("Cancel"), () => cancel(route), "quiet"), "actions"],
   ].filter(Boolean);
   const routes = () =>
     [...Map.groupBy(units(), ({ routeId }) => routeId)].map(([id, its]) => ({
