@@ -109,6 +109,13 @@ async def test_check_prints_its_findings_and_fails(bench_broker):
     assert "wrong    Sends its state on connecting. No online state came" in result.stdout
 
 
+async def test_check_runs_no_job_on_a_machine_that_only_reports():
+    options = ["--mqtt", f"mqtt://{HOST}:1", "--only-reports", "--process", "cut", "--recipe", "A:1"]
+    result = await floorline("machine", "check", new_address().topic, *options)
+    assert result.exit_code == 2
+    assert "a machine that only reports runs no job" in result.stderr
+
+
 EXAMPLES = {
     "fail": "unreadable-id in U1",
     "software": "2.0",

@@ -15,6 +15,8 @@ from tests.support.connector import running_connector
 from tests.support.plant import add_workcenter
 from tests.support.waiting import until
 
+BRACKETS = "/api/lines/site-1/line-2"
+
 
 @pytest.fixture(scope="module")
 async def smtp_port(module_site):
@@ -108,7 +110,10 @@ async def test_the_plant_runs_the_whole_story_and_carries_on_after_a_restart(dem
         ]
     orders = len(await admin.gateway.items("/api/routes"))
 
+    demo.config.modbus_port = free_port()
     async with demo.running():
+        press = (await admin.gateway.get(BRACKETS))["file"]["machines"][0]
+        assert press["source"]["url"] == f"{demo.config.modbus_url}/1"
 
         async def a_new_order_is_packed():
             finished = await admin.gateway.items("/api/routes", status="finished")
@@ -137,9 +142,6 @@ async def test_untidy_machines_give_a_whole_recall_and_book_what_they_counted(de
         await until(a_short_unit_is_booked)
         recall = await until(lambda: rows.get("/api/trace/lots/ADH-1"))
         assert {"U1", "U2", "U3", "U4", "U5"} <= {unit["unitId"] for unit in recall["units"]}
-
-
-BRACKETS = "/api/lines/site-1/line-2"
 
 
 @pytest.mark.timeout(300)
