@@ -102,6 +102,16 @@ async def test_sim_does_not_lock_out_a_real_machine(admin, line_file, stack_fold
     assert "credentials of bond-01, cut-02." in result.stderr
 
 
+async def test_sim_leaves_a_machine_with_a_source_to_the_connector(tmp_path, stack_folder):
+    line, path = example_line(), tmp_path / "with-a-press.json"
+    source = {"url": f"modbus://{HOST}:1/1", "tags": {"good": {"address": "holding:0", "type": "uint16"}}}
+    line["machines"].append({"machineId": "press-1", "process": "stamp", "cycleSec": 1, "source": source})
+    path.write_text(json.dumps(line))
+    result = await floorline("sim", path, "--dir", stack_folder, "--machine", "press-1")
+    assert result.exit_code == 1
+    assert "that have no source are: cut-01, bond-01, inspect-01." in result.stderr
+
+
 async def test_check_prints_its_findings_and_fails(bench_broker):
     broker = f"mqtt://{HOST}:{bench_broker.port}"
     result = await floorline("machine", "check", new_address().topic, "--mqtt", broker, "--wait", 0.1)

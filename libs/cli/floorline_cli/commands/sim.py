@@ -36,10 +36,10 @@ def sim(
     from floorline_sim.line import MachineHistory, SimLine, console
 
     line, stack = line_support.read_line_file(path), line_support.read_stack_unless_url(folder, url)
-    known = [machine.machine_id for machine in line.machines]
+    known = [machine.machine_id for machine in line.machines if not machine.source]
     machine_ids = list(dict.fromkeys(only or known))
     if not machine_ids or not set(machine_ids) <= set(known):
-        raise fail(f"The machines in {path} are: {', '.join(known) or 'none'}.")
+        raise fail(f"The machines in {path} that have no source are: {', '.join(known) or 'none'}.")
     if mqtt_url:
         broker = BrokerAddress.from_url(mqtt_url, ca_file)
     elif stack:
