@@ -22,7 +22,7 @@ CUTTING = {"siteId": "site-1", "plexKey": 1, "plexCode": "CUT"}
 
 #: The names that this test and the example line give, and what no language changes.
 NOT_MESSAGES = re.compile(
-    r"\S*\d\S*|\b(ana|admin|floorline|Floorline|Plex|English|line-operator|packer|quality|\w+-cell|\w+-station"
+    r"\S*\d\S*|RCP-\S+|\b(ana|admin|floorline|Floorline|Plex|English|line-operator|packer|quality|\w+-cell|\w+-station"
     r"|cut|bond|inspect|min|s|h|p\.\s?m|a\.\s?m|UTC|GMT|ene|feb|mar|abr|may|jun|jul|ago|sept?|oct|nov|dic)\b"
 )
 
@@ -148,7 +148,7 @@ async def test_all_text_on_the_floors_pages_comes_from_the_catalog(browser, admi
         unwrapped.update(await unwrapped_text(page))
 
     await walk_the_floor(admin, sim, page, pseudo, look)
-    assert sorted(unwrapped) == []
+    assert not unwrapped, "\n".join(sorted(unwrapped))
 
 
 class Sample(Input):

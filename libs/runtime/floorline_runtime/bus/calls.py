@@ -14,6 +14,7 @@ from msgspec import Raw
 from floorline_contracts.base import JsonObject, Model
 from floorline_contracts.bus import Call, ReplyT, ServiceName
 from floorline_contracts.exact_json import dumps, loads
+from floorline_contracts.phrases import phrase
 from floorline_runtime.bus.coalescer import Coalescer
 from floorline_runtime.bus.connection import MAX_MESSAGE_BYTES, Bus, BusDown, Incoming, ack
 from floorline_runtime.problems import Problem, Unavailable
@@ -66,7 +67,11 @@ class Calls:
                     either: list[asyncio.Future[Any]] = [pending.reply, link.lost]
                     await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         except TimeoutError:
-            raise NoAnswer(f"{service} did not answer within {timeout:.0f} s.") from None
+            raise NoAnswer(
+                phrase(
+                    "{service} did not answer within {timeout} s.", service=service, timeout=f"{timeout:.0f}"
+                )
+            ) from None
         finally:
             del self._pending[call_id]
         reply = pending.reply.result()

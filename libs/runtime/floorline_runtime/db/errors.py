@@ -54,4 +54,4 @@ def translate_outages() -> Iterator[None]:
             word in str(error) for word in ("closed", "closing", "released")
         ):
             raise
-        raise DatabaseDown("Postgres is not answering. Try again soon.") from error
+        raise DatabaseDown(phrase("Postgres is not answering. Try again soon.")) from error

@@ -117,7 +117,7 @@ class EscalationAccess:
 
 def not_found(id_or_key: str | None) -> NotFound:
     """The error for an escalation that is missing or unreadable. The caller is not told which."""
-    return NotFound(f"There is no row {id_or_key} among those of your roles.")
+    return NotFound(phrase("There is no row {id_or_key} among those of your roles.", id_or_key=id_or_key))
 
 
 def check_may_assign(caller: Caller, escalation: StoredEscalation, role: str) -> None:
@@ -135,8 +135,11 @@ def _check_not_claimed_by_another(caller: Caller, escalation: StoredEscalation) 
     if escalation.claimant_id is None and caller.is_machine and escalation.claimed_by == caller.name:
         return
     raise Conflict(
-        f"{escalation.claimed_by} holds this row until {time_in_text(escalation.claimed_until)}."
-        " Ask for a release, or reassign it.",
+        phrase(
+            "{name} holds this row until {time}. Ask for a release, or reassign it.",
+            name=escalation.claimed_by,
+            time=time_in_text(escalation.claimed_until),
+        ),
         code="row-claimed",
     )
 

@@ -1,9 +1,10 @@
 // The line as a row of stations over a belt. Every tile has a fixed size, so no update moves one.
 
+import { nameOfCode } from "../lib/codes.js";
 import { h, redraw } from "../lib/dom.js";
 import { locale, t, tn, tParts } from "../lib/i18n.js";
 import { me } from "../lib/me.js";
-import { unitCount, words } from "../lib/parts.js";
+import { unitCount } from "../lib/parts.js";
 import { since } from "../lib/time.js";
 import { fillLevel } from "./output.js";
 import { stageList } from "./stages.js";
@@ -41,7 +42,7 @@ export function stateOf({ online, lastSeen, mode, halted, troubles }) {
   if (troubles.includes("quiet")) return [t("Quiet"), "warn"];
   const isFault = ["faulted", "emergency-stop"].includes(mode);
   if (halted && !isFault) return [halted === "paused" ? t("Paused") : t("Stopped"), "warn"];
-  return [words(mode ?? "online"), isFault ? "bad" : ""];
+  return [mode === "faulted" ? t("Faulted") : mode ? nameOfCode(mode) : t("Online"), isFault ? "bad" : ""];
 }
 
 /** What needs somebody, worst first, as `[text, tone]`. */

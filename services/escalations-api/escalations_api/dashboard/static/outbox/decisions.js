@@ -6,11 +6,10 @@ import { ask, dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { describe } from "../lib/entries.js";
 import { field } from "../lib/forms.js";
-import { withLocalTimes } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
 import { me } from "../lib/me.js";
-import { withPlainMistakes } from "../lib/mistakes.js";
 import { count, facts, toast, words } from "../lib/parts.js";
+import { readable } from "../lib/problems.js";
 import { when } from "../lib/time.js";
 import { more } from "../office/parts.js";
 
@@ -48,7 +47,7 @@ const summary = (entry) =>
     Workcenter: entry.workcenter,
     Submitted: [when(entry.createdAt), entry.submittedBy && ` by ${entry.submittedBy}`],
     Attempt: entry.attempt > 1 && entry.attempt,
-    Result: withLocalTimes(entry.result),
+    Result: readable(entry.result),
   });
 
 function waiver(entries) {

@@ -2,11 +2,10 @@ import { outbox, path } from "../lib/api.js";
 import { dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { describe, stateBadge, STATES } from "../lib/entries.js";
-import { withLocalTimes } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { holds, me } from "../lib/me.js";
-import { withPlainMistakes } from "../lib/mistakes.js";
 import { address, facts, words } from "../lib/parts.js";
+import { readable } from "../lib/problems.js";
 import { opener, section, timeline } from "../office/parts.js";
 import { decisionsOn, nounOf, pathOf, RULES } from "./decisions.js";
 import { annotated } from "./reading.js";
@@ -27,7 +26,7 @@ const stepsOf = (steps, subject = () => "") =>
       .map((step, index, sorted) => {
         const [state, tone] = STATES[step.state];
         const title = `${subject(step)}${state}${step.attempt > 1 ? `, attempt ${step.attempt}` : ""}`;
-        const said = [step.result !== `${state}.` && withLocalTimes(step.result), requestChanges(sorted.slice(0, index), step)];
+        const said = [step.result !== `${state}.` && readable(step.result), requestChanges(sorted.slice(0, index), step)];
         const detail = said.filter(Boolean).join(" ");
         return { at: step.at, by: step.by, title, detail, tone };
       }),
@@ -85,7 +84,7 @@ export function openEntry(id, changed) {
         decisionsOn(entry, () => Promise.all([shown.refresh(), changed()])),
       ),
     ),
-    h("p", withLocalTimes(entry.result)),
+    h("p", readable(entry.result)),
     h(".columns", section("Details", factsOf(entry)), section("History", stepsOf(steps))),
   ];
   const shown = view(load, draw, { everyMs: REFRESH_MS });

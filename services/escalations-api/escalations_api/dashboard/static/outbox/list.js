@@ -3,11 +3,10 @@ import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
 import { describe, stateBadge, STATES } from "../lib/entries.js";
 import { field, filters, values } from "../lib/forms.js";
-import { withLocalTimes } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { me } from "../lib/me.js";
-import { withPlainMistakes } from "../lib/mistakes.js";
 import { address, empty, words } from "../lib/parts.js";
+import { readable } from "../lib/problems.js";
 import { pagedTable } from "../lib/tables.js";
 import { now, when } from "../lib/time.js";
 import { opener, twoLines } from "../office/parts.js";
@@ -171,7 +170,7 @@ export function entryList(noun) {
       "subject",
     ],
     ["State", (entry) => stateBadge(entry.state)],
-    ["Result", (entry) => h(".clamp.small", withLocalTimes(entry.result))],
+    ["Result", (entry) => h(".clamp.small", readable(entry.result))],
     ["Decide", (entry) => decisionsOn(entry, refresh), "actions"],
   ];
   const nothing = empty(

@@ -6,6 +6,8 @@ import { nameOfCode } from "../lib/codes.js";
 import { h } from "../lib/dom.js";
 import { t } from "../lib/i18n.js";
 import { me } from "../lib/me.js";
+import { words } from "../lib/parts.js";
+import { isOwn } from "../lib/row-kinds.js";
 import { land } from "../lib/steady.js";
 import { dismiss } from "./outcomes.js";
 import { unitIdsOf, unitList } from "./units.js";
@@ -14,7 +16,8 @@ import { unitIdsOf, unitList } from "./units.js";
 function answerOf(row) {
   const { decision, received, units } = row.resolution ?? {};
   if (received === false) return t("Problem reported");
-  const what = typeof decision === "string" ? nameOfCode(decision) : received ? t("Received") : t("Answered");
+  const nameOf = isOwn(row) ? nameOfCode : words;
+  const what = typeof decision === "string" ? nameOf(decision) : received ? t("Received") : t("Answered");
   const isForSome = received === undefined && Array.isArray(units) && units.length < unitIdsOf(row).length;
   return isForSome ? t("{answer} for {units}", { answer: what, units: unitList(units) }) : what;
 }

@@ -10,10 +10,12 @@ const LABELS = {
   acknowledgedBy: t("Acknowledged by"),
   alarmId: t("Alarm"),
   attempt: t("Attempt"),
+  calledBy: t("Called by"),
   code: t("Code"),
   container: t("Container"),
   detail: t("Detail"),
   errorCode: t("Cause"),
+  faultedSince: t("In a fault since"),
   fromMachine: t("From"),
   heldLots: t("Lots on hold"),
   hint: t("Reported by the machine"),
@@ -28,6 +30,7 @@ const LABELS = {
   recipeVersion: t("Recipe version"),
   since: t("Since"),
   siteId: t("Site"),
+  stationId: t("Station"),
   stepsNotDone: t("Steps not done"),
   stoppedAt: t("Stopped at"),
   stoppedSince: t("Since"),
@@ -51,7 +54,7 @@ export function ownFacet({ metadata }, name, plainly) {
   const label = LABELS[name] ?? words(name);
   const text = plainly(metadata[name]);
   if (text === null || HIDDEN.includes(name)) return [label, null];
-  if (name === "since" || name === "stoppedSince") return [label, when(text)];
+  if (["since", "stoppedSince", "faultedSince"].includes(name)) return [label, when(text)];
   if (name === "errorCode" || name === "level") return [label, causeOf(text)];
   // A stop's detail is Floorline's, unless it is the reason that a machine or a person gave.
   const isGiven = ["sender-rejected", "dispatch-refused", "withdrawn"].includes(String(metadata.errorCode));
