@@ -16,6 +16,7 @@ from tests.support.browser import Visitor
 from tests.support.plant import apply_line, line_with_workcenters, route
 from tests.support.servers import running_servers
 from tests.support.site import Site
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.integration
 
@@ -109,3 +110,13 @@ async def test_without_the_dashboard_or_its_database_the_connection_is_lost(brow
         await expect(page.get_by_text(NOTHING)).to_be_hidden()
         await expect(page.locator("body")).not_to_contain_text("Error")
     await expect(page.get_by_text(NOTHING)).to_be_visible()
+
+
+async def test_one_frozen_replica_is_missed_while_another_answers(browser, own_site, admin):
+    page = await browser.visit(admin)
+    second = await own_site.play("hook-runner")
+    with frozen(own_site, "hook-runner"):
+        await until(second.runtime.leases.services_with_a_frozen_replica)
+        assert await second.runtime.leases.services_with_a_frozen_replica() == ["hook-runner"]
+        await expect(page.get_by_text(MISSING_NEWS)).to_contain_text("hook-runner")
+    await expect(page.get_by_text(MISSING_NEWS)).to_be_hidden()

@@ -1,6 +1,7 @@
 """Pages that could claim more than has happened: races, lost requests, counts, sound and times."""
 
 import re
+from functools import partial
 
 import pytest
 from playwright.async_api import expect
@@ -149,3 +150,14 @@ async def test_a_paused_machine_says_so_and_a_hand_back_names_the_packer(browser
     await admin.rows.when(f"/api/escalations/{hop['id']}", outcome="carried-out")
     await page.goto(page.url.replace("/line", "/trace?q=U1"))
     await expect(page.locator(".timeline")).to_contain_text("Reported by ana")
+
+
+async def test_an_alerts_owner_reports_that_it_has_acted_on_the_answer(admin, ana, plex, sim):
+    await admin.outbox.post("/api/sender/pause")
+    sim["cut-01"].raise_alarm("door", "critical", "The door is open")
+    for kind, resolution in {"sender-paused": {"resume": True}, "line-alarm": {}}.items():
+        [row] = await until(partial(admin.rows.items, "/api/escalations", type=kind))
+        path = f"/api/escalations/{row['id']}"
+        assert (await admin.rows.post(f"{path}/resolve", {"resolution": resolution}))["outcome"] == "saved"
+        await admin.rows.when(path, outcome="carried-out")
+    assert (await admin.outbox.get("/api/sender"))["paused"] is None

@@ -3,6 +3,7 @@
 import pytest
 
 from escalations_api.escalations.handlers import MAX_PAGE_LENGTH
+from floorline_contracts.base import new_id
 from floorline_contracts.escalations import (
     AddEscalationItem,
     AmendEscalation,
@@ -13,6 +14,7 @@ from floorline_contracts.escalations import (
     NewEscalation,
     NewItem,
     ReadOpenEscalations,
+    ReportOutcome,
     ResolveEscalation,
 )
 from floorline_contracts.lines import BotAccount, LineDeclared
@@ -151,3 +153,30 @@ async def test_machines_get_accounts_that_reach_only_their_own_line(gateway, pla
     await plant.rows.when(f"/api/users/{first['id']}", disabled=True)
     assert await plant.rows.items(f"/api/users/{first['id']}/tokens") == []
     assert not (await plant.rows.get(f"/api/users/{second['id']}"))["disabled"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "outcome"),
+    [
+        (ReportOutcome, {"carried_out": True}, "carried-out"),
+        (ReportOutcome, {"carried_out": False}, "not-carried-out"),
+        (ResolveEscalation, {"resolution": {}, "supersedes": True}, "not-carried-out"),
+    ],
+)
+async def test_an_answer_is_saved_until_its_first_outcome_comes(gateway, plant, kind, fields, outcome):
+    about = {"company_id": plant.company_id, "key": f"{new_id('route')}-hop-1"}
+    await gateway.emit(hop(plant, about["key"]))
+    path = f"/api/escalations/{(await keyed(plant, about['key']))['id']}"
+    answered = await plant.rows.post(f"{path}/resolve", {"resolution": {"received": True}})
+    assert answered["outcome"] == "saved"
+    assert await ids(plant, saved=True) == [answered["id"]]
+
+    await gateway.emit(
+        ResolveEscalation(**about, resolution={"crossed": True}),
+        kind(**about, **fields),
+        ReportOutcome(**about, carried_out=outcome != "carried-out"),
+        hop(plant, "last"),
+    )
+    await keyed(plant, "last")
+    assert (await plant.rows.get(path))["outcome"] == outcome
+    assert await ids(plant, saved=True) == []

@@ -102,7 +102,7 @@ class Batch(Model):
 
 
 class ProbeReply(Model):
-    down: list[str]  # the dependencies that do not answer, and the service itself if a replica is frozen
+    down: list[str]  # the dependencies that do not answer, and the service itself if it has lost Postgres
 
 
 class Probe(Call[ProbeReply]):

@@ -137,8 +137,8 @@ class Runtime:
             )
 
     async def _answer_probe(self, _probe: Probe) -> ProbeReply:
-        frozen = [self.service] if await self.leases.has_frozen_replica() else []
-        return ProbeReply(down=[*frozen, *await self.health.silent_dependencies()])
+        cut_off = [] if self.leases.present.is_set() else [self.service]
+        return ProbeReply(down=[*cut_off, *await self.health.silent_dependencies()])
 
     def _epoch(self) -> str:
         return self.installation.epoch

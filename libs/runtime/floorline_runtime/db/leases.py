@@ -10,6 +10,7 @@ import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from floorline_contracts.bus import SERVICES, ServiceName, snake_name
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.errors import translate_outages
 from floorline_runtime.db.pool import IDLE_IN_TRANSACTION_SEC, session_settings
@@ -49,12 +50,9 @@ WHERE datname = current_database() AND usename = current_user
   AND state_change < now() - interval '{IDLE_IN_TRANSACTION_SEC} seconds'
 """
 
-_HAS_FROZEN_REPLICA = """
-SELECT EXISTS (
-    SELECT FROM pg_stat_activity
-    WHERE datname = current_database() AND application_name = current_setting('application_name')
-      AND query = $1 AND state_change < now() - make_interval(secs => $2)
-)
+_LATE_PINGERS = """
+SELECT application_name FROM pg_stat_activity
+WHERE datname = current_database() AND query = $1 AND state_change < now() - make_interval(secs => $2)
 """
 _PINGS_PER_TIMEOUT = 5
 
@@ -100,11 +98,10 @@ class Leases:
                 self.present.clear()
                 connection.terminate()
 
-    async def has_frozen_replica(self) -> bool:
-        """Whether a replica of this service is an interval late with its ping, and keeps its leases."""
-        return bool(
-            await self._db.value(_HAS_FROZEN_REPLICA, _PING, 2 * self._timeout_sec / _PINGS_PER_TIMEOUT)
-        )
+    async def services_with_a_frozen_replica(self) -> list[ServiceName]:
+        """Such a replica is a whole interval late with its ping, and has yet to lose its leases."""
+        late = await self._db.values(_LATE_PINGERS, _PING, 2 * self._timeout_sec / _PINGS_PER_TIMEOUT)
+        return [each for each in SERVICES if session_settings(snake_name(each))["application_name"] in late]
 
     def is_valid(self, lease: Lease) -> bool:
         """A check without I/O, for the moment before a message is sent. Only `fence` is certain."""

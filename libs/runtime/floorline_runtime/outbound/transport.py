@@ -5,6 +5,7 @@ not slow down with the number of open connections, as httpx's own does.
 """
 
 import asyncio
+import os
 import socket
 import ssl
 import time
@@ -202,6 +203,13 @@ async def _prevent_retry(
         raise _as_httpx_error(error) from error
 
 
+def _cause(error: OSError) -> str:
+    """The system's words, without Python's "[Errno 111]". A TLS error keeps its code, to be looked up."""
+    if isinstance(error, ssl.SSLError) or not error.errno:
+        return str(error)
+    return str(error.strerror) if isinstance(error, socket.gaierror) else os.strerror(error.errno)
+
+
 def _as_httpx_error(error: aiohttp.ClientError) -> httpx.TransportError:
     match error:
         case aiohttp.InvalidURL():
@@ -211,11 +219,13 @@ def _as_httpx_error(error: aiohttp.ClientError) -> httpx.TransportError:
         case aiohttp.ClientConnectorError(os_error=AddressRefused() as refusal):
             return httpx.ConnectError(str(refusal))
         case aiohttp.ClientProxyConnectionError():
-            return httpx.ConnectError(f"could not connect to the proxy ({error.os_error})")
+            return httpx.ConnectError(f"could not connect to the proxy ({_cause(error.os_error)})")
         case aiohttp.ClientHttpProxyError():
             return httpx.ConnectError(f"the proxy opened no tunnel (HTTP {error.status})")
         case aiohttp.ClientConnectorError():
-            return httpx.ConnectError(f"could not connect to {error.host}:{error.port} ({error.os_error})")
+            return httpx.ConnectError(
+                f"could not connect to {error.host}:{error.port} ({_cause(error.os_error)})"
+            )
         case aiohttp.ClientResponseError():
             return httpx.RemoteProtocolError("the answer was not HTTP")
         case _:
