@@ -22,8 +22,8 @@ CUTTING = {"siteId": "site-1", "plexKey": 1, "plexCode": "CUT"}
 
 #: The names that this test and the example line give, and what no language changes.
 NOT_MESSAGES = re.compile(
-    r"\S*\d\S*|RCP-\S+|\b(ana|admin|floorline|Floorline|Plex|English|line-operator|packer|quality|\w+-cell|\w+-station"
-    r"|cut|bond|inspect|min|s|h|p\.\s?m|a\.\s?m|UTC|GMT|ene|feb|mar|abr|may|jun|jul|ago|sept?|oct|nov|dic)\b"
+    r"\S*\d\S*|RCP-\S+|\b(ana|admin|floorline|Floorline|Plex|English|line-operator|packer|quality|\w+-cell"
+    r"|bonder|deviationMm|Hold|cut|bond|inspect|min|s|h|p\.\s?m|a\.\s?m|UTC|GMT|ene|feb|mar|abr|may|jun|jul|ago|sept?|oct|nov|dic)\b"
 )
 
 ALL_TEXT = """() => {

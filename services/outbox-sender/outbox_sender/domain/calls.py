@@ -134,8 +134,8 @@ def after_read_back(move: Entry, read_back: ReadBack, waits: WaitPolicy, seconds
         return mark_sent(
             move,
             phrase(
-                "Sent: the call's outcome was unknown, and a read-back settled it. {detail_text}",
-                detail_text=read_back.detail,
+                "Sent: the call's outcome was unknown, and a read-back settled it. {detail_phrase}",
+                detail_phrase=read_back.detail,
             ),
             {},
         )
@@ -145,7 +145,7 @@ def after_read_back(move: Entry, read_back: ReadBack, waits: WaitPolicy, seconds
         return on_failed(
             move,
             phrase(
-                "a read-back shows that the call did nothing. {detail_text}", detail_text=read_back.detail
+                "a read-back shows that the call did nothing. {detail_phrase}", detail_phrase=read_back.detail
             ),
             waits,
         )
@@ -153,9 +153,9 @@ def after_read_back(move: Entry, read_back: ReadBack, waits: WaitPolicy, seconds
         move,
         "unconfirmed",
         phrase(
-            "Unconfirmed: it may have reached {erp}. {detail_text}",
+            "Unconfirmed: it may have reached {erp}. {detail_phrase}",
             erp=move.erp_name,
-            detail_text=read_back.detail,
+            detail_phrase=read_back.detail,
         ),
     )
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from floorline_contracts.phrases import phrase
 from outbox_sender.domain.calls import WaitPolicy, on_accepted, on_failed
 from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.outcomes import Accepted
@@ -46,7 +47,7 @@ def after_find(entry: Entry, finding: Finding, waits: WaitPolicy, seconds_left: 
     """The ERP may book the entry until its deadline, so before then only "found" counts."""
     match finding:
         case Accepted():
-            preface = "The call's outcome was unknown, and a look-up found the booking."
+            preface = phrase("The call's outcome was unknown, and a look-up found the booking.")
             return on_accepted(entry.replace(call_id=None), finding, preface)
         case NoFind():
             return transition(entry, "unconfirmed", None)

@@ -14,3 +14,9 @@ export const causeOf = (code) => codeName(code) ?? code;
  * @param {string} code
  */
 export const nameOfCode = (code) => words(causeOf(code));
+
+/**
+ * Scrap that nobody gave a reason for has its stop's code. A reason of one word may be a person's, and stays.
+ * @param {string} reason
+ */
+export const scrapReasonOf = (reason) => (reason.includes("-") ? causeOf(reason) : reason);

@@ -1,5 +1,6 @@
 // Writes and moves, in plain words.
 
+import { scrapReasonOf } from "./codes.js";
 import { t } from "./i18n.js";
 import { badge } from "./parts.js";
 
@@ -22,7 +23,7 @@ export const stateBadge = (state) => badge(...STATES[state]);
 
 const DESCRIBE = {
   status: ({ statusName, statusKey }) => (statusKey == null ? t("Status change") : t("Status: {status}", { status: statusName ?? statusKey })),
-  scrap: ({ request }) => t("Scrap {quantity} from {container} ({reason})", { quantity: request.quantity, container: request.container, reason: request.reason }),
+  scrap: ({ request }) => t("Scrap {quantity} from {container} ({reason})", { quantity: request.quantity, container: request.container, reason: scrapReasonOf(String(request.reason)) }),
   production: ({ request }) => t("Production of {quantity}", { quantity: request.quantity }),
   container_move: ({ container, masterUnit, request }) =>
     t("Move {container} to {location}", { container: container ?? masterUnit, location: request.location }),

@@ -7,11 +7,14 @@ import { plainMistake, withPlainMistakes } from "./mistakes.js";
 
 const MOST_LISTED = 5;
 
+/** No page shows a route's id, so it would tell the reader nothing. */
+const ROUTE_ID = / route_[0-9a-f]{26}\b/g;
+
 /**
  * For text of Floorline's own that may quote a validator, such as a write's result or a row's description.
  * @param {string} english
  */
-export const readable = (english) => withPlainMistakes(translated(english));
+export const readable = (english) => withPlainMistakes(translated(english)).replace(ROUTE_ID, "");
 
 /** @param {{ detail?: unknown, code?: string, errors?: FieldError[] }} problem */
 export function readableProblem(problem) {

@@ -1,4 +1,5 @@
 import { outbox, path } from "../lib/api.js";
+import { scrapReasonOf } from "../lib/codes.js";
 import { dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { describe, stateBadge, STATES } from "../lib/entries.js";
@@ -51,6 +52,7 @@ function factsOf(entry) {
     Workcenter: entry.workcenter,
     Site: entry.siteId,
     ...Object.fromEntries(Object.entries(entry.request).map(([name, value]) => [words(name), value])),
+    Reason: entry.request.reason && scrapReasonOf(String(entry.request.reason)),
     "Status key": entry.statusKey,
     Unit:
       entry.unitId &&
