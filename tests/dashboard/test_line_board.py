@@ -102,7 +102,7 @@ async def test_a_packer_signs_in_at_a_station_and_is_offered_no_commands(browser
 
     await tile(page, "cut-01").tap()
     await expect(dialog.get_by_text("No job")).to_be_visible()
-    await expect(dialog.get_by_text("let you park rows on the role cut-cell")).to_be_visible()
+    await expect(dialog.get_by_text("the grant to park on the role cut-cell")).to_be_visible()
     await expect(page.get_by_role("button", name=re.compile("Start|Stop|Cause"))).to_have_count(0)
     await press(dialog, "Close").tap()
 
