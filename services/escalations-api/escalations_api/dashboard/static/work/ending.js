@@ -5,6 +5,7 @@ import { button } from "../lib/buttons.js";
 import { h } from "../lib/dom.js";
 import { t } from "../lib/i18n.js";
 import { me } from "../lib/me.js";
+import { words } from "../lib/parts.js";
 import { isOwn } from "../lib/row-kinds.js";
 import { land } from "../lib/steady.js";
 import { dismiss } from "./outcomes.js";
