@@ -2,6 +2,7 @@
 
 /** @import { Row } from "../lib/row-kinds.js" */
 import { button } from "../lib/buttons.js";
+import { nameOfCode } from "../lib/codes.js";
 import { h } from "../lib/dom.js";
 import { t } from "../lib/i18n.js";
 import { me } from "../lib/me.js";
