@@ -98,6 +98,8 @@ async def furnish(site, plex, receiver):
     stop = await stop_of(site, admin)
     user = await rows.post("/api/users", {"name": MARK, "roles": [MARK]})
     token = await rows.post(f"/api/users/{user['id']}/tokens", {})
+    station = {"siteId": "site-1", "lineId": MARK, "stationId": "cut-01"}
+    tablet = await rows.post("/api/tablets", {"name": MARK, **station})
     for service in SERVICES:  # no call can park an event
         await (await site.database(service)).execute(
             "INSERT INTO dead_letters (id, company_id, topic, seq, event, error)"
@@ -113,6 +115,7 @@ async def furnish(site, plex, receiver):
         "holds": hold["id"],
         "users": user["id"],
         "tokens": token["id"],
+        "tablets": tablet["id"],
         "writes": write["id"],
         "moves": move["id"],
         "workcenters": f"{MARK}-cut",

@@ -31,6 +31,7 @@ BODIES = {
     r"POST /api/bulk/escalations": {"rows": [{"role": MARK, "type": "question"}]},
     r"POST /api/escalations/.*/resolve": {"resolution": {}},
     r"POST /api/escalations/.*/reassign": {"role": "other"},
+    r"POST /api/escalations/.*/take-over": {"claimedBy": MARK},
     r"POST /api/escalations/.*/items": {"key": "k"},
     r"POST /api/(writes|moves)/.*/settle": {"booked": True},
     r"POST /api/writes": {"kind": "production", "workcenter": f"{MARK}-cut", "request": {"quantity": 1}},
@@ -42,6 +43,7 @@ BODIES = {
     r"POST /api/stops/.*/reason": {"revision": "r", "reason": "A test"},
     r"POST /api/stops/.*/split": {"revision": "r", "at": "2020-01-01T00:00:00Z"},
     r"POST /api/packages/.*": {"units": [MARK]},
+    r"POST /api/tablets": {"name": MARK, "siteId": "site-1", "lineId": MARK, "stationId": "cut-01"},
     r"POST /api/holds": {"lot": MARK, "reason": "A test"},
     r"POST /api/holds/.*/found": {"units": [MARK]},
     r"POST /api/holds/.*/release": {"decision": "use", "note": "A test"},
@@ -60,6 +62,7 @@ BODIES = {
 
 THREAD = "order-4711"
 PASSWORD, SCRIPT_SECRET, HEADER = "pass-of-olga", "secret-of-a-script", "key-of-a-receiver"
+BADGE = "B7300418826"
 
 _EVERY_TABLE = """
 SELECT query_to_xml(format('SELECT t::text FROM %I.%I t', schemaname, tablename), false, true, '')::text
@@ -215,7 +218,11 @@ async def secrets(module_site, documents, plex, receiver):
     """Makes something go wrong in each service, under one thread, and gives the secrets that were in use."""
     admin = await module_site.company()
     machines = await apply_line(admin, line_with_workcenters())
-    await admin.rows.post("/api/users", {"name": "olga", "password": PASSWORD, "roles": ["packer"]})
+    await admin.rows.post(
+        "/api/users", {"name": "olga", "password": PASSWORD, "badge": BADGE, "roles": ["packer"]}
+    )
+    station = {"siteId": "site-1", "lineId": "line-1", "stationId": "packer"}
+    tablet = await admin.rows.post("/api/tablets", {"name": "Packing", **station})
     await admin.outbox.put("/api/plex", plex.settings)
     await admin.hooks.put("/api/secrets/key", {"value": SCRIPT_SECRET})
     await add_hook(admin, "before", "function main() { throw new Error('broken'); }")
@@ -232,7 +239,7 @@ async def secrets(module_site, documents, plex, receiver):
     await admin.rows.post(f"/api/escalations/{row['id']}/reassign", {"role": "lead"})
     logins = [machine["password"] for machine in machines.values()]
     settings = [module_site.settings["secret_key"], module_site.servers.postgres.access.password]
-    given = [PASSWORD, SCRIPT_SECRET, HEADER, plex.password]
+    given = [PASSWORD, BADGE, tablet["code"], SCRIPT_SECRET, HEADER, plex.password]
     return [admin.token, webhook["secret"], *logins, *settings, *given]
 
 

@@ -136,6 +136,11 @@ def _scope(caller: Caller, needs: str, accepts: Callable[[str], bool], access: A
     return Scope(frozenset(Place(grant.site_id, grant.line_id) for grant in granted), needs)
 
 
+def floor_grants(grants: Iterable[Grant]) -> tuple[Grant, ...]:
+    """What a badge gives. It leaves out `park` grants too, since those can command a machine."""
+    return tuple(grant for grant in grants if grant.access == "work" and grant.role not in BUILT_IN)
+
+
 def is_admin(caller: Caller) -> bool:
     return any(grant.role == ADMIN and grant.access == "work" for grant in caller.grants)
 

@@ -10,7 +10,9 @@ from prometheus_client import Gauge
 from escalations_api import tables
 from escalations_api.accounts import api as accounts_api
 from escalations_api.accounts import bots, me
+from escalations_api.accounts.departures import Departures
 from escalations_api.dashboard.wiring import wire_dashboard
+from escalations_api.domain.badges import BadgeHasher
 from escalations_api.escalations import api, handlers
 from escalations_api.escalations.executor import CommandExecutor
 from escalations_api.escalations.feed import ChangeFeed
@@ -35,6 +37,9 @@ from escalations_api.packages import api as packages_api
 from escalations_api.packages.packer import Packer
 from escalations_api.settings import EscalationsSettings
 from escalations_api.sites import api as sites_api
+from escalations_api.tablets import api as tablets_api
+from escalations_api.tablets.badge_sign_in import BadgeAuthenticator
+from escalations_api.tablets.operators import TabletOperators
 from escalations_api.trace import api as trace_api
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import EscalationRequest, ReadOpenEscalations
@@ -79,6 +84,10 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     runtime.workers.run_forever("streams", feed.fan_out)
     runtime.workers.run_forever("outages", outages.run)
 
+    departures = Departures(runtime.events, executor)
+    operators = TabletOperators(runtime.events, departures)
+    badge_hasher = BadgeHasher(runtime.vault.key_for("badges"))
+
     enforcement = HoldEnforcement(db, runtime.alerts, runtime.workers)
 
     reasons = questions.ReasonQuestions(db, runtime.alerts)
@@ -118,10 +127,13 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         figures_api.routes(reports_db),
         oee_api.routes(OeeReports(reports_db), StopEditor(db, log, reasons)),
         sites_api.routes(db, runtime.events),
-        accounts_api.user_routes(db, runtime.events),
+        accounts_api.user_routes(db, departures, badge_hasher),
         accounts_api.token_routes(db),
-        me.routes(db, runtime.events),
-        *wire_dashboard(runtime, settings),
+        me.routes(db, runtime.events, departures),
+        tablets_api.routes(db, operators),
+        *wire_dashboard(
+            runtime, settings, departures, operators, BadgeAuthenticator(db, badge_hasher, operators), outages
+        ),
     ]
 
 

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from sqlalchemy import (
+    ARRAY,
     Boolean,
     CheckConstraint,
     Column,
@@ -53,11 +54,32 @@ users = Table(
     # `SITE/LINE` for a machine's bot account, so that two lines can each have a cut-01.
     Column("machine_of", Text, nullable=False, server_default=""),
     Column("password_hash", Text),
+    Column("badge_hash", LargeBinary, unique=True),
+    Column("badge_shape", Text),
     Column("language", Text, nullable=False, server_default="en"),
     Column("roles", JSONB, nullable=False),
     Column("disabled", Boolean, nullable=False, server_default=false()),
     created_at(),
     Index("one_user_per_name", text("lower(name)"), "company_id", "machine_of", unique=True),
+)
+
+tablets = Table(
+    "tablets",
+    metadata,
+    id_column(),
+    Column("company_id", Id, ForeignKey("companies.id"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("site_id", Id, nullable=False),
+    Column("line_id", Id, nullable=False),
+    Column("station_id", Id, nullable=False),
+    Column("roles", ARRAY(Text), nullable=False),
+    Column("lock_after", Text, nullable=False),
+    Column("code_hash", LargeBinary, unique=True),  # of its one-time enrolment code
+    Column("code_expires_at", Time),
+    Column("secret_hash", LargeBinary, unique=True),  # of the device's cookie
+    Column("enrolled_at", Time),
+    Column("operator_id", Id, ForeignKey("users.id", ondelete="SET NULL"), unique=True),
+    created_at(),
 )
 
 tokens = Table(
@@ -68,6 +90,8 @@ tokens = Table(
     Column("hash", LargeBinary, nullable=False, unique=True),
     Column("name", Text),
     Column("session", Boolean, nullable=False, server_default=false()),  # made by signing in
+    Column("tablet_id", Id, ForeignKey("tablets.id", ondelete="CASCADE"), index=True),
+    Column("by_badge", Boolean, nullable=False, server_default=false()),  # it gives only floor roles
     Column("expires_at", Time),
     created_at(),
     Index("tokens_by_expiry", "expires_at", postgresql_where=text("expires_at IS NOT NULL")),

@@ -6,9 +6,11 @@ import secrets
 import time
 from datetime import timedelta
 
+from asyncpg import Record
 from sqlalchemy import insert
 
 from floorline_contracts.base import Model, new_id, now
+from floorline_runtime import access
 from floorline_runtime.db.database import Database, Queries
 from floorline_runtime.identity.caller import Caller, Grant
 from floorline_runtime.identity.tables import tokens
@@ -18,7 +20,7 @@ from floorline_runtime.problems import Unauthenticated
 CACHE_SEC = 2.0
 
 _LOOK_UP = """
-SELECT users.* FROM tokens JOIN users ON users.id = tokens.user_id
+SELECT users.*, by_badge FROM tokens JOIN users ON users.id = tokens.user_id
 WHERE hash = $1 AND NOT disabled AND (expires_at IS NULL OR expires_at > now())
 """
 
@@ -39,6 +41,8 @@ async def issue(
     name: str | None = None,
     session: bool = False,
     lasts: timedelta | None = None,
+    tablet_id: str | None = None,
+    by_badge: bool = False,
 ) -> IssuedToken:
     issued = IssuedToken(id=new_id("tok"), token=f"fl_{secrets.token_urlsafe(32)}")
     await db.execute(
@@ -48,10 +52,25 @@ async def issue(
             hash=hash_of(issued.token),
             name=name,
             session=session,
+            tablet_id=tablet_id,
+            by_badge=by_badge,
             expires_at=now() + lasts if lasts else None,
         )
     )
     return issued
+
+
+def caller_of(user: Record, *, by_badge: bool = False) -> Caller:
+    """From a row of `users`. Every service's callers are made here, so a badge's limit holds in them all."""
+    grants = tuple(map(Grant.model_validate, user["roles"]))
+    return Caller(
+        company_id=user["company_id"],
+        user_id=user["id"],
+        name=user["name"],
+        full_name=user["full_name"] or user["name"],
+        grants=access.floor_grants(grants) if by_badge else grants,
+        is_machine=bool(user["machine_of"]),
+    )
 
 
 class Tokens:
@@ -79,13 +98,4 @@ class Tokens:
 
     async def _look_up(self, token: str) -> Caller | None:
         user = await self._db.row(_LOOK_UP, hash_of(token))
-        if user is None:
-            return None
-        return Caller(
-            company_id=user["company_id"],
-            user_id=user["id"],
-            name=user["name"],
-            full_name=user["full_name"] or user["name"],
-            grants=tuple(map(Grant.model_validate, user["roles"])),
-            is_machine=bool(user["machine_of"]),
-        )
+        return caller_of(user, by_badge=user["by_badge"]) if user else None

@@ -6,11 +6,12 @@ from contextlib import asynccontextmanager
 from fastapi import APIRouter
 from sqlalchemy import delete, func, or_, select
 
-from escalations_api.accounts import stations, store
+from escalations_api.accounts import badges, store
+from escalations_api.accounts.departures import Departures
 from escalations_api.accounts.models import NewToken, NewUser, Token, User, UserChange, UserFilter
+from escalations_api.domain.badges import BadgeHasher
 from floorline_contracts.base import duration
 from floorline_runtime import audit
-from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.callers import Admin
@@ -41,7 +42,7 @@ def _check_is_a_person(user: User) -> None:
         )
 
 
-def user_routes(db: Database, events: Events) -> APIRouter:
+def user_routes(db: Database, departures: Departures, hasher: BadgeHasher) -> APIRouter:
     api = api_router("Accounts")
 
     @api.post("/api/users", status_code=201)
@@ -49,6 +50,7 @@ def user_routes(db: Database, events: Events) -> APIRouter:
         """The built-in roles are `admin`, `approver`, `integrator` and `quality`. Any other name is yours."""
         password_hash = await passwords.hashed(body.password) if body.password else None
         async with db.transaction() as tx:
+            await store.lock_accounts(tx, caller.company_id)
             user_id = await setup.create_user(
                 tx,
                 caller.company_id,
@@ -58,8 +60,10 @@ def user_routes(db: Database, events: Events) -> APIRouter:
                 password_hash=password_hash,
             )
             await store.change(tx, user_id, {"email": body.email, "language": body.language})
+            await badges.assign(tx, hasher, caller.company_id, user_id, body.badge)
             user = await store.read(tx, caller.company_id, user_id)
-            await audit.record(tx, caller, "user.created", user_id, {"name": user.name, "roles": user.roles})
+            given = {"name": user.name, "roles": user.roles} | ({"badge": "given"} if body.badge else {})
+            await audit.record(tx, caller, "user.created", user_id, given)
         return user
 
     @api.get("/api/users")
@@ -79,9 +83,9 @@ def user_routes(db: Database, events: Events) -> APIRouter:
 
     @api.patch("/api/users/{user_id}")
     async def change_user(caller: Admin, user_id: str, body: UserChange) -> User:
-        """Changing the password or disabling the account ends its sessions."""
-        fields = {name: getattr(body, name) for name in body.model_fields_set - {"password"}}
-        audit_detail = body.model_dump(exclude_unset=True, exclude={"password"})
+        """Changing the password or disabling the account ends its sessions. Disabling releases its claims."""
+        fields = {name: getattr(body, name) for name in body.model_fields_set - {"password", "badge"}}
+        audit_detail = body.model_dump(exclude_unset=True, exclude={"password", "badge"})
         if body.roles is not None:
             fields["roles"] = audit_detail["roles"] = [grant.as_written() for grant in body.roles]
         if "password" in body.model_fields_set:
@@ -91,11 +95,17 @@ def user_routes(db: Database, events: Events) -> APIRouter:
             _check_is_a_person(user)
             if fields:
                 await store.change(tx, user_id, fields)
+            if "badge" in body.model_fields_set:
+                await badges.assign(tx, hasher, caller.company_id, user_id, body.badge)
+                audit_detail["badge"] = "changed" if body.badge else "removed"
+            if audit_detail:
                 await audit.record(tx, caller, "user.changed", user_id, audit_detail)
             if body.disabled or "password" in audit_detail:
                 await store.end_sessions(tx, user_id)
             if body.disabled:
-                await stations.sign_out(tx, events, caller.company_id, user_id, user.name)
+                await departures.close_account(tx, await store.read_caller(tx, user_id))
+            elif body.roles is not None:
+                await departures.apply_new_roles(tx, await store.read_caller(tx, user_id))
             return await store.read(tx, caller.company_id, user_id)
 
     @api.delete("/api/users/{user_id}", status_code=204)
@@ -104,8 +114,8 @@ def user_routes(db: Database, events: Events) -> APIRouter:
         async with _account_transaction(db, caller, user_id) as (tx, user):
             if not user.disabled:
                 _check_is_a_person(user)
+            await departures.close_account(tx, await store.read_caller(tx, user_id))
             await tx.execute(delete(users).where(users.c.id == user_id))
-            await stations.sign_out(tx, events, caller.company_id, user_id, user.name)
             await audit.record(tx, caller, "user.deleted", user_id, {"name": user.name})
 
     return api

@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request
 
 from escalations_api.accounts import roles, stations, store, throttle
+from escalations_api.accounts.departures import Departures
 from escalations_api.accounts.models import (
     Attendance,
     Company,
@@ -29,7 +30,7 @@ class TooManyTries(Problem):
     code = "too-many-tries"
 
 
-def routes(db: Database, events: Events) -> APIRouter:
+def routes(db: Database, events: Events, departures: Departures) -> APIRouter:
     api = api_router("Your account")
 
     @api.get("/api/me")
@@ -78,9 +79,9 @@ def routes(db: Database, events: Events) -> APIRouter:
 
     @api.delete("/api/me/station", status_code=204)
     async def sign_out_of_station(caller: Anyone) -> None:
-        """Emits `operator.logout`, if you were at a station."""
+        """Releases your claims, and emits `operator.logout` if you were at a station."""
         async with db.transaction() as tx:
-            await stations.sign_out(tx, events, caller.company_id, caller.user_id, caller.name)
+            await departures.sign_out(tx, caller)
 
     @api.get("/api/roles")
     async def list_roles(caller: Anyone, paging: InQuery[Paging]) -> Page[Role]:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
 
+from escalations_api.domain import badges
 from floorline_contracts.base import Changes, Duration, Input, Model, Name, Slug
 from floorline_contracts.escalations import SYSTEM
 from floorline_contracts.mail import Address
@@ -29,6 +30,12 @@ def _refuse_unknown_language(language: str) -> str:
 Language = Annotated[str, AfterValidator(_refuse_unknown_language), Field(examples=list(LANGUAGES))]
 UserName = Annotated[Name, AfterValidator(_refuse_reserved_name)]
 Password = Annotated[str, StringConstraints(min_length=passwords.MIN_LENGTH, max_length=1000)]
+Badge = Annotated[
+    str,
+    StringConstraints(max_length=200),
+    AfterValidator(badges.check_length),
+    Field(description="As a reader types it. It is never shown again", examples=["0012345678"]),
+]
 Roles = Annotated[
     list[Grant],
     Field(
@@ -42,19 +49,21 @@ class NewUser(Input):
     name: UserName
     full_name: Name | None = None
     password: Password | None = Field(None, description="Without one, the account works by token only")
+    badge: Badge | None = None
     language: Language = ENGLISH
     email: Address | None = Field(None, description="For ladders' steps and, for an admin, alerts")
     roles: Roles = Field(description="Each is a role's name, or a grant")
 
 
 class UserChange(Changes):
-    """What is left out stays as it is. A null `password`, `email` or `fullName` removes it."""
+    """What is left out stays as it is. A null `password`, `badge`, `email` or `fullName` removes it."""
 
-    clearable = ("full_name", "email", "password")
+    clearable = ("full_name", "email", "password", "badge")
 
     name: UserName | None = None
     full_name: Name | None = None
     password: Password | None = None
+    badge: Badge | None = None
     language: Language | None = None
     email: Address | None = None
     roles: Roles | None = None
@@ -70,6 +79,7 @@ class User(Model):
     roles: list[str | Grant]
     disabled: bool
     has_password: bool
+    has_badge: bool
     machine_of: str | None = Field(description="`SITE/LINE`, if this is a machine's bot account")
     created_at: datetime
 
@@ -122,7 +132,7 @@ class Company(Model):
 
 class Me(User):
     company: Company
-    grants: list[Grant] = Field(description="`roles`, each spelled out")
+    grants: list[Grant] = Field(description="`roles`, each spelled out. After a badge, only floor roles")
     is_admin: bool
     station: Attendance | None
 

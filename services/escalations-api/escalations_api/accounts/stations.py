@@ -14,6 +14,10 @@ async def station_of(db: Queries, user_id: str) -> Attendance | None:
     return await db.first(Attendance, "SELECT * FROM attendance WHERE user_id = $1", user_id)
 
 
+def is_at(attendance: Attendance, station: Station) -> bool:
+    return vars(station).items() <= vars(attendance).items()
+
+
 async def sign_in(tx: Tx, events: Events, caller: Caller, station: Station) -> Attendance:
     if not access.to_see_work(caller).covers(station.site_id, station.line_id):
         raise Forbidden(
@@ -22,7 +26,7 @@ async def sign_in(tx: Tx, events: Events, caller: Caller, station: Station) -> A
     # Locking the account serializes concurrent sign-ins, so that a double tap emits one event.
     await tx.execute("SELECT FROM users WHERE id = $1 FOR NO KEY UPDATE", caller.user_id)
     attendance = await station_of(tx, caller.user_id)
-    if attendance and vars(station).items() <= vars(attendance).items():
+    if attendance and is_at(attendance, station):
         return attendance
     await sign_out(tx, events, caller.company_id, caller.user_id, caller.name)
     attendance = await tx.one(

@@ -7,7 +7,9 @@ from sqlalchemy import Select, delete, func, select, update
 
 from escalations_api.accounts.models import User
 from floorline_runtime.db.database import Queries, Tx
+from floorline_runtime.identity.caller import Caller
 from floorline_runtime.identity.tables import tokens, users
+from floorline_runtime.identity.tokens import caller_of
 from floorline_runtime.problems import Conflict, NotFound
 
 # A token that expires does not count, since the company would be locked out once it did. An admin's grant
@@ -25,6 +27,7 @@ def users_of(company_id: str) -> Select[*tuple[Any, ...]]:
     return select(
         *users.c["id", "name", "full_name", "language", "email", "roles", "disabled", "created_at"],
         users.c.password_hash.is_not(None).label("has_password"),
+        users.c.badge_hash.is_not(None).label("has_badge"),
         func.nullif(users.c.machine_of, "").label("machine_of"),
     ).where(users.c.company_id == company_id)
 
@@ -34,6 +37,12 @@ async def read(db: Queries, company_id: str, user_id: str) -> User:
     if user is None:
         raise NotFound(f"There is no user {user_id}.")
     return user
+
+
+async def read_caller(db: Queries, user_id: str) -> Caller:
+    """The account as it would call with all of its roles."""
+    [user] = await db.rows("SELECT * FROM users WHERE id = $1", user_id)
+    return caller_of(user)
 
 
 async def lock_accounts(tx: Tx, company_id: str) -> None:

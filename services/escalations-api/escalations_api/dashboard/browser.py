@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from ipaddress import ip_address
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from fastapi import Request, Response
 
@@ -28,6 +28,8 @@ DATA_HEADERS = PAGE_HEADERS | {
     "Cross-Origin-Resource-Policy": "same-origin",
 }
 
+_MAX_FORM_BYTES = 16 * 1024
+
 
 def is_https(request: Request) -> bool:
     return request.url.scheme == "https"
@@ -39,6 +41,15 @@ def is_loopback(request: Request) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def is_exposed(request: Request) -> bool:
+    """Whether a secret would cross a network unencrypted."""
+    return not is_https(request) and not is_loopback(request)
+
+
+async def read_form(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await request.body())[:_MAX_FORM_BYTES].decode(errors="replace")))
 
 
 def check_same_origin(request: Request) -> None:

@@ -1,4 +1,7 @@
-"""Dashboard sessions. Each is an ordinary token, kept in an HttpOnly cookie."""
+"""Dashboard sessions. Each is an ordinary token, kept in an HttpOnly cookie.
+
+An enrolled tablet has a second cookie, which names the device. Its sessions are short, and end when it locks.
+"""
 
 import hmac
 from dataclasses import dataclass
@@ -6,7 +9,12 @@ from datetime import timedelta
 
 from fastapi import Request, Response
 
+from escalations_api.accounts.departures import Departures
+from escalations_api.accounts.store import read_caller
 from escalations_api.dashboard.browser import Cookie, check_same_origin
+from escalations_api.tablets.models import Tablet
+from escalations_api.tablets.operators import TabletOperators, lock_tablet, session_lifetime
+from escalations_api.tablets.store import find_by_secret
 from floorline_contracts.phrases import phrase
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity import tokens
@@ -15,10 +23,14 @@ from floorline_runtime.problems import Forbidden, Unauthenticated
 
 #: An open page keeps its session alive, so that no shift is cut short, but not for longer than this.
 MAX_LIFETIME = timedelta(days=30)
+#: The longest that browsers keep a cookie. Each sign-in renews it.
+_TABLET_COOKIE_LIFETIME = timedelta(days=400)
 
+# A tablet's session is extended only with that tablet's cookie, and so by that tablet's time.
 _EXTEND = """
 UPDATE tokens SET expires_at = least(now() + $2, created_at + $3)
-WHERE hash = $1 AND session AND expires_at > now()
+WHERE hash = $1 AND session AND expires_at > now() AND tablet_id IS NOT DISTINCT FROM $4
+RETURNING true
 """
 
 
@@ -33,10 +45,27 @@ class Session:
 
 
 class Sessions:
-    def __init__(self, db: Database, token_checker: tokens.Tokens, idle: timedelta) -> None:
+    def __init__(
+        self,
+        db: Database,
+        token_checker: tokens.Tokens,
+        idle: timedelta,
+        departures: Departures,
+        operators: TabletOperators,
+    ) -> None:
         self._db = db
         self._token_checker = token_checker
         self._idle = idle
+        self._departures = departures
+        self._operators = operators
+
+    async def tablet_of(self, request: Request) -> Tablet | None:
+        return await find_by_secret(self._db, Cookie("tablet", request).value)
+
+    async def enrol(self, request: Request, response: Response, tablet_secret: str) -> None:
+        """Ends the browser's session, which would otherwise never lock."""
+        await self.end(request, response)
+        Cookie("tablet", request).set(response, tablet_secret, _TABLET_COOKIE_LIFETIME)
 
     async def find(self, request: Request) -> Session | None:
         token = Cookie("session", request).value
@@ -68,13 +97,38 @@ class Sessions:
         )
         return language
 
-    async def begin(self, request: Request, response: Response, user_id: str) -> None:
+    async def begin(self, request: Request, response: Response, user_id: str, tablet: Tablet | None) -> None:
+        """For somebody who has given their password."""
         await self._revoke(request)
-        issued = await tokens.issue(self._db, user_id, session=True, lasts=self._idle)
-        Cookie("session", request).set(response, issued.token, MAX_LIFETIME)
+        if tablet:
+            async with self._db.transaction() as tx:
+                tablet = await lock_tablet(tx, tablet)
+                token = await self._operators.sign_in(
+                    tx, tablet, await read_caller(tx, user_id), by_badge=False
+                )
+        else:
+            token = (await tokens.issue(self._db, user_id, session=True, lasts=self._idle)).token
+        self.set_cookies(request, response, token)
 
-    async def extend(self, session: Session) -> None:
-        await self._db.execute(_EXTEND, tokens.hash_of(session.token), self._idle, MAX_LIFETIME)
+    def set_cookies(self, request: Request, response: Response, token: str) -> None:
+        Cookie("session", request).set(response, token, MAX_LIFETIME)
+        if (device := Cookie("tablet", request)).value:
+            device.set(response, device.value, _TABLET_COOKIE_LIFETIME)
+
+    async def extend(self, session: Session, tablet: Tablet | None) -> bool:
+        """False if it has ended, or is an API token."""
+        idle = session_lifetime(tablet) if tablet else self._idle
+        token_hash, tablet_id = tokens.hash_of(session.token), tablet.id if tablet else None
+        return bool(await self._db.value(_EXTEND, token_hash, idle, MAX_LIFETIME, tablet_id))
+
+    async def sign_out(self, request: Request, response: Response) -> None:
+        """Also signs the person out of their station, and releases their claims."""
+        caller, tablet = (await self.require(request)).caller, await self.tablet_of(request)
+        async with self._db.transaction() as tx:
+            if tablet and (tablet := await lock_tablet(tx, tablet)).operator_id == caller.user_id:
+                await self._operators.vacate(tx, tablet)
+            await self._departures.sign_out(tx, caller)
+        await self.end(request, response)
 
     async def end(self, request: Request, response: Response) -> None:
         await self._revoke(request)

@@ -19,6 +19,7 @@ _ACCOUNTS = """
 SELECT users.id, password_hash, lower(companies.name) = lower($2) AS in_named_company
 FROM users JOIN companies ON companies.id = company_id
 WHERE lower(users.name) = lower($1) AND password_hash IS NOT NULL AND NOT disabled
+    AND company_id = coalesce($3, company_id)
 ORDER BY in_named_company DESC LIMIT 2
 """
 
@@ -50,9 +51,9 @@ class PasswordAuthenticator:
         self._hashing_slots = asyncio.Semaphore(2)
 
     async def authenticate(
-        self, name: str, password: str, company: str, known_users: str
+        self, name: str, password: str, company: str, known_users: str, only_company_id: str | None
     ) -> SignedIn | Throttled | CompanyNeeded | WrongCredentials:
-        accounts = await self._db.rows(_ACCOUNTS, name, company)
+        accounts = await self._db.rows(_ACCOUNTS, name, company, only_company_id)
         if len(accounts) > 1:
             if not company:
                 return CompanyNeeded()

@@ -23,8 +23,18 @@ class Claim:
 
 
 @dataclass(slots=True)
+class TakeOver:
+    """Moves a person's claim to the caller."""
+
+    holder: str  # as the caller saw it, so that a stale screen takes nothing from somebody else
+    duration: timedelta
+    supervisor_role: str
+
+
+@dataclass(slots=True)
 class Release:
-    pass
+    only_claimant_id: str | None = None  # if somebody else has the claim by then, it stays
+    reason: str | None = None
 
 
 @dataclass(slots=True)
@@ -76,6 +86,7 @@ class ApplyDeadlines:
 EscalationAction = (
     Create
     | Claim
+    | TakeOver
     | Release
     | Reassign
     | AddItem

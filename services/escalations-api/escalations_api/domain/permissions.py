@@ -12,6 +12,7 @@ from escalations_api.domain.commands import (
     Reassign,
     Release,
     Resolve,
+    TakeOver,
 )
 from escalations_api.domain.escalation import StoredEscalation
 from floorline_contracts.base import JsonObject, time_in_text
@@ -92,6 +93,8 @@ class EscalationAccess:
         match action:
             case Claim():
                 _check_not_claimed_by_another(caller, escalation)
+            case TakeOver():
+                _check_may_take_over(caller, escalation, action)
             case Release() if escalation.claimed_by is None:
                 raise Conflict(
                     phrase("Nobody holds this, so there is nothing to release."), code="not-claimed"
@@ -142,6 +145,15 @@ def _check_not_claimed_by_another(caller: Caller, escalation: StoredEscalation) 
         ),
         code="row-claimed",
     )
+
+
+def _check_may_take_over(caller: Caller, escalation: StoredEscalation, action: TakeOver) -> None:
+    """A machine's claim is never taken, since it stands for a job that is running."""
+    roles = (action.supervisor_role, *escalation.escalated_to)
+    if not access.to_act_as(caller, *roles).covers(escalation.site_id, escalation.line_id):
+        raise Forbidden(phrase("Only {role} can take over somebody's work.", role=action.supervisor_role))
+    if escalation.claimant_id is None or escalation.claimed_by != action.holder:
+        _check_not_claimed_by_another(caller, escalation)
 
 
 def _check_decision(escalation: StoredEscalation, resolution: JsonObject) -> None:

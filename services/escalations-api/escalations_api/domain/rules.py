@@ -17,6 +17,7 @@ from escalations_api.domain.commands import (
     RecordOutcome,
     Release,
     Resolve,
+    TakeOver,
 )
 from escalations_api.domain.escalation import HistoryAction, StoredEscalation
 from floorline_contracts.base import JsonObject, duration, new_id
@@ -148,18 +149,19 @@ def decide(escalation: StoredEscalation, command: EscalationCommand, now: dateti
             return []
         case Claim(only_on_role=role) if role not in (None, escalation.role):
             return []
-        case Claim(claim_duration):
+        case Claim(claim_duration) | TakeOver(duration=claim_duration):
             claimant_id = command.caller.user_id if command.caller else None
             until = now + claim_duration
+            is_taken = escalation.claimant_id not in (None, claimant_id)
             return one_change(
                 "claimed",
-                {"until": until},
+                {"until": until} | ({"takenFrom": escalation.claimed_by} if is_taken else {}),
                 claimed_by=command.by,
                 claimant_id=claimant_id,
                 claimed_until=until,
             )
-        case Release():
-            return one_change("released", {"claimedBy": escalation.claimed_by}, **_UNCLAIMED)
+        case Release() as release:
+            return _release(escalation, release, command)
         case Reassign(role):
             escalates_at = (
                 None if escalation.escalate and escalation.escalate.role == role else escalation.escalates_at
@@ -189,6 +191,15 @@ def decide(escalation: StoredEscalation, command: EscalationCommand, now: dateti
 
 def _updated(escalation: StoredEscalation, **fields: object) -> StoredEscalation:
     return escalation.model_copy(update=fields)
+
+
+def _release(
+    escalation: StoredEscalation, release: Release, command: EscalationCommand
+) -> list[EscalationChange]:
+    if release.only_claimant_id not in (None, escalation.claimant_id):
+        return []
+    detail = {"claimedBy": escalation.claimed_by} | ({"reason": release.reason} if release.reason else {})
+    return [EscalationChange(_updated(escalation, **_UNCLAIMED), "released", command.by, command.at, detail)]
 
 
 def _trace_from(

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 from sqlalchemy import select
 
-from escalations_api.domain.commands import AddItem, Cancel, Claim, Reassign, Release, Resolve
+from escalations_api.domain.commands import AddItem, Cancel, Claim, Reassign, Release, Resolve, TakeOver
 from escalations_api.domain.escalation import StoredEscalation
-from escalations_api.escalations import models, store
+from escalations_api.escalations import claims, models, store
 from escalations_api.escalations.feed import ChangeFeed
 from escalations_api.escalations.models import BulkResults, EscalationWithItems, HistoryEntry
 from escalations_api.escalations.search import EscalationFilter, search
@@ -64,6 +64,14 @@ def write_routes(db: Database, commands: UserCommands) -> APIRouter:
     async def release_row(caller: Anyone, row_id: str) -> Json:
         """Gives up your claim. An admin can release anybody's."""
         return await _with_items(db, await commands.act(caller, row_id, Release()))
+
+    @api.post("/api/escalations/{row_id}/take-over", response_model=EscalationWithItems)
+    async def take_over_row(caller: Anyone, row_id: str, body: models.TakeOverBody) -> Json:
+        """Claims a row that another person holds. For the line's supervisor, and its ladder's roles."""
+        action = TakeOver(
+            body.claimed_by, duration(body.duration), await claims.supervisor_role_of(db, row_id)
+        )
+        return await _with_items(db, await commands.act(caller, row_id, action))
 
     @api.post("/api/escalations/{row_id}/reassign", response_model=EscalationWithItems)
     async def reassign_row(caller: Anyone, row_id: str, body: models.ReassignBody) -> Json:

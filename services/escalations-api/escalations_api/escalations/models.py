@@ -37,6 +37,10 @@ class ClaimBody(Input):
     duration: Duration = "30m"
 
 
+class TakeOverBody(ClaimBody):
+    claimed_by: Name = Field(description="As you read it. If somebody else holds the row by now, it is a 409")
+
+
 class ReassignBody(Input):
     role: Name
 

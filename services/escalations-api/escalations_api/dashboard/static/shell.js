@@ -5,13 +5,16 @@ import { report } from "./lib/buttons.js";
 import { fill, h, redraw } from "./lib/dom.js";
 import { t, tn } from "./lib/i18n.js";
 import { on } from "./lib/live.js";
+import { me } from "./lib/me.js";
 import { isCalling, myRows, watch } from "./lib/my-rows.js";
 import { catchScans } from "./lib/scanner.js";
+import { session } from "./lib/session.js";
 import { setUpAccount } from "./shell/account.js";
 import { showOutages } from "./shell/outages.js";
 import { chime, soundIsBlocked } from "./shell/sound.js";
 import { callOut } from "./shell/urgent.js";
 import { keepAwake } from "./shell/wake-lock.js";
+import { lockWhenIdle } from "./tablet/idle.js";
 
 const STAY_SIGNED_IN_MS = 10 * 60_000;
 const REMIND_MS = 30_000;
@@ -35,6 +38,7 @@ const waiting = document.getElementById("waiting");
 let calling = [];
 
 watch(() => {
+  if (session.locked) return;
   const rows = myRows();
   const before = new Set(calling);
   calling = rows.filter(isCalling).map(({ id }) => id);
@@ -45,7 +49,7 @@ watch(() => {
   if (document.body.matches('.floor:not([data-page="work"])'))
     callOut(calling.length, () => location.assign("/"));
 });
-setInterval(() => calling.length && chime(), REMIND_MS);
+setInterval(() => calling.length && !session.locked && chime(), REMIND_MS);
 
 catchScans(document.querySelector("#find input"));
 
@@ -54,5 +58,9 @@ document.querySelector(".side [aria-current]")?.scrollIntoView({ block: "nearest
 setUpAccount(document.getElementById("account"), document.getElementById("station"));
 
 const staySignedIn = () => request("PUT", "/session").catch((error) => report(error, () => {}));
-staySignedIn();
-setInterval(staySignedIn, STAY_SIGNED_IN_MS);
+if (me.tablet) {
+  lockWhenIdle();
+} else {
+  staySignedIn();
+  setInterval(staySignedIn, STAY_SIGNED_IN_MS);
+}

@@ -4,6 +4,7 @@ import { t } from "./i18n.js";
 import { fromJson, toJson } from "./json.js";
 import { me } from "./me.js";
 import { readableProblem } from "./problems.js";
+import { session } from "./session.js";
 
 const READ_MS = 20_000;
 const CHANGE_MS = 10_000;
@@ -42,6 +43,7 @@ export function path(parts, ...values) {
 }
 
 export async function request(method, url, body, headers = {}) {
+  if (session.locked) return new Promise(() => {});
   let response, text;
   try {
     response = await fetch(url, {
@@ -59,7 +61,8 @@ export async function request(method, url, body, headers = {}) {
   const isJson = response.headers.get("Content-Type")?.includes("json");
   const answer = isJson && text ? fromJson(text) : text;
   if (response.ok) return answer;
-  if (response.status === 401 || answer.code === "csrf") location.reload();
+  if (response.status === 401) session.onEnd();
+  else if (answer.code === "csrf" && !session.locked) location.reload();
   const detail = t("Floorline is not answering (HTTP {status}). Try again soon.", { status: response.status });
   throw new Problem({ detail, code: "no-connection", ...(isJson && readableProblem(answer)), status: response.status });
 }

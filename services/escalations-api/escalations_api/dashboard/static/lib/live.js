@@ -6,6 +6,7 @@ import { abandonRequests, rows } from "./api.js";
 import { report, setOffline } from "./buttons.js";
 import { fromJson } from "./json.js";
 import { me } from "./me.js";
+import { session } from "./session.js";
 
 const SILENCE_MS = 6000; // three pings
 const GRACE_MS = 1500; // time enough to reach another replica unnoticed
@@ -40,7 +41,8 @@ function show(isOffline) {
 }
 
 function hear({ type, data }) {
-  if (type === "revoked") return location.reload();
+  if (session.locked) return disconnect();
+  if (type === "revoked") return session.onEnd();
   if (type === "broke") return void (heardAt = Math.min(heardAt, performance.now() - SILENCE_MS + GRACE_MS));
   heardAt = performance.now();
   if (offline) abandonRequests();
@@ -64,6 +66,7 @@ function disconnect() {
 
 function connect() {
   disconnect();
+  if (session.locked) return;
   source = new EventSource(rows.url("/api/stream"));
   for (const type of ["row", "gone", "sync", "ping", "revoked"]) source.addEventListener(type, share);
   source.onerror = () => {

@@ -6,6 +6,7 @@ import { lineList } from "../setup/lines.js";
 import { peopleList, roleList } from "../setup/people.js";
 import { siteList } from "../setup/shifts.js";
 import { startList } from "../setup/start.js";
+import { tabletList } from "../setup/tablets.js";
 import { workcenterList } from "../setup/workcenters.js";
 
 const views = {
@@ -15,6 +16,7 @@ const views = {
   Lines: lineList,
   Shifts: siteList,
   People: peopleList,
+  Tablets: tabletList,
   Roles: roleList,
   Audit: auditList,
 };

@@ -2,6 +2,7 @@
 
 /** @import { Control } from "./fields.js" */
 /** @import { Label } from "./labels.js" */
+import { needsSorting, sortScan } from "../tablet/badge-scans.js";
 import { complain, fillField, isNumeric, NOT_A_NUMBER, setValue } from "./fields.js";
 import { quantityOn, readLabel } from "./labels.js";
 import { check, lookUp } from "./lookup.js";
@@ -54,10 +55,28 @@ export function routeScans(search) {
    * `data-repeats` may rightly get the same label as the one before it.
    * @param {string} text
    * @param {number} at
+   * @param {typeof origin} into
    */
-  function isSecondRead(text, at) {
-    if (last?.text !== text || last.control === origin?.control) return false;
-    return at - last.at < DOUBLE_READ_MS || (origin !== undefined && !("repeats" in origin.control.dataset));
+  function isSecondRead(text, at, into) {
+    if (last?.text !== text || last.control === into?.control) return false;
+    return at - last.at < DOUBLE_READ_MS || (into !== undefined && !("repeats" in into.control.dataset));
+  }
+
+  /**
+   * @param {string} text
+   * @param {number} at
+   * @param {typeof origin} into
+   */
+  function takeLabel(text, at, into) {
+    const label = readLabel(text);
+    if (isSecondRead(text, at, into)) {
+      if (into) setValue(into.control, into.before);
+    } else if (into) {
+      last = fillAndCheck(into.control, label, into.before) ? { text, control: into.control, at } : undefined;
+    } else {
+      last = undefined;
+      lookUp(label);
+    }
   }
 
   /**
@@ -65,19 +84,17 @@ export function routeScans(search) {
    * @param {KeyboardEvent} event
    */
   function scanned(text, { target, timeStamp: at }) {
-    const label = readLabel(text);
     for (const each of [search, target])
       if (!origin && each instanceof HTMLInputElement && each.matches(SEARCHES)) each.value = "";
-    if (isSecondRead(text, at)) {
-      if (origin) setValue(origin.control, origin.before);
-    } else if (origin) {
-      last = fillAndCheck(origin.control, label, origin.before)
-        ? { text, control: origin.control, at }
-        : undefined;
-    } else {
-      last = undefined;
-      lookUp(label);
-    }
+    const into = origin;
+    if (!needsSorting(text)) return takeLabel(text, at, into);
+    if (into) setValue(into.control, into.before); // a badge's number must not stay in a field
+    sortScan(text, () => {
+      // A later scan may have begun in the same field meanwhile, and must build on this one.
+      const latest = into && origin?.control === into.control ? origin : into;
+      takeLabel(text, at, latest);
+      if (latest) latest.before = latest.control.value;
+    });
   }
 
   listenToWedge({

@@ -28,6 +28,11 @@ function grantBadge(given) {
   );
 }
 
+function waysIn({ hasPassword, hasBadge }) {
+  const ways = [hasPassword && "a password", hasBadge && "a badge"].filter(Boolean);
+  return ways.length ? `With ${ways.join(" or ")}` : "By token only";
+}
+
 function editPerson(user) {
   const inUse = suggestions(
     async () => Object.keys(BUILT_IN),
@@ -49,7 +54,7 @@ function editPerson(user) {
   ];
   const hint = user?.hasPassword
     ? "Leave it empty to keep it. A new one signs them out everywhere."
-    : "At least 8 characters. Without one, the account works by token only.";
+    : "At least 8 characters. Without one, the account works by badge or token only.";
   const fields = h(
     ".stack",
     h(
@@ -58,7 +63,13 @@ function editPerson(user) {
       field("fullName", "Full name", { value: user?.fullName }),
       field("language", "Language", { type: "select", value: user?.language ?? "en", options: languages }),
       field("password", user?.hasPassword ? "New password" : "Password", { type: "password", hint }),
+      field("badge", user?.hasBadge ? "New badge" : "Badge", {
+        type: "password",
+        hint: "Scan it with a reader like the tablets'. It gives floor roles only, on an enrolled tablet.",
+        onkeydown: (event) => event.key === "Enter" && event.preventDefault(),
+      }),
     ),
+    user?.hasBadge && field("removeBadge", "Remove the badge, as when it is lost", { type: "checkbox" }),
     section(
       "Roles",
       h(
@@ -75,7 +86,7 @@ function editPerson(user) {
       }),
     inUse,
   );
-  const whole = (body) => ({ fullName: null, roles: [], ...body });
+  const whole = ({ removeBadge, ...body }) => ({ ...(removeBadge && { badge: null }), fullName: null, roles: [], ...body });
   const opened = user && whole(values(fields));
   const save = (body) =>
     user
@@ -162,8 +173,7 @@ export function peopleList() {
     ["Roles", ({ roles }) => h(".badges", roles.map(grantBadge))],
     [
       "Signs in",
-      ({ disabled, hasPassword }) =>
-        disabled ? badge("Disabled", "warn") : hasPassword ? "With a password" : "By token only",
+      (user) => (user.disabled ? badge("Disabled", "warn") : waysIn(user)),
     ],
     [
       "Actions",

@@ -9,11 +9,12 @@ import { t } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { me } from "../lib/me.js";
 import { toast } from "../lib/parts.js";
+import { lock } from "../tablet/lock-screen.js";
 import { languageButtons } from "./language.js";
 
 const STATION = "/api/me/station";
 
-const stationsOf = (line) => [
+export const stationsOf = (line) => [
   ...new Set([...line.machines.map(({ machineId }) => machineId), ...line.roles.receivers, line.roles.exit]),
 ];
 
@@ -33,9 +34,9 @@ function changePassword() {
 }
 
 async function signOut() {
-  await rows.delete(STATION);
   await request("DELETE", "/session");
-  location.assign("/");
+  if (me.tablet) lock();
+  else location.assign("/");
 }
 
 export function setUpAccount(opener, label) {
@@ -81,13 +82,22 @@ export function setUpAccount(opener, label) {
       h(
         ".row.spread",
         h("p.muted", roles.length ? t("Roles: {roles}", { roles: roles.join(", ") }) : t("No roles yet")),
-        h(".row", languageButtons(), password, action(t("Sign out"), signOut, "primary")),
+        h(
+          ".row",
+          languageButtons(),
+          me.tablet ? button(t("Lock"), () => lock({ endsSession: true })) : password,
+          action(t("Sign out"), signOut, "primary"),
+        ),
       ),
-      h("h3", t("Sign in at a station")),
-      view(
-        () => gateway.all("/api/lines"),
-        (lines) => drawStations(lines.map(({ file }) => file)),
-      ),
+      me.tablet
+        ? h("p.hint", t("Locking keeps what you have claimed. Signing out releases it."))
+        : [
+            h("h3", t("Sign in at a station")),
+            view(
+              () => gateway.all("/api/lines"),
+              (lines) => drawStations(lines.map(({ file }) => file)),
+            ),
+          ],
     ]);
   });
 

@@ -18,6 +18,7 @@ import { showDetails } from "./details.js";
 import { ending } from "./ending.js";
 import { answer, isMissed, markMissed } from "./outcomes.js";
 import { facetsShown } from "./raised.js";
+import { mayTakeOver } from "./take-over.js";
 import { unitIdsOf, unitList } from "./units.js";
 
 // A tap this soon after somebody else has answered was meant as an answer.
@@ -44,7 +45,7 @@ export class Card {
 
   constructor(row) {
     const onProblem = this.#show;
-    this.#claim = action(t("Claim"), () => this.#act(this.#row.claimedBy ? "release" : "claim"), "quiet.claim", {
+    this.#claim = action(t("Claim"), this.#changeClaim, "quiet.claim", {
       onProblem,
     });
     this.element = h(
@@ -88,7 +89,7 @@ export class Card {
           ? tParts("You hold this for {time}", { time: since(claimedUntil) })
           : tParts("{name} holds this for {time}", { name: claimedBy, time: since(claimedUntil) })),
     );
-    this.#claim.textContent = claimedBy && (claimedBy === me.name || me.isAdmin) ? t("Release") : t("Claim");
+    this.#claim.textContent = claimedBy === me.name ? t("Release") : mayTakeOver(row) ? t("Take over") : t("Claim");
     this.#lock();
   }
 
@@ -163,10 +164,15 @@ export class Card {
   #lock() {
     const heldByAnother = Boolean(this.#row.claimedBy) && this.#row.claimedBy !== me.name;
     for (const answer of this.#answers.children) lock(answer, heldByAnother);
-    lock(this.#claim, heldByAnother && !me.isAdmin);
+    lock(this.#claim, heldByAnother && !mayTakeOver(this.#row));
   }
 
   #show = (problem) => (this.#error.textContent = showErrors(this.element, problem));
+
+  #changeClaim = () => {
+    const { claimedBy } = this.#row;
+    return mayTakeOver(this.#row) ? this.#act("take-over", { claimedBy }) : this.#act(claimedBy ? "release" : "claim");
+  };
 
   #act = async (verb, body) => {
     const row = await rows.post(path`/api/escalations/${this.#row.id}/${verb}`, body);

@@ -33,6 +33,7 @@ const HISTORY = [
     ({ action, detail, by }) => [
       nameOfCode(action),
       detail.to && ` → ${detail.to}`,
+      detail.takenFrom && `: ${t("taken over from {name}", { name: detail.takenFrom })}`,
       detail.reason && `: ${by === "floorline" ? translated(detail.reason) : detail.reason}`,
     ],
   ],

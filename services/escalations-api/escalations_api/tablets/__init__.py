@@ -1,0 +1,1 @@
+"""Shared tablets: their enrolment, who operates each, and what a locked one shows."""
