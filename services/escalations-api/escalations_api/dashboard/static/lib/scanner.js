@@ -5,6 +5,7 @@ import { readLabel } from "../scan/labels.js";
 import { lookUp } from "../scan/lookup.js";
 import { enterTyped, routeScans, TYPED_IN } from "../scan/routing.js";
 import { isCharacter } from "../scan/wedge.js";
+import { session } from "./session.js";
 
 const BURST_GAP_MS = 50;
 const SCAN_MS = 1000;
@@ -57,6 +58,7 @@ export function catchScans(search) {
   addEventListener(
     "keydown",
     (event) => {
+      if (session.locked) return;
       if (event.key === "Enter") onEnter(event);
       else if (event.key === "Tab" && event.timeStamp - lastKeyAt > BURST_GAP_MS) lastKeyAt = -Infinity;
       else if (isCharacter(event)) onCharacter(event);
