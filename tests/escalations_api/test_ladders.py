@@ -1,10 +1,12 @@
 """Ladders, their emails and calls for help, on two replicas with a real hook-runner and mail server."""
 
 import asyncio
+from datetime import datetime, timedelta
 
 import pytest
 
-from floorline_contracts.base import new_id
+from escalations_api.escalations.store import SHIFT_DEADLINES
+from floorline_contracts.base import new_id, now
 from floorline_contracts.escalations import CreateEscalation, EscalationEscalated, NewEscalation
 from floorline_contracts.lines import LadderRules, LineDeclared
 from floorline_sim.mail import MailCatcher
@@ -59,6 +61,11 @@ async def raise_row(gateway, admin, **fields):
 
 def reaches(admin, row, *roles):
     return admin.rows.when(f"{ROWS}/{row['id']}", escalatedTo=list(roles))
+
+
+async def next_step_at(admin, row):
+    text = (await read(admin, row))["nextStepAt"]
+    return text and datetime.fromisoformat(text)
 
 
 async def mailed(mail, how_many):
@@ -118,6 +125,17 @@ async def test_a_successor_goes_on_where_its_predecessor_was(gateway, plant, kin
     second = await raise_row(gateway, plant, type=kind, key=f"{stop}-ask-2", metadata=facets, priority=2)
     assert (second["ladder"], second["nextStepAt"]) == (first["ladder"], first["nextStepAt"])
     assert await history(plant, second) == [("parked", "floorline")]
+
+
+async def test_a_step_of_the_clock_moves_every_step_of_a_ladder(gateway, plant):
+    await declare(gateway, plant, ("1h", "lead"))
+    row = await raise_row(gateway, plant, type="line-alarm", metadata=LINE_1)
+    due = await until(lambda: next_step_at(plant, row))
+    await (await plant.site.database("escalations-api")).execute(SHIFT_DEADLINES, timedelta(days=1), now())
+    assert await next_step_at(plant, row) == due + timedelta(days=1)
+    await declare(gateway, plant, ("2h", "lead"))
+    await plant.rows.when(f"{ROWS}/{row['id']}", ladder=[{"after": "2h", "role": "lead", "reachedAt": None}])
+    assert await next_step_at(plant, row) == due + timedelta(days=1, hours=1)
 
 
 async def test_admins_get_one_email_for_a_burst_of_alerts_and_none_about_mail(gateway, plant, smtp, mail):

@@ -2,6 +2,7 @@
 
 import { rows } from "./api.js";
 import { report } from "./buttons.js";
+import { isCalledIn, isJustCalledIn } from "./ladder.js";
 import { on } from "./live.js";
 import { may, me } from "./me.js";
 import { byUrgency } from "./row-kinds.js";
@@ -24,8 +25,9 @@ export const myRows = () => [...pending.values()].sort(byUrgency);
 /** How a row that was mine ended, if this page heard of it. */
 export const ending = (id) => ended.get(id);
 
-/** Urgent, and nobody has taken it. */
-export const isCalling = (row) => row.priority === 1 && !row.claimedBy;
+/** Urgent or brought to me by its ladder, and nobody has taken it. */
+export const isCalling = (row) =>
+  row.claimedBy ? row.claimedBy !== me.name && isJustCalledIn(row) : row.priority === 1 || isCalledIn(row);
 
 export function watch(listener) {
   listeners.push(listener);
@@ -35,7 +37,7 @@ export function watch(listener) {
 const tell = () => listeners.forEach((listener) => listener());
 
 function apply(row) {
-  if (row.status === "pending" && !ended.has(row.id) && may(row.role, row.metadata))
+  if (row.status === "pending" && !ended.has(row.id) && (may(row.role, row.metadata) || isCalledIn(row)))
     return pending.set(row.id, row);
   if (pending.delete(row.id) && row.endedAt) ended.set(row.id, row);
   if (ended.size > ENDED_KEPT) ended.delete(ended.keys().next().value);

@@ -15,7 +15,7 @@ export const isRaised = (row, ...types) => row.parkedBy === "floorline" && types
 
 /** @param {Row} row */
 export const isAcknowledgedAlarm = (row) =>
-  isRaised(row, "line-alarm") && Boolean(row.metadata.acknowledgedBy);
+  isRaised(row, "line-alarm", "machine-faulted", "machine-offline") && Boolean(row.metadata.acknowledgedBy);
 
 const OWN_STEPS = ["handoff-error", "off-route", "unknown-lots", "line-alarm", "scrap-not-booked"];
 
@@ -54,16 +54,19 @@ export function titleOf(row) {
  */
 export const returnsIfCancelled = (row) =>
   isRaised(row, "handoff-error", "unknown-lots", "scrap-not-booked", "writes-awaiting-approval") ||
+  (isRaised(row, "machine-faulted", "machine-offline") && Boolean(row.nextStepAt)) ||
   (isRaised(row, "line-alarm") && "alarmId" in row.metadata);
 
 /**
- * A stop that is asked about again gets a new row, and keeps its age.
+ * A stop that is asked about again gets a new row, and keeps its age. So does a follow-up.
  * @param {Row} row
  */
-export const waitingSince = (row) =>
-  isRaised(row, "handoff-error") && typeof row.metadata.stoppedSince === "string"
-    ? row.metadata.stoppedSince
-    : row.createdAt;
+export function waitingSince(row) {
+  const { stoppedSince, faultedSince, since } = row.metadata;
+  const hasOwnAge = isRaised(row, "handoff-error", "machine-faulted") || isAcknowledgedAlarm(row);
+  const began = stoppedSince ?? faultedSince ?? since;
+  return hasOwnAge && typeof began === "string" ? began : row.createdAt;
+}
 
 /**
  * Most urgent first, then oldest. An active alarm leads its priority, so that routine work cannot bury it.

@@ -13,6 +13,7 @@ import { setSound, soundIsBlocked, soundIsOn } from "../shell/sound.js";
 import { callOut } from "../shell/urgent.js";
 import { Card } from "../work/card.js";
 import { endOf, isMissed, onOutcome, outcomes, unsettled } from "../work/outcomes.js";
+import { helpCalls, helpHint } from "../work/help.js";
 import { scannedWork } from "../work/scanned.js";
 
 const OUTCOME_MS = 2000;
@@ -116,7 +117,7 @@ function tick() {
 }
 
 fill(tools, scanned.lookUp, sound);
-fill(page, list, foot);
+fill(page, helpCalls, list, foot, helpHint);
 watch(absorb);
 onOutcome(absorb);
 setInterval(tick, TICK_MS);

@@ -19,7 +19,7 @@ function open(email) {
     Attempts: email.attempts,
     "Next attempt": email.state === "queued" && when(email.nextAttemptAt),
     Template: email.template,
-    From: h("a", { href: path`/executions?id=${email.executionId}` }, "The execution that sent it"),
+    From: email.executionId && h("a", { href: path`/executions?id=${email.executionId}` }, "The execution that sent it"),
   });
   dialog(
     email.subject,

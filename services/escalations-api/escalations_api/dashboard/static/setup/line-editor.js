@@ -11,6 +11,7 @@ import { byKey, edit, placing, repeated, suggestions, under } from "../office/ed
 import { more, section } from "../office/parts.js";
 import { countingFields, kindField, savePasswords, sourceField, withoutFormFields } from "../sources/machine-fields.js";
 import { downtimeFields } from "./downtime-fields.js";
+import { ladderFields } from "./ladder-fields.js";
 
 const MODES = ["idle", "running", "changeover", "faulted", "emergency-stop", "maintenance"];
 const CAUSES = [
@@ -180,6 +181,7 @@ export function editLine(stored) {
       fresh: NEW_MACHINE,
       kind: "boxed",
     }),
+    ladderFields(file),
     downtimeFields(file),
     more("Timeouts and scrap reasons", [
       h(

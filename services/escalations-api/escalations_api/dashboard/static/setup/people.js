@@ -61,6 +61,7 @@ function editPerson(user) {
       ".fields",
       field("name", "User name", { value: user?.name, required: true }),
       field("fullName", "Full name", { value: user?.fullName }),
+      field("email", "Email", { value: user?.email, hint: "For ladders. An admin gets Floorline's alerts too." }),
       field("language", "Language", { type: "select", value: user?.language ?? "en", options: languages }),
       field("password", user?.hasPassword ? "New password" : "Password", { type: "password", hint }),
       field("badge", user?.hasBadge ? "New badge" : "Badge", {
@@ -86,7 +87,7 @@ function editPerson(user) {
       }),
     inUse,
   );
-  const whole = ({ removeBadge, ...body }) => ({ ...(removeBadge && { badge: null }), fullName: null, roles: [], ...body });
+  const whole = ({ removeBadge, ...body }) => ({ ...(removeBadge && { badge: null }), fullName: null, email: null, roles: [], ...body });
   const opened = user && whole(values(fields));
   const save = (body) =>
     user

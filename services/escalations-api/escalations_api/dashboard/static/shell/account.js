@@ -9,6 +9,7 @@ import { t } from "../lib/i18n.js";
 import { view } from "../lib/loading.js";
 import { me } from "../lib/me.js";
 import { toast } from "../lib/parts.js";
+import { setStation } from "../lib/station.js";
 import { lock } from "../tablet/lock-screen.js";
 import { languageButtons } from "./language.js";
 
@@ -45,6 +46,7 @@ export function setUpAccount(opener, label) {
 
   function show(present) {
     station = present;
+    setStation(present);
     label.textContent = station ? t("at {station}", { station: station.stationId }) : t("No station");
   }
 

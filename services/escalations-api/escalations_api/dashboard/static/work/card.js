@@ -7,6 +7,7 @@ import { fill, h, redraw, uniqueId } from "../lib/dom.js";
 import { showErrors, values } from "../lib/forms.js";
 import { t, tParts } from "../lib/i18n.js";
 import { toJson } from "../lib/json.js";
+import { isCalledIn } from "../lib/ladder.js";
 import { me } from "../lib/me.js";
 import { learn } from "../lib/my-rows.js";
 import { badge } from "../lib/parts.js";
@@ -17,6 +18,7 @@ import { answersFor } from "./answers.js";
 import { showDetails } from "./details.js";
 import { ending } from "./ending.js";
 import { answer, isMissed, markMissed } from "./outcomes.js";
+import { ladderProgress } from "./ladder-progress.js";
 import { facetsShown } from "./raised.js";
 import { mayTakeOver } from "./take-over.js";
 import { unitIdsOf, unitList } from "./units.js";
@@ -35,6 +37,7 @@ export class Card {
   #title = h("h2", { id: uniqueId() });
   #about = h("p.about");
   #holder = h("p.holder");
+  #ladder = h("p.ladder");
   #body = h(".body.stack");
   #answers = h(".answers.row");
   #error = h("p.error", { role: "alert" });
@@ -53,6 +56,7 @@ export class Card {
       { "aria-labelledby": this.#title.id },
       h("header", this.#about, this.#holder),
       this.#title,
+      this.#ladder,
       h(".below", this.#body, this.#outcome),
     );
     this.#outcome.addEventListener("pointerup", () => {
@@ -89,6 +93,7 @@ export class Card {
           ? tParts("You hold this for {time}", { time: since(claimedUntil) })
           : tParts("{name} holds this for {time}", { name: claimedBy, time: since(claimedUntil) })),
     );
+    redraw(this.#ladder, [row.ladder, row.nextStepAt], () => ladderProgress(row));
     this.#claim.textContent = claimedBy === me.name ? t("Release") : mayTakeOver(row) ? t("Take over") : t("Claim");
     this.#lock();
   }
@@ -163,7 +168,7 @@ export class Card {
 
   #lock() {
     const heldByAnother = Boolean(this.#row.claimedBy) && this.#row.claimedBy !== me.name;
-    for (const answer of this.#answers.children) lock(answer, heldByAnother);
+    for (const answer of this.#answers.children) lock(answer, heldByAnother && !isCalledIn(this.#row));
     lock(this.#claim, heldByAnother && !mayTakeOver(this.#row));
   }
 

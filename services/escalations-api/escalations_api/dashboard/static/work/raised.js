@@ -22,6 +22,10 @@ export function answersForRaised(row, card) {
   if (isRaised(row, "unknown-lots")) return unknownLots(row, card);
   if (isRaised(row, "scrap-not-booked")) return unbookedScrap(row, card);
   if (isRaised(row, ...DIGESTS)) return digest(row, card);
+  if (isAcknowledgedAlarm(row) && row.type !== "line-alarm")
+    return row.nextStepAt
+      ? { buttons: h("p.muted", t("This stays here until the machine is back.")) }
+      : undefined;
   if (isAcknowledgedAlarm(row))
     return { buttons: h("p.muted", t("This stays here until the machine clears the alarm.")) };
 }
@@ -31,6 +35,7 @@ export function answersForRaised(row, card) {
  * @param {Row} row
  */
 export function facetsShown(row) {
+  if (isAcknowledgedAlarm(row)) return [Boolean(row.nextStepAt)];
   const { units, quantities, quantityUnknown, reason } = row.metadata;
   return isRaised(row, "handoff-error", "unknown-lots") && [units, quantities, quantityUnknown, reason];
 }
