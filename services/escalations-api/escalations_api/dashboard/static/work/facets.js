@@ -42,7 +42,17 @@ const LABELS = {
 };
 
 /** These are for programs, or are in the description already. */
-const HIDDEN = ["bootId", "seq", "fromSeq", "toSeq", "skewSec", "mayLackResults", "rework", "revision"];
+const HIDDEN = [
+  "bootId",
+  "seq",
+  "fromSeq",
+  "toSeq",
+  "skewSec",
+  "mayLackResults",
+  "setAside",
+  "rework",
+  "revision",
+];
 
 /**
  * A label and a value. A value of null is not listed.
