@@ -169,6 +169,18 @@ async def test_guesses_are_throttled_but_one_bad_badge_and_labels_are_not(admin,
     assert (await neighbour.scan(ANA))["outcome"] == "changed"
 
 
+async def test_a_known_lot_with_a_badges_number_does_not_change_the_operator(admin, device):
+    await person(admin, "ana", ANA)
+    await person(admin, "ben", BEN)
+    await device.scan(ANA)
+    trace = [{"unitId": "U1", "materials": [{"material": "steel", "lot": BEN}]}]
+    await park(admin, "Worked", type="handoff", metadata={"units": [{"unitId": "U1"}], "trace": trace})
+
+    assert [(await device.scan(text))["outcome"] for text in (BEN, ANA)] == ["no-badge", "unchanged"]
+    await device.lock()
+    assert (await device.scan(BEN))["outcome"] == "changed"
+
+
 async def test_a_claim_outlasts_the_lock_and_a_move_but_not_the_next_badge(admin, device, new_device):
     await person(admin, "ana", ANA)
     await person(admin, "ben", BEN)
