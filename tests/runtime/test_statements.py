@@ -15,7 +15,7 @@ from floorline_runtime.db.pool import session_settings
 from floorline_runtime.db.schema import migrate
 from tests.support.site import service_named
 
-STATEMENT = re.compile(r"\s*(SELECT|INSERT|UPDATE|DELETE|WITH|SET|LOCK)\s")
+STATEMENT = re.compile(r"\s*(SELECT|INSERT|UPDATE|DELETE|WITH|SET(?! NULL$)|LOCK)\s")
 #: The package whose statements are prepared, and the service in whose schema.
 PACKAGES = {snake_name(service): service for service in SERVICES} | {"floorline_runtime": SERVICES[0]}
 #: Programs of their own, and what runs before the schema is migrated.
