@@ -23,7 +23,9 @@ async def require_available(tx: Tx, company_id: str, units: Mapping[str, str | N
     causes: dict[str, str] = {}
     for chunk in genealogy.chunks(units):
         facts = await store.facts_of_units(tx, company_id, chunk)
-        causes |= {step.origin.unit_id: "rejected" for step in work_steps(facts).values() if step.rejects}
+        causes |= {
+            step.origin.unit_id: phrase("rejected.") for step in work_steps(facts).values() if step.rejects
+        }
         causes |= {fact.unit_id: phrase("scrapped.") for fact in facts if fact.kind == FactKind.SCRAPPED}
         causes |= dict.fromkeys(await tx.values(_SCRAPPED, company_id, chunk), phrase("scrapped."))
         causes |= await holds.unavailable(tx, company_id, chunk)
