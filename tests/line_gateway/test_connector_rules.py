@@ -9,6 +9,7 @@ from line_gateway.domain.connectors import Claimant, LineClaim, may_serve
 from line_gateway.sources.source_secrets import account_of
 from tests.line_gateway.harness import LineHarness
 from tests.line_gateway.lines import LINE
+from tests.line_gateway.pressing import Press, press_line
 
 BUILT_IN, OTHER_BUILT_IN = Claimant("built-in/a", None), Claimant("built-in/b", None)
 BOX, TWIN = Claimant("line/a", "token-1"), Claimant("line/b", "token-1")
@@ -56,6 +57,20 @@ def test_a_machine_with_a_source_is_heard_only_in_its_connectors_term():
     for machine in ("press-01", "cut-01"):
         floor.state(machine)
         assert floor.line.machines[machine].online
+
+
+@pytest.mark.parametrize("after", [press_line(), LINE], ids=["source", "machine"])
+@pytest.mark.parametrize(("mode", "alarms"), [("idle", 0), ("running", 1), (None, 1)])
+def test_removing_a_source_that_may_have_unsent_counts_is_reported(after, mode, alarms):
+    floor = Press()
+    floor.declare(press_line(source={"url": "logix://plc.example/0", "tags": {"good": {"address": "Good"}}}))
+    floor.state("press-01", mode=mode or "idle")
+    if not mode:
+        floor.publish("press-01", "state", {"online": False, "bootId": floor.boots["press-01"]})
+    for _ in range(2):
+        floor.declare(after)
+        floor.wait(1)
+    assert floor.alarms() == ["source-removed"] * alarms
 
 
 @pytest.mark.parametrize(

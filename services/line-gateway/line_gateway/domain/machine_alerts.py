@@ -21,6 +21,7 @@ STALLED, UNREADABLE, REUSED = "stalled-queue", "unreadable-result", "reused-seq"
 UNREADABLE_ALARM, HELD_MATERIAL, FAULTED = "unreadable-alarm", "held-material", "faulted"
 COUNT_WENT_BACK, COUNT_REFUSED, LATE_PARTS = "count-went-back", "count-refused", "late-parts"
 NO_CONTAINER_SIZE, HELD_CONTAINER, MISSED_LOT = "no-container-size", "held-container", "missed-lot"
+SOURCE_REMOVED = "source-removed"
 #: These report lost or doubtful data, so they stay open when their machine is removed from the line.
 _KEPT_AFTER_REMOVAL = (
     GAP,
@@ -32,6 +33,7 @@ _KEPT_AFTER_REMOVAL = (
     COUNT_REFUSED,
     LATE_PARTS,
     MISSED_LOT,
+    SOURCE_REMOVED,
 )
 
 #: By cause: the type, subtype and priority of its escalation.
@@ -51,6 +53,7 @@ _ESCALATIONS = {
     COUNT_WENT_BACK: (EscalationType.LINE_ALARM, COUNT_WENT_BACK, 1),
     COUNT_REFUSED: (EscalationType.LINE_ALARM, COUNT_REFUSED, 1),
     MISSED_LOT: (EscalationType.LINE_ALARM, MISSED_LOT, 1),
+    SOURCE_REMOVED: (EscalationType.LINE_ALARM, SOURCE_REMOVED, 2),
     LATE_PARTS: (EscalationType.LINE_ALARM, LATE_PARTS, 2),
     NO_CONTAINER_SIZE: (EscalationType.LINE_ALARM, NO_CONTAINER_SIZE, 2),
 }

@@ -53,7 +53,7 @@ def apply_input(
     counting.before_input(line, line_input)
     match line_input:
         case inputs.LineChanged():
-            line.changes.machines.update(line.machines)
+            presence.on_line_changed(line)
         case inputs.RouteAdded(route_id):
             progress.advance(line, line.routes[route_id])
         case inputs.RouteCancelRequested(route_id):

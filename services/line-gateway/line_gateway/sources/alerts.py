@@ -56,8 +56,9 @@ async def report_change(
         priority=2,
         description=(
             phrase(
-                "Another connector has taken over {machines_list}. Parts made {span_phrase} may not have "
-                "been counted. Compare the containers with their counts, and book what is missing.",
+                "Another connector has taken over {machines_list}. Parts made {span_phrase}, or since a "
+                "machine went offline, may not have been counted. Compare the containers with their counts, "
+                "and book what is missing.",
                 machines_list=machines,
                 span_phrase=span,
             )

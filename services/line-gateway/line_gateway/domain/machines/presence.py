@@ -45,6 +45,23 @@ def on_login_removed(line: LineState, machine: Machine) -> None:
         commands.request_state(line, machine)
 
 
+def on_line_changed(line: LineState) -> None:
+    """Removing a source cuts its connector off. Only a machine that is seen to stand has nothing unsent."""
+    line.changes.machines.update(line.machines)
+    for machine in line.machines.values():
+        spec, had_source = line.specs.get(machine.id), machine.has_source
+        machine.has_source = bool(spec and spec.source)
+        is_standing = machine.online and machine.mode != "running"
+        if had_source and not machine.has_source and machine.boot_id and not is_standing:
+            text = phrase(
+                "{machine} was running or offline when its PLC was taken out of the line, so its last parts "
+                "may not have been counted. Any that were read are booked if the PLC is put back. Otherwise "
+                "compare the containers with their counts, and book what is missing.",
+                machine=machine.id,
+            )
+            machine_alerts.report(line, machine, machine_alerts.SOURCE_REMOVED, text, {})
+
+
 def _mark_offline(line: LineState, machine: Machine) -> None:
     if machine.online:
         machine.online, machine.offline_since = False, line.now

@@ -88,6 +88,7 @@ class Machine(Document, kw_only=True, tag_field="version", tag=2):
     #: Copied from the line file, so that a machine's work can be booked after it is removed from the file.
     workcenter: str | None = None
     books_production: bool = False
+    has_source: bool = False  # as of the last change of the line that was applied
     online: bool = False
     boot_id: str | None = None
     past_boots: list[str] = []
