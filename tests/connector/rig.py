@@ -5,7 +5,8 @@ from floorline_connector.domain.poll import Poll
 from floorline_connector.domain.state import MachineState
 from floorline_connector.readings import Reading, TagFailure
 from floorline_contracts.line_file import MachineSpec
-from floorline_contracts.source import Handshake
+from floorline_contracts.mqtt import UnitVerdict
+from floorline_contracts.source_tags import Handshake
 
 MISSING = TagFailure("not-found", "The PLC has no such tag.")
 HANDSHAKE = {field.alias: {"address": field.alias} for field in Handshake.model_fields.values()}
@@ -71,3 +72,40 @@ class Rig:
     @property
     def modes(self):
         return [(each.mode, each.reason) for each in self.of(events.ModeChanged)]
+
+
+class Station(Rig):
+    """A machine with a handshake. Each question gets `verdict`, and each write takes if it is `writable`."""
+
+    def __init__(self):
+        super().__init__(
+            machine_spec({"handshake": HANDSHAKE, "measurements": {"leak": {"address": "Leak"}}})
+        )
+        self.writes, self.verdict, self.writable = [], "go", True
+        self._answered = 0
+
+    def __getitem__(self, name):
+        return self.values[f"handshake.{name}"]
+
+    def set(self, **values):
+        self.values |= {f"handshake.{name}": value for name, value in values.items()}
+
+    def step(self, after=0.1):
+        questions, verdict = self.of(events.UnitPresented), None
+        if self.verdict and len(questions) > self._answered:
+            self._answered, last = len(questions), questions[-1]
+            job_id = "job" if self.verdict == "go" else None
+            verdict = UnitVerdict(**vars(last), verdict=self.verdict, job_id=job_id)
+        if write := self.poll(after, verdict=verdict).write:
+            self.writes.append((write.tag.removeprefix("handshake."), write.value))
+            self.values |= {write.tag: write.value} if self.writable else {}
+        return write
+
+    def run(self, steps=8, after=0.1, **values):
+        self.set(**values)
+        for _ in range(steps):
+            self.step(after)
+
+    @property
+    def unit_events(self):
+        return self.of(events.UnitAdmitted | events.UnitFinished | events.UnitLeft)

@@ -289,6 +289,17 @@ async def test_a_folder_that_is_in_use_or_damaged_is_refused(tmp_path):
         await Connector(tmp_path).__aenter__()
 
 
+async def test_a_connector_that_has_lost_its_counts_is_another_connector(tmp_path):
+    async def connector_id():
+        async with Connector(tmp_path) as connector:
+            return await connector.id()
+
+    first = await connector_id()
+    assert await connector_id() == first
+    (tmp_path / "machines.sqlite").unlink()
+    assert await connector_id() != first
+
+
 async def test_a_probe_gives_each_tags_value_or_the_cause_of_its_failure(plc):
     await plc.set(Fault=12)
     source = plc.source(

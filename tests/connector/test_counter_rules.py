@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from floorline_connector.domain import alarms
 from floorline_connector.domain.events import AlarmCleared, Counted
-from floorline_contracts.source import BITS
+from floorline_contracts.source_tags import BITS
 from tests.connector.rig import MISSING, Rig, machine_spec
 
 DOWN, KILL = "the PLC does not answer", "the connector is killed"
@@ -59,6 +59,9 @@ def play(rig, steps):
         ("uint16", 500, [501, 0, KILL, 3], 4),
         ("uint16", 500, [*[500] * 80, 540], 40),
         ("uint16", 500, [MISSING, (100, 600)], 100),
+        ("uint16", 500, [*[500] * 20, DOWN, (6, 0), 1], 1),
+        ("uint16", 500, [0, 501, DOWN, (600, 800)], 300),
+        ("uint16", 500, [*range(301), DOWN, (20, 320)], 320),
     ],
 )
 def test_a_change_with_one_explanation_is_counted_and_troubles_nobody(counter_type, start, steps, parts):
@@ -86,6 +89,11 @@ def test_a_change_with_one_explanation_is_counted_and_troubles_nobody(counter_ty
         (5000, [DOWN, (600, 0), 2], 2, "reset while it could not be read"),
         (100, [KILL, (86400, 10100)], 10000, "65,536 more may have been made"),
         (4, [DOWN, 0, 9], 5, "from 4 to 0 and then to 9"),
+        (150, [*[150] * 130, 120, 121], 1, "from 150 to 120"),
+        (12, [9], 0, "from 12 to 9"),
+        (500, [501, KILL, (8, 2)], 3, "reset while it could not be read"),
+        (500, [0, 2, KILL, (900, 800)], 800, "798 parts were booked. If it was reset meanwhile"),
+        (8, [9, *[*range(10)] * 3, 0], 28, "went back to 0 at about 9 again"),
     ],
 )
 def test_a_doubtful_change_books_what_is_certain_and_gives_the_numbers(start, steps, parts, words):
@@ -102,6 +110,21 @@ def test_a_machine_with_no_cycle_time_is_believed_within_reason():
     assert (rig.settle(), len(rig.incidents)) == (5025, 1)
 
 
+def test_a_correction_is_not_taken_for_a_reset_on_a_machine_with_no_cycle_time():
+    rig = press(5000, cycle=None)
+    play(rig, [400, 401])
+    assert (rig.settle(), len(rig.incidents)) == (1, 1)
+
+
+def test_a_counter_that_is_published_only_when_it_changes_is_watched_meanwhile():
+    rig = press(500)
+    for value in (0, 1, 2, 3, 0, 1, 2, 3, 0):
+        for age in range(5, 200, 5):
+            rig.poll(5, age=age)
+        rig.poll(good=value)
+    assert (rig.settle(), rig.incidents) == (6, [])
+
+
 def test_a_value_that_was_last_vouched_for_long_ago_leaves_time_for_parts():
     rig = press(0)
     rig.poll(1000, age=1000)
@@ -109,14 +132,23 @@ def test_a_value_that_was_last_vouched_for_long_ago_leaves_time_for_parts():
     assert (rig.settle(), rig.incidents) == (900, [])
 
 
-def test_another_address_or_type_is_a_new_baseline():
+def test_another_address_or_type_is_a_new_baseline_and_a_person_gets_the_numbers():
     rig = press(10)
     rig.poll(good=12)
     rig.spec = machine_spec({"good": {"address": "Other"}}, idealCycleSec=1)
     play(rig, [15, 16])
     rig.counter_type = "uint32"
-    play(rig, [20, 21])
-    assert (rig.settle(), rig.incidents) == (4, [])
+    play(rig, [16, 17])
+    assert rig.settle() == 4
+    [text] = rig.incidents
+    assert "went from 12 to 15" in text
+
+
+def test_an_incident_of_a_new_boot_does_not_hide_behind_the_open_alert_of_an_earlier_one():
+    first, second = press(100), press(100)
+    first.poll(good=5000)
+    second.poll(good=7000)
+    assert first.state.alarms.incidents != second.state.alarms.incidents
 
 
 def test_what_was_made_while_the_machine_was_not_served_is_not_booked():

@@ -10,47 +10,11 @@ from floorline_connector.domain.events import (
     UnitAdmitted,
     UnitFinished,
     UnitLeft,
-    UnitPresented,
 )
 from floorline_connector.domain.handshake import Answer
 from floorline_contracts.line_file import LineFile
-from floorline_contracts.mqtt import UnitVerdict
 from floorline_sim.example import example_line
-from tests.connector.rig import HANDSHAKE, MISSING, Rig, machine_spec
-
-
-class Station(Rig):
-    def __init__(self):
-        super().__init__(
-            machine_spec({"handshake": HANDSHAKE, "measurements": {"leak": {"address": "Leak"}}})
-        )
-        self.writes, self.verdict, self.writable = [], "go", True
-        self._answered = 0
-
-    def __getitem__(self, name):
-        return self.values[f"handshake.{name}"]
-
-    def set(self, **values):
-        self.values |= {f"handshake.{name}": value for name, value in values.items()}
-
-    def step(self, after=0.1):
-        questions, verdict = self.of(UnitPresented), None
-        if self.verdict and len(questions) > self._answered:
-            self._answered, last = len(questions), questions[-1]
-            job_id = "job" if self.verdict == "go" else None
-            verdict = UnitVerdict(**vars(last), verdict=self.verdict, job_id=job_id)
-        if write := self.poll(after, verdict=verdict).write:
-            self.writes.append((write.tag.removeprefix("handshake."), write.value))
-            self.values |= {write.tag: write.value} if self.writable else {}
-
-    def run(self, steps=8, after=0.1, **values):
-        self.set(**values)
-        for _ in range(steps):
-            self.step(after)
-
-    @property
-    def unit_events(self):
-        return self.of(UnitAdmitted | UnitFinished | UnitLeft)
+from tests.connector.rig import HANDSHAKE, MISSING, Station
 
 
 def test_a_unit_gets_a_go_and_its_result_is_acknowledged():
@@ -165,6 +129,17 @@ def test_an_old_result_is_not_taken_for_the_next_units_when_a_restart_clears_its
     station.run(answer=0, requestAck=0, resultAck=0)
     assert ([each.unit_id for each in station.of(UnitFinished)], station.incidents) == (["U1"], [])
     assert (station["resultAck"], station["requestAck"], station["answer"]) == (1, 2, Answer.GO)
+
+
+def test_a_result_that_something_else_acknowledged_is_put_before_a_person():
+    station = Station()
+    station.run(serial="U0", request=6, requestAck=6, resultNumber=6, resultAck=6)
+    station.run(serial="U1", request=7)
+    station.run(result=1, resultNumber=7, resultAck=7)
+    [text] = station.incidents
+    assert "result 7 was acknowledged by something else" in text
+    assert "U1" in text
+    assert station.unit_events == [UnitAdmitted("U1", "job"), UnitLeft("U1", "job")]
 
 
 FAULTS = ["none", "kill", "lost write", "outage", "acks cleared", "first scan"]

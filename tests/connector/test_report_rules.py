@@ -147,3 +147,16 @@ def test_a_full_spool_takes_only_changes_of_lot_and_loses_no_count():
     assert rig.poll(spool_full=True, lot="B").events == [Counted(19, 0), LotChanged("steel", "B")]
     rig.poll(spool_full=True, good=25, fault=0)
     assert rig.poll().events == [Counted(25, 0), ModeChanged("running")]
+
+
+def test_a_change_of_lot_in_a_long_outage_may_hide_another_lot():
+    rig = press("good", "lot", lot="C-1")
+    rig.poll(600, good=5)
+    rig.poll(good=6, lot="C-2")
+    rig.poll(600, lot="C-3")
+    assert rig.incidents == []
+    rig.poll(down=True)
+    rig.poll(3600, good=906, lot="C-5")
+    [text] = rig.incidents
+    assert "from C-3 to C-5" in text
+    assert "900 parts" in text

@@ -28,6 +28,10 @@ class Connector:
         finally:
             await self._store.__aexit__()
 
+    async def id(self, *, renew: bool = False) -> str:
+        """It is stored with the counts, so line-gateway sees their loss as a change of connector."""
+        return await self._store.connector_id(renew=renew)
+
     async def serve(self, machines: Iterable[ServedMachine]) -> None:
         """Makes these the whole set: starts the new ones, restarts the changed ones and stops the others.
 

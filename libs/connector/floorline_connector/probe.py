@@ -8,7 +8,7 @@ from floorline_connector.domain import tags
 from floorline_connector.drivers.base import Driver, DriverOptions, SourceError
 from floorline_connector.drivers.factory import create_driver
 from floorline_connector.readings import Reading, TagFailure, Value
-from floorline_contracts.source import FaultTag, MeasurementTag, Source, StateTag, Tag
+from floorline_contracts.source import Source
 from floorline_contracts.source_probe import (
     ListedTag,
     Listing,
@@ -17,6 +17,7 @@ from floorline_contracts.source_probe import (
     ProbedTag,
     ProbeFailure,
 )
+from floorline_contracts.source_tags import FaultTag, MeasurementTag, StateTag, Tag
 
 TIME_LIMIT_SEC = 10
 

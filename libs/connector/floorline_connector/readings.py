@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
-from floorline_contracts.source import TagType
+from floorline_contracts.source_tags import TagType
 
 Value = bool | int | Decimal | str
 

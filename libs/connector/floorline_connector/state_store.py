@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import secrets
 import sqlite3
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ CREATE TABLE IF NOT EXISTS machines (topic TEXT PRIMARY KEY, document BLOB NOT N
 CREATE TABLE IF NOT EXISTS events (
     topic TEXT, seq INTEGER, payload BLOB NOT NULL, PRIMARY KEY (topic, seq)
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS connector (id TEXT NOT NULL);
 """
 
 _Change = Callable[[sqlite3.Connection], object]
@@ -73,6 +75,15 @@ class StateStore:
         with self._opened:
             if self._committer:
                 await self._committer
+
+    async def connector_id(self, *, renew: bool) -> str:
+        if not renew and (row := self._reader.execute("SELECT id FROM connector").fetchone()):
+            return str(row[0])
+        new_id = secrets.token_hex(8)
+        await self._commit(
+            lambda db: db.execute("REPLACE INTO connector (rowid, id) VALUES (1, ?)", (new_id,))
+        )
+        return new_id
 
     async def load(self, topic: str) -> tuple[bytes, bool] | None:
         """A machine's document, and whether it has been served without a break since that was saved."""

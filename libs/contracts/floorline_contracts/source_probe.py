@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from floorline_contracts.base import Model
-from floorline_contracts.source import TagType
+from floorline_contracts.source_tags import TagType
 
 
 class PresentedCertificate(Model):

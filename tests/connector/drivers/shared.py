@@ -8,11 +8,13 @@ from decimal import Decimal
 import pytest
 
 from floorline_cli.stack.process import HOST
+from floorline_connector.domain.events import UnitFinished
 from floorline_connector.drivers.base import SourceError, WriteRefused, WriteUnknown, Written
 from floorline_connector.drivers.factory import create_driver
 from floorline_connector.readings import Reading
-from floorline_contracts.source import Handshake
+from floorline_contracts.source_tags import Handshake
 from tests.connector.peers.plc_peer import Variable
+from tests.connector.rig import Station
 from tests.support.waiting import until
 
 #: Every field of the handshake has a variable of the same name.
@@ -114,6 +116,26 @@ class SharedDriverTests:
                 readings = await until_read(driver, {"good": 5, "reject": 6})
                 assert readings["fault"].code == "not-found"
                 assert missing["address"] in readings["fault"].cause
+
+    async def test_a_station_has_its_handshake(self, plc):
+        """The rules run on the driver's readings, and their writes go through it."""
+        await plc.set(**dict.fromkeys(HANDSHAKE, 0))
+        before, station = await plc.writes(), Station()
+
+        async def is_acknowledged(ack):
+            readings = await driver.read()
+            station.values |= {name: each.value for name, each in readings.items()}
+            if write := station.step():
+                assert await driver.write(*write) == Written()
+            return readings[ack].value == 9
+
+        async with connected(plc, handshake=handshake(plc)) as driver:
+            await plc.set(serial=4711, request=9)
+            await until(lambda: is_acknowledged("handshake.requestAck"))
+            await plc.set(result=1, resultNumber=9)
+            await until(lambda: is_acknowledged(ACK))
+        assert await plc.writes() == [*before, ("answer", 1), ("requestAck", 9), ("resultAck", 9)]
+        assert [(each.unit_id, each.result) for each in station.of(UnitFinished)] == [("4711", "ok")]
 
     async def test_writes_once_and_only_an_output(self, plc):
         before = await plc.writes()

@@ -18,7 +18,7 @@ from floorline_connector.drivers.modbus.registers import decode_registers, encod
 from floorline_connector.drivers.sparkplug.payload import MAX_PAYLOAD_BYTES, ProtobufPayload
 from floorline_connector.drivers.sparkplug.session import EdgeSession
 from floorline_connector.drivers.values import to_reading
-from floorline_contracts.source import Tag
+from floorline_contracts.source_tags import Tag
 
 ANY = Tag(address="Count")
 

@@ -7,6 +7,7 @@ from tests.connector.drivers.shared import (
     VARIABLES,
     SharedTypedDriverTests,
     connected,
+    failure_of,
     until_it_fails,
     until_read,
 )
@@ -59,6 +60,17 @@ async def test_browsing_opens_an_array_and_reading_goes_on(plc):
             (f"Totals[{n}]", "int32") for n in range(4)
         ]
         await until_read(driver, {"good": 1, "reject": 2})
+
+
+@pytest.mark.parametrize(("status", "words"), [(0x3070, "Program mode"), (0x3450, "major fault")])
+async def test_the_tags_of_a_controller_that_is_not_running_are_not_believed(plc, status, words):
+    await plc.control(status=status)
+    try:
+        assert words in (await failure_of(plc, running=plc.tag("Running"))).cause
+        async with connected(plc) as driver:
+            assert (await driver.browse()).items
+    finally:
+        await plc.control(status=0x3060)
 
 
 async def test_closing_ends_the_thread_of_a_frozen_controller(plc):

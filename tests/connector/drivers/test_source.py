@@ -4,7 +4,8 @@ import pytest
 from pydantic import ValidationError
 
 from floorline_contracts.base import explain
-from floorline_contracts.source import Handshake, Source
+from floorline_contracts.source import Source
+from floorline_contracts.source_tags import Handshake
 
 MODBUS, OPCUA, LOGIX = "modbus://10.0.4.21", "opc.tcp://plc/server", "logix://[fd00::1]:2222/3"
 SPARKPLUG = {"url": "sparkplug://Plant/Edge/Press", "broker": "mqtts://broker"}

@@ -145,6 +145,17 @@ async def test_a_node_that_is_silent_for_too_long_must_answer(plc, monkeypatch):
     await plc.until_serving()
 
 
+async def test_a_node_that_falls_silent_after_data_must_answer_sooner_but_only_once(plc, monkeypatch):
+    async with connected(plc, good=plc.tag("Count")) as driver:
+        await plc.set(Count=71)
+        await until_read(driver, {"good": 71})
+        before = await births(plc)
+        monkeypatch.setattr(sparkplug, "MAX_SILENCE_AFTER_DATA_SEC", 0)
+        for _ in range(3):
+            await driver.read()
+        assert await births(plc) == before + 1
+
+
 async def test_a_frozen_broker_fails_the_next_read(plc):
     async with connected(plc, settings=IMPATIENT, good=plc.tag("Count")) as driver:
         os.kill(plc.broker.pid, signal.SIGSTOP)

@@ -5,6 +5,7 @@ import json
 import struct
 import sys
 from dataclasses import replace
+from functools import partial
 
 from ethernetip.cip.attribute import AttributeAccess, CipAttribute
 from ethernetip.cip.data_types import CipDataType
@@ -29,6 +30,7 @@ STRING_HANDLES = {"string": 0x0FCE, "string20": 0x1234}
 SYMBOL_CLASS, TEMPLATE_CLASS = 0x6B, 0x6C
 READ_TEMPLATE, WRITE_TAG, LIST_INSTANCES = 0x4C, 0x4D, 0x55
 PRIVILEGE_VIOLATION = 0x0F
+IDENTITY_CLASS, STATUS_ATTRIBUTE, REMOTE_RUN = 0x01, 5, 0x3060
 
 config = json.loads(sys.argv[1])
 variables, writes, tags = config["variables"], [], TagDatabase()
@@ -72,9 +74,13 @@ def load(name):
     return data[6 : 6 + int.from_bytes(data[2:6], "little")].decode()
 
 
-async def control(reader, writer):
-    for name, value in json.loads(await reader.readline())["values"].items():
+async def control(controller, reader, writer):
+    request = json.loads(await reader.readline())
+    for name, value in request["values"].items():
         store(name, value)
+    if "status" in request:
+        identity = controller.get_class(IDENTITY_CLASS).get_instance(1)
+        identity.get_attribute(STATUS_ATTRIBUTE).set_data(struct.pack("<H", request["status"]))
     state = {"values": {name: load(name) for name in variables}, "writes": writes}
     writer.write(json.dumps(state).encode() + b"\n")
     writer.close()
@@ -94,13 +100,14 @@ async def main():
             tags.add_tag(f"{name}.LEN", data_types.DINT)
         store(name, variable["value"])
     tags.add_tag("Totals", data_types.DINT, 4).set_data(struct.pack("<4i", 10, 11, 12, 13))
-    identity = IdentityInfo(product_name="Press")
+    identity = IdentityInfo(product_name="Press", status=REMOTE_RUN)
     controller = Controller(tags, identity)
     # pylogix asks for a template's attribute 3, which a controller has and the library lacks.
     template = controller.get_class(TEMPLATE_CLASS).get_instance(string.instance_id)
     template.add_attribute(CipAttribute.create_uint(3, CipDataType.UINT, AttributeAccess.ALL, 0))
     await EipAdapter(controller, identity).listen("127.0.0.1", config["port"])
-    await (await asyncio.start_server(control, "127.0.0.1", config["controlPort"])).serve_forever()
+    server = await asyncio.start_server(partial(control, controller), "127.0.0.1", config["controlPort"])
+    await server.serve_forever()
 
 
 asyncio.run(main())

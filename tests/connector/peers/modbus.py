@@ -1,7 +1,7 @@
 """A Modbus TCP device: npm's modbus-serial."""
 
 from floorline_cli.stack.process import HOST
-from floorline_contracts.source import BITS
+from floorline_contracts.source_tags import BITS
 from tests.connector.peers.plc_peer import PlcPeer
 
 STRING_LENGTH = 20

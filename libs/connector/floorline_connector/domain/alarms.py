@@ -130,5 +130,6 @@ def _raise_incidents(outcome: Outcome) -> None:
             text += f" Something like this happened {alarms.dropped:,} more times, so check all its counts."
             alarms.dropped = 0
         alarms.incident_count += 1
-        alarms.incidents.append(f"incident-{alarms.incident_count}")
+        # The count starts again with each boot, and an earlier boot's escalation may still be open.
+        alarms.incidents.append(f"incident-{alarms.incident_count}-{zlib.crc32(text.encode()):08x}")
         outcome.events.append(AlarmRaised(alarms.incidents[-1], "critical", text[:MAX_TEXT]))

@@ -7,7 +7,7 @@ rest as a doubt for a person.
 from typing import NamedTuple
 
 from floorline_connector.domain.state import Baseline, Discontinuity
-from floorline_contracts.source import BITS, TagType, kind_of
+from floorline_contracts.source_tags import BITS, TagType, kind_of
 
 #: The margins on what a machine can make in a given time. An order may run faster than the line file's cycle,
 #: a value may be a little stale when it is read, and one stroke may make several parts.
@@ -24,8 +24,10 @@ SURE_WRAP_SHARE = 1 / 32
 MAX_WRAP_TO_ZERO = 64
 #: A fall by at most this share of the value is a correction, or a PLC that has loaded an older copy.
 STEP_BACK_SHARE = 1 / 10
-#: A reset in a longer gap between readings may hide parts.
+#: A reset in a longer gap between readings may hide parts. While the counter is moving, `LAG_SEC` applies.
 MAX_WATCHED_GAP_SEC = 10
+#: The most that a counter is believed to have made since a reset that was watched.
+MAX_AFTER_WATCHED_RESET = 200
 #: How long a restarted PLC may show 0 before it has loaded its retained value.
 FIRST_SCAN_SEC = 30
 
@@ -59,6 +61,7 @@ def follow(baseline: Baseline, sample: Sample, cycle_sec: float | None, poll_sec
     else:
         change = _Step(baseline, sample, cycle_sec, poll_sec).apply()
     baseline.read_at = max(baseline.read_at, sample.earliest)
+    baseline.polled_at = sample.latest
     baseline.interrupted = baseline.unserved = False
     return change
 
@@ -71,7 +74,11 @@ class _Step:
         self.old, self.new = baseline.value, sample.value
         self.knows_cycle, self.cycle_sec = cycle_sec is not None, cycle_sec or ASSUMED_CYCLE_SEC
         self.gap_sec = max(0.0, sample.latest - baseline.read_at)
-        self.watched = self.gap_sec <= MAX_WATCHED_GAP_SEC + poll_sec
+        polled_at = baseline.read_at if baseline.interrupted else max(baseline.read_at, baseline.polled_at)
+        self.unpolled_sec = max(0.0, sample.latest - polled_at)
+        self.is_outage = self.unpolled_sec > poll_sec + MAX_WATCHED_GAP_SEC
+        self.was_moving = polled_at - baseline.changed_at <= max(LAG_SEC, 2 * self.cycle_sec)
+        self.watched = self.unpolled_sec <= poll_sec + LAG_SEC if self.was_moving else not self.is_outage
         longest_standstill = max(MAX_STANDSTILL_SEC, MAX_STANDSTILL_CYCLES * self.cycle_sec)
         self.unseen_sec = self.gap_sec + min(baseline.read_at - baseline.changed_at, longest_standstill)
         self.most = self._parts_in(self.unseen_sec)
@@ -87,6 +94,8 @@ class _Step:
             change = returned
             baseline.excess += before.booked
         else:
+            if before and before.value > self.old:
+                baseline.reset_from = before.value
             change = self._as_rise() if self.new > self.old else self._as_fall()
             if before and before.doubt:
                 change = change._replace(doubt=" It also ".join(filter(None, (before.doubt, change.doubt))))
@@ -127,6 +136,12 @@ class _Step:
                 f"{self._went()}, in which it may have gone all the way round."
                 f" {rise:,} parts were booked, and {self.range:,} more may have been made.",
             )
+        if self.baseline.reset_from and self.is_outage and self.old and self.new <= self._most_unpolled:
+            return Change(
+                rise,
+                f"{self._went()}, while it could not be read. {rise:,} parts were booked. If it was reset"
+                f" meanwhile, as it has been before, at least {self.old:,} more were made.",
+            )
         return Change(rise)
 
     def _as_fall(self) -> Change:
@@ -146,10 +161,26 @@ class _Step:
         if not may_be_reset:
             return self._as_jump("Nothing was booked for that.")
         if self.watched:
-            return Change(self.new, continuous=False)
+            return self._as_watched_reset()
         doubt = (
             f"{self._went()}, so it was reset while it could not be read. The {self.new:,} parts since then"
             " were booked. Any that were made just before the reset were not."
+        )
+        return Change(self.new, doubt, continuous=False)
+
+    def _as_watched_reset(self) -> Change:
+        """A count that the machine cannot have reached between two polls is somebody's correction."""
+        baseline = self.baseline
+        if self.new > min(self._most_unpolled, self.old / 2, MAX_AFTER_WATCHED_RESET):
+            return self._as_jump("Nothing was booked for that.")
+        per_poll = 1 + self.unpolled_sec / self.cycle_sec
+        is_repeat = baseline.reset_from is not None and abs(self.old - baseline.reset_from) <= per_poll
+        if not (is_repeat and self.was_moving) or baseline.restarts_itself:
+            return Change(self.new, continuous=False)
+        baseline.restarts_itself = True
+        doubt = (
+            f"went back to 0 at about {self.old:,} again while parts were being made. If the PLC does that"
+            " by itself, the last parts before it are missed each time: have a running total read instead."
         )
         return Change(self.new, doubt, continuous=False)
 
@@ -167,6 +198,10 @@ class _Step:
     @property
     def _sure_wrap(self) -> float:
         return max((self.range or 0) * SURE_WRAP_SHARE, MAX_WRAP_TO_ZERO)
+
+    @property
+    def _most_unpolled(self) -> float:
+        return self._parts_in(self.unpolled_sec)
 
     def _parts_in(self, seconds: float) -> float:
         return SPEED_MARGIN * (seconds + LAG_SEC) / self.cycle_sec + SPARE_PARTS

@@ -15,13 +15,18 @@ from floorline_contracts.source import Source
 
 #: The least time between two counts, unless something else has to be reported between them.
 REPORT_EVERY_SEC = 2
+#: In a longer gap between readings, a whole lot may have been loaded and used up.
+MAX_LOT_GAP_SEC = 120
 
 
 def count(outcome: Outcome, spec: MachineSpec, source: Source, poll: Poll, readings: Readings) -> None:
     """Adds a poll's parts to the totals, and reports a change of lot."""
     counts = outcome.state.counts
     good, reject = (_follow(outcome, spec, source, poll, readings, name) for name in ("good", "reject"))
+    lot_gap_sec = poll.ended - outcome.state.lot_read_at
     former_lot = _follow_lot(outcome, source, poll, readings)
+    if former_lot and good and lot_gap_sec > MAX_LOT_GAP_SEC:
+        _note_unseen_lots(outcome, former_lot, good, lot_gap_sec)
     if good:
         _note_measurements(outcome, spec, poll, tags.measurements(source.tags, readings))
     if good or reject:
@@ -62,6 +67,12 @@ def _follow(
     value = counters.as_unsigned(int(reading.value), reading.type)
     sample = counters.Sample(value, reading.type, poll.started - reading.age_sec, poll.ended)
     if not baseline or baseline.tag != origin:
+        if baseline and baseline.value != value:
+            alarms.note_incident(
+                outcome,
+                f"The count of {name} parts went from {baseline.value:,} to {value:,} when its address or"
+                " type was changed. None of that was booked. Book by hand any parts that are missing.",
+            )
         baselines[name] = Baseline(origin, value, sample.earliest, sample.earliest)
         outcome.must_save = True
         return 0
@@ -81,7 +92,7 @@ def _follow_lot(outcome: Outcome, source: Source, poll: Poll, readings: Readings
     state, tag, value = outcome.state, source.tags.lot, tags.value_of(readings, "lot")
     if tag and value is None:
         return None
-    former, lot = state.lot, tags.as_id(value)
+    former, lot, state.lot_read_at = state.lot, tags.as_id(value), poll.ended
     state.lot = (tag.material, lot) if tag and lot else None
     if state.lot == former:
         return None
@@ -91,6 +102,16 @@ def _follow_lot(outcome: Outcome, source: Source, poll: Poll, readings: Readings
     if state.lot:
         outcome.events.append(LotChanged(*state.lot))
     return Material(material=former[0], lot=former[1]) if former else None
+
+
+def _note_unseen_lots(outcome: Outcome, former: Material, parts: int, gap_sec: float) -> None:
+    present = outcome.state.lot[1] if outcome.state.lot else "none"
+    alarms.note_incident(
+        outcome,
+        f"Its lot of {former.material} went from {former.lot} to {present} in {round(gap_sec / 60):,} min in"
+        f" which it could not be read. If another lot was loaded in between, the {parts:,} parts that were"
+        " just counted lack it, so have quality correct their containers.",
+    )
 
 
 def _note_measurements(outcome: Outcome, spec: MachineSpec, poll: Poll, measured: JsonObject | None) -> None:

@@ -69,6 +69,8 @@ def advance(outcome: Outcome, source: Source, poll: Poll, readings: Readings) ->
         if _take_result(outcome, source, readings, result_number, serial):
             write = TagWrite(_RESULT_ACK, result_number)
     else:
+        if station.has_read_numbers and result_number not in (0, station.result_number):
+            _note_missed_result(outcome, result_number, serial)
         # A 0 may be from a PLC that has yet to load its retained values, unless it is making requests.
         if (result_number or has_request) and (result_number, serial) != _last_result(station):
             station.result_number, station.result_serial, outcome.must_save = result_number, serial, True
@@ -76,6 +78,7 @@ def advance(outcome: Outcome, source: Source, poll: Poll, readings: Readings) ->
             station.request = None
         elif code := _answer(outcome, poll, request, serial):
             write = TagWrite(_ANSWER, code) if answer != code else TagWrite(_REQUEST_ACK, request)
+    station.has_read_numbers = True
     _write(outcome, poll, write)
 
 
@@ -111,6 +114,17 @@ def _take_result(
     _let_go(outcome)
     station.result_number, station.result_serial = number, serial
     return True
+
+
+def _note_missed_result(outcome: Outcome, number: int, serial: str | None) -> None:
+    inside = outcome.state.station.inside
+    unit = (inside[0] if inside else serial) or "the last unit"
+    alarms.note_incident(
+        outcome,
+        f"The station's result {number} was acknowledged by something else, so it may not be recorded. Check"
+        f" {unit}. If a connector box was replaced, have the old one switched off.",
+    )
+    _let_go(outcome)
 
 
 def _answer(outcome: Outcome, poll: Poll, number: int, serial: str | None) -> int | None:

@@ -32,6 +32,10 @@ class Baseline(Struct):
     unserved: bool = False  # the machine has been out of the connector's configuration since
     before: Discontinuity | None = None
     excess: int = 0  # parts that a stray reading added to the total, and that the next parts make up for
+    #: When a poll last gave its value. For a PLC that only publishes changes, `read_at` can be much earlier.
+    polled_at: float = 0
+    reset_from: int | None = None  # the value from which it last fell for good
+    restarts_itself: bool = False  # a person has been told that it goes back to 0 while it counts
 
 
 class Counts(Struct):
@@ -85,6 +89,7 @@ class Station(Struct):
     #: The last result that was stored or acknowledged, and the serial that the PLC has shown with it.
     result_number: int = 0
     result_serial: str | None = None
+    has_read_numbers: bool = False
     #: The unit that has had a go and no result, with its job if the machine takes jobs.
     inside: tuple[str, str | None] | None = None
     question_count: int = 0
@@ -98,6 +103,7 @@ class MachineState(Struct):
     alarms: Alarms = field(default_factory=Alarms)
     station: Station = field(default_factory=Station)
     lot: tuple[str, str] | None = None  # the material and lot that were last reported as loaded
+    lot_read_at: float = 0
     mode: tuple[ReportedMode, str | None] | None = None  # with its reason, as last reported since the start
 
     @property

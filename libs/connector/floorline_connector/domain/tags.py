@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from floorline_connector.readings import Reading, Readings, TagFailure, Value
 from floorline_contracts.base import JsonObject
-from floorline_contracts.source import FaultTag, MeasurementTag, Tags
+from floorline_contracts.source_tags import FaultTag, MeasurementTag, Tags
 
 MAX_ID_LENGTH = 200
 MAX_MEASURED_TEXT = 200

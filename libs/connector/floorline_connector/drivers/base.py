@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from floorline_connector.readings import Readings
-from floorline_contracts.source import TagType
+from floorline_contracts.source_tags import TagType
 
 MAX_BROWSE_ITEMS = 1000
 

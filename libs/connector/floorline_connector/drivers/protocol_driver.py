@@ -18,7 +18,8 @@ from floorline_connector.drivers.base import (
     WriteUnknown,
 )
 from floorline_connector.readings import Readings
-from floorline_contracts.source import OutputTag, Source
+from floorline_contracts.source import Source
+from floorline_contracts.source_tags import OutputTag
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from floorline_connector.drivers.base import WriteRefused
 from floorline_connector.readings import Reading, TagFailure
-from floorline_contracts.source import BITS, Tag, TagType, kind_of
+from floorline_contracts.source_tags import BITS, Tag, TagType, kind_of
 
 MAX_STRING_LENGTH = 1000
 

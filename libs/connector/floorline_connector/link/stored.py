@@ -1,6 +1,5 @@
-"""The link's files in the state folder: the connector's id, its last assignment, and its last sync's time."""
+"""The link's files in the state folder: the connector's last assignment, and its last sync's time."""
 
-import secrets
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
@@ -15,17 +14,9 @@ class StoredLink:
     """The assignment holds passwords, so it is encrypted with the token that fetched it."""
 
     def __init__(self, folder: Path, token: str) -> None:
-        self._id_file = folder / "connector-id"
         self._assignment_file = folder / "assignment"
         self._synced_file = folder / SYNCED_FILE
         self._vault = Vault(token)
-
-    def connector_id(self) -> str:
-        return self._id_file.read_text().strip() if self._id_file.exists() else self.renew_connector_id()
-
-    def renew_connector_id(self) -> str:
-        write_private(self._id_file, connector_id := secrets.token_hex(8))
-        return connector_id
 
     def assignment(self) -> Assignment | None:
         """None if there is none that this token and this version can read."""

@@ -50,7 +50,6 @@ class GatewayLink:
         self._client = client
         self._connector = connector
         self._stored = StoredLink(settings.state_folder, settings.token)
-        self._connector_id = self._stored.connector_id()
         self._run_id = secrets.token_hex(8)
         self._revision: str | None = None
         self._connected_since: float | None = None
@@ -80,7 +79,7 @@ class GatewayLink:
 
     async def _sync(self) -> None:
         request = SyncRequest(
-            connector_id=self._connector_id,
+            connector_id=await self._connector.id(),
             run_id=self._run_id,
             host=socket.gethostname() or "a host with no name",
             connected_sec=time.monotonic() - self._connected_since if self._connected_since else 0,
@@ -123,7 +122,8 @@ class GatewayLink:
         if error.code == connector_link.COPIED:
             self._stored.forget_assignment()
             await self._connector.serve([])
-            self._connector_id, self._revision = self._stored.renew_connector_id(), None
+            await self._connector.id(renew=True)
+            self._revision = None
 
     async def _serve(self, assignment: Assignment) -> None:
         await self._connector.serve(served_machines(self._settings, assignment))

@@ -21,12 +21,19 @@ from floorline_connector.drivers.logix.tag_tree import TAG_TYPES, list_folder
 from floorline_connector.drivers.values import decode_text, refuse_unless_fits, to_reading
 from floorline_connector.readings import Reading, Readings, TagFailure
 from floorline_contracts.plc_addresses import logix_slot
-from floorline_contracts.source import Source, Tag, TagType
+from floorline_contracts.source import Source
+from floorline_contracts.source_tags import Tag, TagType
 
 _SUCCESS = "Success"
 _NOT_FOUND = ("Path segment error", "Path destination unknown", "Unknown error 255")
 _DENIED = ("Privilege violation",)
 _NOT_WRITTEN = (*_NOT_FOUND, *_DENIED, "Attribute not settable", "Device state conflict")
+
+#: The CIP request Get_Attribute_Single for the Identity object's status: class 1, instance 1, attribute 5.
+_GET_STATUS = bytes([0x0E, 3, 0x20, 1, 0x24, 1, 0x30, 5])
+_REPLY_DATA_OFFSET = 50
+#: By bits 4 to 7 of that status: the states in which the program is not scanned.
+_NOT_RUNNING = {5: "has a major fault", 7: "is in Program mode"}
 
 
 class LogixController:
@@ -49,6 +56,14 @@ class LogixController:
                 else "did not open an EtherNet/IP session. Check the port."
             )
             raise SourceError("protocol", f"{self._source.endpoint} {cause}")
+
+    def check_running(self) -> None:
+        """A controller that is not running still answers, with its last values."""
+        error, reply = self._call(self._plc.conn.send, _GET_STATUS)
+        if not error and (state := _NOT_RUNNING.get(reply[_REPLY_DATA_OFFSET] >> 4)):
+            raise SourceError(
+                "offline", f"The controller at {self._source.endpoint} {state}, so its tags are not current."
+            )
 
     def read_one(self, tag: Tag) -> Reading | TagFailure:
         # pylogix decodes by the type that it saw first, which an online edit can change.

@@ -54,6 +54,7 @@ class LogixDriver(ProtocolDriver):
         for name, tag in self._tags.items():
             if name not in readings:
                 readings[name] = await self._run(partial(self._connected.read_one, tag))
+        await self._run(self._connected.check_running)
         self._latest = readings
         return dict(readings)
 

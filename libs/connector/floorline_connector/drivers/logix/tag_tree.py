@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from floorline_connector.drivers.base import MAX_BROWSE_ITEMS, BrowseItem
-from floorline_contracts.source import TagType
+from floorline_contracts.source_tags import TagType
 
 TAG_TYPES: dict[str, TagType] = {
     "BOOL": "bool",

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from floorline_contracts.plc_addresses import ModbusAddress, ModbusTable, parse_modbus_address
-from floorline_contracts.source import Tag, modbus_size
+from floorline_contracts.source_tags import Tag, modbus_size
 
 # The most that the protocol allows in one request.
 MAX_REGISTERS = 125

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from floorline_connector.drivers.values import decode_text, to_reading
 from floorline_connector.readings import Reading, TagFailure
-from floorline_contracts.source import Tag, TagType
+from floorline_contracts.source_tags import Tag, TagType
 
 _FORMATS: dict[TagType | None, str] = {
     "int16": ">h",

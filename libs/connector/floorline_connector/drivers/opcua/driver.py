@@ -30,7 +30,8 @@ from floorline_connector.drivers.protocol_driver import GOODBYE_SEC, ProtocolDri
 from floorline_connector.drivers.values import refuse_unless_fits, to_reading
 from floorline_connector.readings import Reading, Readings, TagFailure
 from floorline_contracts.plc_addresses import parse_node_address
-from floorline_contracts.source import Source, Tag, TagType
+from floorline_contracts.source import Source
+from floorline_contracts.source_tags import Tag, TagType
 
 _TAG_TYPES: dict[ua.VariantType, TagType] = {
     ua.VariantType.Boolean: "bool",

@@ -36,6 +36,8 @@ from floorline_contracts.source import Source
 
 #: A node that has been silent for this long must answer a rebirth request. It may have no MQTT keep-alive.
 MAX_SILENCE_SEC = 300
+#: The same for a device that was sending changes, whose last values are likely to say that it is running.
+MAX_SILENCE_AFTER_DATA_SEC = 30
 
 _KEEPALIVE_SEC = 15
 
@@ -178,7 +180,8 @@ class SparkplugDriver(ProtocolDriver):
 
     async def _ensure_live(self) -> None:
         session, device, now = self._session, self._id.device, time.monotonic()
-        if session.status == "live" and now - session.heard_at > MAX_SILENCE_SEC:
+        max_silence = MAX_SILENCE_AFTER_DATA_SEC if session.has_data_since_birth else MAX_SILENCE_SEC
+        if session.status == "live" and now - session.heard_at > max_silence:
             session.status = "needs-birth"
         paused = self._rebirths.is_paused(device, now)
         if session.status == "needs-birth" and not paused:

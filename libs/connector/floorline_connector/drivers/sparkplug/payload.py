@@ -9,7 +9,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 from floorline_contracts.base import now
-from floorline_contracts.source import BITS, TagType, kind_of
+from floorline_contracts.source_tags import BITS, TagType, kind_of
 
 MAX_PAYLOAD_BYTES = 16 * 1024 * 1024  # once decompressed
 

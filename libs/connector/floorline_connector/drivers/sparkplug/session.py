@@ -13,7 +13,7 @@ from floorline_connector.drivers.sparkplug.payload import (
 )
 from floorline_connector.drivers.values import decode_text, to_reading
 from floorline_connector.readings import Reading, TagFailure
-from floorline_contracts.source import Tag, kind_of
+from floorline_contracts.source_tags import Tag, kind_of
 
 SessionStatus = Literal[
     "needs-birth",  # no birth was seen, or a message was missed since
@@ -34,6 +34,7 @@ class EdgeSession:
         self.metrics: dict[str, Metric] = {}  # by full name
         self.devices_seen: set[str] = set()
         self.heard_at = 0.0
+        self.has_data_since_birth = False
         self._names: dict[int, str] = {}  # by alias
         self._seq: int | None = None
         self._bd_seq: object = None
@@ -66,13 +67,15 @@ class EdgeSession:
         if device != self._device:
             return
         if kind.endswith("BIRTH"):
-            self.status = "live"
+            self.status, self.has_data_since_birth = "live", False
             self.metrics = {each.name + each.member: each for each in payload.metrics}
             self._names = {each.alias: each.name for each in payload.metrics if each.alias is not None}
         elif kind == "DDEATH":
             self.status = "device-dead"
         elif self.status != "live" or not all(self._update(each) for each in payload.metrics):
             self.status = "needs-birth"
+        else:
+            self.has_data_since_birth = True
 
     def _update(self, change: Metric) -> bool:
         """False for a metric that the birth did not declare."""
