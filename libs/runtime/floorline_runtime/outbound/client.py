@@ -8,11 +8,11 @@ from http.cookiejar import CookieJar
 from typing import Self
 
 import httpx
-from multidict import CIMultiDict
 from yarl import URL
 
 from floorline_runtime.outbound.guard import check_url
 from floorline_runtime.outbound.proxy import ForwardProxy
+from floorline_runtime.outbound.responses import decode_headers
 from floorline_runtime.outbound.transport import (
     INVALID_ADDRESS,
     OPTIONS,
@@ -20,6 +20,7 @@ from floorline_runtime.outbound.transport import (
     CallOptions,
     GuardedTransport,
     Resolver,
+    StaleConnection,
 )
 from floorline_runtime.settings import Settings
 
@@ -31,13 +32,14 @@ class Reply:
     status: int
     headers: Mapping[str, str]  # case-insensitive; bytes that are not UTF-8 become lone surrogates
     body: bytes
-    whole: bool  # False if the body was longer than `max_body`, or broke off
+    whole: bool  # False if the body was longer than `max_body` or broke off, or the answer was malformed
 
 
 @dataclass(frozen=True)
 class NoReply:
     reason: str
     may_have_arrived: bool  # False only if no connection was made
+    stale_connection: bool = False  # a reused connection was lost, so a new one may well work
 
 
 class Outbound:
@@ -115,13 +117,16 @@ class Outbound:
         headers: Mapping[str, str],
         body: bytes,
         tls: ssl.SSLContext | None,
+        max_silence: float | None = None,
     ) -> Reply | NoReply:
         """Like `request("POST", …)`, but calls the guarded transport without httpx's client in between.
 
         It is for webhook delivery alone, where that client's CPU time would limit the throughput.
+        After the status line, a silence of `max_silence` seconds ends the reply.
         """
+        options = CallOptions(timeout, tls, max_silence)
         try:
-            response = await self._transport.send("POST", url, headers, body, CallOptions(timeout, tls))
+            response = await self._transport.send("POST", url, headers, body, options)
         except httpx.TransportError as error:
             return _no_reply(error)
         async with aclosing(response):
@@ -141,15 +146,16 @@ async def _set_headers_aside(response: httpx.Response) -> None:
 
     httpx parses that header even when it follows no redirect, and a malformed one would cost us the reply.
     """
-    response.extensions[_REPLY_HEADERS] = CIMultiDict(
-        (name.decode(errors="surrogateescape"), value.decode(errors="surrogateescape"))
-        for name, value in response.headers.raw
-    )
+    response.extensions[_REPLY_HEADERS] = decode_headers(response.headers.raw)
     response.headers.pop("location", None)
 
 
 def _no_reply(error: httpx.TransportError) -> NoReply:
-    return NoReply(str(error), may_have_arrived=not isinstance(error, httpx.ConnectError))
+    return NoReply(
+        str(error),
+        may_have_arrived=not isinstance(error, httpx.ConnectError),
+        stale_connection=isinstance(error, StaleConnection),
+    )
 
 
 async def _read_body(chunks: AsyncIterable[bytes], max_body: int) -> tuple[bytes, bool]:

@@ -9,9 +9,9 @@ import os
 import socket
 import ssl
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from ipaddress import ip_address
 from typing import TypeAlias
 
@@ -20,8 +20,11 @@ import httpx
 from aiohttp.abc import AbstractResolver
 from yarl import URL
 
+from floorline_runtime.outbound.connections import RecordingConnector, expected_response
 from floorline_runtime.outbound.guard import AddressRefused, check_address
 from floorline_runtime.outbound.proxy import ForwardProxy
+from floorline_runtime.outbound.raw_response import RawResponse
+from floorline_runtime.outbound.responses import MalformedResponse, ResponseStream
 from floorline_runtime.outbound.tls import client_context
 
 Resolver: TypeAlias = AbstractResolver
@@ -43,27 +46,11 @@ _KEEP_ALIVE_SEC = 3
 class CallOptions:
     timeout: float  # seconds for the whole call, from connecting to the last byte of the body
     tls: ssl.SSLContext | None  # None verifies against the system's certificate authorities
+    max_silence: float | None = None  # seconds to wait for more of a response whose status line has come
 
 
-class ResponseStream(httpx.AsyncByteStream):
-    """A response whose status and headers have arrived. Iterating yields its body; the caller closes it."""
-
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
-        self._response = response
-        self.status = response.status
-        self.headers: Mapping[str, str] = response.headers
-        self.raw_headers = response.raw_headers
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
-            while chunk := await self._response.content.readany():
-                yield chunk
-        except (TimeoutError, aiohttp.ClientError) as error:
-            raise httpx.ReadError("the body broke off") from error
-
-    async def aclose(self) -> None:
-        self._response.release()
-        await self._response.wait_for_close()
+class StaleConnection(httpx.ReadError):
+    """A reused connection ended without an answer. Usually the server had closed it before the request."""
 
 
 class GuardedTransport(httpx.AsyncBaseTransport):
@@ -111,26 +98,43 @@ class GuardedTransport(httpx.AsyncBaseTransport):
         headers: Mapping[str, str] | Iterable[tuple[str, str]],
         body: bytes | None,
         options: CallOptions,
+    ) -> ResponseStream | MalformedResponse:
+        """Once a status line has come, it is returned whatever follows it."""
+        raw = RawResponse(options.max_silence)
+        expectation = expected_response.set(raw)
+        try:
+            return await self._send(method, url, headers, body, options)
+        except httpx.TransportError as error:
+            if raw.status is not None:
+                return MalformedResponse(raw.status, raw)
+            if raw.connection_reused and isinstance(error, httpx.ReadError):
+                raise StaleConnection(str(error)) from error
+            raise
+        finally:
+            expected_response.reset(expectation)
+
+    async def _send(
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str] | Iterable[tuple[str, str]],
+        body: bytes | None,
+        options: CallOptions,
     ) -> ResponseStream:
         session, seconds = self._direct, options.timeout
         if self._proxied and self._proxy and self._proxy.is_used_for(url.raw_host or ""):
             started = time.monotonic()
             await self._check_proxied_target(url, min(_MAX_RESOLVE_SEC, seconds / 2))
             session, seconds = self._proxied, max(seconds - (time.monotonic() - started), seconds / 2)
-        # Connecting must time out before the whole call does, to tell "never left" from "no answer".
-        timeout = aiohttp.ClientTimeout(
-            total=seconds,
-            connect=min(_MAX_CONNECT_SEC, 0.8 * seconds),
-            ceil_threshold=float("inf"),  # aiohttp would round longer timeouts up to a whole second
-        )
         try:
             response = await session.request(
                 method,
                 url,
                 headers=headers,
                 data=body,
-                timeout=timeout,
+                timeout=_client_timeout(seconds),
                 allow_redirects=False,
+                middlewares=() if method == "POST" else None,  # aiohttp never resends a POST
                 ssl=options.tls or (self._default_tls if url.scheme == "https" else True),
             )
         except aiohttp.ClientError as error:
@@ -172,11 +176,21 @@ class GuardedTransport(httpx.AsyncBaseTransport):
             raise httpx.ConnectError(str(refusal)) from None
 
 
+@lru_cache(maxsize=64)
+def _client_timeout(seconds: float) -> aiohttp.ClientTimeout:
+    """Connecting must time out before the whole call does, to tell "never left" from "no answer"."""
+    return aiohttp.ClientTimeout(
+        total=seconds,
+        connect=min(_MAX_CONNECT_SEC, 0.8 * seconds),
+        ceil_threshold=float("inf"),  # aiohttp would round longer timeouts up to a whole second
+    )
+
+
 def _new_session(
     resolver: Resolver, *, socket_factory: aiohttp.SocketFactoryType | None = None, proxy: URL | None = None
 ) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(
+        connector=RecordingConnector(
             limit=0,  # a shared limit would let hung receivers starve the others
             keepalive_timeout=_KEEP_ALIVE_SEC,
             resolver=resolver,
