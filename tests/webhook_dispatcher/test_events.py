@@ -70,6 +70,19 @@ async def test_a_bad_post_is_refused_whole_and_the_next_one_flows(plant, body, c
     assert [entry["eventId"] for entry in await plant.drained(webhook)] == ["next"]
 
 
+async def test_a_time_is_never_guessed(plant):
+    unclear = ["20260308023000", "20260308", "1772937000.5", "-1", "2026-03-08", "2026-03-08T02:30:00"]
+    for time in [*unclear, 20260308023000, 1772937000]:
+        refusal = await plant.api.post("/api/events", event() | {"timestamp": time}, expect=422)
+        assert "timestamp" in refusal["detail"]
+        assert "zone" in refusal["detail"]
+        await plant.api.get("/api/log", params={"since": time}, expect=422)
+
+    await plant.post(event("clear") | {"timestamp": "2026-03-08 02:30:00+02:00"})
+
+    assert (await plant.api.get("/api/events/clear"))["timestamp"] == "2026-03-08T00:30:00Z"
+
+
 async def test_an_id_is_delivered_once_however_it_is_repeated(plant):
     webhooks = [await plant.webhook(path) for path in ("/a", "/b")]
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
+    AwareDatetime,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -134,6 +135,19 @@ def _is_plain(number: object) -> object:
         raise ValueError("write a number with digits only, and a point before any decimals")
     return number
 
+
+_STARTS_WITH_DATE = re.compile(r"\d{4}-\d\d-\d\d[Tt _]")
+
+
+def _is_written_out(moment: object) -> object:
+    # pydantic would read a number, or digits such as "20260308023000", as seconds or milliseconds since 1970.
+    if isinstance(moment, datetime) or (isinstance(moment, str) and _STARTS_WITH_DATE.match(moment)):
+        return moment
+    raise ValueError('write a time with its date and its zone, such as "2026-03-08T02:30:00Z"')
+
+
+#: A time that a caller gives, in RFC 3339. Neither its unit nor its zone is ever guessed.
+ZonedTime = Annotated[AwareDatetime, BeforeValidator(_is_written_out)]
 
 #: A duration as text, kept as it was written; `duration()` gives its length.
 Duration = Annotated[str, AfterValidator(_is_duration), Field(examples=["30m"])]

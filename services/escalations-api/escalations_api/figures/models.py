@@ -3,15 +3,15 @@
 from datetime import datetime
 from decimal import Decimal
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
 from escalations_api.domain.shifts import PeriodKind
-from floorline_contracts.base import Duration, Input, Model, Name
+from floorline_contracts.base import Duration, Input, Model, Name, ZonedTime
 
 
 class Period(Input):
-    since: AwareDatetime | None = Field(None, description="By default 8 hours before `until`")
-    until: AwareDatetime | None = Field(None, description="By default now")
+    since: ZonedTime | None = Field(None, description="By default 8 hours before `until`")
+    until: ZonedTime | None = Field(None, description="By default now")
     bucket: Duration = "1h"
     by: PeriodKind | None = Field(None, description="In place of `bucket`: the site's whole shifts or days")
     site_id: Name | None = None

@@ -4,11 +4,11 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
 from escalations_api.domain.shifts import PeriodKind
 from escalations_api.trace.models import Report
-from floorline_contracts.base import Input, Model, Name
+from floorline_contracts.base import Input, Model, Name, ZonedTime
 from floorline_contracts.mqtt import ReportedMode
 
 
@@ -16,8 +16,8 @@ class MachineFilters(Input):
     site_id: Name
     line_id: Name | None = None
     machine_id: Name | None = None
-    since: AwareDatetime | None = Field(None, description="By default, only the moment `until`")
-    until: AwareDatetime | None = Field(None, description="By default now")
+    since: ZonedTime | None = Field(None, description="By default, only the moment `until`")
+    until: ZonedTime | None = Field(None, description="By default now")
     form: Literal["json", "csv"] = Field("json", alias="format")
 
 
@@ -121,7 +121,7 @@ class ReasonChange(Input):
 
 class StopSplit(Input):
     revision: Name
-    at: AwareDatetime
+    at: ZonedTime
     reason: Name | None = Field(None, description="Of the later part. By default it keeps the stop's")
 
 

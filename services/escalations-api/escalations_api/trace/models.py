@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, BeforeValidator, Field, StringConstraints, computed_field, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, computed_field, model_validator
 
 from escalations_api.domain.facets import StrictMaterial
 from escalations_api.domain.holds import HoldRef
-from floorline_contracts.base import Counted, Input, JsonObject, Model, Name
+from floorline_contracts.base import Counted, Input, JsonObject, Model, Name, ZonedTime
 from floorline_contracts.escalations import EscalationStatus
 from floorline_contracts.facts import Limit, WorkResult
 from floorline_contracts.holds import ReleaseDecision
@@ -227,8 +227,8 @@ class MeasurementFilters(Input):
     line_id: Name
     machine_id: Name
     name: Name
-    since: AwareDatetime | None = Field(None, description="By default 7 days before `until`")
-    until: AwareDatetime | None = None
+    since: ZonedTime | None = Field(None, description="By default 7 days before `until`")
+    until: ZonedTime | None = None
     limit: int = Field(1000, ge=1, le=10_000, description="The latest so many")
 
 

@@ -4,9 +4,9 @@ from datetime import datetime
 from typing import Literal
 
 from fastapi import APIRouter
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
-from floorline_contracts.base import Input, Model
+from floorline_contracts.base import Input, Model, ZonedTime
 from floorline_runtime import access, audit
 from floorline_runtime.config_cache import lock_revision
 from floorline_runtime.db.database import Database
@@ -46,7 +46,7 @@ class SenderStatus(Model):
 
 
 class Resumption(Input):
-    since: AwareDatetime | None = Field(None, description="The `since` of the pause that you saw")
+    since: ZonedTime | None = Field(None, description="The `since` of the pause that you saw")
 
 
 def routes(db: Database, pauses: Pauses) -> APIRouter:

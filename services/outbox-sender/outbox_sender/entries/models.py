@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
-from floorline_contracts.base import Input, JsonObject, Model, Name, Slug
+from floorline_contracts.base import Input, JsonObject, Model, Name, Slug, ZonedTime
 from floorline_contracts.writes import Move, MoveKind, State, Surface, Write, WriteKind
 from floorline_runtime.db.paging import Correlated
 from outbox_sender.domain.commands import Attempt, Ids, Retry, Settlement, Sighting
@@ -59,7 +59,7 @@ class EntryFilter(Correlated):
 
 
 class EntryPeriod(Input):
-    since: AwareDatetime | None = Field(None, description="Leaves out those that had finished by then")
+    since: ZonedTime | None = Field(None, description="Leaves out those that had finished by then")
 
 
 class WriteFilter(EntryFilter):

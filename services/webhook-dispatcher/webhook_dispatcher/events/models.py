@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
-from floorline_contracts.base import JsonObject, Model
+from floorline_contracts.base import JsonObject, Model, ZonedTime
 from floorline_runtime.db.paging import Correlated
 from webhook_dispatcher.domain.catalog import KnownType
 from webhook_dispatcher.domain.events import Source
@@ -13,9 +13,7 @@ from webhook_dispatcher.entities.models import max_json_bytes
 
 MAX_DATA_BYTES = 256 * 1024
 
-Moment = Annotated[
-    AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC))
-]
+Moment = Annotated[ZonedTime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(3000, 1, 1, tzinfo=UTC))]
 Data = Annotated[JsonObject, max_json_bytes(MAX_DATA_BYTES)]
 
 
