@@ -200,3 +200,35 @@ async def test_a_waiting_message_is_retried_now_and_the_webhook_is_deleted(brows
     await until(lambda: len(receiver.deliveries) == 2)
     await delete(page, "Planning")
     await expect(page.get_by_text("No webhooks yet")).to_be_visible()
+
+
+async def test_given_up_messages_are_shown_and_replayed_and_a_flaw_is_asked_about(browser, admin, receiver):
+    webhook = await add_webhook(admin, receiver, maxAttempts=1)
+    path = f"/api/webhooks/{webhook['id']}"
+    receiver.answer_next("/in", 404)
+    await completed(admin, 1)
+    await admin.webhooks.when(path, givenUp=1)
+    page = await browser.visit(admin, "/overview", DESKTOP)
+    await expect(page.get_by_text("Planning · failing, 1 given up")).to_be_visible()
+
+    await page.goto(page.url.replace("/overview", f"/webhooks?id={webhook['id']}"))
+    await expect(page.locator(".card .badge")).to_have_text(["Failing", "1 given up"])
+    db = await admin.site.database("webhook-dispatcher")
+    await db.execute("UPDATE log SET ended_at = now() - interval '9 d' WHERE webhook_id = $1", webhook["id"])
+    await press(page, "Replay failures").click()
+    await submit(page, "Replay")
+    await until(lambda: len(receiver.deliveries) == 2)
+
+    await page.get_by_role("link", name="Edit").click()
+    await press(page, "Add rule").click()
+    await fill_in(page, {"Variable": "lot", "Value": "4711.10"})
+    await entry(page, "Read as").select_option(label="Text")
+    await entry(page, "Format").select_option(label="My own JSON")
+    await entry(page, "Template").fill('{"lot": {{lot}},}')
+    await press(page, "Save").click()
+    await expect(top(page)).to_contain_text("Not well formed at line 1")
+    await press(top(page), "Close").click()
+    assert (await admin.webhooks.get(path))["payload"] is None
+    await press(page, "Save").click()
+    await submit(page, "Save anyway")
+    await expect(page.get_by_text("lot = 4711.10 (as text)")).to_be_visible()

@@ -66,6 +66,22 @@ async def test_an_oauth_token_is_reused_until_it_is_refused(plant):
     assert "clientSecret" not in webhook["oauth"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+async def test_a_token_is_read_in_the_encodings_that_servers_use(plant, encoding):
+    async def grant(_request):
+        return web.Response(body='{"access_token": "t0ken", "scope": "Aufträge"}'.encode(encoding))
+
+    await plant.webhook(
+        oauth={"tokenUrl": f"{plant.receiver.url}/token", "clientId": "c", "clientSecret": "s"}
+    )
+    plant.receiver.answer_always("/token", grant)
+
+    await plant.post_ids(1)
+
+    [delivery] = await plant.got(1)
+    assert delivery.headers["Authorization"] == "Bearer t0ken"
+
+
 async def test_a_refusing_token_endpoint_costs_no_message(plant):
     async def refuse(_request):
         return web.json_response({"error": "invalid_client"}, status=401)

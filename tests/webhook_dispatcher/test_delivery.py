@@ -2,12 +2,13 @@
 
 import asyncio
 import gzip
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime, timedelta
 
 import pytest
 from aiohttp import web
 
+from tests.runtime.test_untidy_answers import UNTIDY
 from tests.support.waiting import until
 from tests.webhook_dispatcher.plant import AN_HOUR, DISPATCHER, event
 from webhook_dispatcher.delivery.consumer import MAX_PARTITIONS, READ_AHEAD_MESSAGES
@@ -97,6 +98,36 @@ async def test_a_200_is_delivered_whatever_its_body(plant, shared_site, kind):
     assert (entry["outcome"], plant.ids()) == ("delivered", ["1"])
     assert 0 < len(entry["attempts"][0]["excerpt"]) <= 1000
     assert peak_megabytes(shared_site.replica(DISPATCHER)) - before < 50
+
+
+@pytest.mark.parametrize(
+    "untidy", ["a 204 with a body", "a length in characters", "too great a length", "no blank line"]
+)
+async def test_a_2xx_status_line_is_delivered_whatever_follows_it(plant, untidy):
+    async def serve(reader, writer):
+        with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
+            while request := await reader.readuntil(b"}}"):
+                requests.append(request)
+                writer.write(UNTIDY[untidy])
+
+    requests = []
+    async with await asyncio.start_server(serve, "127.0.0.1") as device:
+        url = f"http://127.0.0.1:{device.sockets[0].getsockname()[1]}/"
+        webhook = await plant.webhook(url=url, timeoutSec=60, retryDelaySec=AN_HOUR)
+
+        await plant.post_ids(1, 2)
+
+        assert [entry["outcome"] for entry in await plant.drained(webhook)] == ["delivered"] * 2
+    assert len(requests) == 2
+
+
+async def test_a_kept_connection_that_the_receiver_closes_costs_no_wait(plant):
+    webhook = await plant.webhook(retryDelaySec=AN_HOUR, maxUnanswered=1)
+    plant.receiver.answer_next("/a", 200, "drop")
+
+    await plant.post_ids(1, 2)
+
+    assert [entry["outcome"] for entry in await plant.drained(webhook)] == ["delivered"] * 2
 
 
 async def test_the_timeout_ends_a_trickling_answer_and_its_200_counts(plant):

@@ -1,7 +1,8 @@
 """Floor events as the real line-gateway and escalations-api emit them."""
 
 from tests.line_gateway.plant import running
-from tests.webhook_dispatcher.plant import DISPATCHER, Plant
+from tests.webhook_dispatcher.plant import DISPATCHER, Plant, variables
+from webhook_dispatcher.domain import catalog
 
 STEPS = ["carrier.entered", "operation.started", "operation.completed", "carrier.left", "loading.finalized"]
 
@@ -26,6 +27,10 @@ async def test_a_machines_work_arrives_with_what_the_line_and_the_entities_know(
 
         assert lines_of(await plant.got(5)) == [f"{step},cut,Acme,R-1" for step in STEPS]
         assert {entry["correlationId"] for entry in await plant.drained(webhook)} == {route["correlationId"]}
+        for real in await plant.api.items("/api/events"):
+            if real["type"] in STEPS or real["type"] == "unit.moved":
+                sample = variables(catalog.entry(real["type"]).sample)
+                assert [path for path, _ in variables(real["data"]) if sample.get(path) is None] == []
 
 
 async def test_work_that_is_withdrawn_after_it_started_is_aborted_with_the_reason(shared_site, receiver):

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from floorline_contracts.facets import HandoffErrorFacets
+from floorline_contracts.writes import REQUESTS
 from tests.webhook_dispatcher.plant import COMPLETED, variables
 from webhook_dispatcher.domain import catalog
 from webhook_dispatcher.domain.matching import WebhookIndex, WebhookMatcher
@@ -56,6 +58,34 @@ def matcher(name, *rules, **settings):
 )
 def test_comparers(actual, comparer, value, holds):
     assert Condition(Rule(variable="v", comparer=comparer, value=value)).matches(actual) is holds
+
+
+@pytest.mark.parametrize(
+    ("actual", "comparer", "value", "by_default", "as_text", "as_number"),
+    [
+        ("4711.10", "=", "4711.1", False, False, True),
+        ("4711.10", "=", "4711.10", True, True, True),
+        ("0042", "in", ["42", "7"], False, False, True),
+        ("0042", "not in", ["42", 7], True, True, False),
+        ("0042", "=", 42, True, False, True),
+        (Decimal("4711.10"), "!=", "4711.1", False, True, False),
+        (Decimal("4711.10"), "=", "4711.10", True, True, True),
+        ("9", "<", "10", True, False, True),
+    ],
+)
+def test_digits_compare_as_text_or_as_a_number(actual, comparer, value, by_default, as_text, as_number):
+    for compare_as, holds in [(None, by_default), ("text", as_text), ("number", as_number)]:
+        rule = {"variable": "v", "comparer": comparer, "value": value, "compareAs": compare_as}
+        config = WebhookConfig(name="a", url="http://a", events=[COMPLETED], rules=[rule])
+        stored = WebhookConfig.model_validate(config.model_dump())
+        assert (
+            bool(WebhookIndex([WebhookMatcher("a", 1, stored)]).matching(variables({"v": actual}))) is holds
+        )
+
+
+def test_only_a_number_can_be_compared_as_one():
+    with pytest.raises(ValueError, match="must be a number"):
+        Rule(variable="v", comparer="in", value=["1", "C-12"], compare_as="number")
 
 
 LINKED = {
@@ -142,3 +172,12 @@ def test_each_type_has_a_description_and_a_sample_that_its_own_model_accepts(eve
     assert entry.description
     sample = variables(entry.sample)
     assert [variable.name for variable in entry.variables if sample.get(variable.name) is None] == []
+    assert "{}" not in str(entry.sample)
+
+
+def test_samples_have_every_field_of_every_request_and_of_a_stop():
+    sampled = {*catalog.entry("write.sent").sample["request"], *catalog.entry("move.sent").sample["request"]}
+    assert sampled == {field.alias for model in REQUESTS.values() for field in model.model_fields.values()}
+    assert set(catalog.entry("escalation.created").sample["metadata"]) == set(
+        HandoffErrorFacets.__annotations__
+    )

@@ -27,8 +27,8 @@ class FloorFacts(Model):
     clock_wrong: bool | None = Field(
         None, description="The machine's clock was wrong, so the timestamp is Floorline's", examples=[False]
     )
-    station: JsonObject | None = Field(None, examples=[{"name": "cut-01"}])
-    operation: JsonObject | None = Field(None, examples=[{"name": "cut"}])
+    station: JsonObject | None = None
+    operation: JsonObject | None = None
     operation_log: JsonObject | None = None
     bundle: JsonObject | None = None
 

@@ -48,7 +48,7 @@ def wire(runtime: Runtime, settings: DispatcherSettings) -> list[APIRouter]:
         trials_api.routes(db, webhooks, outbound),
         webhooks_api.routes(db, webhooks, updater, outbound),
         messages_api.queue_routes(db, webhooks, updater),
-        messages_api.log_routes(db, webhooks, dispatcher.wake),
+        messages_api.log_routes(db, webhooks, dispatcher.on_changed),
         entities_api.routes(db),
     ]
 

@@ -47,6 +47,8 @@ webhooks = Table(
     Column("paused_at", Time),
     Column("paused_by", Text),
     Column("gone", Boolean, nullable=False, server_default=false()),  # the receiver paused it, with a 410
+    # Its address, credentials or payload have changed, and it has sent nothing since.
+    Column("corrected", Boolean, nullable=False, server_default=false()),
     created_at("answered_at"),  # when a person last acknowledged its failures, by ending its alert
     created_at(),
     Index(None, "company_id", "id"),
@@ -137,6 +139,12 @@ log = Table(
     ),
     CheckConstraint("outcome IN ('delivered', 'given_up', 'skipped', 'purged')", name="outcome_is_known"),
 )
+
+#: Joins `webhooks` to the entries of `log` that were given up, and that nobody has replayed or let go of.
+OUTSTANDING_FAILURE = """
+log.webhook_id = webhooks.id AND log.outcome = 'given_up' AND log.replayed_at IS NULL
+AND log.ended_at > webhooks.answered_at AND log.sequence IS NOT NULL
+"""
 
 attempts = Table(
     "attempts",

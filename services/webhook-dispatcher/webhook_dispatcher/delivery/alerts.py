@@ -11,16 +11,14 @@ from floorline_contracts.keys import AlertKey
 from floorline_runtime.db.database import Tx
 from floorline_runtime.runtime import Runtime
 from webhook_dispatcher.domain.alerts import ALERT_KIND, AlertCandidate, AlertDetails, describe_alert
+from webhook_dispatcher.tables import OUTSTANDING_FAILURE
 
 REVIEW_SEC = 2
 
 _AMEND_SEC = 60  # how often an open alert's figures are brought up to date
 
 _FAILING = "FROM messages WHERE webhook_id = webhooks.id AND failing_since IS NOT NULL"
-_GIVEN_UP = """
-FROM log WHERE webhook_id = webhooks.id AND outcome = 'given_up' AND replayed_at IS NULL
-AND ended_at > answered_at AND sequence IS NOT NULL
-"""
+_GIVEN_UP = f"FROM log WHERE {OUTSTANDING_FAILURE}"
 
 _CANDIDATES = f"""
 WITH facts AS MATERIALIZED (

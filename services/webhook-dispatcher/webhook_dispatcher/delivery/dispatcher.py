@@ -12,6 +12,7 @@ from webhook_dispatcher.delivery.sender import WebhookSender
 from webhook_dispatcher.delivery.store import FinishedAttempt, save_attempts
 from webhook_dispatcher.domain.messages import WebhookMessage
 from webhook_dispatcher.metrics import DispatcherMetrics
+from webhook_dispatcher.webhooks import replay
 from webhook_dispatcher.webhooks.store import WebhookStore
 
 _CHANGED = "webhook-changed"
@@ -58,6 +59,10 @@ class Dispatcher:
     async def _work(self, lane: Lane) -> None:
         webhook = await self._webhooks.load(self._db, lane.key)
         if webhook is None or webhook.paused:
+            return
+        if webhook.corrected:
+            if await replay.requeue_after_correction(self._db, webhook):
+                lane.wakeup.set()
             return
         deliverer = MessageDeliverer(
             lane, webhook, WebhookSender(webhook, self._outbound), self._commit, self._metrics

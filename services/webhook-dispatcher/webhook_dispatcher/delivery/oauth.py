@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import functools
+import json
 import ssl
 import time
 from contextlib import suppress
@@ -89,10 +90,15 @@ def _parse_token(reply: Reply | NoReply) -> _TokenResponse:
     """Parses the token endpoint's reply. Errors never quote the body, which may contain a token."""
     if isinstance(reply, NoReply):
         raise NoToken(reply.reason)
-    unreadable = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+    unreadable = (msgspec.DecodeError, RecursionError)
     with suppress(*unreadable):
-        return msgspec.json.decode(reply.body, type=_TokenResponse, strict=False)
+        return msgspec.json.decode(_as_text(reply.body), type=_TokenResponse, strict=False)
     cause = "and no access_token"
     with suppress(*unreadable):
-        cause = f"({msgspec.json.decode(reply.body, type=_ErrorResponse).error})"
+        cause = f"({msgspec.json.decode(_as_text(reply.body), type=_ErrorResponse).error})"
     raise NoToken(f"the token endpoint answered {reply.status} {cause}")
+
+
+def _as_text(body: bytes) -> str:
+    """Allows for a byte order mark, UTF-16, padding with NUL, and stray bytes in the fields not read."""
+    return body.decode(json.detect_encoding(body), errors="replace").strip("\0")

@@ -26,6 +26,8 @@ from webhook_dispatcher.webhooks.tls import context_for
 EXCERPT_CHARACTERS = 1000
 # More is read than is kept, so that an ordinary response ends and its connection can be used again.
 _READ_BYTES = 32 * 1024
+# The status decides, so a device that never ends its answer must not cost each message the whole timeout.
+_MAX_SILENCE_SEC = 0.5
 _UNESCAPED_IN_ID = string.punctuation.replace("%", "")
 _MIN_SECRET_LENGTH = 6
 
@@ -86,6 +88,7 @@ class WebhookSender:
             headers=headers,
             body=body,
             tls=self._tls,
+            max_silence=_MAX_SILENCE_SEC,
         )
         self._read_reply(result, reply, token)
 
@@ -103,7 +106,7 @@ class WebhookSender:
 
     def _read_reply(self, result: AttemptResult, reply: Reply | NoReply, token: str) -> None:
         if isinstance(reply, NoReply):
-            result.error = reply.reason
+            result.error, result.stale_connection = reply.reason, reply.stale_connection
             return
         result.status = reply.status
         result.excerpt = self._excerpt(reply.body, token)

@@ -13,8 +13,10 @@ from floorline_contracts.bus import PublicEvent
 from floorline_contracts.catalog import event_classes
 from floorline_contracts.floor import FloorEvent
 from webhook_dispatcher.domain.entities import KINDS, Kind
+from webhook_dispatcher.domain.samples import OPEN_OBJECTS, SAMPLE_TIME
 
-_SAMPLES = {"integer": 1, "number": 1, "boolean": True, "date-time": "2026-01-15T06:30:00Z"}
+_SAMPLES = {"integer": 1, "number": 1, "boolean": True, "date-time": SAMPLE_TIME}
+_JSON_TYPES = {str: "string", int: "integer", bool: "boolean", list: "array", dict: "object"}
 _LINKED_KINDS = {name: kind for kind in KINDS for name in (kind, f"{kind}Id")}
 
 
@@ -80,6 +82,11 @@ class _Schema:
                 opens=_LINKED_KINDS.get(name),
             )
             yield from self.variables(field, f"{prefix}{name}.")
+            for member, value in OPEN_OBJECTS.get((node["title"], name), {}).items():
+                yield Variable(
+                    name=f"{prefix}{name}.{member}",
+                    type="date-time" if value == SAMPLE_TIME else _JSON_TYPES[type(value)],
+                )
 
     def sample(self, declared: JsonObject, name: str) -> Any:
         field = self._resolve(declared)
@@ -87,7 +94,10 @@ class _Schema:
             return self._outcome if self._outcome in options else options[0]  # `sent` for write.sent
         match _type_of(field):
             case "object":
-                return {key: self.sample(inner, key) for key, inner in field.get("properties", {}).items()}
+                return {
+                    key: OPEN_OBJECTS.get((field["title"], key)) or self.sample(inner, key)
+                    for key, inner in field.get("properties", {}).items()
+                }
             case "array":
                 return [self.sample(field.get("items", {}), name)]
             case other:

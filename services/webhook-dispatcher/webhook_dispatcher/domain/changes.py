@@ -18,6 +18,7 @@ from webhook_dispatcher.domain.webhooks import (
     NewWebhook,
     OldSecret,
     Rotation,
+    StoredWebhook,
     WebhookConfig,
 )
 
@@ -105,6 +106,13 @@ def check_secrets_stay_on_host(before: WebhookConfig, after: NewWebhook, change:
             code="secret-needed",
             field="oauth.clientSecret",
         )
+
+
+def alters_request(before: StoredWebhook, config: WebhookConfig, credentials: Credentials) -> bool:
+    """Whether a change could make the receiver accept what it has refused."""
+    fields = {"url", "oauth", "tls", "payload"}
+    settings_differ = before.config.model_dump(include=fields) != config.model_dump(include=fields)
+    return settings_differ or before.credentials != credentials
 
 
 def _scheme_and_host(url: str) -> tuple[str, str | None]:

@@ -22,6 +22,7 @@ class AttemptResult:
     excerpt: str = ""
     retry_after: str | None = None
     permanent: bool = False  # no request can be built from this message, so a retry cannot help
+    stale_connection: bool = False  # the connection that was kept from an earlier call was lost
 
     @property
     def is_refusal(self) -> bool:
@@ -46,6 +47,8 @@ def after_attempt(
         return _DELIVERED
     if result.status == 410:
         return RetryDecision("gone")
+    if result.stale_connection and attempts == 1:
+        return RetryDecision("retried")  # at once: many devices close after each answer without saying so
     used, allowed = (
         (refusals, config.max_attempts) if result.is_refusal else (attempts - refusals, config.max_unanswered)
     )

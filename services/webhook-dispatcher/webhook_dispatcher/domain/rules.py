@@ -1,6 +1,7 @@
 """Rules: the conditions that an event must meet for a webhook to get it.
 
 Values are normalized before they are compared, so "1001" equals 1001, and a time equals itself in any zone.
+Two texts are equal only if they are spelt alike, since the lots "4711.10" and "4711.1" are two lots.
 """
 
 import re
@@ -39,9 +40,21 @@ def normalize(value: object) -> Normalized | None:
     return value
 
 
+def _spelling(value: object) -> str | None:
+    """The value as text, with a number's digits as they were written. None where `normalize` gives None."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | Decimal):
+        return format(Decimal(value), "f")
+    return value if isinstance(value, str) else None
+
+
 class Rule(Input):
     variable: Path
     comparer: Literal["=", "!=", "<", ">", "in", "not in"]
+    compare_as: Literal["text", "number"] | None = Field(
+        None, description="By default it depends on the two values", exclude_if=lambda given: given is None
+    )
     value: Any = Field(description="Text, a number, true or false; a list of those for `in` and `not in`")
 
     @field_validator("value")
@@ -56,7 +69,15 @@ class Rule(Input):
                 raise ValueError("each option must be text, a number, true or false")
         elif normalize(value) is None:
             raise ValueError("must be text, a number, true or false. For several options, use `in`")
+        if info.data.get("compare_as") == "number" and not all(
+            isinstance(normalize(option), Decimal) for option in _listed(value)
+        ):
+            raise ValueError("must be a number, such as 12 or 0.5, to be compared as one")
         return value
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 class Condition:
@@ -65,14 +86,27 @@ class Condition:
     def __init__(self, rule: Rule) -> None:
         self.variable = rule.variable
         self.is_equality = rule.comparer in ("=", "in")
-        self.options = frozenset(map(normalize, rule.value if isinstance(rule.value, list) else [rule.value]))
+        values = _listed(rule.value)
+        #: A value can equal one of the rule's only if it normalizes to one of these.
+        self.options = frozenset(map(normalize, values))
+        self._spellings = frozenset(map(_spelling, values))
+        self._numbers = frozenset(normalize(value) for value in values if not isinstance(value, str))
         self._comparer = rule.comparer
+        self._compare_as = rule.compare_as
+        self._convert = _spelling if rule.compare_as == "text" else normalize
+        self._bound: Any = self._convert(values[0])
 
     def matches(self, value: object) -> bool:
-        actual: Any = normalize(value)
+        actual: Any = self._convert(value)
         if self._comparer not in ("<", ">"):
-            return (actual in self.options) == self.is_equality
-        bound: Any = next(iter(self.options))
-        if type(actual) is not type(bound):
+            return self._is_an_option(value, actual) == self.is_equality
+        if type(actual) is not type(self._bound):
             return False
-        return bool(actual < bound if self._comparer == "<" else actual > bound)
+        return bool(actual < self._bound if self._comparer == "<" else actual > self._bound)
+
+    def _is_an_option(self, value: object, converted: Normalized | None) -> bool:
+        if self._compare_as == "text":
+            return converted in self._spellings
+        if self._compare_as is None and isinstance(value, str) and isinstance(converted, Decimal):
+            return value in self._spellings or converted in self._numbers
+        return converted in self.options

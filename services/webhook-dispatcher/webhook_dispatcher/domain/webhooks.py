@@ -146,3 +146,4 @@ class StoredWebhook:
     keyed_after: int
     last_sequence: int
     paused: bool
+    corrected: bool

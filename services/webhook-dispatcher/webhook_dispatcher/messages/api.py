@@ -6,7 +6,6 @@ from typing import Annotated
 from fastapi import APIRouter
 
 from floorline_runtime import audit
-from floorline_runtime.config_cache import lock_revision
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging
 from floorline_runtime.http.callers import Integrator, needs
@@ -26,6 +25,7 @@ from webhook_dispatcher.messages.models import (
     Skip,
 )
 from webhook_dispatcher.queues import store as queue_store
+from webhook_dispatcher.webhooks import replay
 from webhook_dispatcher.webhooks.models import Webhook
 from webhook_dispatcher.webhooks.store import WebhookStore
 from webhook_dispatcher.webhooks.updates import WebhookUpdater
@@ -78,7 +78,7 @@ def queue_routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater) 
     return api
 
 
-def log_routes(db: Database, webhooks: WebhookStore, wake: Callable[[str], object]) -> APIRouter:
+def log_routes(db: Database, webhooks: WebhookStore, on_changed: Callable[[str], object]) -> APIRouter:
     api = api_router("Communication log")
 
     @api.get(f"{_WEBHOOK}/log")
@@ -104,36 +104,32 @@ def log_routes(db: Database, webhooks: WebhookStore, wake: Callable[[str], objec
 
     @api.post("/api/log/{message_id}/replay", status_code=202)
     async def replay_entry(caller: Integrator, message_id: str) -> QueuedMessage:
-        """Queues the event again, at the tail, with the same `webhook-id` and a new sequence number."""
+        """Queues the event again with the same `webhook-id`, ahead of any later messages that wait."""
         async with db.queues.transaction() as tx:
-            await lock_revision(tx, caller.company_id)
             entry = await log.read(tx, caller.company_id, message_id)
             if entry.sequence is None:
                 raise Conflict("A test cannot be replayed. Send another test.", code="test")
+            await replay.lock(tx, entry.webhook_id)
             webhook = await webhooks.require(tx, caller.company_id, entry.webhook_id)
-            replayed = await log.replay(tx, webhook, [message_id])
+            if await store.is_queued(tx, webhook.id, entry.event_id):
+                raise Conflict("It has been replayed, and is still in the queue.", code="already-queued")
+            replayed = await replay.requeue(tx, webhook, [message_id])
             if not replayed:
                 raise store.not_found(message_id)
-            queued = await store.read_queued(tx, webhook, replayed[0].id)
+            queued = await store.read_queued(tx, webhook, replayed[0])
             await audit.record(tx, caller, "webhook.replayed", webhook.id, {"messageId": message_id})
-        wake(webhook.id)
+        on_changed(webhook.id)
         return queued
 
     @api.post(f"{_WEBHOOK}/replay", status_code=202)
     async def replay_failures(caller: Integrator, webhook_id: str, body: Replay) -> Count:
-        """Queues again, oldest first, what was given up since a time and has not been replayed yet."""
-        through = (await webhooks.require(db, caller.company_id, webhook_id)).last_sequence
-        count, after = 0, ""
-        while True:
-            async with db.queues.transaction() as tx:
-                await lock_revision(tx, caller.company_id)
-                entry_ids = await log.to_replay(tx, webhook_id, body, after=after, through=through)
-                if not entry_ids:
-                    await audit.record(tx, caller, "webhook.replayed", webhook_id, body.model_dump())
-                    return Count(count=count)
-                webhook = await webhooks.require(tx, caller.company_id, webhook_id)
-                count += len(await log.replay(tx, webhook, entry_ids))
-            after = entry_ids[-1]
-            wake(webhook_id)
+        """Queues again what was given up and has not been replayed, in order and ahead of later messages."""
+        async with db.queues.transaction() as tx:
+            webhook = await webhooks.require(tx, caller.company_id, webhook_id)
+            await replay.lock(tx, webhook_id)
+            replayed = await replay.requeue(tx, webhook, await log.to_replay(tx, webhook_id, body))
+            await audit.record(tx, caller, "webhook.replayed", webhook_id, body.model_dump())
+        on_changed(webhook_id)
+        return Count(count=len(replayed))
 
     return api

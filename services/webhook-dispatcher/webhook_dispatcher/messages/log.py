@@ -5,33 +5,17 @@ from sqlalchemy import insert
 from floorline_contracts.base import new_id
 from floorline_runtime.db.database import Queries, Tx
 from floorline_runtime.db.paging import Page, matching, page
-from webhook_dispatcher.domain.matching import WebhookMatcher
-from webhook_dispatcher.domain.messages import WebhookMessage
 from webhook_dispatcher.domain.retries import AttemptResult
-from webhook_dispatcher.domain.variables import Variables
 from webhook_dispatcher.domain.webhooks import StoredWebhook
-from webhook_dispatcher.events import store as event_store
 from webhook_dispatcher.messages import store
 from webhook_dispatcher.messages.models import LogEntry, LogFilter, MessageFilter, Replay
-from webhook_dispatcher.queues import store as queue_store
 from webhook_dispatcher.tables import attempts, log
 
-_REPLAY_BATCH = 200
-
-# Marking the entry locks it, so that pruning cannot delete it, and then its event, during the replay.
-_MARK_REPLAYED = f"""
-WITH marked AS (UPDATE log SET replayed_at = now() WHERE id = ANY ($1) RETURNING *)
-SELECT {event_store.COLUMNS}
-FROM marked,
-LATERAL (SELECT * FROM events WHERE (company_id, id) = (marked.company_id, marked.event_id) LIMIT 1) AS event
-ORDER BY marked.sequence
-"""
-
-_TO_REPLAY = f"""
+_TO_REPLAY = """
 SELECT id FROM log
-WHERE webhook_id = $1 AND id > $2 AND sequence <= $3 AND ended_at >= $4 AND outcome = ANY ($5)
-  AND replayed_at IS NULL
-ORDER BY id LIMIT {_REPLAY_BATCH}
+WHERE webhook_id = $1 AND outcome = ANY ($2) AND ($3::timestamptz IS NULL OR ended_at >= $3)
+  AND replayed_at IS NULL AND sequence IS NOT NULL
+ORDER BY sequence
 """
 
 
@@ -80,15 +64,5 @@ async def add_test(tx: Tx, webhook: StoredWebhook, event_id: str, result: Attemp
     return message_id
 
 
-async def to_replay(tx: Tx, webhook_id: str, request: Replay, *, after: str, through: int) -> list[str]:
-    """The next batch of entries to replay. `through` excludes replays that have already failed again."""
-    return await tx.values(_TO_REPLAY, webhook_id, after, through, request.since, request.outcomes)
-
-
-async def replay(tx: Tx, webhook: StoredWebhook, entry_ids: list[str]) -> list[WebhookMessage]:
-    """Queues the entries' events again, at the tail, with the values that they were accepted with."""
-    matcher = WebhookMatcher(webhook.id, webhook.revision, webhook.config)
-    rows = await tx.rows(_MARK_REPLAYED, entry_ids)
-    messages = [matcher.message_for(Variables.of(event_store.from_row(row))) for row in rows]
-    await queue_store.add(tx, webhook.company_id, {webhook.id: messages})
-    return messages
+async def to_replay(tx: Tx, webhook_id: str, request: Replay) -> list[str]:
+    return await tx.values(_TO_REPLAY, webhook_id, request.outcomes, request.since)

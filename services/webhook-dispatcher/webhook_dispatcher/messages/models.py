@@ -68,7 +68,7 @@ class Skip(Input):
 
 
 class Replay(Input):
-    since: Moment
+    since: Moment | None = Field(None, description="Leaves out what ended before this time")
     outcomes: list[MessageOutcome] = Field(["given_up"], min_length=1, max_length=4)
 
 

@@ -57,6 +57,11 @@ async def find_queued(db: Queries, webhook: StoredWebhook, filters: MessageFilte
     return await page(db, QueuedMessage, query, filters, by=[messages.c.sequence], ascending=True)
 
 
+async def is_queued(tx: Tx, webhook_id: str, event_id: str) -> bool:
+    queued = exists().where(messages.c.webhook_id == webhook_id, messages.c.event_id == event_id)
+    return bool(await tx.value(select(queued)))
+
+
 async def read_queued(tx: Tx, webhook: StoredWebhook, message_id: str) -> QueuedMessage:
     return await tx.one(
         QueuedMessage, _select_queued(webhook, MessageFilter()).where(messages.c.id == message_id)

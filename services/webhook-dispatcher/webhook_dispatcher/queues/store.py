@@ -1,4 +1,4 @@
-"""The statements on a webhook's queue. Its messages are numbered without gaps, and commit in that order."""
+"""The statements on a webhook's queue. New messages are numbered without gaps, and commit in that order."""
 
 from collections.abc import Mapping
 
@@ -24,6 +24,25 @@ FROM unnest($4::text[], $5::text[], $6::int[], $7::text[], $8::text[], $9::int[]
 JOIN counted USING (webhook_id)
 RETURNING id, sequence
 """
+
+_RESTORE = """
+INSERT INTO messages (company_id, webhook_id, id, sequence, event_id, order_key, size)
+SELECT $1, $2, * FROM unnest($3::text[], $4::bigint[], $5::text[], $6::text[], $7::int[])
+ON CONFLICT DO NOTHING
+RETURNING id
+"""
+
+_RENUMBER = """
+WITH queued AS (
+    SELECT id, row_number() OVER (ORDER BY sequence DESC) - 1 AS followers FROM messages WHERE webhook_id = $1
+), counted AS (
+    UPDATE queues SET last_sequence = last_sequence + (SELECT count(*) FROM queued) WHERE webhook_id = $1
+    RETURNING last_sequence
+)
+UPDATE messages SET sequence = last_sequence - followers FROM queued, counted WHERE messages.id = queued.id
+"""
+
+_LONGER_THAN = "SELECT true FROM messages WHERE webhook_id = $1 OFFSET $2 LIMIT 1"
 
 # If that lies in the future, the clock has been stepped back, and the wait for the retry starts again.
 _LAST_TRIED = "(SELECT at FROM attempts WHERE message_id = next.id AND number = next.attempt_count)"
@@ -83,6 +102,21 @@ async def add(tx: Tx, company_id: str, by_webhook: Mapping[str, list[WebhookMess
         sequences = {row[0]: row[1] for row in added}
         for _, message in batch:
             message.sequence = sequences[message.id]
+
+
+async def restore(tx: Tx, webhook: StoredWebhook, messages: list[WebhookMessage]) -> list[str]:
+    """Queues messages under the numbers that they have. Returns the ids of those whose number was free."""
+    rows = [(m.id, m.sequence, m.event.id, m.order_key, m.event.size) for m in messages]
+    return await tx.values(_RESTORE, webhook.company_id, webhook.id, *zip(*rows, strict=True)) if rows else []
+
+
+async def renumber(tx: Tx, webhook_id: str) -> None:
+    """Gives every queued message a new number. The caller must have locked the company's revision."""
+    await tx.execute(_RENUMBER, webhook_id)
+
+
+async def is_longer_than(db: Queries, webhook_id: str, count: int) -> bool:
+    return bool(await db.value(_LONGER_THAN, webhook_id, count))
 
 
 async def read_ahead(

@@ -64,6 +64,8 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
             update.changes = {k: v for k, v in _audit_details(config, credentials).items() if k in change}
             if config.order_by != before.config.order_by:
                 update.columns["keyed_after"] = before.last_sequence
+            if changes.alters_request(before, config, credentials):
+                update.columns["corrected"] = True
             if changes.RETRY_AT_ONCE_FIELDS & change.keys():
                 update.retry_now()
         return await webhooks.show(db, caller.company_id, webhook_id)

@@ -13,12 +13,15 @@ from webhook_dispatcher.domain.webhooks import WebhookConfig
 class Webhook(WebhookConfig):
     id: str
     header_names: list[str] = Field(description="Their values are never shown")
-    status: Literal["active", "failing", "paused"]
+    status: Literal["active", "failing", "paused"] = Field(
+        description="`failing` while a message is retried, or one was given up and none delivered since"
+    )
     paused_at: datetime | None
     paused_by: str | None
     backlog: int = Field(description="Messages in its queue")
+    given_up: int = Field(description="Messages that were given up, and neither replayed nor let go of")
     failing_since: datetime | None
-    last_error: str | None = Field(description="Of the message that is failing now")
+    last_error: str | None = Field(description="Of the message that makes it `failing`")
     created_at: datetime
 
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, delete, func, insert, select, update
+from sqlalchemy import Select, delete, func, insert, literal_column, select, text, update
 
 from floorline_contracts.base import JsonObject, Model, new_id
 from floorline_contracts.exact_json import dumps, loads
@@ -13,8 +13,21 @@ from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.problems import NotFound
 from floorline_runtime.vault import Vault
 from webhook_dispatcher.domain.webhooks import Credentials, StoredWebhook, WebhookConfig
-from webhook_dispatcher.tables import attempts, messages, queues, webhooks
+from webhook_dispatcher.tables import OUTSTANDING_FAILURE, attempts, log, messages, queues, webhooks
 from webhook_dispatcher.webhooks.models import Webhook, WebhookFilter
+
+# A webhook's last error if it has given up on a message and has delivered no later one.
+_ERROR_OF_LAST_GIVEN_UP = """(
+SELECT error FROM (
+    SELECT id, attempt_count FROM log
+    WHERE webhook_id = webhooks.id AND outcome = 'given_up' AND replayed_at IS NULL AND sequence IS NOT NULL
+    ORDER BY ended_at DESC, id DESC LIMIT 1
+) AS latest JOIN attempts ON (message_id, number) = (latest.id, attempt_count)
+WHERE NOT EXISTS (
+    SELECT FROM log
+    WHERE webhook_id = webhooks.id AND id > latest.id AND outcome = 'delivered' AND sequence IS NOT NULL
+)
+)"""
 
 
 class _WebhookRow(Model):
@@ -24,6 +37,7 @@ class _WebhookRow(Model):
     paused_at: datetime | None
     paused_by: str | None
     backlog: int
+    given_up: int
     failing_since: datetime | None
     last_error: str | None
     created_at: datetime
@@ -78,6 +92,7 @@ class WebhookStore:
             keyed_after=row["keyed_after"],
             last_sequence=row["last_sequence"],
             paused=row["paused_at"] is not None,
+            corrected=row["corrected"],
         )
 
     async def require(self, db: Queries, company_id: str, webhook_id: str) -> StoredWebhook:
@@ -114,7 +129,7 @@ class WebhookStore:
             | row.model_dump(exclude={"setup", "credentials"})
             | {
                 "headerNames": list(self._decrypt(row.credentials).headers),
-                "status": "paused" if row.paused_at else "failing" if row.failing_since else "active",
+                "status": "paused" if row.paused_at else "failing" if row.last_error else "active",
             }
         )
 
@@ -127,5 +142,9 @@ def _select_with_queue_status(company_id: str) -> Select[*tuple[Any, ...]]:
         webhooks,
         select(func.count()).where(queued).label("backlog"),
         failing.add_columns(messages.c.failing_since).limit(1).label("failing_since"),
-        failing.add_columns(attempts.c.error).where(last_attempt).limit(1).label("last_error"),
+        select(func.count()).select_from(log).where(text(OUTSTANDING_FAILURE)).label("given_up"),
+        func.coalesce(
+            failing.add_columns(attempts.c.error).where(last_attempt).limit(1).scalar_subquery(),
+            literal_column(_ERROR_OF_LAST_GIVEN_UP),
+        ).label("last_error"),
     ).where(webhooks.c.company_id == company_id)

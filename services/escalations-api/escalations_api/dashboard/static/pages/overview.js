@@ -11,6 +11,7 @@ import { clock, now, since, span } from "../lib/time.js";
 import { oeeReport } from "../oee/report.js";
 import { CALENDAR_PERIODS, calendarLabel, loadCalendarFigures } from "../overview/calendar-periods.js";
 import { standingFaults } from "../overview/faults.js";
+import { webhooksBehind } from "../overview/webhooks.js";
 import { figure } from "../overview/figure.js";
 import { bars, columns } from "../overview/plots.js";
 import { scrapByReason } from "../overview/scrap.js";
@@ -172,14 +173,7 @@ function drawOutbox([writes, moves]) {
 }
 
 function drawWebhooks(all) {
-  const behind = all
-    .filter(({ backlog }) => backlog)
-    .map(({ name, status, backlog }) => ({
-      name,
-      note: status !== "active" && status,
-      tone: status === "active" ? "" : "warn",
-      value: backlog,
-    }));
+  const behind = webhooksBehind(all);
   return ranked(behind, all.length ? "Every webhook is up to date." : "There is no webhook yet.");
 }
 

@@ -8,6 +8,7 @@ import { codeField } from "../office/code-field.js";
 import { changes, guard, placing } from "../office/editing.js";
 import { connectionFields, connectionOf, placeOfHeader } from "./connection.js";
 import { eventField } from "./event-field.js";
+import { confirmIfFlawed } from "./flaws.js";
 import { showSecret } from "./one.js";
 import { pickVariable } from "./picker.js";
 import { livePreview } from "./preview.js";
@@ -105,6 +106,8 @@ function draw({ webhook, types, kinds }) {
 
   async function save(given) {
     const body = bodyOf(given);
+    const tried = { ...(preview.event() ?? { type: events.read()[0] }), payload: body.payload };
+    if (body.payload && !(await confirmIfFlawed(tried))) return;
     const call = webhook.id
       ? webhooks.patch(path`/api/webhooks/${webhook.id}`, changes(opened, body))
       : webhooks.post("/api/webhooks", body);
@@ -130,7 +133,7 @@ function draw({ webhook, types, kinds }) {
       "Rules",
       h(
         "p.muted",
-        'An event is sent only if all of them hold. For “one of”, put commas between the values. Empty text is "".',
+        'An event is sent only if all of them hold. For “one of”, put commas between the values. Empty text is "". 4711.10 equals 4711.1 only if the event has it as a number, or you read it as one.',
       ),
       rules.fields,
     ),

@@ -123,7 +123,7 @@ export function logOf(webhookId, ...buttons) {
   );
   async function replay({ id }) {
     await webhooks.post(path`/api/log/${id}/replay`);
-    toast("It is queued again, at the tail.");
+    toast("It is queued again, ahead of any later messages.");
     list.refresh();
   }
   const receiver = ({ webhookId, webhookName }) =>

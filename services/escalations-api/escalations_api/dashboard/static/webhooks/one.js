@@ -1,21 +1,21 @@
 // One webhook: how it is doing, and what can be done about it.
 
-import { path, webhooks } from "../lib/api.js";
+import { path, Problem, webhooks } from "../lib/api.js";
 import { action, button } from "../lib/buttons.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
 import { view } from "../lib/loading.js";
 import { badge, count, facts, notice, tabs, toast } from "../lib/parts.js";
-import { now, when } from "../lib/time.js";
+import { when } from "../lib/time.js";
 import { deleteButton, refreshInPlace, showOnce } from "../office/parts.js";
 import { logOf, openMessage, OUTCOMES, queueOf, REFRESH_MS } from "./messages.js";
 import { ruleText } from "./rules.js";
 
 const STATUSES = { active: ["Active"], failing: ["Failing", "bad"], paused: ["Paused", "warn"] };
-const DAY_MS = 86_400_000;
 
-export const statusBadge = ({ status }) => badge(...STATUSES[status]);
+export const statusBadge = ({ status, givenUp }) =>
+  h(".row", badge(...STATUSES[status]), givenUp > 0 && badge(`${givenUp.toLocaleString()} given up`, "bad"));
 
 export const showSecret = ({ name, secret }) =>
   showOnce(
@@ -55,20 +55,20 @@ async function rotate(route) {
 }
 
 function replayFailures(route) {
-  const yesterday = new Date(now() - DAY_MS);
-  const local = new Date(yesterday - yesterday.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
-  const since = field("since", "Since", { required: true, value: local, hint: "In your own time zone." });
+  const since = field("since", "Only since", { hint: "Leave it empty to replay all. It is in your own time zone." });
   since.control.type = "datetime-local";
   const options = ["given_up", "skipped", "purged"].map((name) => [name, OUTCOMES[name][0]]);
   const which = field("outcomes", "Those that were", {
     type: "choices",
     options,
     value: ["given_up"],
-    hint: "What has been replayed already is left out.",
+    hint: "They go in their first order, ahead of what is waiting. What has been replayed already is left out.",
   });
   return ask("Replay failures", [since, which], "Replay", async (body) => {
-    const replayed = await webhooks.post(`${route}/replay`, { ...body, since: new Date(body.since) });
-    toast(`${count(replayed.count, "message")} queued again.`);
+    if (since.control.validity.badInput) throw Problem.at("since", "Give the date and the time, or neither.");
+    const replayed = await webhooks.post(`${route}/replay`, { ...body, since: body.since && new Date(body.since) });
+    const older = body.since ? " Older ones were left out." : "";
+    toast(`${replayed.count ? `${count(replayed.count, "message")} queued again.` : "Nothing was left to replay."}${older}`);
   });
 }
 
@@ -127,6 +127,11 @@ export function oneWebhook(id) {
         notice(
           [webhook.failingSince && ["Failing since ", when(webhook.failingSince), ": "], webhook.lastError],
           "bad",
+        ),
+      webhook.givenUp > 0 &&
+        notice(
+          `The receiver lacks ${count(webhook.givenUp, "given-up message")}. Fix the cause, then press Replay failures in the log.`,
+          "warn",
         ),
     );
   }

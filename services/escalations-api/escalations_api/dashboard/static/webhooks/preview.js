@@ -8,6 +8,7 @@ import { fromJson, toJson } from "../lib/json.js";
 import { badge, code, notice } from "../lib/parts.js";
 import { stamp } from "../lib/time.js";
 import { section } from "../office/parts.js";
+import { flawText } from "./flaws.js";
 import { ruleText } from "./rules.js";
 
 const TYPING_MS = 300;
@@ -31,12 +32,12 @@ function draw({ matches, rules, contentType, body, flaw, missing }, isCustom) {
     notice(matches ? "This event would be sent." : "This event would not be sent: a rule fails."),
     rules.length > 0 && h("ul.plain.verdicts", rules.map(verdict)),
     section("Body", h("p.muted.small", contentType), code(isCustom ? body : fromJson(body))),
-    flaw && notice(`Not well formed at line ${flaw.line}, column ${flaw.column}: ${flaw.message}`, "bad"),
+    flaw && notice(flawText(flaw), "bad"),
     missing.length > 0 && notice(`This event has no value for ${missing.join(", ")}.`, "warn"),
   ];
 }
 
-/** `read()` gives the draft's `{events, rules, payload}`. The result has `changed()`, and `seen`, the event's variables. */
+/** `read()` gives the draft's `{events, rules, payload}`. The result has `changed()`, `event()`, and `seen`, that event's variables. */
 export function livePreview(read) {
   const chooser = h("div");
   const result = h(".stack", { "aria-live": "polite" });
@@ -90,5 +91,5 @@ export function livePreview(read) {
     timer = setTimeout(show, TYPING_MS);
   };
   queueMicrotask(show);
-  return Object.assign(element, { changed, seen: {} });
+  return Object.assign(element, { changed, seen: {}, event: () => source?.read() });
 }
