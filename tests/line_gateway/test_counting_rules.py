@@ -205,6 +205,18 @@ def test_a_backlog_with_a_wrong_clock_has_every_lot_since_the_last_count():
     assert press.lots() == [["C-1"], *[["C-1", "C-2"]] * 5, ["C-2"]]
 
 
+@pytest.mark.parametrize(("stood_sec", "lots"), [(0, ["C-1", "C-2"]), (300, ["C-2"])])
+def test_a_part_counted_just_after_a_scan_has_the_coil_before_unless_the_press_stood(stood_sec, lots):
+    press = Press(containerSize=1)
+    press.coil("C-1")
+    press.count(1)
+    press.wait(stood_sec)
+    press.coil("C-2")
+    press.count(2)
+    press.count(3)
+    assert press.lots() == [["C-1"], lots, ["C-2"]]
+
+
 def test_late_counts_get_the_order_and_the_coil_of_their_own_time():
     press = Press()
     press.order("PO-1")
@@ -218,7 +230,7 @@ def test_late_counts_get_the_order_and_the_coil_of_their_own_time():
     press.wait(1200)
     press.deliver(late, later)
     assert (press.booked(), press.filling) == ([50, 30], 10)
-    assert press.lots() == [["C-1", "C-2"], ["C-2"], ["C-3"]]
+    assert press.lots() == [["C-1", "C-2"], ["C-1", "C-2"], ["C-2", "C-3"]]
     assert [press.route_of(each).order_ref for each in press.logged_units()] == ["PO-1", "PO-1", "PO-2"]
     assert press.alarms() == ["late-parts"]
 
@@ -251,7 +263,8 @@ def test_a_late_lot_from_the_machine_does_not_replace_one_that_was_scanned_since
     press.coil("C-2")
     press.deliver(*backlog)
     press.count(400)
-    assert press.lots() == [["C-1"], ["C-2"]]
+    press.count(600)
+    assert press.lots() == [["C-1"], ["C-1", "C-2"], ["C-2"]]
 
 
 def test_a_change_of_lot_that_is_missed_or_unreadable_puts_recalls_in_doubt():

@@ -55,7 +55,10 @@ def on_counted(line: LineState, machine: Machine, event: mqtt.CountReported) -> 
 
 
 def _earliest_moment(line: LineState, machine: Machine, parts: int, order: Order | None) -> datetime:
-    """When the first of a count's parts may have been made: at the count's own time, unless it is overdue."""
+    """When the first of a count's parts may have been made: right after the count before it.
+
+    A few parts after a silence are of a machine that has just started again, as after a change of coil.
+    """
     output, (at, clock_wrong) = machine.output, line.occurred
     since = output.counted_through or materials.first_loaded_at(machine) or at
     is_after_silence = at - since > PROMPT
@@ -67,7 +70,7 @@ def _earliest_moment(line: LineState, machine: Machine, parts: int, order: Order
         return output.backlog[0]
     cycle_sec = orders.ideal_cycle_sec(line.specs.get(machine.id), order)
     prompt_parts = max(1, PROMPT.total_seconds() / cycle_sec) if cycle_sec else _PROMPT_PARTS_WITHOUT_CYCLE
-    return since if is_after_silence and parts > prompt_parts else at
+    return at if is_after_silence and parts <= prompt_parts else min(since, at)
 
 
 def _fills_without_size(line: LineState, machine: Machine) -> bool:
