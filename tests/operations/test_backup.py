@@ -54,6 +54,7 @@ async def test_after_a_restore_nothing_is_booked_twice(site, tmp_path):
         later = await book("S2")
         assert (await admin.outbox.get(booked_since))["state"] == "queued"
         await admin.outbox.post(f"{booked_since}/settle", {"booked": True})
-        await admin.outbox.post("/api/sender/resume")
+        pause = (await admin.outbox.get("/api/sender"))["paused"]
+        await admin.outbox.post("/api/sender/resume", {"since": pause["since"]})
         await admin.outbox.when(later, state="sent")
         assert [booking["Serial_No"] for booking in plex.bookings("scrap")] == ["S1", "S2"]

@@ -77,7 +77,8 @@ class Plant:
         await self.api.post("/api/sender/pause", {})
 
     async def resume(self):
-        await self.api.post("/api/sender/resume", {})
+        pause = (await self.api.get("/api/sender"))["paused"]
+        await self.api.post("/api/sender/resume", {"since": pause["since"]})
 
     async def hook(self, body, kind="scrap", when="before", **fields):
         script = await self.admin.hooks.post(

@@ -198,6 +198,8 @@ async def test_after_a_restore_nothing_is_sent_until_an_admin_has_settled_and_re
     assert "A backup was restored" in (await plant.row("sender-paused"))["description"]
     assert (await plant.api.get("/api/sender"))["paused"]["afterRestore"]
     await plant.api.post("/api/writes/settle", {"ids": [booked_since["id"]], "booked": True})
+    # As from a maintenance job that paused the sender earlier, and knows nothing of the restore.
+    assert (await plant.api.post("/api/sender/resume", {}, expect=409))["code"] == "stale-decision"
     assert not plant.calls("scrap")
 
     await plant.resume()

@@ -5,7 +5,13 @@ from datetime import timedelta
 import pytest
 
 from floorline_contracts.base import now
-from outbox_sender.domain.calls import CALL_START_SEC, WaitPolicy, after_interrupted_call
+from outbox_sender.domain.calls import (
+    CALL_START_SEC,
+    CallReport,
+    WaitPolicy,
+    after_call,
+    after_interrupted_call,
+)
 from outbox_sender.domain.entry import Entry
 from outbox_sender.domain.escalations import needs_settling
 from outbox_sender.domain.findings import (
@@ -16,7 +22,7 @@ from outbox_sender.domain.findings import (
     Unanswered,
     after_find,
 )
-from outbox_sender.domain.outcomes import Accepted
+from outbox_sender.domain.outcomes import Accepted, Unknown
 
 WAITS = WaitPolicy(move_retry_sec=2, timeout_sec=20)
 
@@ -58,3 +64,9 @@ def test_a_person_is_asked_only_when_looking_up_has_failed(finding, unanswered, 
 def test_an_interrupted_script_gets_the_wait_of_a_timeout():
     assert after_interrupted_call(entry(state="sending"), 5).deadline_in == 5 + WAITS.grace_sec(20)
     assert after_interrupted_call(entry(state="sending", script_id=None), 5).deadline_in is None
+
+
+def test_so_does_one_that_may_still_be_running_when_hook_runner_fails_to_answer():
+    report = CallReport("call_1", Unknown("its database is away", may_still_start=True), waited_sec=1)
+    change = after_call(entry(state="sending"), report, WAITS)
+    assert change.deadline_in == CALL_START_SEC + 20 - 1 + WAITS.grace_sec(20)

@@ -6,7 +6,7 @@ import pytest
 
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.outbound.tls import client_context
-from tests.outbox_sender.plant import Plant, production
+from tests.outbox_sender.plant import Plant, production, scrap
 from tests.support.network import legacy_tls_server, private_ca, tinyproxy
 from tests.support.waiting import until
 
@@ -82,6 +82,20 @@ async def test_a_rejection_during_another_outage_raises_a_row_that_says_what_to_
     second = await plant.row("plex-unreachable", but=first)
     assert "until you save the connection or press Check" in second["description"]
     assert plant.plex.account.failures_in_a_row == 1
+
+
+async def test_a_firewall_that_blocks_one_writes_content_fails_that_write_alone(plant):
+    plant.plex.blocked_text = "DROP TABLE"
+    blocked = await plant.submit(scrap("DROP TABLE 4"))
+    await plant.send(production())
+    assert "lets other calls through" in (await plant.reaches(blocked, "failed"))["result"]
+    assert await plant.rows("plex-unreachable") == []
+
+    plant.plex.blocked_text = "{"  # every call but a ping
+    waiting = await plant.submit(production())
+    await plant.row("plex-unreachable")
+    plant.plex.blocked_text = None
+    await plant.reaches(waiting, "sent", attempt=1)
 
 
 async def test_a_denied_account_is_an_outage_and_fails_nothing(plant):

@@ -91,6 +91,7 @@ class PlexStandIn(HttpServer):
         self.stall_sec = 60.0
         self.maintenance = False  # a gateway in front of Plex answers every request with a 503
         self.firewall = False  # a firewall answers every request with a 403 and its own page
+        self.blocked_text: str | None = None  # it does so for the calls whose body has this text
         self.peak_concurrency = 0
         self.last_transaction = 0
         self._on_booking = on_booking
@@ -144,7 +145,7 @@ class PlexStandIn(HttpServer):
     async def handle(self, request: web.BaseRequest) -> web.Response:
         if self.maintenance:
             return web.Response(status=503, text="<h1>Back soon</h1>", content_type="text/html")
-        if self.firewall:
+        if self.firewall or (self.blocked_text and self.blocked_text.encode() in await request.read()):
             return web.Response(status=403, text="<h1>Blocked by policy</h1>", content_type="text/html")
         expected = base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
         if not self.account.sign_in(is_right=request.headers.get("Authorization") == f"Basic {expected}"):

@@ -46,7 +46,9 @@ class SenderStatus(Model):
 
 
 class Resumption(Input):
-    since: ZonedTime | None = Field(None, description="The `since` of the pause that you saw")
+    since: AwareDatetime | None = Field(
+        None, description="The `since` of the pause that you saw. Required after a restore or a failover"
+    )
 
 
 def routes(db: Database, pauses: Pauses) -> APIRouter:
@@ -85,7 +87,11 @@ def routes(db: Database, pauses: Pauses) -> APIRouter:
         async with db.transaction() as tx:
             await lock_revision(tx, caller.company_id)
             pause = await read_pause(tx, caller.company_id)
-            if pause and body and body.since not in (None, pause.since):
+            seen_since = body and body.since
+            if pause and pause.after_restore and not seen_since:
+                detail = f"To end this pause, send its `since` from GET /api/sender. {pause.reason}"
+                raise Conflict(detail, code="stale-decision")
+            if pause and seen_since not in (None, pause.since):
                 detail = f"This is a newer pause than the one that you saw, so it goes on. {pause.reason}"
                 raise Conflict(detail, code="stale-decision")
             if not await pauses.resume(tx, caller.company_id, caller.name):

@@ -57,6 +57,9 @@ def after_call(entry: Entry, report: CallReport, waits: WaitPolicy) -> StateChan
                 phrase("{erp} said no: {reason_text}", erp=entry.erp_name, reason_text=reason),
                 waits,
             )
+        case Unknown(reason, may_still_start=True):
+            seconds_left = max(0, CALL_START_SEC + waits.timeout_sec - report.waited_sec)
+            return _on_unknown(entry, reason, seconds_left + waits.grace_sec(waits.timeout_sec))
         case Unknown(reason, number, finished):
             grace_sec = 0 if finished else waits.grace_sec(report.waited_sec)
             return _on_unknown(entry.replace(transaction_no=number), reason, grace_sec)

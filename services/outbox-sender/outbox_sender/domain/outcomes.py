@@ -32,6 +32,7 @@ class Unknown:
     reason: str
     transaction_no: str | None = None
     finished: bool = False  # the error came from the ERP itself, so it has stopped working on the call
+    may_still_start: bool = False  # hook-runner did not answer, and may send it until the call's deadline
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Down:
 
     reason: str
     credentials: bool = False  # the ERP rejects the credentials
+    intercepted: bool = False  # a firewall or a proxy answered, perhaps because of this call's content
 
 
 CallOutcome = Accepted | Refused | Unknown | Down

@@ -2,7 +2,7 @@
 
 from floorline_contracts.writes import ReadBack
 from outbox_sender.domain.entry import Entry
-from outbox_sender.domain.outcomes import CallOutcome, Down, Unknown, Up
+from outbox_sender.domain.outcomes import CallOutcome, Down, Refused, Unknown, Up
 from outbox_sender.domain.workcenter import Workcenter
 from outbox_sender.erp.connector import ErpConnector, StoredConnection
 from outbox_sender.erp.gate import CallGate
@@ -30,7 +30,11 @@ class PlexConnector(ErpConnector):
         return self.client.sources[source_of(entry)].id
 
     async def book(self, entry: Entry, workcenter: Workcenter | None) -> CallOutcome:
-        return await self.client.execute(source_of(entry), variables_of(entry, workcenter))
+        outcome = await self.client.execute(source_of(entry), variables_of(entry, workcenter))
+        if isinstance(outcome, Down) and outcome.intercepted and await lookups.calls_get_through(self.client):
+            # As an outage, this one entry would block its lane for ever.
+            return Refused(f"{outcome.reason}. It lets other calls through, so check this one's text")
+        return outcome
 
     async def ping(self) -> Up | Unknown | Down:
         return await self.client.ping()

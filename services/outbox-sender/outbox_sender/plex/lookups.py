@@ -7,7 +7,7 @@ from typing import Any
 from floorline_contracts.base import JsonObject
 from floorline_contracts.writes import ReadBack
 from outbox_sender.domain.entry import Entry
-from outbox_sender.domain.outcomes import Accepted, Down, Unknown, outage_in, text_of
+from outbox_sender.domain.outcomes import Accepted, Down, Refused, Unknown, outage_in, text_of
 from outbox_sender.domain.read_back import compare_locations, compare_status, inconclusive
 from outbox_sender.erp.errors import ErpDown, LookupFailed
 from outbox_sender.plex.client import PlexClient
@@ -19,6 +19,12 @@ _RETRY_WAITS_SEC = (0.2, 1.0)
 async def anyone_clocked_in(plex: PlexClient, variables: Mapping[str, object]) -> bool:
     answer = await _look_up(plex, "operators", variables)
     return any(text_of(_require_fact(row, "operators", "operators") or None) for row in answer.rows)
+
+
+async def calls_get_through(plex: PlexClient) -> bool:
+    """Whether Plex itself answers a harmless POST. A ping is a GET, which a firewall may treat otherwise."""
+    outcome = await plex.execute("containerRead", {"container": "0"})
+    return isinstance(outcome, Accepted) or (isinstance(outcome, Refused) and bool(outcome.transaction_no))
 
 
 async def read_back(plex: PlexClient, move: Entry) -> ReadBack:

@@ -87,7 +87,8 @@ def read_reply(reply: Reply | NoReply) -> JsonObject | Refused | Unknown | Down:
         return Down(f"the account may not use the Data Source API ({reason})")
     is_page = reply.body.lstrip().startswith(b"<")
     if not errors and status not in _TOO_LARGE and (status in _BLOCKED or is_page):
-        return Down(f"something else answers in its place, such as a firewall or a proxy ({reason})")
+        reason = f"something else answers in its place, such as a firewall or a proxy ({reason})"
+        return Down(reason, intercepted=True)
     return Refused(reason, number)
 
 

@@ -72,7 +72,7 @@ class ScriptConnector(ErpConnector):
         try:
             reply = await self._calls.ask("hook-runner", call, timeout=self._wait_sec)
         except NoAnswer as error:
-            return Unknown(error.detail)
+            return Unknown(error.detail, may_still_start=True)
         match reply.outcome:
             case "booked":
                 return _accepted(entry, reply)
