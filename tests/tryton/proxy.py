@@ -15,8 +15,8 @@ _FORWARDED_HEADERS = ("Authorization", "X-Tryton-Context", "Content-Type")
 class FaultyProxy(HttpServer):
     """`faults[write_id, step]` is dealt once. A step is `search`, `create` or the name of an action.
 
-    A fault is "drop request", "drop answer", "delay request", "delay answer", or a function that is awaited
-    after Tryton has acted and before it is heard from. A delay lasts until `end_delays`.
+    A fault is "forbid", "drop request", "drop answer", "delay request", "delay answer", or a function that is
+    awaited after Tryton has acted and before it is heard from. A delay lasts until `end_delays`.
     """
 
     def __init__(self, tryton):
@@ -36,6 +36,8 @@ class FaultyProxy(HttpServer):
         body = await request.read()
         write_id, step = self._identify(request, body)
         fault = self.faults.pop((write_id, step), None)
+        if fault == "forbid":
+            return web.Response(status=403)
         if fault == "drop request":
             return hang_up(request)
         if fault == "delay request":

@@ -58,7 +58,7 @@ async def submit(admin, kind, lot, quantity, workcenter="press-1"):
     return (await admin.outbox.post("/api/writes", body))["id"]
 
 
-async def test_it_books_and_says_why_tryton_refuses(admin, tryton):
+async def test_it_books_and_says_why_tryton_refuses(admin, tryton, proxy):
     async def ended(write_id, state):
         return await admin.outbox.when(f"/api/writes/{write_id}", state=state)
 
@@ -75,8 +75,17 @@ async def test_it_books_and_says_why_tryton_refuses(admin, tryton):
         assert failed["result"].startswith("Failed: Tryton said no")
         assert reason in failed["result"]
     # The refused scrap has left nothing reserved.
-    await ended(await submit(admin, "scrap", "Größe 1", 10), "sent")
+    scrapped = await ended(await submit(admin, "scrap", "Größe 1", 10), "sent")
     assert (await tryton.stock("lost_found"))["Größe 1"] == 10
+    [shipment] = await tryton.search("stock.shipment.internal", [["reference", "=", scrapped["id"]]], "id")
+    on_shipment = [["resource", "=", f"stock.shipment.internal,{shipment['id']}"]]
+    assert [note["message"] for note in await tryton.search("ir.note", on_shipment, "message")] == ["Burr"]
+
+    await admin.outbox.post("/api/sender/pause")
+    blocked = await submit(admin, "production", "Blocked", 1)
+    proxy.faults[blocked, "create"] = "forbid"
+    await admin.outbox.post("/api/sender/resume")
+    assert "forbidden (403)" in (await ended(blocked, "failed"))["result"]
 
     await admin.hooks.put("/api/secrets/tryton-key", {"value": "a wrong key"})
     waiting = await submit(admin, "production", "Later", 1)
@@ -102,6 +111,30 @@ async def test_an_unfinished_record_for_another_request_is_cancelled(admin, tryt
     assert (await tryton.stock("storage"))["Corrected"] == 7
 
 
+async def test_a_record_for_another_request_that_is_finished_late_does_not_count_as_sent(
+    admin, tryton, proxy
+):
+    await admin.outbox.post("/api/sender/pause")
+    write_id = await submit(admin, "production", "Overtaken", 7)
+    left = await tryton.post("production", {"company": 1, "reference": write_id})
+
+    async def finish_it():
+        for action in ("wait", "assign_try", "run", "do"):
+            await tryton.post(f"production/{left['id']}/{action}", {})
+
+    proxy.faults[write_id, "search"] = finish_it
+    await admin.outbox.post("/api/sender/resume")
+
+    async def has_ended():
+        write = await admin.outbox.get(f"/api/writes/{write_id}")
+        return write["state"] not in ("queued", "sending") and write
+
+    write = await until(has_ended)
+    assert (write["state"], "for another request" in write["result"]) == ("unconfirmed", True)
+    assert [each["state"] for each in await tryton.documents(write_id)] == ["done"]
+    await admin.outbox.post("/api/sender/pause")  # its look-ups would go on during the next test
+
+
 async def test_each_write_is_in_stock_once_whatever_is_lost_late_or_killed(
     admin, tryton, proxy, inbox, module_site
 ):
@@ -114,16 +147,17 @@ async def test_each_write_is_in_stock_once_whatever_is_lost_late_or_killed(
             await asyncio.gather(*(replica.start() for replica in replicas))
 
     # For each workcenter, the faults of a production and of the scrap from its lot.
+    # No workcenter has two of the slow ones (a delayed request, a kill), whose waits would add up.
     plans = [
-        ({"create": "drop answer"}, {"do": "drop answer"}),
-        ({"wait": "drop answer"}, {"assign_try": "drop answer"}),
+        ({"do": "drop answer"}, {"assign_try": partial(kill, "hook-runner", "outbox-sender")}),
+        ({"do": "delay request"}, {"do": "drop answer"}),
+        ({"do": partial(kill, "hook-runner")}, {"assign_try": "drop answer"}),
+        ({"do": partial(kill, "outbox-sender")}, {"create": "drop answer"}),
+        ({"create": "drop answer"}, {"create": "delay request"}),
+        ({"wait": "drop answer"}, {"do": "delay request"}),
         ({"assign_try": "drop answer"}, {"wait": "drop answer"}),
-        ({"run": "drop answer"}, {"create": "drop answer"}),
-        ({"do": "drop answer"}, {"do": "delay answer"}),
+        ({"run": "drop answer"}, {"do": "delay answer"}),
         ({"do": "delay answer"}, {"search": "drop answer", "do": "drop request"}),
-        ({"do": "delay request"}, {"assign_try": partial(kill, "hook-runner", "outbox-sender")}),
-        ({"do": partial(kill, "hook-runner")}, {"create": "delay request"}),
-        ({"do": partial(kill, "outbox-sender")}, {"do": "delay request"}),
     ]
     await connect(admin, timeoutSec=4, concurrency=2)
     await admin.outbox.post("/api/sender/pause")

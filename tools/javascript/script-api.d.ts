@@ -4,7 +4,7 @@ interface ErpContext {
   id: string;
   kind: string;
   unitId: string | null;
-  request: { quantity: number; container: string };
+  request: { quantity: number; container: string; reason: string };
   details: { workcenter: string };
 }
 

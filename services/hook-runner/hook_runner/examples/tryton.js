@@ -34,16 +34,10 @@ function book(context) {
   return explained(() => {
     const workflow =
       workflowOf(context) ?? refuse(`the Tryton script books no ${context.kind.replaceAll("_", " ")}`);
-    let record = recordOf(workflow, context);
-    const isStale = record && !isAsRequested(workflow, record, context);
-    // Cancelling a running production takes a right that Floorline's user need not have.
-    if (isStale && record.state === "running") record = act(workflow, record, "wait");
-    if (isStale && record.state !== "done") {
-      act(workflow, record, "cancel");
-      record = undefined;
-    }
-    record ??= post(workflow.model, newRecord(context), fieldsOf(workflow));
-    return { outcome: "booked", ...numbersOf(finish(workflow, record)) };
+    const record = doneRecord(workflow, context);
+    if (!isAsRequested(workflow, record, context))
+      return { outcome: "unconfirmed", reason: mismatch(record) };
+    return { outcome: "booked", ...numbersOf(record) };
   });
 }
 
@@ -54,7 +48,9 @@ function book(context) {
 function find(context) {
   const workflow = workflowOf(context);
   const record = workflow && recordOf(workflow, context);
-  return record?.state === "done" ? { outcome: "found", ...numbersOf(record) } : { outcome: "not_found" };
+  if (!workflow || record?.state !== "done") return { outcome: "not_found" };
+  if (!isAsRequested(workflow, record, context)) return { outcome: "cannot_tell", reason: mismatch(record) };
+  return { outcome: "found", ...numbersOf(record) };
 }
 
 function check() {
@@ -86,15 +82,51 @@ function recordOf(workflow, { id }) {
 
 /**
  * A hook or an admin may have changed the request since the record was made.
+ * Reserving stock splits a move among the places that hold the lot.
  * @type {(workflow: Workflow, record: any, context: ErpContext) => boolean}
  */
 function isAsRequested(workflow, record, context) {
+  /** @type {any[]} */
   const moves = record[workflow.moves];
+  const total = moves.reduce((sum, move) => sum + move.quantity, 0);
   return (
-    moves.length === 1 &&
-    moves[0].quantity === context.request.quantity &&
-    moves[0].lot?.number === lotNumberOf(context)
+    total.toPrecision(15) === context.request.quantity.toPrecision(15) &&
+    moves.every((move) => move.lot?.number === lotNumberOf(context))
   );
+}
+
+/** @param {any} record */
+const mismatch = (record) => `${record.number} has this id and is done, but for another request`;
+
+/** @type {(workflow: Workflow, context: ErpContext) => any} */
+function doneRecord(workflow, context) {
+  try {
+    const record = takeUp(workflow, context) ?? post(workflow.model, newRecord(context), fieldsOf(workflow));
+    if (context.kind === "scrap") addNote(workflow, record, context.request.reason);
+    return finish(workflow, record);
+  } catch (/** @type {any} */ error) {
+    // Tryton also refuses a step if an earlier attempt's late request has just finished the record.
+    const record = error.outcome === "refused" && recordOf(workflow, context);
+    if (record?.state === "done") return record;
+    throw error;
+  }
+}
+
+/**
+ * The record that an earlier attempt left. An unfinished one for another request is cancelled.
+ * @type {(workflow: Workflow, context: ErpContext) => any}
+ */
+function takeUp(workflow, context) {
+  const record = recordOf(workflow, context);
+  if (!record || record.state === "done" || isAsRequested(workflow, record, context)) return record;
+  // Cancelling a running production takes a right that Floorline's user need not have.
+  act(workflow, record, record.state === "running" ? "wait" : "cancel");
+  return takeUp(workflow, context);
+}
+
+/** @type {(workflow: Workflow, record: any, message: string) => void} */
+function addNote({ model }, { id }, message) {
+  ensure("ir.note", { resource: `${model},${id}`, message });
 }
 
 /** @type {(workflow: Workflow, record: any) => any} */
@@ -131,9 +163,7 @@ function newProduction(context) {
   const product = one("product.product", [["code", "=", code]], ["default_uom"], `product ${code}`);
   const company = one("company.company", [["id", "=", SETTINGS.company]], ["currency"], "such company");
   const place = warehouse();
-  const lotFields = { product: product.id, number: lotNumberOf(context) };
-  const lotDomain = Object.entries(lotFields).map(([name, value]) => [name, "=", value]);
-  const lot = search("stock.lot", lotDomain, ["id"])[0] ?? post("stock.lot", lotFields, ["id"]);
+  const lot = ensure("stock.lot", { product: product.id, number: lotNumberOf(context) });
   const made = { product: product.id, unit: product.default_uom, quantity: context.request.quantity };
   const output = {
     ...made,
@@ -203,8 +233,22 @@ function one(model, domain, fields, what) {
   return found.length === 1 ? found[0] : refuse(`there is ${found.length ? "more than one" : "no"} ${what}`);
 }
 
+/**
+ * The record with these values, which is created if there is none.
+ * @type {(model: string, values: object) => any}
+ */
+function ensure(model, values) {
+  const domain = Object.entries(values).map(([name, value]) => [name, "=", value]);
+  return search(model, domain, ["id"])[0] ?? post(model, values, ["id"]);
+}
+
 /** @type {(path: string, body: object, fields: string[]) => any} */
-const post = (path, body, fields) => answerOf(http.post(urlOf(path, fields), body, { headers: headers() }));
+function post(path, body, fields) {
+  const response = http.post(urlOf(path, fields), body, { headers: headers() });
+  // A search has just got through, so this is no outage, which would hold up the workcenter for ever.
+  if (response.status === 403) refuse(`${path} is forbidden (403), by the user's rights or by a firewall`);
+  return answerOf(response);
+}
 
 /** @type {(workflow: Workflow, record: any, action: string) => any} */
 const act = (workflow, { id }, action) => post(`${workflow.model}/${id}/${action}`, {}, fieldsOf(workflow));
