@@ -151,12 +151,45 @@ async def test_the_manuals_script_books_and_finds(company, receiver):
     receiver.answer_always("/bookings", 500)
     assert (await script.book(target)).outcome == "unconfirmed"
 
+    ledger = [{"number": "B-0", "externalId": "another"}]
+
     async def erp(request):
-        booking = {"number": "B-1"}
-        return json_response(booking if request.method == "POST" else [booking])
+        """It ignores the filter, as many do with a parameter that they do not know."""
+        if request.method == "GET":
+            return json_response(ledger)
+        ledger.append({"number": "B-1", "externalId": receiver.deliveries[-1].json()["externalId"]})
+        return json_response(ledger[-1])
 
     receiver.answer_always("/bookings", erp)
-    assert [(await script.find(target)).reference, (await script.book(write())).reference] == ["B-1", "B-1"]
+    assert (await script.find(target)).outcome == "cannot_tell"
+    ledger.clear()
+    assert (await script.find(target)).outcome == "not_found"
+    for attempt in (2, 3):
+        later = target.model_copy(update={"attempt": attempt, "details": {"attempt": attempt}})
+        assert (await script.book(later)).reference == "B-1"
+    assert ((await script.find(target)).reference, len(ledger)) == ("B-1", 1)
+
+
+async def test_a_changed_script_is_not_believed_when_it_finds_nothing(erp_script, company, receiver):
+    bodies = {"book": "http.post(url + '/', 1)", "find": "return {outcome: 'not_found'}"}
+    script, target = await erp_script(**bodies), write()
+    assert (await script.book(target)).outcome == "unconfirmed"
+    path = f"/api/scripts/{script.id}"
+    await company.api.patch(path, {"source": source_of(receiver, **bodies) + "// looks elsewhere"})
+    reply = await script.find(target)
+    assert (reply.outcome, "has been changed" in reply.reason) == ("cannot_tell", True)
+    await company.api.patch(
+        path, {"source": source_of(receiver, book=BOOK, find="return {outcome: 'found'}")}
+    )
+    assert (await script.find(target)).outcome == "found"
+
+
+async def test_a_container_number_is_never_passed_on_with_a_part_masked(erp_script, company):
+    await company.api.put("/api/secrets/erp", {"value": '{"plant": "1000", "password": "s3cret-key"}'})
+    script = await erp_script(book="secrets.get('erp'); return {outcome: 'booked', container: '1000-77'}")
+    reply = await script.book(write())
+    assert (reply.outcome, reply.container) == ("unconfirmed", None)
+    assert "holds a part of a secret" in reply.reason
 
 
 def sent(status, *, read_only=False, arrived=True, target="POST /a"):

@@ -1,5 +1,6 @@
 """What scripts get beyond the language. The expected texts of built-ins are those that V8 gives."""
 
+import asyncio
 import json
 from types import SimpleNamespace
 
@@ -167,3 +168,13 @@ async def test_a_secret_is_masked_however_it_is_spelled(evaluate, made):
 )
 async def test_so_is_a_part_of_it(evaluate, secret, made, shown):
     assert await evaluate(f"(key => {made})(secrets.get('key'))", secret=secret) == shown
+
+
+async def test_the_event_loop_goes_on_while_a_long_text_is_masked():
+    config = SimpleNamespace(sealed_secrets={"key": "s3cret-key"})
+    host = ScriptHost(config, SimpleNamespace(open=str), None, trial=False)
+    await host.call({"name": "secrets.get", "fields": {"name": "key"}})
+    lines_seen = []
+    asyncio.get_running_loop().call_soon(lambda: lines_seen.append(len(host.console)))
+    await host.log({"level": "log", "text": "%2541" * 15_000 + "s3cret-key"})
+    assert (lines_seen, host.console[0].text[-4:]) == ([0], "1***")

@@ -98,6 +98,7 @@ erp_attempts = Table(
     Column("deadline", Time, nullable=False),
     Column("closed", Boolean, nullable=False),
     Column("reply", JSON),
+    Column("script_version", Integer),
     created_at(),
     Index(None, "created_at"),
 )

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from floorline_contracts.base import Input, Name, explain
 from floorline_contracts.erp_scripts import BookReply, CheckReply, FindReply
+from hook_runner.domain.masking import MASK
 
 #: Statuses with which a server turns a request away without acting on it, whatever its content.
 _TURNED_AWAY = {301, 307, 308, 401, 403, 407, 419, 429}
@@ -123,9 +124,12 @@ def _validate(model: type[ReturnedT], ending: ErpScriptEnding) -> ReturnedT | st
     if not isinstance(ending.output, dict):
         return "it did not return an object with an outcome"
     try:
-        return model.model_validate(ending.output)
+        returned = model.model_validate(ending.output)
     except ValidationError as error:
         return f"what it returned is not valid: {explain(error)}"
+    if isinstance(returned, _ReturnedWithNumbers) and MASK in (returned.container or ""):
+        return "its container holds a part of a secret. Move what is not secret into the script"
+    return returned
 
 
 def _fields(returned: _Returned) -> dict[str, Any]:

@@ -107,6 +107,10 @@ class SecretMask:
         self._words: set[str] = set()
         self._stretches: set[str] = set()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._secrets
+
     def add(self, secret: str) -> None:
         if secret in self._secrets:
             return
@@ -118,7 +122,7 @@ class SecretMask:
                 self._words.add(part.translate(_FOLD))
 
     def text(self, text: str) -> str:
-        if not self._secrets:
+        if self.is_empty or len(text) < _MIN_WORD:
             return text
         spans = sorted(
             (starts[start], starts[end])
@@ -159,7 +163,7 @@ class SecretMask:
             end = 0
             while (start := folded.find(spelling, end)) >= 0:
                 yield start, (end := start + len(spelling))
-        for word in self._words:
+        for word in filter(folded.__contains__, self._words):
             yield from (found.span() for found in re.finditer(rf"(?<!\w){re.escape(word)}(?!\w)", folded))
         if self._stretches:
             for start, stretch in enumerate(_stretches_of(folded)):

@@ -7,13 +7,17 @@ from floorline_contracts.erp_scripts import BookReply, ErpEntryCall, RunBook
 from floorline_runtime.db.database import Queries
 
 _IS_ATTEMPT = "(company_id, ref, attempt) = ($1, $2, $3)"
-_COLUMNS = "call_ids, closed, reply, extract(epoch FROM deadline - clock_timestamp())::float AS seconds_left"
+_COLUMNS = """
+call_ids, closed, reply, script_version,
+extract(epoch FROM deadline - clock_timestamp())::float AS seconds_left
+"""
 
 _CLAIM = f"""
-INSERT INTO erp_attempts AS old (company_id, ref, attempt, call_ids, deadline, closed)
-VALUES ($1, $2, $3, ARRAY[$4::text], $5, false)
+INSERT INTO erp_attempts AS old (company_id, ref, attempt, call_ids, deadline, closed, script_version)
+VALUES ($1, $2, $3, ARRAY[$4::text], $5, false, $6)
 ON CONFLICT (company_id, ref, attempt) DO UPDATE
-SET call_ids = old.call_ids || excluded.call_ids, deadline = excluded.deadline, reply = NULL
+SET call_ids = old.call_ids || excluded.call_ids, deadline = excluded.deadline, reply = NULL,
+    script_version = excluded.script_version
 WHERE NOT old.closed AND old.reply ->> 'outcome' = 'not_reached' AND $4 <> ALL (old.call_ids)
 RETURNING {_COLUMNS}
 """
@@ -33,6 +37,7 @@ class ErpAttempt(Model):
     call_ids: list[str]  # the calls that claimed it, in order. All but the last ended as `not_reached`
     closed: bool  # `find` has been asked for
     reply: BookReply | None  # the last call's, once it has ended
+    script_version: int | None  # whose `book` the last call ran
     seconds_left: float  # until the last call's deadline
 
     @property
@@ -50,9 +55,9 @@ def _key(call: ErpEntryCall) -> _Key:
     return _Key(call.company_id, call.target.ref, call.target.attempt)
 
 
-async def claim(db: Queries, call: RunBook) -> ErpAttempt | None:
+async def claim(db: Queries, call: RunBook, script_version: int | None) -> ErpAttempt | None:
     """Records that this call runs `book`. None if it must not."""
-    return await db.first(ErpAttempt, _CLAIM, *_key(call), call.call_id, call.deadline)
+    return await db.first(ErpAttempt, _CLAIM, *_key(call), call.call_id, call.deadline, script_version)
 
 
 async def close(db: Queries, call: ErpEntryCall) -> ErpAttempt:

@@ -40,8 +40,8 @@ class ErpScriptCalls:
 
     async def book(self, call: RunBook) -> BookReply:
         config = await self._configs.current(call.company_id)
-        asked_at = time.monotonic()
-        attempt = await attempts.claim(self._db, call)
+        script, asked_at = config.erp_script(call.script_id), time.monotonic()
+        attempt = await attempts.claim(self._db, call, script.version if script else None)
         if attempt is None:
             return await self._wait_for_stored_reply(call)
         reply, runs = await self._run_book(call, config, deadline=asked_at + attempt.seconds_left)
@@ -65,6 +65,9 @@ class ErpScriptCalls:
             FIND, ScriptCode.saved(script, call.timeout_sec, None), config, call
         )
         await self._store(run)
+        if reply.outcome == "not_found" and attempt.script_version not in (None, script.version):
+            reason = "the script has been changed since the call, and may look in another place"
+            return FindReply(outcome="cannot_tell", reason=reason)
         return reply
 
     async def check(self, call: RunCheck) -> CheckReply:

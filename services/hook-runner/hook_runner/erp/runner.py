@@ -81,11 +81,10 @@ class ErpScriptRunner:
         except WorkerDied as cause:
             result = SandboxResult(error=str(cause))
         error = result.error or (result.unreadable and f"it returned {result.unreadable}")
-        output = host.mask.value(result.output)
-        reply, fault = function.read(
-            ErpScriptEnding(output, error and host.mask.line(error, MAX_REASON_CHARACTERS), host.requests)
-        )
-        reply.reason = host.mask.line(reply.reason, MAX_REASON_CHARACTERS)
+        output = await host.masked(lambda mask: mask.value(result.output))
+        shown_error = error and await host.masked(lambda mask: mask.line(error, MAX_REASON_CHARACTERS))
+        reply, fault = function.read(ErpScriptEnding(output, shown_error, host.requests))
+        reply.reason = await host.masked(lambda mask: mask.line(reply.reason, MAX_REASON_CHARACTERS))
         execution = Execution(
             id=new_id("exec"),
             tag=ERP_TAG,

@@ -1,6 +1,8 @@
 """The Python side of the API that scripts call: `console`, `secrets`, `email`, `http` and the library."""
 
-from typing import Literal
+import asyncio
+from collections.abc import Callable
+from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
@@ -30,6 +32,8 @@ from hook_runner.sandbox.process import LimitExceeded
 MAX_CONSOLE_LINES = 1000
 MAX_CONSOLE_CHARACTERS = 100_000
 MAX_EFFECTS = 50
+
+T = TypeVar("T")
 
 _TRIAL_REPLY = Reply(200, {}, b"{}", whole=True)
 
@@ -70,14 +74,18 @@ class ScriptHost:
         self._before_request = before_request
         self._console_characters_left = MAX_CONSOLE_CHARACTERS
 
-    def log(self, line: JsonObject) -> None:
+    async def masked(self, work: Callable[[SecretMask], T]) -> T:
+        """Does the masking in a thread, since a long text can take seconds of CPU time."""
+        return work(self.mask) if self.mask.is_empty else await asyncio.to_thread(work, self.mask)
+
+    async def log(self, line: JsonObject) -> None:
         if len(self.console) == MAX_CONSOLE_LINES:
             raise LimitExceeded(f"it wrote more than {MAX_CONSOLE_LINES:,} lines to the console")
         try:
             written = ConsoleLine.model_validate(line)
         except ValidationError:
             raise LimitExceeded("it replaced a built-in function that the console needs") from None
-        text = self.mask.text(written.text)
+        text = await self.masked(lambda mask: mask.text(written.text))
         self.console.append(ConsoleLine(level=written.level, text=text[: self._console_characters_left]))
         self._console_characters_left -= len(text)
         if self._console_characters_left < 0:
@@ -91,7 +99,7 @@ class ScriptHost:
                 case "secrets.get":
                     return {"value": self._get_secret(SecretCall.model_validate(fields).name)}
                 case "email.sendWithTemplate":
-                    self._send_email(EmailCall.model_validate(fields))
+                    await self._send_email(EmailCall.model_validate(fields))
                     return {}
                 case "http":
                     return {"value": await self._send_http(HttpCall.model_validate(fields))}
@@ -115,19 +123,20 @@ class ScriptHost:
         self.mask.add(secret)
         return secret
 
-    def _send_email(self, call: EmailCall) -> None:
+    async def _send_email(self, call: EmailCall) -> None:
         if call.template not in self._config.templates:
             raise ValueError(f"there is no email template {call.template}")
         if self.mask.value(call.to) != call.to:
             raise ValueError("to: an address cannot be a secret, because the queue of mail shows it")
         template = self._config.templates[call.template]
-        rendered, missing = render(template, self.mask.value(call.data or {}), call.to)
-        self._record_effect(
+        data = await self.masked(lambda mask: mask.value(call.data or {}))
+        rendered, missing = render(template, data, call.to)
+        await self._record_effect(
             "email", f"To {', '.join(rendered.to)}: {rendered.subject}", rendered.text or rendered.html
         )
         if missing:
             blanks = f"The template {template.name} was given no {', '.join(missing)}, and left that blank."
-            self.log({"level": "warn", "text": blanks})
+            await self.log({"level": "warn", "text": blanks})
         if not self._trial:
             self.emails_to_send.append(rendered)
 
@@ -152,7 +161,7 @@ class ScriptHost:
             await self._before_request(request.call)
         summary = f"{request.call.method.upper()} {request.call.url}"
         body = request.body.decode(errors="replace").replace("\0", "") if request.body else None
-        effect = self._record_effect("http", summary, body)
+        effect = await self._record_effect("http", summary, body)
         if self._trial:
             return _TRIAL_REPLY
         sent = SentRequest(summary, effect.summary, request.call.read_only)
@@ -166,9 +175,10 @@ class ScriptHost:
         effect.summary += f": {reply.status}"
         return reply
 
-    def _record_effect(self, kind: Literal["email", "http"], summary: str, body: str | None) -> Effect:
+    async def _record_effect(self, kind: Literal["email", "http"], summary: str, body: str | None) -> Effect:
         if len(self.effects) == MAX_EFFECTS:
             raise LimitExceeded(f"it made more than {MAX_EFFECTS} emails and HTTP calls")
-        shown = self.mask.line(body, 500) if self._trial and body else None
-        self.effects.append(Effect(kind=kind, summary=self.mask.line(summary, 300), body=shown))
+        shown = await self.masked(lambda mask: mask.line(body, 500)) if self._trial and body else None
+        line = await self.masked(lambda mask: mask.line(summary, 300))
+        self.effects.append(Effect(kind=kind, summary=line, body=shown))
         return self.effects[-1]

@@ -1,6 +1,7 @@
 """Runs one script once in the sandbox, and returns its result and its execution. It stores nothing."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from prometheus_client import CollectorRegistry, Histogram
@@ -91,7 +92,7 @@ class ScriptRunner:
                 break
             except WorkerDied as cause:
                 sandbox_result = SandboxResult(error=str(cause))
-        hook_result = _mask_secrets(_interpret(sandbox_result, invocation), host.mask)
+        hook_result = await host.masked(partial(_mask_secrets, _interpret(sandbox_result, invocation)))
         if not is_real:
             hook_result = validate_patch(hook_result, invocation.target)
         execution = Execution(
@@ -109,7 +110,7 @@ class ScriptRunner:
             outcome=hook_result.outcome,
             input=context,
             console=host.console,
-            output=host.mask.value(sandbox_result.output),
+            output=await host.masked(lambda mask: mask.value(sandbox_result.output)),
             error=hook_result.reason if hook_result.outcome == "failed" else None,
             effects=host.effects,
             duration_ms=round(sandbox_result.seconds * 1000),

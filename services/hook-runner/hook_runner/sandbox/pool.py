@@ -148,7 +148,7 @@ class SandboxPool:
 
 
 class _NullHost:
-    def log(self, line: JsonObject) -> None:
+    async def log(self, line: JsonObject) -> None:
         pass
 
     async def call(self, call: JsonObject) -> JsonObject:

@@ -37,7 +37,7 @@ class WorkerNotStarted(Unavailable):
 class SandboxHost(Protocol):
     """Handles a running script's console lines and calls."""
 
-    def log(self, line: JsonObject) -> None: ...
+    async def log(self, line: JsonObject) -> None: ...
 
     async def call(self, call: JsonObject) -> JsonObject: ...
 
@@ -143,7 +143,7 @@ class SandboxWorker:
             if kind == b"end":
                 return document
             if kind == b"log":
-                host.log(document)
+                await host.log(document)
             else:
                 self._send(dumps(await host.call(document)))
 
