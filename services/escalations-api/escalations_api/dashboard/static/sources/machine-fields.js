@@ -60,7 +60,7 @@ export const countingFields = (at, machine) =>
     }),
     field(at("scrapContainer"), "Container for its rejects", {
       value: machine.scrapContainer,
-      hint: "In Plex. Counted rejects are scrapped on it.",
+      hint: "In the ERP. Counted rejects are scrapped on it.",
     }),
     field(at("then"), "What it makes goes on to", {
       type: "list",
