@@ -46,7 +46,7 @@ class SenderStatus(Model):
 
 
 class Resumption(Input):
-    since: AwareDatetime | None = Field(
+    since: ZonedTime | None = Field(
         None, description="The `since` of the pause that you saw. Required after a restore or a failover"
     )
 
