@@ -60,6 +60,15 @@ async def stop_of(site, admin):
     return timeline["items"][0]["stops"][0]
 
 
+async def mark_as_container(site, admin, unit_id):
+    """Only a machine can fill a container, so the log's facts of this unit are changed to say so."""
+    await (await site.database("escalations-api")).execute(
+        "UPDATE facts SET station = 'cut-01', body = body::jsonb || $3::jsonb"
+        " WHERE company_id = $1 AND unit_id = $2",
+        *(admin.company_id, unit_id, {"counted": True, "quantity": 1}),
+    )
+
+
 async def furnish(site, plex, receiver):
     admin = await site.company()
     rows, outbox, hooks, webhooks = admin.rows, admin.outbox, admin.hooks, admin.webhooks
@@ -90,6 +99,7 @@ async def furnish(site, plex, receiver):
     facts = {"units": [{"unitId": MARK}], "trace": trace}
     row = await rows.post("/api/escalations", {"role": MARK, "type": "handoff", "metadata": facts})
     steps = (await rows.get(f"/api/trace/units/{MARK}"))["steps"]
+    await mark_as_container(site, admin, MARK)
     await rows.post(f"/api/packages/box-{MARK}/add", {"units": [MARK]})
     suspect = {"units": [{"unitId": f"held-{MARK}"}]}
     await rows.post("/api/escalations", {"role": MARK, "type": "check", "metadata": suspect})
@@ -111,6 +121,7 @@ async def furnish(site, plex, receiver):
         "escalations": row["id"],
         "facts": next(step["factId"] for step in steps if step["kind"] == "work"),
         "origins": MARK,
+        "labels": MARK,
         "packages": f"box-{MARK}",
         "holds": hold["id"],
         "users": user["id"],

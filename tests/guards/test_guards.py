@@ -21,7 +21,7 @@ OPEN = {"/healthz", "/readyz", "/metrics"}
 #: What any account may ask. Each answers with no more than its roles allow.
 FOR_ANYONE = re.compile(
     r"GET /api/(me|roles|escalations|figures|sites|trace/lookup|lines|routes)"
-    r"|(PUT|DELETE) /api/me/(password|station)"
+    r"|(PUT|DELETE) /api/me/(language|password|station)"
     r"|POST /api/bulk/escalations(/\w+)?"  # each member is refused by itself
 )
 
@@ -44,6 +44,7 @@ BODIES = {
     r"POST /api/stops/.*/split": {"revision": "r", "at": "2020-01-01T00:00:00Z"},
     r"POST /api/packages/.*": {"units": [MARK]},
     r"POST /api/tablets": {"name": MARK, "siteId": "site-1", "lineId": MARK, "stationId": "cut-01"},
+    r"POST /api/help": {"kind": "maintenance", "siteId": "site-1", "lineId": MARK, "stationId": "cut-01"},
     r"POST /api/holds": {"lot": MARK, "reason": "A test"},
     r"POST /api/holds/.*/found": {"units": [MARK]},
     r"POST /api/holds/.*/release": {"decision": "use", "note": "A test"},
