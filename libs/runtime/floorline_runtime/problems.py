@@ -41,6 +41,11 @@ class Conflict(Problem):
     code = "conflict"
 
 
+class PreconditionFailed(Problem):
+    status = 412
+    code = "version-conflict"
+
+
 class TooLarge(Problem):
     status = 413
     code = "too-large"

@@ -31,8 +31,11 @@ class CompanyRecords(Generic[RecordT]):
         in_company = self._table.c.company_id == company_id
         return in_company if key is None else in_company & (self._key == key)
 
+    async def find(self, db: Queries, company_id: str, key: str) -> RecordT | None:
+        return await db.first(self._model, select(self._table).where(self.owned_by(company_id, key)))
+
     async def read(self, db: Queries, company_id: str, key: str) -> RecordT:
-        record = await db.first(self._model, select(self._table).where(self.owned_by(company_id, key)))
+        record = await self.find(db, company_id, key)
         if record is None:
             raise NotFound(f"There is no {self._noun} {key[:200]}.")
         return record
@@ -57,7 +60,9 @@ class CompanyRecords(Generic[RecordT]):
     async def remove(self, tx: Tx, by: Caller, key: str) -> RecordT:
         record = await self.read(tx, by.company_id, key)
         await tx.execute(delete(self._table).where(self.owned_by(by.company_id, key)))
-        await self.audit(tx, by, "removed", key, record.model_dump(exclude={"source", "text", "html"}))
+        await self.audit(
+            tx, by, "removed", key, record.model_dump(exclude={"etag", "source", "text", "html"})
+        )
         return record
 
     async def check_count(self, tx: Tx, company_id: str) -> None:

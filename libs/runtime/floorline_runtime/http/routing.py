@@ -12,6 +12,7 @@ from starlette.datastructures import Headers
 
 from floorline_contracts.base import Key
 from floorline_contracts.exact_json import BadJson, dumps, parse
+from floorline_contracts.versioned import Versioned
 from floorline_runtime.problems import Invalid, Malformed
 
 ParamsT = TypeVar("ParamsT")
@@ -79,6 +80,8 @@ class _StrictRoute(APIRoute):
             result = await endpoint(**arguments)
             if isinstance(result, Response):
                 return result
+            if isinstance(result, Versioned):
+                return Json(result, status, {"ETag": result.etag})
             return Response(status_code=status) if result is None else Json(result, status)
 
         self._declared_dependencies = options.get("dependencies")

@@ -15,6 +15,7 @@ from floorline_runtime import audit
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity import passwords, setup
 from floorline_runtime.identity.caller import ADMIN, Caller
@@ -82,7 +83,7 @@ def user_routes(db: Database, departures: Departures, hasher: BadgeHasher) -> AP
         return await store.read(db, caller.company_id, user_id)
 
     @api.patch("/api/users/{user_id}")
-    async def change_user(caller: Admin, user_id: str, body: UserChange) -> User:
+    async def change_user(caller: Admin, user_id: str, body: UserChange, preconditions: IfUnchanged) -> User:
         """Changing the password or disabling the account ends its sessions. Disabling releases its claims."""
         fields = {name: getattr(body, name) for name in body.model_fields_set - {"password", "badge"}}
         audit_detail = body.model_dump(exclude_unset=True, exclude={"password", "badge"})
@@ -92,6 +93,7 @@ def user_routes(db: Database, departures: Departures, hasher: BadgeHasher) -> AP
             fields["password_hash"] = await passwords.hashed(body.password) if body.password else None
             audit_detail["password"] = "changed" if body.password else "removed"
         async with _account_transaction(db, caller, user_id) as (tx, user):
+            preconditions.check(user)
             _check_is_a_person(user)
             if fields:
                 await store.change(tx, user_id, fields)
@@ -109,9 +111,10 @@ def user_routes(db: Database, departures: Departures, hasher: BadgeHasher) -> AP
             return await store.read(tx, caller.company_id, user_id)
 
     @api.delete("/api/users/{user_id}", status_code=204)
-    async def delete_user(caller: Admin, user_id: str) -> None:
+    async def delete_user(caller: Admin, user_id: str, preconditions: IfUnchanged) -> None:
         """Their name stays on what they did."""
         async with _account_transaction(db, caller, user_id) as (tx, user):
+            preconditions.check(user)
             if not user.disabled:
                 _check_is_a_person(user)
             await departures.close_account(tx, await store.read_caller(tx, user_id))

@@ -9,6 +9,7 @@ from escalations_api.domain import badges
 from floorline_contracts.base import Changes, Duration, Input, Model, Name, Slug
 from floorline_contracts.escalations import SYSTEM
 from floorline_contracts.mail import Address
+from floorline_contracts.versioned import Versioned
 from floorline_runtime.db.paging import Paging
 from floorline_runtime.i18n import ENGLISH, LANGUAGES
 from floorline_runtime.identity import passwords
@@ -70,7 +71,7 @@ class UserChange(Changes):
     disabled: bool | None = None
 
 
-class User(Model):
+class User(Versioned):
     id: str
     name: str
     full_name: str | None
@@ -82,6 +83,10 @@ class User(Model):
     has_badge: bool
     machine_of: str | None = Field(description="`SITE/LINE`, if this is a machine's bot account")
     created_at: datetime
+    password_hash: str | None = Field(exclude=True, repr=False)
+
+    def versioned_content(self) -> object:
+        return [getattr(self, name) for name in User.model_fields]
 
 
 class UserFilter(Paging):

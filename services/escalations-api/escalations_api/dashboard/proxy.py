@@ -22,8 +22,8 @@ READ_TIMEOUT_SEC = 15
 WRITE_TIMEOUT_SEC = 150  # a hook's test or a connection check waits for a script or for Plex
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
 
-_REQUEST_HEADERS = ("accept", "content-type", "idempotency-key")
-_RESPONSE_HEADERS = ("content-type", "content-disposition", "retry-after")
+_REQUEST_HEADERS = ("accept", "content-type", "idempotency-key", "if-match", "if-none-match")
+_RESPONSE_HEADERS = ("content-type", "content-disposition", "etag", "retry-after")
 _ASGI_SCOPE_KEYS = ("type", "asgi", "http_version", "method", "scheme", "server", "client", "query_string")
 
 

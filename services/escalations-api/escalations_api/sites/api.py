@@ -14,6 +14,7 @@ from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.callers import Admin, Anyone
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.problems import NotFound
 
@@ -39,9 +40,9 @@ def routes(db: Database, events: Events) -> APIRouter:
         raise NotFound(f"The site {site_id} has no time zone or shifts yet. An admin sets them in Setup.")
 
     @api.put("/api/sites/{siteId}")
-    async def set_site(caller: Admin, site_id: SiteId, body: Calendar) -> Site:
+    async def set_site(caller: Admin, site_id: SiteId, body: Calendar, preconditions: IfUnchanged) -> Site:
         """A site's first shifts apply to the past too. A later change applies from the moment it is saved."""
         async with db.transaction() as tx:
-            return await store.save(tx, events, caller, site_id, body)
+            return await store.save(tx, events, caller, site_id, body, preconditions)
 
     return api

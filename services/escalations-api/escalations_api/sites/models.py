@@ -5,10 +5,10 @@ from datetime import datetime
 from pydantic import Field
 
 from escalations_api.domain.calendar import Shift
-from floorline_contracts.base import Model
+from floorline_contracts.versioned import Versioned
 
 
-class Site(Model):
+class Site(Versioned):
     site_id: str
     time_zone: str
     shifts: list[Shift]

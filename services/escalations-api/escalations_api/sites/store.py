@@ -12,6 +12,7 @@ from floorline_contracts.sites import SiteDeclared
 from floorline_runtime import audit
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Queries, Tx
+from floorline_runtime.http.preconditions import Preconditions
 from floorline_runtime.identity.caller import Caller
 
 _LOCK = "SELECT pg_advisory_xact_lock(hashtext('calendar'), hashtext($1 || '/' || $2))"
@@ -46,9 +47,12 @@ async def schedule(db: Queries, company_id: str, site_id: str) -> Schedule:
     )
 
 
-async def save(tx: Tx, events: Events, caller: Caller, site_id: str, calendar: Calendar) -> Site:
+async def save(
+    tx: Tx, events: Events, caller: Caller, site_id: str, calendar: Calendar, preconditions: Preconditions
+) -> Site:
     await tx.execute(_LOCK, caller.company_id, site_id)
     old = await read(tx, caller.company_id, site_id)
+    preconditions.check(old)
     if old and (old.time_zone, old.shifts) == (calendar.time_zone, calendar.shifts):
         return old
     fields = calendar.model_dump()

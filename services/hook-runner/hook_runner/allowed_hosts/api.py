@@ -9,6 +9,7 @@ from floorline_contracts.base import Input, Text
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging
 from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid
@@ -34,13 +35,16 @@ def routes(db: Database, outbound: Outbound) -> APIRouter:
     hosts = CompanyRecords("allowed host", allowed_hosts, AllowedHost)
 
     @api.put("/api/allowed-hosts/{name}")
-    async def allow_host(caller: Admin, name: HostName, body: HostNote) -> AllowedHost:
+    async def allow_host(
+        caller: Admin, name: HostName, body: HostNote, preconditions: IfUnchanged
+    ) -> AllowedHost:
         """Lets scripts call `mes.example.com` on any port, or `mes.example.com:8443` on that one."""
         try:
             outbound.check_url(f"http://{name}")
         except ValueError as refusal:
             raise Invalid(f"name: {refusal}", field="name") from None
         async with config_transaction(db, caller.company_id) as tx:
+            preconditions.check(await hosts.find(tx, caller.company_id, name))
             return await hosts.put(tx, caller, name, dict(body), audited=body.model_dump())
 
     @api.get("/api/allowed-hosts")
@@ -53,8 +57,9 @@ def routes(db: Database, outbound: Outbound) -> APIRouter:
         return await hosts.read(db, caller.company_id, name)
 
     @api.delete("/api/allowed-hosts/{name}")
-    async def remove_allowed_host(caller: Admin, name: HostName) -> AllowedHost:
+    async def remove_allowed_host(caller: Admin, name: HostName, preconditions: IfUnchanged) -> AllowedHost:
         async with config_transaction(db, caller.company_id) as tx:
+            preconditions.check(await hosts.read(tx, caller.company_id, name))
             return await hosts.remove(tx, caller, name)
 
     return api

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import Field, computed_field
 
-from floorline_contracts.base import Model
 from floorline_contracts.hooks import Transaction
+from floorline_contracts.versioned import Versioned
 
 When = Literal["before", "after"]
 
@@ -15,7 +15,7 @@ When = Literal["before", "after"]
 ScriptFunction = Literal["main", "book", "find", "check"]
 
 
-class Hook(Model):
+class Hook(Versioned):
     id: str
     number: int = Field(description="What messages call it. It never changes, and is never used again")
     position: int = Field(description="Hooks on one transaction run from the lowest to the highest")
@@ -29,7 +29,7 @@ class Hook(Model):
     created_at: datetime
 
 
-class Script(Model):
+class Script(Versioned):
     id: str
     name: str
     source: str
@@ -41,7 +41,7 @@ class Script(Model):
     updated_at: datetime
 
 
-class NamedRecord(Model):
+class NamedRecord(Versioned):
     """A record that scripts know by its name, which is also its id."""
 
     name: str

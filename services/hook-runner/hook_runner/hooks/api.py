@@ -6,6 +6,7 @@ from sqlalchemy import select
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from hook_runner.config import config_transaction
 from hook_runner.domain.config import Hook
@@ -41,20 +42,23 @@ def routes(db: Database) -> APIRouter:
         return await store.records.read(db, caller.company_id, hook_id)
 
     @api.patch("/api/hooks/{hook_id}")
-    async def change_hook(caller: Admin, hook_id: str, body: HookChanges) -> Hook:
+    async def change_hook(caller: Admin, hook_id: str, body: HookChanges, preconditions: IfUnchanged) -> Hook:
         """`{"enabled": false}` turns it off: it is kept, and never runs."""
         async with config_transaction(db, caller.company_id) as tx:
+            preconditions.check(await store.records.read(tx, caller.company_id, hook_id))
             return await store.change(tx, caller, hook_id, body)
 
     @api.post("/api/hooks/{hook_id}/move")
-    async def move_hook(caller: Admin, hook_id: str, body: HookMove) -> Hook:
+    async def move_hook(caller: Admin, hook_id: str, body: HookMove, preconditions: IfUnchanged) -> Hook:
         """Swaps it with its neighbour on the same `transaction` and `when`. At either end it stays put."""
         async with config_transaction(db, caller.company_id) as tx:
+            preconditions.check(await store.records.read(tx, caller.company_id, hook_id))
             return await store.reorder(tx, caller, hook_id, body)
 
     @api.delete("/api/hooks/{hook_id}")
-    async def remove_hook(caller: Admin, hook_id: str) -> Hook:
+    async def remove_hook(caller: Admin, hook_id: str, preconditions: IfUnchanged) -> Hook:
         async with config_transaction(db, caller.company_id) as tx:
+            preconditions.check(await store.records.read(tx, caller.company_id, hook_id))
             return await store.records.remove(tx, caller, hook_id)
 
     return api

@@ -7,6 +7,7 @@ from floorline_contracts.base import Slug
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, matching, page
 from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.problems import Conflict
 from hook_runner.config import config_transaction
@@ -25,9 +26,12 @@ def template_routes(db: Database) -> APIRouter:
     templates = CompanyRecords("email template", email_templates, Template)
 
     @api.put("/api/email-templates/{name}")
-    async def save_template(caller: Admin, name: Slug, body: NewTemplate) -> Template:
+    async def save_template(
+        caller: Admin, name: Slug, body: NewTemplate, preconditions: IfUnchanged
+    ) -> Template:
         """Scripts send it with `email.sendWithTemplate(name, data, {to})`, to fill in each `{{field}}`."""
         async with config_transaction(db, caller.company_id) as tx:
+            preconditions.check(await templates.find(tx, caller.company_id, name))
             return await templates.put(tx, caller, name, dict(body), audited={"subject": body.subject})
 
     @api.get("/api/email-templates")
@@ -40,9 +44,10 @@ def template_routes(db: Database) -> APIRouter:
         return await templates.read(db, caller.company_id, name)
 
     @api.delete("/api/email-templates/{name}")
-    async def remove_template(caller: Admin, name: Slug) -> Template:
+    async def remove_template(caller: Admin, name: Slug, preconditions: IfUnchanged) -> Template:
         """Refused while the script of an enabled hook, or of the ERP connection, names it."""
         async with config_transaction(db, caller.company_id) as tx:
+            preconditions.check(await templates.read(tx, caller.company_id, name))
             removed = await templates.remove(tx, caller, name)
             await refuse_if_named(tx, caller.company_id, "template", name, read_by="sendWithTemplate")
             return removed

@@ -7,6 +7,7 @@ from floorline_contracts.base import Input, Slug
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging
 from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.vault import Vault
 from hook_runner.config import config_transaction
@@ -30,9 +31,10 @@ def routes(db: Database, vault: Vault) -> APIRouter:
     secrets = CompanyRecords("secret", script_secrets, Secret)
 
     @api.put("/api/secrets/{name}")
-    async def save_secret(caller: Admin, name: Slug, body: SecretValue) -> Secret:
+    async def save_secret(caller: Admin, name: Slug, body: SecretValue, preconditions: IfUnchanged) -> Secret:
         """Scripts read it with `secrets.get(name)`. It is never shown again, and is masked in executions."""
         async with config_transaction(db, caller.company_id) as tx:
+            preconditions.check(await secrets.find(tx, caller.company_id, name))
             return await secrets.put(tx, caller, name, {"sealed": vault.seal(body.value)}, audited={})
 
     @api.get("/api/secrets")
@@ -45,9 +47,10 @@ def routes(db: Database, vault: Vault) -> APIRouter:
         return await secrets.read(db, caller.company_id, name)
 
     @api.delete("/api/secrets/{name}")
-    async def remove_secret(caller: Admin, name: Slug) -> Secret:
+    async def remove_secret(caller: Admin, name: Slug, preconditions: IfUnchanged) -> Secret:
         """Refused while the script of an enabled hook, or of the ERP connection, names it."""
         async with config_transaction(db, caller.company_id) as tx:
+            preconditions.check(await secrets.read(tx, caller.company_id, name))
             removed = await secrets.remove(tx, caller, name)
             await refuse_if_named(tx, caller.company_id, "secret", name, read_by="secrets")
             return removed

@@ -6,6 +6,7 @@ from sqlalchemy import select
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, matching, page
 from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from hook_runner.config import config_transaction
 from hook_runner.domain.config import Script
@@ -37,17 +38,21 @@ def routes(db: Database, pool: SandboxPool) -> APIRouter:
         return await store.records.read(db, caller.company_id, script_id)
 
     @api.patch("/api/scripts/{script_id}")
-    async def change_script(caller: Admin, script_id: str, body: ScriptChanges) -> Script:
+    async def change_script(
+        caller: Admin, script_id: str, body: ScriptChanges, preconditions: IfUnchanged
+    ) -> Script:
         """A new `source` is a new version, which its hooks run from now on."""
         await store.records.read(db, caller.company_id, script_id)
         functions = None if body.source is None else await pool.check(body.source, caller.company_id)
         async with config_transaction(db, caller.company_id) as tx:
+            preconditions.check(await store.records.read(tx, caller.company_id, script_id))
             return await store.change(tx, caller, script_id, body, functions)
 
     @api.delete("/api/scripts/{script_id}")
-    async def remove_script(caller: Admin, script_id: str) -> Script:
+    async def remove_script(caller: Admin, script_id: str, preconditions: IfUnchanged) -> Script:
         """Refused while a hook or the ERP connection uses it. Its versions go, and its executions stay."""
         async with config_transaction(db, caller.company_id) as tx:
+            preconditions.check(await store.records.read(tx, caller.company_id, script_id))
             return await store.remove(tx, caller, script_id)
 
     @api.get("/api/scripts/{script_id}/versions")

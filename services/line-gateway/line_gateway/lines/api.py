@@ -9,6 +9,7 @@ from floorline_runtime import access
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.callers import Admin, Anyone
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.problems import Invalid
 from line_gateway import tables
@@ -40,7 +41,9 @@ def routes(db: Database, lines: Lines) -> APIRouter:
         return Page(items=[visible[each.id] for each in found.items], next_cursor=found.next_cursor)
 
     @api.put("/api/lines/{siteId}/{lineId}")
-    async def declare_line(caller: Admin, site_id: SiteId, line_id: LineId, file: LineFile) -> Line:
+    async def declare_line(
+        caller: Admin, site_id: SiteId, line_id: LineId, file: LineFile, preconditions: IfUnchanged
+    ) -> Line:
         """Takes a line file, and takes effect at once. A machine that it no longer lists loses its login."""
         for field, in_path, in_file in ("siteId", site_id, file.site_id), ("lineId", line_id, file.line_id):
             if in_path != in_file:
@@ -48,6 +51,7 @@ def routes(db: Database, lines: Lines) -> APIRouter:
                     f'{field}: the file says "{in_file}", but the URL says "{in_path}".', field=field
                 )
         async with db.transaction() as tx:
+            preconditions.check(await lines.lock_for_change(tx, caller.company_id, site_id, line_id))
             return await lines.declare(tx, caller, file)
 
     @api.get("/api/lines/{siteId}/{lineId}")
@@ -57,9 +61,14 @@ def routes(db: Database, lines: Lines) -> APIRouter:
         return line
 
     @api.delete("/api/lines/{siteId}/{lineId}", status_code=204)
-    async def remove_line(caller: Admin, site_id: SiteId, line_id: LineId) -> None:
+    async def remove_line(
+        caller: Admin, site_id: SiteId, line_id: LineId, preconditions: IfUnchanged
+    ) -> None:
         """Its machines lose their logins, and its past routes stay. Refused while a route is running."""
         async with db.transaction() as tx:
-            await lines.remove(tx, caller, await lines.get(tx, caller.company_id, site_id, line_id))
+            await lines.lock_for_change(tx, caller.company_id, site_id, line_id)
+            line = await lines.get(tx, caller.company_id, site_id, line_id)
+            preconditions.check(line)
+            await lines.remove(tx, caller, line)
 
     return api

@@ -6,8 +6,9 @@ from typing import Annotated
 from fastapi import Path
 from pydantic import Field, computed_field
 
-from floorline_contracts.base import Model, Slug
+from floorline_contracts.base import Slug
 from floorline_contracts.line_file import LineFile
+from floorline_contracts.versioned import Versioned
 
 #: A line's leader holds the lease `line/COMPANY/SITE/LINE`.
 LEASE_KIND = "line"
@@ -17,7 +18,7 @@ LineId = Annotated[Slug, Path(alias="lineId")]
 MachineId = Annotated[Slug, Path(alias="machineId")]
 
 
-class Line(Model):
+class Line(Versioned):
     id: str
     site_id: str
     line_id: str
@@ -25,6 +26,9 @@ class Line(Model):
     version: int = Field(description="Rises with each change")
     created_at: datetime
     updated_at: datetime
+
+    def versioned_content(self) -> object:
+        return self.version, self.updated_at
 
     @computed_field(  # type: ignore[prop-decorator]
         description="A route through each process that takes jobs, by its first such machine, to the exit"

@@ -37,6 +37,8 @@ RETURNING version
 _COLUMNS = "id, version, created_at, updated_at, file::text"
 _GET = f"SELECT {_COLUMNS} FROM lines WHERE id = $1 AND state = 'active'"
 _GET_AND_LOCK = f"{_GET} FOR SHARE"
+# An advisory lock, because a line that is being added has no row to lock.
+_LOCK_FOR_CHANGE = "SELECT pg_advisory_xact_lock(hashtext('line file'), hashtext($1))"
 
 
 #: Runs in the transaction of a change. It gets the line's key, and its file or None if it was removed.
@@ -100,8 +102,16 @@ class Lines:
         )
         return list(map(self._line, rows))
 
+    async def lock_for_change(self, tx: Tx, company_id: str, site_id: str, line_id: str) -> Line | None:
+        """Returns the line, if it exists. Nobody else can declare or remove it until the transaction ends."""
+        key = str(LineKey(company_id, site_id, line_id))
+        await tx.execute(_LOCK_FOR_CHANGE, key)
+        row = await tx.row(_GET, key)
+        return self._line(row) if row else None
+
     async def declare(self, tx: Tx, caller: Caller, file: LineFile) -> Line:
         key = str(LineKey(caller.company_id, file.site_id, file.line_id))
+        await tx.execute(_LOCK_FOR_CHANGE, key)
         if await tx.value(_DECLARE, key, caller.company_id, dumps(file).decode()):
             await logins.revoke_others(tx, key, [spec.machine_id for spec in file.machines])
             await self._announce(tx, caller, file, "line.declared", file.model_dump())

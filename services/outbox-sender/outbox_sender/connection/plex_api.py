@@ -3,9 +3,9 @@
 from fastapi import APIRouter
 
 from floorline_runtime import audit
-from floorline_runtime.config_cache import lock_revision
 from floorline_runtime.db.database import Queries
 from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import api_router
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid, NotFound
@@ -45,7 +45,9 @@ def routes(runtime: Runtime, outbound: Outbound, connections: Connections) -> AP
         return await _read(db, caller.company_id)
 
     @api.put("/api/plex")
-    async def save_connection(caller: Admin, body: NewConnection) -> PlexConnection:
+    async def save_connection(
+        caller: Admin, body: NewConnection, preconditions: IfUnchanged
+    ) -> PlexConnection:
         """Replaces the connection, and wakes whatever waits for Plex."""
         try:
             outbound.check_url(body.base_url)
@@ -53,7 +55,7 @@ def routes(runtime: Runtime, outbound: Outbound, connections: Connections) -> AP
             raise Invalid(f"baseUrl: {error}", field="baseUrl") from None
         columns = body.model_dump(by_alias=False, exclude={"password"}) | {"name": "Plex"}
         async with db.transaction() as tx:
-            await lock_revision(tx, caller.company_id)
+            await connections.lock(tx, caller.company_id, preconditions)
             columns["sealed_password"] = (
                 runtime.vault.seal(body.password.get_secret_value())
                 if body.password
@@ -65,10 +67,10 @@ def routes(runtime: Runtime, outbound: Outbound, connections: Connections) -> AP
             return await _read(tx, caller.company_id)
 
     @api.delete("/api/plex", status_code=204)
-    async def remove_connection(caller: Admin) -> None:
+    async def remove_connection(caller: Admin, preconditions: IfUnchanged) -> None:
         """From then on writes and moves are Not sent. To keep them queued, pause the sender instead."""
         async with db.transaction() as tx:
-            if not await connections.remove(tx, caller, is_script=False):
+            if not await connections.remove(tx, caller, preconditions, is_script=False):
                 raise _not_set_up()
             await audit.record(tx, caller, "plex.removed", "plex")
 

@@ -6,6 +6,7 @@ from floorline_contracts.erp_scripts import RunCheck
 from floorline_runtime import audit
 from floorline_runtime.db.database import Queries
 from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import api_router
 from floorline_runtime.problems import Invalid, NotFound
 from floorline_runtime.runtime import Runtime
@@ -53,7 +54,9 @@ def routes(runtime: Runtime, connections: Connections) -> APIRouter:
         return await _read(db, caller.company_id)
 
     @api.put("/api/erp-script")
-    async def save_script_connection(caller: Admin, body: NewScriptConnection) -> ScriptConnection:
+    async def save_script_connection(
+        caller: Admin, body: NewScriptConnection, preconditions: IfUnchanged
+    ) -> ScriptConnection:
         """Connects an ERP other than Plex through a script, and wakes whatever waits for the ERP."""
         describe = RunCheck(
             company_id=caller.company_id,
@@ -65,15 +68,16 @@ def routes(runtime: Runtime, connections: Connections) -> APIRouter:
         if script.outcome == "unusable":
             raise Invalid(as_sentence(f"scriptId: {script.reason}"), field="scriptId")
         async with db.transaction() as tx:
+            await connections.lock(tx, caller.company_id, preconditions)
             await connections.save(tx, caller.company_id, body.model_dump(by_alias=False))
             await audit.record(tx, caller, "erp-script.saved", "erp-script", body.model_dump())
             return await _read(tx, caller.company_id)
 
     @api.delete("/api/erp-script", status_code=204)
-    async def remove_script_connection(caller: Admin) -> None:
+    async def remove_script_connection(caller: Admin, preconditions: IfUnchanged) -> None:
         """From then on writes and moves are Not sent. To keep them queued, pause the sender instead."""
         async with db.transaction() as tx:
-            if not await connections.remove(tx, caller, is_script=True):
+            if not await connections.remove(tx, caller, preconditions, is_script=True):
                 raise _not_set_up()
             await audit.record(tx, caller, "erp-script.removed", "erp-script")
 

@@ -5,9 +5,10 @@ from sqlalchemy.dialects.postgresql import insert
 from floorline_contracts.base import JsonObject
 from floorline_contracts.erp_scripts import ErpScriptChosen
 from floorline_contracts.writes import ErpNamed
-from floorline_runtime.config_cache import ConfigCache, bump_revision
+from floorline_runtime.config_cache import ConfigCache, bump_revision, lock_revision
 from floorline_runtime.db.database import Tx
 from floorline_runtime.erp_names import store_erp_names
+from floorline_runtime.http.preconditions import Preconditions
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict
 from floorline_runtime.runtime import Runtime
@@ -26,6 +27,12 @@ class Connections:
         self._configs = configs
         self._outages = outages
         self._statuses = statuses
+
+    async def lock(self, tx: Tx, company_id: str, preconditions: Preconditions) -> None:
+        """Keeps others from changing the connection until the transaction ends, and checks its version."""
+        await lock_revision(tx, company_id)
+        current = await read_stored_connection(tx, company_id)
+        preconditions.check(current.to_public() if current else None)
 
     async def save(self, tx: Tx, company_id: str, columns: JsonObject) -> None:
         """Replaces a connection of the same kind, and wakes whatever waits for the ERP."""
@@ -51,15 +58,15 @@ class Connections:
         await self._statuses.queue_for_held(tx, company_id)
         await self._outages.unblock(tx, company_id)
 
-    async def remove(self, tx: Tx, caller: Caller, *, is_script: bool) -> bool:
+    async def remove(self, tx: Tx, caller: Caller, preconditions: Preconditions, *, is_script: bool) -> bool:
         """Returns False if there is no connection of that kind."""
         company_id = caller.company_id
         await bump_revision(tx, company_id)
-        if not await tx.value(
-            "DELETE FROM connections WHERE company_id = $1 AND (script_id IS NOT NULL) = $2 RETURNING 1",
-            *(company_id, is_script),
-        ):
+        current = await read_stored_connection(tx, company_id)
+        if current is None or bool(current.script_id) != is_script:
             return False
+        preconditions.check(current.to_public())
+        await tx.execute("DELETE FROM connections WHERE company_id = $1", company_id)
         if is_script:
             await self._events.add(tx, ErpScriptChosen(company_id=company_id, script_id=None))
         await self._outages.end(tx, company_id, f"{caller.name} removed the connection.")

@@ -3,6 +3,7 @@
 from pydantic import ConfigDict, Field
 
 from floorline_contracts.base import Input, Name, Quantity, Slug, StrictPlexKey
+from floorline_contracts.versioned import Versioned
 from floorline_contracts.writes import WriteKind
 
 
@@ -25,7 +26,7 @@ class NewWorkcenter(Input):
     scrap_reasons: list[Name] = Field([], max_length=500, description="The scrap reasons to offer people")
 
 
-class Workcenter(NewWorkcenter):
+class Workcenter(NewWorkcenter, Versioned):
     model_config = ConfigDict(extra="ignore")
 
     id: str = Field(description="Its name in Floorline, as writes and line files give it")

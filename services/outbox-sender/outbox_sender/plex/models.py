@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from floorline_contracts.base import Model
+from floorline_contracts.versioned import Versioned
 from outbox_sender.domain.holds import ContainerStatuses
 from outbox_sender.erp.connector import StoredConnection
 from outbox_sender.plex.sources import DataSource, SourceName, SourceOverride, resolve_sources
@@ -20,7 +21,8 @@ class _ConnectionFields(Model):
     container_statuses: ContainerStatuses
 
 
-class PlexConnection(_ConnectionFields):
+class PlexConnection(_ConnectionFields, Versioned):
+    sealed_password: bytes = Field(exclude=True, repr=False)
     id: Literal["plex"] = "plex"
     effective_sources: dict[SourceName, DataSource] = Field(
         description="The defaults, with `dataSources` applied"

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from floorline_contracts.base import Name
+from floorline_contracts.versioned import Versioned
 from outbox_sender.domain.holds import ContainerStatuses
 from outbox_sender.erp.connector import StoredConnection
 from outbox_sender.erp.limits import CallLimits
@@ -20,7 +21,7 @@ class NewScriptConnection(CallLimits):
     )
 
 
-class ScriptConnection(NewScriptConnection):
+class ScriptConnection(NewScriptConnection, Versioned):
     model_config = ConfigDict(extra="ignore")
 
     id: Literal["erp-script"] = "erp-script"

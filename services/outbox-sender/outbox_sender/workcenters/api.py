@@ -1,15 +1,16 @@
 """The endpoints under /api/workcenters."""
 
 from fastapi import APIRouter
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 
 from floorline_contracts.base import Name, Slug
 from floorline_runtime import access, audit
 from floorline_runtime.config_cache import bump_revision
-from floorline_runtime.db.database import Database
+from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.paging import Page, Paging, matching, page
 from floorline_runtime.http.callers import Admin, Anyone
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.problems import Invalid, NotFound
 from outbox_sender.connectors import AnyConnection, read_stored_connection
@@ -27,6 +28,10 @@ class WorkcenterFilter(Paging):
 
 def _not_found(name: str) -> NotFound:
     return NotFound(f"There is no workcenter {name}.")
+
+
+async def _find(tx: Tx, company_id: str, name: str) -> Workcenter | None:
+    return await tx.first(Workcenter, select(workcenters).filter_by(company_id=company_id, id=name))
 
 
 def _check_fits(workcenter: NewWorkcenter, connection: AnyConnection | None) -> None:
@@ -63,10 +68,13 @@ def routes(db: Database) -> APIRouter:
         return found.workcenter
 
     @api.put(_ITEM_PATH)
-    async def save_workcenter(caller: Admin, workcenter: Name, body: NewWorkcenter) -> Workcenter:
+    async def save_workcenter(
+        caller: Admin, workcenter: Name, body: NewWorkcenter, preconditions: IfUnchanged
+    ) -> Workcenter:
         """Adds or replaces a workcenter. Its rules also apply to writes that are already queued."""
         async with db.transaction() as tx:
             await bump_revision(tx, caller.company_id)
+            preconditions.check(await _find(tx, caller.company_id, workcenter))
             _check_fits(body, await read_stored_connection(tx, caller.company_id))
             await audit.record(tx, caller, "workcenter.saved", workcenter, body.model_dump())
             return await tx.one(
@@ -78,16 +86,15 @@ def routes(db: Database) -> APIRouter:
             )
 
     @api.delete(_ITEM_PATH, status_code=204)
-    async def remove_workcenter(caller: Admin, workcenter: Name) -> None:
+    async def remove_workcenter(caller: Admin, workcenter: Name, preconditions: IfUnchanged) -> None:
         """Its writes are kept. Those still queued are refused, and can be retried if it is added again."""
         async with db.transaction() as tx:
             await bump_revision(tx, caller.company_id)
-            if not await tx.value(
-                "DELETE FROM workcenters WHERE company_id = $1 AND id = $2 RETURNING 1",
-                caller.company_id,
-                workcenter,
-            ):
+            current = await _find(tx, caller.company_id, workcenter)
+            if current is None:
                 raise _not_found(workcenter)
+            preconditions.check(current)
+            await tx.execute(delete(workcenters).filter_by(company_id=caller.company_id, id=workcenter))
             await audit.record(tx, caller, "workcenter.removed", workcenter)
 
     return api

@@ -8,6 +8,7 @@ from floorline_contracts.base import Name
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page
 from floorline_runtime.http.callers import Integrator
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from webhook_dispatcher.domain.entities import Kind
 from webhook_dispatcher.entities import store
@@ -21,10 +22,19 @@ def routes(db: Database) -> APIRouter:
 
     @api.put(_ONE)
     async def put_entity(
-        caller: Integrator, kind: Kind, entity_id: Name, fields: Annotated[Fields, Body()]
+        caller: Integrator,
+        kind: Kind,
+        entity_id: Name,
+        fields: Annotated[Fields, Body()],
+        preconditions: IfUnchanged,
     ) -> Entity:
         """The body is the entity's fields, and replaces them. Events already accepted keep the old ones."""
-        [entity] = await store.put(db, caller.company_id, [NewEntity(kind=kind, id=entity_id, fields=fields)])
+        async with db.transaction() as tx:
+            if preconditions.given:
+                preconditions.check(await store.lock(tx, caller.company_id, kind, entity_id))
+            [entity] = await store.put(
+                tx, caller.company_id, [NewEntity(kind=kind, id=entity_id, fields=fields)]
+            )
         return entity
 
     @api.post("/api/entities")
@@ -32,7 +42,8 @@ def routes(db: Database) -> APIRouter:
         caller: Integrator, body: Annotated[list[NewEntity], Body(max_length=1000)]
     ) -> Page[Entity]:
         """Adds or replaces up to 1,000 entities, all or none."""
-        return Page(items=await store.put(db, caller.company_id, body), next_cursor=None)
+        async with db.transaction() as tx:
+            return Page(items=await store.put(tx, caller.company_id, body), next_cursor=None)
 
     @api.get("/api/entities")
     async def list_entities(caller: Integrator, filters: InQuery[EntityFilter]) -> Page[Entity]:
@@ -44,8 +55,11 @@ def routes(db: Database) -> APIRouter:
         return await store.read(db, caller.company_id, kind, entity_id)
 
     @api.delete(_ONE, status_code=204)
-    async def remove_entity(caller: Integrator, kind: Kind, entity_id: Name) -> None:
-        await store.remove(db, caller.company_id, kind, entity_id)
+    async def remove_entity(
+        caller: Integrator, kind: Kind, entity_id: Name, preconditions: IfUnchanged
+    ) -> None:
+        async with db.transaction() as tx:
+            preconditions.check(await store.remove(tx, caller.company_id, kind, entity_id))
 
     @api.get("/api/entity-kinds")
     async def list_entity_kinds(caller: Integrator) -> Page[EntityKind]:

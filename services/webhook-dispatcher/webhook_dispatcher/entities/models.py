@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from floorline_contracts.base import Input, JsonObject, Model, Name
 from floorline_contracts.exact_json import dumps
+from floorline_contracts.versioned import Versioned
 from floorline_runtime.db.paging import Paging
 from webhook_dispatcher.domain.entities import Kind, id_text
 
@@ -32,7 +33,7 @@ class NewEntity(Input):
     fields: Fields
 
 
-class Entity(Model):
+class Entity(Versioned):
     kind: Kind
     id: str
     fields: JsonObject

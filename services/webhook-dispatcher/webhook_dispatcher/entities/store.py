@@ -7,7 +7,7 @@ from sqlalchemy import delete, select
 from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.config_cache import bump_revision
-from floorline_runtime.db.database import Database, Queries
+from floorline_runtime.db.database import Queries, Tx
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.problems import NotFound
 from webhook_dispatcher.domain.entities import (
@@ -25,6 +25,8 @@ from webhook_dispatcher.tables import entities
 # The row lock keeps the company from losing its last entity before this transaction commits. Otherwise a
 # replica could cache "no entities" in between, and no new revision would correct it.
 _LOCK_ANY_ENTITY = "SELECT true FROM entities WHERE company_id = $1 LIMIT 1 FOR KEY SHARE"
+
+_LOCK_KEY = "SELECT pg_advisory_xact_lock(hashtext('entity'), hashtext($1))"
 
 _PUT = """
 INSERT INTO entities (company_id, kind, id, fields)
@@ -47,14 +49,20 @@ ORDER BY name LIMIT 500
 """
 
 
-async def put(db: Database, company_id: str, new_entities: list[NewEntity]) -> list[Entity]:
+async def lock(tx: Tx, company_id: str, kind: str, entity_id: str) -> Entity | None:
+    """Returns the entity, if it exists. The advisory lock covers one that has no row yet."""
+    await tx.execute(_LOCK_KEY, f"{company_id}/{kind}/{entity_id}")
+    query = select(entities).filter_by(company_id=company_id, kind=kind, id=entity_id)
+    return await tx.first(Entity, query.with_for_update(key_share=True))
+
+
+async def put(tx: Tx, company_id: str, new_entities: list[NewEntity]) -> list[Entity]:
     """Adds or replaces the entities. Of two with the same kind and id, the later one is stored."""
     latest = {(entity.kind, entity.id): dumps(entity.fields).decode() for entity in new_entities}
     kinds, ids = [kind for kind, _ in latest], [entity_id for _, entity_id in latest]
-    async with db.transaction() as tx:
-        if not await tx.value(_LOCK_ANY_ENTITY, company_id):
-            await bump_revision(tx, company_id)  # `has_entities` is part of the cached configuration
-        return await tx.all(Entity, _PUT, company_id, kinds, ids, list(latest.values()))
+    if not await tx.value(_LOCK_ANY_ENTITY, company_id):
+        await bump_revision(tx, company_id)  # `has_entities` is part of the cached configuration
+    return await tx.all(Entity, _PUT, company_id, kinds, ids, list(latest.values()))
 
 
 async def has_entities(db: Queries, company_id: str) -> bool:

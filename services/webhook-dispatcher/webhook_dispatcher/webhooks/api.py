@@ -9,6 +9,7 @@ from floorline_runtime import audit
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page
 from floorline_runtime.http.callers import Integrator
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid
@@ -51,10 +52,12 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
         return await webhooks.show(db, caller.company_id, webhook_id)
 
     @api.patch(_ONE)
-    async def change_webhook(caller: Integrator, webhook_id: str, body: WebhookChange) -> Webhook:
+    async def change_webhook(
+        caller: Integrator, webhook_id: str, body: WebhookChange, preconditions: IfUnchanged
+    ) -> Webhook:
         """`events`, `rules` and `orderBy` apply to later events, and the rest also to what is queued."""
         change = body.model_dump(exclude_unset=True)
-        async with updater.update(caller, webhook_id, "changed") as update:
+        async with updater.update(caller, webhook_id, "changed", preconditions) as update:
             before = update.webhook
             after = changes.apply_change(before.config, before.credentials, change)
             await _check_urls_and_tls(outbound, after)
@@ -71,34 +74,37 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
         return await webhooks.show(db, caller.company_id, webhook_id)
 
     @api.delete(_ONE, status_code=204)
-    async def remove_webhook(caller: Integrator, webhook_id: str) -> None:
+    async def remove_webhook(caller: Integrator, webhook_id: str, preconditions: IfUnchanged) -> None:
         """What is still queued goes to the log as purged. The log is kept."""
         webhook = await webhooks.require(db, caller.company_id, webhook_id)
+        preconditions.check(await webhooks.show(db, caller.company_id, webhook_id))
         await queue_store.purge_in_batches(db, webhook, caller.name)
-        async with updater.update(caller, webhook_id, "removed") as update:
+        async with updater.update(caller, webhook_id, "removed", preconditions) as update:
             await queue_store.purge_rest(update.tx, update.webhook, caller.name)
             await store.remove(update.tx, webhook_id)
             update.changes = {"name": update.webhook.config.name}
 
     @api.post(f"{_ONE}/pause")
-    async def pause_webhook(caller: Integrator, webhook_id: str) -> Webhook:
+    async def pause_webhook(caller: Integrator, webhook_id: str, preconditions: IfUnchanged) -> Webhook:
         """Events keep queueing, and nothing is sent until it is resumed."""
-        async with updater.update(caller, webhook_id, "paused") as update:
+        async with updater.update(caller, webhook_id, "paused", preconditions) as update:
             if not update.webhook.paused:
                 update.columns |= {"paused_at": now(), "paused_by": caller.name}
         return await webhooks.show(db, caller.company_id, webhook_id)
 
     @api.post(f"{_ONE}/resume")
-    async def resume_webhook(caller: Integrator, webhook_id: str) -> Webhook:
-        async with updater.update(caller, webhook_id, "resumed") as update:
+    async def resume_webhook(caller: Integrator, webhook_id: str, preconditions: IfUnchanged) -> Webhook:
+        async with updater.update(caller, webhook_id, "resumed", preconditions) as update:
             update.columns |= {"paused_at": None, "paused_by": None, "gone": False}
             update.retry_now()
         return await webhooks.show(db, caller.company_id, webhook_id)
 
     @api.post(f"{_ONE}/rotate-secret")
-    async def rotate_secret(caller: Integrator, webhook_id: str, body: Rotation) -> WebhookWithSecret:
+    async def rotate_secret(
+        caller: Integrator, webhook_id: str, body: Rotation, preconditions: IfUnchanged
+    ) -> WebhookWithSecret:
         """During the overlap each call carries a signature by the new secret and one by the old."""
-        async with updater.update(caller, webhook_id, "secret-rotated") as update:
+        async with updater.update(caller, webhook_id, "secret-rotated", preconditions) as update:
             credentials = changes.rotate_secret(update.webhook.credentials, body, now())
             update.columns["credentials"] = webhooks.seal(credentials)
             update.changes = body.model_dump()

@@ -6,11 +6,12 @@ from typing import Literal
 from pydantic import Field
 
 from floorline_contracts.base import Name
+from floorline_contracts.versioned import Versioned
 from floorline_runtime.db.paging import Paging
 from webhook_dispatcher.domain.webhooks import WebhookConfig
 
 
-class Webhook(WebhookConfig):
+class Webhook(WebhookConfig, Versioned):
     id: str
     header_names: list[str] = Field(description="Their values are never shown")
     status: Literal["active", "failing", "paused"] = Field(
@@ -23,6 +24,11 @@ class Webhook(WebhookConfig):
     failing_since: datetime | None
     last_error: str | None = Field(description="Of the message that makes it `failing`")
     created_at: datetime
+    sealed_credentials: bytes = Field(exclude=True, repr=False)
+
+    def versioned_content(self) -> object:
+        """Leaves out the state of its deliveries, which changes while somebody edits it."""
+        return [self.sealed_credentials, *(getattr(self, name) for name in WebhookConfig.model_fields)]
 
 
 class WebhookWithSecret(Webhook):

@@ -128,6 +128,7 @@ class WebhookStore:
             row.setup
             | row.model_dump(exclude={"setup", "credentials"})
             | {
+                "sealedCredentials": row.credentials,
                 "headerNames": list(self._decrypt(row.credentials).headers),
                 "status": "paused" if row.paused_at else "failing" if row.last_error else "active",
             }

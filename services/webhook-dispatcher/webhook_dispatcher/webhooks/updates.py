@@ -8,6 +8,7 @@ from floorline_contracts.base import JsonObject
 from floorline_runtime import audit
 from floorline_runtime.config_cache import bump_revision
 from floorline_runtime.db.database import Database, Tx
+from floorline_runtime.http.preconditions import Preconditions
 from floorline_runtime.identity.caller import Caller
 from webhook_dispatcher.domain.webhooks import StoredWebhook
 from webhook_dispatcher.webhooks import store
@@ -35,7 +36,9 @@ class WebhookUpdater:
         self._on_changed = on_changed
 
     @asynccontextmanager
-    async def update(self, caller: Caller, webhook_id: str, action: str) -> AsyncIterator[WebhookUpdate]:
+    async def update(
+        self, caller: Caller, webhook_id: str, action: str, preconditions: Preconditions | None = None
+    ) -> AsyncIterator[WebhookUpdate]:
         """Saves and audits the change that the block makes. The company's events wait until it commits.
 
         The webhook gets a new revision, so its lane drops what it has read ahead and starts again.
@@ -45,6 +48,8 @@ class WebhookUpdater:
             update = WebhookUpdate(
                 tx, await self._webhooks.require(tx, caller.company_id, webhook_id), revision
             )
+            if preconditions and preconditions.given:
+                preconditions.check(await self._webhooks.show(tx, caller.company_id, webhook_id))
             yield update
             await store.save(tx, webhook_id, revision, **update.columns)
             await audit.record(tx, caller, f"webhook.{action}", webhook_id, update.changes)
