@@ -16,7 +16,7 @@ LIMIT = f"""function main({{ request }}) {{
 
 
 async def test_a_script_is_written_corrected_and_taken_back_to_an_old_version(browser, admin):
-    browser.tolerate("status of 422")
+    browser.tolerate("status of 422", "status of 412")
     page = await browser.visit(admin, "/hooks", DESKTOP)
     await page.get_by_role("link", name="Write a script").click()
     await fill_in(top(page), {"Name": "Limit", "Source": "function main() {\n  return {;\n}"})
@@ -40,8 +40,8 @@ async def test_a_script_is_written_corrected_and_taken_back_to_an_old_version(br
     await admin.hooks.patch(path, {"source": "function main() { /* meanwhile */ }"})
     await entry(page, "Source").fill("function main() {}")
     await press(page, "Save").click()
-    await expect_error(entry(page, "Source"), "Version 3 was saved while you were editing")
-    await submit(page, "Save")
+    await expect(row(top(page), "Yours differs")).to_contain_text("/* meanwhile */")
+    await submit(page, "Save mine")
     await expect(row(page, "Limit").get_by_role("cell").nth(1)).to_have_text("4")
     await press(page, "Limit").click()
     await press(page, "Versions").click()

@@ -1,5 +1,6 @@
 import json
 from decimal import Decimal
+from unittest.mock import ANY
 
 import pytest
 from playwright.async_api import expect
@@ -154,7 +155,7 @@ async def test_the_statuses_of_held_containers_are_named_and_survive_other_edits
 
 
 async def test_a_workcenter_keeps_every_digit_and_is_not_replaced_by_accident(browser, admin):
-    browser.tolerate("status of 422")
+    browser.tolerate("status of 422", "status of 412")
     statuses = [{"name": "Idle", "key": 1}, {"name": "Running", "key": 2**63 - 1}]
     stored = await admin.outbox.put(
         "/api/workcenters/Press 1/A",
@@ -173,7 +174,10 @@ async def test_a_workcenter_keeps_every_digit_and_is_not_replaced_by_accident(br
     await press(page, "Save").click()
     await expect_error(entry(page, "Status key in Plex"), "Use 0 or more.")
     await submit(page, "Save", {"Status key in Plex": str(2**63 - 1)})
-    assert await admin.outbox.get("/api/workcenters/Press 1/A") == stored | {"statuses": statuses[1:]}
+    assert await admin.outbox.get("/api/workcenters/Press 1/A") == stored | {
+        "statuses": statuses[1:],
+        "etag": ANY,
+    }
 
     await press(page, "Add a workcenter").click()
     await fill_in(top(page), {"Name": "Press 1/A", "Plex key": "1", "Plex code": "P"})

@@ -1,4 +1,5 @@
 from decimal import Decimal
+from unittest.mock import ANY
 
 import pytest
 from playwright.async_api import expect
@@ -138,7 +139,7 @@ async def test_an_edit_keeps_what_it_does_not_touch_secrets_included(browser, ad
     await expect(page.get_by_text("header X-Kept, OAuth2")).to_be_visible()
     changed = {"headerNames": ["X-Kept"], "oauth": before["oauth"] | {"scope": "write"}}
     changed["rules"] = [*before["rules"], {"variable": "orderId", "comparer": "=", "value": ""}]
-    assert await admin.webhooks.get(path) == before | changed
+    assert await admin.webhooks.get(path) == before | changed | {"etag": ANY}
 
     await page.get_by_role("link", name="Edit").click()
     await entry(page, "Token URL").fill("")

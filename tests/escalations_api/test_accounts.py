@@ -1,6 +1,7 @@
 import asyncio
 from dataclasses import replace
 from datetime import timedelta
+from unittest.mock import ANY
 
 import pytest
 
@@ -46,7 +47,7 @@ async def test_an_account_from_its_making_to_its_removal(admin):
     await (await admin.site.company()).rows.post(f"{path}/tokens", expect=404)
 
     changed = await admin.rows.patch(path, {"fullName": "Ana Lima", "roles": ["bonder"], "password": None})
-    assert changed == user | {"fullName": "Ana Lima", "roles": ["bonder"], "hasPassword": False}
+    assert changed == user | {"fullName": "Ana Lima", "roles": ["bonder"], "hasPassword": False, "etag": ANY}
     await admin.rows.delete(f"{path}/tokens/{issued['id']}")
     await until(lambda: ana.rows.get("/api/me", expect=401))
     await admin.rows.delete(path)

@@ -10,8 +10,8 @@ from floorline_contracts.bus import SERVICES
 from tests.support.plant import line_with_workcenters
 
 SOURCE = "function main() {} function book() {}"
-PLEX = {"baseUrl": "https://plex.example", "username": "floorline", "password": "the first"}
-WEBHOOK = {"name": "MES", "url": "https://mes.example", "events": ["operator.login"]}
+PLEX = {"baseUrl": "", "username": "floorline", "password": "the first"}
+WEBHOOK = {"name": "MES", "url": "", "events": ["operator.login"]}
 
 
 @dataclass
@@ -74,8 +74,9 @@ async def race(api, method, path, body, headers):
 
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
-async def test_only_the_version_that_was_read_is_changed_or_removed(admin, kind):
+async def test_only_the_version_that_was_read_is_changed_or_removed(admin, receiver, kind):
     api, body = getattr(admin, kind.api), dict(kind.body)
+    body |= dict.fromkeys(body.keys() & {"url", "baseUrl"}, receiver.url)
     if "scriptId" in body:
         body["scriptId"] = (await admin.hooks.post("/api/scripts", KINDS["script"].body))["id"]
     if kind.path:
@@ -106,8 +107,8 @@ async def test_only_the_version_that_was_read_is_changed_or_removed(admin, kind)
         await api.get(path, expect=404)
 
 
-async def test_a_webhooks_queue_is_no_part_of_its_version_and_outlasts_a_stale_removal(admin):
-    added = await admin.webhooks.post("/api/webhooks", WEBHOOK)
+async def test_a_webhooks_queue_is_no_part_of_its_version_and_outlasts_a_stale_removal(admin, receiver):
+    added = await admin.webhooks.post("/api/webhooks", WEBHOOK | {"url": receiver.url})
     path = f"/api/webhooks/{added['id']}"
     await admin.webhooks.post(f"{path}/pause")
     await admin.webhooks.post("/api/events", {"id": "1", "type": "operator.login", "data": {}})

@@ -1,4 +1,5 @@
 import asyncio
+from unittest.mock import ANY
 
 import pytest
 
@@ -12,7 +13,7 @@ async def test_a_new_hook_is_required_on_and_has_ten_seconds(company):
     assert (hook["required"], hook["enabled"], hook["timeLimitSec"]) == (True, True, 10)
     assert hook["note"] == "Why it is here"
     cleared = await company.api.patch(f"/api/hooks/{hook['id']}", {"note": None, "timeLimitSec": 30})
-    assert cleared == hook | {"note": None, "timeLimitSec": 30}
+    assert cleared == hook | {"note": None, "timeLimitSec": 30, "etag": ANY}
 
 
 async def test_numbers_count_from_one_in_each_company_and_are_never_used_again(company):

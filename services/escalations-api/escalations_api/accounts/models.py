@@ -84,6 +84,7 @@ class User(Versioned):
     machine_of: str | None = Field(description="`SITE/LINE`, if this is a machine's bot account")
     created_at: datetime
     password_hash: str | None = Field(exclude=True, repr=False)
+    badge_hash: bytes | None = Field(exclude=True, repr=False)
 
     def versioned_content(self) -> object:
         return [getattr(self, name) for name in User.model_fields]

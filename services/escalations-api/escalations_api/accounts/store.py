@@ -26,7 +26,7 @@ LIMIT 1
 def users_of(company_id: str) -> Select[*tuple[Any, ...]]:
     return select(
         *users.c["id", "name", "full_name", "language", "email", "roles", "disabled", "created_at"],
-        users.c.password_hash,
+        *users.c["password_hash", "badge_hash"],
         users.c.password_hash.is_not(None).label("has_password"),
         users.c.badge_hash.is_not(None).label("has_badge"),
         func.nullif(users.c.machine_of, "").label("machine_of"),

@@ -26,6 +26,7 @@ from floorline_contracts.phrases import phrase
 from floorline_runtime import access, i18n
 from floorline_runtime.db.database import Database
 from floorline_runtime.erp_names import read_erp_name
+from floorline_runtime.http.routing import Json
 from floorline_runtime.problems import Unavailable
 
 _KNOWN_USERS_LIFETIME = timedelta(days=365)
@@ -155,6 +156,12 @@ def routes(
     for page in PAGES:
         router.add_api_route(page.path, endpoint_for(page), methods=["GET", "HEAD"])
         router.add_api_route(page.path, sign_in, methods=["POST"])
+
+    @router.get("/session")
+    async def read_session(request: Request) -> Response:
+        """Lets a page that holds a draft go on under a later sign-in, without being reloaded."""
+        session = await sessions.require(request)
+        return Json({"userId": session.caller.user_id, "csrf": session.csrf}, headers=browser.DATA_HEADERS)
 
     @router.put("/session")
     async def stay_signed_in(request: Request) -> Response:

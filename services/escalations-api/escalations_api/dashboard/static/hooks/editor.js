@@ -3,6 +3,7 @@ import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
 import { me } from "../lib/me.js";
 import { changes, edit } from "../office/editing.js";
+import { versioned } from "../office/versions.js";
 import { TRANSACTIONS } from "./runs.js";
 import { TEST_IS_REAL, tryButtons } from "./trying.js";
 
@@ -67,7 +68,7 @@ export function editHook(given, scripts) {
   ];
   const save = (body) =>
     hook.id
-      ? hooks.patch(path`/api/hooks/${hook.id}`, changes(hook, { note: null, ...body }))
+      ? versioned(hooks, path`/api/hooks/${hook.id}`, hook).patch(changes(hook, { note: null, ...body }))
       : hooks.post("/api/hooks", body);
   const buttons = tryButtons("this hook", ({ transaction, when, scriptId, timeLimitSec }) => ({
     transaction,

@@ -44,11 +44,12 @@ export function path(parts, ...values) {
 
 export async function request(method, url, body, headers = {}) {
   if (session.locked) return new Promise(() => {});
+  const { csrf } = me;
   let response, text;
   try {
     response = await fetch(url, {
       method,
-      headers: { "Content-Type": "application/json", "X-CSRF-Token": me.csrf, ...headers },
+      headers: { "Content-Type": "application/json", "X-CSRF-Token": csrf, ...headers },
       body: body === undefined ? undefined : toJson(body),
       signal: AbortSignal.any([connection.signal, AbortSignal.timeout(limitFor(method, url))]),
     });
@@ -61,7 +62,10 @@ export async function request(method, url, body, headers = {}) {
   const isJson = response.headers.get("Content-Type")?.includes("json");
   const answer = isJson && text ? fromJson(text) : text;
   if (response.ok) return answer;
-  if (response.status === 401) session.onEnd();
+  const resuming = (response.status === 401 || answer.code === "csrf") && session.keepDraft(method !== "GET");
+  if (resuming) {
+    if ((await resuming) && me.csrf !== csrf) return request(method, url, body, headers);
+  } else if (response.status === 401) session.onEnd();
   else if (answer.code === "csrf" && !session.locked) location.reload();
   const detail = t("Floorline is not answering (HTTP {status}). Try again soon.", { status: response.status });
   throw new Problem({ detail, code: "no-connection", ...(isJson && readableProblem(answer)), status: response.status });

@@ -42,7 +42,7 @@ function show(isOffline) {
 
 function hear({ type, data }) {
   if (session.locked) return disconnect();
-  if (type === "revoked") return session.onEnd();
+  if (type === "revoked") return session.keepDraft(false) ?? session.onEnd();
   if (type === "broke") return void (heardAt = Math.min(heardAt, performance.now() - SILENCE_MS + GRACE_MS));
   heardAt = performance.now();
   if (offline) abandonRequests();

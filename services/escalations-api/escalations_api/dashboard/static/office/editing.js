@@ -5,12 +5,13 @@ import { button, report } from "../lib/buttons.js";
 import { ask, confirm } from "../lib/dialogs.js";
 import { fill, h, uniqueId } from "../lib/dom.js";
 import { toJson } from "../lib/json.js";
+import { protectDraft } from "./drafts.js";
 
 /** Asks before the page is left with something typed into `element`. The result tells whether there is any. */
 export function guard(element) {
   const state = { unsaved: false };
   element.addEventListener("input", () => (state.unsaved = true));
-  addEventListener("beforeunload", (event) => state.unsaved && element.isConnected && event.preventDefault());
+  protectDraft(element, state);
   return state;
 }
 
@@ -25,12 +26,17 @@ export function edit(title, content, label, submit, options = {}) {
     event.stopPropagation();
     confirm("Discard your changes?", "They have not been saved.", "Discard", () => opened.close());
   };
+  opened.addEventListener("cancel", (event) => event.target === opened && askFirst(event)); // a tablet's Back
   opened.addEventListener("keydown", (event) => event.key === "Escape" && askFirst(event));
   opened
     .querySelector("header")
     .addEventListener("click", (event) => event.target.matches("button") && askFirst(event), true);
   return answer;
 }
+
+/** Resolves to whether text that has been typed may be overwritten. It asks only if `isTyped`. */
+export const mayReplace = async (isTyped) =>
+  !isTyped || confirm("Replace your changes?", "What you have typed has not been saved.", "Replace", () => true);
 
 /** The place of a list in a body, for `repeated`. */
 export const under =
@@ -100,12 +106,6 @@ export function suggestions(...sources) {
 /** The fields of `after` that differ. Sending only those leaves a colleague's change to another field alone. */
 export const changes = (before, after) =>
   Object.fromEntries(Object.entries(after).filter(([name, value]) => toJson(value) !== toJson(before[name])));
-
-/** For a record that is saved with PUT, where adding a name again would silently replace it. */
-export function checkIsNew(field, name, existing) {
-  if (existing.some(({ id }) => id === name))
-    throw Problem.at(field, `${name} already exists. Choose another name, or edit that one.`);
-}
 
 /** Rows of a form as an object, by their `key`. `list` is their name in the form; `fold` says which keys are one. */
 export function byKey(list, rows = [], key, value, fold = (each) => each) {

@@ -7,6 +7,7 @@ import { fill, h, page } from "../lib/dom.js";
 import { view } from "../lib/loading.js";
 import { card, empty } from "../lib/parts.js";
 import { deleteButton, refreshInPlace, toggle } from "../office/parts.js";
+import { versioned } from "../office/versions.js";
 
 const refresh = () => refreshInPlace(shown);
 const open = async (hook, scripts) => (await editHook(hook, scripts)) && refresh();
@@ -25,7 +26,7 @@ function drawHook(hook, { scripts, isFirst, isLast }) {
   return h(
     "li.hook",
     { "aria-label": name },
-    toggle(`Run ${name}`, hook.enabled, (enabled) => hooks.patch(route, { enabled }).then(refresh)),
+    toggle(`Run ${name}`, hook.enabled, (enabled) => versioned(hooks, route, hook).patch({ enabled }).then(refresh)),
     h(
       ".about",
       h(
@@ -51,7 +52,7 @@ function drawHook(hook, { scripts, isFirst, isLast }) {
       deleteButton(
         name,
         "Its script and its executions stay. To keep the hook too, turn it off instead.",
-        () => hooks.delete(route).then(refresh),
+        () => versioned(hooks, route, hook).delete().then(refresh),
       ),
     ),
   );

@@ -1,8 +1,8 @@
 import { WHEN } from "../hooks/editor.js";
 import { TRANSACTIONS } from "../hooks/runs.js";
 import { TEST_IS_REAL, tryButtons } from "../hooks/trying.js";
-import { hooks, path, Problem } from "../lib/api.js";
-import { button } from "../lib/buttons.js";
+import { hooks, path } from "../lib/api.js";
+import { action, button } from "../lib/buttons.js";
 import { dialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
@@ -10,8 +10,9 @@ import { code, facts } from "../lib/parts.js";
 import { pagedTable } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { codeField } from "../office/code-field.js";
-import { changes, edit } from "../office/editing.js";
+import { changes, edit, mayReplace } from "../office/editing.js";
 import { more, opener } from "../office/parts.js";
+import { versioned, without } from "../office/versions.js";
 import { ERP_CALLS, ERP_TEST_ONLY_READS, erpTryButtons, isErpScript } from "./erp.js";
 
 const STARTER = `function main({ request, details }) {
@@ -32,9 +33,10 @@ const CALLS = {
   addresses: "URL, URLSearchParams",
 };
 
-function openVersions(script, use) {
+function openVersions(script, isTyped, use) {
   function read({ version, source }) {
-    const restore = () => {
+    const restore = async () => {
+      if (!(await mayReplace(isTyped()))) return;
       [opened, list].forEach((each) => each.close());
       use(source);
     };
@@ -72,7 +74,7 @@ export function editScript(
 ) {
   const source = codeField("source", "Source", { value: script.source, rows: 12, required: true });
   const route = path`/api/scripts/${script.id}`;
-  let knownVersion = script.version;
+  let restored;
   const forErp = isErpScript(script);
   const calls = { ...CALLS, ...(forErp && ERP_CALLS) };
 
@@ -81,23 +83,12 @@ export function editScript(
     if (line) source.showLine(Number(line));
   }
 
-  /** Says once that somebody else has saved, whose work this source would undo. */
-  async function checkIsLatest() {
-    const { version } = await hooks.get(route);
-    if (version === knownVersion) return;
-    knownVersion = version;
-    throw Problem.at(
-      "source",
-      `Version ${version} was saved while you were editing. Read it under Versions, or save again to replace it.`,
-    );
-  }
-
   async function save({ tried, ...body }) {
-    const changed = changes(script, body);
+    // A restored source is sent even if it is the one that was opened, since a colleague may have saved another.
+    const changed = { ...changes(script, body), ...(restored !== undefined && { source: body.source }) };
     try {
       if (!script.id) return await hooks.post("/api/scripts", body);
-      if (changed.source) await checkIsLatest();
-      return await hooks.patch(route, changed);
+      return await versioned(hooks, route, script, { editable: without("functions", "usedBy") }).patch(changed);
     } catch (error) {
       pointAt(error);
       throw error;
@@ -141,7 +132,9 @@ export function editScript(
   const replace = (text) => {
     source.control.select();
     source.write(text);
+    restored = source.read();
   };
+  const isTyped = () => ![script.source, restored ?? script.source].includes(source.read());
   const buttons = [
     forErp ? erpTryButtons(pointAt) : tryButtons(
       "this script",
@@ -153,7 +146,7 @@ export function editScript(
       }),
       pointAt,
     ),
-    script.id && button("Versions", () => openVersions({ ...script, version: knownVersion }, replace)),
+    script.id && action("Versions", async () => openVersions(await hooks.get(route), isTyped, replace)),
   ];
   return edit(script.id ? `${script.name} v${script.version}` : "New script", fields, "Save", save, {
     wide: true,

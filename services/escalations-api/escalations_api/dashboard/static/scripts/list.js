@@ -6,6 +6,7 @@ import { address, badge, empty, toast } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { deleteButton, intro, opener } from "../office/parts.js";
+import { versioned, without } from "../office/versions.js";
 import { editScript } from "./editor.js";
 import { isErpScript, newErpScript } from "./erp.js";
 
@@ -48,10 +49,10 @@ export function scriptList() {
     ["Changed", ({ updatedAt }) => when(updatedAt)],
     [
       "Actions",
-      ({ id, name }) => [
+      ({ id, name, ...script }) => [
         h("a.button.small", { href: path`/executions?scriptId=${id}` }, "Executions"),
         deleteButton(name, "Its versions go with it. Its executions stay.", () =>
-          hooks.delete(path`/api/scripts/${id}`).then(list.refresh),
+          versioned(hooks, path`/api/scripts/${id}`, { name, ...script }, { editable: without("functions", "usedBy") }).delete().then(list.refresh),
         ),
       ],
       "actions",

@@ -8,8 +8,9 @@ import { empty } from "../lib/parts.js";
 import { pagedTable } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { codeField } from "../office/code-field.js";
-import { checkIsNew, edit } from "../office/editing.js";
+import { edit } from "../office/editing.js";
 import { deleteButton, intro, more, opener } from "../office/parts.js";
+import { nameTaken, versioned } from "../office/versions.js";
 
 const SLUG = "Letters, digits, dots and dashes, with no spaces.";
 
@@ -31,8 +32,7 @@ function namedList({
     async function save({ name = record.name, ...body }) {
       // The name becomes a step of the API's path, where this would only give "not found".
       if (/\/|^\.+$/.test(name)) throw Problem.at("name", `This is not a ${nameLabel.toLowerCase()}. Write it as described here.`);
-      if (!record.name) checkIsNew("name", name, await hooks.all(route));
-      await hooks.put(routeOf(name), body);
+      await versioned(hooks, routeOf(name), record, { taken: nameTaken("name", name) }).put(body);
       list.refresh();
     }
     const name = !record.name && field("name", nameLabel, { required: true, hint: nameHint });
@@ -46,7 +46,7 @@ function namedList({
     ["Changed", ({ updatedAt }) => when(updatedAt)],
     [
       "Actions",
-      ({ name }) => deleteButton(name, withoutIt, () => hooks.delete(routeOf(name)).then(list.refresh)),
+      (each) => deleteButton(each.name, withoutIt, () => versioned(hooks, routeOf(each.name), each).delete().then(list.refresh)),
       "actions",
     ],
   ];

@@ -5,6 +5,7 @@ import { outbox } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
 import { deleteButton, section } from "../office/parts.js";
+import { versioned, without } from "../office/versions.js";
 
 /** @typedef {Partial<Pick<Schema<"outbox-sender", "ScriptConnection">, "timeoutSec" | "concurrency">>} Limits */
 /** @typedef {{hold?: string, use?: string, rework?: string, scrap?: string | null}} StatusNames */
@@ -43,11 +44,15 @@ export function statusNames(erpName, names) {
 
 /**
  * @param {"/api/plex" | "/api/erp-script"} path
+ * @param {{ etag: string }} connection
  * @param {() => unknown} removed
  */
-export const removeButton = (path, removed) =>
+export const removeButton = (path, connection, removed) =>
   deleteButton(
     "the connection",
     "From then on every write and move ends as Not sent. To keep them queued, pause sending in the Write Outbox instead.",
-    () => outbox.delete(path).then(() => removed()),
+    () =>
+      versioned(outbox, path, connection, { editable: without("effectiveSources") })
+        .delete()
+        .then(() => removed()),
   );

@@ -7,6 +7,7 @@ import { fill, h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
 import { card, facts, notice } from "../lib/parts.js";
 import { edit } from "../office/editing.js";
+import { versioned } from "../office/versions.js";
 import { limitFields, limitsOf, removeButton, statusNames } from "./connection-parts.js";
 
 /** @typedef {Schema<"outbox-sender", "ScriptConnection">} Connection */
@@ -55,7 +56,7 @@ export async function editScriptConnection(connection) {
     statuses,
   ];
   /** @param {Schema<"outbox-sender", "NewScriptConnection"> & {showsHolds: boolean}} given */
-  const save = ({ showsHolds: _, ...body }) => outbox.put("/api/erp-script", body);
+  const save = ({ showsHolds: _, ...body }) => versioned(outbox, "/api/erp-script", connection).put(body);
   return edit(
     connection ? `The ${connection.name} connection` : "Connect another ERP",
     fields,
@@ -105,7 +106,7 @@ export function scriptCard(connection, refresh, isNew, standing) {
     ".row",
     action("Check", () => check(false), "small"),
     button("Edit", async () => (await editScriptConnection(connection)) && refresh(true), "small"),
-    removeButton("/api/erp-script", refresh),
+    removeButton("/api/erp-script", connection, refresh),
   );
   const about = facts({
     Script: scriptLink,

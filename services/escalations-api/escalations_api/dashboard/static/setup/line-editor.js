@@ -7,8 +7,9 @@ import { field } from "../lib/forms.js";
 import { me } from "../lib/me.js";
 import { words } from "../lib/parts.js";
 import { codeField } from "../office/code-field.js";
-import { byKey, edit, placing, repeated, suggestions, under } from "../office/editing.js";
+import { byKey, edit, mayReplace, placing, repeated, suggestions, under } from "../office/editing.js";
 import { more, section } from "../office/parts.js";
+import { versioned } from "../office/versions.js";
 import { countingFields, kindField, savePasswords, sourceField, withoutFormFields } from "../sources/machine-fields.js";
 import { downtimeFields } from "./downtime-fields.js";
 import { ladderFields } from "./ladder-fields.js";
@@ -44,8 +45,9 @@ const MAX_FILE_BYTES = 1024 * 1024;
 
 export const routeOf = ({ siteId, lineId }) => path`/api/lines/${siteId}/${lineId}`;
 
-const exists = async ({ siteId, lineId }) =>
-  (await gateway.all("/api/lines")).some((line) => line.siteId === siteId && line.lineId === lineId);
+/** A line's `put` and `delete`, at the version `etag`. */
+export const versionedLine = (file, etag, taken) =>
+  versioned(gateway, routeOf(file), { file, etag }, { editable: (line) => line.file, taken });
 
 function machineFields(at, machine, workcenters, line) {
   const one = (name, label, options) =>
@@ -146,7 +148,7 @@ function limitField(machines, place) {
   }
 }
 
-export function editLine(stored) {
+export function editLine(stored, etag) {
   const file = stored ?? NEW_LINE;
   const line = { siteId: file.siteId, lineId: file.lineId };
   const workcenters = suggestions(async () => (await outbox.all("/api/workcenters")).map(({ id }) => id));
@@ -214,18 +216,14 @@ export function editLine(stored) {
   ];
 
   async function save({ siteId = file.siteId, lineId = file.lineId, machines = [], ...rest }) {
-    if (!stored && (await exists({ siteId, lineId })))
-      throw Problem.at(
-        "lineId",
-        `${lineId} already exists at ${siteId}. Choose another name, or edit that one.`,
-      );
+    const taken = Problem.at("lineId", `${lineId} already exists at ${siteId}. Choose another name, or edit that one.`);
     const specs = machines.map((machine, index) => ({
       ...withoutFormFields(machine),
       recipes: byKey(`machines[${index}].recipes`, machine.recipes, "id", "versions"),
       limits: limitsOf(machine, index),
       rework: machine.rework?.role ? machine.rework : null,
     }));
-    const saved = await gateway.put(routeOf({ siteId, lineId }), { siteId, lineId, ...rest, machines: specs }).catch(placing((error) => limitField(machines, error.field)));
+    const saved = await versionedLine({ ...stored, siteId, lineId }, etag, taken).put({ siteId, lineId, ...rest, machines: specs }).catch(placing((error) => limitField(machines, error.field)));
     await savePasswords({ siteId, lineId }, machines);
     return saved;
   }
@@ -242,6 +240,7 @@ export function importLine() {
     hint: "Choose a file above, or paste it here.",
   });
   const problem = h("p.error", { role: "alert" });
+  let loaded;
   function onchange({
     target: {
       files: [chosen],
@@ -251,11 +250,13 @@ export function importLine() {
     problem.textContent = chosen.size > MAX_FILE_BYTES ? "A line file has at most 1 MB." : "";
     if (problem.textContent) return;
     const reader = new FileReader();
-    reader.onload = () => {
+    reader.onload = async () => {
       if (reader.result.includes("\ufffd"))
         return (problem.textContent = "That file is not UTF-8. Save it as UTF-8.");
+      if (!(await mayReplace(!["", loaded].includes(text.control.value)))) return;
       text.control.select();
       text.write(reader.result);
+      loaded = text.control.value;
     };
     reader.readAsText(chosen);
   }
@@ -268,12 +269,10 @@ export function importLine() {
   async function save({ file, replace }) {
     if (typeof file?.siteId !== "string" || typeof file.lineId !== "string")
       throw Problem.at("file", "A line file is an object with a siteId and a lineId.");
-    if (!replace && (await exists(file)))
-      throw Problem.at(
-        "replace",
-        `${file.lineId} already exists at ${file.siteId}. Tick this to replace it.`,
-      );
-    return gateway.put(routeOf(file), file).catch((error) => {
+    const headers = replace ? {} : { "If-None-Match": "*" };
+    return gateway.put(routeOf(file), file, { headers }).catch((error) => {
+      if (error.status === 412)
+        throw Problem.at("replace", `${file.lineId} already exists at ${file.siteId}. Tick this to replace it.`);
       throw error.errors?.length ? Problem.at("file", error.message) : error;
     });
   }

@@ -9,7 +9,7 @@ import { table } from "../lib/tables.js";
 import { deleteButton, intro, refreshInPlace, showOnce, twoLines } from "../office/parts.js";
 import { connectorRow, loadConnector } from "../sources/connector.js";
 import { trustedCertificates } from "../sources/trusted-certificates.js";
-import { editLine, importLine, routeOf } from "./line-editor.js";
+import { editLine, importLine, routeOf, versionedLine } from "./line-editor.js";
 
 const REFRESH_MS = 3000;
 
@@ -77,8 +77,9 @@ const standing = ({ online, hasCredentials, source }) =>
 async function load() {
   const boards = await Promise.all((await gateway.all("/api/lines")).map(boardOf));
   const connectors = await Promise.all(boards.map(({ line }) => loadConnector(line.file)));
-  return boards.map(({ line: { file }, machines }, index) => ({
+  return boards.map(({ line: { file, etag }, machines }, index) => ({
     file,
+    etag,
     connector: connectors[index],
     machines: machines.map(({ machineId, online, hasCredentials }) => ({
       ...file.machines.find((spec) => spec.machineId === machineId),
@@ -92,7 +93,7 @@ export function lineList() {
   const refresh = () => refreshInPlace(shown);
   const after = async (editing) => (await editing) && refresh();
 
-  function drawLine({ file, connector, machines }) {
+  function drawLine({ file, etag, connector, machines }) {
     const name = `${file.lineId} at ${file.siteId}`;
     const columns = [
       [
@@ -105,10 +106,10 @@ export function lineList() {
     ];
     const buttons = h(
       ".row",
-      button("Edit", () => after(editLine(file)), "small", { "aria-label": `Edit ${name}` }),
+      button("Edit", () => after(editLine(file, etag)), "small", { "aria-label": `Edit ${name}` }),
       button("Download file", () => download(file), "small"),
       deleteButton(name, "Its machines lose their credentials. Its past routes stay.", () =>
-        gateway.delete(routeOf(file)).then(refresh),
+        versionedLine(file, etag).delete().then(refresh),
       ),
     );
     return card(

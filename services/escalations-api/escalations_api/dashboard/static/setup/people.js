@@ -10,6 +10,7 @@ import { pagedTable } from "../lib/tables.js";
 import { when } from "../lib/time.js";
 import { changes, edit, repeated, suggestions, under } from "../office/editing.js";
 import { deleteButton, intro, opener, section, showOnce, twoLines } from "../office/parts.js";
+import { versioned } from "../office/versions.js";
 import { peopleOf } from "./lines.js";
 
 const BUILT_IN = {
@@ -91,7 +92,7 @@ function editPerson(user) {
   const opened = user && whole(values(fields));
   const save = (body) =>
     user
-      ? rows.patch(path`/api/users/${user.id}`, changes(opened, whole(body)))
+      ? versioned(rows, path`/api/users/${user.id}`, user).patch(changes(opened, whole(body)))
       : rows.post("/api/users", whole(body));
   return edit(user ? user.name : "Add a person", fields, "Save", save, { wide: true });
 }
@@ -163,11 +164,11 @@ export function peopleList() {
           opener(user.fullName ?? user.name, () => open(user)),
           user.fullName && user.name,
         );
-  const remove = ({ id, name }) =>
+  const remove = (user) =>
     deleteButton(
-      name,
+      user.name,
       "They can no longer sign in, and their tokens stop working. Their name stays on what they did.",
-      () => rows.delete(path`/api/users/${id}`).then(list.refresh),
+      () => versioned(rows, path`/api/users/${user.id}`, user).delete().then(list.refresh),
     );
   const columns = [
     ["Name", nameOf],

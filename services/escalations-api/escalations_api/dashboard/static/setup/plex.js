@@ -6,6 +6,7 @@ import { badge, card, facts, notice } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { byKey, changes, edit, placing, repeated, under } from "../office/editing.js";
 import { more, opener, section, twoLines } from "../office/parts.js";
+import { versioned, without } from "../office/versions.js";
 import { limitFields, limitsOf, removeButton, statusNames } from "./connection-parts.js";
 
 const SOURCES = {
@@ -22,19 +23,12 @@ const SOURCES = {
   masterUnitContents: "Read a master unit",
 };
 
-/** The API replaces the whole connection, so a change goes on top of what is stored now. */
-async function store(change) {
-  const { baseUrl, username, timeoutSec, concurrency, dataSources, containerStatuses } =
-    await outbox.get("/api/plex");
-  return outbox.put("/api/plex", {
-    baseUrl,
-    username,
-    timeoutSec,
-    concurrency,
-    containerStatuses,
-    ...change,
-    dataSources: { ...dataSources, ...change.dataSources },
-  });
+const editable = without("effectiveSources");
+
+/** The API replaces the whole connection, so a change goes on top of the one that was opened. */
+function store(plex, change) {
+  const dataSources = { ...plex?.dataSources, ...change.dataSources };
+  return versioned(outbox, "/api/plex", plex, { editable }).put({ ...(plex && editable(plex)), ...change, dataSources });
 }
 
 export function editConnection(plex) {
@@ -52,9 +46,7 @@ export function editConnection(plex) {
     ),
     limitFields(plex),
   ];
-  return edit("The Plex connection", fields, "Save and check", (body) =>
-    plex ? store(body) : outbox.put("/api/plex", body),
-  );
+  return edit("The Plex connection", fields, "Save and check", (body) => store(plex, body));
 }
 
 function editSource(name, plex) {
@@ -119,7 +111,7 @@ function editSource(name, plex) {
     }
     const dataSources = { [name]: { ...override, ...changes(opened, overrideOf(given)) } };
     const { containerStatuses } = given;
-    return store({ dataSources, ...(containerStatuses && { containerStatuses }) }).catch(placing(place));
+    return store(plex, { dataSources, ...(containerStatuses && { containerStatuses }) }).catch(placing(place));
   }
   return edit(SOURCES[name], fields, "Save and check", save);
 }
@@ -192,7 +184,7 @@ export function plexCard(plex, refresh, isNew, standing) {
     ".row",
     action("Check", () => check(false), "small"),
     button("Edit", () => change(editConnection(plex)), "small"),
-    removeButton("/api/plex", refresh),
+    removeButton("/api/plex", plex, refresh),
   );
   const about = facts({ Address: plex.baseUrl, User: plex.username, Calls: limitsOf(plex) });
   return [card(null, h(".row.spread", h("h2", "Plex"), buttons), about), results, sources];

@@ -9,6 +9,7 @@ import { badge, empty, words } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { edit, repeated, suggestions, under } from "../office/editing.js";
 import { intro, opener } from "../office/parts.js";
+import { versioned, without } from "../office/versions.js";
 
 /** @typedef {Schema<"escalations-api", "Site">["shifts"][number]} Shift */
 /** @typedef {{ siteId: string, timeZone?: string, shifts: Shift[] }} Site */
@@ -62,7 +63,8 @@ const shiftFields = (at, shift) =>
   );
 
 /** @param {Site} site */
-function editSite({ siteId, timeZone, shifts }) {
+function editSite(site) {
+  const { siteId, timeZone, shifts } = site;
   const zones = suggestions(async () => Intl.supportedValuesOf("timeZone"));
   const fields = [
     field("timeZone", "Time zone", {
@@ -81,7 +83,9 @@ function editSite({ siteId, timeZone, shifts }) {
   ];
   /** @param {{ timeZone: string, shifts?: Shift[] }} calendar */
   const save = (calendar) =>
-    rows.put(`/api/sites/${encodeURIComponent(siteId)}`, calendar).catch(placeInShift);
+    versioned(rows, `/api/sites/${encodeURIComponent(siteId)}`, site, { editable: without("siteId") })
+      .put(calendar)
+      .catch(placeInShift);
   return edit(`Shifts at ${siteId}`, fields, "Save", save, { wide: true });
 }
 

@@ -5,8 +5,9 @@ import { field } from "../lib/forms.js";
 import { me } from "../lib/me.js";
 import { badge, empty, words } from "../lib/parts.js";
 import { pagedTable } from "../lib/tables.js";
-import { checkIsNew, edit, repeated, under } from "../office/editing.js";
+import { edit, repeated, under } from "../office/editing.js";
 import { deleteButton, intro, opener, twoLines } from "../office/parts.js";
+import { nameTaken, versioned } from "../office/versions.js";
 
 const KINDS = ["status", "scrap", "production"].map((kind) => [kind, words(kind)]);
 
@@ -72,8 +73,8 @@ function editWorkcenter(given, erp) {
     ),
   ];
   async function save({ workcenter = given.id, ...body }) {
-    if (!given.id) checkIsNew("workcenter", workcenter, await outbox.all("/api/workcenters"));
-    return outbox.put(path`/api/workcenters/${workcenter}`, { ...(isScript && { plexKey: given.plexKey }), ...body });
+    const taken = nameTaken("workcenter", workcenter);
+    return versioned(outbox, path`/api/workcenters/${workcenter}`, given, { taken }).put({ ...(isScript && { plexKey: given.plexKey }), ...body });
   }
   return edit(given.id ?? "Add a workcenter", fields, "Save", save, { wide: true });
 }
@@ -90,7 +91,9 @@ const rulesOf = ({ active, requireOperator, maxQuantity, approve }) =>
 export function workcenterList() {
   async function open(workcenter) {
     const { erp } = await outbox.get("/api/sender");
-    if (await editWorkcenter(workcenter, erp)) await list.refresh();
+    // The list may be hours old.
+    const latest = workcenter.id ? await outbox.get(path`/api/workcenters/${workcenter.id}`) : workcenter;
+    if (await editWorkcenter(latest, erp)) await list.refresh();
   }
   const withoutIt =
     "Its writes are kept. Those still queued are refused, and can be retried if you add it again.";
@@ -101,8 +104,8 @@ export function workcenterList() {
     ["Plant rules", rulesOf],
     [
       "Actions",
-      ({ id }) =>
-        deleteButton(id, withoutIt, () => outbox.delete(path`/api/workcenters/${id}`).then(list.refresh)),
+      (each) =>
+        deleteButton(each.id, withoutIt, () => versioned(outbox, path`/api/workcenters/${each.id}`, each).delete().then(list.refresh)),
       "actions",
     ],
   ];

@@ -9,7 +9,7 @@ import { changes, guard, placing } from "../office/editing.js";
 import { connectionFields, connectionOf, placeOfHeader } from "./connection.js";
 import { eventField } from "./event-field.js";
 import { confirmIfFlawed } from "./flaws.js";
-import { showSecret } from "./one.js";
+import { showSecret, versionedWebhook } from "./one.js";
 import { pickVariable } from "./picker.js";
 import { livePreview } from "./preview.js";
 import { ruleBuilder } from "./rules.js";
@@ -109,7 +109,7 @@ function draw({ webhook, types, kinds }) {
     const tried = { ...(preview.event() ?? { type: events.read()[0] }), payload: body.payload };
     if (body.payload && !(await confirmIfFlawed(tried))) return;
     const call = webhook.id
-      ? webhooks.patch(path`/api/webhooks/${webhook.id}`, changes(opened, body))
+      ? versionedWebhook(webhook).patch(changes(opened, body))
       : webhooks.post("/api/webhooks", body);
     const saved = await call.catch(placing((error) => placeOfHeader(error, given.headers)));
     typing.unsaved = false;

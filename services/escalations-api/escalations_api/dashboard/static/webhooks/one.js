@@ -9,6 +9,7 @@ import { view } from "../lib/loading.js";
 import { badge, count, facts, notice, tabs, toast } from "../lib/parts.js";
 import { when } from "../lib/time.js";
 import { deleteButton, refreshInPlace, showOnce } from "../office/parts.js";
+import { versioned, without } from "../office/versions.js";
 import { logOf, openMessage, OUTCOMES, queueOf, REFRESH_MS } from "./messages.js";
 import { ruleText } from "./rules.js";
 
@@ -16,6 +17,10 @@ const STATUSES = { active: ["Active"], failing: ["Failing", "bad"], paused: ["Pa
 
 export const statusBadge = ({ status, givenUp }) =>
   h(".row", badge(...STATUSES[status]), givenUp > 0 && badge(`${givenUp.toLocaleString()} given up`, "bad"));
+
+const editable = without("status", "pausedAt", "pausedBy", "backlog", "givenUp", "failingSince", "lastError");
+
+export const versionedWebhook = (webhook) => versioned(webhooks, path`/api/webhooks/${webhook.id}`, webhook, { editable });
 
 export const showSecret = ({ name, secret }) =>
   showOnce(
@@ -101,7 +106,7 @@ export function oneWebhook(id) {
           ),
           button("Rotate secret", () => rotate(route), "small"),
           deleteButton(name, "What is still queued is never delivered. The log is kept.", () =>
-            webhooks.delete(route).then(() => location.assign("/webhooks")),
+            versionedWebhook(webhook).delete().then(() => location.assign("/webhooks")),
           ),
         ),
       ),
