@@ -11,6 +11,7 @@ from tests.support.plant import line_with_workcenters
 
 SOURCE = "function main() {} function book() {}"
 PLEX = {"baseUrl": "", "username": "floorline", "password": "the first"}
+TABLET = {"name": "Packing", "siteId": "site-1", "lineId": "one", "stationId": "packer"}
 WEBHOOK = {"name": "MES", "url": "", "events": ["operator.login"]}
 
 
@@ -29,6 +30,7 @@ KINDS = {
     "password": Kind(
         "rows", "/api/users", None, {"name": "ana", "roles": [], "password": "a" * 8}, {"password": "b" * 8}
     ),
+    "tablet": Kind("rows", "/api/tablets", None, TABLET, {"lockAfter": "90s"}),
     "site": Kind("rows", "/api/sites", "/api/sites/site-1", {"timeZone": "UTC"}, {"timeZone": "Asia/Tokyo"}),
     "line": Kind(
         "gateway", "/api/lines", "/api/lines/site-1/one", line_with_workcenters("one"), {"hopTimeout": "7m"}

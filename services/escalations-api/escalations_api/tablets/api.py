@@ -12,6 +12,7 @@ from floorline_runtime import audit
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.tables import tablets
 
@@ -42,10 +43,13 @@ def routes(db: Database, operators: TabletOperators) -> APIRouter:
         return await store.read(db, caller.company_id, tablet_id)
 
     @api.patch("/api/tablets/{tablet_id}")
-    async def change_tablet(caller: Admin, tablet_id: str, body: TabletChange) -> Tablet:
+    async def change_tablet(
+        caller: Admin, tablet_id: str, body: TabletChange, preconditions: IfUnchanged
+    ) -> Tablet:
         """To move a tablet to another station, revoke it and enrol it there."""
         async with db.transaction() as tx:
-            await store.read(tx, caller.company_id, tablet_id)
+            await lock_accounts(tx, caller.company_id)
+            preconditions.check(await store.read(tx, caller.company_id, tablet_id))
             if fields := body.given():
                 await tx.execute(update(tablets).where(tablets.c.id == tablet_id).values(fields))
                 await audit.record(
@@ -62,11 +66,12 @@ def routes(db: Database, operators: TabletOperators) -> APIRouter:
             return renewed
 
     @api.delete("/api/tablets/{tablet_id}", status_code=204)
-    async def revoke_tablet(caller: Admin, tablet_id: str) -> None:
+    async def revoke_tablet(caller: Admin, tablet_id: str, preconditions: IfUnchanged) -> None:
         """Signs its operator out. Badges stop working on it at once."""
         async with db.transaction() as tx:
             await lock_accounts(tx, caller.company_id)
             tablet = await store.read(tx, caller.company_id, tablet_id)
+            preconditions.check(tablet)
             await operators.vacate(tx, tablet)
             await tx.execute(delete(tablets).where(tablets.c.id == tablet_id))
             await audit.record(tx, caller, "tablet.revoked", tablet_id, {"name": tablet.name})

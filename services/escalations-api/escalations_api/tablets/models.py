@@ -6,7 +6,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from escalations_api.accounts.models import Station
-from floorline_contracts.base import Changes, Duration, Input, Model, Name, Slug, duration
+from floorline_contracts.base import Changes, Duration, Input, Name, Slug, duration
+from floorline_contracts.versioned import Versioned
 from floorline_runtime.identity.caller import BUILT_IN
 
 
@@ -43,7 +44,7 @@ class TabletChange(Changes):
     lock_after: LockAfter | None = None
 
 
-class Tablet(Model):
+class Tablet(Versioned):
     id: str
     company_id: str = Field(exclude=True)
     name: str
@@ -56,6 +57,10 @@ class Tablet(Model):
     operator: str | None = Field(description="Who signed in last, unless they have left. It may be locked")
     enrolled_at: datetime | None = Field(description="Null until its code has been entered")
     created_at: datetime
+
+    def versioned_content(self) -> object:
+        """Leaves out its operator, who changes while somebody edits it."""
+        return [getattr(self, name) for name in NewTablet.model_fields]
 
     @property
     def station(self) -> Station:

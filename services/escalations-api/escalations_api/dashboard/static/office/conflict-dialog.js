@@ -50,7 +50,7 @@ function changeTable(changed, clashes) {
     ...cellsOf(difference),
     // A step with a digit or a dash is somebody's own name for a thing, such as a machine's id.
     name: difference.path.map((step) => (/^[a-z]+$/i.test(step) ? words(step) : step)).join(" › "),
-    isLost: clashes.some((path) => path.every((step, index) => step === difference.path[index])),
+    isLost: clashes.some((path) => path.every((step, index) => step === (difference.path[index] ?? step))),
   }));
   /** @type {[string, (line: (typeof lines)[number]) => unknown][]} */
   const columns = [

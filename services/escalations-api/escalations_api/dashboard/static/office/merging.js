@@ -21,7 +21,7 @@ const member = (object, name) => (Object.hasOwn(object, name) ? object[name] : u
  * @param {unknown[]} lists
  */
 function keyed(...lists) {
-  if (!lists.every((list) => Array.isArray(list))) return undefined;
+  if (!lists.every((list) => Array.isArray(list)) || lists.flat().length === 0) return undefined;
   const key = ITEM_KEYS.find((name) =>
     lists.every((list) => new Set(list.map((item) => item?.[name]).filter(Boolean)).size === list.length),
   );

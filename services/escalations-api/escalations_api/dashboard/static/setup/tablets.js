@@ -9,6 +9,7 @@ import { badge, empty } from "../lib/parts.js";
 import { pagedTable } from "../lib/tables.js";
 import { changes, edit } from "../office/editing.js";
 import { intro, opener, showOnce, twoLines } from "../office/parts.js";
+import { versioned, without } from "../office/versions.js";
 import { stationsOf } from "../shell/account.js";
 
 /** @typedef {Schema<"escalations-api", "Tablet">} Tablet */
@@ -57,10 +58,15 @@ async function addTablet() {
 }
 
 /** @param {Tablet} tablet */
+const versionedTablet = (tablet) =>
+  versioned(rows, `/api/tablets/${encodeURIComponent(tablet.id)}`, tablet, {
+    editable: without("operator", "enrolledAt"),
+  });
+
+/** @param {Tablet} tablet */
 function editTablet(tablet) {
   /** @param {Settings} settings */
-  const save = (settings) =>
-    rows.patch(`/api/tablets/${encodeURIComponent(tablet.id)}`, changes(tablet, { roles: [], ...settings }));
+  const save = (settings) => versionedTablet(tablet).patch(changes(tablet, { roles: [], ...settings }));
   return edit(tablet.name, settingFields(tablet), "Save", save);
 }
 
@@ -75,9 +81,12 @@ export function tabletList() {
   const renew = async ({ id }) =>
     void showCode(await rows.post(`/api/tablets/${encodeURIComponent(id)}/code`));
   /** @param {Tablet} tablet */
-  const revoke = ({ id, name }) =>
-    confirm(`Revoke ${name}?`, "Its operator is signed out, and badges stop working on it.", "Revoke", () =>
-      rows.delete(`/api/tablets/${encodeURIComponent(id)}`).then(list.refresh),
+  const revoke = (tablet) =>
+    confirm(
+      `Revoke ${tablet.name}?`,
+      "Its operator is signed out, and badges stop working on it.",
+      "Revoke",
+      () => versionedTablet(tablet).delete().then(list.refresh),
     );
   /** @param {Tablet} tablet */
   const open = async (tablet) => (await editTablet(tablet)) && list.refresh();
