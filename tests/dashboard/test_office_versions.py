@@ -36,7 +36,6 @@ async def test_setups_editors_show_a_colleagues_change_and_keep_it(browser, admi
     await expect(row(top(page), "Yours differs")).to_contain_text("Max quantity")
     await expect(row(top(page), "Scrap reasons")).to_contain_text(MARKUP)
     await check_looks(page)
-    await page.screenshot(path="/tmp/versions_1.png")
     await press(top(page), "Close").click()
     await expect(entry(page, LIMIT)).to_have_value("5")
     assert (await admin.outbox.get(CUT))["maxQuantity"] == 9
@@ -104,7 +103,6 @@ async def test_a_restored_script_replaces_a_later_version_and_a_draft_outlasts_i
     await admin.rows.delete(f"/api/users/{ana.user_id}/tokens/{token['id']}")
     await press(page, "I have signed in").click()
     await expect(top(page)).to_contain_text("You have not signed in yet.")
-    await page.screenshot(path="/tmp/versions_2.png")
     async with page.context.expect_page() as opening:
         await page.get_by_role("link", name="Sign in again").click()
     other_tab = await opening.value

@@ -17,6 +17,13 @@ const namesIn = (...objects) => [...new Set(objects.flatMap(Object.keys))];
 const member = (object, name) => (Object.hasOwn(object, name) ? object[name] : undefined);
 
 /**
+ * A number from the API keeps every digit, and 8.0 is the same as a form's 8.
+ * @param {unknown} value
+ */
+const exactText = (value) =>
+  value instanceof Number ? String(value).replace(/\.0+$|(\.\d*[1-9])0+$/, "$1") : String(value);
+
+/**
  * Each list's items by their key, or undefined unless all are lists with the same kind of key.
  * @param {unknown[]} lists
  */
@@ -54,7 +61,7 @@ export function differences(before, after, path = []) {
   const isSame =
     Array.isArray(before) && Array.isArray(after)
       ? before.length === after.length && before.every((item, index) => same(item, after[index]))
-      : before?.valueOf() === after?.valueOf() && String(before) === String(after);
+      : before?.valueOf() === after?.valueOf() && exactText(before) === exactText(after);
   return isSame ? [] : [{ path, before, after }];
 }
 
