@@ -87,10 +87,15 @@ async def test_the_plant_runs_the_whole_story_and_carries_on_after_a_restart(dem
     async with demo.running():
         jam = (await until(lambda: demo.decisions(subtype="jam")))[-1]
         assert jam["description"] == "U1, U2 stopped at cut-01: jam. Choose retry, manual, scrap."
+        users = await admin.rows.items("/api/users")
+        assert {user["name"] for user in users if user["hasBadge"]} == {"ana", "luis", "sam", "marta"}
+        assert [step["role"] for step in jam["ladder"]] == ["supervisor", "maintenance"]
         await admin.rows.post(f"/api/escalations/{jam['id']}/resolve", {"resolution": {"decision": "scrap"}})
 
         async def scrap_is_known_everywhere():
-            mail = {message["subject"] for message in await demo.log("mail")}
+            mail = {
+                message["subject"] for message in await demo.log("mail") if "planning" in message["to"][0]
+            }
             assert mail == {"Scrap booked on S000001", "Scrap booked on S000002"}
             assert any(
                 "Jammed, booked through Floorline" in sent["body"] for sent in await demo.log("webhooks")

@@ -1,4 +1,4 @@
-"""The data of the demo's first line: its line file, workcenters, hook scripts, orders and material lots."""
+"""The data of the demo's first line: its line file, workcenters, staff, hook scripts, orders and lots."""
 
 from decimal import Decimal
 from functools import partial
@@ -13,6 +13,7 @@ PARTS_IN_A_UNIT = 24
 STATUSES = {"Production": 1, "Idle": 2, "Problem": 3, "Maintenance": 4}
 SCRAP_REASONS = {"jam": "Jammed", "sender-rejected": "Out of tolerance"}
 STOP_REASONS = ["Breakdown", "Changeover", "No material", "No operator", "No orders", "Quality check"]
+LADDER = [{"after": "1m", "role": "supervisor"}, {"after": "5m", "role": "maintenance"}]
 
 
 def _line() -> LineFile:
@@ -21,17 +22,27 @@ def _line() -> LineFile:
     cut, bond, inspect = line["machines"]
     for machine in cut, bond, inspect:
         machine["workcenter"] = machine["process"]
+        # A cycle makes a whole order, and OEE needs the time for one part.
+        machine["idealCycleSec"] = round(0.9 * machine["cycleSec"] / (2 * PARTS_IN_A_UNIT), 3)
     cut["statusKeys"] = {"running": 1, "idle": 2, "faulted": 3, "maintenance": 4}
     bond["manualRole"] = "bonder"
     inspect["bookProduction"] = True
     inspect["limits"] = {"deviationMm": {"min": Decimal("-0.5"), "max": Decimal("0.5"), "unit": "mm"}}
     inspect["rework"] = {"role": "rework-bench"}
     return LineFile.model_validate(
-        line | {"scrapReasons": SCRAP_REASONS, "downtime": {"reasons": STOP_REASONS}}
+        line | {"scrapReasons": SCRAP_REASONS, "downtime": {"reasons": STOP_REASONS}, "ladder": LADDER}
     )
 
 
 LINE = _line()
+
+#: Accounts for a visitor to use. They have no password, and a badge works only on a tablet that she enrols.
+STAFF: dict[str, JsonObject] = {
+    "ana": {"roles": [LINE.roles.operator], "badge": "70010001"},
+    "luis": {"roles": [LINE.roles.operator], "badge": "70010002", "language": "es"},
+    "sam": {"roles": ["supervisor"], "badge": "70010003", "email": "sam@demo.example"},
+    "marta": {"roles": ["maintenance"], "badge": "70010004", "email": "marta@demo.example", "language": "es"},
+}
 
 
 def workcenter(machine_id: str, plex_key: int) -> JsonObject:

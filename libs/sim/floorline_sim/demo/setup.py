@@ -61,6 +61,7 @@ class DemoSetup:
         await self.once(f"plex at {self.url}", partial(self._connect_plex, plex))
         await self.once("workcenters", partial(self.create_workcenters, plant.WORKCENTERS))
         await self.once("hooks", self._create_hooks)
+        await self.once("staff", self._create_staff)
         await self.once(f"webhook at {self.url}", self._create_webhook)
         return await self.ensure_line(plant.LINE)
 
@@ -102,6 +103,10 @@ class DemoSetup:
     async def create_workcenters(self, workcenters: Mapping[str, JsonObject]) -> None:
         for name, workcenter in workcenters.items():
             await self.admin.request("outbox-sender", "PUT", f"/api/workcenters/{name}", workcenter)
+
+    async def _create_staff(self) -> None:
+        for name, account in plant.STAFF.items():
+            await self._find_or_create("escalations-api", "/api/users", {"name": name}, account)
 
     async def _create_hooks(self) -> None:
         await self.admin.request("hook-runner", "PUT", "/api/email-templates/scrap-booked", plant.SCRAP_MAIL)

@@ -95,6 +95,7 @@ def line_file(modbus_url: str, speed: float) -> LineFile:
         "process": "leak-test",
         "role": "leak-test-cell",
         "cycleSec": 12,
+        "idealCycleSec": 10 / speed,
         "queueDepth": 4,
         "recipes": {"RCP-LEAK-A": ["1"]},
         "allowedSoftware": ["1.4.0"],
@@ -112,6 +113,7 @@ def line_file(modbus_url: str, speed: float) -> LineFile:
             ],
             "scrapReasons": SCRAP_REASONS,
             "downtime": {"askAfter": "1m", "reasons": STOP_REASONS},
+            "ladder": first_line.LADDER,
         }
     )
 
