@@ -242,7 +242,13 @@ async def test_a_password_goes_only_to_a_trusted_server_over_tls(certificate, mo
     (tls, file), server, email = certificate, SelectiveMailServer(), email_of({})
     in_clear = await server.gets(email, "smtp://me:p%40ss@{}")
     assert "STARTTLS" in in_clear.reason
-    assert isinstance(await server.gets(email, "smtp://me:p%40ss@{}", upgrade=tls), SmtpUnavailable)
+    for untrusted in (
+        await server.gets(email, "smtp://me:p%40ss@{}", upgrade=tls),
+        await server.gets(email, "smtps://me:p%40ss@{}", tls=tls),
+    ):
+        assert isinstance(untrusted, SmtpUnavailable)
+        assert untrusted.reason.endswith("used: certificate verify failed: self-signed certificate")
+    assert (await server.gets(email, "smtps://{}")).reason.endswith("does not answer in TLS on that port")
     assert (server.sign_ins, server.delivered) == ([], [])
 
     monkeypatch.setenv("SSL_CERT_FILE", str(file))

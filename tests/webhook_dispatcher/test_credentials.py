@@ -150,7 +150,7 @@ async def test_a_private_authority_and_a_client_certificate(plant, authority, st
         assert "PRIVATE" not in repr(changed)
         return (await plant.api.post(f"{webhook['at']}/test"))["attempts"][0]["error"]
 
-    assert "CERTIFICATE_VERIFY_FAILED" in await error_with(None)
+    assert "(certificate verify failed: " in await error_with(None)
     assert await error_with({"ca": "\ufeff" + authority.certificate.replace("\n", "\r\n")}) is not None
     assert await error_with({"certificate": client.certificate, "key": client.key}) is None
     assert len(plant.receiver.deliveries) == 1

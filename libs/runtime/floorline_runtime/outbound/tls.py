@@ -1,4 +1,4 @@
-"""The TLS context of every connection that Floorline makes as a client."""
+"""The TLS context of every connection that Floorline makes as a client, and its errors in words."""
 
 import ssl
 from pathlib import Path
@@ -13,3 +13,13 @@ def client_context(*, cafile: Path | str | None = None, cadata: str | None = Non
     context = ssl.create_default_context(cafile=cafile, cadata=cadata)
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context
+
+
+def describe_tls_error(error: ssl.SSLError) -> str:
+    """The cause, without OpenSSL's codes and the line of Python's source."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"certificate verify failed: {error.verify_message.rstrip('.')}"
+    reason = getattr(error, "reason", None) or "the handshake was cut short"
+    if reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+        return "it does not answer in TLS on that port"
+    return f"TLS failed: {reason.lower().replace('_', ' ')}"

@@ -25,7 +25,7 @@ from floorline_runtime.outbound.guard import AddressRefused, check_address
 from floorline_runtime.outbound.proxy import ForwardProxy
 from floorline_runtime.outbound.raw_response import RawResponse
 from floorline_runtime.outbound.responses import MalformedResponse, ResponseStream
-from floorline_runtime.outbound.tls import client_context
+from floorline_runtime.outbound.tls import client_context, describe_tls_error
 
 Resolver: TypeAlias = AbstractResolver
 
@@ -218,8 +218,10 @@ async def _prevent_retry(
 
 
 def _cause(error: OSError) -> str:
-    """The system's words, without Python's "[Errno 111]". A TLS error keeps its code, to be looked up."""
-    if isinstance(error, ssl.SSLError) or not error.errno:
+    """The system's words, without Python's "[Errno 111]"."""
+    if isinstance(error, ssl.SSLError):
+        return describe_tls_error(error)
+    if not error.errno:
         return str(error)
     return str(error.strerror) if isinstance(error, socket.gaierror) else os.strerror(error.errno)
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import aiosmtplib
 from yarl import URL
 
-from floorline_runtime.outbound.tls import client_context
+from floorline_runtime.outbound.tls import client_context, describe_tls_error
 from hook_runner.domain.delivery import SmtpRefusal, SmtpReplied, SmtpUnavailable
 from hook_runner.domain.email import Email
 
@@ -91,6 +91,10 @@ def _read_refusal(reply: aiosmtplib.SMTPResponse | aiosmtplib.SMTPResponseExcept
 
 
 def _describe(cause: object) -> str:
+    # aiosmtplib wraps an error of implicit TLS, and lets one of STARTTLS through.
+    for error in cause, getattr(cause, "__cause__", None):
+        if isinstance(error, ssl.SSLError):
+            return describe_tls_error(error)
     if isinstance(cause, aiosmtplib.SMTPResponse | aiosmtplib.SMTPResponseException):
         cause = f"{cause.code} {cause.message}"
     text = "".join(each if each.isprintable() else " " for each in str(cause)[:300])
