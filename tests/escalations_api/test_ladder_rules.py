@@ -1,6 +1,7 @@
 """The pure rules of ladders, and of the emails that they send."""
 
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -94,6 +95,13 @@ def test_a_changed_ladder_calls_nobody_twice():
 @pytest.mark.parametrize("text", ["Jam {x}\r\nBcc: eve@example.com\u2028" + "long " * 99, "卡" * 400])
 def test_a_subject_is_one_short_line(text):
     [step] = rules.apply_deadlines(raised(0, description=text), at(5))
-    email = emails.compose(step, "lead", "lee@example.com", catalog("en"))
+    email = emails.compose(step, "lead", "lee@example.com", catalog("en"), UTC)
     assert (email.subject_line.isprintable(), len(email.subject_line) <= 150) == (True, True)
     assert (text[:7] in email.subject_line, text in email.text) == (True, True)
+
+
+def test_an_email_gives_times_in_the_zone_of_the_site():
+    text = "Until 2027-01-04 03:00:00 UTC, not 2027-13-04 03:00:00 UTC."
+    [step] = rules.apply_deadlines(raised(0, description=text), at(5))
+    email = emails.compose(step, "lead", "lee@example.com", catalog("en"), ZoneInfo("America/Detroit"))
+    assert email.text.startswith("Until 2027-01-03 22:00:00 EST, not 2027-13-04 03:00:00 UTC.")

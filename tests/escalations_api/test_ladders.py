@@ -80,7 +80,9 @@ async def test_a_step_brings_in_a_role_and_emails_it_while_the_operator_keeps_th
     await person(plant, "gone", "lead", disabled=True)
     await person(plant, "parker", {"role": "lead", "access": "park"})
     other = await person(plant, "other", {"role": "lead", **LINE_2})
-    row = await park(plant, "operator", priority=1, metadata=LINE_1, description="Jam <b>")
+    await plant.rows.put("/api/sites/site-1", {"timeZone": "America/Detroit"})
+    description = "Jam <b> 2027-01-04 12:00:00 UTC"
+    row = await park(plant, "operator", priority=1, metadata=LINE_1, description=description)
     await act(operator, row, "claim")
     await read(lead, row, expect=404)
     async with listening(lead, plant.site.replica("escalations-api")) as next_event:
@@ -91,7 +93,7 @@ async def test_a_step_brings_in_a_role_and_emails_it_while_the_operator_keeps_th
     assert (await ids(lead, role="lead"), await ids(other)) == ([row["id"]], [])
     assert await mailed(mail, 2) == ["lee", "luz"]
     english, spanish = sorted(mail, key=lambda each: each.recipients)
-    assert english.subject == "[site-1/line-1] Jam <b>"
+    assert english.subject == "[site-1/line-1] Jam <b> 2027-01-04 07:00:00 EST"
     assert ("ana has taken it" in english.body(), "ana lo tomó" in spanish.body()) == (True, True)
     [event] = await until(lambda: gateway.got(EscalationEscalated, plant.company_id))
     assert (event.data.id, event.data.step, event.data.step_role) == (row["id"], 1, "lead")

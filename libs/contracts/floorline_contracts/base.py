@@ -4,7 +4,7 @@ import re
 import secrets
 import time
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from typing import Annotated, Any, ClassVar, Self
 
@@ -97,6 +97,18 @@ def now() -> datetime:
 def time_in_text(moment: datetime) -> str:
     """The one form of a time in a sentence. The dashboard finds it, and shows it in the viewer's zone."""
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def with_times_in(zone: tzinfo, text: str) -> str:
+    """The text with each result of `time_in_text` in that zone, for a reader who has no dashboard."""
+
+    def local(found: re.Match[str]) -> str:
+        try:
+            return f"{datetime.fromisoformat(found[1] + 'Z').astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
+        except (ValueError, OverflowError):  # somebody's own text, which only looks like a time
+            return found[0]
+
+    return re.sub(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) UTC", local, text)
 
 
 def new_id(prefix: str) -> str:

@@ -1,7 +1,10 @@
 """Which changes to escalations are emailed, and the wording of those emails."""
 
+from datetime import tzinfo
+
 from escalations_api.domain.commands import EscalationChange
 from escalations_api.domain.escalation import StoredEscalation
+from floorline_contracts.base import with_times_in
 from floorline_contracts.escalations import SYSTEM
 from floorline_contracts.facets import EscalationType
 from floorline_contracts.mail import SendEmail
@@ -22,11 +25,12 @@ def role_to_email(change: EscalationChange) -> str | None:
     return ADMIN if is_new_alert and escalation.type not in _ABOUT_MAIL else None
 
 
-def compose(change: EscalationChange, role: str, address: str, catalog: Catalog) -> SendEmail:
+def compose(change: EscalationChange, role: str, address: str, catalog: Catalog, zone: tzinfo) -> SendEmail:
     escalation = change.escalation
     what = escalation.description or escalation.type
     if escalation.parked_by == SYSTEM:
         what = catalog.translated(what)
+    what = with_times_in(zone, what)
     place = "/".join(filter(None, (escalation.site_id, escalation.line_id)))
     lines = [
         place and catalog.gettext("Where: {place}", place=place),

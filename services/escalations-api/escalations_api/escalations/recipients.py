@@ -1,10 +1,13 @@
 """Finds the people who have a role, and writes the emails that changes to escalations send them."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import UTC, timedelta, tzinfo
+from zoneinfo import ZoneInfo
 
 from escalations_api.domain import emails, ladder
 from escalations_api.domain.commands import EscalationChange
+from escalations_api.domain.escalation import StoredEscalation
+from escalations_api.sites import store as sites
 from floorline_contracts.base import Model
 from floorline_contracts.mail import SendEmail
 from floorline_runtime import access
@@ -50,8 +53,14 @@ async def emails_for(db: Queries, changes: Sequence[EscalationChange]) -> list[S
             escalation = change.escalation
             people = await with_role(db, escalation.company_id, role, escalation.site_id, escalation.line_id)
             languages = {person.email: person.language for person in people if person.email}
-            found += [emails.compose(change, role, to, catalog(each)) for to, each in languages.items()]
+            zone = await _zone_of(db, escalation)
+            found += [emails.compose(change, role, to, catalog(each), zone) for to, each in languages.items()]
     return found
+
+
+async def _zone_of(db: Queries, escalation: StoredEscalation) -> tzinfo:
+    site = await sites.read(db, escalation.company_id, escalation.site_id) if escalation.site_id else None
+    return ZoneInfo(site.time_zone) if site else UTC
 
 
 async def _is_part_of_burst(db: Queries, change: EscalationChange) -> bool:
