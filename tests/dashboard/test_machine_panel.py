@@ -169,6 +169,11 @@ async def test_machines_of_one_process_are_drawn_and_offered_as_alternatives(bro
     [started] = await admin.gateway.items("/api/routes")
     assert started["stations"] == ["cut-02", "packer"]
 
+    await press(page, "Wall mode").tap()
+    await expect(tile(page, "press-02")).to_be_in_viewport(ratio=1)
+    assert (await tile(page, "press-02").bounding_box())["height"] < one["height"]
+    await press(page, "Leave wall mode").tap()
+
     await admin.gateway.put(LINE, plant(presses=200))
     presses = page.get_by_role("group", name="stamp: 200 machines side by side")
     await expect(presses.get_by_role("button")).to_have_count(200)

@@ -52,8 +52,8 @@ export function factorFigures(total) {
     ),
     total.performanceOver100 &&
       notice(
-        "Performance is over 100% where it is marked ⚠. Check that machine's ideal cycle time, and whether it" +
-          " made parts in a break or while its state was unknown.",
+        "⚠ marks a performance over 100%, and each total that includes one. Check that machine's ideal cycle" +
+          " time, and whether it made parts in a break or while its state was unknown.",
         "warn",
       ),
     unknownSec >= 60 &&

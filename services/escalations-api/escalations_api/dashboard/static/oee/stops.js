@@ -6,7 +6,7 @@ import { button } from "../lib/buttons.js";
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
-import { badge, words } from "../lib/parts.js";
+import { badge, empty, words } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
 import { now, span } from "../lib/time.js";
 import { twoLines } from "../office/parts.js";
@@ -102,5 +102,5 @@ export function stopList({ items, timeZone }, refresh) {
     ],
   ];
   if (items.some(({ mayChange }) => mayChange)) columns.push(["Actions", actions, "actions"]);
-  return table(columns, stops, h("p.muted", "No stop was long enough to need a reason."));
+  return table(columns, stops, empty("No long stops", "No stop was long enough to need a reason."));
 }
