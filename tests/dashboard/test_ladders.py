@@ -64,6 +64,27 @@ async def test_an_acknowledged_fault_climbs_to_a_supervisor_and_a_webhook(browse
     await expect(page.get_by_role("article")).to_have_count(0, timeout=60_000)
 
 
+async def test_a_card_promises_no_call_that_has_been_made_or_will_never_be(browser, admin, sim):
+    await declare(admin, ladder=[{"after": "1h", "role": "supervisor"}])
+    place = {"siteId": "site-1", "lineId": "line-1"}
+    leak = await admin.rows.post(
+        ROWS, {"role": "supervisor", "type": "leak", "priority": 1, "description": "Oil", "metadata": place}
+    )
+    page = await browser.visit(await admin.user("lee", "supervisor"))
+    reminder = page.get_by_text("Reminds supervisor in 59 min")
+    await expect(reminder).to_be_visible()
+
+    async def lose_the_race(route):
+        await admin.rows.post(f"{ROWS}/{leak['id']}/resolve", {"resolution": {}})
+        await route.continue_()
+
+    browser.tolerate("status of 409")
+    await page.route("**/resolve", lose_the_race)
+    await press(page, "Done").tap()
+    await expect(page.get_by_text("Your answer did not count")).to_be_visible()
+    await expect(reminder).to_be_hidden()
+
+
 async def test_setup_edits_a_ladder_and_an_address(browser, admin, sim):
     await declare(admin, ladder=[{"after": "5m", "role": "supervisor"}], help={"material": "stores"})
     page = await browser.visit(admin, "/setup?tab=lines", DESKTOP)

@@ -98,7 +98,7 @@ async def test_a_rejected_or_scrapped_unit_is_not_packed_but_can_be_taken_out(ga
     )
     refusal = await pack(packer, "PALLET", "U2", "U3", "U4", packages=["BOX"], expect=409)
     assert refusal["code"] == "unit-not-available"
-    assert refusal["detail"].startswith("U1 (in BOX): rejected. U2, U3: scrapped.")
+    assert refusal["detail"].startswith("U1 (BOX): rejected. U2, U3: scrapped.")
 
     assert (await pack(packer, "OTHER", "U1", expect=409))["code"] == "unit-not-available"
 

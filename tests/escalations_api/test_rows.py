@@ -45,7 +45,7 @@ async def test_a_claim_keeps_others_out_until_it_is_released(admin):
 
     for action in ("claim", "release", "cancel"):
         assert (await act(bo, row, action, expect=409))["code"] == "row-claimed"
-    assert "ana holds this row until" in (await resolve(admin, row, expect=409))["detail"]
+    assert "ana has claimed this until" in (await resolve(admin, row, expect=409))["detail"]
 
     assert (await act(ana, row, "release"))["claimedBy"] is None
     assert (await act(ana, row, "release", expect=409))["code"] == "not-claimed"

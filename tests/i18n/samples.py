@@ -15,6 +15,7 @@ SAMPLES = [
         "Retire U1 y 1,200 más de la línea (ruta cancelada). U1: última ubicación, cut.1. Pasos sin "
         "hacer: a, b.",
     ),
+    ("leakRate was not measured", None, "leakRate no se midió"),
     ("U1: start → qa, by hand in place of cut-01", None, "U1: inicio → qa, a mano en lugar de cut-01"),
     (
         "U1: scrapped. U2: on hold (Cracked). Nothing was packed. Set them aside.",

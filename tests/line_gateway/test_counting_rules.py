@@ -287,7 +287,7 @@ def test_one_measurement_outside_its_limits_rejects_the_container():
     assert [(work.result, work.measurements, work.reason) for work in press.logged_units().values()] == [
         ("reject", {"force": 9, "oil": 200}, "force 9 is over 5"),
         ("ok", {"force": 3, "oil": 400}, None),
-        ("reject", None, "force is missing"),
+        ("reject", None, "force was not measured"),
     ]
     assert (press.booked(), len(press.find_all("handoff-error"))) == ([200], 2)
 

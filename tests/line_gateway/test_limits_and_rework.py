@@ -57,7 +57,7 @@ def receive(harness, role, **resolution):
         (Decimal("5.099999"), "gap 5.099999 is under 5.1 mm"),
         (0, "gap 0 is under 5.1 mm"),
         ("1e400", "gap 1E+400 is over 5.3 mm"),
-        (None, "gap is missing"),
+        (None, "gap was not measured"),
         *((bad, "gap is not a number") for bad in (True, "NaN", "", "5,2", "5_2", [5], {"value": 5})),
     ],
 )
@@ -98,7 +98,7 @@ def test_a_value_over_its_limit_is_a_reject_everywhere_and_is_not_booked():
 def test_a_report_that_matches_no_job_is_judged_too():
     harness = LineHarness(FILE)
     harness.send_event("bond-01", "finished", jobId="other", unitId="U9", result="ok")
-    assert harness.emitted(UnitWorked)[0].work.reason == "leakRate is missing"
+    assert harness.emitted(UnitWorked)[0].work.reason == "leakRate was not measured"
     assert harness.unit_table["U9"].rejected
 
 

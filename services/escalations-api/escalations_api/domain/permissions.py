@@ -120,7 +120,7 @@ class EscalationAccess:
 
 def not_found(id_or_key: str | None) -> NotFound:
     """The error for an escalation that is missing or unreadable. The caller is not told which."""
-    return NotFound(phrase("There is no row {id_or_key} among those of your roles.", id_or_key=id_or_key))
+    return NotFound(phrase("{id_or_key} is not among the work of your roles.", id_or_key=id_or_key))
 
 
 def check_may_assign(caller: Caller, escalation: StoredEscalation, role: str) -> None:
@@ -139,7 +139,7 @@ def _check_not_claimed_by_another(caller: Caller, escalation: StoredEscalation) 
         return
     raise Conflict(
         phrase(
-            "{name} holds this row until {time}. Ask for a release, or reassign it.",
+            "{name} has claimed this until {time}. Ask for a release, or reassign it.",
             name=escalation.claimed_by,
             time=time_in_text(escalation.claimed_until),
         ),

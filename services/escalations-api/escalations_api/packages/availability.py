@@ -33,7 +33,7 @@ async def require_available(tx: Tx, company_id: str, units: Mapping[str, str | N
         return
     groups: dict[str, list[str]] = defaultdict(list)
     for unit_id, cause in sorted(causes.items()):
-        groups[cause].append(f"{unit_id} (in {units[unit_id]})" if units[unit_id] else unit_id)
+        groups[cause].append(f"{unit_id} ({units[unit_id]})" if units[unit_id] else unit_id)
     sentences = [
         phrase("{units_list}: {cause_phrase}", units_list=listed(names), cause_phrase=cause)
         for cause, names in groups.items()

@@ -44,7 +44,7 @@ def apply(spec: MachineSpec | None, work: Work) -> Work:
 def fault_of(name: str, reported: object, limit: LimitSpec) -> str | None:
     """Why a measurement does not meet its limit, if it does not."""
     if reported is None:
-        return f"{name} is missing"
+        return phrase("{name} was not measured", name=name)
     if (value := _as_number(reported)) is None:
         return phrase("{name} is not a number", name=name)
     unit = f" {limit.unit}" if limit.unit else ""

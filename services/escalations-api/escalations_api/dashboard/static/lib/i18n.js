@@ -147,4 +147,7 @@ export const translated = (english) => withLocalTimes(translatedBy(phrases, engl
  * @param {string} reason
  */
 export const translatedReason = (reason) =>
-  reason.replace(/(?<=^|; )\S+ (is not a number|[-\d.]+ is (over|under) [-\d][^;]*)(?=; |$)/g, translated);
+  reason.replace(
+    /(?<=^|; )\S+ (was not measured|is not a number|[-\d.]+ is (over|under) [-\d][^;]*)(?=; |$)/g,
+    translated,
+  );
