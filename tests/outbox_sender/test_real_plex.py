@@ -128,7 +128,7 @@ async def test_plex_alone_may_lack_secure_renegotiation_behind_a_proxy_and_a_pri
             with legacy_tls_server(files, plant.plex.port) as port:
                 url = f"https://127.0.0.1:{port}"
                 other_call = await outbound.request("GET", url, timeout=30, max_body=9, tls=client_context())
-                assert "UNSAFE_LEGACY_RENEGOTIATION_DISABLED" in other_call.reason
+                assert "unsafe legacy renegotiation disabled" in other_call.reason
                 await plant.connect(baseUrl=url)
                 await plant.send(production())
                 await until(lambda: f"CONNECT 127.0.0.1:{port}" in proxy.log.read_text())
