@@ -13,6 +13,7 @@ Work = Callable[[], Awaitable[object]]
 ResourceT = TypeVar("ResourceT", bound=AbstractAsyncContextManager[object])
 
 RETRY_SEC = 1.0
+CANCEL_AGAIN_SEC = 5.0
 
 
 class Wakeup:
@@ -103,10 +104,12 @@ class Workers:
             await asyncio.wait(self._draining, timeout=seconds)
 
     async def close(self) -> None:
-        tasks = self._draining + self._others
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        # A cancellation can be lost: asyncpg replaces it with the error that it was cleaning up after.
+        tasks = {*self._draining, *self._others}
+        while tasks:
+            for task in tasks:
+                task.cancel()
+            _, tasks = await asyncio.wait(tasks, timeout=CANCEL_AGAIN_SEC)
         await self._opened.aclose()
 
     async def _supervise(self, duty: str, work: Work, drains: bool) -> None:
