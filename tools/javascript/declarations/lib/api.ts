@@ -108,6 +108,8 @@ export declare function request(
   headers?: Record<string, string>,
 ): Promise<unknown>;
 
+export declare function abandonRequests(): void;
+
 /** The clients refuse its result, because TypeScript cannot see the text of a tagged template. */
 export declare function path(parts: TemplateStringsArray, ...values: (string | number)[]): string;
 
