@@ -23,10 +23,11 @@ install: ## Install what is missing; the command is then .venv/bin/floorline
 check: lint ## Run lint, types and the tests that need no server, in about a minute
 	$(BIN)/pytest -n 2 --dist loadfile -m "not integration"
 
-test: lint ## Install what is missing, then run lint, types and tests
-	@sh deploy/install-system.sh --tests
-	@sh tests/connector/peers/install.sh
-	@sh tests/tryton/install.sh
+# The linters use one core, so what the tests need is installed meanwhile.
+test: tools node-tools ## Install what is missing, then run lint, types and tests
+	@$(MAKE) --no-print-directory lint & linting=$$!; \
+	sh deploy/install-system.sh --tests && sh tests/connector/peers/install.sh && sh tests/tryton/install.sh; \
+	installed=$$?; wait $$linting && exit $$installed
 	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 lint: tools node-tools ## Check style, types and imports, in Python and JavaScript

@@ -84,7 +84,7 @@ if [ "${1:-}" = --node ]; then
     command -v npm >/dev/null || want "npm npm"
 fi
 if [ "${1:-}" = --tests ]; then
-    command -v chromium >/dev/null || want "chromium Chromium, on PATH as chromium"
+    command -v chromium-headless-shell >/dev/null || want "chromium-headless-shell Chromium's headless shell"
     command -v firefox-esr >/dev/null || want "firefox-esr Firefox ESR"
     command -v WebKitWebDriver >/dev/null || want "webkit2gtk-driver WebKitGTK's WebDriver"
     command -v xvfb-run >/dev/null || want "xvfb Xvfb"

@@ -36,14 +36,14 @@ def test_it_says_what_is_missing_and_installs_only_that_through_sudo(install):
     there = dict.fromkeys((*tools, "firefox_esr", "WebKitWebDriver", "xvfb_run", "xauth"), "exit 9")
     done = install("--tests", sudo='shift 2; echo "sudo: $*"', **there)
     assert done.returncode == 0
-    assert "Installing from Debian's packages (caddy chromium):" in done.stdout
-    assert done.stdout.endswith("sudo: --as-root caddy chromium\n")
+    assert "Installing from Debian's packages (caddy chromium-headless-shell):" in done.stdout
+    assert done.stdout.endswith("sudo: --as-root caddy chromium-headless-shell\n")
 
 
 def test_without_sudo_it_gives_the_command_for_root(install):
     done = install("--tests", apt_get="exit 9")
     assert done.returncode == 1
-    assert f"As root, run: sh {SCRIPT} --as-root caddy chromium" in done.stderr
+    assert f"As root, run: sh {SCRIPT} --as-root caddy chromium-headless-shell" in done.stderr
 
 
 def test_away_from_debian_it_names_what_is_missing_and_how_to_get_it(install):

@@ -123,8 +123,8 @@ async def fill_sign_in(page, name, password):
 
 @asynccontextmanager
 async def running_chromium():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert program, "Chromium is not on PATH. `make test` installs it."
+    program = shutil.which("chromium-headless-shell")  # the same engine, at about half the CPU time
+    assert program, "chromium-headless-shell is not on PATH. `make test` installs it."
     expect.set_options(timeout=PATIENCE_MS)
     async with async_playwright() as playwright:
         chromium = await playwright.chromium.launch(executable_path=program, args=_ARGS)
