@@ -155,7 +155,7 @@ async def test_machines_of_one_process_are_drawn_and_offered_as_alternatives(bro
     await tile(page, "weld-01").tap()
     await expect(row(page, "nut-1")).to_be_visible()
     await scan(page, "B-2")
-    await press(page, "bracket").tap()
+    await press(page, "bracket").click()  # it lies over the tile, so a tap this soon would be a double tap
     await expect(entry(page, "Material")).to_have_value("bracket")
     await submit(page, "Load it")
     await expect(row(page, "B-2")).to_contain_text("bracket")
