@@ -147,6 +147,8 @@ class Receiver:
         if path == "/hang":
             return
         transport.write(self._answer)
+        if not body:  # outbox-sender signs in to Plex by reading a data source's description
+            return
         serial = int(_SERIAL.search(body)[1])
         if serial in self._arrived or not self.fits(serial, path, body):
             self._wrong.append((path, body))
