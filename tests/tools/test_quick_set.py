@@ -49,14 +49,16 @@ def test_is_marked():
 def test_a_test_with_a_server_is_left_out_and_an_unmarked_one_that_starts_any_fails(tmp_path):
     (tmp_path / "test_sample.py").write_text(SAMPLE)
     options = ["-c", "pyproject.toml", "-p", "tests.conftest", "-p", "no:cacheprovider", "-vv", "--tb=no"]
+    # Without a temporary folder of its own, it would end by deleting the folders of earlier test runs.
+    options += ["--basetemp", tmp_path / "temporary"]
     command = [sys.executable, "-m", "pytest", *options, "-m", "not integration", tmp_path]
-    output = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=False).stdout
-    assert set(re.findall(r"::(\S+) - .*UnmarkedProcess", output)) == {
+    run = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=False)
+    assert set(re.findall(r"::(\S+) - .*UnmarkedProcess", run.stdout)) == {
         "test_starts[Postgres]",
         "test_starts[RabbitMQ]",
         "test_starts[Mosquitto]",
         "test_starts_chromium",
         "test_hides_the_error",
         "test_starts_in_a_fixture",
-    }, output
-    assert "1 passed, 2 deselected" in output
+    }, run
+    assert "1 passed, 2 deselected" in run.stdout
