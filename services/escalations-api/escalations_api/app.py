@@ -11,6 +11,7 @@ from escalations_api import tables
 from escalations_api.accounts import api as accounts_api
 from escalations_api.accounts import bots, me
 from escalations_api.accounts.departures import Departures
+from escalations_api.accounts.editor import AccountEditor
 from escalations_api.dashboard.wiring import wire_dashboard
 from escalations_api.domain.badges import BadgeHasher
 from escalations_api.escalations import api, handlers
@@ -87,6 +88,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     departures = Departures(runtime.events, executor)
     operators = TabletOperators(runtime.events, departures)
     badge_hasher = BadgeHasher(runtime.vault.key_for("badges"))
+    account_editor = AccountEditor(departures, badge_hasher)
 
     enforcement = HoldEnforcement(db, runtime.alerts, runtime.workers)
 
@@ -127,7 +129,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         figures_api.routes(reports_db),
         oee_api.routes(OeeReports(reports_db), StopEditor(db, log, reasons)),
         sites_api.routes(db, runtime.events),
-        accounts_api.user_routes(db, departures, badge_hasher),
+        accounts_api.user_routes(db, departures, account_editor),
         accounts_api.token_routes(db),
         me.routes(db, runtime.events, departures),
         tablets_api.routes(db, operators),

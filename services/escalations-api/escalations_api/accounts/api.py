@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 from fastapi import APIRouter
 from sqlalchemy import delete, func, or_, select
 
-from escalations_api.accounts import badges, store
+from escalations_api.accounts import store
 from escalations_api.accounts.departures import Departures
+from escalations_api.accounts.editor import AccountEditor
 from escalations_api.accounts.models import NewToken, NewUser, Token, User, UserChange, UserFilter
-from escalations_api.domain.badges import BadgeHasher
 from floorline_contracts.base import duration
 from floorline_runtime import audit
 from floorline_runtime.db.database import Database, Tx
@@ -17,7 +17,7 @@ from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
-from floorline_runtime.identity import passwords, setup
+from floorline_runtime.identity import passwords
 from floorline_runtime.identity.caller import ADMIN, Caller
 from floorline_runtime.identity.tables import tokens, users
 from floorline_runtime.identity.tokens import IssuedToken, issue
@@ -43,7 +43,7 @@ def _check_is_a_person(user: User) -> None:
         )
 
 
-def user_routes(db: Database, departures: Departures, hasher: BadgeHasher) -> APIRouter:
+def user_routes(db: Database, departures: Departures, editor: AccountEditor) -> APIRouter:
     api = api_router("Accounts")
 
     @api.post("/api/users", status_code=201)
@@ -52,20 +52,7 @@ def user_routes(db: Database, departures: Departures, hasher: BadgeHasher) -> AP
         password_hash = await passwords.hashed(body.password) if body.password else None
         async with db.transaction() as tx:
             await store.lock_accounts(tx, caller.company_id)
-            user_id = await setup.create_user(
-                tx,
-                caller.company_id,
-                body.name,
-                body.roles,
-                full_name=body.full_name,
-                password_hash=password_hash,
-            )
-            await store.change(tx, user_id, {"email": body.email, "language": body.language})
-            await badges.assign(tx, hasher, caller.company_id, user_id, body.badge)
-            user = await store.read(tx, caller.company_id, user_id)
-            given = {"name": user.name, "roles": user.roles} | ({"badge": "given"} if body.badge else {})
-            await audit.record(tx, caller, "user.created", user_id, given)
-        return user
+            return await editor.create(tx, caller, body, password_hash)
 
     @api.get("/api/users")
     async def list_users(caller: Admin, filters: InQuery[UserFilter]) -> Page[User]:
@@ -85,30 +72,11 @@ def user_routes(db: Database, departures: Departures, hasher: BadgeHasher) -> AP
     @api.patch("/api/users/{user_id}")
     async def change_user(caller: Admin, user_id: str, body: UserChange, preconditions: IfUnchanged) -> User:
         """Changing the password or disabling the account ends its sessions. Disabling releases its claims."""
-        fields = {name: getattr(body, name) for name in body.model_fields_set - {"password", "badge"}}
-        audit_detail = body.model_dump(exclude_unset=True, exclude={"password", "badge"})
-        if body.roles is not None:
-            fields["roles"] = audit_detail["roles"] = [grant.as_written() for grant in body.roles]
-        if "password" in body.model_fields_set:
-            fields["password_hash"] = await passwords.hashed(body.password) if body.password else None
-            audit_detail["password"] = "changed" if body.password else "removed"
+        password_hash = await passwords.hashed(body.password) if body.password else None
         async with _account_transaction(db, caller, user_id) as (tx, user):
             preconditions.check(user)
             _check_is_a_person(user)
-            if fields:
-                await store.change(tx, user_id, fields)
-            if "badge" in body.model_fields_set:
-                await badges.assign(tx, hasher, caller.company_id, user_id, body.badge)
-                audit_detail["badge"] = "changed" if body.badge else "removed"
-            if audit_detail:
-                await audit.record(tx, caller, "user.changed", user_id, audit_detail)
-            if body.disabled or "password" in audit_detail:
-                await store.end_sessions(tx, user_id)
-            if body.disabled:
-                await departures.close_account(tx, await store.read_caller(tx, user_id))
-            elif body.roles is not None:
-                await departures.apply_new_roles(tx, await store.read_caller(tx, user_id))
-            return await store.read(tx, caller.company_id, user_id)
+            return await editor.change(tx, caller, user, body, password_hash)
 
     @api.delete("/api/users/{user_id}", status_code=204)
     async def delete_user(caller: Admin, user_id: str, preconditions: IfUnchanged) -> None:
