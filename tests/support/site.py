@@ -5,7 +5,6 @@ import importlib
 import os
 import secrets
 import signal
-import sys
 from collections import defaultdict
 from contextlib import AsyncExitStack, suppress
 from functools import cached_property
@@ -22,6 +21,7 @@ from floorline_runtime.db.schema import migrate
 from floorline_runtime.identity import setup
 from floorline_runtime.settings import Settings
 from tests.support.api import Account
+from tests.support.forked import ForkedService
 from tests.support.peer import Peer
 
 open_sites = []
@@ -41,12 +41,8 @@ class Replica:
         self.url = f"http://127.0.0.1:{port}"
         self.frozen = self.ready = False
         self._http = site.http
-        self.child = ChildProcess(
-            service,
-            argv or [sys.executable, "-m", "floorline_cli", "serve", service],
-            as_environment({**settings, "port": port}),
-            site.folder / f"{service}-{port}.log",
-        )
+        env, log = as_environment({**settings, "port": port}), site.folder / f"{service}-{port}.log"
+        self.child = ChildProcess(service, argv, env, log) if argv else ForkedService(service, env, log)
 
     @property
     def answers(self):
