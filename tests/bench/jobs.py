@@ -10,7 +10,7 @@ from floorline_sim.example import example_line
 from floorline_sim.line import INSTANT, SimLine
 from floorline_sim.line.history import EmittedEvent, MachineHistory
 from tests.bench.figures import Figure, bounded, compared
-from tests.bench.machines import JAMS_PER_SEC, Plant
+from tests.bench.plant import JAMS_PER_SEC, Plant
 from tests.bench.stack import cpu_sec
 from tests.bench.wire import paced, serials
 from tests.support.plant import apply_line, route
@@ -104,11 +104,11 @@ async def _growth(stack, plan, line, work, small, large):
     return compared(f"CPU time of {work}", figures[1], "A tenth", figures[0], "at most", 12)
 
 
-async def _slowest_jam_ms(plant, jamming, job):
+async def _slowest_jam_ms(plant, job):
     working, times = asyncio.create_task(job), []
 
     async def jam(_):
-        times.append(await plant.jam_ms(jamming))
+        times.append(await plant.jam_ms())
 
     await paced(jam, itertools.takewhile(lambda _: not working.done(), itertools.count()), JAMS_PER_SEC)
     await working
@@ -152,13 +152,10 @@ async def measure(stack, plan):
         for _ in range(plan.runs):
             streamed.runs.append(await _streamed_kb(stack, token, batch.run(pallet, stations=stations)))
 
-        plant = Plant(stack, opened)
-        await plant.open()
-        jamming = await plant.add_line("jamming")
-        await plant.jam_ms(jamming)  # warms up
+        plant = await Plant(stack, opened).open()
         jams = Figure(" ms")
         for _ in range(plan.runs):
-            jams.runs.append(await _slowest_jam_ms(plant, jamming, batch.run(units, numbers=1000)))
+            jams.runs.append(await _slowest_jam_ms(plant, batch.run(units, numbers=1000)))
     return [
         *table,
         bounded(
