@@ -3,7 +3,7 @@
 #
 #   deploy/install-system.sh             Python's venv module, Postgres, RabbitMQ and Mosquitto
 #   deploy/install-system.sh --node      and Node.js with npm, for the tools that check JavaScript
-#   deploy/install-system.sh --tests     and three browsers, Caddy, Compose, promtool, Tinyproxy and GnuTLS
+#   deploy/install-system.sh --tests     and three browsers, Caddy, Compose, promtool, Tinyproxy, GnuTLS and PgBouncer
 #
 # Floorline runs private copies of the servers, so the system-wide ones are neither started nor enabled.
 set -eu
@@ -11,7 +11,7 @@ set -eu
 PYTHON=${PYTHON:-python3}
 POLICY=/usr/sbin/policy-rc.d
 NO_CLUSTER=/etc/postgresql-common/createcluster.d/floorline.conf
-SERVERS="postgresql rabbitmq-server mosquitto epmd caddy prometheus dbus"
+SERVERS="postgresql rabbitmq-server mosquitto epmd caddy prometheus pgbouncer dbus"
 
 fail() {
     printf '%s\n' "$@" >&2
@@ -93,6 +93,7 @@ if [ "${1:-}" = --tests ]; then
     command -v openssl >/dev/null || want "openssl OpenSSL"
     command -v tinyproxy >/dev/null || want "tinyproxy-bin Tinyproxy"
     command -v gnutls-cli >/dev/null || want "gnutls-bin GnuTLS"
+    [ -x /usr/sbin/pgbouncer ] || command -v pgbouncer >/dev/null || want "pgbouncer PgBouncer"
     command -v docker-compose >/dev/null || docker compose version >/dev/null 2>&1 ||
         want "docker-compose Docker Compose (no engine is needed)"
     # Debian 12 has promtool only inside Prometheus's own package.

@@ -32,7 +32,7 @@ def install(tmp_path):
 
 
 def test_it_says_what_is_missing_and_installs_only_that_through_sudo(install):
-    tools = ("apt_get", "openssl", "docker_compose", "promtool", "tinyproxy", "gnutls_cli")
+    tools = ("apt_get", "openssl", "docker_compose", "promtool", "tinyproxy", "gnutls_cli", "pgbouncer")
     there = dict.fromkeys((*tools, "firefox_esr", "WebKitWebDriver", "xvfb_run", "xauth"), "exit 9")
     done = install("--tests", sudo='shift 2; echo "sudo: $*"', **there)
     assert done.returncode == 0

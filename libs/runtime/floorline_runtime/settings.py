@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from floorline_runtime.database_url import parse_database_url
+
 PREFIX = "FLOORLINE_"
 
 
@@ -29,10 +31,15 @@ def url_of(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _check_database_url(url: SecretStr) -> SecretStr:
+    parse_database_url(url.get_secret_value())
+    return url
+
+
 class DatabaseSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
 
-    database_url: Annotated[SecretStr, url_of("postgresql", "postgres")]
+    database_url: Annotated[SecretStr, url_of("postgresql", "postgres"), AfterValidator(_check_database_url)]
 
 
 class Settings(DatabaseSettings):

@@ -11,10 +11,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from floorline_contracts.bus import SERVICES, ServiceName, snake_name
+from floorline_runtime.db.connecting import connect
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.errors import translate_outages
 from floorline_runtime.db.pool import IDLE_IN_TRANSACTION_SEC, session_settings
-from floorline_runtime.db.watchdog import connect
 
 # The first condition checks that the caller's own lock is still there: its connection may have ended since
 # the last ping, and this may by now be a restored database.
@@ -83,7 +83,7 @@ class Leases:
             "tcp_user_timeout": f"{self._timeout_sec * 1000:.0f}",
         }
         with translate_outages():
-            connection = await connect(self._db.url, server_settings=session)
+            connection = await connect(self._db.url, session=session)
             try:
                 holder = secrets.randbits(63)
                 await connection.execute("SELECT pg_advisory_lock($1)", holder, timeout=self._timeout_sec)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import asyncpg
@@ -64,12 +65,11 @@ class Pool:
             self._url,
             min_size=0,
             max_size=self._size,
-            connect=self._watchdog.connect,
+            connect=partial(self._watchdog.connect, session=session_settings(self._schema)),
             connection_class=Connection,
             init=self._prepare,
             reset=_skip_reset,
             command_timeout=STATEMENT_SEC + 2,
-            server_settings=session_settings(self._schema),
         )
         self._watching = asyncio.create_task(self._watchdog.watch())
 

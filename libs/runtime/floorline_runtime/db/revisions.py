@@ -4,13 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-import asyncpg
 from alembic import command
 from alembic.config import Config
 from sqlalchemy import Connection, NullPool, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import create_async_engine
 
+from floorline_runtime.db.connecting import connect
 from floorline_runtime.db.errors import DatabaseDown
 from floorline_runtime.db.schema import MigrationSet
 
@@ -39,7 +39,7 @@ async def with_alembic(url: str, migration_set: MigrationSet, act: Callable[[Con
     session = {"search_path": migration_set.schema, "idle_in_transaction_session_timeout": "25s"}
     engine = create_async_engine(
         "postgresql+asyncpg://",
-        async_creator=lambda: asyncpg.connect(url, server_settings=session),
+        async_creator=lambda: connect(url, session=session),
         poolclass=NullPool,
     )
     try:

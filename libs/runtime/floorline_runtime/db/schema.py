@@ -6,8 +6,8 @@ from pathlib import Path
 import asyncpg
 from sqlalchemy import MetaData
 
+from floorline_runtime.db.connecting import ConnectionRefused, connect, require_own_session
 from floorline_runtime.db.errors import translate_outages
-from floorline_runtime.db.watchdog import connect
 from floorline_runtime.settings import BadSetting
 
 
@@ -27,21 +27,15 @@ class MigrationSet:
 async def migrate(url: str, *migration_sets: MigrationSet) -> None:
     with translate_outages():
         try:
-            connection = await connect(url)
-        except (
-            asyncpg.InvalidAuthorizationSpecificationError,
-            asyncpg.InvalidCatalogNameError,
-            asyncpg.ClientConfigurationError,
-        ) as error:
-            raise BadSetting(f"FLOORLINE_DATABASE_URL: {error}") from None
-        try:
-            behind = [
-                migration_set
-                for migration_set in migration_sets
-                if await _is_behind(connection, migration_set)
-            ]
-        finally:
-            await connection.close()
+            # Named statements would collide in a pooler's shared session, before that could be reported.
+            connection = await connect(url, statement_cache_size=0)
+            try:
+                await require_own_session(url, connection)
+                behind = [each for each in migration_sets if await _is_behind(connection, each)]
+            finally:
+                await connection.close()
+        except ConnectionRefused as refusal:
+            raise BadSetting(refusal.detail) from None
         if behind:
             # Alembic takes time to import and memory to keep, and most starts do not need it.
             from floorline_runtime.db.revisions import upgrade

@@ -9,21 +9,9 @@ from weakref import WeakSet
 
 import asyncpg
 
-from floorline_runtime.stopwatch import Stopwatch
+from floorline_runtime.db.connecting import connect
 
-_CONNECT_SEC = 3
 _LOOK_EVERY_SEC = 0.5
-
-
-async def connect(url: str, **options: Any) -> "asyncpg.Connection[asyncpg.Record]":
-    """Connects with a short timeout, which does not count time during which this process was stalled."""
-    async with asyncio.timeout(None) as limit:
-        stopwatch = Stopwatch(_CONNECT_SEC, lambda: limit.reschedule(0))
-        try:
-            connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(url, **options)
-        finally:
-            stopwatch.stop()
-    return connection
 
 
 class Watchdog:
