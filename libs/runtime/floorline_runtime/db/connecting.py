@@ -4,7 +4,7 @@ import asyncio
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import asyncpg
 
@@ -48,7 +48,7 @@ async def connect(url: str, *, session: Mapping[str, str] | None = None, **optio
             async with asyncio.timeout(None) as limit:
                 stopwatch = Stopwatch(target.connect_sec, lambda: limit.reschedule(0))
                 try:
-                    connection = await asyncpg.connect(target.dsn, **options)
+                    connection = cast(PlainConnection, await asyncpg.connect(target.dsn, **options))
                     if session:
                         await connection.execute(_APPLY_SESSION, list(session), list(session.values()))
                 finally:
