@@ -12,6 +12,7 @@ x-settings: &settings
   FLOORLINE_DATABASE_URL: ${DATABASE_URL:?run make deploy, which writes .env}
   FLOORLINE_AMQP_URL: ${AMQP_URL:?run make deploy, which writes .env}
   FLOORLINE_SECRET_KEY: ${SECRET_KEY:?run make deploy, which writes .env}
+  FLOORLINE_OLD_SECRET_KEY: ${OLD_SECRET_KEY:-}
   FLOORLINE_PROXY: ${PROXY_URL:-}
   FLOORLINE_HOST: 0.0.0.0
   FLOORLINE_PORT: "8000"

@@ -156,3 +156,19 @@ async def test_the_roles_in_use_show_rows_that_nobody_can_see(admin):
         "pakcer": (0, 1),
     }
     assert [role["name"] for role in await ana.rows.items("/api/roles", limit=1)] == ["bonder", "packer"]
+
+
+async def test_enabling_an_account_again_revives_no_token(admin):
+    ana = await admin.user("ana", "packer")
+    path = f"/api/users/{ana.user_id}"
+    await admin.rows.patch(path, {"disabled": False})
+    assert len(await admin.rows.items(f"{path}/tokens")) == 1
+
+    await admin.rows.patch(path, {"disabled": True})
+    assert await admin.rows.items(f"{path}/tokens") == []
+    assert (await admin.rows.post(f"{path}/tokens", {}, expect=409))["code"] == "account-disabled"
+    await tokens.issue(admin.site.identity, ana.user_id, session=True)  # a sign-in that was under way
+    await admin.rows.patch(path, {"disabled": False})
+
+    assert await admin.rows.items(f"{path}/tokens") == []
+    await until(lambda: ana.rows.get("/api/me", expect=401))

@@ -2,7 +2,7 @@ import pytest
 
 from escalations_api.domain.badges import BadgeHasher, check_length, shape_of
 
-HASHER = BadgeHasher(b"one key")
+HASHER = BadgeHasher(lambda: b"one key")
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ def test_the_hash_depends_on_the_key_the_company_and_every_digit():
         HASHER.hash("co", "12340"),
         HASHER.hash("co", "1234"),
         HASHER.hash("other", "1234"),
-        BadgeHasher(b"another key").hash("co", "1234"),
+        BadgeHasher(lambda: b"another key").hash("co", "1234"),
     }
     assert len(hashes) == 4
 

@@ -98,7 +98,7 @@ async def test_only_the_version_that_was_read_is_changed_or_removed(admin, recei
     assert refusal["code"] == "version-conflict"
     assert await api.get(path) == changed.json()
     assert await api.items("/api/audit") == audit
-    assert not {"passwordHash", "sealedPassword", "sealedCredentials"} & changed.json().keys()
+    assert not {"passwordHash", "passwordVersion", "credentialsVersion"} & changed.json().keys()
     if kind.list_path:
         assert changed.headers["etag"] in [item["etag"] for item in await api.items(kind.list_path)]
     if kind is not KINDS["site"]:  # a site cannot be removed

@@ -5,6 +5,7 @@ from alembic import command
 from floorline_runtime.db.revisions import with_alembic
 from floorline_runtime.db.schema import migrate
 from floorline_runtime.identity.installation import join, mark_restored
+from floorline_runtime.settings import Settings
 from floorline_runtime.vault import Vault
 from tests.support.site import service_named
 from tests.support.waiting import until
@@ -48,7 +49,7 @@ async def test_restoring_a_backup_of_the_first_release_pauses_its_companies(site
     admin = await site.company()
     database = await site.database("outbox-sender")
     await database.execute("INSERT INTO revisions VALUES ($1, 7)", admin.company_id)
-    await join(site.identity, Vault(site.settings["secret_key"]))
+    await join(site.identity, Vault(Settings(**site.settings)))
     await mark_restored(site.identity)
 
     await site.start("outbox-sender")

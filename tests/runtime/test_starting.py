@@ -3,9 +3,9 @@ import pytest
 from cryptography.exceptions import InvalidTag
 from yarl import URL
 
+from floorline_runtime.cipher import Cipher
 from floorline_runtime.db.schema import migrate
 from floorline_runtime.settings import BadSetting, Settings, load
-from floorline_runtime.vault import Vault
 from tests.runtime.tally import SERVICE
 from tests.support.waiting import until
 
@@ -18,7 +18,7 @@ def test_missing_and_bad_settings_are_named_without_their_values(monkeypatch):
         load(Settings)
     lines = str(refusal.value).splitlines()
     assert lines[0] == "FLOORLINE_DATABASE_URL: is not set"
-    assert [line.split(":")[0] for line in lines[1:]] == ["FLOORLINE_AMQP_URL", "FLOORLINE_SECRET_KEY"]
+    assert sorted(line.split(":")[0] for line in lines[1:]) == ["FLOORLINE_AMQP_URL", "FLOORLINE_SECRET_KEY"]
     assert "hunter2" not in str(refusal.value)
 
 
@@ -79,8 +79,8 @@ async def test_a_database_from_a_newer_release_is_left_alone(site):
 
 
 def test_a_sealed_secret_opens_only_with_its_key():
-    sealed = Vault("a" * 32).seal("pässword")
+    sealed = Cipher("a" * 32).seal("pässword")
     assert "pässword".encode() not in sealed
-    assert Vault("a" * 32).open(sealed) == "pässword"
+    assert Cipher("a" * 32).open(sealed) == "pässword"
     with pytest.raises(InvalidTag):
-        Vault("b" * 32).open(sealed)
+        Cipher("b" * 32).open(sealed)

@@ -10,6 +10,7 @@ from floorline_cli.commands import (
     machine,
     parked,
     restored,
+    rotate_key,
     serve,
     sim,
     status,
@@ -29,6 +30,7 @@ app.command()(status.status)
 app.command()(accounts.create_company)
 app.command()(accounts.reset_password)
 app.command()(restored.restored)
+app.command()(rotate_key.rotate_key)
 app.command(hidden=True)(demo_plant.demo_plant)
 app.add_typer(parked.app, name="parked")
 app.command()(sim.sim)

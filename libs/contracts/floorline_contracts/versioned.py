@@ -11,8 +11,8 @@ from floorline_contracts.exact_json import dumps
 class Versioned(Model):
     """The tag is a hash of the stored content, so no code that changes a record can forget to renew it.
 
-    A secret takes part through a field with `exclude=True` that holds its ciphertext or salted hash. Never
-    use the secret itself, since the tag would then confirm a guess.
+    A secret takes part through a field with `exclude=True` that holds its `secret_version` or salted hash.
+    Never use the secret itself, since the tag would then confirm a guess.
     """
 
     def versioned_content(self) -> object:

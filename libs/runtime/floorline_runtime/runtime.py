@@ -65,7 +65,7 @@ class Runtime:
             connections=settings.database_connections,
         )
         self.db.connection_checks.append(self._require_same_home)
-        self.vault = Vault(settings.secret_key.get_secret_value())
+        self.vault = Vault(settings)
         self.tokens = Tokens(self.db)
         self.health = Health(self.db)
         self.retention = Retention(self.db, self.workers)
@@ -105,6 +105,7 @@ class Runtime:
                 # Requests use self.db as soon as it opens, and none may seal a secret with the wrong key.
                 async with Database(self.db.url, self.db.schema) as db:
                     self.installation = await join(db, self.vault)
+                    await self.vault.load_hashing_keys(db)
                     await self.relay.register_subscriptions(db)
             except DatabaseDown as error:
                 log_failure("starting", error)
@@ -123,7 +124,7 @@ class Runtime:
         """Checks for a restore each time that the lease connection opens, so no work is done on a copy."""
         if (await join(self.db, self.vault)).epoch != self.installation.epoch:
             raise BadSetting(_RESTORED)
-        await self.leases.stay_present()
+        await self.leases.stay_present(self.vault.announce)
 
     async def _require_same_home(self, connection: Queries) -> None:
         """After a failover the pool can reach the new server while the lease connection hangs on the old."""

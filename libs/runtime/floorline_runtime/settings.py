@@ -42,9 +42,15 @@ class DatabaseSettings(BaseSettings):
     database_url: Annotated[SecretStr, url_of("postgresql", "postgres"), AfterValidator(_check_database_url)]
 
 
-class Settings(DatabaseSettings):
-    amqp_url: Annotated[SecretStr, url_of("amqp", "amqps")]
+class KeySettings(BaseSettings):
+    model_config = DatabaseSettings.model_config
+
     secret_key: SecretStr = Field(min_length=32)
+    old_secret_key: SecretStr | None = Field(None, min_length=32)
+
+
+class Settings(KeySettings, DatabaseSettings):
+    amqp_url: Annotated[SecretStr, url_of("amqp", "amqps")]
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)
     bus_prefix: str = Field("floorline", pattern=r"^[\w-]{1,64}$")

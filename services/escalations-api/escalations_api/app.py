@@ -87,7 +87,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
 
     departures = Departures(runtime.events, executor)
     operators = TabletOperators(runtime.events, departures)
-    badge_hasher = BadgeHasher(runtime.vault.key_for("badges"))
+    badge_hasher = BadgeHasher(lambda: runtime.vault.key_for("badges"))
     account_editor = AccountEditor(departures, badge_hasher)
 
     enforcement = HoldEnforcement(db, runtime.alerts, runtime.workers)

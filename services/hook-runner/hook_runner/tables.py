@@ -10,14 +10,13 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
-    LargeBinary,
     Table,
     Text,
     UniqueConstraint,
     text,
 )
 
-from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata
+from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata, sealed
 
 metadata = new_metadata()
 
@@ -167,7 +166,7 @@ script_secrets = Table(
     metadata,
     company_id(primary_key=True),
     Column("name", Id, primary_key=True),
-    Column("sealed", LargeBinary, nullable=False),
+    sealed("sealed"),
     created_at("updated_at"),
 )
 

@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSON
 
-from floorline_runtime.db.columns import Id, company_id, created_at, id_column, new_metadata
+from floorline_runtime.db.columns import Id, company_id, created_at, id_column, new_metadata, sealed
 
 metadata = new_metadata()
 
@@ -47,7 +47,7 @@ logins = Table(
     Column("machine_id", Id, primary_key=True),
     Column("id", Id, nullable=False),
     company_id(),
-    Column("password", LargeBinary),
+    sealed("password", nullable=True),
     Column("installed", Boolean, nullable=False),
     Column("for_connector", Boolean, nullable=False, server_default=false()),
     created_at(),
@@ -90,7 +90,7 @@ connector_requests = Table(
     id_column(),
     company_id(),
     Column("connector", Id, nullable=False),
-    Column("request", LargeBinary, nullable=False),
+    sealed("request"),
     Column("answer", JSON),
     created_at(),
     Index(None, "created_at"),
@@ -102,7 +102,7 @@ source_passwords = Table(
     Column("line", Id, ForeignKey(lines.c.id), primary_key=True),
     Column("account", Text, primary_key=True),
     company_id(),
-    Column("password", LargeBinary, nullable=False),
+    sealed("password"),
 )
 
 trusted_certificates = Table(

@@ -13,7 +13,6 @@ from sqlalchemy import (
     Identity,
     Index,
     Integer,
-    LargeBinary,
     Numeric,
     Table,
     Text,
@@ -23,7 +22,7 @@ from sqlalchemy import (
 )
 
 from floorline_contracts.writes import DEFAULT_ERP_NAME, State
-from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata
+from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata, sealed
 from outbox_sender.domain.states import FINAL
 
 metadata = new_metadata()
@@ -187,7 +186,7 @@ connections = Table(
     Column("script_id", Text),  # null for Plex, which alone has the columns that follow
     Column("base_url", Text),
     Column("username", Text),
-    Column("sealed_password", LargeBinary),
+    sealed("sealed_password", nullable=True),
     Column("data_sources", JSON),
 )
 

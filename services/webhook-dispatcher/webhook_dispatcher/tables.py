@@ -14,14 +14,13 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
-    LargeBinary,
     Table,
     Text,
     false,
     text,
 )
 
-from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata
+from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata, sealed
 
 metadata = new_metadata()
 
@@ -40,7 +39,7 @@ webhooks = Table(
     id_column(),
     company_id(),
     Column("setup", JSON, nullable=False),  # a `WebhookConfig`
-    Column("credentials", LargeBinary, nullable=False),
+    sealed("credentials"),
     _counter("revision"),  # the company's configuration revision when the webhook last changed
     _counter("retry_revision"),  # a retry delay that began under an earlier revision is cancelled
     _counter("keyed_after"),  # messages up to this number were queued under another `orderBy`

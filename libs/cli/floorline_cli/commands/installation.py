@@ -46,8 +46,13 @@ class Installation:
     urls: dict[ServiceName, str]
 
 
+def is_deployment(folder: Path | None) -> bool:
+    return folder is None and bool(os.environ.get("FLOORLINE_DATABASE_URL"))
+
+
 def find_installation(folder: Path | None) -> Installation:
-    if folder is None and (database_url := os.environ.get("FLOORLINE_DATABASE_URL")):
+    if is_deployment(folder):
+        database_url = os.environ["FLOORLINE_DATABASE_URL"]
         urls = {name: os.environ.get(f"FLOORLINE_{snake_name(name).upper()}_URL", "") for name in SERVICES}
         return Installation(database_url, {name: url.rstrip("/") for name, url in urls.items() if url})
     stack = read_stack_file(folder, alternative="set FLOORLINE_DATABASE_URL")

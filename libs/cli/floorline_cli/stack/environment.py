@@ -59,6 +59,7 @@ class ServiceEnvironments:
             "DATABASE_URL": self.database_url,
             "AMQP_URL": self.amqp_url,
             "SECRET_KEY": self.access.secret_key,
+            "OLD_SECRET_KEY": self.access.old_secret_key,
             "HOST": HOST,
             "PORT": str(self.access.ports[service]),
             "ALLOW_LOOPBACK": "true",

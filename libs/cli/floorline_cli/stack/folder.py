@@ -31,6 +31,7 @@ class StackAccess(BaseModel):
     demo_smtp_port: Port = Field(default_factory=free_port)
     demo_modbus_port: Port = Field(default_factory=free_port)
     secret_key: str = Field(default_factory=new_secret)
+    old_secret_key: str = ""
     connector_key: str = Field(default_factory=new_secret)
     admin_password: str = Field(default_factory=passwords.generate)
     admin_token: str = ""

@@ -1,8 +1,9 @@
 """The few column shapes that recur in every schema."""
 
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import Column, DateTime, MetaData, Text, func
+from sqlalchemy import Column, DateTime, LargeBinary, MetaData, Text, func
 
 #: For ids and keys: bytewise order is quicker to index, and the same on every server.
 Id = Text(collation="C")
@@ -31,3 +32,12 @@ def company_id(*, primary_key: bool = False) -> Column[str]:
 
 def created_at(name: str = "created_at") -> Column[datetime]:
     return Column(name, Time, nullable=False, server_default=func.now())
+
+
+def sealed(name: str, *, nullable: bool = False) -> Column[bytes]:
+    """Holds what `Vault.seal` gave. A key rotation re-encrypts the columns that are declared with this."""
+    return Column(name, LargeBinary, nullable=nullable, info={"sealed": True})
+
+
+def is_sealed(column: Column[Any]) -> bool:
+    return "sealed" in column.info

@@ -7,14 +7,15 @@ that lock. A killed replica loses it at once. A frozen one stops pinging, and Po
 import asyncio
 import secrets
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass
+from typing import cast
 
 from floorline_contracts.bus import SERVICES, ServiceName, snake_name
 from floorline_runtime.db.connecting import connect
-from floorline_runtime.db.database import Database, Tx
+from floorline_runtime.db.database import Database, Queries, Tx
 from floorline_runtime.db.errors import translate_outages
-from floorline_runtime.db.pool import IDLE_IN_TRANSACTION_SEC, session_settings
+from floorline_runtime.db.pool import IDLE_IN_TRANSACTION_SEC, Connection, session_settings
 
 # The first condition checks that the caller's own lock is still there: its connection may have ended since
 # the last ping, and this may by now be a restored database.
@@ -76,7 +77,7 @@ class Leases:
         self._valid_until = 0.0
         self.present = asyncio.Event()
 
-    async def stay_present(self) -> None:
+    async def stay_present(self, on_connect: Callable[[Queries], Awaitable[None]]) -> None:
         """Takes this replica's advisory lock, and pings to keep it for as long as the connection lasts."""
         session = session_settings(self._db.schema) | {
             "idle_session_timeout": f"{self._timeout_sec * 1000:.0f}",
@@ -85,6 +86,7 @@ class Leases:
         with translate_outages():
             connection = await connect(self._db.url, session=session)
             try:
+                await asyncio.wait_for(on_connect(Tx(cast(Connection, connection))), self._timeout_sec)
                 holder = secrets.randbits(63)
                 await connection.execute("SELECT pg_advisory_lock($1)", holder, timeout=self._timeout_sec)
                 while True:

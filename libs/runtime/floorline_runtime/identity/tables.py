@@ -16,7 +16,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
-from floorline_runtime.db.columns import Id, Time, created_at, id_column, new_metadata
+from floorline_runtime.db.columns import Id, Time, created_at, id_column, new_metadata, sealed
 from floorline_runtime.db.schema import MigrationSet
 
 metadata = new_metadata()
@@ -30,9 +30,12 @@ installation = Table(
     Column("epoch", Text, nullable=False),  # changes when a backup is restored
     Column("home", Text, nullable=False),  # tells a restored copy from the original
     Column("key_check", LargeBinary, nullable=False),
+    Column("former_key_check", LargeBinary),  # until a key rotation has finished
     Column("restored_at", Time),
     CheckConstraint("singleton", name="there_is_one_installation"),
 )
+
+hashing_keys = Table("hashing_keys", metadata, Column("purpose", Text, primary_key=True), sealed("sealed"))
 
 companies = Table(
     "companies",

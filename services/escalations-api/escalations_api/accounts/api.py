@@ -71,7 +71,7 @@ def user_routes(db: Database, departures: Departures, editor: AccountEditor) -> 
 
     @api.patch("/api/users/{user_id}")
     async def change_user(caller: Admin, user_id: str, body: UserChange, preconditions: IfUnchanged) -> User:
-        """Changing the password or disabling the account ends its sessions. Disabling releases its claims."""
+        """A new password ends its sessions. Disabling revokes its tokens, and releases its claims."""
         password_hash = await passwords.hashed(body.password) if body.password else None
         async with _account_transaction(db, caller, user_id) as (tx, user):
             preconditions.check(user)
@@ -102,6 +102,8 @@ def token_routes(db: Database) -> APIRouter:
         async with db.transaction() as tx:
             await store.lock_accounts(tx, caller.company_id)
             user = await store.read(tx, caller.company_id, user_id)
+            if user.disabled:
+                raise Conflict(f"{user.name} is disabled. Enable the account first.", code="account-disabled")
             issued = await issue(tx, user_id, name=body.name, lasts=lifetime)
             await audit.record(tx, caller, "token.created", issued.id, {"user": user.name, "name": body.name})
         return issued

@@ -50,7 +50,7 @@ class AccountEditor:
             audit_detail["badge"] = "changed" if body.badge else "removed"
         if audit_detail:
             await audit.record(tx, caller, "user.changed", user.id, audit_detail)
-        if body.disabled or "password" in audit_detail:
+        if "password" in audit_detail:
             await store.end_sessions(tx, user.id)
         if body.disabled:
             await self._departures.close_account(tx, await store.read_caller(tx, user.id))

@@ -22,6 +22,9 @@ WHERE company_id = $1 AND NOT disabled AND roles ? 'admin' AND (
 LIMIT 1
 """
 
+# Enabling revokes too, since a sign-in that was under way can leave a session on a disabled account.
+_REVOKE_ON_SWITCH = "DELETE FROM tokens USING users WHERE user_id = $1 AND users.id = $1 AND disabled <> $2"
+
 
 def users_of(company_id: str) -> Select[*tuple[Any, ...]]:
     return select(
@@ -61,6 +64,8 @@ async def check_an_admin_remains(tx: Tx, company_id: str) -> None:
 
 
 async def change(tx: Tx, user_id: str, fields: dict[str, Any]) -> None:
+    if "disabled" in fields:
+        await tx.execute(_REVOKE_ON_SWITCH, user_id, fields["disabled"])
     try:
         await tx.execute(update(users).where(users.c.id == user_id).values(fields))
     except asyncpg.UniqueViolationError:

@@ -5,13 +5,13 @@ separately, so that guessing from elsewhere cannot lock somebody out of their ow
 """
 
 import asyncio
-import hashlib
 import hmac
 from dataclasses import dataclass
 
 from escalations_api.accounts import throttle
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity import passwords
+from floorline_runtime.vault import Vault
 
 MAX_KNOWN_USERS = 100
 
@@ -44,9 +44,9 @@ class WrongCredentials:
 
 
 class PasswordAuthenticator:
-    def __init__(self, db: Database, secret_key: str) -> None:
+    def __init__(self, db: Database, vault: Vault) -> None:
         self._db = db
-        self._secret_key = secret_key.encode()
+        self._vault = vault
         # Password hashing is limited, so that a flood of sign-ins leaves memory and cores for other work.
         self._hashing_slots = asyncio.Semaphore(2)
 
@@ -74,4 +74,4 @@ class PasswordAuthenticator:
         return SignedIn(user_id, ".".join(list(dict.fromkeys([digest, *digests]))[:MAX_KNOWN_USERS]))
 
     def _digest(self, subject: str) -> str:
-        return hmac.new(self._secret_key, f"sign-in {subject}".encode(), hashlib.sha256).hexdigest()[:24]
+        return hmac.digest(self._vault.key_for("sign-in"), subject.encode(), "sha256").hex()[:24]

@@ -27,7 +27,7 @@ def wire_dashboard(
     outages: OutageMonitor,
 ) -> list[APIRouter]:
     sessions = Sessions(runtime.db, runtime.tokens, duration(settings.session_idle), departures, operators)
-    authenticator = PasswordAuthenticator(runtime.db, settings.secret_key.get_secret_value())
+    authenticator = PasswordAuthenticator(runtime.db, runtime.vault)
     runtime.retention.prune(sign_in_tries.c.last_at, RESET_AFTER)
     # These addresses come from the settings and never from a user, so loopback is no risk.
     outbound = runtime.workers.add_resource(Outbound(allow_loopback=True))

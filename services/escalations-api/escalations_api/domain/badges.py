@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 MIN_LENGTH = 4
@@ -34,7 +35,7 @@ def shape_of(scanned: str) -> str:
 class BadgeHasher:
     """HMAC-SHA256. Badge numbers are few enough to try them all, so only a secret key can protect them."""
 
-    key: bytes
+    key: Callable[[], bytes]  # it is known only once the service has started
 
     def hash(self, company_id: str, scanned: str) -> bytes:
-        return hmac.digest(self.key, f"{company_id} {normalized(scanned)}".encode(), "sha256")
+        return hmac.digest(self.key(), f"{company_id} {normalized(scanned)}".encode(), "sha256")

@@ -35,7 +35,8 @@ def routes(db: Database, vault: Vault) -> APIRouter:
         """Scripts read it with `secrets.get(name)`. It is never shown again, and is masked in executions."""
         async with config_transaction(db, caller.company_id) as tx:
             preconditions.check(await secrets.find(tx, caller.company_id, name))
-            return await secrets.put(tx, caller, name, {"sealed": vault.seal(body.value)}, audited={})
+            sealed = await vault.seal(tx, body.value)
+            return await secrets.put(tx, caller, name, {"sealed": sealed}, audited={})
 
     @api.get("/api/secrets")
     async def list_secrets(caller: Admin, paging: InQuery[Paging]) -> Page[Secret]:

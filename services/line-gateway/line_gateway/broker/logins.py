@@ -40,12 +40,13 @@ async def issue(
     issued = Credentials(
         id=new_id("login"), username=username_of(address), password=secrets.token_hex(16), topic=address.topic
     )
+    sealed = await vault.seal(tx, issued.password)
     await tx.execute(
         "INSERT INTO logins (line, machine_id, id, company_id, password, installed, for_connector)"
         " VALUES ($1, $2, $3, $4, $5, false, $6) ON CONFLICT (line, machine_id) DO UPDATE"
         " SET id = excluded.id, password = excluded.password, installed = false, created_at = now(),"
         " for_connector = $6",
-        *(line_key, machine_id, issued.id, address.company_id, vault.seal(issued.password), for_connector),
+        *(line_key, machine_id, issued.id, address.company_id, sealed, for_connector),
     )
     return issued
 

@@ -45,8 +45,9 @@ class SetupRequests:
 
     async def ask(self, line: LineKey, request: SetupRequest) -> SetupAnswer:
         """The line need not have been declared yet. The request is sealed, since it may hold a password."""
-        connector_id, sealed = await self._connector_of(line), self._vault.seal(dumps(request).decode())
+        connector_id = await self._connector_of(line)
         async with self._db.transaction() as tx:
+            sealed = await self._vault.seal(tx, dumps(request).decode())
             if not await tx.value(
                 _ADD, request.id, line.company_id, connector_id, sealed, ANSWER_WITHIN, MAX_WAITING
             ):

@@ -60,7 +60,7 @@ async def set_password(tx: Tx, vault: Vault, line_key: str, source: Source, pass
     if password is None:
         await tx.execute("DELETE FROM source_passwords WHERE (line, account) = ($1, $2)", line_key, account)
     else:
-        await tx.execute(_SET_PASSWORD, line_key, account, vault.seal(password))
+        await tx.execute(_SET_PASSWORD, line_key, account, await vault.seal(tx, password))
 
 
 async def drop_unused_passwords(tx: Tx, line_key: str, sources: Iterable[Source]) -> None:

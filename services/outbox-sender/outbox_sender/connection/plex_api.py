@@ -57,9 +57,9 @@ def routes(runtime: Runtime, outbound: Outbound, connections: Connections) -> AP
         async with db.transaction() as tx:
             await connections.lock(tx, caller.company_id, preconditions)
             columns["sealed_password"] = (
-                runtime.vault.seal(body.password.get_secret_value())
+                await runtime.vault.seal(tx, body.password.get_secret_value())
                 if body.password
-                else await _kept_password(tx, caller.company_id, body)
+                else await runtime.vault.reseal(tx, await _kept_password(tx, caller.company_id, body))
             )
             await connections.save(tx, caller.company_id, columns)
             changes = body.model_dump(exclude={"password"}) | {"passwordChanged": bool(body.password)}

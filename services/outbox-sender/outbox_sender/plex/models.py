@@ -7,6 +7,7 @@ from pydantic import Field
 
 from floorline_contracts.base import Model
 from floorline_contracts.versioned import Versioned
+from floorline_runtime.cipher import secret_version
 from outbox_sender.domain.holds import ContainerStatuses
 from outbox_sender.erp.connector import StoredConnection
 from outbox_sender.plex.sources import DataSource, SourceName, SourceOverride, resolve_sources
@@ -22,7 +23,7 @@ class _ConnectionFields(Model):
 
 
 class PlexConnection(_ConnectionFields, Versioned):
-    sealed_password: bytes = Field(exclude=True, repr=False)
+    password_version: bytes = Field(exclude=True, repr=False)
     id: Literal["plex"] = "plex"
     effective_sources: dict[SourceName, DataSource] = Field(
         description="The defaults, with `dataSources` applied"
@@ -38,4 +39,8 @@ class StoredPlexConnection(_ConnectionFields, StoredConnection):
         return bool(source and source.id)
 
     def to_public(self) -> PlexConnection:
-        return PlexConnection(**dict(self), effective_sources=resolve_sources(self.data_sources))
+        return PlexConnection(
+            **dict(self),
+            password_version=secret_version(self.sealed_password),
+            effective_sources=resolve_sources(self.data_sources),
+        )

@@ -63,7 +63,8 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
             await _check_urls_and_tls(outbound, after)
             changes.check_secrets_stay_on_host(before.config, after, change)
             config, credentials = changes.split_secrets(after, before.credentials)
-            update.columns |= {"setup": config.model_dump(), "credentials": webhooks.seal(credentials)}
+            update.columns["setup"] = config.model_dump()
+            update.columns["credentials"] = await webhooks.seal(update.tx, credentials)
             update.changes = {k: v for k, v in _audit_details(config, credentials).items() if k in change}
             if config.order_by != before.config.order_by:
                 update.columns["keyed_after"] = before.last_sequence
@@ -106,7 +107,7 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
         """During the overlap each call carries a signature by the new secret and one by the old."""
         async with updater.update(caller, webhook_id, "secret-rotated", preconditions) as update:
             credentials = changes.rotate_secret(update.webhook.credentials, body, now())
-            update.columns["credentials"] = webhooks.seal(credentials)
+            update.columns["credentials"] = await webhooks.seal(update.tx, credentials)
             update.changes = body.model_dump()
         return await with_secret(caller.company_id, webhook_id, credentials)
 

@@ -24,11 +24,11 @@ class Webhook(WebhookConfig, Versioned):
     failing_since: datetime | None
     last_error: str | None = Field(description="Of the message that makes it `failing`")
     created_at: datetime
-    sealed_credentials: bytes = Field(exclude=True, repr=False)
+    credentials_version: bytes = Field(exclude=True, repr=False)
 
     def versioned_content(self) -> object:
         """Leaves out the state of its deliveries, which changes while somebody edits it."""
-        return [self.sealed_credentials, *(getattr(self, name) for name in WebhookConfig.model_fields)]
+        return [self.credentials_version, *(getattr(self, name) for name in WebhookConfig.model_fields)]
 
 
 class WebhookWithSecret(Webhook):

@@ -7,6 +7,7 @@ from sqlalchemy import Select, delete, func, insert, literal_column, select, tex
 
 from floorline_contracts.base import JsonObject, Model, new_id
 from floorline_contracts.exact_json import dumps, loads
+from floorline_runtime.cipher import secret_version
 from floorline_runtime.config_cache import bump_revision
 from floorline_runtime.db.database import Queries, Tx
 from floorline_runtime.db.paging import Page, matching, page
@@ -61,8 +62,8 @@ class WebhookStore:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
 
-    def seal(self, credentials: Credentials) -> bytes:
-        return self._vault.seal(dumps(credentials).decode())
+    async def seal(self, tx: Tx, credentials: Credentials) -> bytes:
+        return await self._vault.seal(tx, dumps(credentials).decode())
 
     async def add(self, tx: Tx, company_id: str, config: WebhookConfig, credentials: Credentials) -> str:
         webhook_id = new_id("wh")
@@ -71,7 +72,7 @@ class WebhookStore:
                 id=webhook_id,
                 company_id=company_id,
                 setup=config.model_dump(),
-                credentials=self.seal(credentials),
+                credentials=await self.seal(tx, credentials),
                 revision=await bump_revision(tx, company_id),
             )
         )
@@ -128,7 +129,7 @@ class WebhookStore:
             row.setup
             | row.model_dump(exclude={"setup", "credentials"})
             | {
-                "sealedCredentials": row.credentials,
+                "credentialsVersion": secret_version(row.credentials),
                 "headerNames": list(self._decrypt(row.credentials).headers),
                 "status": "paused" if row.paused_at else "failing" if row.last_error else "active",
             }

@@ -82,7 +82,7 @@ function editPerson(user) {
     ),
     repeated(under("roles"), user ? user.roles.map(grantOf) : [{}], grant, { noun: "role" }),
     user &&
-      field("disabled", "Disabled: cannot sign in, and its tokens do not work", {
+      field("disabled", "Disabled: cannot sign in, and its tokens are revoked", {
         type: "checkbox",
         value: user.disabled,
       }),
