@@ -5,16 +5,29 @@ unit is held again if it goes on to consume something that the hold covers.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
-from escalations_api.domain.facts import FactKind
+from escalations_api.domain.facts import FactKind, LoggedFact
 from escalations_api.domain.holds import StoredHold, hold_fact, passes_hold_on
 from escalations_api.log import genealogy, holds, packing, store
 from floorline_contracts.base import now
 from floorline_contracts.holds import MAX_UNITS_PER_EVENT, HeldUnit, UnitsHeld
+from floorline_contracts.lines import UnitMoved
 from floorline_runtime.bus.events import Events
 from floorline_runtime.db.database import Tx
 
+#: Besides work steps, the kinds that change what a hold covers, or what its enforcers know of a unit.
+_CONCERN_COVERAGE = frozenset(
+    [FactKind.NAMED, FactKind.PACKED, FactKind.UNPACKED, FactKind.REJECT_CLEARED, FactKind.REWORKED]
+)
+#: Besides work steps, the kinds of fact that `awaiting_rework` begins or ends a rework on.
+_CONCERN_REWORK = frozenset([FactKind.HOLD_RELEASED, FactKind.REJECT_CLEARED, FactKind.REWORKED])
+
+# Whether a hold is open, and whether any of the units has ever been held. Mostly neither is so.
+_ANY_HOLDS = """
+SELECT EXISTS (SELECT FROM holds WHERE company_id = $1 AND ended_at IS NULL),
+    EXISTS (SELECT FROM hold_units WHERE company_id = $1 AND unit_id = ANY ($2))
+"""
 _OPEN_HOLDS = "SELECT * FROM holds WHERE company_id = $1 AND ended_at IS NULL ORDER BY id"
 _COVERED = """
 SELECT hold_id, unit_id, decision, released_at, release_applied_at FROM hold_units
@@ -70,18 +83,44 @@ class HoldCoverage:
         await self._announce(tx, hold, await _describe(tx, hold, added, ()))
         return added
 
-    async def follow(
-        self, tx: Tx, company_id: str, unit_ids: Collection[str], named_ids: Collection[str]
+    async def follow_facts(self, tx: Tx, facts: Sequence[LoggedFact]) -> None:
+        """Call it once the facts are in the log."""
+        covering = [fact for fact in facts if fact.step_id is not None or fact.kind in _CONCERN_COVERAGE]
+        reworking = [fact for fact in facts if fact.step_id is not None or fact.kind in _CONCERN_REWORK]
+        for company_id in sorted({fact.company_id for fact in (*covering, *reworking)}):
+            own = [fact for fact in covering if fact.company_id == company_id]
+            await self._follow(
+                tx,
+                company_id,
+                {fact.unit_id for fact in own},
+                {fact.unit_id for fact in own if fact.kind == FactKind.NAMED},
+                [fact for fact in reworking if fact.company_id == company_id],
+            )
+
+    async def follow_moves(self, tx: Tx, events: Sequence[UnitMoved]) -> None:
+        """Call it once the units' places are stored."""
+        for company_id in sorted({event.company_id for event in events}):
+            units = [event.data for event in events if event.company_id == company_id]
+            named_ids = {unit.unit_id for unit in units if unit.container}
+            await self._follow(tx, company_id, {unit.unit_id for unit in units}, named_ids, [])
+
+    async def _follow(
+        self, tx: Tx, company_id: str, unit_ids: set[str], named_ids: set[str], reworking: list[LoggedFact]
     ) -> None:
-        """Call it once the log has changed for these units. Those in `named_ids` may have new numbers.
+        """Those in `named_ids` may have new numbers, and the facts in `reworking` may begin or end a rework.
 
         It takes the lock even if there is no hold. So of two transactions that add a hold and a link, or
         two links of one chain, the later always sees the earlier.
         """
         await holds.lock(tx, company_id)
+        [(any_open, any_held)] = await tx.rows(_ANY_HOLDS, company_id, [fact.unit_id for fact in reworking])
+        if any_open and unit_ids:
+            await self._extend(tx, company_id, unit_ids, named_ids)
+        if any_held and (change := await holds.rework_change(tx, company_id, reworking)):
+            await self._events.add(tx, change)
+
+    async def _extend(self, tx: Tx, company_id: str, unit_ids: set[str], named_ids: set[str]) -> None:
         open_holds = await tx.all(StoredHold, _OPEN_HOLDS, company_id)
-        if not open_holds:
-            return
         covered = await tx.rows(_COVERED, company_id, list(unit_ids), [hold.id for hold in open_holds])
         consumers = set(unit_ids)
         if renamed := {row["unit_id"] for row in covered}.intersection(named_ids):

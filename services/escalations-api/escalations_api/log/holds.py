@@ -11,9 +11,6 @@ from floorline_contracts.holds import ReleaseDecision, ReworkChanged
 from floorline_contracts.phrases import phrase
 from floorline_runtime.db.database import Queries, Tx
 
-#: Besides work steps, the kinds of fact that `awaiting_rework` begins or ends a rework on.
-_CONCERN_REWORK = frozenset([FactKind.HOLD_RELEASED, FactKind.REJECT_CLEARED, FactKind.REWORKED])
-
 _LOCK = "SELECT pg_advisory_xact_lock(hashtext('holds'), hashtext($1))"
 _TAKE_REVISIONS = """
 UPDATE holds SET revision = revision + $2, unconfirmed_since = coalesce(unconfirmed_since, now())
@@ -99,17 +96,12 @@ async def standing_decisions(
     return decisions
 
 
-async def rework_changes(tx: Tx, facts: Sequence[LoggedFact]) -> list[ReworkChanged]:
+async def rework_change(tx: Tx, company_id: str, facts: Sequence[LoggedFact]) -> ReworkChanged | None:
     """Tells line-gateway of each rework that these facts may have begun or ended. Call it under the lock."""
-    changes = []
-    facts = [fact for fact in facts if fact.step_id is not None or fact.kind in _CONCERN_REWORK]
-    for company_id in sorted({fact.company_id for fact in facts}):
-        own = [fact for fact in facts if fact.company_id == company_id]
-        released = {fact.unit_id for fact in own if fact.kind == FactKind.HOLD_RELEASED}
-        units = await of_units(tx, company_id, {fact.unit_id for fact in own})
-        if concerned := released.union(unit_id for unit_id, unit in units.items() if unit.sent_to_rework):
-            standing = await standing_decisions(tx, company_id, units)
-            awaits = {unit_id: standing.get(unit_id) == "rework" for unit_id in sorted(concerned)}
-            about = own[0].correlation_id
-            changes.append(ReworkChanged(company_id=company_id, correlation_id=about, awaits_rework=awaits))
-    return changes
+    released = {fact.unit_id for fact in facts if fact.kind == FactKind.HOLD_RELEASED}
+    units = await of_units(tx, company_id, {fact.unit_id for fact in facts})
+    if not (concerned := released.union(unit_id for unit_id, unit in units.items() if unit.sent_to_rework)):
+        return None
+    standing = await standing_decisions(tx, company_id, units)
+    awaits = {unit_id: standing.get(unit_id) == "rework" for unit_id in sorted(concerned)}
+    return ReworkChanged(company_id=company_id, correlation_id=facts[0].correlation_id, awaits_rework=awaits)

@@ -11,7 +11,7 @@ from escalations_api.domain.commands import EscalationChange
 from escalations_api.domain.escalation import StoredEscalation
 from escalations_api.domain.facts import FactKind, LoggedFact, from_event
 from escalations_api.domain.machine_facts import LoggedMachineFact, MachineFactKind, counted_parts
-from escalations_api.log import holds, machines, names, parts, places, rejects, stops, store, work
+from escalations_api.log import machines, names, parts, places, rejects, stops, store, work
 from escalations_api.log.coverage import HoldCoverage
 from escalations_api.log.doubts import LotQuestions, facts_of_answer
 from floorline_contracts.facts import Fact, MachineFact
@@ -24,11 +24,6 @@ from floorline_runtime.db.database import Tx
 _PROJECTIONS: dict[str, Callable[[Tx, Sequence[LoggedFact]], Awaitable[None]]] = {
     FactKind.NAMED: names.record,
 }
-
-#: Besides work steps, the kinds that change what a hold covers, or what its enforcers know of a unit.
-_CONCERN_HOLDS = frozenset(
-    [FactKind.NAMED, FactKind.PACKED, FactKind.UNPACKED, FactKind.REJECT_CLEARED, FactKind.REWORKED]
-)
 
 
 class ProductionLog:
@@ -52,15 +47,7 @@ class ProductionLog:
                 await project(tx, of_kind)
         await self._questions.update(tx, await work.project(tx, of_steps, revised_ids))
         await self._events.add(tx, *await rejects.changes_since(tx, rejected_before, may_reject))
-        await self._follow_holds(
-            tx,
-            [
-                (fact.company_id, fact.unit_id, fact.kind == FactKind.NAMED)
-                for fact in facts
-                if fact.step_id is not None or fact.kind in _CONCERN_HOLDS
-            ],
-        )
-        await self._events.add(tx, *await holds.rework_changes(tx, facts))
+        await self.coverage.follow_facts(tx, facts)
 
     async def append_for_machines(self, tx: Tx, facts: Sequence[LoggedMachineFact]) -> None:
         if facts:
@@ -72,14 +59,7 @@ class ProductionLog:
 
     async def record_moves(self, tx: Tx, events: list[UnitMoved]) -> None:
         await places.record(tx, events)
-        await self._follow_holds(tx, [(e.company_id, e.data.unit_id, bool(e.data.container)) for e in events])
-
-    async def _follow_holds(self, tx: Tx, units: Sequence[tuple[str, str, bool]]) -> None:
-        """Each is a company's id, a unit's, and whether the unit may have a new container number."""
-        for company_id in sorted({company_id for company_id, _, _ in units}):
-            own = [(unit_id, is_named) for company, unit_id, is_named in units if company == company_id]
-            named_ids = {unit_id for unit_id, is_named in own if is_named}
-            await self.coverage.follow(tx, company_id, {unit_id for unit_id, _ in own}, named_ids)
+        await self.coverage.follow_moves(tx, events)
 
     async def record_events(self, tx: Tx, events: Sequence[Fact | MachineFact]) -> None:
         of_machines = [LoggedMachineFact.from_event(each) for each in events if isinstance(each, MachineFact)]
