@@ -23,6 +23,11 @@ from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict, Forbidden, Invalid, NotFound
 
 
+def is_shared(escalation: StoredEscalation) -> bool:
+    """Whether it can have readers besides its role's holders and those who may read every escalation."""
+    return bool(escalation.creator_id or escalation.escalated_to) or ladder.is_help(escalation)
+
+
 class EscalationAccess:
     """One caller's rights to escalations. `escalations/search.py` has `may_read` and `has_role` in SQL.
 
@@ -44,6 +49,10 @@ class EscalationAccess:
             or self._read_all.covers(escalation.site_id, escalation.line_id)
         )
 
+    def may_read_any_on(self, role: str) -> bool:
+        """Whether this role's escalations are readable anywhere, apart from those that `is_shared` names."""
+        return bool(self._read_all or self._scope_of(role))
+
     def has_role(self, escalation: StoredEscalation) -> bool:
         """Its own role, or one that its ladder has reached."""
         return self._acts_as(escalation.role, escalation) or self._was_called_in(escalation)
@@ -55,9 +64,12 @@ class EscalationAccess:
         )
 
     def _acts_as(self, role: str, escalation: StoredEscalation) -> bool:
+        return self._scope_of(role).covers(escalation.site_id, escalation.line_id)
+
+    def _scope_of(self, role: str) -> access.Scope:
         if role not in self._by_role:
             self._by_role[role] = access.to_act_as(self.caller, role)
-        return self._by_role[role].covers(escalation.site_id, escalation.line_id)
+        return self._by_role[role]
 
     def _shares_call(self, escalation: StoredEscalation) -> bool:
         """A call for help is the whole line's to follow and to withdraw, since its caller's shift may end."""

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self, TypeVar
 
 from escalations_api.domain.commands import EscalationChange
 from escalations_api.domain.escalation import StoredEscalation
-from escalations_api.domain.permissions import EscalationAccess
+from escalations_api.domain.permissions import EscalationAccess, is_shared
 from escalations_api.escalations import store
 from escalations_api.escalations.outages import OutageMonitor
 from floorline_contracts.exact_json import dumps
@@ -38,6 +38,13 @@ class _ChangeKey(NamedTuple):
     company_id: str
     escalation_id: str
     former_role: str  # empty unless the change reassigned the escalation
+    only_role: str  # empty unless the escalation is for this role alone
+
+    @classmethod
+    def of(cls, change: EscalationChange) -> Self:
+        escalation, former_role = change.escalation, change.detail.get("from", "")
+        only_role = "" if former_role or is_shared(escalation) else escalation.role
+        return cls(escalation.company_id, escalation.id, former_role, only_role)
 
     def __str__(self) -> str:
         return "\t".join(self)
@@ -111,12 +118,7 @@ class ChangeFeed:
         return sum(map(len, self._streams.values()))
 
     def publish(self, changes: Sequence[EscalationChange]) -> None:
-        keys = {
-            str(_ChangeKey(change.escalation.company_id, change.escalation.id, change.detail.get("from", "")))
-            for change in changes
-            if change.visible
-        }
-        if keys:
+        if keys := {str(_ChangeKey.of(change)) for change in changes if change.visible}:
             self._signals.send(_SIGNAL, *keys)
 
     def _sync_all(self) -> None:
@@ -131,7 +133,11 @@ class ChangeFeed:
         for key in map(_ChangeKey.parse, keys):
             for long_poll in self._long_polls.get(key.escalation_id, ()):
                 long_poll.set()
-            if key.company_id in self._streams:
+            # Most escalations are machines' handoffs, which need not be read if only people are watching.
+            if any(
+                not key.only_role or stream.rights.may_read_any_on(key.only_role)
+                for stream in self._streams.get(key.company_id, ())
+            ):
                 self._changed[key.escalation_id].add(key.former_role)
                 self._wakeup.set()
 
