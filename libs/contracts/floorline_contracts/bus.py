@@ -70,6 +70,15 @@ class Event(Model):
     company_id: str
     correlation_id: str | None = None
 
+    def is_routine(self) -> bool:
+        """Whether a busy service may hold it back for a moment, since nobody waits for it."""
+        return False
+
+
+class RoutineEvent(Event):
+    def is_routine(self) -> bool:
+        return True
+
 
 class PublicEvent(Event):
     """An event that webhooks can subscribe to. Its docstring and `data` are its entry in the catalog."""

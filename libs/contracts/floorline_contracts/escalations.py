@@ -9,7 +9,8 @@ from typing import Literal
 from pydantic import Field
 
 from floorline_contracts.base import Duration, Input, JsonObject, Key, Model, Name, Text
-from floorline_contracts.bus import Call, Event, PublicEvent
+from floorline_contracts.bus import Call, Event, PublicEvent, RoutineEvent
+from floorline_contracts.facets import EscalationType
 
 EscalationStatus = Literal["pending", "resolved", "cancelled", "expired"]
 #: What has become of a user's answer that another service must act on.
@@ -100,11 +101,17 @@ class EscalationCreated(EscalationEvent):
 
     type = "escalation.created"
 
+    def is_routine(self) -> bool:
+        return self.data.parked_by == SYSTEM
+
 
 class EscalationClaimed(EscalationEvent):
     """Somebody took a row."""
 
     type = "escalation.claimed"
+
+    def is_routine(self) -> bool:
+        return self.data.parked_by == SYSTEM
 
 
 class EscalationReleased(EscalationEvent):
@@ -138,6 +145,11 @@ class EscalationResolved(EscalationEvent):
 
     type = "escalation.resolved"
 
+    def is_routine(self) -> bool:
+        """That a route's units were received is no decision."""
+        is_hop = (self.data.type, self.data.parked_by) == (EscalationType.HANDOFF, SYSTEM)
+        return is_hop and (self.data.resolution or {}).get("received") is True
+
 
 class EscalationCancelled(EscalationEvent):
     """A row was cancelled."""
@@ -151,7 +163,7 @@ class EscalationExpired(EscalationEvent):
     type = "escalation.expired"
 
 
-class EscalationRequest(Event):
+class EscalationRequest(RoutineEvent):
     """A service's change to an escalation. Grants, claims and forms are not checked for it.
 
     If the escalation has already ended it changes nothing, except that an item is still recorded.
@@ -166,6 +178,20 @@ class CreateEscalation(EscalationRequest):
     type = "row.park"
 
     escalation: NewEscalation = Field(alias="row")
+
+    def is_routine(self) -> bool:
+        return self.escalation.type == EscalationType.HANDOFF
+
+
+class CreateAhead(Call[Model]):
+    """Copies of requests that are on their way behind routine events.
+
+    A key is created once, so the later of copy and original changes nothing, and a lost copy does no harm.
+    """
+
+    name = "park-ahead"
+
+    requests: list[CreateEscalation]
 
 
 class ClaimEscalation(EscalationRequest):

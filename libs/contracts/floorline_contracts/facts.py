@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Literal
 
 from floorline_contracts.base import Counted, JsonObject, Model
-from floorline_contracts.bus import Event
+from floorline_contracts.bus import Event, RoutineEvent
 from floorline_contracts.lines import Material
 from floorline_contracts.mqtt import ReportedMode
 
@@ -14,7 +14,7 @@ WorkResult = Literal["ok", "reject", "unknown"]
 OBSERVED_EVERY = timedelta(seconds=30)
 
 
-class Fact(Event):
+class Fact(RoutineEvent):
     """Something that happened to a unit. `at` is when Floorline learned of it."""
 
     subject = "facts"
@@ -95,8 +95,12 @@ class UnitNamed(Fact):
     name: str
     write_id: str
 
+    def is_routine(self) -> bool:
+        """A hold cannot stop a container's moves until it knows the number."""
+        return False
 
-class MachineFact(Event):
+
+class MachineFact(RoutineEvent):
     """Something that happened to a machine. `at` is when Floorline learned of it."""
 
     subject = "facts"
@@ -127,7 +131,7 @@ class PartsCounted(MachineFact):
     part: str | None = None
 
 
-class ContainerLevel(Event):
+class ContainerLevel(RoutineEvent):
     """How many parts are in a container that is being filled. It replaces the last level, and is no fact."""
 
     type = "container.level"
@@ -137,7 +141,7 @@ class ContainerLevel(Event):
     quantity: int | None  # None once it is closed
 
 
-class LineObserved(Event):
+class LineObserved(RoutineEvent):
     """A leader's heartbeat: the logged modes of the line's machines still hold at `at`."""
 
     type = "line.observed"

@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import Field
 
 from floorline_contracts.base import JsonObject, Model
-from floorline_contracts.bus import PublicEvent
+from floorline_contracts.bus import PublicEvent, RoutineEvent
 
 
 class FloorFacts(Model):
@@ -33,7 +33,7 @@ class FloorFacts(Model):
     bundle: JsonObject | None = None
 
 
-class FloorEvent(PublicEvent):
+class FloorEvent(PublicEvent, RoutineEvent):
     subject = "floor"
 
     data: FloorFacts

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from floorline_contracts.base import Counted, JsonObject, Model, Name
-from floorline_contracts.bus import Event, PublicEvent
+from floorline_contracts.bus import Event, PublicEvent, RoutineEvent
 from floorline_contracts.ladders import HelpRoles, LadderStep
 
 UnitStatus = Literal["moving", "waiting", "held", "done", "manual", "scrapped"]
@@ -93,7 +93,7 @@ class UnitPlace(Model):
     booking: JsonObject | None  # its scrap write: `{writeId, state, result}`
 
 
-class UnitMoved(PublicEvent):
+class UnitMoved(PublicEvent, RoutineEvent):
     """A unit's place, status or scrap booking changed."""
 
     type = "unit.moved"
@@ -113,7 +113,7 @@ class RouteFacts(Model):
     units: list[UnitPlace]
 
 
-class RouteEvent(PublicEvent):
+class RouteEvent(PublicEvent, RoutineEvent):
     subject = "lines"
 
     data: RouteFacts
@@ -164,7 +164,7 @@ class MachineOffline(MachineChange):
     type = "machine.offline"
 
 
-class MachineModeChanged(MachineChange):
+class MachineModeChanged(MachineChange, RoutineEvent):
     """A machine changed its mode."""
 
     type = "machine.mode_changed"

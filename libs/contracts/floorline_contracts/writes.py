@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from floorline_contracts.base import Input, JsonObject, Model, Name, Quantity, Text
-from floorline_contracts.bus import Event, PublicEvent
+from floorline_contracts.bus import Event, PublicEvent, RoutineEvent
 
 WriteKind = Literal["status", "scrap", "production"]
 MaterialMoveKind = Literal["container_move", "master_unit_build"]
@@ -82,7 +82,7 @@ class ErpNamed(Event):
     name: str
 
 
-class SubmitWrite(Event):
+class SubmitWrite(RoutineEvent):
     """A line submits a write. One that cannot be sent is still stored and reported, never dropped."""
 
     type = "write.submit"

@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
-from sqlalchemy import Column, ColumnElement, func, select
+from sqlalchemy import Column, ColumnElement, Select, Table, func, select
 
 from floorline_contracts.base import Model, now
 from floorline_runtime import access
@@ -33,7 +34,7 @@ class Health:
         self._db = db
         self._dependencies: dict[str, Callable[[], object]] = {}
         self._round_trips: dict[str, Callable[[], Awaitable[bool]]] = {}
-        self._queues: dict[str, tuple[Column[datetime], tuple[ColumnElement[bool], ...]]] = {}
+        self._queues: dict[str, tuple[Table, Select[Any, datetime]]] = {}
         #: A service registers its own counters and histograms here.
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
@@ -63,9 +64,19 @@ class Health:
             silent.append(name)
         return silent
 
-    def watch_queue(self, queue: str, since: Column[datetime], *waiting: ColumnElement[bool]) -> None:
-        """Reports a queue's length and age. It is the rows of `since`'s table that meet every condition."""
-        self._queues[queue] = (since, waiting)
+    def watch_queue(
+        self,
+        queue: str,
+        since: Column[datetime],
+        *waiting: ColumnElement[bool],
+        size: Column[int] | None = None,
+    ) -> None:
+        """Reports a queue's length and age. It is the rows of `since`'s table that meet every condition.
+
+        `size` says how many items a row holds, if it can be more than one.
+        """
+        length = func.count() if size is None else func.coalesce(func.sum(size), 0)
+        self._queues[queue] = (since.table, select(length, func.min(since)).where(*waiting))
 
     def watch_lanes(self, lanes: Lanes) -> None:
         self._leases.labels(lanes.kind).set_function(lambda: len(lanes.running))
@@ -118,12 +129,11 @@ class Health:
 
     async def _backlogs(self, company_id: str | None) -> list[Backlog]:
         backlogs = []
-        for queue, (since, waiting) in self._queues.items():
-            query = select(func.count(), func.min(since)).where(*waiting)
+        for queue, (table, query) in self._queues.items():
             if company_id is not None:
-                if "company_id" not in since.table.c:
+                if "company_id" not in table.c:
                     continue
-                query = query.where(since.table.c.company_id == company_id)
+                query = query.where(table.c.company_id == company_id)
             [(count, oldest)] = await self._db.rows(query)
             backlogs.append(Backlog(queue=queue, waiting=count, oldest=oldest))
         return backlogs

@@ -20,6 +20,7 @@ from floorline_runtime.bus.handlers import Handlers
 from floorline_runtime.bus.relay import Relay
 from floorline_runtime.bus.signals import Signals
 from floorline_runtime.bus.subscriber import Subscriber
+from floorline_runtime.bus.window import RoutineWindow, Traffic
 from floorline_runtime.db.database import Database, Queries
 from floorline_runtime.db.errors import DatabaseDown
 from floorline_runtime.db.leases import Leases
@@ -73,8 +74,7 @@ class Runtime:
         self.bus = Bus(settings.amqp_url.get_secret_value(), settings.bus_prefix, service)
         self.signals = Signals(self.bus)
         self.calls = Calls(self.bus, self.workers)
-        self.relay = Relay(self.db, self.bus, self._epoch)
-        self.events = self._wire_sending()
+        self.relay, self.events = self._wire_sending()
         self.alerts = Alerts(self.events)
         self.handlers = Handlers()
         self.handlers.on(AlertEnded, self.alerts.apply_endings)
@@ -144,16 +144,19 @@ class Runtime:
     def _epoch(self) -> str:
         return self.installation.epoch
 
-    def _wire_sending(self) -> Events:
+    def _wire_sending(self) -> tuple[Relay, Events]:
         async def always() -> list[str]:
             return [_RELAY]
 
-        lanes = self.lanes("relay", self.relay.work, always)
-        self.calls.answer(CatchUp, self.relay.replay)
-        self.workers.every("pruning streams", 10, self.relay.prune)
-        self.health.watch_queue("unrelayed-events", tables.outbox.c.created_at)
+        traffic = Traffic()
+        relay = Relay(self.db, self.bus, traffic, self._epoch)
+        lanes = self.lanes("relay", relay.work, always)
+        window = RoutineWindow(traffic, self.calls, lambda: lanes.wake(_RELAY))
+        self.calls.answer(CatchUp, relay.replay)
+        self.workers.every("pruning streams", 10, relay.prune)
+        self.health.watch_queue("unrelayed-events", tables.outbox.c.created_at, size=tables.outbox.c.size)
         self.health.watch_queue("unread-event-batches", tables.stream_batches.c.created_at)
-        return Events(self.service, lambda: lanes.wake(_RELAY))
+        return relay, Events(self.service, window.on_committed)
 
     def _wire_receiving(self) -> Subscriber:
         cursors = Cursors(self.db, self.handlers, self._dead_letters)

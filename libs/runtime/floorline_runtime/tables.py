@@ -9,6 +9,7 @@ from sqlalchemy import (
     Column,
     Identity,
     Index,
+    Integer,
     Interval,
     Table,
     Text,
@@ -28,8 +29,9 @@ outbox = Table(
     metadata,
     Column("id", BigInteger, Identity(), primary_key=True),
     Column("topic", Id, nullable=False),
-    Column("line", Text, nullable=False),
+    Column("line", Text, nullable=False),  # a JSON document for each event, with newlines between them
     created_at(),
+    Column("size", Integer, nullable=False, server_default=text("1")),  # how many events
 )
 
 stream_heads = Table(

@@ -43,13 +43,14 @@ from escalations_api.tablets.badge_sign_in import BadgeAuthenticator
 from escalations_api.tablets.operators import TabletOperators
 from escalations_api.trace import api as trace_api
 from floorline_contracts.base import duration
-from floorline_contracts.escalations import EscalationRequest, ReadOpenEscalations
+from floorline_contracts.escalations import CreateAhead, EscalationRequest, ReadOpenEscalations
 from floorline_contracts.facts import ContainerLevel, Fact, LineObserved, MachineFact
 from floorline_contracts.holds import HoldApplied
 from floorline_contracts.lines import LineDeclared, UnitMoved
 from floorline_contracts.writes import ErpNamed
 from floorline_runtime.clock_steps import DeadlineClock, host_clock
 from floorline_runtime.db.database import Database, Tx
+from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.erp_names import store_erp_names
 from floorline_runtime.identity.tables import tokens
 from floorline_runtime.runtime import Runtime
@@ -107,6 +108,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     runtime.handlers.on(MachineFact, log.record_events)
     runtime.handlers.on(LineObserved, machines.record_observations)
     runtime.handlers.on(UnitMoved, log.record_moves)
+    runtime.calls.answer(CreateAhead, partial(handlers.create_ahead, GroupCommit(db, executor.execute)))
     runtime.calls.answer(ReadOpenEscalations, partial(handlers.read_open, db))
 
     health.watch_queue("pending-rows", tables.escalations.c.created_at, PENDING)

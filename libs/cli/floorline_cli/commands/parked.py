@@ -86,7 +86,7 @@ def discard(
     async def remove(db: "Database") -> None:
         removed = []
         for service, table in (await _dead_letter_tables(db)).items():
-            alerts = Alerts(Events(service, wake_relay=lambda: None))  # the relay also polls
+            alerts = Alerts(Events(service, on_committed=lambda _: None))  # the relay also polls
             for row in await db.rows(f"SELECT id, company_id FROM {table} WHERE id = ANY($1)", ids):
                 by = Caller.without_account(row["company_id"], _AUDITED_AS)
                 async with (

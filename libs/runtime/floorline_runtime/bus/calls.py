@@ -4,7 +4,7 @@ import asyncio
 import math
 import secrets
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -21,6 +21,8 @@ from floorline_runtime.problems import Problem, Unavailable
 from floorline_runtime.workers import Workers, log_failure
 
 CallT = TypeVar("CallT", bound=Call[Any])
+
+_TELL_TTL_SEC = 2
 
 
 class NoAnswer(Unavailable):
@@ -47,7 +49,7 @@ class Calls:
         self._stopping = workers.stopping
         self._handlers: dict[str, tuple[type[Call[Any]], Callable[[Any], Awaitable[Model]]]] = {}
         self._pending: dict[str, _PendingCall] = {}
-        self._answering: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         workers.run_forever("calls", self._finish_answering, drains=True)
 
     def answer(self, call: type[CallT], handler: Callable[[CallT], Awaitable[Model]]) -> None:
@@ -80,6 +82,12 @@ class Calls:
             raise failure(f"{service} could not answer: {reply['failure']}")
         return call.reply_type().model_validate(reply["answer"])
 
+    def tell(self, service: ServiceName, call: Call[Any]) -> None:
+        """A one-way call. It is dropped if it is too large, or if the broker or the service is away."""
+        request = dumps({"name": call.name, "call": call})
+        if len(request) <= MAX_MESSAGE_BYTES:
+            self._start(self._coalescer.send(service, request, ttl_sec=_TELL_TTL_SEC))
+
     async def receive_reply(self, message: Incoming) -> None:
         body = self._join_parts(message) if "parts" in message.headers else message.body
         for reply in map(loads, body.splitlines()):
@@ -89,9 +97,12 @@ class Calls:
 
     async def receive_call(self, message: Incoming) -> None:
         # A task of our own, because aiormq cancels this one if the connection drops.
-        task = asyncio.create_task(self._answer_all(message))
-        self._answering.add(task)
-        task.add_done_callback(self._answering.discard)
+        self._start(self._answer_all(message))
+
+    def _start(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
 
     def _join_parts(self, message: Incoming) -> bytes:
         """The whole reply once its last part has come, and nothing until then. Parts arrive in order."""
@@ -116,10 +127,10 @@ class Calls:
             log_failure(f"answering {request.get('name')}", error)
             failure = error.detail if isinstance(error, Problem) else "it failed; see its log."
             reply = {"failure": failure, "outage": isinstance(error, Unavailable)}
-        if reply_to:
-            await self._send_reply(reply_to, request.get("id"), reply)
+        if reply_to and "id" in request:
+            await self._send_reply(reply_to, request["id"], reply)
 
-    async def _send_reply(self, to: str, call_id: str | None, reply: JsonObject) -> None:
+    async def _send_reply(self, to: str, call_id: str, reply: JsonObject) -> None:
         body = dumps({"id": call_id, **reply})
         if len(body) <= MAX_MESSAGE_BYTES:
             await self._coalescer.send(to, body)
@@ -138,4 +149,4 @@ class Calls:
     async def _finish_answering(self) -> None:
         await self._stopping.wait()
         await self._bus.stop_taking_calls()
-        await asyncio.gather(*self._answering)
+        await asyncio.gather(*self._tasks)

@@ -2,8 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
+
+import msgspec
 
 from floorline_contracts.bus import Event
 from floorline_contracts.catalog import EVENT_TYPES, EventT, event_classes
@@ -16,13 +19,25 @@ _PARSE_CHUNK = 32_000
 Handler = Callable[[Tx, Any], Awaitable[object]]
 
 
+class _Tagged(msgspec.Struct):
+    type: str
+
+
+#: Skips the other fields, so an event that this service ignores costs next to nothing.
+_tag_decoder = msgspec.json.Decoder(_Tagged)
+
+
 class UnknownEventType(Exception):
     """A newer release sent this, so there is no telling whether this service should act on it."""
 
 
+def parse_event(kind: type[EventT], line: str) -> EventT:
+    return kind.model_validate(loads(line))
+
+
 class Handlers:
     def __init__(self) -> None:
-        self._by_type: dict[str, tuple[type[Event], Handler]] = {}
+        self._by_type: dict[str, tuple[Callable[[str], object], Handler]] = {}
         self._dead_letter_handlers: dict[str, tuple[type[Event], Handler]] = {}
 
     @property
@@ -36,7 +51,12 @@ class Handlers:
         outside that. If it raises, the events are tried singly, and the one that fails is a dead letter.
         """
         for kind in event_classes(event):
-            self._by_type[kind.type] = (kind, handler)
+            self._by_type[kind.type] = (partial(parse_event, kind), handler)
+
+    def on_unparsed(self, event: type[Event], handler: Callable[[Tx, list[str]], Awaitable[object]]) -> None:
+        """Like `on`, but `handler` gets each event's JSON. It is for a service that only stores most."""
+        for kind in event_classes(event):
+            self._by_type[kind.type] = (str, handler)
 
     def on_dead_letter(self, event: type[EventT], handler: Callable[[Tx, EventT], Awaitable[object]]) -> None:
         """`handler` runs in the transaction that sets such an event aside, to tell whoever waits for it."""
@@ -55,13 +75,11 @@ class Handlers:
             if (parsed := parsed + len(line)) > _PARSE_CHUNK:
                 parsed = 0
                 await asyncio.sleep(0)
-            fields = loads(line)
-            if registered := self._by_type.get(fields["type"]):
-                kind, handler = registered
-                wanted.append((handler, kind.model_validate(fields)))
-            elif fields["type"] not in EVENT_TYPES:
-                raise UnknownEventType(
-                    f"{fields['type']} is applied once this service is upgraded to know it"
-                )
+            event_type = _tag_decoder.decode(line).type
+            if registered := self._by_type.get(event_type):
+                parse, handler = registered
+                wanted.append((handler, parse(line)))
+            elif event_type not in EVENT_TYPES:
+                raise UnknownEventType(f"{event_type} is applied once this service is upgraded to know it")
         for handler, run in groupby(wanted, key=lambda pair: pair[0]):
             await handler(tx, [event for _, event in run])

@@ -13,6 +13,7 @@ from aio_pika import DeliveryMode, Message
 
 from floorline_contracts.bus import TOPICS, Batch, CatchUp, CatchUpReply, Start, topics_of
 from floorline_runtime.bus.connection import MAX_MESSAGE_BYTES, Bus, BusDown
+from floorline_runtime.bus.window import Traffic
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.leases import Lease
 from floorline_runtime.lanes import Lane
@@ -24,14 +25,17 @@ _POLL_SEC = 2.0
 # Fenced by the lease that is given: under a term that has ended, it takes nothing from the outbox.
 _NUMBER = f"""
 WITH oldest AS (
-    SELECT id, sum(octet_length(line)) OVER (ORDER BY id) - octet_length(line) AS bytes_before
-    FROM (SELECT id, line FROM outbox ORDER BY id LIMIT {BATCH_EVENTS}) AS limited
+    SELECT id, sum(octet_length(line)) OVER (ORDER BY id) - octet_length(line) AS bytes_before,
+        sum(size) OVER (ORDER BY id) - size AS events_before
+    FROM (SELECT id, size, line FROM outbox ORDER BY id LIMIT {BATCH_EVENTS}) AS limited
     WHERE EXISTS (SELECT FROM leases WHERE name = $1 AND term = $2 FOR SHARE)
 ), taken AS (
-    DELETE FROM outbox WHERE id = ANY (ARRAY(SELECT id FROM oldest WHERE bytes_before < {BATCH_BYTES}))
+    DELETE FROM outbox WHERE id = ANY (ARRAY(
+        SELECT id FROM oldest WHERE bytes_before < {BATCH_BYTES} AND events_before < {BATCH_EVENTS}
+    ))
     RETURNING *
 ), batches AS (
-    SELECT topic, count(*) AS size, string_agg(line, E'\\n' ORDER BY id) AS lines FROM taken GROUP BY topic
+    SELECT topic, sum(size) AS size, string_agg(line, E'\\n' ORDER BY id) AS lines FROM taken GROUP BY topic
 ), heads AS (
     INSERT INTO stream_heads AS head (topic, seq) SELECT topic, size FROM batches
     ON CONFLICT (topic) DO UPDATE SET seq = head.seq + excluded.seq
@@ -89,7 +93,8 @@ RETURNING 1
 
 
 class Relay:
-    def __init__(self, db: Database, bus: Bus, epoch: Callable[[], str]) -> None:
+    def __init__(self, db: Database, bus: Bus, traffic: Traffic, epoch: Callable[[], str]) -> None:
+        self._traffic = traffic
         self._db = db.queues
         self._bus = bus
         self._epoch = epoch
@@ -108,7 +113,9 @@ class Relay:
             batches = await self.number(lane.lease)
             await asyncio.gather(*map(self._publish, batches))
             if not may_be_truncated(batches):
-                await asyncio.sleep(_pause_sec(batches))
+                # A busy service's window makes its batches large, and a pause would only delay decisions.
+                if not self._traffic.is_busy():
+                    await asyncio.sleep(_pause_sec(batches))
                 await self._wait_for_events(lane)
 
     async def number(self, lease: Lease) -> list[Batch]:

@@ -1,5 +1,7 @@
 """Bus handlers for other services' requests to change or list escalations."""
 
+import asyncio
+
 from sqlalchemy import select
 
 from escalations_api.domain import rules
@@ -14,17 +16,19 @@ from escalations_api.domain.commands import (
     RecordOutcome,
     Resolve,
 )
+from escalations_api.domain.escalation import StoredEscalation
 from escalations_api.escalations import ladders
 from escalations_api.escalations.executor import CommandExecutor
 from escalations_api.escalations.search import PENDING
 from escalations_api.tables import escalations
-from floorline_contracts.base import duration, now
+from floorline_contracts.base import Model, duration, now
 from floorline_contracts.escalations import (
     SYSTEM,
     AddEscalationItem,
     AmendEscalation,
     CancelEscalation,
     ClaimEscalation,
+    CreateAhead,
     CreateEscalation,
     Escalation,
     EscalationRequest,
@@ -36,6 +40,7 @@ from floorline_contracts.escalations import (
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.lines import LineDeclared
 from floorline_runtime.db.database import Database, Tx
+from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.logs import log
 from floorline_runtime.problems import Problem
 
@@ -57,6 +62,11 @@ async def apply_requests(executor: CommandExecutor, tx: Tx, requests: list[Escal
                 cause=result.detail,
                 correlationId=request.correlation_id,
             )
+
+
+async def create_ahead(commits: GroupCommit[EscalationCommand, StoredEscalation], call: CreateAhead) -> Model:
+    await asyncio.gather(*(commits.submit(_command_for(request)) for request in call.requests))
+    return Model()
 
 
 async def apply_ladders(executor: CommandExecutor, tx: Tx, lines: list[LineDeclared]) -> None:
