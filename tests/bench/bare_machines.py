@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import random
 import secrets
 import struct
 import time
@@ -13,6 +14,8 @@ from floorline_contracts.exact_json import dumps, loads
 _CONNECT, _CONNACK, _PUBLISH, _PUBACK, _SUBSCRIBE, _SUBACK = 0x10, 0x20, 0x30, 0x40, 0x82, 0x90
 _QOS_1 = 0x02
 _CLEAN_SESSION_WITH_LOGIN = 0xC2
+#: Of the dispatch. A jam that followed at once would always meet the gateway at the same point of its work.
+_JAMS_WITHIN_SEC = 0.2
 
 
 def _text(text):
@@ -84,6 +87,7 @@ class BareMachine:
         self._spec, self._cycle_sec = spec, cycle_sec
         self._loop = asyncio.get_running_loop()
         self._boot_id = secrets.token_hex(8)
+        self._random = random.Random(1)
         self._seq = self._acked = 0
         self._jobs = {}  # the args of each dispatch, by job id
         self._answered = set()
@@ -117,12 +121,17 @@ class BareMachine:
                 self._send_state()
 
     def _on_dispatch(self, job):
-        if jammed := self.jams.pop(job["units"][0]["unitId"], None):
-            jammed.set_result(time.monotonic())
-            self._emit("transfer-failed", jobId=job["jobId"], errorCode="jam", direction="in")
+        self._jobs[job["jobId"]] = job
+        if job["units"][0]["unitId"] in self.jams:
+            self._loop.call_later(self._random.uniform(0, _JAMS_WITHIN_SEC), self._jam, job)
         else:
-            self._jobs[job["jobId"]] = job
             self._start_next(self._loop.time())
+        self._send_state()
+
+    def _jam(self, job):
+        self.jams.pop(job["units"][0]["unitId"]).set_result(time.monotonic())
+        self._emit("transfer-failed", jobId=job["jobId"], errorCode="jam", direction="in")
+        del self._jobs[job["jobId"]]
         self._send_state()
 
     def _offer(self, unit_id):

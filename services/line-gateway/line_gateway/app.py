@@ -11,7 +11,7 @@ from floorline_contracts.escalations import EscalationEvent
 from floorline_contracts.facts import UnitRejectChanged
 from floorline_contracts.holds import HoldChange, ReworkChanged
 from floorline_contracts.writes import ErpNamed, WriteEvent
-from floorline_runtime.db.group_commit import FencedCommit
+from floorline_runtime.db.group_commit import Batcher, FencedCommit
 from floorline_runtime.lanes import Lanes
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
@@ -21,7 +21,7 @@ from line_gateway.domain import machine_alerts
 from line_gateway.domain.state.line import Timeouts
 from line_gateway.holds.enforcer import HoldEnforcer
 from line_gateway.input_queue import InputQueue
-from line_gateway.leader import leader
+from line_gateway.leader import leader, loading
 from line_gateway.leader.commit import commit_turns
 from line_gateway.leader.input_router import InputRouter
 from line_gateway.leader.metrics import LeaderMetrics
@@ -31,27 +31,39 @@ from line_gateway.lines.models import LEASE_KIND
 from line_gateway.lines.store import Lines
 from line_gateway.machines import api as machines_api
 from line_gateway.machines import operator_api
+from line_gateway.pacer import Pacer
 from line_gateway.routes import api as routes_api
 from line_gateway.settings import GatewaySettings
 from line_gateway.sources.wiring import wire_sources
 from line_gateway.units import store as unit_store
 
+_URGENT_INPUTS = "urgent inputs"
+
 
 def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
     db = runtime.db
-    input_queue = InputQueue(lambda line_keys: leaders.wake(*line_keys))
+    pacer = Pacer()
+    runtime.signals.on(_URGENT_INPUTS, pacer.urgent_inputs.update)
+
+    def wake_leaders(line_keys: set[str], urgent: set[str]) -> None:
+        runtime.signals.send(_URGENT_INPUTS, *urgent)
+        leaders.wake(*line_keys)
+
+    input_queue = InputQueue(wake_leaders)
     lines = Lines(runtime.events, input_queue)
     input_router = InputRouter(lines, input_queue, runtime.events)
     holds = HoldEnforcer(runtime.events, input_queue)
     broker = Broker(runtime, settings)
+    commit = partial(commit_turns, runtime.events, runtime.alerts, input_queue, holds)
     context = leader.LeaderContext(
         runtime=runtime,
         broker=broker,
         lines=lines,
         input_router=input_router,
-        commits=FencedCommit(
-            db, partial(commit_turns, runtime.events, runtime.alerts, input_queue, holds), pause_sec=0.01
-        ),
+        pacer=pacer,
+        input_reads=Batcher(partial(loading.load_inputs, db.queues)),
+        routine_commits=FencedCommit(db, commit),
+        urgent_commits=FencedCommit(db, commit),
         timeouts=Timeouts(
             command=timedelta(seconds=settings.command_expiry_sec),
             offline=timedelta(seconds=settings.offline_after_sec),

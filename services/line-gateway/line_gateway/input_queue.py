@@ -7,6 +7,7 @@ import msgspec
 from floorline_contracts.exact_json import dumps
 from floorline_runtime.db.database import Queries, Tx
 from line_gateway.domain.inputs import LineInput
+from line_gateway.domain.urgency import is_routine_input
 
 MAX_BATCH = 200
 
@@ -19,9 +20,16 @@ ORDER BY n
 RETURNING line
 """
 
+_PENDING = f"""
+SELECT wanted, id, input FROM unnest($1::text[]) AS wanted,
+LATERAL (SELECT id, input FROM inputs WHERE line = wanted ORDER BY id LIMIT {MAX_BATCH}) AS oldest
+ORDER BY id
+"""
+
 
 class InputQueue:
-    def __init__(self, wake: Callable[[set[str]], object]) -> None:
+    def __init__(self, wake: Callable[[set[str], set[str]], object]) -> None:
+        """`wake` gets the keys of the lines that have new inputs, and of those that have urgent ones."""
         self._wake = wake
 
     async def add(self, tx: Tx, *inputs: tuple[str, LineInput]) -> None:
@@ -33,15 +41,16 @@ class InputQueue:
         if inputs:
             documents = [dumps(each).decode() for _, each in inputs]
             if lines := set(await tx.values(_STORE, [line_key for line_key, _ in inputs], documents)):
-                tx.on_commit(lambda: self._wake(lines))
+                urgent = lines & {line_key for line_key, each in inputs if not is_routine_input(each)}
+                tx.on_commit(lambda: self._wake(lines, urgent))
 
 
-async def read_pending(db: Queries, line_key: str) -> dict[int, LineInput]:
-    """Returns the line's oldest inputs, by id. They stay queued until `delete`."""
-    rows = await db.rows(
-        "SELECT id, input FROM inputs WHERE line = $1 ORDER BY id LIMIT $2", line_key, MAX_BATCH
-    )
-    return {row["id"]: msgspec.convert(row["input"], LineInput) for row in rows}
+async def read_pending(db: Queries, line_keys: list[str]) -> dict[str, dict[int, LineInput]]:
+    """Returns each line's oldest inputs, by id. They stay queued until `delete`."""
+    pending: dict[str, dict[int, LineInput]] = {line_key: {} for line_key in line_keys}
+    for line_key, input_id, document in await db.rows(_PENDING, line_keys):
+        pending[line_key][input_id] = msgspec.convert(document, LineInput)
+    return pending
 
 
 async def latest_id(db: Queries, line_key: str) -> int:

@@ -21,6 +21,8 @@ from floorline_runtime.workers import RETRY_SEC, Wakeup, log_failure
 from line_gateway.broker import logins
 from line_gateway.broker.client import MqttClient, MqttError, client_id_for
 from line_gateway.domain.state.line import OutgoingMessage
+from line_gateway.domain.urgency import is_routine_message
+from line_gateway.pacer import TurnTrigger
 from line_gateway.settings import GatewaySettings
 
 _CONTROL = "$CONTROL/dynamic-security/v1"
@@ -83,7 +85,7 @@ class MqttDelivery(NamedTuple):
 class BrokerSession:
     """Keeps a leader connected, collects its machines' messages in `inbox`, and installs their logins."""
 
-    def __init__(self, broker: Broker, lane: Lane, wakeup: Wakeup) -> None:
+    def __init__(self, broker: Broker, lane: Lane, trigger: TurnTrigger) -> None:
         self.inbox: deque[MqttDelivery] = deque()
         #: Whether the backlog that the broker had when this connection began has been taken from `inbox`.
         self.caught_up = False
@@ -91,7 +93,7 @@ class BrokerSession:
         self._signed_out: list[str] = []
         self._broker = broker
         self._lane = lane
-        self._wakeup = wakeup
+        self._trigger = trigger
         self._root = f"{mqtt.ROOT}/{lane.key}"
         self._client_id = client_id_for(lane.key, broker.runtime.vault.key_for("mqtt sessions"))
         self._marker_topic = f"{self._root}/_gateway/mark"  # no machine's id begins with "_"
@@ -151,7 +153,7 @@ class BrokerSession:
             except* Exception as errors:
                 log_failure(f"broker of {self._lane.key}", errors)
             self._client, self.caught_up, self._failed = None, False, True
-            self._wakeup.set()
+            self._trigger.on_work(urgent=True)
             await asyncio.sleep(RETRY_SEC)
 
     async def end_session(self, machine_ids: Iterable[str]) -> None:
@@ -186,7 +188,7 @@ class BrokerSession:
             self.inbox.append(MqttDelivery(client, message, (machine_id, channel)))
             if message.topic == self._marker_topic:
                 client.acknowledge(message)
-            self._wakeup.set()
+            self._trigger.on_work(urgent=not is_routine_message(channel, bytes(message.payload)))
 
     async def _keep_logins_installed(self, client: MqttClient) -> None:
         """Starts after the subscription, so no machine can sign in to an empty broker and publish unheard."""

@@ -35,6 +35,16 @@ def _is_user_request(escalation: Escalation) -> bool:
     return escalation.type in _USER_REQUEST_TYPES and escalation.parked_by != SYSTEM
 
 
+def _is_own_resolution(escalation: Escalation) -> bool:
+    """Whether the gateway itself resolved a route's handoff. A user's answer has an `outcome`."""
+    return (
+        (escalation.type, escalation.status) == (EscalationType.HANDOFF, "resolved")
+        and escalation.parked_by == SYSTEM
+        and escalation.outcome is None
+        and escalation.resolved_by in (SYSTEM, escalation.metadata.get(Facet.TO_MACHINE))
+    )
+
+
 def _line_of(company_id: str, escalation: Escalation) -> str:
     site_id, line_id = escalation.metadata.get(Facet.SITE_ID), escalation.metadata.get(Facet.LINE_ID)
     return str(LineKey(company_id, str(site_id), str(line_id)))
@@ -95,7 +105,7 @@ class InputRouter:
         if _is_user_request(escalation) or (escalation.parked_by == SYSTEM and route_id_in(escalation.key)):
             if isinstance(event, EscalationReassigned):
                 return inputs.RoleChanged(escalation.key, escalation.role)
-            return _ended_input(escalation) if ended else None
+            return _ended_input(escalation) if ended and not _is_own_resolution(escalation) else None
         return None
 
     async def on_machine_alert_ended(self, tx: Tx, subject: str, ending: AlertEnded) -> None:

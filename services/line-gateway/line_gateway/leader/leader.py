@@ -18,13 +18,13 @@ from floorline_contracts.base import now
 from floorline_contracts.escalations import ReadOpenEscalations
 from floorline_contracts.keys import LineKey
 from floorline_runtime.clock_steps import ClockReading
-from floorline_runtime.db.group_commit import FencedCommit
+from floorline_runtime.db.group_commit import Batcher, FencedCommit
 from floorline_runtime.db.leases import fence
 from floorline_runtime.erp_names import read_erp_name
 from floorline_runtime.lanes import Lane
 from floorline_runtime.logs import log
 from floorline_runtime.runtime import Runtime
-from floorline_runtime.workers import RETRY_SEC, Wakeup, log_failure
+from floorline_runtime.workers import RETRY_SEC, log_failure
 from line_gateway import input_queue
 from line_gateway.broker.session import Broker, BrokerSession, MqttDelivery
 from line_gateway.domain import inputs, turn
@@ -37,6 +37,7 @@ from line_gateway.leader.commit import Turn
 from line_gateway.leader.input_router import InputRouter
 from line_gateway.leader.metrics import LeaderMetrics
 from line_gateway.lines.store import Lines
+from line_gateway.pacer import Pacer, TurnTrigger
 from line_gateway.sources.claims import current_term
 
 TICK_SEC = 0.5
@@ -55,7 +56,10 @@ class LeaderContext:
     broker: Broker
     lines: Lines
     input_router: InputRouter
-    commits: FencedCommit[Turn, None]
+    pacer: Pacer
+    input_reads: Batcher[str | None, loading.PendingInputs]
+    routine_commits: FencedCommit[Turn, None]
+    urgent_commits: FencedCommit[Turn, None]  # apart, so that they do not queue behind the others
     timeouts: Timeouts
     metrics: LeaderMetrics
 
@@ -88,8 +92,8 @@ class LineLeader:
         self._lane = lane
         self._line_key = lane.key
         self._company_id, self._site_id, self._line_id = LineKey.parse(lane.key)
-        self._wakeup = Wakeup()
-        self._session = BrokerSession(context.broker, lane, self._wakeup)
+        self._trigger = TurnTrigger(context.pacer)
+        self._session = BrokerSession(context.broker, lane, self._trigger)
         self._clock = ClockReading.of_this_host()
         self._unsaved_step = timedelta(0)  # of the clock, if the stored timers have yet to be moved by it
         self._since = self._clock.wall
@@ -114,10 +118,11 @@ class LineLeader:
         background = [self._session.stay_connected(), self._read_open_escalations(), self._watch_for_inputs()]
         tasks = {asyncio.create_task(coroutine) for coroutine in background}
         try:
+            self._trigger.on_backlog()
             while self._lane.active and not self._can_close:
-                await self._take_turn()
-                if not self._has_inputs and not self._session.inbox:
-                    await self._wakeup.wait(TICK_SEC)
+                urgent = await self._trigger.wait(TICK_SEC)
+                if self._lane.active:
+                    await self._take_turn(urgent=urgent)
         finally:
             while tasks:  # a second cancellation cuts short a disconnect that hangs
                 for task in tasks:
@@ -162,7 +167,8 @@ class LineLeader:
     async def _watch_for_inputs(self) -> None:
         while await self._lane.wakeup.wait():
             self._has_inputs = True
-            self._wakeup.set()
+            self._trigger.on_work(urgent=self._line_key in self._context.pacer.urgent_inputs)
+            self._context.pacer.urgent_inputs.discard(self._line_key)
 
     async def _read_open_escalations(self) -> None:
         """Takes the snapshot of the line's open escalations. No command is sent until it is complete."""
@@ -184,15 +190,20 @@ class LineLeader:
             except Exception as error:
                 log_failure(f"reading the open escalations of {self._line_key}", error)
                 await asyncio.sleep(RETRY_SEC)
-        self._wakeup.set()
+        self._trigger.on_work(urgent=True)
 
-    async def _take_turn(self) -> None:
-        started, pending = time.monotonic(), {}
-        if self._has_inputs:
-            self._has_inputs = False
-            pending = await input_queue.read_pending(self._db, self._line_key)
-            self._has_inputs |= len(pending) == input_queue.MAX_BATCH
+    async def _take_turn(self, *, urgent: bool) -> None:
+        started, context = time.monotonic(), self._context
+        had_inputs, self._has_inputs = self._has_inputs, False
+        pending: dict[int, inputs.LineInput] = {}
+        # A routine turn with no inputs joins the read too, so that it reaches the commit with the others.
+        if had_inputs or not urgent:
+            pending, added_routes = await context.input_reads.submit(self._line_key if had_inputs else None)
+            loading.add_loaded_routes(self.line, added_routes)
         deliveries, skipped = self._session.take_deliveries(), list[object]()
+        self._has_inputs |= (has_more_inputs := len(pending) == input_queue.MAX_BATCH)
+        if has_more_inputs or self._session.inbox:
+            self._trigger.on_backlog()
         while True:
             try:
                 changes = await self._decide(pending, deliveries, skipped)
@@ -202,11 +213,10 @@ class LineLeader:
                 skipped.append(failure.culprit)
                 await self._load()
         if pending or changes.needs_commit:
-            await self._context.commits.submit(
-                self._lane.lease, Turn(self._line_key, self.line, changes, list(pending))
-            )
-            self._context.metrics.turn_seconds.observe(time.monotonic() - started)
-            self._context.metrics.record(self._line_key, changes)
+            commits = context.urgent_commits if urgent else context.routine_commits
+            await commits.submit(self._lane.lease, Turn(self._line_key, self.line, changes, list(pending)))
+            context.metrics.turn_seconds.observe(time.monotonic() - started)
+            context.metrics.record(self._line_key, changes)
         self._unsaved_step = timedelta(0)
         self._session.acknowledge(deliveries)
         if self._lane.active:

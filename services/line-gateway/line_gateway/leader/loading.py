@@ -1,17 +1,49 @@
 """Loads from Postgres the state that the rules need, since they cannot do I/O themselves."""
 
+from typing import NamedTuple
+
 from floorline_contracts import mqtt
 from floorline_contracts.escalations import SYSTEM
 from floorline_contracts.facets import EscalationType, Facet
 from floorline_contracts.keys import WriteKey, route_id_in
 from floorline_runtime.db.database import Queries
+from line_gateway import input_queue
 from line_gateway.domain import inputs
 from line_gateway.domain.machines.messages import IncomingMessage
 from line_gateway.domain.routes.user_handoffs import StoredJobEvent
 from line_gateway.domain.state.line import LineState
+from line_gateway.domain.state.route import Route
 from line_gateway.machines import store as machines
 from line_gateway.routes import store as routes
 from line_gateway.units import store as units
+
+
+class PendingInputs(NamedTuple):
+    by_id: dict[int, inputs.LineInput]
+    added_routes: list[Route]  # those that the inputs announce
+
+
+async def load_inputs(db: Queries, line_keys: list[str | None]) -> list[PendingInputs]:
+    """Loads the inputs of the lines that begin a turn together. None stands for a line that has none."""
+    wanted = list(filter(None, line_keys))
+    pending = await input_queue.read_pending(db, wanted) if wanted else {}
+    added = {
+        each.route_id: line_key
+        for line_key, by_id in pending.items()
+        for each in by_id.values()
+        if isinstance(each, inputs.RouteAdded)
+    }
+    loaded = {line_key: PendingInputs(by_id, []) for line_key, by_id in pending.items()}
+    for route in await routes.load_by_ids(db, list(added)):
+        loaded[added[route.id]].added_routes.append(route)
+    return [loaded[line_key] if line_key else PendingInputs({}, []) for line_key in line_keys]
+
+
+def add_loaded_routes(line: LineState, loaded: list[Route]) -> None:
+    """Adds those that memory lacks, as changed, so that `finish_turn` removes any that is not live again."""
+    if absent := [route for route in loaded if route.id not in line.routes]:
+        line.add_routes(*absent)
+        line.changes.routes |= {route.id: route for route in absent}
 
 
 async def load_line_state(db: Queries, line_key: str, line: LineState) -> None:
@@ -62,10 +94,7 @@ async def load_for_turn(
             stored_events[input_id] = await machines.job_events(db, line_key, job_ids)
             jobs |= {(machine_id, job_id) for machine_id in line.specs for job_id in job_ids}
     absent = [route_id for route_id in route_ids if route_id and route_id not in line.routes]
-    found = [route for route in await routes.load(db, line_key, absent, jobs) if route.id not in line.routes]
-    line.add_routes(*found)
-    # Marked as changed, so that `finish_turn` removes those that are not live from memory again.
-    line.changes.routes |= {route.id: route for route in found}
+    add_loaded_routes(line, await routes.load(db, line_key, absent, jobs))
     return stored_events
 
 

@@ -36,7 +36,7 @@ RETURNING version
 
 _COLUMNS = "id, version, created_at, updated_at, file::text"
 _GET = f"SELECT {_COLUMNS} FROM lines WHERE id = $1 AND state = 'active'"
-_GET_AND_LOCK = f"{_GET} FOR SHARE"
+_GET_AND_LOCK = f"SELECT {_COLUMNS} FROM lines WHERE id = ANY($1) AND state = 'active' ORDER BY id FOR SHARE"
 # An advisory lock, because a line that is being added has no row to lock.
 _LOCK_FOR_CHANGE = "SELECT pg_advisory_xact_lock(hashtext('line file'), hashtext($1))"
 
@@ -78,16 +78,15 @@ class Lines:
         self, db: Queries, company_id: str, site_id: str, line_id: str, *, lock: bool = False
     ) -> Line:
         """`lock` keeps the line from being changed or removed until the transaction ends."""
-        row = await db.row(_GET_AND_LOCK if lock else _GET, str(LineKey(company_id, site_id, line_id)))
-        if row is None:
-            raise NotFound(
-                phrase(
-                    "There is no line {line} at {site}. Declare it with `floorline line apply`.",
-                    line=line_id,
-                    site=site_id,
-                )
-            )
-        return self._line(row)
+        key = LineKey(company_id, site_id, line_id)
+        if lock:
+            return (await self.get_and_lock(db, [key]))[0]
+        return self._found(key, await db.row(_GET, str(key)))
+
+    async def get_and_lock(self, db: Queries, keys: list[LineKey]) -> list[Line]:
+        """As `get` with `lock`, for several lines in one statement."""
+        rows = {row["id"]: row for row in await db.rows(_GET_AND_LOCK, list(map(str, keys)))}
+        return [self._found(key, rows.get(str(key))) for key in keys]
 
     async def by_id(self, db: Queries, line_key: str) -> Line:
         """Returns the line even if it has been removed."""
@@ -172,6 +171,17 @@ class Lines:
             tx, (str(LineKey(caller.company_id, file.site_id, file.line_id)), LineChanged())
         )
         await audit.record(tx, caller, action, f"{file.site_id}/{file.line_id}", changes)
+
+    def _found(self, key: LineKey, row: Record | None) -> Line:
+        if row is None:
+            raise NotFound(
+                phrase(
+                    "There is no line {line} at {site}. Declare it with `floorline line apply`.",
+                    line=key.line_id,
+                    site=key.site_id,
+                )
+            )
+        return self._line(row)
 
     def _line(self, row: Record) -> Line:
         cached = self._parsed.get(row["id"])

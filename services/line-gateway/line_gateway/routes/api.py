@@ -11,24 +11,20 @@ from floorline_contracts.base import Key
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.phrases import phrase
 from floorline_runtime import access, audit
-from floorline_runtime.db.database import Database, Queries, Tx
+from floorline_runtime.db.database import Database, Queries
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.http.callers import Anyone
 from floorline_runtime.http.routing import InQuery, Json, api_router
 from floorline_runtime.identity.caller import Caller
-from floorline_runtime.problems import Conflict, NotFound
+from floorline_runtime.problems import Conflict, Invalid, NotFound
 from line_gateway import tables
-from line_gateway.domain import units
-from line_gateway.domain.inputs import RouteAdded, RouteCancelRequested
-from line_gateway.holds import store as hold_store
+from line_gateway.domain.inputs import RouteCancelRequested
 from line_gateway.input_queue import InputQueue
-from line_gateway.lines.models import Line
 from line_gateway.lines.store import Lines
 from line_gateway.routes import store
 from line_gateway.routes.models import NewRoute, RouteFilter, RouteView
-from line_gateway.routes.planning import plan_route
+from line_gateway.routes.starter import KeyTaken, RouteStarter
 from line_gateway.units import store as unit_store
-from line_gateway.units.availability import require_available
 
 RouteId = Annotated[Key, Path(alias="id")]
 
@@ -51,23 +47,6 @@ def _digest(request: NewRoute) -> bytes:
         sorted(request.recipes.items()),
     ]
     return hashlib.sha256(dumps(fields)).digest()
-
-
-async def _add(
-    tx: Tx, company_id: str, line: Line, request: NewRoute, digest: bytes
-) -> store.StoredRoute | None:
-    """Stores a new route as its units' present one. Returns None if its key is taken."""
-    async with unit_store.locked(tx, [(company_id, unit.unit_id) for unit in request.units]) as by_company:
-        records = by_company[company_id]
-        route = plan_route(line.file, request, records)
-        # The key comes before the units, since a repeat may have waited for their lock behind its original.
-        if added := await store.add(tx, line.id, route, digest):
-            names = {*route.units, *(unit.container for unit in route.units.values() if unit.container)}
-            held = await hold_store.reasons(tx, company_id, names)
-            require_available((records[unit_id] for unit_id in route.units), held)
-            for unit_id, unit in route.units.items():
-                units.start(records[unit_id], line.id, route.id, unit)
-    return added
 
 
 async def _views(db: Queries, caller: Caller, routes: Iterable[store.StoredRoute]) -> list[RouteView]:
@@ -94,6 +73,7 @@ def _conditions(filters: RouteFilter) -> list[ColumnElement[bool]]:
 
 def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
     api = api_router("Routes")
+    starter = RouteStarter(db, lines, input_queue)
 
     @api.post("/api/routes", status_code=201, response_model=RouteView)
     async def start_route(caller: Anyone, request: NewRoute) -> RouteView | Response:
@@ -102,16 +82,12 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
         A unit that is running on another route, held, scrapped, or rejected and not cleared makes it a 409.
         """
         digest = _digest(request)
-        async with db.transaction() as tx:
-            line = await lines.get(tx, caller.company_id, request.site_id, request.line_id, lock=True)
-            access.require_line_operator(caller, line.file)
-            # The key is checked before the plan, so a repeat succeeds even if the line has changed since.
-            existing = await store.by_key(tx, caller.company_id, request.key)
-            if not existing and (added := await _add(tx, caller.company_id, line, request, digest)):
-                await input_queue.add(tx, (line.id, RouteAdded(added.id)))
-                return added.view()
-            existing = existing or await store.by_key(tx, caller.company_id, request.key)
-        if not existing or existing.request_digest != digest:
+        try:
+            return await starter.start(caller, request, digest)
+        except (KeyTaken, Invalid):  # a repeat succeeds even if its plan does not fit the line any more
+            if not (existing := await store.by_key(db, caller.company_id, request.key)):
+                raise
+        if existing.request_digest != digest:
             raise Conflict(
                 f"The key {request.key} has already started a different route."
                 " Give this one a key of its own.",

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import ColumnElement, Select, select, text, union_all
 
 from floorline_contracts.base import JsonObject, Model
+from floorline_contracts.exact_json import dumps
 from floorline_contracts.keys import LineKey
 from floorline_contracts.lines import RouteStatus
 from floorline_runtime.db.database import Queries, Record, Tx
@@ -18,17 +19,25 @@ from line_gateway.domain.state.route_patches import apply_patches
 from line_gateway.domain.state.versions import load_route
 from line_gateway.routes.models import HopView, RouteView, UnitView
 
+# Each document goes as text in an array of its own, since Postgres would parse one inside $1 three times.
 _INSERT = """
 INSERT INTO routes AS route
     (id, company_id, line, key, correlation_id, user_created, status, live, tags, state, request_digest)
-SELECT id, split_part(line, '/', 1), line, key, correlation_id, user_created, status, live, tags, state, $2
-FROM json_to_recordset($1) AS new (
-    id text, line text, key text, correlation_id text,
-    user_created bool, status text, live bool, tags text[], state json
-)
+SELECT id, split_part(line, '/', 1), line, key, correlation_id, user_created, status, live, tags, state::json,
+    digest
+FROM ROWS FROM (
+    json_to_recordset($1) AS (
+        id text, line text, key text, correlation_id text,
+        user_created bool, status text, live bool, tags text[]
+    ),
+    unnest($2::text[]),
+    unnest($3::bytea[])
+) AS new (id, line, key, correlation_id, user_created, status, live, tags, state, digest)
 """
 
-_ADD = f"{_INSERT} ON CONFLICT (company_id, key) WHERE NOT user_created DO NOTHING RETURNING *"
+_ADD = f"""{_INSERT}
+ORDER BY key ON CONFLICT (company_id, key) WHERE NOT user_created DO NOTHING RETURNING created_at
+"""
 
 # The API sets `cancelled` before the leader applies the cancellation, so a save must not overwrite it.
 _SAVE = f"""{_INSERT}
@@ -69,42 +78,55 @@ class StoredRoute(Model):
 
     def view(self) -> RouteView:
         route = load_route(apply_patches(self.state, self.patches or ()))
-        _, site_id, line_id = LineKey.parse(self.line)
-        codes = {unit_id: stop.code for stop in route.stops for unit_id in stop.units}
-        return RouteView(
-            id=route.id,
-            key=route.key,
-            site_id=site_id,
-            line_id=line_id,
-            status=self.status,
-            stations=route.stations,
-            recipes=route.recipes,
-            order_ref=route.order_ref,
-            units=[
-                UnitView(
-                    **msgspec.structs.asdict(unit),
-                    unit_id=unit_id,
-                    next_station=route.next_station(unit_id),
-                    error_code=codes.get(unit_id),
-                )
-                for unit_id, unit in route.units.items()
-            ],
-            hops=[
-                HopView(
-                    job_id=hop.job_id,
-                    station=hop.station,
-                    attempt=hop.attempt,
-                    open=hop.escalation_open,
-                    opened_at=hop.opened_at,
-                    row_key=hop.escalation_key or None,
-                    units={unit_id: hop_unit.status for unit_id, hop_unit in hop.units.items()},
-                )
-                for hop in route.hops
-            ],
-            correlation_id=route.correlation_id,
-            created_at=self.created_at,
-            updated_at=max(self.updated_at, self.patched_at or self.updated_at),
-        )
+        updated_at = max(self.updated_at, self.patched_at or self.updated_at)
+        return view_of(route, self.line, self.status, self.created_at, updated_at)
+
+
+class PlannedRoute(NamedTuple):
+    line_key: str
+    route: Route
+    request_digest: bytes
+
+
+def view_of(
+    route: Route, line_key: str, status: RouteStatus, created_at: datetime, updated_at: datetime
+) -> RouteView:
+    _, site_id, line_id = LineKey.parse(line_key)
+    codes = {unit_id: stop.code for stop in route.stops for unit_id in stop.units}
+    return RouteView(
+        id=route.id,
+        key=route.key,
+        site_id=site_id,
+        line_id=line_id,
+        status=status,
+        stations=route.stations,
+        recipes=route.recipes,
+        order_ref=route.order_ref,
+        units=[
+            UnitView(
+                **msgspec.structs.asdict(unit),
+                unit_id=unit_id,
+                next_station=route.next_station(unit_id),
+                error_code=codes.get(unit_id),
+            )
+            for unit_id, unit in route.units.items()
+        ],
+        hops=[
+            HopView(
+                job_id=hop.job_id,
+                station=hop.station,
+                attempt=hop.attempt,
+                open=hop.escalation_open,
+                opened_at=hop.opened_at,
+                row_key=hop.escalation_key or None,
+                units={unit_id: hop_unit.status for unit_id, hop_unit in hop.units.items()},
+            )
+            for hop in route.hops
+        ],
+        correlation_id=route.correlation_id,
+        created_at=created_at,
+        updated_at=updated_at,
+    )
 
 
 def unit_tag(unit_id: str) -> str:
@@ -139,13 +161,18 @@ def _record(line_key: str, route: Route) -> JsonObject:
         "status": route.status,
         "live": route.live,
         "tags": tags,
-        "state": route,
     }
 
 
-async def add(tx: Tx, line_key: str, route: Route, request_digest: bytes) -> StoredRoute | None:
-    """Inserts a new route. Returns None if its key is taken."""
-    return await tx.first(StoredRoute, _ADD, [_record(line_key, route)], request_digest)
+async def _insert(tx: Tx, statement: str, routes: list[tuple[str, Route]], digests: list[bytes]) -> list[Any]:
+    documents = [dumps(route).decode() for _, route in routes]
+    return await tx.values(statement, [_record(*each) for each in routes], documents, digests)
+
+
+async def add(tx: Tx, planned: list[PlannedRoute]) -> datetime | None:
+    """Inserts new routes, and returns their `created_at`. Returns None if the key of any is taken."""
+    times = await _insert(tx, _ADD, [each[:2] for each in planned], [each.request_digest for each in planned])
+    return times[0] if len(times) == len(planned) else None
 
 
 async def save(tx: Tx, turns: list[tuple[str, LineState, TurnChanges]]) -> None:
@@ -157,10 +184,10 @@ async def save(tx: Tx, turns: list[tuple[str, LineState, TurnChanges]]) -> None:
                 tags = _carrier_tags(patch["units"].values(), patch["hops"])
                 patches.append({"route_id": route.id, "tags": tags, "patch": patch})
             else:
-                whole.append(_record(line_key, route))
+                whole.append((line_key, route))
                 once_patched += [route.id] if line.is_large(route) else []
     if whole:
-        await tx.execute(_SAVE, whole, None)
+        await _insert(tx, _SAVE, whole, [])
     if once_patched:
         await tx.execute("DELETE FROM route_patches WHERE route_id = ANY($1)", once_patched)
     if patches:
@@ -215,6 +242,11 @@ async def load_live(db: Queries, line_key: str) -> list[Route]:
     rows = await db.rows(
         f"SELECT state, {PATCHES} FROM routes WHERE line = $1 AND live ORDER BY id", line_key
     )
+    return list(map(route_in, rows))
+
+
+async def load_by_ids(db: Queries, ids: list[str]) -> list[Route]:
+    rows = await db.rows(f"SELECT state, {PATCHES} FROM routes WHERE id = ANY($1)", ids) if ids else []
     return list(map(route_in, rows))
 
 

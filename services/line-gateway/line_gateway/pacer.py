@@ -1,0 +1,75 @@
+"""Decides when leaders take their turns. On a busy replica, routine turns wait for the end of a short window.
+
+The lines that are woken together share one read of their inputs and one commit, which is most of a turn's
+cost. Urgent work, and any work on a quiet replica, starts a turn at once.
+"""
+
+import asyncio
+import time
+
+from floorline_runtime.workers import Wakeup
+
+WINDOW_SEC = 0.1
+#: A replica is busy while at least this many of its lines have routine work in a second.
+BUSY_LINES = 10
+
+
+class Pacer:
+    def __init__(self) -> None:
+        #: The keys of the lines for which an urgent input has been queued.
+        self.urgent_inputs: set[str] = set()
+        self._waiting: set[Wakeup] = set()
+        self._active: set[Wakeup] = set()
+        self._counting_until = self._busy_until = 0.0
+
+    def count_work(self, line: Wakeup) -> None:
+        now = time.monotonic()
+        if now >= self._counting_until:
+            self._active, self._counting_until = set(), now + 1
+        self._active.add(line)
+        if len(self._active) >= BUSY_LINES:
+            self._busy_until = now + 1
+
+    def wake_with_others(self, line: Wakeup) -> None:
+        if time.monotonic() >= self._busy_until:
+            line.set()
+            return
+        if not self._waiting:
+            asyncio.get_running_loop().call_later(WINDOW_SEC, self._end_window)
+        self._waiting.add(line)
+
+    def _end_window(self) -> None:
+        waiting, self._waiting = self._waiting, set()
+        for line in waiting:
+            line.set()
+
+
+class TurnTrigger:
+    """What starts the turns of one line's leader."""
+
+    def __init__(self, pacer: Pacer) -> None:
+        self._pacer = pacer
+        self._wakeup = Wakeup()
+        self._is_urgent = False
+
+    def on_work(self, *, urgent: bool) -> None:
+        if urgent:
+            self._is_urgent = True
+            self._wakeup.set()
+        else:
+            self._pacer.count_work(self._wakeup)
+            self._pacer.wake_with_others(self._wakeup)
+
+    def on_backlog(self) -> None:
+        """Work that did not fit in a turn has had its wait."""
+        self._wakeup.set()
+
+    async def wait(self, tick_sec: float) -> bool:
+        """Waits for work or for the next tick, and returns whether the turn is urgent."""
+        tick = asyncio.get_running_loop().call_later(tick_sec, self._pacer.wake_with_others, self._wakeup)
+        try:
+            await self._wakeup.wait()
+        finally:
+            tick.cancel()
+        is_urgent, self._is_urgent = self._is_urgent, False
+        return is_urgent
