@@ -128,16 +128,21 @@ machines = Table(
     Column("work", JSON, nullable=False),  # its jobs and its queue, as the board shows them
 )
 
-#: The message log: what machines sent and were sent, without repeats and heartbeats.
+#: The most that a bundle has. Rows' ids are this far apart, so that each message has an id of its own.
+MESSAGES_IN_A_ROW = 64
+
+#: The message log: what machines sent and were sent, without repeats and heartbeats. A row has a `bundle` or
+#: a single message: see machines/message_log.py.
 messages = Table(
     "messages",
     metadata,
-    Column("id", BigInteger, Identity(), primary_key=True),
-    company_id(),
+    Column("id", BigInteger, Identity(increment=MESSAGES_IN_A_ROW), primary_key=True),
     Column("line", Id, nullable=False),
     Column("machine_id", Id, nullable=False),
-    Column("channel", Text, nullable=False),
-    Column("payload", Text, nullable=False),
+    Column("channel", Text, nullable=False),  # of a bundle: those of its messages, with spaces between
+    Column("bundle", LargeBinary),
+    Column("keys", ARRAY(BigInteger)),  # of a bundle: its digests, and hashes of its job and correlation ids
+    Column("payload", Text),
     Column("job_id", Id),
     Column("refusal", Text),
     Column("repairs", Text),
@@ -147,6 +152,13 @@ messages = Table(
     Index(None, "line", "machine_id", "id"),
     Index("messages_refused_idx", "line", "id", postgresql_where=text("refusal IS NOT NULL")),
     Index("messages_digest_idx", "digest", postgresql_where=text("digest IS NOT NULL")),
+    Index(
+        None,
+        "keys",
+        postgresql_using="gin",
+        postgresql_with={"gin_pending_list_limit": 64},
+        postgresql_where=text("keys IS NOT NULL"),
+    ),
     Index("messages_job_idx", "job_id", postgresql_where=text("job_id IS NOT NULL")),
     Index("messages_correlation_idx", "correlation_id", postgresql_where=text("correlation_id IS NOT NULL")),
     Index(None, "created_at"),

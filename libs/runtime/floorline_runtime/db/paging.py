@@ -48,7 +48,8 @@ async def page(
     if isinstance(paging, Correlated) and paging.correlation_id is not None:
         query = query.where(query.selected_columns["correlation_id"] == paging.correlation_id)
     if paging.cursor is not None:
-        last = tuple_(*_read_cursor(paging.cursor, keys))
+        values = read_cursor(paging.cursor, keys)
+        last = tuple_(*(literal(value, key.type) for key, value in zip(keys, values, strict=True)))
         query = query.where(tuple_(*keys) > last if ascending else tuple_(*keys) < last)
     rows = await db.rows(
         query.add_columns(*(key.label(f"page_key_{n}") for n, key in enumerate(keys)))
@@ -56,7 +57,7 @@ async def page(
         .limit(paging.limit + 1)
     )
     shown, more = rows[: paging.limit], len(rows) > paging.limit
-    cursor = base64.urlsafe_b64encode(dumps(shown[-1][-len(keys) :])).decode() if more else None
+    cursor = write_cursor(shown[-1][-len(keys) :]) if more else None
     return Page(items=[model.model_validate(dict(row)) for row in shown], next_cursor=cursor)
 
 
@@ -65,11 +66,15 @@ def matching(*pairs: tuple[ColumnElement[Any], object]) -> list[ColumnElement[bo
     return [column == value for column, value in pairs if value is not None]
 
 
-def _read_cursor(cursor: str, keys: list[ColumnElement[Any]]) -> list[ColumnElement[Any]]:
+def write_cursor(sort_key: Sequence[object]) -> str:
+    return base64.urlsafe_b64encode(dumps(sort_key)).decode()
+
+
+def read_cursor(cursor: str, keys: Sequence[ColumnElement[Any]]) -> list[Any]:
     try:
         values = parse(base64.urlsafe_b64decode(cursor))
         return [
-            literal(msgspec.convert(value, key.type.python_type), key.type)
+            msgspec.convert(value, key.type.python_type)
             for key, value in zip(keys, msgspec.convert(values, list), strict=True)
         ]
     except (ValueError, msgspec.ValidationError):

@@ -11,6 +11,7 @@ from line_gateway.domain import units
 from line_gateway.domain.inputs import AddressedInput
 from line_gateway.domain.state.line import LineState, TurnChanges
 from line_gateway.holds.enforcer import HoldEnforcer
+from line_gateway.machines import message_log
 from line_gateway.machines import store as machines
 from line_gateway.routes import store as routes
 from line_gateway.units import store as unit_store
@@ -35,8 +36,8 @@ async def commit_turns(
     turns: list[Turn],
 ) -> None:
     await input_queue.delete(tx, [input_id for turn in turns for input_id in turn.input_ids])
-    await machines.log_messages(tx, [(t.line_key, message) for t in turns for message in t.changes.messages])
-    await machines.clear_refusals(tx, [message for t in turns for message in t.changes.matched_messages])
+    await message_log.add(tx, [(t.line_key, t.changes.messages) for t in turns])
+    await message_log.clear_refusals(tx, [message for t in turns for message in t.changes.matched_messages])
     await machines.save(tx, [(t.line_key, t.line, name) for t in turns for name in t.changes.machines])
     await routes.save(tx, [(t.line_key, t.line, t.changes) for t in turns])
     await holds.commit_turns(tx, [(t.line_key, t.line, t.changes) for t in turns])

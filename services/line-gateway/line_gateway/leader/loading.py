@@ -13,6 +13,7 @@ from line_gateway.domain.machines.messages import IncomingMessage
 from line_gateway.domain.routes.user_handoffs import StoredJobEvent
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.route import Route
+from line_gateway.machines import message_log
 from line_gateway.machines import store as machines
 from line_gateway.routes import store as routes
 from line_gateway.units import store as units
@@ -64,7 +65,7 @@ async def load_for_turn(
     Returns, by input id, the logged events about the jobs that each new user-created handoff names.
     """
     maybe_repeated = [each.digest for each in incoming if each.seq_used and each.digest is not None]
-    line.changes.digests.update(await machines.known_digests(db, line_key, maybe_repeated))
+    line.changes.digests.update(await message_log.known_digests(db, line_key, maybe_repeated))
     incoming = [each for each in incoming if each.digest not in line.changes.digests]
     presented = {each.message.unit_id for each in incoming if isinstance(each.message, mqtt.Presented)}
     line.changes.presented_units = await units.rejected_or_scrapped(db, line.company_id, presented)
@@ -91,7 +92,7 @@ async def load_for_turn(
         ):
             named = [each.escalation["metadata"].get(field) for field in (Facet.JOB_ID, Facet.SENDER_JOB_ID)]
             job_ids = [job_id for job_id in named if isinstance(job_id, str)]
-            stored_events[input_id] = await machines.job_events(db, line_key, job_ids)
+            stored_events[input_id] = await message_log.job_events(db, line_key, job_ids)
             jobs |= {(machine_id, job_id) for machine_id in line.specs for job_id in job_ids}
     absent = [route_id for route_id in route_ids if route_id and route_id not in line.routes]
     add_loaded_routes(line, await routes.load(db, line_key, absent, jobs))

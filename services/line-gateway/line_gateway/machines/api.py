@@ -3,11 +3,10 @@
 from functools import partial
 
 from fastapi import APIRouter
-from sqlalchemy import select
 
 from floorline_runtime import access, audit
 from floorline_runtime.db.database import Database, Queries
-from floorline_runtime.db.paging import Page, matching, page
+from floorline_runtime.db.paging import Page
 from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.caller import Caller
@@ -18,7 +17,7 @@ from line_gateway.domain.inputs import LineChanged
 from line_gateway.input_queue import InputQueue
 from line_gateway.lines.models import Line, LineId, MachineId, SiteId
 from line_gateway.lines.store import Lines
-from line_gateway.machines import board
+from line_gateway.machines import board, message_log
 from line_gateway.machines.endpoints import LINE_PATH, MACHINE_PATH, spec_of, wait_while
 from line_gateway.machines.models import (
     Board,
@@ -28,7 +27,6 @@ from line_gateway.machines.models import (
     MessageView,
 )
 from line_gateway.sources.claims import current_term
-from line_gateway.tables import messages
 
 _INSTALL_SEC = 10
 
@@ -71,18 +69,7 @@ def routes(db: Database, vault: Vault, lines: Lines, input_queue: InputQueue, br
         caller: Anyone, site_id: SiteId, line_id: LineId, filters: InQuery[MessageFilter]
     ) -> Page[MessageView]:
         """What the machines said and were told, without repeats and heartbeats."""
-        line, column = await readable_line(caller, site_id, line_id), messages.c
-        query = select(messages).where(
-            column.line == line.id,
-            *matching(
-                (column.machine_id, filters.machine_id),
-                (column.channel, filters.channel),
-                (column.job_id, filters.job_id),
-            ),
-        )
-        if filters.refused is not None:
-            query = query.where(column.refusal.is_not(None) if filters.refused else column.refusal.is_(None))
-        return await page(db, MessageView, query, filters)
+        return await message_log.read_page(db, (await readable_line(caller, site_id, line_id)).id, filters)
 
     @api.post(MACHINE_PATH + "/credentials", status_code=201)
     async def issue_credentials(

@@ -1,12 +1,10 @@
-"""Stores machines' documents and their message log."""
+"""Stores machines' documents."""
 
 from itertools import islice
 
 from floorline_contracts.base import JsonObject
 from floorline_runtime.db.database import Queries, Tx
-from line_gateway.domain.machines.messages import read_logged_event
-from line_gateway.domain.routes.user_handoffs import StoredJobEvent
-from line_gateway.domain.state.line import LineState, LoggedMessage, MachineJob
+from line_gateway.domain.state.line import LineState, MachineJob
 from line_gateway.domain.state.machine import Machine
 from line_gateway.domain.state.route import HopUnit
 from line_gateway.domain.state.versions import load_machine
@@ -20,24 +18,6 @@ SELECT line, machine_id, split_part(line, '/', 1), state, work
 FROM json_to_recordset($1) AS new (line text, machine_id text, state json, work json)
 ON CONFLICT (line, machine_id) DO UPDATE SET state = excluded.state, work = excluded.work
 """
-
-_LOG = """
-INSERT INTO messages (
-    company_id, line, machine_id, channel, payload, job_id, refusal, correlation_id, digest, repairs
-)
-SELECT split_part(line, '/', 1), *
-FROM unnest(
-    $1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::bigint[],
-    $9::text[]
-) AS new (line, machine_id, channel, payload, job_id, refusal, correlation_id, digest, repairs)
-"""
-
-_JOB_EVENTS = """
-SELECT id, machine_id, payload, refusal, created_at FROM messages
-WHERE job_id = ANY($2) AND line = $1 AND channel = 'events' ORDER BY id
-"""
-
-_KNOWN_DIGESTS = "SELECT digest FROM messages WHERE digest = ANY($2) AND line = $1"
 
 
 async def load(db: Queries, line_key: str) -> list[Machine]:
@@ -57,26 +37,6 @@ async def save(tx: Tx, changed: list[tuple[str, LineState, str]]) -> None:
     ]
     if records:
         await tx.execute(_SAVE, records)
-
-
-async def log_messages(tx: Tx, messages: list[tuple[str, LoggedMessage]]) -> None:
-    if messages:
-        await tx.execute(_LOG, *zip(*((line_key, *message) for line_key, message in messages), strict=True))
-
-
-async def clear_refusals(tx: Tx, message_ids: list[int]) -> None:
-    if message_ids:
-        await tx.execute("UPDATE messages SET refusal = NULL WHERE id = ANY($1)", message_ids)
-
-
-async def known_digests(db: Queries, line_key: str, digests: list[int]) -> list[int]:
-    return await db.values(_KNOWN_DIGESTS, line_key, digests) if digests else []
-
-
-async def job_events(db: Queries, line_key: str, job_ids: list[str]) -> list[StoredJobEvent]:
-    return [
-        event for row in await db.rows(_JOB_EVENTS, line_key, job_ids) if (event := read_logged_event(*row))
-    ]
 
 
 def _work(line: LineState, machine_id: str) -> JsonObject:

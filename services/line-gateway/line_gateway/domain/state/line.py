@@ -56,7 +56,7 @@ class OutgoingMessage(NamedTuple):
 
 
 class LoggedMessage(NamedTuple):
-    """A row for the `messages` table."""
+    """An entry for the message log."""
 
     machine_id: str
     channel: str
