@@ -26,7 +26,8 @@ check: lint ## Run lint, types and the tests that need no server, in about a min
 # The linters use one core, so what the tests need is installed meanwhile.
 test: tools node-tools ## Install what is missing, then run lint, types and tests
 	@$(MAKE) --no-print-directory lint & linting=$$!; \
-	sh deploy/install-system.sh --tests && sh tests/connector/peers/install.sh && sh tests/tryton/install.sh; \
+	sh deploy/install-system.sh --tests && sh tests/connector/peers/install.sh && sh tests/tryton/install.sh && \
+	sh tests/client/generator/install.sh; \
 	installed=$$?; wait $$linting && exit $$installed
 	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 

@@ -1,4 +1,7 @@
-"""Schemathesis makes valid and invalid requests from an OpenAPI document. None may give a 5xx."""
+"""Schemathesis makes valid and invalid requests from an OpenAPI document.
+
+None may give a 5xx, or a status of success that the document lacks.
+"""
 
 import copy
 import os
@@ -35,6 +38,8 @@ def fuzz_one(operation, furnished, base_url, receiver_url):
         headers = {"Authorization": f"Bearer {furnished.admin.token}"}
         response = case.call(base_url=base_url, headers=headers, timeout=60)
         assert response.status_code < 500, case.as_curl_command()
+        is_declared = str(response.status_code) in operation.definition.raw["responses"]
+        assert is_declared or response.status_code >= 400, case.as_curl_command()
         statuses.append(response.status_code)
 
     call()

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
 from sqlalchemy import Column, ColumnElement, Select, Table, func, select
 
@@ -95,7 +96,7 @@ class Health:
                 raise Unavailable(f"Not ready: cannot reach {' or '.join(down)}.", code="not-ready")
             return {"status": "ready"}
 
-        @api.get("/metrics", response_class=Response)
+        @api.get("/metrics", response_class=PlainTextResponse)
         async def metrics() -> Response:
             await self._refresh_gauges()
             return Response(generate_latest(self.registry), media_type=CONTENT_TYPE_LATEST)

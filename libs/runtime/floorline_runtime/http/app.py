@@ -11,6 +11,8 @@ from floorline_runtime.http import errors
 from floorline_runtime.http.middleware import AuthAndBodyLimitMiddleware, ShutdownMiddleware
 from floorline_runtime.identity.tokens import Tokens
 
+_ERROR_RESPONSES = {"4XX": "What is wrong, and what to do", "5XX": "What has failed or is away"}
+
 
 def build_app(
     name: str, summary: str, routers: Iterable[APIRouter], tokens: Tokens, max_body_bytes: int
@@ -30,11 +32,24 @@ def build_app(
         app.include_router(router)
     # Replacing this method is how FastAPI documents extending the OpenAPI document.
     generate_openapi = app.openapi
-    app.openapi = lambda: _add_auth_and_errors(generate_openapi())  # type: ignore[method-assign]
+    app.openapi = lambda: _complete(generate_openapi())  # type: ignore[method-assign]
     return app
 
 
-def _add_auth_and_errors(document: dict[str, Any]) -> dict[str, Any]:
+def _complete(document: dict[str, Any]) -> dict[str, Any]:
+    _add_auth_and_errors(document)
+    _make_titles_unique(document)
+    return document
+
+
+def _make_titles_unique(document: dict[str, Any]) -> None:
+    """FastAPI gives `X-Input` and `X-Output` one title, and client generators name classes by title."""
+    for name, schema in document["components"]["schemas"].items():
+        if name.endswith(("-Input", "-Output")):
+            schema["title"] = name.replace("-", "")
+
+
+def _add_auth_and_errors(document: dict[str, Any]) -> None:
     """Adds the bearer scheme and the problem response, which FastAPI cannot infer from the routes."""
     components = document.setdefault("components", {})
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
@@ -44,8 +59,8 @@ def _add_auth_and_errors(document: dict[str, Any]) -> dict[str, Any]:
         for operation in operations.values():
             if path.startswith("/api/"):
                 operation["security"] = [{"token": []}]
-            operation["responses"]["4XX"] = {
-                "description": "What is wrong, and what to do",
-                "content": {errors.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
-            }
-    return document
+            for statuses, meaning in _ERROR_RESPONSES.items():
+                operation["responses"][statuses] = {
+                    "description": meaning,
+                    "content": {errors.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+                }

@@ -28,7 +28,10 @@ def routes(db: Database, actions: HoldActions) -> APIRouter:
         "/api/holds",
         status_code=201,
         response_model=PlacedHold,
-        responses={202: {"model": PlacedHold, "description": "Stored, and not yet in force"}},
+        responses={
+            200: {"model": PlacedHold, "description": "A repeat of one that has been released"},
+            202: {"model": PlacedHold, "description": "Stored, and not yet in force"},
+        },
     )
     async def place_hold(caller: Anyone, body: HoldBody, key: IdempotencyKey = None) -> Response:
         """Holds a lot or some units, and all that is made from them. Needs `quality` wherever they are.

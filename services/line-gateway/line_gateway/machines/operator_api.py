@@ -34,6 +34,9 @@ from line_gateway.units.availability import require_loadable
 
 _MATERIAL = MACHINE_PATH + "/materials/{material}"
 _APPLY_SEC = 5
+_OR_QUEUED: dict[int | str, JsonObject] = {
+    202: {"model": MachineView, "description": "Stored, and not yet applied by the line"}
+}
 
 MaterialName = Annotated[Name, Path()]
 SeenOrder = Annotated[
@@ -115,7 +118,7 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
             input_id = await submit(tx, caller, line, change, action, details)
         return await once_applied(line, machine_id, input_id)
 
-    @api.put(_MATERIAL, response_model=MachineView)
+    @api.put(_MATERIAL, response_model=MachineView, responses=_OR_QUEUED)
     async def load_material(
         caller: Anyone,
         site_id: SiteId,
@@ -132,7 +135,7 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
         change = MaterialChanged(machine_id, material, body.lot, now(), caller.name)
         return await change_material(caller, site_id, line_id, change)
 
-    @api.delete(_MATERIAL, response_model=MachineView)
+    @api.delete(_MATERIAL, response_model=MachineView, responses=_OR_QUEUED)
     async def unload_material(
         caller: Anyone, site_id: SiteId, line_id: LineId, machine_id: MachineId, material: MaterialName
     ) -> Response:
@@ -140,7 +143,7 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
         change = MaterialChanged(machine_id, material, None, now(), caller.name)
         return await change_material(caller, site_id, line_id, change)
 
-    @api.put(MACHINE_PATH + "/order", response_model=MachineView)
+    @api.put(MACHINE_PATH + "/order", response_model=MachineView, responses=_OR_QUEUED)
     async def set_order(
         caller: Anyone, site_id: SiteId, line_id: LineId, machine_id: MachineId, body: OrderBody
     ) -> Response:
@@ -150,14 +153,14 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
         """
         return await change_order(caller, site_id, line_id, machine_id, body)
 
-    @api.delete(MACHINE_PATH + "/order", response_model=MachineView)
+    @api.delete(MACHINE_PATH + "/order", response_model=MachineView, responses=_OR_QUEUED)
     async def end_order(
         caller: Anyone, site_id: SiteId, line_id: LineId, machine_id: MachineId, seen: SeenOrder = None
     ) -> Response:
         """Ends its order, which closes its container. It answers as setting one does."""
         return await change_order(caller, site_id, line_id, machine_id, None, seen)
 
-    @api.post(MACHINE_PATH + "/close-container", response_model=MachineView)
+    @api.post(MACHINE_PATH + "/close-container", response_model=MachineView, responses=_OR_QUEUED)
     async def close_container(
         caller: Anyone, site_id: SiteId, line_id: LineId, machine_id: MachineId, body: CloseContainerBody
     ) -> Response:

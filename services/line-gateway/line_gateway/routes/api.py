@@ -75,7 +75,12 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
     api = api_router("Routes")
     starter = RouteStarter(db, lines, input_queue)
 
-    @api.post("/api/routes", status_code=201, response_model=RouteView)
+    @api.post(
+        "/api/routes",
+        status_code=201,
+        response_model=RouteView,
+        responses={200: {"model": RouteView, "description": "The route that this key has already started"}},
+    )
     async def start_route(caller: Anyone, request: NewRoute) -> RouteView | Response:
         """Answers 201, or 200 with the route that this `key` has already started.
 

@@ -33,6 +33,11 @@ from line_gateway.sources.setup_requests import SetupRequests
 _CONNECTOR = "/api/lines/{siteId}/{lineId}/connector"
 _PASSWORD = "/api/lines/{siteId}/{lineId}/machines/{machineId}/source/password"
 
+_BINARY = "application/octet-stream"  # client generators know no more specific type
+_AS_FILE: dict[int | str, dict[str, object]] = {
+    200: {"content": {_BINARY: {"schema": {"type": "string", "format": "binary"}}}}
+}
+
 
 def routes(
     db: Database,
@@ -137,14 +142,14 @@ def routes(
         """Has the line's connector list one level of the PLC's tags."""
         return (await ask_about(caller, body)).listing or Listing()
 
-    @api.get("/api/sources/connector-certificate", response_class=Response)
+    @api.get("/api/sources/connector-certificate", response_class=Response, responses=_AS_FILE)
     async def download_connector_certificate(caller: Admin, name: InQuery[LineName]) -> Response:
         """The OPC UA client certificate of the line's connector, as DER, for a server's trust list."""
         line = name.key(caller.company_id)
         answer = await requests.ask(line, SetupRequest(id=new_id("test"), action="certificate"))
         return Response(
             base64.b64decode(answer.certificate or ""),
-            media_type="application/pkix-cert",
+            media_type=_BINARY,
             headers={"Content-Disposition": 'attachment; filename="floorline-connector.der"'},
         )
 

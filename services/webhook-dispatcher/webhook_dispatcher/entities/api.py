@@ -12,7 +12,7 @@ from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from webhook_dispatcher.domain.entities import Kind
 from webhook_dispatcher.entities import store
-from webhook_dispatcher.entities.models import Entity, EntityFilter, EntityKind, Fields, NewEntity
+from webhook_dispatcher.entities.models import Entity, EntityFilter, Fields, KindDescription, NewEntity
 
 _ONE = "/api/entities/{kind}/{entity_id:path}"  # order numbers often contain a slash
 
@@ -62,7 +62,7 @@ def routes(db: Database) -> APIRouter:
             preconditions.check(await store.remove(tx, caller.company_id, kind, entity_id))
 
     @api.get("/api/entity-kinds")
-    async def list_entity_kinds(caller: Integrator) -> Page[EntityKind]:
+    async def list_entity_kinds(caller: Integrator) -> Page[KindDescription]:
         """For a variable picker: what lies behind `station.`, `order.` and the others."""
         return Page(items=await store.describe_kinds(db, caller.company_id), next_cursor=None)
 

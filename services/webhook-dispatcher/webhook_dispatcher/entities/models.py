@@ -44,7 +44,7 @@ class EntityFilter(Paging):
     kind: Kind | None = None
 
 
-class EntityKind(Model):
+class KindDescription(Model):
     kind: Kind
     fields: list[str] = Field(description="The fields that a sample of the company's entities have")
     opens: list[Kind] = Field(description="The kinds that those fields open onto")

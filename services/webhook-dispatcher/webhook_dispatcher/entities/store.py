@@ -19,7 +19,7 @@ from webhook_dispatcher.domain.entities import (
     refs_in,
 )
 from webhook_dispatcher.entities import store
-from webhook_dispatcher.entities.models import Entity, EntityFilter, EntityKind, NewEntity
+from webhook_dispatcher.entities.models import Entity, EntityFilter, KindDescription, NewEntity
 from webhook_dispatcher.tables import entities
 
 # The row lock keeps the company from losing its last entity before this transaction commits. Otherwise a
@@ -93,12 +93,12 @@ async def find(db: Queries, company_id: str, filters: EntityFilter) -> Page[Enti
     return await page(db, Entity, query, filters, by=(entities.c.kind, entities.c.id), ascending=True)
 
 
-async def describe_kinds(db: Queries, company_id: str) -> list[EntityKind]:
+async def describe_kinds(db: Queries, company_id: str) -> list[KindDescription]:
     described = []
     for kind in KINDS:
         names = await db.values(_FIELD_NAMES, company_id, kind)
         opens = [other for other in KINDS if f"{other}Id" in names]
-        described.append(EntityKind(kind=kind, fields=sorted({"id", *names}), opens=opens))
+        described.append(KindDescription(kind=kind, fields=sorted({"id", *names}), opens=opens))
     return described
 
 
