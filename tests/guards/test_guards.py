@@ -48,6 +48,7 @@ BODIES = {
     r"POST /api/holds": {"lot": MARK, "reason": "A test"},
     r"POST /api/holds/.*/found": {"units": [MARK]},
     r"POST /api/holds/.*/release": {"decision": "use", "note": "A test"},
+    r"POST /api/imports/.*": {"csv": "Name\nimported"},
     r"POST /api/hooks/.*/move": {"direction": "up"},
     r"POST /api/webhooks/.*/replay": {"since": "2020-01-01T00:00:00Z"},
     r"PUT /api/lines/.*/materials/.*": {"lot": MARK},

@@ -9,7 +9,7 @@ from floorline_cli.main import app
 from floorline_sim.example import example_line
 from floorline_sim.line import SimLine, console
 from tests.sim.bench import HOST, new_address
-from tests.support.plant import apply_line, route
+from tests.support.plant import apply_line, line_with_workcenters, route
 from tests.support.waiting import until
 
 
@@ -51,6 +51,17 @@ async def test_apply_saves_a_file_from_windows(admin, line_file):
     assert applied.stdout.startswith("Applied site-1/line-1, with cut-01, bond-01, inspect-01.")
     [line] = await admin.gateway.items("/api/lines")
     assert line["file"]["machines"][1]["recipes"] == {"RCP-BOND-A": ["1", "2"]}
+
+
+async def test_apply_points_out_a_missing_workcenter(admin, line_file, stack_folder):
+    await admin.site.ensure("outbox-sender")
+    line_file.write_text(json.dumps(line_with_workcenters()))
+    stack = json.loads((stack_folder / "stack.json").read_text())
+    stack["urls"]["escalations-api"] = admin.site.replica("escalations-api").url
+    (stack_folder / "stack.json").write_text(json.dumps(stack))
+    applied = await floorline("line", "apply", line_file, "--dir", stack_folder)
+    assert applied.exit_code == 0
+    assert 'Warning: line site-1/line-1: cut-01 names the workcenter "line-1-cut"' in applied.stderr
 
 
 @pytest.mark.parametrize(

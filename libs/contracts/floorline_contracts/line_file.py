@@ -179,6 +179,12 @@ class LineFile(Input):
         """The roles that its ladder and its calls for help bring in."""
         return {*(step.role for step in self.ladder), *self.help.model_dump().values()}
 
+    @property
+    def all_roles(self) -> set[str]:
+        """Every role that the file names, or has by default."""
+        machines = (machine.role for machine in self.machines if machine.role)
+        return {(self.downtime or DowntimeSpec()).supervisor, *self.people, *self.responders, *machines}
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         raise_mistakes(self, _mistakes(self))

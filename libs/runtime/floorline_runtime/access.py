@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, and_, any_, false, func, or_, true
 
-from floorline_contracts.line_file import DowntimeSpec, LineFile
+from floorline_contracts.line_file import LineFile
 from floorline_contracts.phrases import phrase
 from floorline_runtime.identity.caller import (
     ADMIN,
@@ -242,15 +242,7 @@ def approves_sql(
 
 def may_see_line(caller: Caller, line: LineFile) -> bool:
     """To read its file, board, messages and routes."""
-    roles = (
-        INTEGRATOR,
-        QUALITY,
-        (line.downtime or DowntimeSpec()).supervisor,
-        *line.people,
-        *line.responders,
-        *(machine.role for machine in line.machines if machine.role),
-    )
-    return to_act_as(caller, *roles).covers(line.site_id, line.line_id)
+    return to_act_as(caller, INTEGRATOR, QUALITY, *line.all_roles).covers(line.site_id, line.line_id)
 
 
 def require_line_reader(caller: Caller, line: LineFile) -> None:

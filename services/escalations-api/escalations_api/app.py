@@ -36,7 +36,11 @@ from escalations_api.oee.reports import OeeReports
 from escalations_api.oee.stops import StopEditor
 from escalations_api.packages import api as packages_api
 from escalations_api.packages.packer import Packer
+from escalations_api.people_import import api as import_api
+from escalations_api.people_import.importer import PeopleImporter
 from escalations_api.settings import EscalationsSettings
+from escalations_api.setup_warnings import api as setup_warnings_api
+from escalations_api.setup_warnings.reader import SetupReader
 from escalations_api.sites import api as sites_api
 from escalations_api.tablets import api as tablets_api
 from escalations_api.tablets.badge_sign_in import BadgeAuthenticator
@@ -91,6 +95,8 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     badge_hasher = BadgeHasher(lambda: runtime.vault.key_for("badges"))
     account_editor = AccountEditor(departures, badge_hasher)
 
+    setup_reader = SetupReader(db, runtime.calls)
+
     enforcement = HoldEnforcement(db, runtime.alerts, runtime.workers)
 
     reasons = questions.ReasonQuestions(db, runtime.alerts)
@@ -133,6 +139,8 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         sites_api.routes(db, runtime.events),
         accounts_api.user_routes(db, departures, account_editor),
         accounts_api.token_routes(db),
+        import_api.routes(PeopleImporter(db, account_editor, badge_hasher, setup_reader)),
+        setup_warnings_api.routes(setup_reader),
         me.routes(db, runtime.events, departures),
         tablets_api.routes(db, operators),
         *wire_dashboard(

@@ -10,6 +10,7 @@ from floorline_contracts.base import duration
 from floorline_contracts.escalations import EscalationEvent
 from floorline_contracts.facts import UnitRejectChanged
 from floorline_contracts.holds import HoldChange, ReworkChanged
+from floorline_contracts.setup_references import ReadLineReferences
 from floorline_contracts.writes import ErpNamed, WriteEvent
 from floorline_runtime.db.group_commit import Batcher, FencedCommit
 from floorline_runtime.lanes import Lanes
@@ -28,6 +29,7 @@ from line_gateway.leader.metrics import LeaderMetrics
 from line_gateway.lines import api as lines_api
 from line_gateway.lines import folder
 from line_gateway.lines.models import LEASE_KIND
+from line_gateway.lines.references import read_references
 from line_gateway.lines.store import Lines
 from line_gateway.machines import api as machines_api
 from line_gateway.machines import operator_api
@@ -89,6 +91,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
     runtime.alerts.on_ended(
         machine_alerts.ALERT_KIND, input_router.on_machine_alert_ended, reports_outcome=True
     )
+    runtime.calls.answer(ReadLineReferences, partial(read_references, db, lines))
     runtime.workers.run_forever("broker", broker.watch)
     if settings.lines_dir:
         mounted = folder.LineFolder(settings.lines_dir, db, lines, runtime.alerts)

@@ -9,6 +9,7 @@ from floorline_contracts.base import duration
 from floorline_contracts.holds import HoldChange
 from floorline_contracts.hooks import AfterHookFailed, AfterHooksNotQueued, ReadHistory
 from floorline_contracts.lines import LineWorkcentersDeclared
+from floorline_contracts.setup_references import ReadWorkcenterSites
 from floorline_contracts.writes import SubmitWrite
 from floorline_runtime.clock_steps import DeadlineClock, postgres_clock
 from floorline_runtime.config_cache import ConfigCache
@@ -45,6 +46,8 @@ from outbox_sender.sending.preflight import Preflight
 from outbox_sender.sending.sender import LaneSender
 from outbox_sender.settings import OutboxSettings
 from outbox_sender.workcenters import api as workcenters_api
+from outbox_sender.workcenters import import_api
+from outbox_sender.workcenters.store import read_sites
 
 
 def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
@@ -90,6 +93,7 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
     runtime.subscriber.prefer_large_batches()
     runtime.alerts.on_ended(UNCONFIRMED_ALERT, decision_saver.on_unconfirmed_alert_ended)
     runtime.calls.answer(ReadHistory, partial(read_history, db))
+    runtime.calls.answer(ReadWorkcenterSites, partial(read_sites, db))
     runtime.workers.every("reviewing digests", 1, DigestReviewer(runtime).review)
     _watch_queues(runtime)
     if settings.keep_writes:
@@ -98,6 +102,7 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
         entries_api.write_routes(db, submitter, decision_saver),
         entries_api.move_routes(db, submitter, decision_saver),
         workcenters_api.routes(db),
+        import_api.routes(db),
         plex_api.routes(runtime, outbound, connections),
         script_api.routes(runtime, connections),
         blocking_api.routes(db, pauses),

@@ -33,6 +33,7 @@ def apply(
     async def apply_line(admin: Client) -> None:
         saved = await provisioning.apply_line(admin, line)
         typer.echo(f"Applied {summary}. This is its version {saved['version']}.")
+        await line_support.print_warnings(admin)
 
     line_support.run_as_admin(
         line_support.read_stack_unless_url(folder, url), url, token, ca_file, apply_line

@@ -71,3 +71,14 @@ def run_as_admin(
         asyncio.run(run())
     except (FloorlineError, ConnectionError) as error:
         raise fail(str(error)) from None
+
+
+async def print_warnings(admin: "Client") -> None:
+    """Prints the set-up's warnings after a change. The change is made, so a failed check is only reported."""
+    from floorline import FloorlineError
+
+    try:
+        async for each in admin.items("escalations-api", "/api/setup-warnings"):
+            typer.echo(f"Warning: {each['kind']} {each['name']}: {each['message']}", err=True)
+    except (FloorlineError, ValueError) as error:
+        typer.echo(f"Warning: the set-up's names were not checked. {error}", err=True)

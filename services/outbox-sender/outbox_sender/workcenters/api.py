@@ -2,7 +2,6 @@
 
 from fastapi import APIRouter
 from sqlalchemy import delete, select
-from sqlalchemy.dialects.postgresql import insert
 
 from floorline_contracts.base import Name, Slug
 from floorline_runtime import access, audit
@@ -12,12 +11,12 @@ from floorline_runtime.db.paging import Page, Paging, matching, page
 from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
-from floorline_runtime.problems import Invalid, NotFound
-from outbox_sender.connectors import AnyConnection, read_stored_connection
+from floorline_runtime.problems import NotFound
+from outbox_sender.connectors import read_stored_connection
 from outbox_sender.domain.workcenter import NewWorkcenter, Workcenter
 from outbox_sender.tables import workcenters
 from outbox_sender.workcenters.lines import visible_to
-from outbox_sender.workcenters.store import find_workcenters
+from outbox_sender.workcenters.store import check_fits, find_workcenters, save
 
 _ITEM_PATH = "/api/workcenters/{workcenter:path}"  # a name may contain a slash
 
@@ -32,19 +31,6 @@ def _not_found(name: str) -> NotFound:
 
 async def _find(tx: Tx, company_id: str, name: str) -> Workcenter | None:
     return await tx.first(Workcenter, select(workcenters).filter_by(company_id=company_id, id=name))
-
-
-def _check_fits(workcenter: NewWorkcenter, connection: AnyConnection | None) -> None:
-    """Raises `Invalid` for a workcenter whose writes this connection could not send."""
-    if connection is None:
-        return
-    if connection.script_id is None:
-        for field, value in (("plexKey", workcenter.plex_key), ("plexCode", workcenter.plex_code)):
-            if value is None:
-                raise Invalid(f"{field}: is required while Plex is connected.", field=field)
-    elif workcenter.require_operator:
-        detail = f"requireOperator: a script cannot look up who is clocked in, in {connection.name}."
-        raise Invalid(detail, field="requireOperator")
 
 
 def routes(db: Database) -> APIRouter:
@@ -75,15 +61,8 @@ def routes(db: Database) -> APIRouter:
         async with db.transaction() as tx:
             await bump_revision(tx, caller.company_id)
             preconditions.check(await _find(tx, caller.company_id, workcenter))
-            _check_fits(body, await read_stored_connection(tx, caller.company_id))
-            await audit.record(tx, caller, "workcenter.saved", workcenter, body.model_dump())
-            return await tx.one(
-                Workcenter,
-                insert(workcenters)
-                .values(company_id=caller.company_id, id=workcenter, **dict(body))
-                .on_conflict_do_update(constraint=workcenters.primary_key, set_=dict(body))
-                .returning(workcenters),
-            )
+            check_fits(body, await read_stored_connection(tx, caller.company_id))
+            return await save(tx, caller, workcenter, body)
 
     @api.delete(_ITEM_PATH, status_code=204)
     async def remove_workcenter(caller: Admin, workcenter: Name, preconditions: IfUnchanged) -> None:

@@ -10,6 +10,7 @@ import { deleteButton, intro, refreshInPlace, showOnce, twoLines } from "../offi
 import { connectorRow, loadConnector } from "../sources/connector.js";
 import { trustedCertificates } from "../sources/trusted-certificates.js";
 import { editLine, importLine, routeOf, versionedLine } from "./line-editor.js";
+import { warningPanel } from "./warnings.js";
 
 const REFRESH_MS = 3000;
 
@@ -90,7 +91,8 @@ async function load() {
 }
 
 export function lineList() {
-  const refresh = () => refreshInPlace(shown);
+  const warnings = warningPanel("lines");
+  const refresh = () => (warnings.afterSave(), refreshInPlace(shown));
   const after = async (editing) => (await editing) && refresh();
 
   function drawLine({ file, etag, connector, machines }) {
@@ -137,5 +139,5 @@ export function lineList() {
     button("Import a file", () => after(importLine())),
     button("Add a line", () => after(editLine()), "primary"),
   ];
-  return [intro("A change to a line takes effect at once, with no restart.", buttons), shown, trustedCertificates(REFRESH_MS)];
+  return [intro("A change to a line takes effect at once, with no restart.", buttons), warnings, shown, trustedCertificates(REFRESH_MS)];
 }

@@ -12,6 +12,8 @@ import { changes, edit, repeated, suggestions, under } from "../office/editing.j
 import { deleteButton, intro, opener, section, showOnce, twoLines } from "../office/parts.js";
 import { versioned } from "../office/versions.js";
 import { peopleOf } from "./lines.js";
+import { importPeople } from "./sheet-import.js";
+import { warningPanel } from "./warnings.js";
 
 const BUILT_IN = {
   admin: "May do everything",
@@ -143,7 +145,9 @@ function openTokens(user) {
 }
 
 export function peopleList() {
-  const open = async (user) => (await editPerson(user)) && list.refresh();
+  const warnings = warningPanel("people");
+  const refresh = () => (warnings.afterSave(), list.refresh());
+  const open = async (user) => (await editPerson(user)) && refresh();
   const bar = filters(
     [
       field("machines", "Accounts", {
@@ -168,7 +172,7 @@ export function peopleList() {
     deleteButton(
       user.name,
       "They can no longer sign in, and their tokens stop working. Their name stays on what they did.",
-      () => versioned(rows, path`/api/users/${user.id}`, user).delete().then(list.refresh),
+      () => versioned(rows, path`/api/users/${user.id}`, user).delete().then(refresh),
     );
   const columns = [
     ["Name", nameOf],
@@ -199,8 +203,13 @@ export function peopleList() {
     h(
       ".intro.filtered",
       bar,
-      button("Add a person", () => open(), "primary"),
+      h(
+        ".row",
+        button("Import a spreadsheet", async () => (await importPeople()) && refresh()),
+        button("Add a person", () => open(), "primary"),
+      ),
     ),
+    warnings,
     list,
   ];
 }

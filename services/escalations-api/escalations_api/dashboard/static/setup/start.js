@@ -1,4 +1,4 @@
-// The way from an empty install to a working plant. Each step asks only its own service.
+// The way from an empty install to a working plant.
 
 import { gateway, outbox, rows } from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -7,6 +7,7 @@ import { me } from "../lib/me.js";
 import { badge, count } from "../lib/parts.js";
 import { erpStanding } from "./erp.js";
 import { boardOf, peopleOf } from "./lines.js";
+import { unlessWarned } from "./warnings.js";
 
 const REFRESH_MS = 5000;
 
@@ -19,18 +20,18 @@ const STEPS = [
   [
     "Add workcenters",
     "workcenters",
-    async () => {
+    unlessWarned("workcenters", async () => {
       const { length } = await outbox.all("/api/workcenters");
       return [
         length > 0,
         length ? `${count(length, "workcenter")}.` : `A workcenter ties a place on your floor to ${me.erpName}.`,
       ];
-    },
+    }),
   ],
   [
     "Describe a line",
     "lines",
-    async () => {
+    unlessWarned("lines", async () => {
       const { length } = await gateway.all("/api/lines");
       return [
         length > 0,
@@ -38,7 +39,7 @@ const STEPS = [
           ? `${count(length, "line")}.`
           : "Name its machines, their recipes, and the roles of its people.",
       ];
-    },
+    }),
   ],
   [
     "Connect the machines",
@@ -57,7 +58,7 @@ const STEPS = [
   [
     "Add people",
     "people",
-    async () => {
+    unlessWarned("people", async () => {
       const [lines, roles] = await Promise.all([gateway.all("/api/lines"), rows.all("/api/roles")]);
       const needed = new Set(lines.flatMap(peopleOf));
       const vacant = [...needed].filter((role) => !roles.some(({ name, people }) => name === role && people));
@@ -68,7 +69,7 @@ const STEPS = [
           ? `Nobody has the role ${vacant.join(" or ")} yet.`
           : "Each of the lines' roles has somebody.",
       ];
-    },
+    }),
   ],
 ];
 

@@ -11,6 +11,7 @@ import { changes, edit } from "../office/editing.js";
 import { intro, opener, showOnce, twoLines } from "../office/parts.js";
 import { versioned, without } from "../office/versions.js";
 import { stationsOf } from "../shell/account.js";
+import { warningPanel } from "./warnings.js";
 
 /** @typedef {Schema<"escalations-api", "Tablet">} Tablet */
 /** @typedef {Pick<Tablet, "name" | "lockAfter"> & { roles?: string[] }} Settings */
@@ -71,11 +72,16 @@ function editTablet(tablet) {
 }
 
 export function tabletList() {
+  const warnings = warningPanel("tablets");
+  function refresh() {
+    void warnings.afterSave();
+    return list.refresh();
+  }
   async function add() {
     const added = await addTablet();
     if (!added) return;
     showCode(added);
-    await list.refresh();
+    await refresh();
   }
   /** @param {Tablet} tablet */
   const renew = async ({ id }) =>
@@ -89,7 +95,7 @@ export function tabletList() {
       () => versionedTablet(tablet).delete().then(list.refresh),
     );
   /** @param {Tablet} tablet */
-  const open = async (tablet) => (await editTablet(tablet)) && list.refresh();
+  const open = async (tablet) => (await editTablet(tablet)) && refresh();
   /** @type {[string, (tablet: Tablet) => unknown, string?][]} */
   const columns = [
     [
@@ -123,6 +129,7 @@ export function tabletList() {
       "On an enrolled tablet, a badge changes the operator. It locks when nobody uses it.",
       action("Add a tablet", add, "primary"),
     ),
+    warnings,
     list,
   ];
 }

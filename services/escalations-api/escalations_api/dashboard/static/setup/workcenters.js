@@ -8,6 +8,8 @@ import { pagedTable } from "../lib/tables.js";
 import { edit, repeated, under } from "../office/editing.js";
 import { deleteButton, intro, opener, twoLines } from "../office/parts.js";
 import { nameTaken, versioned } from "../office/versions.js";
+import { importWorkcenters } from "./sheet-import.js";
+import { warningPanel } from "./warnings.js";
 
 const KINDS = ["status", "scrap", "production"].map((kind) => [kind, words(kind)]);
 
@@ -89,11 +91,13 @@ const rulesOf = ({ active, requireOperator, maxQuantity, approve }) =>
   );
 
 export function workcenterList() {
+  const warnings = warningPanel("workcenters");
+  const refresh = () => (warnings.afterSave(), list.refresh());
   async function open(workcenter) {
     const { erp } = await outbox.get("/api/sender");
     // The list may be hours old.
     const latest = workcenter.id ? await outbox.get(path`/api/workcenters/${workcenter.id}`) : workcenter;
-    if (await editWorkcenter(latest, erp)) await list.refresh();
+    if (await editWorkcenter(latest, erp)) await refresh();
   }
   const withoutIt =
     "Its writes are kept. Those still queued are refused, and can be retried if you add it again.";
@@ -105,7 +109,7 @@ export function workcenterList() {
     [
       "Actions",
       (each) =>
-        deleteButton(each.id, withoutIt, () => versioned(outbox, path`/api/workcenters/${each.id}`, each).delete().then(list.refresh)),
+        deleteButton(each.id, withoutIt, () => versioned(outbox, path`/api/workcenters/${each.id}`, each).delete().then(refresh)),
       "actions",
     ],
   ];
@@ -115,5 +119,6 @@ export function workcenterList() {
   );
   const list = pagedTable(columns, (paging) => outbox.get("/api/workcenters", paging), nothing);
   const add = button("Add a workcenter", () => open({ siteId: list.items[0]?.siteId }).catch(report), "primary");
-  return [intro(`A workcenter ties a place on your floor to ${me.erpName}, and holds its plant rules.`, add), list];
+  const importing = button("Import a spreadsheet", async () => (await importWorkcenters()) && refresh());
+  return [intro(`A workcenter ties a place on your floor to ${me.erpName}, and holds its plant rules.`, importing, add), warnings, list];
 }
