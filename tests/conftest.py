@@ -17,6 +17,7 @@ from tests.support.integration import (  # noqa: E402, F401
     pytest_runtest_call,
     pytest_runtest_setup,
 )
+from tests.support.oidc import oidc_provider  # noqa: E402, F401
 from tests.support.servers import running_servers, shared_servers  # noqa: E402
 from tests.support.site import Site, open_sites  # noqa: E402
 

@@ -105,6 +105,8 @@ async def furnish(site, plex, receiver):
     await rows.post("/api/escalations", {"role": MARK, "type": "check", "metadata": suspect})
     hold = await rows.post("/api/holds", {"units": [f"held-{MARK}"], "reason": MARK})
     await rows.put(f"/api/sites/{MARK}", {"timeZone": "UTC"})
+    client = {"issuer": receiver.url, "clientId": MARK, "clientSecret": "a secret's value"}
+    await rows.put("/api/sign-on", client | {"name": MARK, "groups": [{"group": MARK, "roles": [MARK]}]})
     stop = await stop_of(site, admin)
     user = await rows.post("/api/users", {"name": MARK, "roles": [MARK]})
     token = await rows.post(f"/api/users/{user['id']}/tokens", {})

@@ -11,6 +11,7 @@ from tests.support.plant import line_with_workcenters
 
 SOURCE = "function main() {} function book() {}"
 PLEX = {"baseUrl": "", "username": "floorline", "password": "the first"}
+SIGN_ON = {"name": "Acme", "issuer": "", "clientId": "floorline", "clientSecret": "the first", "groups": []}
 TABLET = {"name": "Packing", "siteId": "site-1", "lineId": "one", "stationId": "packer"}
 WEBHOOK = {"name": "MES", "url": "", "events": ["operator.login"]}
 
@@ -32,6 +33,7 @@ KINDS = {
     ),
     "tablet": Kind("rows", "/api/tablets", None, TABLET, {"lockAfter": "90s"}),
     "site": Kind("rows", "/api/sites", "/api/sites/site-1", {"timeZone": "UTC"}, {"timeZone": "Asia/Tokyo"}),
+    "sign-on": Kind("rows", None, "/api/sign-on", SIGN_ON, {"clientSecret": "the second"}),
     "line": Kind(
         "gateway", "/api/lines", "/api/lines/site-1/one", line_with_workcenters("one"), {"hopTimeout": "7m"}
     ),
@@ -78,7 +80,7 @@ async def race(api, method, path, body, headers):
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 async def test_only_the_version_that_was_read_is_changed_or_removed(admin, receiver, kind):
     api, body = getattr(admin, kind.api), dict(kind.body)
-    body |= dict.fromkeys(body.keys() & {"url", "baseUrl"}, receiver.url)
+    body |= dict.fromkeys(body.keys() & {"url", "baseUrl", "issuer"}, receiver.url)
     if "scriptId" in body:
         body["scriptId"] = (await admin.hooks.post("/api/scripts", KINDS["script"].body))["id"]
     if kind.path:

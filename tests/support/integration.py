@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-SERVER_FIXTURES = {"servers", "fragile_site", "chromium", "bench_broker"}
+SERVER_FIXTURES = {"servers", "fragile_site", "chromium", "bench_broker", "oidc_provider"}
 
 # A script sandbox's worker is no server, starts in milliseconds, and cannot start a process itself.
 _ALLOWED = "/hook_runner/sandbox/"

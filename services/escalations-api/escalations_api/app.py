@@ -41,6 +41,9 @@ from escalations_api.people_import.importer import PeopleImporter
 from escalations_api.settings import EscalationsSettings
 from escalations_api.setup_warnings import api as setup_warnings_api
 from escalations_api.setup_warnings.reader import SetupReader
+from escalations_api.sign_on import api as sign_on_api
+from escalations_api.sign_on.accounts import SignOnAccounts
+from escalations_api.sign_on.oidc_client import OidcClient
 from escalations_api.sites import api as sites_api
 from escalations_api.tablets import api as tablets_api
 from escalations_api.tablets.badge_sign_in import BadgeAuthenticator
@@ -57,6 +60,7 @@ from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.erp_names import store_erp_names
 from floorline_runtime.identity.tables import tokens
+from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
 
@@ -94,6 +98,8 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     operators = TabletOperators(runtime.events, departures)
     badge_hasher = BadgeHasher(lambda: runtime.vault.key_for("badges"))
     account_editor = AccountEditor(departures, badge_hasher)
+    oidc = OidcClient(runtime.workers.add_resource(Outbound.from_settings(settings)), runtime.vault)
+    sign_on_accounts = SignOnAccounts(db, departures)
 
     setup_reader = SetupReader(db, runtime.calls)
 
@@ -143,8 +149,16 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
         setup_warnings_api.routes(setup_reader),
         me.routes(db, runtime.events, departures),
         tablets_api.routes(db, operators),
+        sign_on_api.routes(db, runtime.vault, oidc, sign_on_accounts),
         *wire_dashboard(
-            runtime, settings, departures, operators, BadgeAuthenticator(db, badge_hasher, operators), outages
+            runtime,
+            settings,
+            departures,
+            operators,
+            BadgeAuthenticator(db, badge_hasher, operators),
+            outages,
+            oidc,
+            sign_on_accounts,
         ),
     ]
 

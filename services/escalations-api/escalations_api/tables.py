@@ -24,7 +24,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import JSONB
 
 from floorline_contracts.mqtt import FAULT_MODES
-from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata
+from floorline_runtime.db.columns import Id, Time, company_id, created_at, id_column, new_metadata, sealed
 
 metadata = new_metadata()
 
@@ -486,6 +486,20 @@ attendance = Table(
     Column("site_id", Id),
     Column("line_id", Id),
     created_at("since"),
+)
+
+# Each company's OpenID provider, for single sign-on.
+sign_on_providers = Table(
+    "sign_on_providers",
+    metadata,
+    company_id(primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("issuer", Text, nullable=False),
+    Column("client_id", Text, nullable=False),
+    sealed("sealed_client_secret", nullable=False),
+    Column("scopes", ARRAY(Text), nullable=False),
+    Column("groups_claim", Text, nullable=False),
+    Column("groups", JSON, nullable=False),
 )
 
 # Counts of recent failed password attempts, for accounts/throttle.py.

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the PLC simulators that the drivers are tested against, pinned, unless that is already done.
+# Installs the PLC simulators and the OpenID provider that tests use, pinned, unless that is already done.
 # They go in this folder's node_modules and .installed, which git ignores.
 set -eu
 cd "$(dirname "$0")"
@@ -11,7 +11,7 @@ flock 9
 wanted=$(cat package.json package-lock.json requirements.txt | cksum)
 [ "$(cat .installed/stamp 2>/dev/null)" != "$wanted" ] || [ ! -d node_modules ] || exit 0
 
-echo "Installing the PLC simulators into tests/connector/peers"
+echo "Installing the PLC simulators and the OpenID provider into tests/connector/peers"
 rm -rf .installed
 npm ci --omit=optional --ignore-scripts --no-audit --no-fund --loglevel error
 ../../../.venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps \

@@ -81,7 +81,7 @@ async def create_user(
 async def reset_password(db: Database, name: str, company: str | None) -> str:
     """Gives the new password. The user's sessions end; their API tokens stay."""
     found = await db.rows(
-        "SELECT users.id, disabled, companies.name AS company"
+        "SELECT users.id, disabled, sign_on_issuer, companies.name AS company"
         " FROM users JOIN companies ON companies.id = company_id"
         " WHERE lower(users.name) = lower($1) AND machine_of = ''"
         " AND ($2::text IS NULL OR lower(companies.name) = lower($2)) ORDER BY company",
@@ -94,6 +94,8 @@ async def reset_password(db: Database, name: str, company: str | None) -> str:
         raise Conflict(f"Name the company: {name} exists in {', '.join(user['company'] for user in found)}.")
     if found[0]["disabled"]:
         raise Conflict(f"{name} is disabled. An admin must enable the account first.")
+    if found[0]["sign_on_issuer"]:
+        raise Conflict(f"{name} uses single sign-on, and has no password here. Name a local account.")
     password = passwords.generate()
     password_hash = await passwords.hashed(password)
     async with db.transaction() as tx:

@@ -62,7 +62,12 @@ users = Table(
     Column("language", Text, nullable=False, server_default="en"),
     Column("roles", JSONB, nullable=False),
     Column("disabled", Boolean, nullable=False, server_default=false()),
+    # Set for an account that single sign-on made. The groups are those of its latest sign-in.
+    Column("sign_on_issuer", Text),
+    Column("sign_on_subject", Text),
+    Column("sign_on_groups", ARRAY(Text)),
     created_at(),
+    Index("one_user_per_subject", "company_id", "sign_on_issuer", "sign_on_subject", unique=True),
     Index("one_user_per_name", text("lower(name)"), "company_id", "machine_of", unique=True),
 )
 

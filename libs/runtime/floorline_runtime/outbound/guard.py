@@ -42,6 +42,13 @@ def _unwrap_ipv4(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Addres
     return address
 
 
+def is_loopback_host(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 def check_address(host: str, *, allow_loopback: bool) -> None:
     """Raises AddressRefused unless the IP address `host` may be called."""
     address = _unwrap_ipv4(ip_address(host))

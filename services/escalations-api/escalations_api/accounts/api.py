@@ -8,7 +8,7 @@ from sqlalchemy import delete, func, or_, select
 
 from escalations_api.accounts import store
 from escalations_api.accounts.departures import Departures
-from escalations_api.accounts.editor import AccountEditor
+from escalations_api.accounts.editor import AccountEditor, check_is_local
 from escalations_api.accounts.models import NewToken, NewUser, Token, User, UserChange, UserFilter
 from floorline_contracts.base import duration
 from floorline_runtime import audit
@@ -104,6 +104,7 @@ def token_routes(db: Database) -> APIRouter:
             user = await store.read(tx, caller.company_id, user_id)
             if user.disabled:
                 raise Conflict(f"{user.name} is disabled. Enable the account first.", code="account-disabled")
+            check_is_local(user)
             issued = await issue(tx, user_id, name=body.name, lasts=lifetime)
             await audit.record(tx, caller, "token.created", issued.id, {"user": user.name, "name": body.name})
         return issued

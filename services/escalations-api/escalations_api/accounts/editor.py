@@ -8,6 +8,17 @@ from floorline_runtime import audit
 from floorline_runtime.db.database import Tx
 from floorline_runtime.identity import setup
 from floorline_runtime.identity.caller import Caller
+from floorline_runtime.problems import Conflict
+
+
+def check_is_local(user: User) -> None:
+    """Any other way in would go on working after the provider had shut the person out."""
+    if user.single_sign_on:
+        raise Conflict(
+            f"{user.name} uses single sign-on, so their groups give their roles, and they can have no"
+            " password, badge or token. Add a local account for those.",
+            code="sign-on-account",
+        )
 
 
 class AccountEditor:
@@ -43,6 +54,8 @@ class AccountEditor:
         if "password" in body.model_fields_set:
             fields["password_hash"] = password_hash
             audit_detail["password"] = "changed" if body.password else "removed"
+        if body.password or body.badge or fields.get("roles", user.roles) != user.roles:
+            check_is_local(user)
         if fields:
             await store.change(tx, user.id, fields)
         if "badge" in body.model_fields_set:

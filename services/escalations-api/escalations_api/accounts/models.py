@@ -81,6 +81,7 @@ class User(Versioned):
     disabled: bool
     has_password: bool
     has_badge: bool
+    single_sign_on: bool = Field(description="Its provider signs it in, and its groups give its roles")
     machine_of: str | None = Field(description="`SITE/LINE`, if this is a machine's bot account")
     created_at: datetime
     password_hash: str | None = Field(exclude=True, repr=False)

@@ -32,6 +32,7 @@ def users_of(company_id: str) -> Select[*tuple[Any, ...]]:
         *users.c["password_hash", "badge_hash"],
         users.c.password_hash.is_not(None).label("has_password"),
         users.c.badge_hash.is_not(None).label("has_badge"),
+        users.c.sign_on_issuer.is_not(None).label("single_sign_on"),
         func.nullif(users.c.machine_of, "").label("machine_of"),
     ).where(users.c.company_id == company_id)
 

@@ -1,12 +1,12 @@
 """Browser security: response headers, cookies and the same-origin check."""
 
 from datetime import timedelta
-from ipaddress import ip_address
 from urllib.parse import parse_qsl, urlsplit
 
 from fastapi import Request, Response
 
 from floorline_contracts.phrases import phrase
+from floorline_runtime.outbound.guard import is_loopback_host
 from floorline_runtime.problems import Forbidden
 
 _CONTENT_SECURITY_POLICY = (
@@ -28,6 +28,11 @@ DATA_HEADERS = PAGE_HEADERS | {
     "Cross-Origin-Resource-Policy": "same-origin",
 }
 
+#: For a form whose answer redirects to another site. Browsers apply `form-action` to each redirect.
+REDIRECTING_FORM_HEADERS = PAGE_HEADERS | {
+    "Content-Security-Policy": _CONTENT_SECURITY_POLICY.replace("form-action 'self'", "form-action *")
+}
+
 _MAX_FORM_BYTES = 16 * 1024
 
 
@@ -36,16 +41,16 @@ def is_https(request: Request) -> bool:
 
 
 def is_loopback(request: Request) -> bool:
-    host = request.url.hostname or ""
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return is_loopback_host(request.url.hostname or "")
 
 
 def is_exposed(request: Request) -> bool:
     """Whether a secret would cross a network unencrypted."""
     return not is_https(request) and not is_loopback(request)
+
+
+def path_and_query(request: Request) -> str:
+    return request.url.path + (f"?{request.url.query}" if request.url.query else "")
 
 
 async def read_form(request: Request) -> dict[str, str]:

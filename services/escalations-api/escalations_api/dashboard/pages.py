@@ -19,6 +19,7 @@ from escalations_api.dashboard.sign_in import (
     Throttled,
     WrongCredentials,
 )
+from escalations_api.dashboard.sign_on_routes import sign_on_link
 from escalations_api.escalations.claims import supervisor_roles
 from escalations_api.tablets.models import Tablet
 from floorline_contracts.base import JsonObject, duration
@@ -56,7 +57,7 @@ def routes(
         request: Request, tablet: Tablet | None, status: int = 200, **values: object
     ) -> Response:
         """On an enrolled tablet this is the lock screen."""
-        defaults = {"name": "", "company": "", "ask_company": False, "error": None}
+        defaults = {"name": "", "company": "", "ask_company": False, "error": None, "sign_on": None}
         if tablet:
             nobody = {"grants": [], "csrf": "", "now": _now_ms(), "tablet": _describe(tablet, [])}
             return render(request, ["locked.html"], status, **defaults | values, me=nobody)
@@ -71,7 +72,7 @@ def routes(
             try:
                 session, tablet = await sessions.find(request), await sessions.tablet_of(request)
                 if session is None:
-                    return sign_in_form(request, tablet)
+                    return sign_in_form(request, tablet, sign_on=await sign_on_link(db, request))
                 caller = session.caller
                 erp_name = await read_erp_name(db, caller.company_id)
                 language = await sessions.language_of(session)
@@ -113,10 +114,11 @@ def routes(
         browser.check_same_origin(request)
         form = await browser.read_form(request)
         name, company = (form.get(field, "").replace("\0", "").strip() for field in ("name", "company"))
-        entered = {"name": name, "company": company, "ask_company": bool(company)}
+        entered: JsonObject = {"name": name, "company": company, "ask_company": bool(company)}
         known_users, tablet = browser.Cookie("known", request), None
         try:
             tablet = await sessions.tablet_of(request)
+            entered["sign_on"] = await sign_on_link(db, request)
             outcome = await authenticator.authenticate(
                 name,
                 form.get("password", ""),
@@ -128,13 +130,12 @@ def routes(
             return sign_in_form(request, tablet, 503, **entered, error=problem.detail)
         match outcome:
             case SignedIn():
-                query = f"?{request.url.query}" if request.url.query else ""
-                response = RedirectResponse(request.url.path + query, 303)
+                response = RedirectResponse(browser.path_and_query(request), 303)
                 await sessions.begin(request, response, outcome.user_id, tablet)
                 known_users.set(response, outcome.known_users, _KNOWN_USERS_LIFETIME)
                 return response
             case CompanyNeeded():
-                return sign_in_form(request, tablet, name=name, ask_company=True)
+                return sign_in_form(request, tablet, **entered | {"ask_company": True})
             case Throttled(seconds):
                 throttled = sign_in_form(
                     request,

@@ -23,13 +23,19 @@ from floorline_runtime.problems import Forbidden, Unauthenticated
 
 #: An open page keeps its session alive, so that no shift is cut short, but not for longer than this.
 MAX_LIFETIME = timedelta(days=30)
+#: The same for single sign-on, since only a sign-in shows that the provider has shut somebody out.
+SIGN_ON_LIFETIME = timedelta(hours=12)
 #: The longest that browsers keep a cookie. Each sign-in renews it.
 _TABLET_COOKIE_LIFETIME = timedelta(days=400)
 
 # A tablet's session is extended only with that tablet's cookie, and so by that tablet's time.
 _EXTEND = """
-UPDATE tokens SET expires_at = least(now() + $2, created_at + $3)
-WHERE hash = $1 AND session AND expires_at > now() AND tablet_id IS NOT DISTINCT FROM $4
+UPDATE tokens SET expires_at = least(
+    now() + $2, tokens.created_at + CASE WHEN sign_on_issuer IS NULL THEN $3::interval ELSE $5::interval END
+)
+FROM users
+WHERE users.id = user_id
+    AND hash = $1 AND session AND expires_at > now() AND tablet_id IS NOT DISTINCT FROM $4
 RETURNING true
 """
 
@@ -56,6 +62,7 @@ class Sessions:
         self._db = db
         self._token_checker = token_checker
         self._idle = idle
+        self.sign_on_idle = min(idle, SIGN_ON_LIFETIME)
         self._departures = departures
         self._operators = operators
 
@@ -110,6 +117,11 @@ class Sessions:
             token = (await tokens.issue(self._db, user_id, session=True, lasts=self._idle)).token
         self.set_cookies(request, response, token)
 
+    async def replace(self, request: Request, response: Response, token: str) -> None:
+        """Gives the browser a session that is already issued, in place of any that it has."""
+        await self._revoke(request)
+        self.set_cookies(request, response, token)
+
     def set_cookies(self, request: Request, response: Response, token: str) -> None:
         Cookie("session", request).set(response, token, MAX_LIFETIME)
         if (device := Cookie("tablet", request)).value:
@@ -119,7 +131,9 @@ class Sessions:
         """False if it has ended, or is an API token."""
         idle = session_lifetime(tablet) if tablet else self._idle
         token_hash, tablet_id = tokens.hash_of(session.token), tablet.id if tablet else None
-        return bool(await self._db.value(_EXTEND, token_hash, idle, MAX_LIFETIME, tablet_id))
+        return bool(
+            await self._db.value(_EXTEND, token_hash, idle, MAX_LIFETIME, tablet_id, SIGN_ON_LIFETIME)
+        )
 
     async def sign_out(self, request: Request, response: Response) -> None:
         """Also signs the person out of their station, and releases their claims."""

@@ -4,12 +4,14 @@ from fastapi import APIRouter
 
 from escalations_api.accounts.departures import Departures
 from escalations_api.accounts.throttle import RESET_AFTER
-from escalations_api.dashboard import assets, pages, proxy, tablet_routes
+from escalations_api.dashboard import assets, pages, proxy, sign_on_routes, tablet_routes
 from escalations_api.dashboard.rendering import Renderer
 from escalations_api.dashboard.sessions import Sessions
 from escalations_api.dashboard.sign_in import PasswordAuthenticator
 from escalations_api.escalations.outages import OutageMonitor
 from escalations_api.settings import EscalationsSettings
+from escalations_api.sign_on.accounts import SignOnAccounts
+from escalations_api.sign_on.oidc_client import OidcClient
 from escalations_api.tables import sign_in_tries
 from escalations_api.tablets.badge_sign_in import BadgeAuthenticator
 from escalations_api.tablets.operators import TabletOperators
@@ -25,6 +27,8 @@ def wire_dashboard(
     operators: TabletOperators,
     badges: BadgeAuthenticator,
     outages: OutageMonitor,
+    oidc: OidcClient,
+    sign_on_accounts: SignOnAccounts,
 ) -> list[APIRouter]:
     sessions = Sessions(runtime.db, runtime.tokens, duration(settings.session_idle), departures, operators)
     authenticator = PasswordAuthenticator(runtime.db, runtime.vault)
@@ -44,6 +48,7 @@ def wire_dashboard(
     return [
         pages.routes(runtime.db, sessions, authenticator, render, demo=proxy.DEMO in urls),
         tablet_routes.routes(runtime.db, sessions, badges, outages, render),
+        sign_on_routes.routes(runtime.db, sessions, oidc, sign_on_accounts, render),
         assets.routes(version),
         proxy.routes(sessions, outbound, urls),
     ]

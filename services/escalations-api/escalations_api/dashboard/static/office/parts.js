@@ -57,7 +57,7 @@ export const deleteButton = (name, consequence, work) =>
     "aria-label": `Delete ${name}`,
   });
 
-function copyable([label, text]) {
+export function copyable([label, text]) {
   const value = h("code", { "aria-label": label, role: "group" }, text);
   async function copy() {
     getSelection().selectAllChildren(value);

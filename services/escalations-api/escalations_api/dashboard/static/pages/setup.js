@@ -5,6 +5,7 @@ import { erpSetup } from "../setup/erp.js";
 import { lineList } from "../setup/lines.js";
 import { peopleList, roleList } from "../setup/people.js";
 import { siteList } from "../setup/shifts.js";
+import { signOnSetup } from "../setup/sign-on.js";
 import { startList } from "../setup/start.js";
 import { tabletList } from "../setup/tablets.js";
 import { workcenterList } from "../setup/workcenters.js";
@@ -16,6 +17,7 @@ const views = {
   Lines: lineList,
   Shifts: siteList,
   People: peopleList,
+  "Sign-on": signOnSetup,
   Tablets: tabletList,
   Roles: roleList,
   Audit: auditList,

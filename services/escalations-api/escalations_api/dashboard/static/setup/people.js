@@ -24,24 +24,28 @@ const BUILT_IN = {
 
 const grantOf = (given) => (typeof given === "string" ? { role: given, access: "work" } : given);
 
-function grantBadge(given) {
+export function grantBadge(given) {
   const { role, access, siteId, lineId } = grantOf(given);
   return badge(
     `${access === "park" ? "parks on " : ""}${role}${siteId ? ` at ${[siteId, lineId].filter(Boolean).join("/")}` : ""}`,
   );
 }
 
-function waysIn({ hasPassword, hasBadge }) {
+function waysIn({ hasPassword, hasBadge, singleSignOn }) {
+  if (singleSignOn) return "By single sign-on";
   const ways = [hasPassword && "a password", hasBadge && "a badge"].filter(Boolean);
   return ways.length ? `With ${ways.join(" or ")}` : "By token only";
 }
 
-function editPerson(user) {
-  const inUse = suggestions(
+export const roleSuggestions = () =>
+  suggestions(
     async () => Object.keys(BUILT_IN),
     async () => (await rows.all("/api/roles")).map(({ name }) => name),
     async () => (await gateway.all("/api/lines")).flatMap(peopleOf),
   );
+
+/** The fields of a list of grants. `inUse` is from `roleSuggestions`. */
+export function grantList(list, roles, inUse) {
   const grant = (at, { role, access, siteId, lineId }) => [
     field(at("role"), "Role", { value: role, required: true, list: inUse.id }),
     field(at("access"), "May", {
@@ -55,6 +59,12 @@ function editPerson(user) {
     field(at("siteId"), "Only at site", { value: siteId, placeholder: "Any" }),
     field(at("lineId"), "Only on line", { value: lineId, placeholder: "Any" }),
   ];
+  return repeated(list, roles.map(grantOf), grant, { noun: "role" });
+}
+
+function editPerson(user) {
+  const inUse = roleSuggestions();
+  const isLocal = !user?.singleSignOn;
   const hint = user?.hasPassword
     ? "Leave it empty to keep it. A new one signs them out everywhere."
     : "At least 8 characters. Without one, the account works by badge or token only.";
@@ -66,8 +76,8 @@ function editPerson(user) {
       field("fullName", "Full name", { value: user?.fullName }),
       field("email", "Email", { value: user?.email, hint: "For ladders. An admin gets Floorline's alerts too." }),
       field("language", "Language", { type: "select", value: user?.language ?? "en", options: languages }),
-      field("password", user?.hasPassword ? "New password" : "Password", { type: "password", hint }),
-      field("badge", user?.hasBadge ? "New badge" : "Badge", {
+      isLocal && field("password", user?.hasPassword ? "New password" : "Password", { type: "password", hint }),
+      isLocal && field("badge", user?.hasBadge ? "New badge" : "Badge", {
         type: "password",
         hint: "Scan it with a reader like the tablets'. It gives floor roles only, on an enrolled tablet.",
         onkeydown: (event) => event.key === "Enter" && event.preventDefault(),
@@ -78,11 +88,12 @@ function editPerson(user) {
       "Roles",
       h(
         "p.hint",
+        !isLocal ? "They come from the person's groups. Change those at the provider, or their roles under Sign-on." :
         "Built in: admin, approver, integrator and quality. Any other name is a role on your floor, as a line gives it. " +
           "Whoever may park rows on a machine's role can send it commands.",
       ),
     ),
-    repeated(under("roles"), user ? user.roles.map(grantOf) : [{}], grant, { noun: "role" }),
+    isLocal ? grantList(under("roles"), user ? user.roles : [{}], inUse) : h(".badges", user.roles.map(grantBadge)),
     user &&
       field("disabled", "Disabled: cannot sign in, and its tokens are revoked", {
         type: "checkbox",
@@ -141,7 +152,7 @@ function openTokens(user) {
     issue,
   );
   maker.classList.add("inline");
-  dialog(`Tokens of ${user.name}`, [maker, list], { wide: true });
+  dialog(`Tokens of ${user.name}`, [!user.singleSignOn && maker, list], { wide: true });
 }
 
 export function peopleList() {
