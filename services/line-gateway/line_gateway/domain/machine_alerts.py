@@ -1,5 +1,6 @@
 """Alerts about a machine. A cause has one alert however often it flaps, closed once it has stayed away."""
 
+from datetime import timedelta
 from typing import NamedTuple, Self
 
 from floorline_contracts.escalations import NewEscalation
@@ -21,7 +22,7 @@ STALLED, UNREADABLE, REUSED = "stalled-queue", "unreadable-result", "reused-seq"
 UNREADABLE_ALARM, HELD_MATERIAL, FAULTED = "unreadable-alarm", "held-material", "faulted"
 COUNT_WENT_BACK, COUNT_REFUSED, LATE_PARTS = "count-went-back", "count-refused", "late-parts"
 NO_CONTAINER_SIZE, HELD_CONTAINER, MISSED_LOT = "no-container-size", "held-container", "missed-lot"
-SOURCE_REMOVED = "source-removed"
+SOURCE_REMOVED, ALARM_FLOOD, MESSAGE_FLOOD = "source-removed", "alarm-flood", "message-flood"
 #: These report lost or doubtful data, so they stay open when their machine is removed from the line.
 _KEPT_AFTER_REMOVAL = (
     GAP,
@@ -54,6 +55,8 @@ _ESCALATIONS = {
     COUNT_REFUSED: (EscalationType.LINE_ALARM, COUNT_REFUSED, 1),
     MISSED_LOT: (EscalationType.LINE_ALARM, MISSED_LOT, 1),
     SOURCE_REMOVED: (EscalationType.LINE_ALARM, SOURCE_REMOVED, 2),
+    ALARM_FLOOD: (EscalationType.LINE_ALARM, ALARM_FLOOD, 1),
+    MESSAGE_FLOOD: (EscalationType.LINE_ALARM, MESSAGE_FLOOD, 2),
     LATE_PARTS: (EscalationType.LINE_ALARM, LATE_PARTS, 2),
     NO_CONTAINER_SIZE: (EscalationType.LINE_ALARM, NO_CONTAINER_SIZE, 2),
 }
@@ -110,10 +113,10 @@ def report(
     line.changes.machines.add(machine.id)
 
 
-def mark_recovered(line: LineState, machine: Machine, cause: str) -> None:
+def mark_recovered(line: LineState, machine: Machine, cause: str, *, after: timedelta | None = None) -> None:
     """Schedules the alert to be closed, unless the cause returns first."""
     if cause in machine.alerts and machine.alerts[cause] is None:
-        machine.alerts[cause] = line.now + line.timeouts.recovery
+        machine.alerts[cause] = line.now + (after or line.timeouts.recovery)
         line.changes.machines.add(machine.id)
 
 
@@ -160,6 +163,7 @@ def on_escalation_ended(line: LineState, machine: Machine, cause: str) -> None:
         HELD_MATERIAL,
         HELD_CONTAINER,
         NO_CONTAINER_SIZE,
+        MESSAGE_FLOOD,
     ):
         machine.alerts.pop(cause, None)
 

@@ -93,6 +93,8 @@ def apply_input(
 def _on_alert_ended(line: LineState, machine: Machine, ended: inputs.MachineAlertEnded) -> None:
     if ended.cause.startswith(machine_alerts.ALARM_CAUSES):
         alarms.on_escalation_ended(line, machine, ended.cause, ended.resolved_by, ended.ended_at)
+    elif ended.cause == machine_alerts.ALARM_FLOOD:
+        alarms.on_flood_escalation_ended(line, machine, ended.resolved_by)
     else:
         machine_alerts.on_escalation_ended(line, machine, ended.cause)
     if ended.ladder_unfinished:
@@ -175,6 +177,7 @@ def tick(line: LineState) -> None:
         dispatch.drive(line, machine)
         if machine.id in line.specs:
             presence.check_silence(line, machine)
+            alarms.check_flood(line, machine)
             standstill.check_fault(line, machine)
             dispatch.check_stall(line, machine)
     mode_history.tick(line)

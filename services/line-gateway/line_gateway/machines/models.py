@@ -120,7 +120,7 @@ class MachineView(MachineWork):
     troubles: list[str] = Field(
         description="Any of offline, quiet, clock, gap, reused-seq, stalled-queue, unreadable-result,"
         " unreadable-alarm, unsent-writes, held-material, held-container, count-went-back, count-refused,"
-        " missed-lot, late-parts and no-container-size"
+        " missed-lot, late-parts, no-container-size, alarm-flood and message-flood"
     )
     unknown_jobs: list[str] = Field(
         description="Jobs in its state that no row accounts for. They take places"

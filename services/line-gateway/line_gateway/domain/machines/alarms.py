@@ -1,6 +1,7 @@
 """Tracks a machine's alarms. An urgent one has an open escalation for as long as it is active.
 
-That is its first alert until a person answers it, and from then on a follow-up of lower priority.
+That is its first alert until a person answers it, and from then on a follow-up of lower priority. In a
+flood, one alert stands for all the alarms that are over the limit, until there is room for their own.
 """
 
 from datetime import datetime
@@ -10,8 +11,8 @@ from floorline_contracts.facets import MachineAlertDetails
 from floorline_contracts.lines import AlarmChange, AlarmFacts, MachineAlarmCleared, MachineAlarmRaised
 from floorline_contracts.phrases import phrase
 from line_gateway.domain import machine_alerts
-from line_gateway.domain.machine_alerts import ACKNOWLEDGED_ALARM, ALARM
-from line_gateway.domain.machines import commands
+from line_gateway.domain.machine_alerts import ACKNOWLEDGED_ALARM, ALARM, ALARM_FLOOD
+from line_gateway.domain.machines import commands, floods
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Alarm, Machine
 
@@ -26,6 +27,8 @@ def on_raised(line: LineState, machine: Machine, event: mqtt.AlarmRaised) -> str
     if known and (known.level, known.boot_id) == (event.level, event.boot_id):
         known.seq = max(known.seq, event.seq)
         return None
+    if event.level not in _URGENT and not known and floods.is_flooding(line, machine):
+        return f"{machine.id} is over its limit of {floods.MAX_MESSAGES} messages a minute."
     code = None if event.code is None else str(event.code)
     alarm = Alarm(
         level=event.level, text=event.text, code=code, boot_id=event.boot_id, seq=event.seq, since=line.now
@@ -33,7 +36,7 @@ def on_raised(line: LineState, machine: Machine, event: mqtt.AlarmRaised) -> str
     if _is_outdated(machine, event):
         _on_outdated(line, machine, event, alarm)
         return None
-    if not known and not _make_room(machine):
+    if not known and not _make_room(machine, event.level):
         return f"{machine.id} already has {MAX_ALARMS} critical alarms that it has not cleared."
     machine.alarms[alarm_id] = alarm
     _announce(line, machine, alarm_id, alarm, MachineAlarmRaised)
@@ -83,14 +86,49 @@ def raise_missing_follow_ups(line: LineState, machine: Machine) -> None:
             _raise_alert(line, machine, alarm_id, alarm, alarm.code)
 
 
-def _make_room(machine: Machine) -> bool:
-    """Forgets the oldest minor alarm if the machine has too many. Returns False if none is minor."""
+def check_flood(line: LineState, machine: Machine) -> None:
+    """Gives the alarms of a flood their own alerts as room is made. The flood ends when none is left."""
+    if ALARM_FLOOD not in machine.alerts:
+        return
+    waiting, full_levels = _without_alerts(machine), set()
+    for alarm_id, alarm in waiting.items():
+        if alarm.level not in full_levels and floods.has_room_for_alert(line, machine, alarm_id, alarm.level):
+            _raise_alert(line, machine, alarm_id, alarm, alarm.code)
+        else:
+            full_levels.add(alarm.level)
+    if not full_levels:
+        machine_alerts.mark_recovered(line, machine, ALARM_FLOOD, after=floods.WINDOW)
+
+
+def on_flood_escalation_ended(line: LineState, machine: Machine, resolved_by: str | None) -> None:
+    """Raises it again, as a follow-up if a person answered, while it stands for any active alarm."""
+    machine_alerts.on_escalation_ended(line, machine, ALARM_FLOOD)
+    if (waiting := _without_alerts(machine)) and machine.id in line.specs:
+        floods.report_alarms(line, machine, min(alarm.since for alarm in waiting.values()), resolved_by)
+
+
+def _without_alerts(machine: Machine) -> dict[str, Alarm]:
+    """The active urgent alarms that have no alert of their own, oldest first."""
+    return {
+        name: alarm
+        for name, alarm in machine.alarms.items()
+        if alarm.level in _URGENT and not floods.has_own_alert(machine, name)
+    }
+
+
+def _make_room(machine: Machine, level: mqtt.AlarmLevel) -> bool:
+    """Forgets the oldest minor alarm if the machine has too many. Returns False if none can be forgotten.
+
+    An emergency can also take the place of a critical alarm that has no alert of its own.
+    """
     if len(machine.alarms) < MAX_ALARMS:
         return True
-    minor = next((name for name, alarm in machine.alarms.items() if alarm.level not in _URGENT), None)
-    if minor:
-        del machine.alarms[minor]
-    return minor is not None
+    lesser = [name for name, alarm in machine.alarms.items() if alarm.level not in _URGENT]
+    if level == "emergency":
+        lesser += [name for name, alarm in _without_alerts(machine).items() if alarm.level != level]
+    if lesser:
+        del machine.alarms[lesser[0]]
+    return bool(lesser)
 
 
 def _is_outdated(machine: Machine, event: mqtt.AlarmRaised) -> bool:
@@ -107,14 +145,30 @@ def _on_outdated(line: LineState, machine: Machine, event: mqtt.AlarmRaised, ala
         _announce(line, machine, event.alarm_id, alarm, MachineAlarmRaised)
         if event.boot_id not in machine.past_boots:
             _announce(line, machine, event.alarm_id, alarm, MachineAlarmCleared)
-        _raise_alert(line, machine, event.alarm_id, alarm, event.code)
+        if _admit_alert(line, machine, event.alarm_id, alarm):
+            _raise_alert(line, machine, event.alarm_id, alarm, event.code)
 
 
 def _on_new_trip(line: LineState, machine: Machine, alarm_id: str, code: str | int | None) -> None:
     """Withdraws what an answer to an earlier trip has set going, and raises the first alert."""
     commands.withdraw(line, machine, "ack-alarm", alarmId=alarm_id)
+    is_admitted = _admit_alert(line, machine, alarm_id, machine.alarms[alarm_id])
     machine_alerts.close(line, machine, ACKNOWLEDGED_ALARM + alarm_id)
-    _raise_alert(line, machine, alarm_id, machine.alarms[alarm_id], code)
+    if is_admitted:
+        _raise_alert(line, machine, alarm_id, machine.alarms[alarm_id], code)
+
+
+def _admit_alert(line: LineState, machine: Machine, alarm_id: str, alarm: Alarm) -> bool:
+    """Whether a trip gets an alert of its own. An urgent one that does not is covered by the flood's."""
+    if alarm.level not in _URGENT:
+        return False
+    floods.count_alarm(line, machine, alarm_id, alarm.level)
+    if floods.has_own_alert(machine, alarm_id) or floods.has_room_for_alert(
+        line, machine, alarm_id, alarm.level
+    ):
+        return True
+    floods.report_alarms(line, machine, alarm.since)
+    return False
 
 
 def _raise_alert(

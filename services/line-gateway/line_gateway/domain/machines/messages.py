@@ -19,6 +19,7 @@ from line_gateway.domain.machines import (
     commands,
     counting,
     events,
+    floods,
     made,
     materials,
     presence,
@@ -90,7 +91,10 @@ def receive(
     try:
         reading = mqtt_reader.read(channel, payload)
     except mqtt.BadMessage as error:
+        floods.count_message(line, line.machines[machine_id], None)
         return _receive_refused(line, machine_id, channel, payload, str(error))
+    sent_at = getattr(reading.message, "at", None) if channel == "events" else None
+    floods.count_message(line, line.machines[machine_id], sent_at)
     if _is_from_replaced_connector(line, machine_id, reading.message, retained=retained):
         reason = f"{machine_id} has a source, and this is not from the connector that serves it."
         line.log_message(machine_id, channel, reading.text, refusal=reason)
@@ -212,7 +216,8 @@ def _receive_refused(
     """A refused event still uses up its `seq`, and a refused result matters even if it has none."""
     partial = mqtt_reader.read_partly(payload) if channel == "events" else None
     if not partial or not (partial.number or partial.event in mqtt_reader.RESULT_EVENTS):
-        line.log_message(machine_id, channel, _excerpt(payload), refusal=reason)
+        if not floods.is_flooding(line, line.machines[machine_id]):
+            line.log_message(machine_id, channel, _excerpt(payload), refusal=reason)
         return []
     in_order = partial.number is not None and sequence.is_next(line.machines[machine_id], partial.number)
     incoming = _incoming_refused(machine_id, payload, RefusedEvent(partial, reason, in_order))

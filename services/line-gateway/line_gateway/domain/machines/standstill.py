@@ -60,7 +60,8 @@ def _grace(line: LineState) -> timedelta:
 
 
 def _has_urgent_escalation(line: LineState, machine: Machine) -> bool:
-    return any(cause.startswith(machine_alerts.ALARM_CAUSES) for cause in machine.alerts) or any(
+    alarm_causes = (*machine_alerts.ALARM_CAUSES, machine_alerts.ALARM_FLOOD)
+    return any(cause.startswith(alarm_causes) for cause in machine.alerts) or any(
         stop.station == machine.id and stop.ask_count
         for route in line.routes.values()
         for stop in route.stops

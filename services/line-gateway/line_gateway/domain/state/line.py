@@ -21,6 +21,7 @@ from line_gateway.domain.state.claims import UnitClaim
 from line_gateway.domain.state.holds import HoldIndex
 from line_gateway.domain.state.machine import Machine
 from line_gateway.domain.state.route import Hop, Route
+from line_gateway.domain.state.traffic import Traffic
 
 
 @dataclass(frozen=True)
@@ -154,6 +155,7 @@ class LineState:
         self.escalation_snapshot: EscalationSnapshot | None = None
         self.connected = False  # to the broker, and its backlog has been read
         self.reachable: set[str] = set()  # machines that have sent something on this connection
+        self.traffic: dict[str, Traffic] = defaultdict(Traffic)  # by machine id
         self.sent_at: dict[str, datetime] = {}  # by command id
         #: What the `bootId` of a machine with a source must begin with, once a connector serves the line.
         self.connector_term: str | None = None

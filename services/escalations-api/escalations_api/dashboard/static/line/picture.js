@@ -17,6 +17,8 @@ const TROUBLES = {
   clock: t("Its clock is wrong"),
   gap: t("Some of its messages are missing"),
   "reused-seq": t("It numbers its messages twice"),
+  "alarm-flood": t("It raises too many alarms"),
+  "message-flood": t("It sends too many messages"),
   "stalled-queue": t("It is taking no more jobs"),
   "unreadable-result": t("A unit's result could not be read"),
   "unreadable-alarm": t("An alarm could not be read"),
