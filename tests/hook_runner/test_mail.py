@@ -19,6 +19,7 @@ from hook_runner.mail.models import NewTemplate
 from hook_runner.mail.smtp import MailServer, compose
 from hook_runner.settings import HookSettings
 from tests.hook_runner.plant import write
+from tests.support.network import private_ca
 from tests.support.site import as_environment
 from tests.support.waiting import until
 
@@ -180,7 +181,7 @@ class SelectiveMailServer:
     """A mail server that knows some mailboxes, and notes every sign-in."""
 
     def __init__(self):
-        self.sign_ins, self.delivered = [], []
+        self.sign_ins, self.delivered, self.greetings = [], [], []
 
     def authenticate(self, server, _session, _envelope, _mechanism, credentials):
         is_encrypted = server.transport.get_extra_info("ssl_object") is not None
@@ -192,18 +193,19 @@ class SelectiveMailServer:
         envelope.rcpt_tos += [address] if reply == "250 OK" else []
         return reply
 
-    async def handle_DATA(self, _server, _session, envelope):  # noqa: N802
+    async def handle_DATA(self, _server, session, envelope):  # noqa: N802
+        self.greetings.append(session.host_name)
         self.delivered += envelope.rcpt_tos
         return "250 OK"
 
-    async def gets(self, email, url, *, upgrade=None, tls=None):
+    async def gets(self, email, url, *, upgrade=None, tls=None, **settings):
         def session():
             options = {"authenticator": self.authenticate, "auth_require_tls": False, "tls_context": upgrade}
             return SMTP(self, hostname="localhost", **options)
 
         async with await asyncio.get_running_loop().create_server(session, "127.0.0.1", 0, ssl=tls) as server:
             address = url.format(f"127.0.0.1:{server.sockets[0].getsockname()[1]}")
-            return await MailServer(address, "f@plant.example").send(email)
+            return await MailServer(address, "f@plant.example", **settings).send(email)
 
 
 async def test_only_those_who_did_not_get_a_mail_get_it_again():
@@ -255,3 +257,47 @@ async def test_a_password_goes_only_to_a_trusted_server_over_tls(certificate, mo
     assert await server.gets(email, "smtp://me:p%40ss@{}", upgrade=tls) == SmtpReplied()
     assert await server.gets(email, "smtps://me:p%40ss@{}", tls=tls) == SmtpReplied()
     assert server.sign_ins == [(b"me", b"p@ss", True)] * 2
+
+
+async def test_the_greeting_names_the_senders_domain_unless_another_name_is_set():
+    server, email = SelectiveMailServer(), email_of({})
+    await server.gets(email, "smtp://{}")
+    await server.gets(email, "smtp://{}", ehlo_name="mes.plant.example")
+    assert server.greetings == ["plant.example", "mes.plant.example"]
+
+
+@pytest.mark.integration
+async def test_a_relay_is_trusted_by_its_authority_or_by_its_own_certificate(certificate, tmp_path):
+    (self_signed, own_file), files = certificate, private_ca(tmp_path)
+    signed, server, email = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), SelectiveMailServer(), email_of({})
+    signed.load_cert_chain(files.certificate, files.key)
+
+    async def outcome(host, tls, **trusted):
+        async with await asyncio.get_running_loop().create_server(
+            lambda: SMTP(server, hostname="localhost", tls_context=tls), "127.0.0.1", 0
+        ) as relay:
+            url = f"smtp://{host}:{relay.sockets[0].getsockname()[1]}"
+            return getattr(await MailServer(url, "f@plant.example", **trusted).send(email), "reason", "sent")
+
+    assert await outcome("127.0.0.1", signed, ca_file=files.ca) == "sent"
+    assert "not valid for 'localhost'" in await outcome("localhost", signed, ca_file=files.ca)
+    assert await outcome("localhost", signed, cert_file=files.certificate) == "sent"
+    assert await outcome("localhost", self_signed, cert_file=own_file) == "sent"
+    assert "verify failed" in await outcome("127.0.0.1", signed, cert_file=own_file)
+    assert "STARTTLS" in await outcome("127.0.0.1", None, cert_file=own_file)
+    assert len(server.delivered) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("SMTP_CA_FILE", "/no/ca.pem", "cannot be read"),
+        ("SMTP_CERT_FILE", __file__, "holds no certificate"),
+        ("SMTP_EHLO_NAME", "two words", "should match"),
+    ],
+    ids=["missing", "not PEM", "name"],
+)
+def test_a_bad_setting_for_the_relay_is_named(monkeypatch, name, value, cause):
+    monkeypatch.setenv(f"FLOORLINE_{name}", value)
+    with pytest.raises(BadSetting, match=f"FLOORLINE_{name}: .*{cause}"):
+        load(HookSettings)

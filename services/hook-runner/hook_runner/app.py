@@ -50,7 +50,14 @@ def wire(runtime: Runtime, settings: HookSettings) -> list[APIRouter]:
     runtime.workers.every("trimming workers", 3, pool.trim)
     outbound = runtime.workers.add_resource(Outbound.from_settings(settings))
     smtp_url = settings.smtp_url.get_secret_value() if settings.smtp_url else None
-    sender = MailSender(runtime, MailServer(smtp_url, settings.mail_from), settings.mail_retry_sec)
+    server = MailServer(
+        smtp_url,
+        settings.mail_from,
+        ehlo_name=settings.smtp_ehlo_name,
+        ca_file=settings.smtp_ca_file,
+        cert_file=settings.smtp_cert_file,
+    )
+    sender = MailSender(runtime, server, settings.mail_retry_sec)
     configs, execution_store = ConfigCache(db, load_config), ExecutionStore(sender.wake)
     runner = ScriptRunner(pool, runtime.vault, outbound, runtime.health.registry)
 

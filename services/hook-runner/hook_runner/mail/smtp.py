@@ -6,6 +6,7 @@ from contextlib import suppress
 from email.message import EmailMessage
 from email.utils import format_datetime
 from functools import cached_property
+from pathlib import Path
 
 import aiosmtplib
 from yarl import URL
@@ -34,18 +35,34 @@ def compose(email: Email, sender: str) -> EmailMessage:
 
 
 class MailServer:
-    def __init__(self, url: str | None, sender: str | None) -> None:
+    def __init__(
+        self,
+        url: str | None,
+        sender: str | None,
+        *,
+        ehlo_name: str | None = None,
+        ca_file: Path | None = None,
+        cert_file: Path | None = None,
+    ) -> None:
         self._url = URL(url) if url else None
         self._sender = sender
+        self._ehlo_name = ehlo_name
+        self._ca_file = ca_file
+        self._cert_file = cert_file
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        return client_context()
+        context = client_context(cafile=self._cert_file or self._ca_file)
+        if self._cert_file:
+            # A pinned certificate identifies the relay by itself, whoever signed it and whatever it names.
+            context.check_hostname = False
+            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        return context
 
     async def send(self, email: Email) -> SmtpReplied | SmtpUnavailable:
         if not (self._url and self._sender):
             return SmtpUnavailable("no mail server is set up (FLOORLINE_SMTP_URL and FLOORLINE_MAIL_FROM)")
-        client = self._client(self._url)
+        client = self._client(self._url, self._sender)
         try:
             async with asyncio.timeout(2 * _TIMEOUT_SEC):
                 await client.connect()
@@ -58,15 +75,17 @@ class MailServer:
             client.close()
         return outcome
 
-    def _client(self, url: URL) -> aiosmtplib.SMTP:
+    def _client(self, url: URL, sender: str) -> aiosmtplib.SMTP:
         implicit_tls = url.scheme == "smtps"
-        # STARTTLS is required if there is a password to send. With None, it is used if the server offers it.
-        start_tls = True if url.user else None
+        # STARTTLS is required with a password or a trusted file. With None, it is used if it is offered.
+        start_tls = True if url.user or self._ca_file or self._cert_file else None
         return aiosmtplib.SMTP(
             hostname=url.host,
             port=url.explicit_port or (465 if implicit_tls else 587 if url.user else 25),
             username=url.user,
             password=url.password,
+            # The default is the host's name, which in a container is an id that strict relays refuse.
+            local_hostname=self._ehlo_name or sender.partition("@")[2],
             use_tls=implicit_tls,
             start_tls=False if implicit_tls else start_tls,
             tls_context=self._tls,
