@@ -4,6 +4,9 @@
 x-container: &container
   restart: unless-stopped
   security_opt: ["no-new-privileges:true"]
+  # Docker 29 allows 1,024 open files by default, and each machine, tablet and webhook takes one.
+  ulimits:
+    nofile: {soft: 65536, hard: 65536}
   logging:
     driver: json-file
     options: {max-size: 20m, max-file: "5"}
@@ -14,6 +17,9 @@ x-settings: &settings
   FLOORLINE_SECRET_KEY: ${SECRET_KEY:?run make deploy, which writes .env}
   FLOORLINE_OLD_SECRET_KEY: ${OLD_SECRET_KEY:-}
   FLOORLINE_PROXY: ${PROXY_URL:-}
+  # Webhooks, scripts and ERP connections may not call these containers. The demo has the stand-ins.
+  FLOORLINE_REFUSE_OWN_NETWORK: "true"
+  FLOORLINE_ALLOWED_CONTAINERS: demo,${ALLOWED_CONTAINERS:-}
   FLOORLINE_HOST: 0.0.0.0
   FLOORLINE_PORT: "8000"
 
@@ -149,10 +155,11 @@ services:
     image: eclipse-mosquitto:2.0.22
     user: mosquitto
     # The plugin keeps machines' logins in this file, which starts out with only the gateway's.
+    # A full disk or a power cut can leave it empty. The gateway then restores the machines' logins.
     command:
       - sh
       - -c
-      - test -e /mosquitto/data/security.json || install -m 600 /first-security.json /mosquitto/data/security.json; exec mosquitto -c /mosquitto/config/mosquitto.conf
+      - test -s /mosquitto/data/security.json || install -m 600 /first-security.json /mosquitto/data/security.json; exec mosquitto -c /mosquitto/config/mosquitto.conf
     ports: ["${MQTTS_PORT:-8883}:8883"]
     volumes:
       - ./deploy/mosquitto.conf:/mosquitto/config/mosquitto.conf:ro

@@ -98,8 +98,16 @@ def test_every_container_is_pinned_checked_restarted_and_rotated(services):
         assert "build" in service or re.search(r":v?\d+\.\d+", service["image"]), name
         assert service["healthcheck"]["test"]
         assert service["restart"] == "unless-stopped"
+        assert service["ulimits"]["nofile"] == {"soft": 65536, "hard": 65536}
         assert service["logging"]["options"]["max-size"]
     assert len({services[name]["image"] for name in SERVICES}) == 1
+
+
+def test_every_service_refuses_to_call_the_other_containers_except_the_demo(services):
+    for name in SERVICES:
+        settings = services[name]["environment"]
+        assert settings["FLOORLINE_REFUSE_OWN_NETWORK"] == "true"
+        assert settings["FLOORLINE_ALLOWED_CONTAINERS"] == "demo,"
 
 
 def test_only_tls_is_published_unless_asked(host):

@@ -30,6 +30,10 @@ async def test_the_main_path_runs_through_caddy_and_mqtt_over_tls(site, browser)
     tls = ssl.create_default_context(cafile=host / "deploy/secrets/ca.crt")
     tls.verify_flags |= ssl.VERIFY_X509_STRICT
 
+    # As a full disk leaves it.
+    (host / "containers/mosquitto/mosquitto").mkdir(parents=True)
+    (host / "containers/mosquitto/mosquitto/security.json").touch()
+
     async with AsyncExitStack() as running:
         children = {}
         for name in ("mosquitto", "caddy", "connector", *SERVICES):

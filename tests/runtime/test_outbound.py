@@ -78,6 +78,8 @@ class StubResolver(AbstractResolver):
 
 
 class NoSockets:
+    AF_UNSPEC = socket.AF_UNSPEC
+
     @staticmethod
     def socket(*_):
         raise OSError(0, "passed the guard")

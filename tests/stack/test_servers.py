@@ -116,3 +116,11 @@ async def test_mosquitto(folder):
     (folder / "access.json").unlink()
     with pytest.raises(StackError, match=r"access\.json is missing"):
         Mosquitto(folder)
+
+
+async def test_mosquitto_starts_again_after_its_logins_file_was_emptied(folder):
+    async with started(Mosquitto(folder)) as server:
+        await server.stop()
+        (server.data / "dynamic-security.json").write_text("")
+        await server.start()
+        assert await ask_plugin(server, command="listClients")

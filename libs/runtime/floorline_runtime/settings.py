@@ -56,6 +56,8 @@ class Settings(KeySettings, DatabaseSettings):
     bus_prefix: str = Field("floorline", pattern=r"^[\w-]{1,64}$")
     database_connections: int = Field(8, ge=2, le=100)
     allow_loopback: bool = False
+    refuse_own_network: bool = False
+    allowed_containers: str = ""
     proxy: Annotated[SecretStr, url_of("http")] | None = None
     no_proxy: str = ""
     max_body_bytes: int = Field(8 * 1024 * 1024, ge=1024)

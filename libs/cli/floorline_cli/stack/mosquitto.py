@@ -46,8 +46,10 @@ class Mosquitto(PrivateServer[ServerAccess]):
     async def _prepare(self, *, new: bool) -> None:
         config = CONFIG.format(host=HOST, port=self.port, plugin=DYNAMIC_SECURITY.path())
         write_private(self.folder / "mosquitto.conf", config)
-        if new:
-            write_private(self.data / "dynamic-security.json", initial_security_file(self.access.password))
+        security = self.data / "dynamic-security.json"
+        # A full disk or a power cut can leave it empty. The gateway then restores the machines' logins.
+        if new or not security.exists() or not security.stat().st_size:
+            write_private(security, initial_security_file(self.access.password))
 
     async def _accepts_login(self) -> bool:
         try:

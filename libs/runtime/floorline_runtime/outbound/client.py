@@ -11,6 +11,7 @@ import httpx
 from yarl import URL
 
 from floorline_runtime.outbound.guard import check_url
+from floorline_runtime.outbound.own_networks import OwnNetworks, read_own_networks
 from floorline_runtime.outbound.proxy import ForwardProxy
 from floorline_runtime.outbound.responses import decode_headers
 from floorline_runtime.outbound.transport import (
@@ -46,9 +47,15 @@ class Outbound:
     """An async context manager that owns one connection pool. A failed call is a `NoReply`, not an error."""
 
     def __init__(
-        self, *, allow_loopback: bool, proxy: ForwardProxy | None = None, resolver: Resolver | None = None
+        self,
+        *,
+        allow_loopback: bool,
+        proxy: ForwardProxy | None = None,
+        resolver: Resolver | None = None,
+        own: OwnNetworks | None = None,
     ) -> None:
         self._allow_loopback = allow_loopback
+        self._own = own or OwnNetworks()
         self._proxy = proxy
         self._resolver = resolver
 
@@ -56,11 +63,12 @@ class Outbound:
     def from_settings(cls, settings: Settings) -> Self:
         url = settings.proxy
         proxy = ForwardProxy(url.get_secret_value(), settings.no_proxy) if url else None
-        return cls(allow_loopback=settings.allow_loopback, proxy=proxy)
+        own = read_own_networks(settings.allowed_containers) if settings.refuse_own_network else OwnNetworks()
+        return cls(allow_loopback=settings.allow_loopback, proxy=proxy, own=own)
 
     async def __aenter__(self) -> Self:
         self._transport = GuardedTransport(
-            allow_loopback=self._allow_loopback, proxy=self._proxy, resolver=self._resolver
+            allow_loopback=self._allow_loopback, proxy=self._proxy, resolver=self._resolver, own=self._own
         )
         self._client = httpx.AsyncClient(
             transport=self._transport,
@@ -74,7 +82,7 @@ class Outbound:
         await self._client.aclose()
 
     def check_url(self, url: str) -> URL:
-        return check_url(url, allow_loopback=self._allow_loopback)
+        return check_url(url, allow_loopback=self._allow_loopback, own_networks=self._own.networks)
 
     async def request(
         self,

@@ -1,11 +1,14 @@
 """The address guard against server-side request forgery: which IP addresses an outbound call may reach.
 
-Private networks are allowed, because a plant's own systems live there.
+Private networks are allowed, because a plant's own systems live there. The exception is the network of
+Floorline's own containers, whose metrics and servers are not for any one company.
 """
 
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from yarl import URL
+
+Networks = tuple[IPv4Network | IPv6Network, ...]
 
 _BLOCKED_NETWORKS = [
     ip_network(network)
@@ -49,7 +52,7 @@ def is_loopback_host(host: str) -> bool:
         return host == "localhost"
 
 
-def check_address(host: str, *, allow_loopback: bool) -> None:
+def check_address(host: str, *, allow_loopback: bool, own_networks: Networks = ()) -> None:
     """Raises AddressRefused unless the IP address `host` may be called."""
     address = _unwrap_ipv4(ip_address(host))
     if any(address in network for network in _BLOCKED_NETWORKS):
@@ -58,13 +61,19 @@ def check_address(host: str, *, allow_loopback: bool) -> None:
             f"{host} is a link-local, metadata or reserved address, which Floorline never calls"
             " (FLOORLINE_ALLOW_LOOPBACK opens loopback only)",
         )
+    if any(address in network for network in own_networks):
+        raise AddressRefused(
+            0,
+            f"{host} is in the network of Floorline's own containers. To call a container that you have"
+            " added, list its name in FLOORLINE_ALLOWED_CONTAINERS, and call it by that name",
+        )
     if address.is_loopback and not allow_loopback:
         raise AddressRefused(
             0, f"{host} is a loopback address. To allow it, set FLOORLINE_ALLOW_LOOPBACK=true"
         )
 
 
-def check_url(text: str, *, allow_loopback: bool) -> URL:
+def check_url(text: str, *, allow_loopback: bool, own_networks: Networks = ()) -> URL:
     """Raises ValueError for a URL that can never be called. A host name is checked on each connect."""
     url = URL(text)
     if url.scheme not in ("http", "https") or not url.host or url.port == 0 or any(map(str.isspace, text)):
@@ -76,7 +85,7 @@ def check_url(text: str, *, allow_loopback: bool) -> URL:
     except ValueError:
         return url
     try:
-        check_address(url.host, allow_loopback=allow_loopback)
+        check_address(url.host, allow_loopback=allow_loopback, own_networks=own_networks)
     except AddressRefused as refusal:
         raise ValueError(str(refusal)) from None
     return url

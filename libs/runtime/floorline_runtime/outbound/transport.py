@@ -11,7 +11,7 @@ import ssl
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from ipaddress import ip_address
 from typing import TypeAlias
 
@@ -21,7 +21,8 @@ from aiohttp.abc import AbstractResolver
 from yarl import URL
 
 from floorline_runtime.outbound.connections import RecordingConnector, expected_response
-from floorline_runtime.outbound.guard import AddressRefused, check_address
+from floorline_runtime.outbound.guard import AddressRefused, Networks, check_address
+from floorline_runtime.outbound.own_networks import OwnNetworks
 from floorline_runtime.outbound.proxy import ForwardProxy
 from floorline_runtime.outbound.raw_response import RawResponse
 from floorline_runtime.outbound.responses import MalformedResponse, ResponseStream
@@ -61,12 +62,22 @@ class GuardedTransport(httpx.AsyncBaseTransport):
     """
 
     def __init__(
-        self, *, allow_loopback: bool, proxy: ForwardProxy | None = None, resolver: Resolver | None = None
+        self,
+        *,
+        allow_loopback: bool,
+        own: OwnNetworks,
+        proxy: ForwardProxy | None = None,
+        resolver: Resolver | None = None,
     ) -> None:
         self._allow_loopback = allow_loopback
+        self._own = own
         self._proxy = proxy
         self._resolver = resolver or aiohttp.ThreadedResolver()
-        self._direct = _new_session(self._resolver, socket_factory=self._guarded_socket)
+        self._direct = _new_session(
+            self._resolver, socket_factory=partial(self._guarded_socket, own.networks)
+        )
+        # The socket factory is not told the host's name, so the allowed containers have a pool of their own.
+        self._to_containers = _new_session(self._resolver, socket_factory=partial(self._guarded_socket, ()))
         # The proxy's own address is the operator's setting, so it is not guarded: it may be on this machine.
         self._proxied = _new_session(self._resolver, proxy=proxy.url) if proxy else None
 
@@ -76,6 +87,7 @@ class GuardedTransport(httpx.AsyncBaseTransport):
 
     async def aclose(self) -> None:
         await self._direct.close()
+        await self._to_containers.close()
         if self._proxied:
             await self._proxied.close()
 
@@ -122,7 +134,9 @@ class GuardedTransport(httpx.AsyncBaseTransport):
         options: CallOptions,
     ) -> ResponseStream:
         session, seconds = self._direct, options.timeout
-        if self._proxied and self._proxy and self._proxy.is_used_for(url.raw_host or ""):
+        if url.raw_host in self._own.allowed_hosts:
+            session = self._to_containers
+        elif self._proxied and self._proxy and self._proxy.is_used_for(url.raw_host or ""):
             started = time.monotonic()
             await self._check_proxied_target(url, min(_MAX_RESOLVE_SEC, seconds / 2))
             session, seconds = self._proxied, max(seconds - (time.monotonic() - started), seconds / 2)
@@ -143,10 +157,10 @@ class GuardedTransport(httpx.AsyncBaseTransport):
             raise httpx.ReadTimeout(f"no answer within {options.timeout:g} s") from error
         return ResponseStream(response)
 
-    def _guarded_socket(self, address: aiohttp.AddrInfoType) -> socket.socket:
+    def _guarded_socket(self, own_networks: Networks, address: aiohttp.AddrInfoType) -> socket.socket:
         """The socket factory. It runs after name resolution, so DNS rebinding cannot get past the guard."""
         family, kind, protocol, _, endpoint = address
-        check_address(str(endpoint[0]), allow_loopback=self._allow_loopback)
+        check_address(str(endpoint[0]), allow_loopback=self._allow_loopback, own_networks=own_networks)
         return socket.socket(family, kind, protocol)
 
     async def _check_proxied_target(self, url: URL, timeout: float) -> None:
@@ -171,7 +185,7 @@ class GuardedTransport(httpx.AsyncBaseTransport):
             )
         try:
             for address in addresses:
-                check_address(address, allow_loopback=self._allow_loopback)
+                check_address(address, allow_loopback=self._allow_loopback, own_networks=self._own.networks)
         except AddressRefused as refusal:
             raise httpx.ConnectError(str(refusal)) from None
 
