@@ -18,8 +18,8 @@ from tests.support.site import service_named
 STATEMENT = re.compile(r"\s*(SELECT|INSERT|UPDATE|DELETE|WITH|SET(?! NULL$)|LOCK)\s")
 #: The package whose statements are prepared, and the service in whose schema.
 PACKAGES = {snake_name(service): service for service in SERVICES} | {"floorline_runtime": SERVICES[0]}
-#: Programs of their own, and what runs before the schema is migrated.
-LEFT_OUT = re.compile(r"\.(migrations|alembic|db\.schema|__main__|sandbox\.worker)\b")
+#: Programs of their own, what runs before the schema is migrated, and a wrapper with a test of its own.
+LEFT_OUT = re.compile(r"\.(migrations|alembic|db\.(schema|byte_limit)|__main__|sandbox\.worker)\b")
 
 
 def modules_of(package):

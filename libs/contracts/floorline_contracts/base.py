@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
+from itertools import islice
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
@@ -29,6 +30,8 @@ JsonObject = dict[str, Any]
 #: The path of a field inside a model.
 Place = tuple[str | int, ...]
 
+_MAX_UNKNOWN_FIELDS = 20
+
 
 class Model(BaseModel):
     """camelCase on the wire. Unknown fields are ignored, so that a newer sender can add some."""
@@ -46,6 +49,16 @@ class Input(Model):
     """A model for what users write. An unknown field is probably a typing error, so it is refused."""
 
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_few_unknown_fields(cls, given: object) -> object:
+        """Each unknown field becomes an error, and a great many of those would exhaust memory."""
+        if type(given) is not dict or len(given) <= _MAX_UNKNOWN_FIELDS:
+            return given
+        known = {spelling for name, field in cls.model_fields.items() for spelling in (name, field.alias)}
+        unknown = set(islice((name for name in given if name not in known), _MAX_UNKNOWN_FIELDS))
+        return {name: value for name, value in given.items() if name in known or name in unknown}
 
 
 class Changes(Input):

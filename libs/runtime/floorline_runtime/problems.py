@@ -56,6 +56,11 @@ class Invalid(Problem):
     code = "invalid"
 
 
+class HeadersTooLarge(Problem):
+    status = 431
+    code = "headers-too-large"
+
+
 class Unavailable(Problem):
     status = 503
     code = "unavailable"

@@ -10,7 +10,7 @@ import uvloop
 
 from floorline_runtime import logs
 from floorline_runtime.http.app import build_app
-from floorline_runtime.http.server import HttpServer
+from floorline_runtime.http.server import BoundedHttpProtocol, HttpServer
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service, SettingsT
 from floorline_runtime.settings import BadSetting, load
@@ -36,6 +36,7 @@ async def _run(service: Service[SettingsT], settings: SettingsT) -> None:
             build_app(service.name, service.summary, routers, runtime.tokens, settings.max_body_bytes),
             host=settings.host,
             port=settings.port,
+            http=BoundedHttpProtocol,
             lifespan="off",
             ws="none",
             log_config=None,

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Select, literal, tuple_
 
 from floorline_contracts.base import Input, Key, Model
 from floorline_contracts.exact_json import dumps, parse
+from floorline_runtime.db.byte_limit import read_portion
 from floorline_runtime.db.database import Queries
 from floorline_runtime.problems import Invalid
 
@@ -43,7 +44,10 @@ async def page(
     by: Sequence[ColumnElement[Any]] = (),
     ascending: bool = False,
 ) -> Page[ItemT]:
-    """`by` must be unique together and never null. It defaults to the query's `id`: newest first."""
+    """`by` must be unique together and never null. It defaults to the query's `id`: newest first.
+
+    A page of large items has fewer than `paging.limit`.
+    """
     keys = list(by) or [query.selected_columns["id"]]
     if isinstance(paging, Correlated) and paging.correlation_id is not None:
         query = query.where(query.selected_columns["correlation_id"] == paging.correlation_id)
@@ -51,13 +55,14 @@ async def page(
         values = read_cursor(paging.cursor, keys)
         last = tuple_(*(literal(value, key.type) for key, value in zip(keys, values, strict=True)))
         query = query.where(tuple_(*keys) > last if ascending else tuple_(*keys) < last)
-    rows = await db.rows(
+    rows, total = await read_portion(
+        db,
         query.add_columns(*(key.label(f"page_key_{n}") for n, key in enumerate(keys)))
         .order_by(*(key if ascending else key.desc() for key in keys))
-        .limit(paging.limit + 1)
+        .limit(paging.limit + 1),
     )
-    shown, more = rows[: paging.limit], len(rows) > paging.limit
-    cursor = write_cursor(shown[-1][-len(keys) :]) if more else None
+    shown = rows[: paging.limit]
+    cursor = write_cursor(shown[-1][-len(keys) :]) if total > len(shown) else None
     return Page(items=[model.model_validate(dict(row)) for row in shown], next_cursor=cursor)
 
 

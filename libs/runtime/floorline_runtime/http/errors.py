@@ -15,6 +15,9 @@ from floorline_runtime.problems import Invalid, Problem
 
 MEDIA_TYPE = "application/problem+json"
 
+#: An error's place and message can quote the request.
+_MAX_ERROR_LENGTH = 2000
+
 _HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
@@ -47,7 +50,8 @@ def problem_response(problem: Problem) -> Response:
 def _field_error(error: dict[str, Any]) -> FieldError:
     source, *path = error["loc"]
     message = "is not a known field" if error["type"] == "extra_forbidden" else error["msg"]
-    return FieldError(field=place(tuple(path)) or source, message=message.removeprefix("Value error, "))
+    field, message = place(tuple(path)) or source, message.removeprefix("Value error, ")
+    return FieldError(field=field[:_MAX_ERROR_LENGTH], message=message[:_MAX_ERROR_LENGTH])
 
 
 def add_exception_handlers(app: FastAPI) -> None:

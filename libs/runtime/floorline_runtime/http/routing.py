@@ -8,11 +8,13 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
+from pydantic import Field
 from starlette.datastructures import Headers
 
 from floorline_contracts.base import Key
 from floorline_contracts.exact_json import BadJson, dumps, parse
 from floorline_contracts.versioned import Versioned
+from floorline_runtime.http.large_bodies import FailFastCheck, is_large
 from floorline_runtime.problems import Invalid, Malformed
 
 ParamsT = TypeVar("ParamsT")
@@ -111,6 +113,12 @@ class _StrictRoute(APIRoute):
             has_body="requestBody" in operation,
         )
 
+    @functools.cached_property
+    def _large_body_check(self) -> FailFastCheck:
+        assert self.body_field
+        field = self.body_field.field_info
+        return FailFastCheck(Annotated[field.annotation, Field(), *field.metadata])
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
@@ -124,6 +132,8 @@ class _StrictRoute(APIRoute):
                 raise Malformed(str(error), code="bad-json") from None
             if document != {} and not self._declared_input.has_body:
                 raise Invalid("This call takes no fields. Send `{}`, or no body.")
+            if self.body_field and is_large(body):
+                self._large_body_check.check(document)
             return await handle(_JsonRequest(request, body, document))
 
         return check_and_handle

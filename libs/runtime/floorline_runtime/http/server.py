@@ -4,6 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from floorline_runtime.http.errors import problem_response
+from floorline_runtime.problems import HeadersTooLarge
+
+MAX_HEAD_BYTES = 64 * 1024
+_LINGER_SEC = 2
 
 
 class HttpServer(uvicorn.Server):
@@ -17,3 +24,44 @@ class HttpServer(uvicorn.Server):
     def stop(self) -> None:
         """Begins a graceful shutdown. `serve()` returns when it is complete."""
         self.should_exit = True
+
+
+class BoundedHttpProtocol(HttpToolsProtocol):
+    """Limits a request's line and headers, and likewise its trailers. httptools would buffer any amount."""
+
+    _head_bytes = 0  # received since the parser last completed a head, a piece of a body or a request
+    _is_refused = False
+
+    def data_received(self, data: bytes) -> None:
+        while data and not self._is_refused and not self.transport.is_closing():
+            room = MAX_HEAD_BYTES - self._head_bytes
+            piece, data = data[:room], data[room:]
+            self._head_bytes += len(piece)
+            super().data_received(piece)
+            if self._head_bytes >= MAX_HEAD_BYTES and not self.transport.is_closing():
+                self._refuse()
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
+
+    def _refuse(self) -> None:
+        self._is_refused = True
+        if self.cycle and not self.cycle.response_complete:
+            self.transport.close()  # an answer would be mixed with the one that is under way
+            return
+        response = problem_response(
+            HeadersTooLarge(f"The address and headers are over the limit of {MAX_HEAD_BYTES:,} bytes.")
+        )
+        headers = [b"%b: %b\r\n" % pair for pair in (*response.raw_headers, (b"connection", b"close"))]
+        self.transport.write(b"".join([STATUS_LINE[response.status_code], *headers, b"\r\n", response.body]))
+        # Closing while the client is still sending would reset the connection, and lose the answer.
+        self.loop.call_later(_LINGER_SEC, self.transport.close)

@@ -54,7 +54,11 @@ def path_and_query(request: Request) -> str:
 
 
 async def read_form(request: Request) -> dict[str, str]:
-    return dict(parse_qsl((await request.body())[:_MAX_FORM_BYTES].decode(errors="replace")))
+    """Anybody can post a form, so no more of it is kept than a real one needs."""
+    body = b""
+    async for chunk in request.stream():
+        body += chunk[: _MAX_FORM_BYTES - len(body)]
+    return dict(parse_qsl(body.decode(errors="replace")))
 
 
 def check_same_origin(request: Request) -> None:

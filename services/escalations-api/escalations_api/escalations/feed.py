@@ -26,6 +26,9 @@ PING_SEC = 2.0
 SYNC_SEC = 10.0
 _REREAD_SEC = 2.0
 _MAX_UNSENT = 1000
+_MAX_UNSENT_BYTES = 2 * 1024 * 1024
+#: The server copies what it is given to write, and keeps that for as long as the reader is stalled.
+_WRITE_BYTES = 64 * 1024
 _FAN_OUT_PAUSE_SEC = 0.01
 _SIGNAL = "rows"
 
@@ -65,21 +68,30 @@ class _OpenStream:
     wakeup: Wakeup = field(default_factory=Wakeup)
     #: Only the latest frame for each escalation, so that a slow reader costs bounded memory.
     unsent: dict[str, bytes] = field(default_factory=dict)
+    unsent_bytes: int = 0
     sync_at: float = 0.0
 
     def enqueue(self, escalation_id: str, frame: bytes) -> None:
+        self.unsent_bytes += len(frame) - len(self.unsent.get(escalation_id, b""))
         self.unsent[escalation_id] = frame
-        if len(self.unsent) > _MAX_UNSENT:
+        if len(self.unsent) > _MAX_UNSENT or self.unsent_bytes > _MAX_UNSENT_BYTES:
             self.resync()
         self.wakeup.set()
 
     def resync(self) -> None:
         """Drops the unsent frames, and tells the client to load its list again."""
-        self.unsent, self.sync_at = {}, 0.0
+        self.unsent, self.unsent_bytes, self.sync_at = {}, 0, 0.0
 
-    def drain(self, down: list[str]) -> bytes:
+    def next_write(self, down: list[str]) -> bytes:
+        """Takes the oldest unsent frames. If any are left, the stream is woken again at once."""
         health = {"down": down} if down else {}
-        frames, self.unsent = list(self.unsent.values()), {}
+        frames, size = [], 0
+        while self.unsent and size < _WRITE_BYTES:
+            frames.append(self.unsent.pop(next(iter(self.unsent))))
+            size += len(frames[-1])
+        self.unsent_bytes -= size
+        if self.unsent:
+            self.wakeup.set()
         if time.monotonic() >= self.sync_at:
             self.sync_at = time.monotonic() + SYNC_SEC
             frames.append(_frame("sync", health))
@@ -145,16 +157,19 @@ class ChangeFeed:
         """Reads each changed escalation once, and queues it for every stream whose caller may read it."""
         while await self._wakeup.wait():
             changed, self._changed = self._changed, defaultdict(set)
-            for escalation in await store.read(self._db.queues, changed):
-                frame = _frame("row", escalation)
-                former_roles = filter(None, changed[escalation.id])
-                earlier = [escalation.model_copy(update={"role": role}) for role in former_roles]
-                for stream in self._streams.get(escalation.company_id, ()):
-                    if stream.rights.may_read(escalation):
-                        stream.enqueue(escalation.id, frame)
-                    elif any(map(stream.rights.may_read, earlier)):
-                        stream.enqueue(escalation.id, _frame("gone", {"id": escalation.id}))
+            async for escalations in store.read_in_portions(self._db.queues, changed):
+                for escalation in escalations:
+                    self._enqueue(escalation, changed[escalation.id])
             await asyncio.sleep(_FAN_OUT_PAUSE_SEC)
+
+    def _enqueue(self, escalation: StoredEscalation, former_roles: set[str]) -> None:
+        frame = _frame("row", escalation)
+        earlier = [escalation.model_copy(update={"role": role}) for role in former_roles if role]
+        for stream in self._streams.get(escalation.company_id, ()):
+            if stream.rights.may_read(escalation):
+                stream.enqueue(escalation.id, frame)
+            elif any(map(stream.rights.may_read, earlier)):
+                stream.enqueue(escalation.id, _frame("gone", {"id": escalation.id}))
 
     async def stream(self, caller: Caller, token: str) -> AsyncIterator[bytes]:
         stream = _OpenStream(EscalationAccess(caller))
@@ -170,7 +185,7 @@ class ChangeFeed:
                 if caller != stream.rights.caller:
                     stream.rights = EscalationAccess(caller)
                     stream.resync()
-                yield stream.drain(self._outages.parts_down())
+                yield stream.next_write(self._outages.parts_down())
                 await stream.wakeup.wait(PING_SEC)
 
     async def wait_until_ended(

@@ -1,6 +1,6 @@
 """The SQL that reads and writes escalations by id or key. Each write takes a whole batch."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 
 from escalations_api import tables
 from escalations_api.domain import permissions
@@ -8,6 +8,7 @@ from escalations_api.domain.commands import EscalationChange
 from escalations_api.domain.escalation import StoredEscalation
 from escalations_api.domain.permissions import EscalationAccess
 from escalations_api.escalations.models import Item
+from floorline_runtime.db.byte_limit import read_portion
 from floorline_runtime.db.database import Queries, Tx
 from floorline_runtime.identity.caller import Caller
 
@@ -84,6 +85,16 @@ WHERE id = ANY (ARRAY(SELECT id FROM escalations WHERE due_at > $2 ORDER BY id F
 
 _READ = f"SELECT {_COLUMNS} FROM escalations WHERE id = ANY ($1)"
 
+_TOTAL_BYTES = """
+SELECT coalesce(sum(octet_length(metadata::text) + coalesce(octet_length(resolution::text), 0)), 0) FROM (
+    SELECT metadata, resolution FROM escalations JOIN unnest($2::text[]) AS named (id) USING (id)
+    WHERE company_id = $1
+    UNION ALL
+    SELECT metadata, resolution FROM escalations JOIN unnest($3::text[]) AS named (key) USING (key)
+    WHERE company_id = $1
+) AS found
+"""
+
 _READ_ITEMS = "SELECT * FROM items WHERE escalation_id = $1 AND position <= $2 ORDER BY position"
 
 
@@ -147,6 +158,21 @@ def _update_row(escalation: StoredEscalation, before: StoredEscalation) -> dict[
 
 async def read(db: Queries, ids: Collection[str]) -> list[StoredEscalation]:
     return await db.all(StoredEscalation, _READ, list(ids))
+
+
+async def read_in_portions(db: Queries, ids: Collection[str]) -> AsyncIterator[list[StoredEscalation]]:
+    """Like `read`, with only a bounded number of bytes in memory at a time."""
+    unread = set(ids)
+    while unread:
+        rows, total = await read_portion(db, _READ, list(unread))
+        yield [StoredEscalation.model_validate(dict(row)) for row in rows]
+        unread = unread - {row["id"] for row in rows} if len(rows) < total else set()
+
+
+async def total_bytes(db: Queries, company_id: str, ids: Collection[str], keys: Collection[str]) -> int:
+    """The size of the metadata and resolutions of the escalations with these ids or keys."""
+    size: int = await db.value(_TOTAL_BYTES, company_id, list(ids), list(keys))
+    return size
 
 
 async def read_as(db: Queries, caller: Caller, escalation_id: str) -> StoredEscalation:

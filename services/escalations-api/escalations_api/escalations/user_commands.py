@@ -4,20 +4,24 @@ Checks that need no stored escalation are made here, before any lock is taken.
 """
 
 import asyncio
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Sequence
 
 from escalations_api.domain import facets, forms, permissions, rules
 from escalations_api.domain.batch import FormNotChecked
 from escalations_api.domain.commands import AddItem, Create, EscalationAction, EscalationCommand, Resolve
 from escalations_api.domain.escalation import StoredEscalation
+from escalations_api.escalations import store
 from escalations_api.escalations.executor import CommandExecutor
 from escalations_api.escalations.models import BulkProblem, BulkResult, BulkResults, CreateBody
 from floorline_contracts.base import now
 from floorline_contracts.escalations import SYSTEM, NewEscalation
+from floorline_contracts.exact_json import dumps
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.identity.caller import Caller
-from floorline_runtime.problems import Problem, Unavailable
+from floorline_runtime.problems import Problem, TooLarge, Unavailable
+
+_MAX_BULK_BYTES = 16 * 1024 * 1024
 
 #: The HTTP status is 201 if the command created the escalation, and otherwise 200.
 StatusAndEscalation = tuple[int, StoredEscalation]
@@ -25,6 +29,7 @@ StatusAndEscalation = tuple[int, StoredEscalation]
 
 class UserCommands:
     def __init__(self, db: Database, executor: CommandExecutor) -> None:
+        self._db = db.queues
         self._commits: GroupCommit[EscalationCommand, StoredEscalation] = GroupCommit(db, executor.execute)
 
     async def create(self, caller: Caller, body: CreateBody) -> StatusAndEscalation:
@@ -42,7 +47,8 @@ class UserCommands:
         _, escalation = await self._submit(_command(caller, escalation_id, action))
         return escalation
 
-    async def create_many(self, caller: Caller, bodies: Iterable[CreateBody]) -> BulkResults:
+    async def create_many(self, caller: Caller, bodies: Sequence[CreateBody]) -> BulkResults:
+        await self._check_bulk_size(caller, keys=[body.key for body in bodies if body.key])
         commands: list[EscalationCommand | Problem] = []
         for body in bodies:
             try:
@@ -51,9 +57,18 @@ class UserCommands:
                 commands.append(problem)
         return await self._submit_many(commands)
 
-    async def act_on_many(self, caller: Caller, ids: Iterable[str], action: EscalationAction) -> BulkResults:
+    async def act_on_many(self, caller: Caller, ids: Sequence[str], action: EscalationAction) -> BulkResults:
         _validate(action)
+        added = len(ids) * len(dumps(action.resolution)) if isinstance(action, Resolve) else 0
+        await self._check_bulk_size(caller, ids=ids, added=added)
         return await self._submit_many([_command(caller, escalation_id, action) for escalation_id in ids])
+
+    async def _check_bulk_size(
+        self, caller: Caller, *, ids: Sequence[str] = (), keys: Sequence[str] = (), added: int = 0
+    ) -> None:
+        """A small request can name large escalations, which would all be loaded and sent back."""
+        if added + await store.total_bytes(self._db, caller.company_id, ids, keys) > _MAX_BULK_BYTES:
+            raise TooLarge(f"These rows come to more than {_MAX_BULK_BYTES:,} bytes. Send fewer at a time.")
 
     def _submit(self, command: EscalationCommand) -> Awaitable[StatusAndEscalation]:
         """Queues the command at once, whether or not the result has been awaited yet."""

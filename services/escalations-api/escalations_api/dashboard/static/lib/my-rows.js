@@ -67,11 +67,12 @@ async function load() {
   while (loadAgain && !heardWhileLoading) {
     [loadAgain, heardWhileLoading] = [false, []];
     try {
-      const wanted = { workable: true, forPeople: me.isAdmin, order: "urgent", limit: MOST };
-      const { items, nextCursor } = await rows.get("/api/escalations", wanted);
+      const wanted = { workable: true, forPeople: me.isAdmin, order: "urgent" };
+      const found = await rows.all("/api/escalations", wanted, MOST + 1);
+      const items = found.slice(0, MOST);
       pending = new Map(items.filter(({ id }) => !ended.has(id)).map((row) => [row.id, row]));
       heardWhileLoading.forEach(apply); // the list may be older than these
-      Object.assign(state, { loaded: true, more: Boolean(nextCursor), problem: null });
+      Object.assign(state, { loaded: true, more: found.length > MOST, problem: null });
     } catch (error) {
       report(error, (problem) => (state.problem = problem));
     }

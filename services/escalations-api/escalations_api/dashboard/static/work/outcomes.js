@@ -127,7 +127,7 @@ export async function answer(row, resolution) {
 
 async function load() {
   try {
-    const { items } = await rows.get("/api/escalations", { saved: true, limit: MOST_SAVED });
+    const items = await rows.all("/api/escalations", { saved: true }, MOST_SAVED);
     const listed = new Set(items.map(({ id }) => id));
     for (const row of items) {
       follow(row);
