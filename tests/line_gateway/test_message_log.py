@@ -93,3 +93,13 @@ async def test_a_line_knows_the_digests_of_its_bundled_and_refused_events(log):
     digests = [each.digest for each in logged]
     assert sorted(await message_log.known_digests(db, line_key, [*digests, 2**62])) == digests
     assert await message_log.known_digests(db, f"{line_key}1", digests) == []
+
+
+async def test_a_page_of_large_messages_ends_early(log):
+    db, line_key, _ = log
+    large = LoggedMessage("cut-01", "events", "x" * 250_000, None, None, None, None, None)
+    async with db.transaction() as tx:
+        await message_log.add(tx, [(f"{line_key}-large", [large])] * 12)
+    first = await message_log.read_page(db, f"{line_key}-large", MessageFilter())
+    rest = await message_log.read_page(db, f"{line_key}-large", MessageFilter(cursor=first.next_cursor))
+    assert (len(first.items), len(rest.items), rest.next_cursor) == (9, 3, None)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from sqlalchemy import ColumnElement, select
 
 from floorline_contracts.base import JsonObject
+from floorline_runtime.db.byte_limit import MAX_BYTES
 from floorline_runtime.db.database import Queries, Record, Tx
 from floorline_runtime.db.paging import Page, matching, read_cursor, write_cursor
 from line_gateway import tables
@@ -137,14 +138,16 @@ async def read_page(db: Queries, line_key: str, filters: MessageFilter) -> Page[
     query = query.order_by(column.id.desc()).limit(_ROWS_IN_A_READ)
     before = None if filters.cursor is None else read_cursor(filters.cursor, [column.id])[0]
     found: list[MessageView] = []
+    size = 0
     while True:
         rows = await db.rows(query if before is None else query.where(column.id < before))
         for row in rows:
             for message in reversed(_messages_in(row)):
                 if (before is None or message.id < before) and _is_wanted(message, filters):
-                    if len(found) == filters.limit:
+                    if len(found) == filters.limit or size > MAX_BYTES:
                         return Page(items=found, next_cursor=write_cursor([found[-1].id]))
                     found.append(message)
+                    size += len(message.payload.encode())
         if len(rows) < _ROWS_IN_A_READ:
             return Page(items=found, next_cursor=None)
         before = rows[-1]["id"]
