@@ -85,6 +85,8 @@ async def test_an_import_changes_only_filled_cells_and_can_swap_badges(admin):
 
 async def test_each_mistake_about_people_is_named_by_its_line_and_nobody_is_imported(admin):
     await admin.rows.post("/api/users", {"name": "old", "roles": [], "badge": "9999"})
+    office = await admin.user("office", "quality")
+    await admin.site.identity.execute("UPDATE users SET sign_on_issuer = 'idp' WHERE id = $1", office.user_id)
     sheet = (
         "name,badge,language,email,roles",
         "fine,5555,es,,packer",
@@ -97,15 +99,16 @@ async def test_each_mistake_about_people_is_named_by_its_line_and_nobody_is_impo
         "?ukasz",
         "floorline",
         "admin,,,,packer",
+        "office,,,,approver",
     )
     assert places_of_mistakes(await preview(admin.rows, PEOPLE, *sheet)) == [
         *((3, column) for column in ("Badge", "Language", "Email", "Roles")),
         *((line, "Badge") for line in range(4, 9)),
-        *((9, "User name"), (10, "User name"), (11, "Roles")),
+        *((9, "User name"), (10, "User name"), (11, "Roles"), (12, "Roles")),
     ]
     refusal = await admin.rows.post(PEOPLE, {"csv": "\n".join(sheet)}, expect=422)
     assert refusal["detail"].startswith('Nothing was imported. Line 3, Badge: "1.23E+11" is a number')
-    assert sorted(await people(admin)) == ["admin", "old"]
+    assert sorted(await people(admin)) == ["admin", "office", "old"]
 
 
 async def test_an_import_does_not_undo_a_change_made_since_its_preview(admin):

@@ -85,7 +85,7 @@ def test_each_row_needs_a_key_of_its_own_and_no_stray_cell():
         ("name,code\n,\n", "nothing below the headings"),
         ('name,code\na,1\n"b,2\nc,3\n', "Line 3: a quotation mark"),
         ("name,code,Número\na,1,2", 'Line 1: "code" and "Número" both mean Code'),
-        ("name\n" + "a\n" * (MAX_ROWS + 1), "Line 2002: a file has at most 2,000 rows"),
+        ("name\n" + "a\n" * (MAX_ROWS + 1), "Line 502: a file has at most 500 rows"),
         ("name,code\n" + "a," * 201, "Line 2: a file has at most 200 columns"),
     ],
     ids=range(7),

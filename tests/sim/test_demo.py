@@ -90,6 +90,7 @@ async def test_the_plant_runs_the_whole_story_and_carries_on_after_a_restart(dem
         users = await admin.rows.items("/api/users")
         assert {user["name"] for user in users if user["hasBadge"]} == {"ana", "luis", "sam", "marta"}
         assert [step["role"] for step in jam["ladder"]] == ["supervisor", "maintenance"]
+        assert await admin.rows.items("/api/setup-warnings") == []
         await admin.rows.post(f"/api/escalations/{jam['id']}/resolve", {"resolution": {"decision": "scrap"}})
 
         async def scrap_is_known_everywhere():

@@ -13,7 +13,7 @@ from floorline_contracts.base import JsonObject, Model
 from floorline_runtime.imports import cells
 from floorline_runtime.problems import Invalid
 
-MAX_ROWS = 2000
+MAX_ROWS = 500  # an import is one transaction, and badge sign-ins wait for one of people
 MAX_COLUMNS = 200
 
 ModelT = TypeVar("ModelT", bound=BaseModel)

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from escalations_api.accounts.editor import check_is_local
 from escalations_api.accounts.models import NewUser, User, UserChange
 from escalations_api.people_import.sheet import as_cells
 from floorline_contracts.base import JsonObject
 from floorline_runtime.identity.caller import ADMIN, Caller
 from floorline_runtime.imports.report import ImportedRow
 from floorline_runtime.imports.sheet import SheetRow
+from floorline_runtime.problems import Conflict
 
 
 @dataclass
@@ -53,6 +55,8 @@ def plan_people(
     for plan in plans:
         if plan.current and plan.current.id == caller.user_id:
             _check_stays_admin(plan)
+        if plan.current:
+            _check_may_get_access(plan, plan.current)
     return plans
 
 
@@ -87,6 +91,15 @@ def _check_badges(plans: Sequence[PersonPlan], people: Sequence[User]) -> None:
             if plan.badge_hash in holders:
                 plan.row.refuse("badge", holders[plan.badge_hash])
             holders.setdefault(plan.badge_hash, f"This badge is on line {plan.row.line} too")
+
+
+def _check_may_get_access(plan: PersonPlan, current: User) -> None:
+    changes_roles = plan.wanted and as_cells(plan.wanted)["roles"] != as_cells(current)["roles"]
+    if plan.changes_badge or changes_roles:
+        try:
+            check_is_local(current)
+        except Conflict as refusal:
+            plan.row.refuse("badge" if plan.changes_badge else "roles", refusal.detail)
 
 
 def _check_stays_admin(plan: PersonPlan) -> None:
