@@ -1,6 +1,9 @@
 """No editor undoes a colleague's change, or drops a draft, without asking."""
 
+import json
 import secrets
+from functools import partial
+from urllib.parse import urljoin
 
 from playwright.async_api import expect
 
@@ -8,16 +11,18 @@ from tests.dashboard.floor import press
 from tests.dashboard.looks import check_looks
 from tests.dashboard.office import MARKUP, entry, fill_in, row, submit, tab, top
 from tests.support.browser import DESKTOP, fill_sign_in
-from tests.support.plant import line_with_workcenters
+from tests.support.plant import add_hook, line_with_workcenters
 
 CUT, LINE = "/api/workcenters/Cut", "/api/lines/site-1/one"
 LIMIT = "Most that one write may book"
 
 
-async def save_over(page, changed, answer="Save both", save="Save"):
-    """Saves, finds the colleague's change on show, and goes on."""
+async def save_over(page, changed, answer="Save both", save="Save", by="admin", note=""):
+    """Saves, finds the colleague's change and name on show, and goes on."""
     await press(top(page), save).click()
     await expect(row(top(page), changed)).to_be_visible()
+    await expect(top(page)).to_contain_text(f"The last change was by {by},")
+    await expect(top(page)).to_contain_text(note)
     await submit(page, answer)
     await expect(page.locator("dialog")).to_have_count(0)
 
@@ -72,7 +77,7 @@ async def test_setups_editors_show_a_colleagues_change_and_keep_it(browser, admi
     await press(page, "Edit").click()
     await fill_in(top(page), {"Calls at once": "2"})
     await admin.outbox.put("/api/plex", plex.settings | {"timeoutSec": 33})
-    await save_over(page, "Timeout", save="Save and check")
+    await save_over(page, "Timeout", save="Save and check", note="If you typed one, it replaces")
     await admin.outbox.when("/api/plex", concurrency=2, timeoutSec=33)
 
 
@@ -112,3 +117,62 @@ async def test_a_restored_script_replaces_a_later_version_and_a_draft_outlasts_i
     await expect(page.locator("dialog")).to_have_count(1)
     await submit(page, "Save")
     await admin.hooks.when(path, version=4, source="function main() { /* draft */ }")
+
+
+async def test_buttons_and_imports_name_the_colleague_who_came_first(browser, admin):
+    browser.tolerate("status of 412")
+    bo, ivy = await admin.user("bo", "admin"), await admin.user("ivy", "integrator")
+
+    async def press_after(page, button, step, change, answer):
+        """The colleague's change lands while the page's call is on its way, so no refresh can reveal it."""
+
+        async def overtake(route):
+            await change()
+            await route.continue_()
+
+        await page.route(f"**/{step}", overtake, times=1)
+        await button.click()
+        await expect(top(page)).to_contain_text("The last change was by bo,")
+        await submit(page, answer)
+
+    first, second = [await add_hook(admin, "after", "function main() {}") for _ in range(2)]
+    page = await browser.visit(admin, "/hooks", DESKTOP)
+    move = partial(bo.hooks.post, f"/api/hooks/{first['id']}/move", {"direction": "down"})
+    await press_after(page, press(page, "Move hook 2 up"), "move", move, "Close")
+    assert [hook["id"] for hook in await admin.hooks.items("/api/hooks")] == [second["id"], first["id"]]
+
+    line = line_with_workcenters("one")
+    await admin.gateway.put(LINE, line)
+    await page.goto(urljoin(page.url, "/setup?tab=lines"))
+    await expect(press(page, "Edit one at site-1")).to_be_visible()
+    await press(page, "Import a file").click()
+    await entry(page, "Line file").fill(json.dumps(line | {"hopTimeout": "7m"}))
+    await entry(page, "Replace the line if it exists").check()
+    await bo.gateway.put(
+        LINE, line | {"machines": [*line["machines"], line["machines"][0] | {"machineId": "cut-99"}]}
+    )
+    await save_over(page, "cut-99", by="bo")
+    stored = (await admin.gateway.get(LINE))["file"]
+    assert (stored["hopTimeout"], stored["machines"][-1]["machineId"]) == ("7m", "cut-99")
+
+    await tab(page, "Audit")
+    await expect(row(page, "Line declared")).to_have_count(3)
+    await entry(page, "Search by name").fill("hook 2")
+    await expect(row(page, "Line declared")).to_have_count(0)
+    script = await admin.hooks.get(f"/api/scripts/{second['scriptId']}")
+    await expect(row(page, "Hook added")).to_contain_text(f"script: {script['name']}")
+    await check_looks(page)
+
+    wanted = {"name": "MES", "url": "http://127.0.0.1:1", "events": ["operator.login"]}
+    added = await admin.webhooks.post("/api/webhooks", wanted)
+    path = f"/api/webhooks/{added['id']}"
+    page = await browser.visit(ivy, f"/webhooks?id={added['id']}", DESKTOP)
+    rename = partial(bo.webhooks.patch, path, {"name": "Renamed"})
+    await press_after(page, press(page, "Pause"), "pause", rename, "Pause anyway")
+    await expect(press(page, "Resume")).to_be_visible()
+    await press(page, "Rotate secret").click()
+    rotate = partial(bo.webhooks.post, f"{path}/rotate-secret", {})
+    await press_after(page, press(page, "Rotate"), "rotate-secret", rotate, "Close")
+    assert [
+        each["by"] for each in await admin.webhooks.items("/api/audit", action="webhook.secret-rotated")
+    ] == ["bo"]

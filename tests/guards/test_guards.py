@@ -171,6 +171,7 @@ async def test_changes_to_the_set_up_are_on_the_record_without_their_secrets(fur
     records = [record for name in SERVICES for record in await furnished.admin.api(name).items("/api/audit")]
     audited = {record["action"].partition(".")[0] for record in records if record["by"] == "admin"}
     assert audited >= {"hook", "script", "webhook", "line", "plex", "user", "secret", "workcenter"}
+    assert [record for record in records if re.search(r"_[0-9a-f]{12}", record["targetName"])] == []
     for secret in (plex.password, "a secret's value", "whsec_", "fl_"):
         assert secret not in str(records)
 

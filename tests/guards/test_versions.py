@@ -122,3 +122,33 @@ async def test_a_webhooks_queue_is_no_part_of_its_version_and_outlasts_a_stale_r
     await admin.webhooks.delete(path, headers={"If-Match": added["etag"]}, expect=412)
 
     assert (await admin.webhooks.get(path))["backlog"] == 1
+
+
+async def test_a_plcs_password_is_part_of_its_lines_version(admin):
+    path, source = "/api/lines/site-1/one", {"url": "opc.tcp://127.0.0.1:1", "user": "plc"}
+    source["tags"] = {"good": {"address": "ns=1;s=Good"}}
+    line = line_with_workcenters("one")
+    line["machines"].append({"machineId": "press", "process": "press", "cycleSec": 1, "source": source})
+    old = {"If-Match": (await admin.gateway.put(path, line))["etag"]}
+    password = f"{path}/machines/press/source/password"
+
+    answers = await asyncio.gather(
+        *(admin.gateway.send("PUT", password, {"password": each}, headers=old) for each in "ab")
+    )
+
+    saved, refused = sorted(answers, key=lambda answer: answer.status_code)
+    assert (saved.status_code, refused.status_code) == (204, 412)
+    assert saved.headers["etag"] == (await admin.gateway.get(path))["etag"]
+    await admin.gateway.put(path, line, headers=old, expect=412)
+    await admin.gateway.delete(password, headers=old, expect=412)
+    assert (await admin.gateway.get(f"{path}/connector"))["passwords"] == ["press"]
+
+
+@pytest.mark.parametrize("owner", ["machines/cut-01", "connector"])
+async def test_of_two_first_credentials_only_one_is_issued(admin, owner):
+    await admin.gateway.put("/api/lines/site-1/one", line_with_workcenters("one"))
+    path, first = f"/api/lines/site-1/one/{owner}/credentials", {"If-None-Match": "*"}
+    answers = await asyncio.gather(*(admin.gateway.send("POST", path, {}, headers=first) for _ in range(2)))
+    assert sorted(answer.status_code for answer in answers) == [201, 412]
+    await admin.gateway.delete(path)
+    await admin.gateway.post(path, headers=first)

@@ -27,6 +27,7 @@ from tests.support.waiting import until
 OLD, NEW = "old " * 8, "new " * 8
 MIGRATION_SETS = [each for name in SERVICES for each in service_named(name).migration_sets()]
 COLUMNS = sealed_columns(MIGRATION_SETS)
+NOT_ENCRYPTED = ("hash", "digest", "key_check", "bundle")
 ADD_SECRET = "INSERT INTO hook_runner.script_secrets (company_id, name, sealed) VALUES ('co', $1, $2)"
 
 
@@ -56,7 +57,7 @@ async def db(module_site):
     return db
 
 
-def test_every_binary_column_is_re_encrypted_unless_it_is_a_hash():
+def test_every_binary_column_is_re_encrypted_unless_it_is_known_to_be_no_ciphertext():
     others = [
         column.name
         for each in MIGRATION_SETS
@@ -64,7 +65,7 @@ def test_every_binary_column_is_re_encrypted_unless_it_is_a_hash():
         for column in table.columns
         if isinstance(column.type, LargeBinary) and not is_sealed(column)
     ]
-    assert [name for name in others if not name.endswith(("hash", "digest", "key_check"))] == []
+    assert [name for name in others if not name.endswith(NOT_ENCRYPTED)] == []
     assert all(column.table.primary_key for column in COLUMNS)
 
 
@@ -155,7 +156,10 @@ async def test_the_key_is_rotated_under_running_services(site):
         webhook = await admin.webhooks.post(
             "/api/webhooks", {"name": "MES", "url": receiver.url, "events": ["operator.login"]}
         )
+        provider = {"name": "Office", "issuer": receiver.url, "clientId": "a", "clientSecret": "a client's"}
+        await admin.rows.put("/api/sign-on", provider | {"groups": [{"group": "QA", "roles": ["quality"]}]})
         records = [
+            (admin.rows, "/api/sign-on"),
             (admin.outbox, "/api/plex"),
             (admin.hooks, "/api/secrets/a"),
             (admin.rows, f"/api/users/{ana['id']}"),
@@ -172,7 +176,7 @@ async def test_the_key_is_rotated_under_running_services(site):
         )
         assert f"re-encrypted: {len(secrets)}." in (await command.communicate())[0].decode()
 
-        assert {"plc's", "a script's", plex.password} < set(secrets)
+        assert {"plc's", "a script's", "a client's", plex.password} < set(secrets)
         assert sorted(map(Cipher(NEW).open, await stored(db))) == secrets
         assert [(await api.get(path))["etag"] for api, path in records] == etags
         await admin.webhooks.post(f"/api/webhooks/{webhook['id']}/test")

@@ -178,7 +178,7 @@ async def test_retention_prunes_only_what_is_old_and_finished(site):
     db = await site.database("hook-runner")
     await db.execute(
         "INSERT INTO audit SELECT n, 'co', 'x', CASE WHEN n = 1 THEN 'open' ELSE 'done' END, '', '{}',"
-        " now() - (n <> 2)::int * interval '2 days' FROM generate_series(1, 5000) n"
+        " now() - (n <> 2)::int * interval '2 days', '' FROM generate_series(1, 5000) n"
     )
 
     def wire(runtime):

@@ -5,6 +5,7 @@ any change to the services. If it fails, mend the migration: the release's files
 """
 
 import json
+import re
 from collections import Counter
 from contextlib import AsyncExitStack
 from decimal import Decimal
@@ -115,6 +116,16 @@ async def every_answer_is_as_recorded(plant):
         else:
             found += differences(recorded, comparable(path, await api.get(path, params=params)), place)
     assert not found, "\n".join(found)
+
+
+async def the_audit_has_names(plant):
+    records = [record for name in SERVICES for record in await plant.admin.api(name).items("/api/audit")]
+    assert [record for record in records if re.search(r"_[0-9a-f]{12}", record["targetName"])] == []
+    found = await plant.admin.rows.items("/api/audit", search="GONE")
+    assert [(each["action"], each["targetName"]) for each in found] == [
+        ("user.changed", "gone"),
+        ("user.created", "gone"),
+    ]
 
 
 async def accounts_keep_their_passwords_and_limits(plant):
@@ -340,6 +351,7 @@ async def test_todays_services_finish_the_work_of_the_release(site):
 
         await unapplied_events_take_effect(plant)
         await every_answer_is_as_recorded(plant)
+        await the_audit_has_names(plant)
         await plex.up()
         await accounts_keep_their_passwords_and_limits(plant)
         await idempotency_keys_are_remembered(plant)

@@ -130,6 +130,7 @@ audit = Table(
     Column("by", Text, nullable=False),
     Column("action", Text, nullable=False),
     Column("target", Text, nullable=False),
+    Column("target_name", Text, nullable=False),
     Column("changes", JSON, nullable=False),
     created_at(),
     Index(None, "company_id", "id"),

@@ -1,5 +1,6 @@
 """The reads, writes and audit entries that this service's endpoints have in common."""
 
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy import ColumnElement, Table, delete, func, select
@@ -21,7 +22,11 @@ RecordT = TypeVar("RecordT", bound=Model)
 class CompanyRecords(Generic[RecordT]):
     """Queries on one table, each confined to one company. Another company's record is reported as missing."""
 
-    def __init__(self, noun: str, table: Table, model: type[RecordT]) -> None:
+    def __init__(
+        self, noun: str, table: Table, model: type[RecordT], name_of: Callable[[RecordT], str] | None = None
+    ) -> None:
+        """`name_of` names a record in the audit log, if its key is an id."""
+        self._name_of = name_of
         self._noun = noun
         self._table = table
         self._model = model
@@ -54,14 +59,14 @@ class CompanyRecords(Generic[RecordT]):
             .returning(self._table),
         )
         await self.check_count(tx, by.company_id)
-        await self.audit(tx, by, "saved", name, audited)
+        await self.audit(tx, by, "saved", record, audited)
         return record
 
     async def remove(self, tx: Tx, by: Caller, key: str) -> RecordT:
         record = await self.read(tx, by.company_id, key)
         await tx.execute(delete(self._table).where(self.owned_by(by.company_id, key)))
         await self.audit(
-            tx, by, "removed", key, record.model_dump(exclude={"etag", "source", "text", "html"})
+            tx, by, "removed", record, record.model_dump(exclude={"etag", "source", "text", "html"})
         )
         return record
 
@@ -71,5 +76,6 @@ class CompanyRecords(Generic[RecordT]):
                 f"A company can have {MAX_RECORDS_PER_KIND} {self._noun}s. Remove one first.", code="too-many"
             )
 
-    async def audit(self, tx: Tx, by: Caller, verb: str, key: str, changes: JsonObject) -> None:
-        await audit.record(tx, by, f"{self._noun.replace(' ', '-')}.{verb}", key, changes)
+    async def audit(self, tx: Tx, by: Caller, verb: str, record: RecordT, changes: JsonObject) -> None:
+        key, name = getattr(record, self._key.name), self._name_of(record) if self._name_of else None
+        await audit.record(tx, by, f"{self._noun.replace(' ', '-')}.{verb}", key, changes, name=name)

@@ -61,7 +61,9 @@ async def discard(tx: Tx, alerts: Alerts, by: Caller, dead_letter_id: str, reaso
     if removed is None:
         raise _not_found(dead_letter_id)
     changes = {"reason": reason, **removed.model_dump(include={"topic", "seq", "event", "error"})}
-    await audit.record(tx, by, "parked-event.discarded", removed.id, changes)
+    await audit.record(
+        tx, by, "parked-event.discarded", removed.id, changes, name=f"{removed.topic} {removed.seq}"
+    )
     await _close_alert_if_none_left(tx, alerts, by.company_id)
     return removed
 

@@ -38,6 +38,11 @@ class Preconditions:
         elif self.if_none_match is not None and _matches(self.if_none_match, current):
             raise PreconditionFailed("This already exists, so nothing was changed.", code="already-exists")
 
+    def check_absent(self, exists: bool, detail: str) -> None:
+        """Applies `If-None-Match: *` to something that has no version, such as credentials."""
+        if exists and self.if_none_match == "*":
+            raise PreconditionFailed(detail, code="already-exists")
+
 
 async def _read_headers(
     if_match: Annotated[

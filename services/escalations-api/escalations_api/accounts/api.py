@@ -87,7 +87,7 @@ def user_routes(db: Database, departures: Departures, editor: AccountEditor) -> 
                 _check_is_a_person(user)
             await departures.close_account(tx, await store.read_caller(tx, user_id))
             await tx.execute(delete(users).where(users.c.id == user_id))
-            await audit.record(tx, caller, "user.deleted", user_id, {"name": user.name})
+            await audit.record(tx, caller, "user.deleted", user_id, {"name": user.name}, name=user.name)
 
     return api
 
@@ -106,7 +106,9 @@ def token_routes(db: Database) -> APIRouter:
                 raise Conflict(f"{user.name} is disabled. Enable the account first.", code="account-disabled")
             check_is_local(user)
             issued = await issue(tx, user_id, name=body.name, lasts=lifetime)
-            await audit.record(tx, caller, "token.created", issued.id, {"user": user.name, "name": body.name})
+            await audit.record(
+                tx, caller, "token.created", issued.id, {"user": user.name, "name": body.name}, name=user.name
+            )
         return issued
 
     @api.get("/api/users/{user_id}/tokens")
@@ -123,6 +125,6 @@ def token_routes(db: Database) -> APIRouter:
         async with _account_transaction(db, caller, user_id) as (tx, user):
             if not await tx.value(revoke.returning(tokens.c.id)):
                 raise NotFound(f"{user.name} has no token {token_id}.")
-            await audit.record(tx, caller, "token.revoked", token_id, {"user": user.name})
+            await audit.record(tx, caller, "token.revoked", token_id, {"user": user.name}, name=user.name)
 
     return api

@@ -70,6 +70,7 @@ def routes(db: Database, events: Events, departures: Departures) -> APIRouter:
         """The language of your pages and mails. The APIs' own text stays English."""
         async with db.transaction() as tx:
             await store.change(tx, caller.user_id, {"language": body.language})
+            await audit.record(tx, caller, "user.changed", caller.user_id, {"language": body.language})
 
     @api.put("/api/me/station")
     async def sign_in_at_station(caller: Anyone, body: Station) -> Attendance:

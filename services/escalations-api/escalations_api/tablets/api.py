@@ -74,6 +74,8 @@ def routes(db: Database, operators: TabletOperators) -> APIRouter:
             preconditions.check(tablet)
             await operators.vacate(tx, tablet)
             await tx.execute(delete(tablets).where(tablets.c.id == tablet_id))
-            await audit.record(tx, caller, "tablet.revoked", tablet_id, {"name": tablet.name})
+            await audit.record(
+                tx, caller, "tablet.revoked", tablet_id, {"name": tablet.name}, name=tablet.name
+            )
 
     return api

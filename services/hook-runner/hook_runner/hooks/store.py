@@ -12,7 +12,7 @@ from hook_runner.records import CompanyRecords
 from hook_runner.scripts import store as scripts
 from hook_runner.tables import hooks
 
-records = CompanyRecords("hook", hooks, Hook)
+records = CompanyRecords("hook", hooks, Hook, lambda hook: f"Hook {hook.number}")
 
 _NEXT_NUMBER = """
 INSERT INTO hook_numbers AS old (company_id, last_number) VALUES ($1, 1)
@@ -28,7 +28,7 @@ async def add(tx: Tx, by: Caller, new: NewHook) -> Hook:
     position = await _next_position(tx, by.company_id)
     hook = await tx.one(Hook, insert(hooks).values(position=position, **values).returning(hooks))
     await records.check_count(tx, by.company_id)
-    await records.audit(tx, by, "added", hook.id, {"number": number, **new.model_dump()})
+    await records.audit(tx, by, "added", hook, {"number": number, **new.model_dump()})
     return hook
 
 
@@ -39,7 +39,7 @@ async def change(tx: Tx, by: Caller, hook_id: str, changes: HookChanges) -> Hook
         await _check_script(tx, by, new.script_id)
     same_list = (new.transaction, new.when) == (old.transaction, old.when)
     position = old.position if same_list else await _next_position(tx, by.company_id)
-    await records.audit(tx, by, "changed", old.id, changes.model_dump(exclude_unset=True))
+    await records.audit(tx, by, "changed", old, changes.model_dump(exclude_unset=True))
     return await _update(tx, old, {**changes.given(), "position": position})
 
 
@@ -56,7 +56,8 @@ async def reorder(tx: Tx, by: Caller, hook_id: str, request: HookMove) -> Hook:
     if neighbour is None:
         return hook
     await _update(tx, neighbour, {"position": hook.position})
-    await records.audit(tx, by, "moved", hook.id, {"direction": request.direction, "past": neighbour.number})
+    await records.audit(tx, by, "displaced", neighbour, {"byHook": hook.number})
+    await records.audit(tx, by, "moved", hook, {"direction": request.direction, "past": neighbour.number})
     return await _update(tx, hook, {"position": neighbour.position})
 
 

@@ -85,7 +85,7 @@ def email_routes(db: Database, sender: MailSender) -> APIRouter:
             )
             if email is None:
                 raise Conflict("This email has been sent already.", code="wrong-state")
-            await records.audit(tx, caller, "retried", email_id, {})
+            await records.audit(tx, caller, "retried", email, {})
         sender.wake(caller.company_id)
         return email
 

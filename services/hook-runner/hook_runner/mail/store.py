@@ -8,7 +8,7 @@ from hook_runner.domain.email import Email, RenderedEmail
 from hook_runner.records import CompanyRecords
 from hook_runner.tables import emails
 
-records = CompanyRecords("email", emails, Email)
+records = CompanyRecords("email", emails, Email, lambda email: email.subject)
 
 
 async def enqueue(

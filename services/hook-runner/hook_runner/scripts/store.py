@@ -12,14 +12,14 @@ from hook_runner.scripts.models import NewScript, ScriptChanges
 from hook_runner.tables import hooks, script_versions, scripts
 from hook_runner.usage import ScriptUsers, users_of
 
-records = CompanyRecords("script", scripts, Script)
+records = CompanyRecords("script", scripts, Script, lambda script: script.name)
 
 
 async def add(tx: Tx, by: Caller, new: NewScript, functions: list[ScriptFunction]) -> Script:
     values = {"id": new_id("script"), "company_id": by.company_id, "version": 1, **dict(new)}
     script = await tx.one(Script, insert(scripts).values(functions=functions, **values).returning(scripts))
     await _add_version(tx, by, script)
-    await records.audit(tx, by, "added", script.id, new.model_dump(exclude={"source"}))
+    await records.audit(tx, by, "added", script, new.model_dump(exclude={"source"}))
     return script
 
 
@@ -46,7 +46,7 @@ async def change(
     if version != old.version:
         await _add_version(tx, by, script)
     audited = {**changes.model_dump(exclude_unset=True, exclude={"source"}), "version": version}
-    await records.audit(tx, by, "changed", script.id, audited)
+    await records.audit(tx, by, "changed", script, audited)
     return script
 
 

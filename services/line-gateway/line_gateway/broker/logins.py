@@ -51,6 +51,11 @@ async def issue(
     return issued
 
 
+async def exists(db: Queries, line_key: str, machine_id: str) -> bool:
+    has_password = "SELECT password IS NOT NULL FROM logins WHERE (line, machine_id) = ($1, $2)"
+    return bool(await db.value(has_password, line_key, machine_id))
+
+
 _REVOKE = (
     "UPDATE logins SET id = $2, password = NULL, installed = false WHERE line = $1 AND password IS NOT NULL"
 )

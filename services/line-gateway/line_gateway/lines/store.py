@@ -118,6 +118,11 @@ class Lines:
                 await listener(tx, key, file)
         return await self.by_id(tx, key)
 
+    async def renew_version(self, tx: Tx, line: Line) -> Line:
+        """For a change to what belongs to the line but is not in its file. Needs `lock_for_change`."""
+        await tx.execute("UPDATE lines SET updated_at = now() WHERE id = $1", line.id)
+        return await self.by_id(tx, line.id)
+
     async def remove(self, tx: Tx, caller: Caller, line: Line) -> None:
         await tx.execute("SELECT FROM lines WHERE id = $1 FOR UPDATE", line.id)
         running = await tx.value(

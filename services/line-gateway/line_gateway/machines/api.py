@@ -8,6 +8,7 @@ from floorline_runtime import access, audit
 from floorline_runtime.db.database import Database, Queries
 from floorline_runtime.db.paging import Page
 from floorline_runtime.http.callers import Admin, Anyone
+from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Conflict
@@ -73,12 +74,17 @@ def routes(db: Database, vault: Vault, lines: Lines, input_queue: InputQueue, br
 
     @api.post(MACHINE_PATH + "/credentials", status_code=201)
     async def issue_credentials(
-        caller: Admin, site_id: SiteId, line_id: LineId, machine_id: MachineId
+        caller: Admin, site_id: SiteId, line_id: LineId, machine_id: MachineId, preconditions: IfUnchanged
     ) -> MachineCredentials:
         """The password is shown once. It replaces the old one, and disconnects whoever was using that."""
         async with db.transaction() as tx:
+            await lines.lock_for_change(tx, caller.company_id, site_id, line_id)
             line = await lines.get(tx, caller.company_id, site_id, line_id, lock=True)
             await _require_no_connector(tx, line, machine_id)
+            preconditions.check_absent(
+                await logins.exists(tx, line.id, machine_id),
+                f"Somebody has issued credentials for {machine_id} meanwhile, so nothing was changed.",
+            )
             issued = await logins.issue(tx, vault, line.id, spec_of(line, machine_id).machine_id)
             await input_queue.add(tx, (line.id, LineChanged()))
             await audit.record(tx, caller, "credentials.issued", f"{site_id}/{line_id}/{machine_id}")

@@ -135,7 +135,7 @@ def routes(db: Database, lines: Lines, input_queue: InputQueue) -> APIRouter:
                     phrase("This route has already ended, so there is nothing to cancel."), code="route-ended"
                 )
             await input_queue.add(tx, (stored.line, RouteCancelRequested(stored.id)))
-            await audit.record(tx, caller, "route.cancelled", stored.id)
+            await audit.record(tx, caller, "route.cancelled", stored.id, name=cancelled.view().key)
         return (await _views(db, caller, [cancelled]))[0]
 
     return api

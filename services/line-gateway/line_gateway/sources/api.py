@@ -10,6 +10,7 @@ from floorline_contracts.source_probe import Listing, Probe
 from floorline_runtime import audit
 from floorline_runtime.db.database import Database
 from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.preconditions import IfUnchanged, Preconditions
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.identity.tokens import IssuedToken
@@ -50,10 +51,17 @@ def routes(
     api = api_router("Sources")
 
     async def change_password(
-        caller: Caller, site_id: str, line_id: str, machine_id: str, body: SourcePassword | None
-    ) -> None:
+        caller: Caller,
+        site_id: str,
+        line_id: str,
+        machine_id: str,
+        body: SourcePassword | None,
+        preconditions: Preconditions,
+    ) -> Response:
         async with db.transaction() as tx:
-            line = await lines.get(tx, caller.company_id, site_id, line_id, lock=True)
+            await lines.lock_for_change(tx, caller.company_id, site_id, line_id)
+            line = await lines.get(tx, caller.company_id, site_id, line_id)
+            preconditions.check(line)
             if not (source := line.file.sources.get(machine_id)):
                 raise NotFound(f"{line_id} has no machine {machine_id} with a source.")
             server = source.broker or source.url
@@ -64,10 +72,12 @@ def routes(
                     f"The source of {machine_id} is at {server}, which this password was not meant for.",
                     code="source-changed",
                 )
+            line = await lines.renew_version(tx, line)
             await source_secrets.set_password(tx, vault, line.id, source, body.password if body else None)
             action = "source-password.set" if body else "source-password.removed"
             await audit.record(tx, caller, action, f"{site_id}/{line_id}/{machine_id}", {"server": server})
             changes.announce(tx, line.id)
+        return Response(status_code=204, headers={"ETag": line.etag})
 
     async def ask_about(caller: Caller, test: SourceTest) -> SetupAnswer:
         line = test.key(caller.company_id)
@@ -100,10 +110,18 @@ def routes(
         )
 
     @api.post(_CONNECTOR + "/credentials", status_code=201)
-    async def issue_connector_credentials(caller: Admin, site_id: SiteId, line_id: LineId) -> IssuedToken:
+    async def issue_connector_credentials(
+        caller: Admin, site_id: SiteId, line_id: LineId, preconditions: IfUnchanged
+    ) -> IssuedToken:
         """A token for `floorline connect`, shown once. It reaches this line alone, and replaces the last."""
         async with db.transaction() as tx:
+            await lines.lock_for_change(tx, caller.company_id, site_id, line_id)
             line = await lines.get(tx, caller.company_id, site_id, line_id)
+            served = await claims.read(tx, line.id)
+            preconditions.check_absent(
+                bool(served and served.token_id),
+                f"Somebody has made a token for {line_id} meanwhile, so nothing was changed.",
+            )
             await audit.record(tx, caller, "connector-credentials.issued", f"{site_id}/{line_id}")
             return await line_claims.issue_token(tx, line.id)
 
@@ -117,16 +135,24 @@ def routes(
 
     @api.put(_PASSWORD, status_code=204)
     async def set_source_password(
-        caller: Admin, site_id: SiteId, line_id: LineId, machine_id: MachineId, body: SourcePassword
-    ) -> None:
-        """It serves the line's sources that have the same server, `security` and `user`, and no others."""
-        await change_password(caller, site_id, line_id, machine_id, body)
+        caller: Admin,
+        site_id: SiteId,
+        line_id: LineId,
+        machine_id: MachineId,
+        body: SourcePassword,
+        preconditions: IfUnchanged,
+    ) -> Response:
+        """It serves the line's sources that have the same server, `security` and `user`, and no others.
+
+        Its version is the line's, which it renews.
+        """
+        return await change_password(caller, site_id, line_id, machine_id, body, preconditions)
 
     @api.delete(_PASSWORD, status_code=204)
     async def remove_source_password(
-        caller: Admin, site_id: SiteId, line_id: LineId, machine_id: MachineId
-    ) -> None:
-        await change_password(caller, site_id, line_id, machine_id, None)
+        caller: Admin, site_id: SiteId, line_id: LineId, machine_id: MachineId, preconditions: IfUnchanged
+    ) -> Response:
+        return await change_password(caller, site_id, line_id, machine_id, None, preconditions)
 
     @api.post("/api/sources/check", status_code=204)
     async def check_source(caller: Admin, body: SourceCheck) -> None:

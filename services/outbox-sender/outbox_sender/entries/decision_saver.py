@@ -48,7 +48,9 @@ class DecisionSaver:
                     problems[entry_id] = problem
             changed = [entry for entry in await self._saver.save(tx, changes) if entry]
             if waivers := {e.id: e.waived for e in changed if e.waived and e.attempt > locked[e.id].attempt}:
-                await audit.record(tx, caller, "plant-rule.waived", next(iter(waivers)), waivers)
+                first = locked[next(iter(waivers))]
+                name = " at ".join(filter(None, (first.kind, first.workcenter)))
+                await audit.record(tx, caller, "plant-rule.waived", first.id, waivers, name=name)
         return changed, problems
 
     async def save_one(self, caller: Caller, noun: Noun, entry_id: str, decide: Decide) -> Entry:

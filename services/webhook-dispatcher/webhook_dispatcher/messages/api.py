@@ -117,7 +117,14 @@ def log_routes(db: Database, webhooks: WebhookStore, on_changed: Callable[[str],
             if not replayed:
                 raise store.not_found(message_id)
             queued = await store.read_queued(tx, webhook, replayed[0])
-            await audit.record(tx, caller, "webhook.replayed", webhook.id, {"messageId": message_id})
+            await audit.record(
+                tx,
+                caller,
+                "webhook.replayed",
+                webhook.id,
+                {"messageId": message_id},
+                name=webhook.config.name,
+            )
         on_changed(webhook.id)
         return queued
 
@@ -128,7 +135,9 @@ def log_routes(db: Database, webhooks: WebhookStore, on_changed: Callable[[str],
             webhook = await webhooks.require(tx, caller.company_id, webhook_id)
             await replay.lock(tx, webhook_id)
             replayed = await replay.requeue(tx, webhook, await log.to_replay(tx, webhook_id, body))
-            await audit.record(tx, caller, "webhook.replayed", webhook_id, body.model_dump())
+            await audit.record(
+                tx, caller, "webhook.replayed", webhook_id, body.model_dump(), name=webhook.config.name
+            )
         on_changed(webhook_id)
         return Count(count=len(replayed))
 

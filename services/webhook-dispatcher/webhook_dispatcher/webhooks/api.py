@@ -40,7 +40,9 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
         config, credentials = changes.split_secrets(body)
         async with db.transaction() as tx:
             webhook_id = await webhooks.add(tx, caller.company_id, config, credentials)
-            await audit.record(tx, caller, "webhook.added", webhook_id, _audit_details(config, credentials))
+            await audit.record(
+                tx, caller, "webhook.added", webhook_id, _audit_details(config, credentials), name=config.name
+            )
         return await with_secret(caller.company_id, webhook_id, credentials)
 
     @api.get("/api/webhooks")
@@ -50,6 +52,14 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
     @api.get(_ONE)
     async def read_webhook(caller: Integrator, webhook_id: str) -> Webhook:
         return await webhooks.show(db, caller.company_id, webhook_id)
+
+    @api.get(f"{_ONE}/audit")
+    async def list_webhook_audit_records(
+        caller: Integrator, webhook_id: str, filters: InQuery[audit.ActionFilter]
+    ) -> Page[audit.AuditRecord]:
+        """Who changed this webhook. Unlike the whole audit log, it is open to integrators."""
+        webhook = await webhooks.require(db, caller.company_id, webhook_id)
+        return await audit.find(db, caller.company_id, audit.AuditFilter(**dict(filters), target=webhook.id))
 
     @api.patch(_ONE)
     async def change_webhook(

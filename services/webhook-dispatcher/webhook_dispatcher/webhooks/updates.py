@@ -52,5 +52,6 @@ class WebhookUpdater:
                 preconditions.check(await self._webhooks.show(tx, caller.company_id, webhook_id))
             yield update
             await store.save(tx, webhook_id, revision, **update.columns)
-            await audit.record(tx, caller, f"webhook.{action}", webhook_id, update.changes)
+            name = update.changes.get("name", update.webhook.config.name)
+            await audit.record(tx, caller, f"webhook.{action}", webhook_id, update.changes, name=name)
         self._on_changed(webhook_id)

@@ -1,10 +1,12 @@
 // Shows what somebody else has changed in a record since it was opened, and asks whether to go on.
 
+/** @import { LastChange } from "./last-change.js" */
 /** @import { Difference } from "./merging.js" */
 import { ask } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { badge, code, notice, words } from "../lib/parts.js";
 import { table } from "../lib/tables.js";
+import { when } from "../lib/time.js";
 import { twoLines } from "./parts.js";
 
 const TITLE = "Somebody else has changed this";
@@ -61,14 +63,26 @@ function changeTable(changed, clashes) {
   return table(columns, lines);
 }
 
-/** @type {(content: unknown[], label: string, kind?: string) => Promise<boolean | undefined>} */
-const askToGoOn = (content, label, kind) => ask(TITLE, content, label, () => true, { wide: true, kind });
+/**
+ * @param {LastChange | undefined} last
+ * @param {unknown[]} content
+ * @param {string} label
+ * @param {string} [kind]
+ * @returns {Promise<boolean | undefined>}
+ */
+function askToGoOn(last, content, label, kind) {
+  const who =
+    last && h("p", "The last change was by ", h("strong", last.by), ", ", when(last.createdAt), ".");
+  return ask(TITLE, [who, ...content], label, () => true, { wide: true, kind });
+}
 
 /**
+ * @param {LastChange | undefined} last
  * @param {Difference[]} changed
  * @param {string[][]} clashes Where the draft would replace a change.
+ * @param {boolean} hasSecrets
  */
-export function askToSave(changed, clashes) {
+export function askToSave(last, changed, clashes, hasSecrets) {
   const keepsTheirs = changed.length > 0 && clashes.length === 0;
   const advice = keepsTheirs
     ? "Their changes and yours fit together."
@@ -76,13 +90,22 @@ export function askToSave(changed, clashes) {
   const content = [
     changeTable(changed, clashes),
     h("p", `Nothing of yours is saved yet. ${advice} Close this to go back.`),
+    hasSecrets &&
+      h("p.muted", "Passwords and secrets cannot be compared. If you typed one, it replaces the stored one."),
   ];
-  return keepsTheirs ? askToGoOn(content, "Save both") : askToGoOn(content, "Save mine", "danger.primary");
+  return keepsTheirs
+    ? askToGoOn(last, content, "Save both")
+    : askToGoOn(last, content, "Save mine", "danger.primary");
 }
 
-/** @param {Difference[]} changed */
-export const askToDelete = (changed) =>
-  askToGoOn([changeTable(changed, [])], "Delete anyway", "danger.primary");
+/**
+ * @param {LastChange | undefined} last
+ * @param {Difference[]} changed
+ * @param {string} verb Such as "Delete".
+ */
+export const askToActAnyway = (last, changed, verb) =>
+  askToGoOn(last, [changeTable(changed, [])], `${verb} anyway`, "danger.primary");
 
-export const askToAddAgain = () =>
-  askToGoOn([h("p", "It has been deleted since you opened it.")], "Add it again");
+/** @param {LastChange | undefined} last */
+export const askToAddAgain = (last) =>
+  askToGoOn(last, [h("p", "It has been deleted since you opened it.")], "Add it again");

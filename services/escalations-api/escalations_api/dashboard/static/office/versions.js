@@ -2,13 +2,21 @@
 
 /** @import { Fields } from "./merging.js" */
 import { Problem } from "../lib/api.js";
-import { askToAddAgain, askToDelete, askToSave } from "./conflict-dialog.js";
+import { askToActAnyway, askToAddAgain, askToSave } from "./conflict-dialog.js";
+import { lastChange } from "./last-change.js";
 import { differences, merge, same } from "./merging.js";
 
 /** @typedef {Fields & { etag?: string }} Stored */
 /** @typedef {(route: never, body: never, options: { headers: Record<string, string> }) => Promise<unknown>} Change */
-/** @typedef {{ get: (route: never) => Promise<unknown>, put: Change, patch: Change, delete: Change }} Service */
+/** @typedef {{ get: (route: never) => Promise<unknown>, post: Change, put: Change, patch: Change, delete: Change }} Service */
+/**
+ * @typedef {object} Call
+ * @property {"put" | "patch" | "delete" | "post"} method
+ * @property {string} [verb] Names an action that has no draft to merge, such as "Delete".
+ * @property {string} [suffix] What follows the record's route in the address.
+ */
 
+const WITH_SECRETS = /^\/api\/(lines|plex|sign-on|users|webhooks)(\/|$)/;
 const READ_ONLY = ["id", "etag", "createdAt", "updatedAt"];
 
 /**
@@ -41,8 +49,8 @@ function mergePatch({ base, draft, theirs }, clashes) {
 }
 
 /**
- * `put`, `patch` and `delete` for the record at `route`. After a 412 each shows what has changed, and either
- * goes on or throws a Problem, which leaves the editor open.
+ * `put`, `patch`, `delete` and `post` for the record at `route`. After a 412 each shows who has changed what,
+ * and either goes on or throws a Problem, which leaves the editor open.
  * @param {Service} service
  * @param {string} route
  * @param {Stored | undefined} opened The record as the person saw it. One without an `etag` is new.
@@ -64,28 +72,31 @@ export function versioned(service, route, opened, { editable = without(), taken 
   }
 
   /**
-   * @param {"put" | "patch" | "delete"} method
+   * @param {Call} call
    * @param {Fields} draft
    * @param {Stored | undefined} current
    * @returns {Promise<unknown>} The body to send next, or nothing if the person declines.
    */
-  async function settle(method, draft, current) {
-    // A PATCH or a DELETE of a deleted record goes on to get the API's own 404.
-    if (!current) return method !== "put" || (await askToAddAgain()) ? draft : undefined;
+  async function settle({ method, verb }, draft, current) {
+    // Any call but a PUT on a deleted record goes on to get the API's own 404.
+    if (!current && method !== "put") return draft;
+    const last = await lastChange(service, route);
+    if (!current) return (await askToAddAgain(last)) && draft;
     const theirs = editable(current);
     const changed = differences(base, theirs);
-    if (method === "delete") return (await askToDelete(changed)) && draft;
+    if (verb) return (await askToActAnyway(last, changed, verb)) && draft;
     /** @type {string[][]} */
     const clashes = [];
     const merged = (method === "put" ? merge : mergePatch)({ base, draft, theirs }, clashes);
-    return (await askToSave(changed, clashes)) && merged;
+    return (await askToSave(last, changed, clashes, WITH_SECRETS.test(route))) && merged;
   }
 
   /**
-   * @param {"put" | "patch" | "delete"} method
+   * @param {Call} call
    * @param {Fields} draft
    */
-  async function send(method, draft) {
+  async function send(call, draft) {
+    const target = /** @type {never} */ (route + (call.suffix ?? ""));
     let etag = opened?.etag;
     /** @type {unknown} */
     let body = draft;
@@ -93,25 +104,29 @@ export function versioned(service, route, opened, { editable = without(), taken 
       /** @type {Record<string, string>} */
       const headers = etag ? { "If-Match": etag } : { "If-None-Match": "*" };
       try {
-        return await service[method](address, /** @type {never} */ (body), { headers });
+        return await service[call.method](target, /** @type {never} */ (body), { headers });
       } catch (failure) {
         if (!hasStatus(failure, 412)) throw failure;
       }
       if (taken && !opened?.etag) throw taken;
       const current = await readCurrent();
       etag = current?.etag;
-      body = await settle(method, draft, current);
+      body = await settle(call, draft, current);
     }
-    const outcome = method === "delete" ? "Not deleted" : "Not saved";
+    const outcome = { put: "Not saved", patch: "Not saved", delete: "Not deleted", post: "Not done" }[
+      call.method
+    ];
     throw new Problem({ status: 412, detail: `${outcome}, because somebody else has changed this.` });
   }
 
   return {
     /** @param {Fields} body */
-    put: (body) => send("put", body),
+    put: (body) => send({ method: "put" }, body),
     /** @param {Fields} changes */
-    patch: (changes) => send("patch", changes),
-    delete: () => send("delete", {}),
+    patch: (changes) => send({ method: "patch" }, changes),
+    delete: () => send({ method: "delete", verb: "Delete" }, {}),
+    /** @type {(step: string, verb: string, body?: Fields) => Promise<unknown>} */
+    post: (step, verb, body = {}) => send({ method: "post", verb, suffix: `/${step}` }, body),
   };
 }
 

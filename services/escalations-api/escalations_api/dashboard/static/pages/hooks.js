@@ -16,7 +16,7 @@ function drawHook(hook, { scripts, isFirst, isLast }) {
   const [name, route] = [`hook ${hook.number}`, path`/api/hooks/${hook.id}`];
   const script = scripts.find(({ id }) => id === hook.scriptId);
   const mover = (direction, arrow, atTheEnd) =>
-    action(arrow, () => hooks.post(`${route}/move`, { direction }).then(refresh), "quiet.small", {
+    action(arrow, () => versioned(hooks, route, hook).post("move", "Move", { direction }).then(refresh), "quiet.small", {
       "aria-label": `Move ${name} ${direction}`,
       "data-locked": atTheEnd,
       disabled: atTheEnd,

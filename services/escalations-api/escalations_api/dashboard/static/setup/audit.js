@@ -28,30 +28,38 @@ function open(record) {
     When: when(record.createdAt),
     By: record.by,
     Action: h("code", record.action),
-    Of: h("code", record.target),
+    Of: record.targetName,
+    Id: record.target !== record.targetName && h("code", record.target),
   });
   dialog(titleOf(record), [about, Object.keys(record.changes).length > 0 && code(record.changes)]);
 }
 
 export function auditList() {
+  const scriptNames = new Map();
+  const withScriptName = ({ scriptId, ...changes }) => ({ script: scriptNames.get(scriptId) ?? scriptId, ...changes });
   const gaps = h(".stack.aside");
   const bar = filters(
     [
       field("area", "Area", { type: "select", options: [[null, "All"], ...Object.keys(AREAS)] }),
-      field("target", "Of the id or name"),
+      field("search", "Search by name"),
     ],
     () => list.reset(),
   );
 
   async function load({ limit, cursor = 0 }) {
-    const { area, target } = values(bar);
+    const { area, search } = values(bar);
     const missing = [];
     const read = (name) =>
-      AREAS[name].all("/api/audit", { target }, cursor + limit + 1).catch((error) => {
+      AREAS[name].all("/api/audit", { search }, cursor + limit + 1).catch((error) => {
         report(error, (problem) => missing.push(`${name} is missing from this list: ${problem.message}`));
         return [];
       });
     const records = (await Promise.all((area ? [area] : Object.keys(AREAS)).map(read))).flat();
+    for (const id of new Set(records.map(({ changes }) => changes.scriptId))) {
+      if (!id || scriptNames.has(id)) continue;
+      const named = await hooks.get("/api/audit", { target: id, limit: 1 }).catch((error) => report(error, () => {}));
+      if (named) scriptNames.set(id, named.items[0]?.targetName);
+    }
     redraw(gaps, missing.sort(), () => missing.map((text) => notice(text, "warn")));
     return pageOf(
       records.toSorted((a, b) => new Date(b.createdAt) - new Date(a.createdAt)),
@@ -63,15 +71,10 @@ export function auditList() {
     ["When", ({ createdAt }) => when(createdAt)],
     ["By", ({ by }) => by],
     ["What", (record) => opener(titleOf(record), () => open(record)), "nowrap"],
-    [
-      "Of",
-      ({ target, changes }) =>
-        changes.user ?? changes.name ?? (changes.number ? `Hook ${changes.number}` : target),
-      "subject",
-    ],
+    ["Of", ({ targetName }) => targetName, "subject"],
     [
       "Changes",
-      ({ changes }) => Object.keys(changes).length > 0 && h(".clamp.small.muted", plainly(changes)),
+      ({ changes }) => Object.keys(changes).length > 0 && h(".clamp.small.muted", plainly(withScriptName(changes))),
     ],
   ];
   const list = pagedTable(

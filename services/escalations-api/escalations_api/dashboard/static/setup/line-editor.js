@@ -224,7 +224,7 @@ export function editLine(stored, etag) {
       rework: machine.rework?.role ? machine.rework : null,
     }));
     const saved = await versionedLine({ ...stored, siteId, lineId }, etag, taken).put({ siteId, lineId, ...rest, machines: specs }).catch(placing((error) => limitField(machines, error.field)));
-    await savePasswords({ siteId, lineId }, machines);
+    await savePasswords(saved, machines);
     return saved;
   }
   return edit(stored ? `${stored.lineId} at ${stored.siteId}` : "Add a line", fields, "Save", save, {
@@ -232,7 +232,8 @@ export function editLine(stored, etag) {
   });
 }
 
-export function importLine() {
+/** `listed` are the lines on the page. One of them is replaced only at the version that was shown. */
+export function importLine(listed) {
   const text = codeField("file", "Line file", {
     type: "json",
     rows: 14,
@@ -269,11 +270,10 @@ export function importLine() {
   async function save({ file, replace }) {
     if (typeof file?.siteId !== "string" || typeof file.lineId !== "string")
       throw Problem.at("file", "A line file is an object with a siteId and a lineId.");
-    const headers = replace ? {} : { "If-None-Match": "*" };
-    return gateway.put(routeOf(file), file, { headers }).catch((error) => {
-      if (error.status === 412)
-        throw Problem.at("replace", `${file.lineId} already exists at ${file.siteId}. Tick this to replace it.`);
-      throw error.errors?.length ? Problem.at("file", error.message) : error;
+    const shown = replace && listed.find((line) => routeOf(line.file) === routeOf(file));
+    const taken = !replace && Problem.at("replace", `${file.lineId} already exists at ${file.siteId}. Tick this to replace it.`);
+    return versionedLine(shown?.file ?? file, shown?.etag, taken).put(file).catch((error) => {
+      throw error !== taken && error.errors?.length ? Problem.at("file", error.message) : error;
     });
   }
   return edit(

@@ -42,7 +42,7 @@ function credentialButtons(file, { machineId, hasCredentials, source }, refresh)
     });
     refresh();
   }
-  const issue = () => gateway.post(route);
+  const issue = () => gateway.post(route, {}, { headers: hasCredentials ? {} : { "If-None-Match": "*" } });
   if (!hasCredentials)
     return action("Issue credentials", async () => show(await issue()), "", {
       "aria-label": `Issue credentials: ${machineId}`,
@@ -134,9 +134,10 @@ export function lineList() {
         "Add one and name its machines, or import a line file. Then connect each machine's PLC, or issue it credentials.",
       ),
     );
-  const shown = view(load, (lines) => (lines.length ? lines.map(drawLine) : none()), { everyMs: REFRESH_MS });
+  let listed = [];
+  const shown = view(load, (lines) => ((listed = lines).length ? lines.map(drawLine) : none()), { everyMs: REFRESH_MS });
   const buttons = [
-    button("Import a file", () => after(importLine())),
+    button("Import a file", () => after(importLine(listed))),
     button("Add a line", () => after(editLine()), "primary"),
   ];
   return [intro("A change to a line takes effect at once, with no restart.", buttons), warnings, shown, trustedCertificates(REFRESH_MS)];

@@ -41,7 +41,7 @@ export function connectorRow(file, { kind, host, online, trouble, hasCredentials
       `A token for the connector of ${name}`,
       h("p", consequence),
       "Make a token",
-      () => gateway.post(credentials),
+      () => gateway.post(credentials, {}, { headers: hasCredentials ? {} : { "If-None-Match": "*" } }),
     );
     if (!issued) return;
     const advice =

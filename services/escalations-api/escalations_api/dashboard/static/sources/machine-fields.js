@@ -118,16 +118,22 @@ export const withoutFormFields = (machine) => ({
 });
 
 /**
- * Stores the passwords that were typed, once the line is saved.
- * @param {Required<LineName>} line
+ * Stores the passwords that were typed, once the line is saved. Each gives the line a new version.
+ * @param {Required<LineName> & { etag: string }} line
  * @param {{ machineId: string, source?: TypedSource }[]} machines
  */
-export async function savePasswords({ siteId, lineId }, machines) {
+export async function savePasswords({ siteId, lineId, etag }, machines) {
+  const route = /** @type {const} */ (
+    `/api/lines/${encodeURIComponent(siteId)}/${encodeURIComponent(lineId)}`
+  );
+  let version = etag;
   for (const { machineId, source } of machines) {
     if (!source?.password || !source.user) continue;
-    await gateway.put(`${machinePath({ siteId, lineId, machineId })}/source/password`, {
-      password: source.password,
-      server: source.broker ?? source.url,
-    });
+    await gateway.put(
+      `${machinePath({ siteId, lineId, machineId })}/source/password`,
+      { password: source.password, server: source.broker ?? source.url },
+      { headers: { "If-Match": version } },
+    );
+    version = (await gateway.get(route)).etag;
   }
 }

@@ -42,7 +42,7 @@ async function sendTest(route, { events }) {
   if (entry) openMessage(entry);
 }
 
-async function rotate(route) {
+async function rotate(webhook, refresh) {
   const options = [
     ["24h", "For 24 hours"],
     ["7d", "For 7 days"],
@@ -54,9 +54,11 @@ async function rotate(route) {
     hint: "That gives the receiver time to change over.",
   });
   const rotated = await ask("Rotate the secret", overlap, "Rotate", (body) =>
-    webhooks.post(`${route}/rotate-secret`, { overlap: null, ...body }),
+    versionedWebhook(webhook).post("rotate-secret", "Rotate", { overlap: null, ...body }),
   );
-  if (rotated) showSecret(rotated);
+  if (!rotated) return;
+  showSecret(rotated);
+  refresh();
 }
 
 function replayFailures(route) {
@@ -100,11 +102,11 @@ export function oneWebhook(id) {
           button("Send a test", () => sendTest(route, webhook), "small"),
           action(
             label,
-            () => webhooks.post(`${route}/${verb}`).then(() => refreshInPlace(summary)),
+            () => versionedWebhook(webhook).post(verb, label).then(() => refreshInPlace(summary)),
             "small",
             { "aria-label": label },
           ),
-          button("Rotate secret", () => rotate(route), "small"),
+          button("Rotate secret", () => rotate(webhook, summary.refresh), "small"),
           deleteButton(name, "What is still queued is never delivered. The log is kept.", () =>
             versionedWebhook(webhook).delete().then(() => location.assign("/webhooks")),
           ),
