@@ -44,7 +44,7 @@ x-floorline: &floorline
   depends_on: [postgres, rabbitmq]
   stop_grace_period: 90s
   healthcheck:
-    test: [CMD, python, -I, -S, -c, "import http.client as h, os; c = h.HTTPConnection(os.environ['FLOORLINE_HOST'], 8000, timeout=5); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
+    test: [CMD, python, -I, -S, -c, "import http.client as h, os; c = h.HTTPConnection(os.environ['FLOORLINE_HOST'], 8000, timeout=5); c.request('GET', os.environ.get('HEALTH_PATH', '/readyz')); raise SystemExit(c.getresponse().status != 200)"]
     interval: 15s
     timeout: 10s
     start_period: 60s
@@ -70,6 +70,8 @@ services:
       FLOORLINE_DEMO_URL: ${DEMO_URL:-}
       # Only Caddy can reach it from outside, and Caddy replaces whatever X-Forwarded-For a browser sends.
       FORWARDED_ALLOW_IPS: "*"
+      # A proxy that passes over unhealthy containers must still reach the dashboard, which says what is wrong.
+      HEALTH_PATH: /readyz?scope=reads
     deploy: {replicas: "${ESCALATIONS_API_REPLICAS:-1}"}
 
   outbox-sender:

@@ -19,7 +19,7 @@ groups:
         expr: min by (service, dependency) (floorline_dependency_up) == 0
         for: 1m
         labels: {severity: critical}
-        annotations: {summary: "{{ $labels.service }} cannot reach {{ $labels.dependency }}"}
+        annotations: {summary: "{{ $labels.service }} cannot use {{ $labels.dependency }}"}
 
       - alert: EventsNotFlowing
         expr: max by (service) (floorline_queue_oldest_age_seconds{queue=~"unrelayed-events|unread-event-batches"}) > 120

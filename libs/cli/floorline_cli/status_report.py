@@ -17,11 +17,14 @@ from floorline_runtime.db.errors import DatabaseDown
 READY = "ready"
 
 # Each running replica has a session with an advisory lock, whose key is its id in `leases.holder`.
+# It holds the lock in shared mode too while it is available for work. A new one is given time to connect.
 _REPLICAS = """
-SELECT classid::bigint << 32 | objid::bigint AS holder, host(client_addr) AS address, backend_start AS since
+SELECT classid::bigint << 32 | objid::bigint AS holder, host(client_addr) AS address, backend_start AS since,
+    NOT bool_or(mode = 'ShareLock') AND backend_start < now() - interval '5 seconds' AS is_unavailable
 FROM pg_locks JOIN pg_stat_activity USING (pid)
-WHERE locktype = 'advisory' AND mode = 'ExclusiveLock' AND granted
+WHERE locktype = 'advisory' AND granted
   AND datname = current_database() AND application_name = current_setting('application_name')
+GROUP BY holder, address, since HAVING bool_or(mode = 'ExclusiveLock')
 ORDER BY since
 """
 
@@ -47,7 +50,11 @@ async def collect(database_url: str, urls: Mapping[ServiceName, str]) -> list[Se
             await _read_health(status, http, url)
         with suppress(DatabaseDown, asyncpg.PostgresError):  # the service's readiness shows the cause
             async with Database(database_url, snake_name(service)) as db:
-                status.replicas = await _describe_replicas(db)
+                replicas = await db.rows(_REPLICAS)
+                status.replicas = await _describe_replicas(db, replicas)
+            # The service's address reaches only one of its replicas.
+            if status.state == READY and (count := sum(each["is_unavailable"] for each in replicas)):
+                status.state = f"{count} of {len(replicas)} replicas cannot work; their logs say why"
         return status
 
     async with httpx.AsyncClient(timeout=10, trust_env=False) as http:
@@ -91,15 +98,16 @@ async def _read_health(status: ServiceStatus, http: httpx.AsyncClient, url: str)
     ]
 
 
-async def _describe_replicas(db: Database) -> list[str]:
+async def _describe_replicas(db: Database, replicas: list[asyncpg.Record]) -> list[str]:
     leases = await db.rows("SELECT holder, name, term FROM leases WHERE holder IS NOT NULL ORDER BY name")
     lines = []
-    for replica in await db.rows(_REPLICAS):
+    for replica in replicas:
         owned = [lease for lease in leases if lease["holder"] == replica["holder"]]
         kinds = Counter(lease["name"].partition("/")[0] for lease in owned if not _is_line_lease(lease))
         lines.append(
             f"replica {replica['address']}, since {replica['since']:%F %T}Z, holds: "
             + (", ".join(f"{count} {kind}" for kind, count in kinds.items()) or "no queue")
+            + ("; it cannot work" if replica["is_unavailable"] else "")
         )
         lines += [
             f"  leads {lease['name']} in term {lease['term']}" for lease in owned if _is_line_lease(lease)

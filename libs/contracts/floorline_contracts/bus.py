@@ -112,6 +112,7 @@ class Batch(Model):
 
 class ProbeReply(Model):
     down: list[str]  # the dependencies that do not answer, and the service itself if it has lost Postgres
+    causes: list[str] = []  # why those of `down` that do answer take no work, such as `disk-full`
 
 
 class Probe(Call[ProbeReply]):

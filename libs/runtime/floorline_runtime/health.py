@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
@@ -13,9 +13,12 @@ from sqlalchemy import Column, ColumnElement, Select, Table, func, select
 
 from floorline_contracts.base import Model, now
 from floorline_runtime import access
+from floorline_runtime.bus.connection import Bus
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.errors import DatabaseDown
 from floorline_runtime.db.paging import Page
+from floorline_runtime.db.write_check import WriteCheck
+from floorline_runtime.faults import NO_POSTGRES, PUBLISHING_BLOCKED, DependencyFault
 from floorline_runtime.http.callers import Anyone
 from floorline_runtime.http.routing import api_router
 from floorline_runtime.lanes import Lanes
@@ -31,15 +34,19 @@ class Backlog(Model):
 
 
 class Health:
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, bus: Bus) -> None:
         self._db = db
-        self._dependencies: dict[str, Callable[[], object]] = {}
+        self._bus = bus
+        self._write_check = WriteCheck(db)
+        #: What keeps the service from starting, while it waits for Postgres.
+        self.start_fault: DependencyFault | None = None
+        self._dependencies: dict[str, Callable[[], DependencyFault | None]] = {"rabbitmq": lambda: bus.fault}
         self._round_trips: dict[str, Callable[[], Awaitable[bool]]] = {}
         self._queues: dict[str, tuple[Table, Select[Any, datetime]]] = {}
         #: A service registers its own counters and histograms here.
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        self._up = self._gauge("dependency_up", "Whether the dependency answers", "dependency")
+        self._up = self._gauge("dependency_up", "Whether the dependency takes work", "dependency")
         self._waiting = self._gauge("queue_waiting", "Items waiting in the queue", "queue")
         self._age = self._gauge("queue_oldest_age_seconds", "Age of the queue's oldest item", "queue")
         self._leases = self._gauge("leases_held", "Leases that this replica holds", "kind")
@@ -47,13 +54,26 @@ class Health:
     def depends_on(
         self,
         dependency: str,
-        is_up: Callable[[], object],
+        fault: Callable[[], DependencyFault | None],
         round_trip: Callable[[], Awaitable[bool]] | None = None,
     ) -> None:
         """`round_trip` asks the dependency itself, since the connection to a frozen one stays open."""
-        self._dependencies[dependency] = is_up
+        self._dependencies[dependency] = fault
         if round_trip:
             self._round_trips[dependency] = round_trip
+
+    def connection_faults(self) -> list[DependencyFault]:
+        """Of the brokers to which this replica is not connected. It does no I/O."""
+        return [fault for check in self._dependencies.values() if (fault := check())]
+
+    async def faults(self) -> list[DependencyFault]:
+        """At most one for each dependency."""
+        postgres: DependencyFault | None = NO_POSTGRES
+        with suppress(TimeoutError):
+            postgres = self.start_fault or await asyncio.wait_for(self._write_check.fault(), _CHECK_SEC)
+        is_blocked = self._bus.link and await self._bus.link.is_blocked()
+        found = [postgres, PUBLISHING_BLOCKED if is_blocked else None, *self.connection_faults()]
+        return [fault for fault in found if fault]
 
     async def silent_dependencies(self) -> list[str]:
         """Those whose round trip fails, or takes too long."""
@@ -90,10 +110,19 @@ class Health:
             return {"status": "alive"}
 
         @api.get("/readyz")
-        async def ready() -> dict[str, str]:
-            """A 503 names each dependency that is down."""
-            if down := [name for name, up in (await self._check()).items() if not up]:
-                raise Unavailable(f"Not ready: cannot reach {' or '.join(down)}.", code="not-ready")
+        async def ready(scope: Literal["all", "reads"] = "all") -> dict[str, str]:
+            """A 503 names each dependency that is down or takes no work, and why.
+
+            With `scope=reads` it asks only whether Postgres can be read. A load balancer should use that,
+            so that the dashboard stays reachable to say what is wrong.
+            """
+            if scope == "all":
+                faults = await self.faults()
+            else:
+                faults = [] if await self._can_read() else [self.start_fault or NO_POSTGRES]
+            if faults:
+                causes = "; ".join(fault.description for fault in faults)
+                raise Unavailable(f"Not ready: {causes}.", code="not-ready")
             return {"status": "ready"}
 
         @api.get("/metrics", response_class=PlainTextResponse)
@@ -112,17 +141,18 @@ class Health:
     def _gauge(self, name: str, meaning: str, label: str) -> Gauge:
         return Gauge(f"floorline_{name}", meaning, [label], registry=self.registry)
 
-    async def _check(self) -> dict[str, bool]:
-        up = {"postgres": False} | {name: bool(is_up()) for name, is_up in self._dependencies.items()}
+    async def _can_read(self) -> bool:
         with suppress(DatabaseDown, TimeoutError):
-            up["postgres"] = await asyncio.wait_for(self._db.value("SELECT true"), _CHECK_SEC)
-        return up
+            await asyncio.wait_for(self._db.execute("SELECT true"), _CHECK_SEC)
+            return True
+        return False
 
     async def _refresh_gauges(self) -> None:
-        dependencies = await self._check()
-        for name, up in dependencies.items():
-            self._up.labels(name).set(up)
-        for backlog in await self._backlogs(None) if dependencies["postgres"] else []:
+        down = {fault.dependency for fault in await self.faults()}
+        for name in ("postgres", *self._dependencies):
+            self._up.labels(name).set(name not in down)
+        can_read = "postgres" not in down or await self._can_read()
+        for backlog in await self._backlogs(None) if can_read else []:
             self._waiting.labels(backlog.queue).set(backlog.waiting)
             self._age.labels(backlog.queue).set(
                 (now() - backlog.oldest).total_seconds() if backlog.oldest else 0

@@ -11,6 +11,7 @@ from floorline_contracts.bus import CatchUp, Probe, ProbeReply, ServiceName, sna
 from floorline_contracts.escalations import AlertEnded
 from floorline_runtime import audit, tables
 from floorline_runtime.alerts import Alerts
+from floorline_runtime.balancer import Balancer
 from floorline_runtime.bus.calls import Calls
 from floorline_runtime.bus.connection import Bus, Receivers
 from floorline_runtime.bus.cursors import Cursors
@@ -22,9 +23,10 @@ from floorline_runtime.bus.signals import Signals
 from floorline_runtime.bus.subscriber import Subscriber
 from floorline_runtime.bus.window import RoutineWindow, Traffic
 from floorline_runtime.db.database import Database, Queries
-from floorline_runtime.db.errors import DatabaseDown
+from floorline_runtime.db.errors import DatabaseDown, StandbyDatabase, WritesRefused
 from floorline_runtime.db.leases import Leases
 from floorline_runtime.db.schema import MigrationSet, migrate
+from floorline_runtime.faults import outage_report
 from floorline_runtime.health import Health
 from floorline_runtime.identity.installation import Installation, join, read_home
 from floorline_runtime.identity.tables import IDENTITY
@@ -68,10 +70,11 @@ class Runtime:
         self.db.connection_checks.append(self._require_same_home)
         self.vault = Vault(settings)
         self.tokens = Tokens(self.db)
-        self.health = Health(self.db)
         self.retention = Retention(self.db, self.workers)
         self.leases = Leases(self.db, settings.lease_timeout_sec)
         self.bus = Bus(settings.amqp_url.get_secret_value(), settings.bus_prefix, service)
+        self.health = Health(self.db, self.bus)
+        self._balancer = Balancer(self.leases, self.health.connection_faults, self.workers)
         self.signals = Signals(self.bus)
         self.calls = Calls(self.bus, self.workers)
         self.relay, self.events = self._wire_sending()
@@ -92,6 +95,7 @@ class Runtime:
     ) -> Lanes:
         lanes = Lanes(kind, work, waiting, self.leases, self.signals, self.workers)
         self.health.watch_lanes(lanes)
+        self._balancer.lanes.append(lanes)
         return lanes
 
     def routers(self) -> list[APIRouter]:
@@ -109,8 +113,10 @@ class Runtime:
                     await self.relay.register_subscriptions(db)
             except DatabaseDown as error:
                 log_failure("starting", error)
+                self.health.start_fault = error.fault if isinstance(error, WritesRefused) else None
                 await asyncio.sleep(RETRY_SEC)
             else:
+                self.health.start_fault = None
                 await self._opened.enter_async_context(self.db)
                 await self.workers.start()
                 log.info("started")
@@ -130,7 +136,7 @@ class Runtime:
         """After a failover the pool can reach the new server while the lease connection hangs on the old."""
         home = await read_home(connection)
         if home is None:
-            raise DatabaseDown("Postgres is a standby, and takes no changes. Try again soon.")
+            raise StandbyDatabase
         if home != self.installation.home:
             self.workers.stop_with(BadSetting(_RESTORED))
             raise DatabaseDown(
@@ -138,8 +144,11 @@ class Runtime:
             )
 
     async def _answer_probe(self, _probe: Probe) -> ProbeReply:
+        if self._balancer.is_relieved:  # its faults hold up no work
+            return ProbeReply(down=[])
         cut_off = [] if self.leases.present.is_set() else [self.service]
-        return ProbeReply(down=[*cut_off, *await self.health.silent_dependencies()])
+        refusals = [fault] if (fault := self.db.recent_write_fault) else []
+        return outage_report([*cut_off, *await self.health.silent_dependencies()], refusals)
 
     def _epoch(self) -> str:
         return self.installation.epoch
@@ -169,6 +178,5 @@ class Runtime:
         )
         self.workers.run_forever("bus", lambda: self.bus.stay_connected(receivers))
         self.workers.run_forever("signals", self.signals.keep_broadcasting)
-        self.health.depends_on("rabbitmq", lambda: self.bus.link)
         self.health.watch_queue("parked-events", tables.dead_letters.c.created_at)
         return subscriber

@@ -87,7 +87,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     executor = CommandExecutor(runtime.events, log, clock)
     commands = UserCommands(db, executor)
     timer = DeadlineTimer(db, executor)
-    outages = OutageMonitor(runtime.calls, runtime.leases)
+    outages = OutageMonitor(runtime.calls, runtime.leases, runtime.health)
     feed = ChangeFeed(db, runtime.signals, runtime.tokens, outages, runtime.workers.stopping)
     executor.listeners += [feed.publish, timer.wake_if_due_soon, EscalationMetrics(health.registry).record]
     runtime.workers.run_forever("timer", timer.run)

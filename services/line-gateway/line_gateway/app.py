@@ -97,7 +97,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
         mounted = folder.LineFolder(settings.lines_dir, db, lines, runtime.alerts)
         runtime.workers.every("line files", folder.POLL_SEC, mounted.apply_changes)
 
-    runtime.health.depends_on("mqtt", lambda: broker.is_connected, broker.answers)
+    runtime.health.depends_on("mqtt", lambda: broker.fault, broker.answers)
     runtime.health.watch_queue("line-inputs", tables.inputs.c.created_at)
     runtime.health.watch_queue("machine-logins", tables.logins.c.created_at, ~tables.logins.c.installed)
     runtime.retention.prune(tables.messages.c.created_at, duration(settings.keep_machine_messages))

@@ -13,6 +13,7 @@ from aio_pika.exceptions import AMQPError, ChannelInvalidStateError, ProbableAut
 from yarl import URL
 
 from floorline_contracts.bus import SERVICES, TOPICS, ServiceName
+from floorline_runtime.faults import NO_RABBITMQ, DependencyFault
 from floorline_runtime.logs import log
 from floorline_runtime.problems import Unavailable
 from floorline_runtime.settings import BadSetting
@@ -76,6 +77,15 @@ class Link:
     direct: AbstractExchange
     address: str  # the routing key of this replica's own queue
     lost: asyncio.Future[None]
+    unblocked: Callable[[], Awaitable[object]]  # waits while the broker blocks this publisher
+
+    async def is_blocked(self) -> bool:
+        """Whether the broker has sent `connection.blocked`. It does at the first message under an alarm."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0):
+                await self.unblocked()
+                return False
+        return not self.lost.done()
 
     async def publish(self, topic: str, message: aio_pika.Message) -> None:
         """Returns once the broker has confirmed it."""
@@ -97,6 +107,10 @@ class Bus:
         self._connected = asyncio.Event()
         self._was_connected = False
         self._stop_calls: Callable[[], Awaitable[object]] | None = None
+
+    @property
+    def fault(self) -> DependencyFault | None:
+        return None if self.link else NO_RABBITMQ
 
     async def connected(self) -> Link:
         while self.link is None or self.link.lost.done():
@@ -158,11 +172,13 @@ class Bus:
         # must go on, or it would never recover.
         publishing, consuming = await self._connect(opened), await self._connect(opened)
         confirmed, unconfirmed = await channel(publishing, confirms=True), await channel(publishing)
+        assert publishing.transport
         link = Link(
             events=await confirmed.declare_exchange(f"{self._prefix}.events", "topic", durable=True),
             direct=await unconfirmed.declare_exchange(f"{self._prefix}.calls", "topic", durable=True),
             address=f"replica.{secrets.token_hex(8)}",
             lost=lost,
+            unblocked=publishing.transport.ready,
         )
         await self._listen_for_events(await channel(consuming), link, receivers)
         await self._listen_for_calls(await channel(consuming), link, receivers)

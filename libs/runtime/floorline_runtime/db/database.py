@@ -20,6 +20,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from floorline_runtime.db.errors import translate_outages
 from floorline_runtime.db.pool import Connection, Pool
+from floorline_runtime.faults import DependencyFault
 
 Record = asyncpg.Record
 Statement = str | ClauseElement
@@ -113,6 +114,11 @@ class Database(Queries):
     async def _check_connection(self, connection: Connection) -> None:
         for check in self.connection_checks:
             await check(Tx(connection))
+
+    @property
+    def recent_write_fault(self) -> DependencyFault | None:
+        """Why Postgres refused a write within the last few seconds, if it did."""
+        return self._pool.recent_write_fault
 
     @cached_property
     def queues(self) -> "Database":

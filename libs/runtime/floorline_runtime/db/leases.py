@@ -2,6 +2,7 @@
 
 A replica holds one Postgres advisory lock, on a connection of its own, and its leases last as long as
 that lock. A killed replica loses it at once. A frozen one stops pinging, and Postgres ends its session.
+While it is available for work it also holds that lock in shared mode, which the others see in `pg_locks`.
 """
 
 import asyncio
@@ -16,6 +17,7 @@ from floorline_runtime.db.connecting import connect
 from floorline_runtime.db.database import Database, Queries, Tx
 from floorline_runtime.db.errors import translate_outages
 from floorline_runtime.db.pool import IDLE_IN_TRANSACTION_SEC, Connection, session_settings
+from floorline_runtime.workers import Wakeup
 
 # The first condition checks that the caller's own lock is still there: its connection may have ended since
 # the last ping, and this may by now be a restored database.
@@ -43,12 +45,36 @@ ORDER BY name FOR SHARE
 
 # The ping also ends sessions of this service's frozen replicas that still hold row locks. Postgres's own
 # idle timeout misses a client that froze between two protocol messages of one statement.
+# It returns whether the service has other replicas.
 _PING = f"""
-SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+SELECT EXISTS (
+    SELECT FROM pg_stat_activity
+    WHERE datname = current_database() AND application_name = current_setting('application_name')
+      AND query = current_query() AND pid <> pg_backend_pid()
+), count(pg_terminate_backend(pid))
+FROM pg_stat_activity
 WHERE datname = current_database() AND usename = current_user
   AND application_name = current_setting('application_name')
   AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
   AND state_change < now() - interval '{IDLE_IN_TRANSACTION_SEC} seconds'
+"""
+
+_SHOW_AVAILABLE = """
+SELECT CASE WHEN $2 THEN pg_advisory_lock_shared($1) IS NOT NULL ELSE pg_advisory_unlock_shared($1) END
+"""
+
+# A replica that is late with its ping may be frozen, and is left out.
+_AVAILABLE = """
+SELECT classid::bigint << 32 | objid::bigint FROM pg_locks JOIN pg_stat_activity USING (pid)
+WHERE locktype = 'advisory' AND granted AND datname = current_database()
+  AND application_name = current_setting('application_name')
+  AND state_change >= now() - make_interval(secs => $1)
+GROUP BY pid, classid, objid HAVING count(DISTINCT mode) = 2
+"""
+
+_COUNT_HELD = """
+SELECT replica, count(name) FROM unnest($2::bigint[]) AS replica
+LEFT JOIN leases ON holder = replica AND starts_with(name, $1) GROUP BY replica
 """
 
 _LATE_PINGERS = """
@@ -75,7 +101,23 @@ class Leases:
         self._timeout_sec = timeout_sec
         self._holder: int | None = None
         self._valid_until = 0.0
+        self._late_after_sec = 2 * timeout_sec / _PINGS_PER_TIMEOUT
+        self._is_available = False
+        self._availability_changed = Wakeup()
         self.present = asyncio.Event()
+        #: Whether the service had other replicas at the last ping.
+        self.has_peers = False
+
+    @property
+    def holder(self) -> int | None:
+        """This replica's id, for as long as it is present."""
+        return self._holder
+
+    def set_available(self, is_available: bool) -> None:
+        """Tells the other replicas whether they may hand leases to this one."""
+        if is_available != self._is_available:
+            self._is_available = is_available
+            self._availability_changed.set()
 
     async def stay_present(self, on_connect: Callable[[Queries], Awaitable[None]]) -> None:
         """Takes this replica's advisory lock, and pings to keep it for as long as the connection lasts."""
@@ -89,12 +131,18 @@ class Leases:
                 await asyncio.wait_for(on_connect(Tx(cast(Connection, connection))), self._timeout_sec)
                 holder = secrets.randbits(63)
                 await connection.execute("SELECT pg_advisory_lock($1)", holder, timeout=self._timeout_sec)
+                shown_available = False
                 while True:
+                    if shown_available != self._is_available:
+                        shown_available = self._is_available
+                        await connection.execute(
+                            _SHOW_AVAILABLE, holder, shown_available, timeout=self._timeout_sec
+                        )
                     pinged_at = time.monotonic()
-                    await connection.fetch(_PING, timeout=self._timeout_sec)
+                    self.has_peers = await connection.fetchval(_PING, timeout=self._timeout_sec)
                     self._holder, self._valid_until = holder, pinged_at + self._timeout_sec
                     self.present.set()
-                    await asyncio.sleep(self._timeout_sec / _PINGS_PER_TIMEOUT)
+                    await self._availability_changed.wait(self._timeout_sec / _PINGS_PER_TIMEOUT)
             finally:
                 self._holder = None
                 self.present.clear()
@@ -102,8 +150,15 @@ class Leases:
 
     async def services_with_a_frozen_replica(self) -> list[ServiceName]:
         """Such a replica is a whole interval late with its ping, and has yet to lose its leases."""
-        late = await self._db.values(_LATE_PINGERS, _PING, 2 * self._timeout_sec / _PINGS_PER_TIMEOUT)
+        late = await self._db.values(_LATE_PINGERS, _PING, self._late_after_sec)
         return [each for each in SERVICES if session_settings(snake_name(each))["application_name"] in late]
+
+    async def available_replicas(self) -> list[int]:
+        return await self._db.values(_AVAILABLE, self._late_after_sec)
+
+    async def count_held(self, kind: str, replicas: list[int]) -> dict[int, int]:
+        """How many leases named `KIND/…` each of these replicas holds."""
+        return {row[0]: row[1] for row in await self._db.rows(_COUNT_HELD, f"{kind}/", replicas)}
 
     def is_valid(self, lease: Lease) -> bool:
         """A check without I/O, for the moment before a message is sent. Only `fence` is certain."""

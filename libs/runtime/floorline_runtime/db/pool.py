@@ -1,6 +1,7 @@
 """The pool of asyncpg connections, and the session settings that each of them has."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -10,8 +11,9 @@ import asyncpg
 
 from floorline_contracts.exact_json import dumps, loads
 from floorline_contracts.phrases import phrase
-from floorline_runtime.db.errors import DatabaseDown, translate_outages
+from floorline_runtime.db.errors import DatabaseDown, ReadOnlyDatabase, WritesRefused, translate_outages
 from floorline_runtime.db.watchdog import Watchdog
+from floorline_runtime.faults import DependencyFault
 
 POOL_WAIT_SEC = 10
 STATEMENT_SEC = 30
@@ -19,6 +21,9 @@ STATEMENT_SEC = 30
 LOCK_WAIT_SEC = 25
 # A replica that freezes inside a transaction must not keep its row locks from its successor.
 IDLE_IN_TRANSACTION_SEC = 12
+# Longer than the pauses between retries, so that a lasting fault is reported without gaps.
+_REMEMBER_REFUSAL_SEC = 8
+_RENEW_READ_ONLY_EVERY_SEC = 5
 
 if TYPE_CHECKING:
     _BaseConnection = asyncpg.Connection[asyncpg.Record]
@@ -59,6 +64,12 @@ class Pool:
         self._size = size
         self._pool: asyncpg.Pool[asyncpg.Record] | None = None
         self._watchdog = Watchdog(url)
+        self._write_fault: DependencyFault | None = None
+        self._refused_at = self._renew_at = 0.0
+
+    @property
+    def recent_write_fault(self) -> DependencyFault | None:
+        return self._write_fault if time.monotonic() < self._refused_at + _REMEMBER_REFUSAL_SEC else None
 
     async def open(self) -> None:
         self._pool = await asyncpg.create_pool(
@@ -87,11 +98,22 @@ class Pool:
     async def acquire(self, *, seqscan: bool) -> AsyncIterator[Connection]:
         if self._pool is None:
             raise DatabaseDown(phrase("Postgres is not ready yet. Try again soon."))
-        with translate_outages(), self._watchdog:
-            async with self._pool.acquire(timeout=POOL_WAIT_SEC) as proxy:
-                connection = cast(Connection, proxy)
-                await connection.set_seqscan(seqscan)
-                yield connection
+        try:
+            with translate_outages(), self._watchdog:
+                async with self._pool.acquire(timeout=POOL_WAIT_SEC) as proxy:
+                    connection = cast(Connection, proxy)
+                    await connection.set_seqscan(seqscan)
+                    yield connection
+        except WritesRefused as refusal:
+            await self._note(refusal)
+            raise
+
+    async def _note(self, refusal: WritesRefused) -> None:
+        self._write_fault, self._refused_at = refusal.fault, time.monotonic()
+        # A session that began while its database or role was set to read-only stays so after that is undone.
+        if self._pool and isinstance(refusal, ReadOnlyDatabase) and self._refused_at >= self._renew_at:
+            self._renew_at = self._refused_at + _RENEW_READ_ONLY_EVERY_SEC
+            await self._pool.expire_connections()
 
 
 async def _use_exact_json(connection: "asyncpg.Connection[asyncpg.Record]") -> None:

@@ -131,7 +131,10 @@ def routes(
         match outcome:
             case SignedIn():
                 response = RedirectResponse(browser.path_and_query(request), 303)
-                await sessions.begin(request, response, outcome.user_id, tablet)
+                try:
+                    await sessions.begin(request, response, outcome.user_id, tablet)
+                except Unavailable as problem:
+                    return sign_in_form(request, tablet, 503, **entered, error=problem.detail)
                 known_users.set(response, outcome.known_users, _KNOWN_USERS_LIFETIME)
                 return response
             case CompanyNeeded():

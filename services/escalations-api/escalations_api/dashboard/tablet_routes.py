@@ -78,6 +78,6 @@ def routes(
     @router.get("/tablet/work")
     async def list_urgent_work(request: Request) -> Response:
         work = await urgent_work(db.queues, await require_tablet(request))
-        return Json({"items": work, "down": outages.parts_down()}, 200, browser.DATA_HEADERS)
+        return Json({"items": work, "down": []} | outages.current(), 200, browser.DATA_HEADERS)
 
     return router

@@ -122,7 +122,8 @@ def read_routes(db: Database, feed: ChangeFeed) -> APIRouter:
         - `ping`: nothing has happened for 2 s.
         - `revoked`: the token no longer works, and the stream ends.
 
-        While a part of Floorline is not answering, `sync` and `ping` name it in `{down: […]}`.
+        While a part of Floorline is not answering, `sync` and `ping` name it in `{down: […]}`. If a server
+        answers and takes no work, `causes` says why: `disk-full`, `read-only` or `resource-alarm`.
         """
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         return _EventStream(feed.stream(caller, request.scope[TOKEN]), headers=headers)

@@ -82,9 +82,8 @@ class _OpenStream:
         """Drops the unsent frames, and tells the client to load its list again."""
         self.unsent, self.unsent_bytes, self.sync_at = {}, 0, 0.0
 
-    def next_write(self, down: list[str]) -> bytes:
+    def next_write(self, health: dict[str, list[str]]) -> bytes:
         """Takes the oldest unsent frames. If any are left, the stream is woken again at once."""
-        health = {"down": down} if down else {}
         frames, size = [], 0
         while self.unsent and size < _WRITE_BYTES:
             frames.append(self.unsent.pop(next(iter(self.unsent))))
@@ -185,7 +184,7 @@ class ChangeFeed:
                 if caller != stream.rights.caller:
                     stream.rights = EscalationAccess(caller)
                     stream.resync()
-                yield stream.next_write(self._outages.parts_down())
+                yield stream.next_write(self._outages.current())
                 await stream.wakeup.wait(PING_SEC)
 
     async def wait_until_ended(

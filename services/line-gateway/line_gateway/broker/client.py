@@ -25,10 +25,15 @@ _TIMEOUT_SEC = 10
 _MAX_INFLIGHT = 1000
 _UNUSED_TOPIC = f"{ROOT}/_probe"
 _CONNACK = 0  # its key among the awaited replies. MQTT's packet ids start at 1
+_LOGIN_REFUSALS = (0x86, 0x87)  # "Bad user name or password" and "Not authorized", as paho numbers them
 
 
 class MqttError(Exception):
     """The broker cannot be reached, refused a request, or closed the connection."""
+
+
+class MqttLoginRefused(MqttError):
+    """The broker answers, and does not accept the login or does not let it read Floorline's topics."""
 
 
 class MqttClient:
@@ -76,7 +81,8 @@ class MqttClient:
             self._attach_to_loop()
             [code] = await self._reply_to(_CONNACK)
             if code.is_failure:
-                raise MqttError(f"the connection was refused: {code}")
+                failure = MqttLoginRefused if code.value in _LOGIN_REFUSALS else MqttError
+                raise failure(f"the connection was refused: {code}")
         except BaseException:
             self._close("the connection was not accepted")
             raise
@@ -96,6 +102,11 @@ class MqttClient:
         _, packet_id = self._paho.subscribe([(topic, qos) for topic in topics])
         assert packet_id is not None
         return not any(code.is_failure for code in await self._reply_to(packet_id))
+
+    async def require_access(self) -> None:
+        """Raises unless this login may subscribe under Floorline's root topic."""
+        if not await self.subscribe([_UNUSED_TOPIC], qos=0):
+            raise MqttLoginRefused(f"the login may not subscribe to {ROOT}/#")
 
     async def round_trip(self) -> None:
         """Waits for the broker's answer to a request that changes nothing. paho has no public ping."""

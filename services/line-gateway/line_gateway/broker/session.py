@@ -13,13 +13,14 @@ from paho.mqtt.client import MQTTMessage
 from floorline_contracts import mqtt
 from floorline_contracts.base import JsonObject
 from floorline_contracts.exact_json import dumps, loads
+from floorline_runtime.faults import DependencyFault
 from floorline_runtime.lanes import Lane
 from floorline_runtime.logs import log
 from floorline_runtime.problems import Unavailable
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.workers import RETRY_SEC, Wakeup, log_failure
 from line_gateway.broker import logins
-from line_gateway.broker.client import MqttClient, MqttError, client_id_for
+from line_gateway.broker.client import MqttClient, MqttError, MqttLoginRefused, client_id_for
 from line_gateway.domain.state.line import OutgoingMessage
 from line_gateway.domain.urgency import is_routine_message
 from line_gateway.pacer import TurnTrigger
@@ -43,10 +44,15 @@ class Broker:
         self.runtime = runtime
         self.settings = settings
         self._client: MqttClient | None = None
+        self._is_refused = False
 
     @property
-    def is_connected(self) -> bool:
-        return self._client is not None
+    def fault(self) -> DependencyFault | None:
+        if self._client:
+            return None
+        if self._is_refused:
+            return DependencyFault.login_refused("mqtt", "FLOORLINE_MQTT_URL")
+        return DependencyFault.unreachable("mqtt")
 
     async def answers(self) -> bool:
         with suppress(MqttError):
@@ -58,9 +64,11 @@ class Broker:
     async def watch(self) -> None:
         try:
             async with MqttClient(self.settings) as client:
+                await client.require_access()
                 self._client = client
                 await client.until_lost()
         except MqttError as error:
+            self._is_refused = isinstance(error, MqttLoginRefused)
             raise Unavailable(f"The MQTT broker of FLOORLINE_MQTT_URL is not answering: {error}") from None
         finally:
             self._client = None

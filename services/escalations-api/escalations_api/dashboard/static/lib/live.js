@@ -23,8 +23,8 @@ let leading = null;
 let source = null;
 let retry;
 
-/** `row` gives a row, `gone` gives `{id}`, `sync` means load again, `outages` lists the parts that are
- * down, and `offline` gives true or false. */
+/** `row` gives a row, `gone` gives `{id}`, `sync` means load again, `outages` gives the parts that are
+ * `down` and their `causes`, and `offline` gives true or false. */
 export const on = (type, listener) => events.addEventListener(type, ({ detail }) => listener(detail));
 
 /** Whether this page is cut off, or a part of Floorline is not answering. */
@@ -37,7 +37,7 @@ function show(isOffline) {
   offline = isOffline;
   setOffline(offline);
   emit("offline", offline);
-  if (offline) emit("outages", (down = []));
+  if (offline) emit("outages", { down: (down = []) });
 }
 
 function hear({ type, data }) {
@@ -49,7 +49,7 @@ function hear({ type, data }) {
   if (offline && type !== "sync") emit("sync");
   show(false);
   const detail = fromJson(data);
-  if (type === "ping" || type === "sync") emit("outages", (down = detail.down ?? []));
+  if (type === "ping" || type === "sync") emit("outages", { ...detail, down: (down = detail.down ?? []) });
   emit(type, detail);
 }
 

@@ -1,9 +1,11 @@
-// The banner that says that the page may be missing news, because a part of Floorline is not answering.
+// The banner that says that the page may be missing news, because a part of Floorline is not working.
 
+/** @import { Outages } from "../lib/outage-causes.js" */
 import { h, redraw } from "../lib/dom.js";
 import { t } from "../lib/i18n.js";
 import { on } from "../lib/live.js";
 import { me } from "../lib/me.js";
+import { explainCauses } from "../lib/outage-causes.js";
 
 /** @type {Record<string, string>} */
 const CONSEQUENCES = {
@@ -13,16 +15,21 @@ const CONSEQUENCES = {
   "outbox-sender": t("Bookings are not getting through."),
 };
 
-/** @param {string[]} down */
-function banner(down) {
+/** @param {Outages} outages */
+function banner(outages) {
+  const { down } = outages;
+  const causes = explainCauses(outages);
+  const parts = down.join(", ");
   const sentences = [
     t("Part of Floorline is not answering, so this page may be missing news."),
-    ...new Set(down.map((part) => CONSEQUENCES[part])),
-    me.isAdmin && t("Not answering: {parts}.", { parts: down.join(", ") }),
+    causes,
+    // Without the database no answer is saved, whatever else is down.
+    ...new Set(down.includes("postgres") ? [] : down.map((part) => CONSEQUENCES[part])),
+    me.isAdmin && (causes ? t("Not working: {parts}.", { parts }) : t("Not answering: {parts}.", { parts })),
   ];
   return down.length > 0 && h(".banner.warn", h("p", sentences.filter(Boolean).join(" ")));
 }
 
 /** @param {Element} element */
 export const showOutages = (element) =>
-  on("outages", (/** @type {string[]} */ down) => redraw(element, down, banner));
+  on("outages", (/** @type {Outages} */ outages) => redraw(element, outages, banner));

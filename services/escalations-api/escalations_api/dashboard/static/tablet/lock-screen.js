@@ -2,11 +2,13 @@
 //
 // A page locks in place, because after a navigation a browser may refuse sound until somebody touches it.
 
+/** @import { Outages } from "../lib/outage-causes.js" */
 /** @import { Row } from "../lib/row-kinds.js" */
 /** @import { Reply } from "./calls.js" */
 import { fill, h, redraw } from "../lib/dom.js";
 import { t, tn, tParts } from "../lib/i18n.js";
 import { me } from "../lib/me.js";
+import { explainCauses } from "../lib/outage-causes.js";
 import { titleOf, waitingSince } from "../lib/row-kinds.js";
 import { session } from "../lib/session.js";
 import { since } from "../lib/time.js";
@@ -90,13 +92,14 @@ function showWork(work) {
 async function poll(endsSession) {
   const lock = endsSession ? await callTablet("POST", "lock") : undefined;
   const mustRetry = lock !== undefined && (lock.status === 0 || lock.status >= 500);
-  /** @type {Reply<{ items: Row[], down: string[] }>} */
-  const { status, answer } = mustRetry ? lock : await callTablet("GET", "work");
+  /** @type {Reply<{ items: Row[] } & Outages>} */
+  const { status, answer } = await callTablet("GET", "work");
   if (status === 401) return location.reload(); // the tablet has been revoked
   if (answer) showWork(answer.items);
   const texts = [
     !answer && t("Connection lost. Urgent work may be missing from this screen."),
     answer?.down.length && t("Part of Floorline is not answering, so this page may be missing news."),
+    answer && explainCauses(answer),
     soundIsBlocked() && t("Touch the page to allow sound"),
   ];
   redraw(warnings, texts, () => texts.filter(Boolean).map((text) => h("p.notice.warn", text)));

@@ -1,4 +1,4 @@
-"""What a tablet says while a part of Floorline is frozen. A frozen process refuses nothing."""
+"""What a tablet says while a part of Floorline is frozen, and so refuses nothing, or takes no work."""
 
 import os
 import signal
@@ -8,12 +8,15 @@ from pathlib import Path
 import pytest
 from playwright.async_api import expect
 
+from floorline_cli import status_report
 from floorline_contracts.bus import SERVICES
 from floorline_sim.line import SimLine
-from tests.dashboard.floor import card, press, waiting
+from tests.dashboard.floor import card, press, scan, waiting
 from tests.dashboard.looks import check_looks
-from tests.support.browser import Visitor
+from tests.dashboard.test_tablets import ANA, add_tablet, person
+from tests.support.browser import Visitor, hand_over
 from tests.support.plant import apply_line, line_with_workcenters, route
+from tests.support.refusing_servers import full_disk, memory_alarm, read_only
 from tests.support.servers import running_servers
 from tests.support.site import Site
 from tests.support.waiting import until
@@ -120,3 +123,67 @@ async def test_one_frozen_replica_is_missed_while_another_answers(browser, own_s
         assert await second.runtime.leases.services_with_a_frozen_replica() == ["hook-runner"]
         await expect(page.get_by_text(MISSING_NEWS)).to_contain_text("hook-runner")
     await expect(page.get_by_text(MISSING_NEWS)).to_be_hidden()
+
+
+@pytest.mark.parametrize(
+    ("fault", "server", "for_admins", "in_english", "in_spanish"),
+    [
+        (full_disk, "postgres", "disk is full", "the database's disk is full", "está lleno"),
+        (read_only, "postgres", "read-only", "the database is read-only", "solo lectura"),
+        (memory_alarm, "rabbitmq", "memory or disk alarm", "short of memory", "poca memoria"),
+    ],
+    ids=["full disk", "read-only", "memory alarm"],
+)
+async def test_a_server_that_takes_no_work_is_reported_everywhere_and_no_jam_is_lost(
+    browser, own_site, admin, fault, server, for_admins, in_english, in_spanish
+):
+    browser.tolerate("status of 503")
+    urls = {service: own_site.replica(service).url for service in SERVICES}
+    luz = await admin.user("luz", "packer")
+    await luz.rows.put("/api/me/language", {"language": "es"}, expect=204)
+
+    async def all_say(text):
+        statuses = await status_report.collect(own_site.database_url, urls)
+        states = [status.state for status in statuses if status.service in SERVICES]
+        assert all(text in state for state in states), states
+        return True
+
+    line = line_with_workcenters()
+    async with SimLine(line, "127.0.0.1", own_site.mosquitto.port, await apply_line(admin, line)) as sim:
+        page = await browser.visit(admin)
+        await expect(page.get_by_text(NOTHING)).to_be_visible()
+        async with fault(getattr(own_site.servers, server)):
+            sim["cut-01"].raise_alarm("JAM-7", "critical", "Sheet jammed")
+            await expect(page.locator("#outages")).to_contain_text(in_english)
+            await expect(page.locator("#outages")).to_contain_text(f"Not working: {server}.")
+            await expect(page.get_by_text(NOTHING)).to_be_hidden()
+            await check_looks(page)
+            await until(lambda: all_say(for_admins))
+            for url in urls.values():
+                assert (await own_site.http.get(f"{url}/readyz?scope=reads")).status_code == 200
+                metrics = (await own_site.http.get(f"{url}/metrics")).text
+                assert f'floorline_dependency_up{{dependency="{server}"}} 0.0' in metrics
+            await hand_over(page, luz, "/pack")
+            await expect(page.locator("#outages")).to_contain_text(in_spanish)
+
+        await expect(page.locator("#outages")).to_be_empty()
+        await until(lambda: admin.rows.items("/api/escalations", type="line-alarm"))
+        for service in SERVICES:
+            await until(own_site.replica(service).is_ready)
+    assert await admin.rows.items("/api/parked-events") == []
+
+
+async def test_a_tablet_that_locks_while_nothing_can_be_saved_says_why(browser, own_site, admin):
+    browser.tolerate("status of 503")
+    await person(admin, "ana", ANA)
+    page = await browser.open(f"{own_site.replica('escalations-api').url}/tablet")
+    await page.get_by_role("textbox").fill((await add_tablet(admin))["code"])
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_text("Scan your badge")).to_be_visible()
+    await scan(page, ANA)
+    await expect(page.get_by_text(NOTHING)).to_be_visible()
+    async with read_only(own_site.servers.postgres):
+        await page.get_by_role("button", name="ana").tap()
+        await press(page, "Lock").tap()
+        await expect(page.locator("#lock")).to_contain_text("the database is read-only")
+    await expect(page.locator("#lock")).not_to_contain_text("read-only")
