@@ -33,7 +33,9 @@ async def measure(stack, plan):
     ours, theirs = Figure("/s"), Figure("/s")
 
     async def all_events_arrived():
-        [(stored,)] = await stack.sql("SELECT count(*) FROM webhook_dispatcher.events")
+        [(stored,)] = await stack.sql(
+            "SELECT seq FROM webhook_dispatcher.stream_cursors WHERE topic = 'escalations-api.rows'"
+        )
         return stored == 3 * seen_through
 
     async def rate(name, target, count):

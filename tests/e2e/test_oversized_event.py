@@ -28,7 +28,5 @@ async def test_a_scrap_decision_is_carried_out_behind_an_event_over_the_brokers_
         assert await plant.finished(route) == {"U1": "scrapped"}
         await until(lambda: len(plex.bookings("scrap")) == 1)
 
-    dispatcher = await site.database("webhook-dispatcher")
-    query = "SELECT true FROM events WHERE company_id = $1 AND type = 'escalation.claimed'"
-    await until(lambda: dispatcher.value(query, other.company_id))
+    await until(lambda: other.webhooks.items("/api/events", type="escalation.claimed"))
     assert [error for replicas in site.replicas.values() for each in replicas for error in each.errors] == []

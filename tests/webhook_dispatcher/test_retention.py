@@ -24,6 +24,7 @@ SELECT id, 1, $1, at, 1, 200, '' FROM old WHERE n > 100000
 AGES = {
     "webhooks": "answered_at",
     "events": "created_at",
+    "event_bundles": "created_at",
     "messages": "created_at",
     "log": "ended_at",
     "attempts": "at",
@@ -69,7 +70,7 @@ async def test_two_replicas_prune_what_is_old_and_finished_while_deliveries_go_o
         return True
 
     await plant.drained(healthy)
-    await until(lambda: left(log=3, events=6, attempts=4), timeout=200)
+    await until(lambda: left(log=3, events=5, event_bundles=1, attempts=4), timeout=200)
     assert {event["id"] for event in await plant.api.items("/api/events")} == {
         *("given-up", "undelivered", "posted", "wanted", "unwanted-but-recent", "new")
     }

@@ -5,13 +5,13 @@ from pathlib import Path
 from fastapi import APIRouter
 
 from floorline_contracts.base import duration
+from floorline_contracts.bus import PublicEvent
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
 from webhook_dispatcher import tables
 from webhook_dispatcher.delivery.alerts import REVIEW_SEC, WebhookAlerts
 from webhook_dispatcher.delivery.dispatcher import Dispatcher
-from webhook_dispatcher.domain import catalog
 from webhook_dispatcher.entities import api as entities_api
 from webhook_dispatcher.events import api as events_api
 from webhook_dispatcher.ingest import api as ingest_api
@@ -37,8 +37,7 @@ def wire(runtime: Runtime, settings: DispatcherSettings) -> list[APIRouter]:
     alerts = WebhookAlerts(runtime)
 
     runtime.subscriber.prefer_large_batches()
-    for event_class in catalog.classes().values():
-        runtime.handlers.on(event_class, ingester.on_bus_events)
+    runtime.handlers.on_unparsed(PublicEvent, ingester.on_bus_events)
     runtime.workers.every("webhook alerts", REVIEW_SEC, alerts.review)
     runtime.health.watch_queue("webhook-messages", tables.messages.c.created_at)
     prune_old(runtime.retention, duration(settings.keep_webhook_log), duration(settings.keep_unwanted_events))

@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlalchemy import exists
 
 from floorline_runtime.retention import Retention
-from webhook_dispatcher.tables import attempts, events, log, messages, webhooks
+from webhook_dispatcher.tables import attempts, event_bundles, events, log, messages, webhooks
 
 
 def prune_old(retention: Retention, keep: timedelta, keep_unwanted: timedelta) -> None:
@@ -30,4 +30,5 @@ def prune_old(retention: Retention, keep: timedelta, keep_unwanted: timedelta) -
             for table in (messages, log)
         ),
     )
+    retention.prune(event_bundles.c.created_at, keep_unwanted)
     retention.prune(events.c.created_at, keep_unwanted, events.c.unwanted)

@@ -6,6 +6,7 @@ The busy ones have no foreign keys, because every insert would then lock a row o
 from datetime import datetime
 
 from sqlalchemy import (
+    ARRAY,
     JSON,
     BigInteger,
     Boolean,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     Table,
     Text,
     false,
@@ -84,14 +86,28 @@ events = Table(
     Column("correlation_id", Id, nullable=False),
     Column("data", JSON, nullable=False),
     Column("linked", JSON, nullable=False),  # its entities, as they were when it was accepted
-    # Emitted by Floorline and matched by no webhook. It is pruned early, since no message refers to it
-    # and no client can post its id again.
-    Column("unwanted", Boolean, nullable=False),
+    # Stored by release 0.1.0, which had no `event_bundles`. It is pruned as early as they are.
+    Column("unwanted", Boolean, nullable=False, server_default=false()),
     created_at(),
     Index(None, "created_at"),
     Index("events_unwanted_idx", "created_at", postgresql_where=text("unwanted")),
     Index(None, "type", "company_id", "created_at"),
     Index(None, "correlation_id"),
+)
+
+# The events that Floorline emitted and no webhook matched: see domain/bundles.py. They are pruned early,
+# since no message refers to them.
+event_bundles = Table(
+    "event_bundles",
+    metadata,
+    Column("created_at", Time, primary_key=True),
+    company_id(primary_key=True),
+    Column("first_id", Id, nullable=False),  # the least of its events' ids
+    Column("last_id", Id, nullable=False),
+    Column("labels", ARRAY(Integer), nullable=False),
+    Column("events", LargeBinary, nullable=False),
+    Index("bundles_by_id", "company_id", "last_id", "first_id"),
+    Index("bundles_by_label", "labels", postgresql_using="gin"),
 )
 
 messages = Table(

@@ -73,6 +73,9 @@ class WebhookIndex:
             for event_type in matcher.events:
                 self._add(matcher, event_type, most_selective)
 
+    def has_type(self, event_type: str) -> bool:
+        return event_type in self._by_type or event_type in self._by_type_and_variable
+
     def candidates(self, variables: Variables) -> Iterator[WebhookMatcher]:
         yield from self._by_type.get(variables.event.type, ())
         for variable, by_value in self._by_type_and_variable.get(variables.event.type, {}).items():

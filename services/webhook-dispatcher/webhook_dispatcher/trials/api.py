@@ -56,7 +56,7 @@ def routes(db: Database, webhooks: WebhookStore, outbound: Outbound) -> APIRoute
         event = replace(sample.event, type=body.type or "webhook.test")
         result = await WebhookSender(webhook, outbound).send(event, sequence=None)
         async with db.transaction() as tx:
-            await event_store.add(tx, caller.company_id, [event], matched={event.id})
+            await event_store.add(tx, caller.company_id, [event])
             entry_id = await log.add_test(tx, webhook, event.id, result)
         return await log.read(db, caller.company_id, entry_id)
 
