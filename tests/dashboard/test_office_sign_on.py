@@ -26,13 +26,15 @@ async def test_an_admin_sets_it_up_and_a_person_signs_in(admin, browser, oidc_pr
     await entry(page, "New client secret").fill(client["clientSecret"])
     colleagues = await admin.rows.get("/api/sign-on")
     del colleagues["etag"]
-    colleagues["groups"].append({"group": "IT", "roles": ["admin"]})
+    colleagues["groups"].append({"group": "IT", "roles": ["admin", "Approver"]})
     await admin.rows.put("/api/sign-on", colleagues)
     await press(top(page), "Save and check").click()
     await submit(page, "Save both")
     await expect(page.get_by_text(f"{MARKUP} answers")).to_be_visible()
     await expect(row(page, "admin")).to_contain_text("IT")
+    await expect(entry(page, "Warnings")).to_contain_text('IT: The role "Approver" differs')
 
+    await admin.site.company()  # with a second company, the sign-in page asks which
     await oidc_provider.set_person("ana", name="Ana Lima", groups=["QA"])
     url = admin.site.replica("escalations-api").url
     hers = await browser.open(f"{url}/holds", DESKTOP)

@@ -69,6 +69,8 @@ async def set_up(admin, provider, clients):
     client = await provider.register(admin.site.http, f"{url}/sign-on/callback/{admin.company_id}")
     office = Office(admin, provider, client | {"name": "Acme <login>", "groups": GROUPS}, clients)
     await office.save()
+    # Any company's provider would show on the sign-in page of the site's later tests.
+    clients.push_async_callback(admin.rows.send, "DELETE", "/api/sign-on")
     return office
 
 
@@ -164,6 +166,8 @@ async def test_the_provider_is_such_an_accounts_only_way_in_and_a_local_admin_mu
     for change in ({"password": "a" * 8}, {"badge": "0012345678"}, {"roles": ["packer"]}):
         assert (await rows.patch(path, change, expect=409))["code"] == "sign-on-account"
     assert (await rows.post(f"{path}/tokens", {}, expect=409))["code"] == "sign-on-account"
+    sheet = {"csv": "name,badge,roles\n7,0012345678,packer"}
+    assert "Line 2, Badge: " in (await rows.post("/api/imports/people", sheet, expect=422))["detail"]
     with pytest.raises(Conflict, match="single sign-on"):
         await setup.reset_password(office.admin.site.identity, "7", office.admin.company_name)
     assert (await rows.delete(f"/api/users/{office.admin.user_id}", expect=409))["code"] == "last-admin"
@@ -284,7 +288,7 @@ async def test_the_only_company_has_a_button_and_its_local_admin_gets_in_when_th
 ):
     [replica] = await site.start("escalations-api")
     admin = await site.company(password="the way back in")
-    office = await set_up(admin, oidc_provider, None)
+    office = await set_up(admin, oidc_provider, AsyncExitStack())
     await oidc_provider.set_person("7", name="Ana Lima", groups=["QA"])
     browser.tolerate(f"another host: {oidc_provider.issuer}", "status of 50[23]", "status of 401")
     page = await browser.open(f"{replica.url}/holds", DESKTOP)

@@ -18,7 +18,7 @@ from floorline_runtime.identity.caller import BUILT_IN, Grant
 WarningCode = Literal[
     "unknown-workcenter", "workcenter-elsewhere", "unknown-site", "unknown-line", "role-case"
 ]
-HolderKind = Literal["person", "tablet"]
+HolderKind = Literal["person", "tablet", "group"]
 _Finding = tuple[WarningCode, str]
 
 

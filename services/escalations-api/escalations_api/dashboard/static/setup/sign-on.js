@@ -12,6 +12,7 @@ import { edit, repeated, under } from "../office/editing.js";
 import { copyable, deleteButton, section } from "../office/parts.js";
 import { versioned } from "../office/versions.js";
 import { grantBadge, grantList, roleSuggestions } from "./people.js";
+import { warningPanel } from "./warnings.js";
 
 /** @typedef {Schema<"escalations-api", "SignOn">} SignOn */
 /** @typedef {SignOn["groups"][number]} GroupRoles */
@@ -152,10 +153,11 @@ async function readProvider() {
 
 export function signOnSetup() {
   let isNew = false;
+  const warnings = warningPanel("signOn");
 
   function refresh(saved = false) {
     isNew = saved;
-    return shown.refresh();
+    return Promise.all([shown.refresh(), warnings.afterSave()]);
   }
 
   // With `isNew` in it, the view is drawn again even after a save that changed nothing.
@@ -183,5 +185,5 @@ export function signOnSetup() {
   }
 
   const shown = view(load, draw);
-  return shown;
+  return [warnings, shown];
 }

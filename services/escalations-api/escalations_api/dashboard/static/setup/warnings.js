@@ -16,6 +16,7 @@ const TABS = {
   workcenters: ({ code }) => code === "unknown-workcenter" || code === "workcenter-elsewhere",
   lines: ({ kind }) => kind === "line",
   people: ({ kind }) => kind === "person",
+  signOn: ({ kind }) => kind === "group",
   tablets: ({ kind }) => kind === "tablet",
 };
 
