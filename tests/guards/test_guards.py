@@ -27,6 +27,7 @@ FOR_ANYONE = re.compile(
 
 #: Valid bodies, so that a refusal is for the caller and not for the body. The rest take `{}`.
 BODIES = {
+    r"POST /api/dry-run": {"calls": []},
     r"POST /api/escalations": {"role": MARK, "type": "question"},
     r"POST /api/bulk/escalations": {"rows": [{"role": MARK, "type": "question"}]},
     r"POST /api/escalations/.*/resolve": {"resolution": {}},

@@ -9,6 +9,7 @@ from floorline_cli.commands import (
     line,
     machine,
     parked,
+    plant,
     restored,
     rotate_key,
     serve,
@@ -29,6 +30,8 @@ app.command()(connect.connect)
 app.command()(status.status)
 app.command()(accounts.create_company)
 app.command()(accounts.reset_password)
+app.command()(plant.export)
+app.command()(plant.apply)
 app.command()(restored.restored)
 app.command()(rotate_key.rotate_key)
 app.command(hidden=True)(demo_plant.demo_plant)

@@ -1,5 +1,6 @@
 """JSON that keeps every digit: a number with a fraction or an exponent is a Decimal, never a float."""
 
+import json
 import re
 from decimal import Decimal
 from typing import Any, Self
@@ -81,6 +82,33 @@ def parse(document: bytes) -> Any:
     if "\\u0000" in text or text.count("{") + text.count("[") > MAX_DEPTH:
         _check(value, depth=1)
     return value
+
+
+def parse_file(content: bytes, **number_hooks: Any) -> Any:
+    """Reads a file as an editor saved it: UTF-8 or UTF-16, with or without a byte order mark.
+
+    A mistake is named with its line. `number_hooks` are those of `json.loads`, which by default gives floats.
+    """
+    try:
+        return json.loads(content, object_pairs_hook=_without_repeats, **number_hooks)
+    except json.JSONDecodeError as error:
+        rest = error.doc[error.pos :][:30].splitlines()
+        found = repr(rest[0]) if rest else "the end of the file"
+        raise BadJson(f"line {error.lineno}, column {error.colno}: {error.msg}; found {found}") from None
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise BadJson(f"line {line}: not UTF-8. Save the file as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise BadJson(str(error)) from None
+
+
+def _without_repeats(fields: list[tuple[str, object]]) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for name, value in fields:
+        if name in found:
+            raise ValueError(f'"{name}" is given twice in one object: {found[name]!r:.60} and {value!r:.60}')
+        found[name] = value
+    return found
 
 
 def decimals_as_numbers(schema: Any) -> Any:

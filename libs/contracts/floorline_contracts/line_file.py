@@ -1,6 +1,5 @@
 """The line file: a line's machines, and the roles of its people."""
 
-import json
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
@@ -9,7 +8,6 @@ from pydantic import Field, ValidationError, model_validator
 from floorline_contracts.base import (
     Duration,
     Input,
-    JsonObject,
     Name,
     Number,
     Place,
@@ -19,6 +17,7 @@ from floorline_contracts.base import (
     explain,
     raise_mistakes,
 )
+from floorline_contracts.exact_json import BadJson, parse_file
 from floorline_contracts.ladders import MAX_LADDER_STEPS, HelpRoles, LadderStep
 from floorline_contracts.mqtt import MAX_JOBS, Mode, Recipe
 from floorline_contracts.source import CONNECTOR_SOFTWARE, Source
@@ -196,31 +195,14 @@ class BadLineFile(ValueError):
 
 
 def parse_line_file(content: bytes) -> LineFile:
-    """Reads a file as an editor saved it: UTF-8 or UTF-16, with or without a byte order mark."""
     if len(content) > MAX_FILE_BYTES:
         raise BadLineFile(f"A line file has at most {MAX_FILE_BYTES:,} bytes.")
     try:
-        return LineFile.model_validate(json.loads(content, object_pairs_hook=_without_repeats))
-    except json.JSONDecodeError as error:
-        rest = error.doc[error.pos :][:30].splitlines()
-        found = repr(rest[0]) if rest else "the end of the file"
-        raise BadLineFile(f"line {error.lineno}, column {error.colno}: {error.msg}; found {found}") from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise BadLineFile(f"line {line}: not UTF-8. Save the file as UTF-8.") from None
+        return LineFile.model_validate(parse_file(content))
     except ValidationError as error:
         raise BadLineFile(explain(error)) from None
-    except (ValueError, RecursionError) as error:
+    except BadJson as error:
         raise BadLineFile(str(error)) from None
-
-
-def _without_repeats(fields: list[tuple[str, object]]) -> JsonObject:
-    found: JsonObject = {}
-    for name, value in fields:
-        if name in found:
-            raise ValueError(f'"{name}" is given twice in one object: {found[name]!r:.60} and {value!r:.60}')
-        found[name] = value
-    return found
 
 
 def _people(line: LineFile) -> Iterator[tuple[Place, str]]:

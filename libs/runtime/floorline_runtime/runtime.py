@@ -28,6 +28,7 @@ from floorline_runtime.db.leases import Leases
 from floorline_runtime.db.schema import MigrationSet, migrate
 from floorline_runtime.faults import outage_report
 from floorline_runtime.health import Health
+from floorline_runtime.http import dry_run
 from floorline_runtime.identity.installation import Installation, join, read_home
 from floorline_runtime.identity.tables import IDENTITY
 from floorline_runtime.identity.tokens import Tokens
@@ -99,7 +100,12 @@ class Runtime:
         return lanes
 
     def routers(self) -> list[APIRouter]:
-        return [self.health.routes(), self._dead_letters.routes(), audit.routes(self.db)]
+        return [
+            self.health.routes(),
+            self._dead_letters.routes(),
+            audit.routes(self.db),
+            dry_run.routes(self.db),
+        ]
 
     async def start(self, migration_sets: list[MigrationSet]) -> None:
         """Waits for Postgres, migrates it, and starts the workers."""

@@ -4,6 +4,7 @@ A statement is SQLAlchemy Core where it is composed (a filter, a form's fields),
 `$1` parameters where it is hot or reads better that way. JSON columns carry exact decimals.
 """
 
+import asyncio
 import copy
 import logging
 from abc import ABC, abstractmethod
@@ -103,6 +104,7 @@ class Database(Queries):
         self.connection_checks: list[Callable[[Queries], Awaitable[None]]] = []
         self._pool = Pool(url, schema, connections, self._check_connection)
         self._seqscan = True
+        self._rolled_back: dict[object, Connection] = {}  # by task
 
     async def __aenter__(self) -> Self:
         await self._pool.open()
@@ -132,13 +134,35 @@ class Database(Queries):
         return view
 
     async def rows(self, statement: Statement, *args: object) -> list[Record]:
+        if self._rolled_back and asyncio.current_task() in self._rolled_back:
+            async with self.transaction() as tx:
+                return await tx.rows(statement, *args)
         sql, args = as_sql(statement, args)
         async with self._pool.acquire(seqscan=self._seqscan) as connection:
             return await connection.fetch(sql, *args)
 
     @asynccontextmanager
+    async def rolled_back(self) -> AsyncIterator[None]:
+        """Undoes whatever this task does inside. Its transactions are savepoints, which wake nothing."""
+        task = asyncio.current_task()
+        async with self._pool.acquire(seqscan=True) as connection:
+            outer = connection.transaction()
+            await outer.start()
+            self._rolled_back[task] = connection
+            try:
+                yield
+            finally:
+                del self._rolled_back[task]
+                await outer.rollback()
+
+    @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Tx]:
         """Never keep one open across a call to Plex, a script, a machine, a receiver or the bus."""
+        if self._rolled_back and (outer := self._rolled_back.get(asyncio.current_task())):
+            tx = Tx(outer)
+            async with tx.savepoint():
+                yield tx
+            return
         async with self._pool.acquire(seqscan=self._seqscan) as connection, connection.transaction():
             tx = Tx(connection)
             yield tx

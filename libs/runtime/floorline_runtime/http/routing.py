@@ -15,6 +15,7 @@ from floorline_contracts.base import Key
 from floorline_contracts.exact_json import BadJson, dumps, parse
 from floorline_contracts.versioned import Versioned
 from floorline_runtime.http.large_bodies import FailFastCheck, is_large
+from floorline_runtime.http.setup_changes import SETUP_CHANGE_KEY, is_dry_run
 from floorline_runtime.problems import Invalid, Malformed
 
 ParamsT = TypeVar("ParamsT")
@@ -123,6 +124,8 @@ class _StrictRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def check_and_handle(request: Request) -> Response:
+            if is_dry_run() and SETUP_CHANGE_KEY not in (self.openapi_extra or {}):
+                raise Invalid("A dry run takes only changes to the set-up.", code="no-dry-run")
             if request.scope["query_string"]:
                 _check_query(request, self._declared_input)
             body = await request.body() or b"{}"

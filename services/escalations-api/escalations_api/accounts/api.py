@@ -17,6 +17,7 @@ from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from floorline_runtime.identity import passwords
 from floorline_runtime.identity.caller import ADMIN, Caller
 from floorline_runtime.identity.tables import tokens, users
@@ -46,7 +47,7 @@ def _check_is_a_person(user: User) -> None:
 def user_routes(db: Database, departures: Departures, editor: AccountEditor) -> APIRouter:
     api = api_router("Accounts")
 
-    @api.post("/api/users", status_code=201)
+    @api.post("/api/users", status_code=201, openapi_extra=SETUP_CHANGE)
     async def create_user(caller: Admin, body: NewUser) -> User:
         """The built-in roles are `admin`, `approver`, `integrator` and `quality`. Any other name is yours."""
         password_hash = await passwords.hashed(body.password) if body.password else None
@@ -69,7 +70,7 @@ def user_routes(db: Database, departures: Departures, editor: AccountEditor) -> 
     async def read_user(caller: Admin, user_id: str) -> User:
         return await store.read(db, caller.company_id, user_id)
 
-    @api.patch("/api/users/{user_id}")
+    @api.patch("/api/users/{user_id}", openapi_extra=SETUP_CHANGE)
     async def change_user(caller: Admin, user_id: str, body: UserChange, preconditions: IfUnchanged) -> User:
         """A new password ends its sessions. Disabling revokes its tokens, and releases its claims."""
         password_hash = await passwords.hashed(body.password) if body.password else None
@@ -78,7 +79,7 @@ def user_routes(db: Database, departures: Departures, editor: AccountEditor) -> 
             _check_is_a_person(user)
             return await editor.change(tx, caller, user, body, password_hash)
 
-    @api.delete("/api/users/{user_id}", status_code=204)
+    @api.delete("/api/users/{user_id}", status_code=204, openapi_extra=SETUP_CHANGE)
     async def delete_user(caller: Admin, user_id: str, preconditions: IfUnchanged) -> None:
         """Their name stays on what they did."""
         async with _account_transaction(db, caller, user_id) as (tx, user):

@@ -2,6 +2,7 @@
 
 from escalations_api.domain.badges import BadgeHasher, shape_of
 from floorline_runtime.db.database import Queries, Tx
+from floorline_runtime.http.setup_changes import note_changed_secret
 from floorline_runtime.problems import Conflict
 
 
@@ -21,6 +22,7 @@ async def assign(tx: Tx, hasher: BadgeHasher, company_id: str, user_id: str, bad
         *(user_id, badge_hash, shape),
     )
     if is_changed:
+        note_changed_secret("badge")
         await tx.execute("DELETE FROM tokens WHERE user_id = $1 AND by_badge", user_id)
 
 

@@ -13,6 +13,7 @@ from floorline_runtime.db.database import Database, Queries, Tx
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE, note_changed_secret
 from floorline_runtime.problems import Invalid, NotFound
 from floorline_runtime.vault import Vault
 
@@ -45,7 +46,7 @@ def routes(db: Database, vault: Vault, oidc: OidcClient, accounts: SignOnAccount
         """The company's OpenID provider, without the client's secret."""
         return await _read(db, caller.company_id)
 
-    @api.put("/api/sign-on")
+    @api.put("/api/sign-on", openapi_extra=SETUP_CHANGE)
     async def save_sign_on(caller: Admin, body: NewSignOn, preconditions: IfUnchanged) -> SignOn:
         """A change to `groups` applies at once, by the groups that each person had at their last sign-in."""
         try:
@@ -59,6 +60,8 @@ def routes(db: Database, vault: Vault, oidc: OidcClient, accounts: SignOnAccount
             stored = await store.read(tx, caller.company_id)
             preconditions.check(stored)
             columns["sealed_client_secret"], is_new_secret = await _sealed_secret(tx, vault, stored, body)
+            if is_new_secret:
+                note_changed_secret("clientSecret")
             saved = await store.save(tx, caller.company_id, columns)
             if stored is None or saved.etag != stored.etag:
                 changes = shown | {"clientSecretChanged": is_new_secret}
@@ -66,7 +69,7 @@ def routes(db: Database, vault: Vault, oidc: OidcClient, accounts: SignOnAccount
                 await accounts.apply_set_up(tx, caller, saved)
         return saved
 
-    @api.delete("/api/sign-on", status_code=204)
+    @api.delete("/api/sign-on", status_code=204, openapi_extra=SETUP_CHANGE)
     async def remove_sign_on(caller: Admin, preconditions: IfUnchanged) -> None:
         """The provider's people are signed out, and their accounts stay with no roles."""
         async with db.transaction() as tx:

@@ -16,6 +16,7 @@ from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from floorline_runtime.problems import NotFound
 
 SiteId = Annotated[Slug, Path(alias="siteId")]
@@ -39,7 +40,7 @@ def routes(db: Database, events: Events) -> APIRouter:
             return site
         raise NotFound(f"The site {site_id} has no time zone or shifts yet. An admin sets them in Setup.")
 
-    @api.put("/api/sites/{siteId}")
+    @api.put("/api/sites/{siteId}", openapi_extra=SETUP_CHANGE)
     async def set_site(caller: Admin, site_id: SiteId, body: Calendar, preconditions: IfUnchanged) -> Site:
         """A site's first shifts apply to the past too. A later change applies from the moment it is saved."""
         async with db.transaction() as tx:

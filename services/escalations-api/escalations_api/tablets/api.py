@@ -14,6 +14,7 @@ from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from floorline_runtime.identity.tables import tablets
 
 
@@ -25,7 +26,7 @@ async def _with_new_code(tx: Tx, company_id: str, tablet_id: str) -> TabletWithC
 def routes(db: Database, operators: TabletOperators) -> APIRouter:
     api = api_router("Tablets")
 
-    @api.post("/api/tablets", status_code=201)
+    @api.post("/api/tablets", status_code=201, openapi_extra=SETUP_CHANGE)
     async def create_tablet(caller: Admin, body: NewTablet) -> TabletWithCode:
         """The code is shown only in this answer."""
         tablet_id = new_id("tablet")
@@ -42,7 +43,7 @@ def routes(db: Database, operators: TabletOperators) -> APIRouter:
     async def read_tablet(caller: Admin, tablet_id: str) -> Tablet:
         return await store.read(db, caller.company_id, tablet_id)
 
-    @api.patch("/api/tablets/{tablet_id}")
+    @api.patch("/api/tablets/{tablet_id}", openapi_extra=SETUP_CHANGE)
     async def change_tablet(
         caller: Admin, tablet_id: str, body: TabletChange, preconditions: IfUnchanged
     ) -> Tablet:
@@ -65,7 +66,7 @@ def routes(db: Database, operators: TabletOperators) -> APIRouter:
             await audit.record(tx, caller, "tablet.code-made", tablet_id)
             return renewed
 
-    @api.delete("/api/tablets/{tablet_id}", status_code=204)
+    @api.delete("/api/tablets/{tablet_id}", status_code=204, openapi_extra=SETUP_CHANGE)
     async def revoke_tablet(caller: Admin, tablet_id: str, preconditions: IfUnchanged) -> None:
         """Signs its operator out. Badges stop working on it at once."""
         async with db.transaction() as tx:

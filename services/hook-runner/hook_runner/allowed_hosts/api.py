@@ -11,6 +11,7 @@ from floorline_runtime.db.paging import Page, Paging
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid
 from hook_runner.config import config_transaction
@@ -34,7 +35,7 @@ def routes(db: Database, outbound: Outbound) -> APIRouter:
     api = api_router("Allowed hosts")
     hosts = CompanyRecords("allowed host", allowed_hosts, AllowedHost)
 
-    @api.put("/api/allowed-hosts/{name}")
+    @api.put("/api/allowed-hosts/{name}", openapi_extra=SETUP_CHANGE)
     async def allow_host(
         caller: Admin, name: HostName, body: HostNote, preconditions: IfUnchanged
     ) -> AllowedHost:
@@ -56,7 +57,7 @@ def routes(db: Database, outbound: Outbound) -> APIRouter:
     async def read_allowed_host(caller: Admin, name: HostName) -> AllowedHost:
         return await hosts.read(db, caller.company_id, name)
 
-    @api.delete("/api/allowed-hosts/{name}")
+    @api.delete("/api/allowed-hosts/{name}", openapi_extra=SETUP_CHANGE)
     async def remove_allowed_host(caller: Admin, name: HostName, preconditions: IfUnchanged) -> AllowedHost:
         async with config_transaction(db, caller.company_id) as tx:
             preconditions.check(await hosts.read(tx, caller.company_id, name))

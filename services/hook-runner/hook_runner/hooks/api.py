@@ -8,6 +8,7 @@ from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from hook_runner.config import config_transaction
 from hook_runner.domain.config import Hook
 from hook_runner.hooks import store
@@ -18,7 +19,7 @@ from hook_runner.tables import hooks
 def routes(db: Database) -> APIRouter:
     api = api_router("Hooks")
 
-    @api.post("/api/hooks", status_code=201)
+    @api.post("/api/hooks", status_code=201, openapi_extra=SETUP_CHANGE)
     async def add_hook(caller: Admin, body: NewHook) -> Hook:
         """It runs last among the hooks of its transaction, for every site, from the next write on."""
         async with config_transaction(db, caller.company_id) as tx:
@@ -41,21 +42,21 @@ def routes(db: Database) -> APIRouter:
     async def read_hook(caller: Admin, hook_id: str) -> Hook:
         return await store.records.read(db, caller.company_id, hook_id)
 
-    @api.patch("/api/hooks/{hook_id}")
+    @api.patch("/api/hooks/{hook_id}", openapi_extra=SETUP_CHANGE)
     async def change_hook(caller: Admin, hook_id: str, body: HookChanges, preconditions: IfUnchanged) -> Hook:
         """`{"enabled": false}` turns it off: it is kept, and never runs."""
         async with config_transaction(db, caller.company_id) as tx:
             preconditions.check(await store.records.read(tx, caller.company_id, hook_id))
             return await store.change(tx, caller, hook_id, body)
 
-    @api.post("/api/hooks/{hook_id}/move")
+    @api.post("/api/hooks/{hook_id}/move", openapi_extra=SETUP_CHANGE)
     async def move_hook(caller: Admin, hook_id: str, body: HookMove, preconditions: IfUnchanged) -> Hook:
         """Swaps it with its neighbour on the same `transaction` and `when`. At either end it stays put."""
         async with config_transaction(db, caller.company_id) as tx:
             preconditions.check(await store.records.read(tx, caller.company_id, hook_id))
             return await store.reorder(tx, caller, hook_id, body)
 
-    @api.delete("/api/hooks/{hook_id}")
+    @api.delete("/api/hooks/{hook_id}", openapi_extra=SETUP_CHANGE)
     async def remove_hook(caller: Admin, hook_id: str, preconditions: IfUnchanged) -> Hook:
         async with config_transaction(db, caller.company_id) as tx:
             preconditions.check(await store.records.read(tx, caller.company_id, hook_id))

@@ -9,6 +9,7 @@ from floorline_runtime.db.paging import Page, Paging, matching, page
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from floorline_runtime.problems import Conflict
 from hook_runner.config import config_transaction
 from hook_runner.domain.config import Template
@@ -25,7 +26,7 @@ def template_routes(db: Database) -> APIRouter:
     api = api_router("Email templates")
     templates = CompanyRecords("email template", email_templates, Template)
 
-    @api.put("/api/email-templates/{name}")
+    @api.put("/api/email-templates/{name}", openapi_extra=SETUP_CHANGE)
     async def save_template(
         caller: Admin, name: Slug, body: NewTemplate, preconditions: IfUnchanged
     ) -> Template:
@@ -43,7 +44,7 @@ def template_routes(db: Database) -> APIRouter:
     async def read_template(caller: Admin, name: Slug) -> Template:
         return await templates.read(db, caller.company_id, name)
 
-    @api.delete("/api/email-templates/{name}")
+    @api.delete("/api/email-templates/{name}", openapi_extra=SETUP_CHANGE)
     async def remove_template(caller: Admin, name: Slug, preconditions: IfUnchanged) -> Template:
         """Refused while the script of an enabled hook, or of the ERP connection, names it."""
         async with config_transaction(db, caller.company_id) as tx:

@@ -8,6 +8,7 @@ from floorline_runtime.db.paging import Page, Paging, matching, page
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from hook_runner.config import config_transaction
 from hook_runner.domain.config import Script
 from hook_runner.sandbox.pool import SandboxPool
@@ -19,7 +20,7 @@ from hook_runner.tables import script_versions, scripts
 def routes(db: Database, pool: SandboxPool) -> APIRouter:
     api = api_router("Scripts")
 
-    @api.post("/api/scripts", status_code=201)
+    @api.post("/api/scripts", status_code=201, openapi_extra=SETUP_CHANGE)
     async def add_script(caller: Admin, body: NewScript) -> Script:
         """A syntax error is refused with its line, and so is a script with no `main` or `book`."""
         functions = await pool.check(body.source, caller.company_id)
@@ -37,7 +38,7 @@ def routes(db: Database, pool: SandboxPool) -> APIRouter:
     async def read_script(caller: Admin, script_id: str) -> Script:
         return await store.records.read(db, caller.company_id, script_id)
 
-    @api.patch("/api/scripts/{script_id}")
+    @api.patch("/api/scripts/{script_id}", openapi_extra=SETUP_CHANGE)
     async def change_script(
         caller: Admin, script_id: str, body: ScriptChanges, preconditions: IfUnchanged
     ) -> Script:
@@ -48,7 +49,7 @@ def routes(db: Database, pool: SandboxPool) -> APIRouter:
             preconditions.check(await store.records.read(tx, caller.company_id, script_id))
             return await store.change(tx, caller, script_id, body, functions)
 
-    @api.delete("/api/scripts/{script_id}")
+    @api.delete("/api/scripts/{script_id}", openapi_extra=SETUP_CHANGE)
     async def remove_script(caller: Admin, script_id: str, preconditions: IfUnchanged) -> Script:
         """Refused while a hook or the ERP connection uses it. Its versions go, and its executions stay."""
         async with config_transaction(db, caller.company_id) as tx:

@@ -11,6 +11,7 @@ from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from floorline_runtime.problems import Invalid
 from line_gateway import tables
 from line_gateway.lines.models import Line, LineId, SiteId
@@ -40,7 +41,7 @@ def routes(db: Database, lines: Lines) -> APIRouter:
         found = await page(db, _LineId, query, filters, ascending=True)
         return Page(items=[visible[each.id] for each in found.items], next_cursor=found.next_cursor)
 
-    @api.put("/api/lines/{siteId}/{lineId}")
+    @api.put("/api/lines/{siteId}/{lineId}", openapi_extra=SETUP_CHANGE)
     async def declare_line(
         caller: Admin, site_id: SiteId, line_id: LineId, file: LineFile, preconditions: IfUnchanged
     ) -> Line:
@@ -60,7 +61,7 @@ def routes(db: Database, lines: Lines) -> APIRouter:
         access.require_line_reader(caller, line.file)
         return line
 
-    @api.delete("/api/lines/{siteId}/{lineId}", status_code=204)
+    @api.delete("/api/lines/{siteId}/{lineId}", status_code=204, openapi_extra=SETUP_CHANGE)
     async def remove_line(
         caller: Admin, site_id: SiteId, line_id: LineId, preconditions: IfUnchanged
     ) -> None:

@@ -12,6 +12,7 @@ from floorline_runtime.db.database import Database
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged, Preconditions
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE, compare_secret, is_dry_run
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.identity.tokens import IssuedToken
 from floorline_runtime.problems import Conflict, NotFound
@@ -72,6 +73,9 @@ def routes(
                     f"The source of {machine_id} is at {server}, which this password was not meant for.",
                     code="source-changed",
                 )
+            if is_dry_run() and body:
+                stored = (await source_secrets.load(tx, vault, line.id)).of(source)
+                compare_secret("password", stored.password, body.password)
             line = await lines.renew_version(tx, line)
             await source_secrets.set_password(tx, vault, line.id, source, body.password if body else None)
             action = "source-password.set" if body else "source-password.removed"
@@ -133,7 +137,7 @@ def routes(
             await audit.record(tx, caller, "connector-credentials.revoked", f"{site_id}/{line_id}")
             await line_claims.replace_token(tx, line.id, None)
 
-    @api.put(_PASSWORD, status_code=204)
+    @api.put(_PASSWORD, status_code=204, openapi_extra=SETUP_CHANGE)
     async def set_source_password(
         caller: Admin,
         site_id: SiteId,
@@ -148,7 +152,7 @@ def routes(
         """
         return await change_password(caller, site_id, line_id, machine_id, body, preconditions)
 
-    @api.delete(_PASSWORD, status_code=204)
+    @api.delete(_PASSWORD, status_code=204, openapi_extra=SETUP_CHANGE)
     async def remove_source_password(
         caller: Admin, site_id: SiteId, line_id: LineId, machine_id: MachineId, preconditions: IfUnchanged
     ) -> Response:

@@ -12,6 +12,7 @@ from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from floorline_runtime.problems import Conflict, NotFound
 from line_gateway.sources.changes import SourceChanges
 from line_gateway.sources.models import NewTrustedCertificate, TrustedCertificate
@@ -34,7 +35,7 @@ def routes(db: Database, changes: SourceChanges) -> APIRouter:
         query = select(trusted_certificates).where(trusted_certificates.c.company_id == caller.company_id)
         return await page(db, TrustedCertificate, query, paging)
 
-    @api.post("/api/trusted-certificates", status_code=201)
+    @api.post("/api/trusted-certificates", status_code=201, openapi_extra=SETUP_CHANGE)
     async def trust_certificate(caller: Admin, body: NewTrustedCertificate) -> TrustedCertificate:
         """The company's connectors then accept it from that host and port. A repeat changes nothing."""
         server = str(parse_endpoint(body.url))
@@ -54,7 +55,7 @@ def routes(db: Database, changes: SourceChanges) -> APIRouter:
             changes.announce(tx, caller.company_id)
         return trusted
 
-    @api.delete("/api/trusted-certificates/{id}", status_code=204)
+    @api.delete("/api/trusted-certificates/{id}", status_code=204, openapi_extra=SETUP_CHANGE)
     async def distrust_certificate(caller: Admin, certificate_id: Annotated[Key, Path(alias="id")]) -> None:
         """Connectors drop their connections to that server within seconds."""
         async with db.transaction() as tx:

@@ -7,6 +7,7 @@ from floorline_runtime.db.database import Queries
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE, compare_secret, is_dry_run
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid, NotFound
 from floorline_runtime.runtime import Runtime
@@ -44,7 +45,7 @@ def routes(runtime: Runtime, outbound: Outbound, connections: Connections) -> AP
         """The connection, without its password."""
         return await _read(db, caller.company_id)
 
-    @api.put("/api/plex")
+    @api.put("/api/plex", openapi_extra=SETUP_CHANGE)
     async def save_connection(
         caller: Admin, body: NewConnection, preconditions: IfUnchanged
     ) -> PlexConnection:
@@ -56,6 +57,10 @@ def routes(runtime: Runtime, outbound: Outbound, connections: Connections) -> AP
         columns = body.model_dump(by_alias=False, exclude={"password"}) | {"name": "Plex"}
         async with db.transaction() as tx:
             await connections.lock(tx, caller.company_id, preconditions)
+            stored = await read_stored_connection(tx, caller.company_id)
+            if is_dry_run() and body.password and isinstance(stored, StoredPlexConnection):
+                password = runtime.vault.open(stored.sealed_password)
+                compare_secret("password", password, body.password.get_secret_value())
             columns["sealed_password"] = (
                 await runtime.vault.seal(tx, body.password.get_secret_value())
                 if body.password
@@ -66,7 +71,7 @@ def routes(runtime: Runtime, outbound: Outbound, connections: Connections) -> AP
             await audit.record(tx, caller, "plex.saved", "plex", changes)
             return await _read(tx, caller.company_id)
 
-    @api.delete("/api/plex", status_code=204)
+    @api.delete("/api/plex", status_code=204, openapi_extra=SETUP_CHANGE)
     async def remove_connection(caller: Admin, preconditions: IfUnchanged) -> None:
         """From then on writes and moves are Not sent. To keep them queued, pause the sender instead."""
         async with db.transaction() as tx:

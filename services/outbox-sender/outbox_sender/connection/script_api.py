@@ -8,6 +8,7 @@ from floorline_runtime.db.database import Queries
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE, is_dry_run
 from floorline_runtime.problems import Invalid, NotFound
 from floorline_runtime.runtime import Runtime
 from outbox_sender.connection.models import CheckOptions, ScriptCheck
@@ -46,6 +47,15 @@ async def _check(erp: ScriptConnector, workcenters: dict[str, Workcenter]) -> Sc
     )
 
 
+async def _require_usable_script(runtime: Runtime, company_id: str, body: NewScriptConnection) -> None:
+    describe = RunCheck(
+        company_id=company_id, script_id=body.script_id, timeout_sec=float(body.timeout_sec), probe=False
+    )
+    script = await check_script(runtime.calls, describe)
+    if script.outcome == "unusable":
+        raise Invalid(as_sentence(f"scriptId: {script.reason}"), field="scriptId")
+
+
 def routes(runtime: Runtime, connections: Connections) -> APIRouter:
     api, db = api_router("ERP script"), runtime.db
 
@@ -53,27 +63,20 @@ def routes(runtime: Runtime, connections: Connections) -> APIRouter:
     async def read_script_connection(caller: Admin) -> ScriptConnection:
         return await _read(db, caller.company_id)
 
-    @api.put("/api/erp-script")
+    @api.put("/api/erp-script", openapi_extra=SETUP_CHANGE)
     async def save_script_connection(
         caller: Admin, body: NewScriptConnection, preconditions: IfUnchanged
     ) -> ScriptConnection:
         """Connects an ERP other than Plex through a script, and wakes whatever waits for the ERP."""
-        describe = RunCheck(
-            company_id=caller.company_id,
-            script_id=body.script_id,
-            timeout_sec=float(body.timeout_sec),
-            probe=False,
-        )
-        script = await check_script(runtime.calls, describe)
-        if script.outcome == "unusable":
-            raise Invalid(as_sentence(f"scriptId: {script.reason}"), field="scriptId")
+        if not is_dry_run():  # the script may exist only in a dry run of hook-runner's
+            await _require_usable_script(runtime, caller.company_id, body)
         async with db.transaction() as tx:
             await connections.lock(tx, caller.company_id, preconditions)
             await connections.save(tx, caller.company_id, body.model_dump(by_alias=False))
             await audit.record(tx, caller, "erp-script.saved", "erp-script", body.model_dump())
             return await _read(tx, caller.company_id)
 
-    @api.delete("/api/erp-script", status_code=204)
+    @api.delete("/api/erp-script", status_code=204, openapi_extra=SETUP_CHANGE)
     async def remove_script_connection(caller: Admin, preconditions: IfUnchanged) -> None:
         """From then on writes and moves are Not sent. To keep them queued, pause the sender instead."""
         async with db.transaction() as tx:

@@ -11,6 +11,7 @@ from floorline_runtime.db.paging import Page, Paging, matching, page
 from floorline_runtime.http.callers import Admin, Anyone
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from floorline_runtime.problems import NotFound
 from outbox_sender.connectors import read_stored_connection
 from outbox_sender.domain.workcenter import NewWorkcenter, Workcenter
@@ -53,7 +54,7 @@ def routes(db: Database) -> APIRouter:
         scope.require_workcenter(found.workcenter.site_id, found.line_ids)
         return found.workcenter
 
-    @api.put(_ITEM_PATH)
+    @api.put(_ITEM_PATH, openapi_extra=SETUP_CHANGE)
     async def save_workcenter(
         caller: Admin, workcenter: Name, body: NewWorkcenter, preconditions: IfUnchanged
     ) -> Workcenter:
@@ -64,7 +65,7 @@ def routes(db: Database) -> APIRouter:
             check_fits(body, await read_stored_connection(tx, caller.company_id))
             return await save(tx, caller, workcenter, body)
 
-    @api.delete(_ITEM_PATH, status_code=204)
+    @api.delete(_ITEM_PATH, status_code=204, openapi_extra=SETUP_CHANGE)
     async def remove_workcenter(caller: Admin, workcenter: Name, preconditions: IfUnchanged) -> None:
         """Its writes are kept. Those still queued are refused, and can be retried if it is added again."""
         async with db.transaction() as tx:

@@ -124,7 +124,9 @@ def rotate_secret(credentials: Credentials, rotation: Rotation, now: datetime) -
     older = [OldSecret(secret=credentials.secret, until=until), *credentials.old_secrets]
     kept = [OldSecret(secret=old.secret, until=min(old.until, until)) for old in older]
     unexpired = [old for old in kept if old.until > now][:_MAX_OLD_SECRETS]
-    return credentials.model_copy(update={"secret": new_secret(), "old_secrets": unexpired})
+    return credentials.model_copy(
+        update={"secret": rotation.secret or new_secret(), "old_secrets": unexpired}
+    )
 
 
 def _merged_headers(headers: Mapping[str, str], change: Mapping[str, str | None]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from floorline_contracts.base import Duration, Input, Model, Name, Text
 from webhook_dispatcher.domain.catalog import KnownType
 from webhook_dispatcher.domain.payloads.template import Payload
 from webhook_dispatcher.domain.rules import Rule
+from webhook_dispatcher.domain.signing import check_secret
 from webhook_dispatcher.domain.variables import Path
 
 MAX_HEADERS = 50
@@ -43,6 +44,7 @@ HeaderName = Annotated[str, AfterValidator(_header_name)]
 HeaderValue = Annotated[str, StringConstraints(max_length=8000), AfterValidator(_header_value)]
 Url = Annotated[str, StringConstraints(max_length=2000), Field(examples=["https://planning.example/hook"])]
 Pem = Annotated[str, StringConstraints(max_length=65_536)]
+SigningSecret = Annotated[str, AfterValidator(check_secret)]
 Seconds = Annotated[Decimal, Field(ge=Decimal("0.001"), le=3600)]
 
 
@@ -131,6 +133,7 @@ class Credentials(Model):
 
 class Rotation(Input):
     overlap: Duration | None = Field("24h", description="How long old secrets also sign; null ends them now")
+    secret: SigningSecret | None = Field(None, exclude=True, description="By default one is generated")
 
 
 @dataclass(frozen=True)

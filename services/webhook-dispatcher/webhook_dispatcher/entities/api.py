@@ -10,6 +10,7 @@ from floorline_runtime.db.paging import Page
 from floorline_runtime.http.callers import Integrator
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from webhook_dispatcher.domain.entities import Kind
 from webhook_dispatcher.entities import store
 from webhook_dispatcher.entities.models import Entity, EntityFilter, Fields, KindDescription, NewEntity
@@ -20,7 +21,7 @@ _ONE = "/api/entities/{kind}/{entity_id:path}"  # order numbers often contain a 
 def routes(db: Database) -> APIRouter:
     api = api_router("Entities")
 
-    @api.put(_ONE)
+    @api.put(_ONE, openapi_extra=SETUP_CHANGE)
     async def put_entity(
         caller: Integrator,
         kind: Kind,
@@ -54,7 +55,7 @@ def routes(db: Database) -> APIRouter:
     async def read_entity(caller: Integrator, kind: Kind, entity_id: Name) -> Entity:
         return await store.read(db, caller.company_id, kind, entity_id)
 
-    @api.delete(_ONE, status_code=204)
+    @api.delete(_ONE, status_code=204, openapi_extra=SETUP_CHANGE)
     async def remove_entity(
         caller: Integrator, kind: Kind, entity_id: Name, preconditions: IfUnchanged
     ) -> None:

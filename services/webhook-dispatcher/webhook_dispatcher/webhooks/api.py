@@ -11,6 +11,7 @@ from floorline_runtime.db.paging import Page
 from floorline_runtime.http.callers import Integrator
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.setup_changes import SETUP_CHANGE, compare_secret, is_dry_run
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.problems import Invalid
 from webhook_dispatcher.domain import changes
@@ -33,7 +34,7 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
         webhook = await webhooks.show(db, company_id, webhook_id)
         return WebhookWithSecret(**dict(webhook), secret=credentials.secret)
 
-    @api.post("/api/webhooks", status_code=201)
+    @api.post("/api/webhooks", status_code=201, openapi_extra=SETUP_CHANGE)
     async def add_webhook(caller: Integrator, body: NewWebhook) -> WebhookWithSecret:
         """It gets the matching events that are accepted from now on."""
         await _check_urls_and_tls(outbound, body)
@@ -61,7 +62,7 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
         webhook = await webhooks.require(db, caller.company_id, webhook_id)
         return await audit.find(db, caller.company_id, audit.AuditFilter(**dict(filters), target=webhook.id))
 
-    @api.patch(_ONE)
+    @api.patch(_ONE, openapi_extra=SETUP_CHANGE)
     async def change_webhook(
         caller: Integrator, webhook_id: str, body: WebhookChange, preconditions: IfUnchanged
     ) -> Webhook:
@@ -73,6 +74,7 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
             await _check_urls_and_tls(outbound, after)
             changes.check_secrets_stay_on_host(before.config, after, change)
             config, credentials = changes.split_secrets(after, before.credentials)
+            _compare_secrets(before.credentials, credentials)
             update.columns["setup"] = config.model_dump()
             update.columns["credentials"] = await webhooks.seal(update.tx, credentials)
             update.changes = {k: v for k, v in _audit_details(config, credentials).items() if k in change}
@@ -84,11 +86,13 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
                 update.retry_now()
         return await webhooks.show(db, caller.company_id, webhook_id)
 
-    @api.delete(_ONE, status_code=204)
+    @api.delete(_ONE, status_code=204, openapi_extra=SETUP_CHANGE)
     async def remove_webhook(caller: Integrator, webhook_id: str, preconditions: IfUnchanged) -> None:
         """What is still queued goes to the log as purged. The log is kept."""
         webhook = await webhooks.require(db, caller.company_id, webhook_id)
         preconditions.check(await webhooks.show(db, caller.company_id, webhook_id))
+        if is_dry_run():
+            return  # nothing else refuses it, and a purge would lock the whole queue
         await queue_store.purge_in_batches(db, webhook, caller.name)
         async with updater.update(caller, webhook_id, "removed", preconditions) as update:
             await queue_store.purge_rest(update.tx, update.webhook, caller.name)
@@ -110,13 +114,14 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
             update.retry_now()
         return await webhooks.show(db, caller.company_id, webhook_id)
 
-    @api.post(f"{_ONE}/rotate-secret")
+    @api.post(f"{_ONE}/rotate-secret", openapi_extra=SETUP_CHANGE)
     async def rotate_secret(
         caller: Integrator, webhook_id: str, body: Rotation, preconditions: IfUnchanged
     ) -> WebhookWithSecret:
         """During the overlap each call carries a signature by the new secret and one by the old."""
         async with updater.update(caller, webhook_id, "secret-rotated", preconditions) as update:
             credentials = changes.rotate_secret(update.webhook.credentials, body, now())
+            _compare_secrets(update.webhook.credentials, credentials)
             update.columns["credentials"] = await webhooks.seal(update.tx, credentials)
             update.changes = body.model_dump()
         return await with_secret(caller.company_id, webhook_id, credentials)
@@ -136,6 +141,14 @@ async def _check_urls_and_tls(outbound: Outbound, webhook: NewWebhook) -> None:
             await asyncio.to_thread(context_for, tls.ca, tls.certificate, tls.key)
         except BadPem as error:
             raise Invalid(f"tls.{error.field}: {error}", field=f"tls.{error.field}") from None
+
+
+def _compare_secrets(stored: Credentials, given: Credentials) -> None:
+    compare_secret("secret", stored.secret, given.secret)
+    compare_secret("oauth.clientSecret", stored.client_secret, given.client_secret)
+    compare_secret("tls.key", stored.tls_key, given.tls_key)
+    for name, value in given.headers.items():
+        compare_secret(f"headers.{name}", stored.headers.get(name), value)
 
 
 def _audit_details(config: WebhookConfig, credentials: Credentials) -> JsonObject:

@@ -13,7 +13,8 @@ from webhook_dispatcher.domain.webhooks import WebhookConfig
 
 class Webhook(WebhookConfig, Versioned):
     id: str
-    header_names: list[str] = Field(description="Their values are never shown")
+    header_names: list[str] = Field(description="Their values are secret, but for `plainHeaders`")
+    plain_headers: dict[str, str] = Field(description="`Content-Type` and `Accept`, if it sets them")
     status: Literal["active", "failing", "paused"] = Field(
         description="`failing` while a message is retried, or one was given up and none delivered since"
     )

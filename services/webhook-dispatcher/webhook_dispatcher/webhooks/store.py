@@ -13,7 +13,7 @@ from floorline_runtime.db.database import Queries, Tx
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.problems import NotFound
 from floorline_runtime.vault import Vault
-from webhook_dispatcher.domain.webhooks import Credentials, StoredWebhook, WebhookConfig
+from webhook_dispatcher.domain.webhooks import PLAIN_HEADERS, Credentials, StoredWebhook, WebhookConfig
 from webhook_dispatcher.tables import OUTSTANDING_FAILURE, attempts, log, messages, queues, webhooks
 from webhook_dispatcher.webhooks.models import Webhook, WebhookFilter
 
@@ -125,12 +125,14 @@ class WebhookStore:
         return Credentials.model_validate(loads(self._vault.open(sealed)))
 
     def _to_response(self, row: _WebhookRow) -> Webhook:
+        headers = self._decrypt(row.credentials).headers
         return Webhook.model_validate(
             row.setup
             | row.model_dump(exclude={"setup", "credentials"})
             | {
                 "credentialsVersion": secret_version(row.credentials),
-                "headerNames": list(self._decrypt(row.credentials).headers),
+                "headerNames": list(headers),
+                "plainHeaders": {name: headers[name] for name in headers if name.lower() in PLAIN_HEADERS},
                 "status": "paused" if row.paused_at else "failing" if row.last_error else "active",
             }
         )

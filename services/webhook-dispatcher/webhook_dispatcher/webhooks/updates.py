@@ -54,4 +54,4 @@ class WebhookUpdater:
             await store.save(tx, webhook_id, revision, **update.columns)
             name = update.changes.get("name", update.webhook.config.name)
             await audit.record(tx, caller, f"webhook.{action}", webhook_id, update.changes, name=name)
-        self._on_changed(webhook_id)
+            tx.on_commit(lambda: self._on_changed(webhook_id))

@@ -1,0 +1,82 @@
+"""The endpoint that tries a series of set-up changes in one transaction, and rolls it back.
+
+Each call goes through the service's own endpoint, so a dry run refuses exactly what a real one would.
+"""
+
+import asyncio
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Request
+from starlette.types import Message
+
+from floorline_contracts.dry_runs import FAILED_DEPENDENCY, DryRun, DryRunAnswer, DryRunCall, DryRunResult
+from floorline_contracts.exact_json import dumps, loads
+from floorline_runtime.db.database import Database
+from floorline_runtime.http.callers import Admin
+from floorline_runtime.http.routing import api_router
+from floorline_runtime.http.setup_changes import dry_call
+from floorline_runtime.logs import log
+from floorline_runtime.problems import Unavailable
+
+#: A dry run holds the locks of its changes until it ends, so this is below `pool.LOCK_WAIT_SEC`.
+LIMIT_SEC = 20
+
+_CONNECTION_KEYS = ("type", "asgi", "http_version", "scheme", "server", "client")
+
+
+def routes(db: Database) -> APIRouter:
+    api = api_router("Operations")
+
+    @api.post("/api/dry-run")
+    async def dry_run(caller: Admin, request: Request, body: DryRun) -> DryRunResult:
+        """Answers the calls in order, each as if those before it had been made, and changes nothing.
+
+        It takes the calls that are marked `x-setup-change`.
+        """
+        log.info("dry run", by=caller.name, calls=len(body.calls))
+        ids: dict[str, str | None] = {}
+        answers = []
+        try:
+            async with asyncio.timeout(LIMIT_SEC), db.rolled_back():
+                for call in body.calls:
+                    filled = call.with_ids(ids)
+                    answer = (
+                        await _send(request, filled) if filled else DryRunAnswer(status=FAILED_DEPENDENCY)
+                    )
+                    if call.placeholder:
+                        ids[call.placeholder] = (answer.body or {}).get("id")
+                    answers.append(answer)
+        except TimeoutError:
+            raise Unavailable(
+                f"The dry run took over {LIMIT_SEC} s. Try again, or with fewer changes at once."
+            ) from None
+        return DryRunResult(answers=answers)
+
+    return api
+
+
+async def _send(request: Request, call: DryRunCall) -> DryRunAnswer:
+    """Dispatches the call to this service's ASGI app, in the present task and with the caller's token."""
+    sent: list[Message] = []
+
+    async def receive() -> Message:
+        return {"type": "http.request", "body": dumps(call.body)}
+
+    async def send(message: Message) -> None:
+        sent.append(message)
+
+    scope = {key: request.scope[key] for key in _CONNECTION_KEYS} | {
+        "method": call.method,
+        "path": unquote(call.path),
+        "raw_path": call.path.encode(),
+        "query_string": b"",
+        "headers": [(b"authorization", request.headers["authorization"].encode("latin-1"))],
+    }
+    with dry_call() as changed_secrets:
+        await request.app(scope, receive, send)
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError  # `ShutdownMiddleware` has turned the cancellation into an answer
+    content = b"".join(message.get("body", b"") for message in sent)
+    return DryRunAnswer(
+        status=sent[0]["status"], body=loads(content) if content else None, changed_secrets=changed_secrets
+    )
