@@ -23,6 +23,7 @@ from tests.dashboard.office import (
     tab,
     top,
 )
+from tests.plant_files.plant import edit, floorline
 from tests.support.browser import DESKTOP
 from tests.support.waiting import until
 
@@ -36,8 +37,20 @@ async def admin(shared_site):
     return await shared_site.company(password=PASSWORD)
 
 
-async def test_an_admin_takes_an_empty_install_to_a_working_plant(browser, admin, shared_site):
-    """Nothing here calls an API but the browser. The machine knows only what the page showed."""
+async def make_a_unit(browser, admin, plex):
+    url = admin.site.replica("escalations-api").url
+    tablet = await browser.sign_in(f"{url}/line", "ana", PASSWORD, company=admin.company_name)
+    await tablet.get_by_role("button", name="Start a route").click()
+    await submit(tablet, "Start the route", {"Unit 1": "U1"})
+    await tablet.get_by_role("link", name="My work").click()
+    await expect(tablet.get_by_role("article")).to_contain_text("U1")
+    await until(lambda: plex.bookings("production"))
+
+
+async def test_an_admin_takes_an_empty_install_to_a_working_plant_and_moves_it_to_another(
+    browser, admin, shared_site, site, tmp_path
+):
+    """Only the browser sets the first plant up, and its machine knows only what the page showed."""
     url = shared_site.replica("escalations-api").url
     page = await browser.sign_in(f"{url}/setup", "admin", PASSWORD, DESKTOP, company=admin.company_name)
     await expect(page.get_by_text("To do")).to_have_count(5)
@@ -91,12 +104,7 @@ async def test_an_admin_takes_an_empty_install_to_a_working_plant(browser, admin
             await page.goto(f"{url}/setup")
             await expect(page.get_by_text("Done", exact=True)).to_have_count(5)
 
-            tablet = await browser.sign_in(f"{url}/line", "ana", PASSWORD, company=admin.company_name)
-            await tablet.get_by_role("button", name="Start a route").click()
-            await submit(tablet, "Start the route", {"Unit 1": "U1"})
-            await tablet.get_by_role("link", name="My work").click()
-            await expect(tablet.get_by_role("article")).to_contain_text("U1")
-            await until(lambda: plex.bookings("production"))
+            await make_a_unit(browser, admin, plex)
 
         assert [booking["Workcenter_Key"] for booking in plex.bookings("production")] == [61]
         await page.goto(f"{url}/outbox")
@@ -105,6 +113,21 @@ async def test_an_admin_takes_an_empty_install_to_a_working_plant(browser, admin
     await page.goto(f"{url}/setup?tab=audit")
     for action in ("Plex saved", "Workcenter saved", "Credentials issued", "User created"):
         await expect(row(page, action)).to_contain_text("admin")
+
+    await floorline(admin, "export", tmp_path / "plant")
+    await site.start(*SERVICES)
+    production = await site.company()
+    async with PlexStandIn() as plex:
+        edit(tmp_path / "plant/plex.json", baseUrl={"env": "PLEX_URL"}, username={"env": "PLEX_USER"})
+        env = {"PLEX_URL": plex.url, "PLEX_USER": plex.username, "PLANT_PLEX_PASSWORD": plex.password}
+        await floorline(
+            production, "apply", tmp_path / "plant", env=env | {"PLANT_PERSON_ANA_PASSWORD": PASSWORD}
+        )
+        credentials = {"cut-01": await production.gateway.post(f"{LINE}/machines/cut-01/credentials")}
+        async with SimLine(line, "127.0.0.1", site.mosquitto.port, credentials):
+            await make_a_unit(browser, production, plex)
+        assert [booking["Workcenter_Key"] for booking in plex.bookings("production")] == [61]
+    assert await browser.close() == []  # before its pages lose the second install
 
 
 async def test_a_data_source_is_corrected_until_the_check_agrees(browser, admin):
