@@ -5,26 +5,25 @@ import random
 import pytest
 
 from floorline_contracts.base import new_id
-from floorline_runtime.db.database import Database
 from line_gateway.domain.state.line import LoggedMessage
 from line_gateway.machines import message_bundles, message_log
 from line_gateway.machines.models import MessageFilter
 
 FIELDS = ("machine_id", "channel", "payload", "job_id", "refusal", "correlation_id", "repairs")
 STORED_BUNDLE = bytes.fromhex(
-    "c3117f86382210ea142f5d4386648680c494146058eb015d445c86cf4acc059a9b925a022c0d80761fdea8540b00"
+    "33c015838638a2d008e61c2f5d4386648680c494146078eb015d455ca6cf4acc059a9c925a022c1180f61fdea8540b00"
 )
 
 
 def test_a_stored_bundle_stays_readable():
     assert message_bundles.unpack(STORED_BUNDLE) == [
-        ("reply", None, None, None, '{"cmdId":"cmd_1","status":"accepted"}'),
-        ("events", "J-1", "c", "Padding.", '{"event":"transfer-failed","errorCode":"jam","detail":"ñ"}'),
+        (0, "reply", None, None, None, '{"cmdId":"cmd_1","status":"accepted"}'),
+        (2, "events", "J-1", "c", "Padding.", '{"event":"transfer-failed","errorCode":"jam","detail":"ñ"}'),
     ]
 
 
 def turns_of_messages():
-    """Seeded turns, among them one in which a machine sends more than a row holds."""
+    """Seeded turns, among them one with more messages than a block has ids."""
     chance, numbers = random.Random(1), iter(range(-300, 10_000))
 
     def message(machine_id, refusal=None):
@@ -35,7 +34,7 @@ def turns_of_messages():
             machine_id, channel, f"ñ {number}", job, refusal, correlation_id, number, repairs
         )
 
-    turns = [[message("cut-01") for _ in range(150)]]
+    turns = [[message(chance.choice(["cut-01", "bond-01"])) for _ in range(150)]]
     for _ in range(40):
         kinds = [("cut-01", None), ("cut-01", None), ("bond-01", None), ("cut-01", "No such job.")]
         turns.append([message(*chance.choice(kinds)) for _ in range(chance.randrange(9))])
@@ -46,10 +45,10 @@ def turns_of_messages():
 async def log(shared_site):
     await shared_site.ensure("line-gateway")
     line_key, turns = f"{new_id('company')}/site-1/line-1", turns_of_messages()
-    async with Database(shared_site.database_url, "line_gateway") as db:
-        async with db.transaction() as tx:
-            await message_log.add(tx, [(key, turn) for turn in turns for key in (line_key, f"{line_key}0")])
-        yield db, line_key, [message for turn in turns for message in turn]
+    db = await shared_site.database("line-gateway")
+    async with db.transaction() as tx:
+        await message_log.add(tx, [(key, turn) for turn in turns for key in (line_key, f"{line_key}0")])
+    return db, line_key, [message for turn in turns for message in turn]
 
 
 @pytest.mark.parametrize(

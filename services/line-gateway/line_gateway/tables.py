@@ -128,15 +128,15 @@ machines = Table(
     Column("work", JSON, nullable=False),  # its jobs and its queue, as the board shows them
 )
 
-#: The most that a bundle has. Rows' ids are this far apart, so that each message has an id of its own.
-MESSAGES_IN_A_ROW = 64
+#: Each value of the log's sequence begins a block of this many ids, for the messages of one turn.
+MESSAGE_ID_BLOCK = 64
 
 #: The message log: what machines sent and were sent, without repeats and heartbeats. A row has a `bundle` or
 #: a single message: see machines/message_log.py.
 messages = Table(
     "messages",
     metadata,
-    Column("id", BigInteger, Identity(increment=MESSAGES_IN_A_ROW), primary_key=True),
+    Column("id", BigInteger, Identity(increment=MESSAGE_ID_BLOCK), primary_key=True),
     Column("line", Id, nullable=False),
     Column("machine_id", Id, nullable=False),
     Column("channel", Text, nullable=False),  # of a bundle: those of its messages, with spaces between

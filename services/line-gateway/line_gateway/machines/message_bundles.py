@@ -1,7 +1,7 @@
-"""The stored form of a bundle: consecutive messages of one machine, compressed together."""
+"""The stored form of a bundle: messages of one machine and one turn, compressed together."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from line_gateway.domain.state.line import LoggedMessage
@@ -31,6 +31,7 @@ _SEPARATOR = "\0"
 class BundledMessage(NamedTuple):
     """Its fields are stored in this order."""
 
+    place: int  # its id, less that of the bundle's first message
     channel: str
     job_id: str | None
     correlation_id: str | None
@@ -38,11 +39,12 @@ class BundledMessage(NamedTuple):
     payload: str
 
 
-def pack(messages: Iterable[LoggedMessage]) -> bytes:
+def pack(messages: Mapping[int, LoggedMessage]) -> bytes:
+    """The messages are given by their places."""
     fields = [
         field or ""
-        for each in messages
-        for field in (each.channel, each.job_id, each.correlation_id, each.repairs, each.payload)
+        for place, each in messages.items()
+        for field in (str(place), each.channel, each.job_id, each.correlation_id, each.repairs, each.payload)
     ]
     text = _SEPARATOR.join(fields)
     if text.count(_SEPARATOR) >= len(fields):
@@ -55,6 +57,6 @@ def unpack(bundle: bytes) -> list[BundledMessage]:
     fields = zlib.decompressobj(_WINDOW_BITS, _DICTIONARY).decompress(bundle).decode().split(_SEPARATOR)
     groups = zip(*[iter(fields)] * len(BundledMessage._fields), strict=True)
     return [
-        BundledMessage(channel, job_id or None, correlation_id or None, repairs or None, payload)
-        for channel, job_id, correlation_id, repairs, payload in groups
+        BundledMessage(int(place), channel, job_id or None, correlation_id or None, repairs or None, payload)
+        for place, channel, job_id, correlation_id, repairs, payload in groups
     ]

@@ -1,11 +1,14 @@
 """Stores and searches the log of what machines sent and were sent.
 
 A row has either a bundle of messages or a single one: one that was refused, or that an earlier release
-stored. A message's id is its row's plus its place in the bundle.
+stored. A row's id is that of its first message. Ids follow the order in which a line handled its messages,
+so those of two machines' bundles interleave.
 """
 
 import hashlib
-from collections.abc import Iterator
+from bisect import insort
+from collections.abc import AsyncIterator, Iterable
+from operator import attrgetter
 
 from sqlalchemy import ColumnElement, select
 
@@ -19,23 +22,34 @@ from line_gateway.domain.routes.user_handoffs import StoredJobEvent
 from line_gateway.domain.state.line import LoggedMessage
 from line_gateway.machines import message_bundles
 from line_gateway.machines.models import MessageFilter, MessageView
+from line_gateway.tables import MESSAGE_ID_BLOCK
 
 _ROWS_IN_A_READ = 50
+_ID = attrgetter("id")
 
 _ADD = """
-INSERT INTO messages (
-    line, machine_id, channel, payload, job_id, refusal, correlation_id, digest, repairs, keys, bundle
+WITH blocks AS MATERIALIZED (
+    SELECT block, nextval('messages_id_seq') AS first_id FROM generate_series(1, $3) AS block
 )
-SELECT * FROM ROWS FROM (
+INSERT INTO messages (
+    id, line, machine_id, channel, payload, job_id, refusal, correlation_id, digest, repairs, keys, bundle
+)
+SELECT first_id + place, line, machine_id, channel, payload, job_id, refusal, correlation_id, digest, repairs,
+    keys, bundle
+FROM ROWS FROM (
     json_to_recordset($1) AS (
-        line text, machine_id text, channel text, payload text, job_id text, refusal text,
-        correlation_id text, digest bigint, repairs text, keys bigint[]
+        block int, place int, line text, machine_id text, channel text, payload text, job_id text,
+        refusal text, correlation_id text, digest bigint, repairs text, keys bigint[]
     ),
     unnest($2::bytea[])
-) AS new
+) AS new (
+    block, place, line, machine_id, channel, payload, job_id, refusal, correlation_id, digest, repairs, keys,
+    bundle
+)
+JOIN blocks USING (block)
 """
 
-_OF_JOBS = "SELECT * FROM messages WHERE (job_id = ANY($2) OR keys && $3) AND line = $1 ORDER BY id"
+_OF_JOBS = "SELECT * FROM messages WHERE (job_id = ANY($2) OR keys && $3) AND line = $1"
 
 _KNOWN_DIGESTS = """
 SELECT digest FROM messages WHERE digest = ANY($2) AND line = $1
@@ -48,36 +62,41 @@ def _search_key(name: str) -> int:
     return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest(), signed=True)
 
 
-def _runs(messages: list[LoggedMessage]) -> Iterator[list[LoggedMessage]]:
-    """Splits a turn's messages into those of each row, and keeps their order."""
-    run: list[LoggedMessage] = []
-    for message in messages:
-        is_full = run and (len(run) == tables.MESSAGES_IN_A_ROW or run[0].refusal is not None)
-        if run and (is_full or message.refusal is not None or message.machine_id != run[0].machine_id):
-            yield run
-            run = []
-        run.append(message)
-    if run:
-        yield run
+def _split_into_rows(block: list[LoggedMessage]) -> Iterable[tuple[int, dict[int, LoggedMessage]]]:
+    """For each row: its first message's place in the block, and its messages by their distance from that."""
+    rows: dict[str | int, tuple[int, dict[int, LoggedMessage]]] = {}
+    for place, message in enumerate(block):
+        first, members = rows.setdefault(
+            message.machine_id if message.refusal is None else place, (place, {})
+        )
+        members[place - first] = message
+    return rows.values()
 
 
-def _bundle_columns(run: list[LoggedMessage]) -> JsonObject:
-    names = {name for each in run for name in (each.job_id, each.correlation_id) if name}
-    keys = [*map(_search_key, names), *(each.digest for each in run if each.digest is not None)]
-    channels = " ".join({each.channel for each in run})
-    return {"machine_id": run[0].machine_id, "channel": channels, "keys": keys or None}
+def _bundle_columns(members: dict[int, LoggedMessage]) -> JsonObject:
+    messages = members.values()
+    names = {name for each in messages for name in (each.job_id, each.correlation_id) if name}
+    keys = [*map(_search_key, names), *(each.digest for each in messages if each.digest is not None)]
+    channels = " ".join({each.channel for each in messages})
+    return {"machine_id": members[0].machine_id, "channel": channels, "keys": keys or None}
 
 
 async def add(tx: Tx, turns: list[tuple[str, list[LoggedMessage]]]) -> None:
     """Each turn's messages are given with its line's key."""
+    blocks = [
+        (line_key, messages[start : start + MESSAGE_ID_BLOCK])
+        for line_key, messages in turns
+        for start in range(0, len(messages), MESSAGE_ID_BLOCK)
+    ]
     records, bundles = [], []
-    for line_key, messages in turns:
-        for run in _runs(messages):
-            is_single = run[0].refusal is not None
-            records.append({"line": line_key} | (run[0]._asdict() if is_single else _bundle_columns(run)))
-            bundles.append(None if is_single else message_bundles.pack(run))
+    for number, (line_key, block) in enumerate(blocks, 1):
+        for place, members in _split_into_rows(block):
+            is_single = members[0].refusal is not None
+            columns = members[0]._asdict() if is_single else _bundle_columns(members)
+            records.append({"block": number, "place": place, "line": line_key, **columns})
+            bundles.append(None if is_single else message_bundles.pack(members))
     if records:
-        await tx.execute(_ADD, records, bundles)
+        await tx.execute(_ADD, records, bundles, len(blocks))
 
 
 async def clear_refusals(tx: Tx, message_ids: list[int]) -> None:
@@ -93,8 +112,8 @@ def _messages_in(row: Record) -> list[MessageView]:
     if row["bundle"] is None:
         return [MessageView.model_validate(dict(row))]
     return [
-        MessageView.model_validate({**row, **message._asdict(), "id": message_id})
-        for message_id, message in enumerate(message_bundles.unpack(row["bundle"]), row["id"])
+        MessageView.model_validate({**row, **message._asdict(), "id": row["id"] + message.place})
+        for message in message_bundles.unpack(row["bundle"])
     ]
 
 
@@ -102,8 +121,7 @@ async def job_events(db: Queries, line_key: str, job_ids: list[str]) -> list[Sto
     rows = await db.rows(_OF_JOBS, line_key, job_ids, list(map(_search_key, job_ids)))
     events = [
         read_logged_event(each.id, each.machine_id, each.payload, each.refusal, each.created_at)
-        for row in rows
-        for each in _messages_in(row)
+        for each in sorted((each for row in rows for each in _messages_in(row)), key=_ID)
         if each.channel == "events" and each.job_id in job_ids
     ]
     return list(filter(None, events))
@@ -131,23 +149,30 @@ def _is_wanted(message: MessageView, filters: MessageFilter) -> bool:
     )
 
 
-async def read_page(db: Queries, line_key: str, filters: MessageFilter) -> Page[MessageView]:
-    """Newest first."""
+async def _newest_rows(
+    db: Queries, line_key: str, filters: MessageFilter, before: int | None
+) -> AsyncIterator[Record]:
     column = tables.messages.c
     query = select(tables.messages).where(column.line == line_key, *_row_conditions(filters))
     query = query.order_by(column.id.desc()).limit(_ROWS_IN_A_READ)
-    before = None if filters.cursor is None else read_cursor(filters.cursor, [column.id])[0]
-    found: list[MessageView] = []
-    size = 0
     while True:
         rows = await db.rows(query if before is None else query.where(column.id < before))
         for row in rows:
-            for message in reversed(_messages_in(row)):
-                if (before is None or message.id < before) and _is_wanted(message, filters):
-                    if len(found) == filters.limit or size > MAX_BYTES:
-                        return Page(items=found, next_cursor=write_cursor([found[-1].id]))
-                    found.append(message)
-                    size += len(message.payload.encode())
+            yield row
         if len(rows) < _ROWS_IN_A_READ:
-            return Page(items=found, next_cursor=None)
+            return
         before = rows[-1]["id"]
+
+
+async def read_page(db: Queries, line_key: str, filters: MessageFilter) -> Page[MessageView]:
+    """Newest first."""
+    before = None if filters.cursor is None else read_cursor(filters.cursor, [tables.messages.c.id])[0]
+    found: list[MessageView] = []
+    async for row in _newest_rows(db, line_key, filters, before):
+        if len(found) > filters.limit and found[filters.limit].id >= row["id"] + MESSAGE_ID_BLOCK:
+            break  # this row's messages, and those of the rest, are too old for the page
+        for message in _messages_in(row):
+            if (before is None or message.id < before) and _is_wanted(message, filters):
+                insort(found, message, key=lambda each: -each.id)
+    shown = found[: filters.limit]
+    return Page(items=shown, next_cursor=write_cursor([shown[-1].id]) if len(found) > len(shown) else None)
