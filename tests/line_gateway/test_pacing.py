@@ -9,8 +9,6 @@ from line_gateway.domain import inputs
 from line_gateway.domain.urgency import is_routine_input, is_routine_message
 from line_gateway.pacer import BUSY_LINES, Pacer, TurnTrigger
 
-NO_TICK = 3600
-
 
 @pytest.mark.parametrize(
     ("channel", "message", "is_routine"),
@@ -58,7 +56,7 @@ def test_a_decision_is_urgent_and_a_receipt_is_not():
 async def waiting_lines(count):
     pacer = Pacer()
     triggers = [TurnTrigger(pacer) for _ in range(count)]
-    turns = [asyncio.create_task(trigger.wait(NO_TICK)) for trigger in triggers]
+    turns = [asyncio.create_task(trigger.wait()) for trigger in triggers]
     await asyncio.sleep(0)
     return triggers, turns
 
@@ -86,4 +84,4 @@ async def test_a_busy_replica_holds_routine_turns_back_but_not_a_jam():
 
 
 async def test_a_line_with_no_work_gets_its_tick():
-    assert await TurnTrigger(Pacer()).wait(0) is False
+    assert await TurnTrigger(Pacer()).wait() is False

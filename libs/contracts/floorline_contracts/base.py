@@ -1,11 +1,12 @@
 """The base models and field types that every message and HTTP body shares."""
 
+import os
 import re
-import secrets
 import time
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 from typing import Annotated, Any, ClassVar, Self
 
@@ -126,13 +127,14 @@ def with_times_in(zone: tzinfo, text: str) -> str:
 
 def new_id(prefix: str) -> str:
     """An id that sorts by the time it was made, such as `row_18f3…`."""
-    return f"{prefix}_{time.time_ns():016x}{secrets.token_hex(5)}"
+    return f"{prefix}_{time.time_ns():016x}{os.urandom(5).hex()}"
 
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = timedelta(days=3650)
 
 
+@lru_cache(maxsize=256)
 def duration(text: str) -> timedelta:
     match = re.fullmatch(r"(\d{1,9}(?:\.\d{1,3})?)(ms|s|m|h|d)", text, re.ASCII)
     if not match:

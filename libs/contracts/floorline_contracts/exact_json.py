@@ -1,5 +1,6 @@
 """JSON that keeps every digit: a number with a fraction or an exponent is a Decimal, never a float."""
 
+import codecs
 import json
 import re
 from decimal import Decimal
@@ -66,10 +67,15 @@ def loads(document: bytes | str) -> Any:
     return _decoder.decode(document)
 
 
+def text_of(document: bytes) -> str:
+    """Decodes UTF-8 and drops a byte order mark, several times as fast as the `utf-8-sig` codec does."""
+    return document.removeprefix(codecs.BOM_UTF8).decode()
+
+
 def parse(document: bytes) -> Any:
     """Reads a document from outside, refusing what Postgres could not store whole."""
     try:
-        text = document.decode("utf-8-sig")
+        text = text_of(document)
         value = _bounded_decoder.decode(text)
     except UnicodeDecodeError as error:
         raise BadJson(f"The JSON is not UTF-8 (byte {error.start}). Save or send it as UTF-8.") from None

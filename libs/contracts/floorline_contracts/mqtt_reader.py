@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from floorline_contracts import mqtt, plc_json
+from floorline_contracts import exact_json, mqtt, plc_json
 from floorline_contracts.base import Counted, JsonObject, Key, Model, Name, explain
 from floorline_contracts.plc_json import REPLACEMENT, Unreadable, is_blank
 
@@ -85,7 +85,7 @@ def read(channel: str, payload: bytes) -> Reading:
         document, nul, _ = payload.partition(b"\0")
         try:
             message = mqtt.decode(_MESSAGES[channel], document)
-            if not _needs_repair(message, text := document.decode("utf-8-sig")):
+            if not _needs_repair(message, text := exact_json.text_of(document)):
                 return Reading(message, text, _NUL_DROPPED if nul else None)
         except (mqtt.BadMessage, Unreadable):
             pass

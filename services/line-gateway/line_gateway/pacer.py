@@ -10,6 +10,8 @@ import time
 from floorline_runtime.workers import Wakeup
 
 WINDOW_SEC = 0.1
+#: How often an idle line checks its timers, on a quiet replica and on a busy one.
+TICK_SEC, BUSY_TICK_SEC = 0.5, 1.0
 #: A replica is busy while at least this many of its lines have routine work in a second.
 BUSY_LINES = 10
 
@@ -22,6 +24,10 @@ class Pacer:
         self._active: set[Wakeup] = set()
         self._counting_until = self._busy_until = 0.0
 
+    @property
+    def is_busy(self) -> bool:
+        return time.monotonic() < self._busy_until
+
     def count_work(self, line: Wakeup) -> None:
         now = time.monotonic()
         if now >= self._counting_until:
@@ -31,7 +37,7 @@ class Pacer:
             self._busy_until = now + 1
 
     def wake_with_others(self, line: Wakeup) -> None:
-        if time.monotonic() >= self._busy_until:
+        if not self.is_busy:
             line.set()
             return
         if not self._waiting:
@@ -64,8 +70,9 @@ class TurnTrigger:
         """Work that did not fit in a turn has had its wait."""
         self._wakeup.set()
 
-    async def wait(self, tick_sec: float) -> bool:
+    async def wait(self) -> bool:
         """Waits for work or for the next tick, and returns whether the turn is urgent."""
+        tick_sec = BUSY_TICK_SEC if self._pacer.is_busy else TICK_SEC
         tick = asyncio.get_running_loop().call_later(tick_sec, self._pacer.wake_with_others, self._wakeup)
         try:
             await self._wakeup.wait()

@@ -37,10 +37,9 @@ from line_gateway.leader.commit import Turn
 from line_gateway.leader.input_router import InputRouter
 from line_gateway.leader.metrics import LeaderMetrics
 from line_gateway.lines.store import Lines
-from line_gateway.pacer import Pacer, TurnTrigger
+from line_gateway.pacer import TICK_SEC, Pacer, TurnTrigger
 from line_gateway.sources.claims import current_term
 
-TICK_SEC = 0.5
 _SNAPSHOT_TIMEOUT_SEC = 10
 _SHUTDOWN_SEC = 2
 
@@ -120,7 +119,7 @@ class LineLeader:
         try:
             self._trigger.on_backlog()
             while self._lane.active and not self._can_close:
-                urgent = await self._trigger.wait(TICK_SEC)
+                urgent = await self._trigger.wait()
                 if self._lane.active:
                     await self._take_turn(urgent=urgent)
         finally:

@@ -64,6 +64,8 @@ async def load_for_turn(
 
     Returns, by input id, the logged events about the jobs that each new user-created handoff names.
     """
+    if not (pending or incoming):
+        return {}
     maybe_repeated = [each.digest for each in incoming if each.seq_used and each.digest is not None]
     line.changes.digests.update(await message_log.known_digests(db, line_key, maybe_repeated))
     incoming = [each for each in incoming if each.digest not in line.changes.digests]
@@ -76,14 +78,14 @@ async def load_for_turn(
         if isinstance(each, inputs.HoldChanged | inputs.HoldDecided)
         for decided in each.decisions
     }
-    route_ids |= {route_id_in(each.job_id) for each in incoming if each.job_id}
-    jobs = {
-        (each.machine_id, each.job_id)
-        for each in incoming
-        if each.job_id
-        and not route_id_in(each.job_id)
-        and (isinstance(each.message, mqtt.Finished) or (each.machine_id, each.job_id) not in line.jobs)
-    }
+    jobs = set()
+    for received in incoming:
+        if not (job_id := received.job_id):
+            continue
+        if route_id := route_id_in(job_id):
+            route_ids.add(route_id)
+        elif isinstance(received.message, mqtt.Finished) or (received.machine_id, job_id) not in line.jobs:
+            jobs.add((received.machine_id, job_id))
     stored_events = {}
     for input_id, each in pending.items():
         if (

@@ -13,7 +13,6 @@ from operator import attrgetter
 from sqlalchemy import ColumnElement, select
 
 from floorline_contracts.base import JsonObject
-from floorline_runtime.db.byte_limit import MAX_BYTES
 from floorline_runtime.db.database import Queries, Record, Tx
 from floorline_runtime.db.paging import Page, matching, read_cursor, write_cursor
 from line_gateway import tables

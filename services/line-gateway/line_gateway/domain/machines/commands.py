@@ -77,6 +77,8 @@ def send_due(line: LineState, machine: Machine) -> None:
     An earlier leader's commands are resent ahead of any that is due, because a machine refuses an old term
     once it has seen a newer one.
     """
+    if not machine.commands:
+        return
     sendable = {
         cmd_id: command
         for cmd_id, command in machine.commands.items()

@@ -66,7 +66,9 @@ class IncomingMessage(NamedTuple):
 
     @property
     def job_id(self) -> str | None:
-        job_id: str | None = getattr(self.message, "job_id", None)
+        if isinstance(self.message, RefusedEvent):
+            return self.message.job_id
+        job_id: str | None = vars(self.message).get("job_id")  # a model is slow to refuse an attribute
         return job_id
 
     @property

@@ -160,6 +160,8 @@ def _pass_on(line: LineState, route: Route, hop: Hop, unit_ids: list[str]) -> No
         and (unit := route.units[unit_id]).hop == hop.index
         and unit.status == "moving"
     ]
+    if not here:
+        return
     ready = []
     for unit_id in here:
         if awaited := _awaited_job(route, hop, unit_id):
