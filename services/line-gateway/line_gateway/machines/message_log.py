@@ -6,13 +6,13 @@ so those of two machines' bundles interleave.
 """
 
 import hashlib
-from bisect import insort
 from collections.abc import AsyncIterator, Iterable
 from operator import attrgetter
 
 from sqlalchemy import ColumnElement, select
 
 from floorline_contracts.base import JsonObject
+from floorline_runtime.db.byte_limit import MAX_BYTES, read_portion
 from floorline_runtime.db.database import Queries, Record, Tx
 from floorline_runtime.db.paging import Page, matching, read_cursor, write_cursor
 from line_gateway import tables
@@ -148,30 +148,36 @@ def _is_wanted(message: MessageView, filters: MessageFilter) -> bool:
     )
 
 
-async def _newest_rows(
+async def _newest_messages(
     db: Queries, line_key: str, filters: MessageFilter, before: int | None
-) -> AsyncIterator[Record]:
+) -> AsyncIterator[MessageView]:
+    """Merges the messages of the rows that may have a wanted one, newest first."""
     column = tables.messages.c
     query = select(tables.messages).where(column.line == line_key, *_row_conditions(filters))
     query = query.order_by(column.id.desc()).limit(_ROWS_IN_A_READ)
+    unpacked: list[MessageView] = []
     while True:
-        rows = await db.rows(query if before is None else query.where(column.id < before))
+        rows, total = await read_portion(db, query if before is None else query.where(column.id < before))
         for row in rows:
-            yield row
-        if len(rows) < _ROWS_IN_A_READ:
-            return
+            while unpacked and unpacked[-1].id >= row["id"] + MESSAGE_ID_BLOCK:
+                yield unpacked.pop()
+            unpacked = sorted(unpacked + _messages_in(row), key=_ID)
+        if len(rows) == total < _ROWS_IN_A_READ:
+            break
         before = rows[-1]["id"]
+    for message in reversed(unpacked):
+        yield message
 
 
 async def read_page(db: Queries, line_key: str, filters: MessageFilter) -> Page[MessageView]:
-    """Newest first."""
+    """Newest first. A page of large messages has fewer than `filters.limit`."""
     before = None if filters.cursor is None else read_cursor(filters.cursor, [tables.messages.c.id])[0]
-    found: list[MessageView] = []
-    async for row in _newest_rows(db, line_key, filters, before):
-        if len(found) > filters.limit and found[filters.limit].id >= row["id"] + MESSAGE_ID_BLOCK:
-            break  # this row's messages, and those of the rest, are too old for the page
-        for message in _messages_in(row):
-            if (before is None or message.id < before) and _is_wanted(message, filters):
-                insort(found, message, key=lambda each: -each.id)
-    shown = found[: filters.limit]
-    return Page(items=shown, next_cursor=write_cursor([shown[-1].id]) if len(found) > len(shown) else None)
+    shown: list[MessageView] = []
+    size = 0
+    async for message in _newest_messages(db, line_key, filters, before):
+        if (before is None or message.id < before) and _is_wanted(message, filters):
+            if len(shown) == filters.limit or size > MAX_BYTES:
+                return Page(items=shown, next_cursor=write_cursor([shown[-1].id]))
+            shown.append(message)
+            size += len(message.payload.encode())
+    return Page(items=shown, next_cursor=None)
