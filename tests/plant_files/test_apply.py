@@ -307,6 +307,16 @@ async def test_what_a_colleague_saves_meanwhile_is_not_undone(empty, tmp_path, e
     assert (await empty.outbox.get(path))["approve"] == ["scrap"]
 
 
+async def test_a_plc_password_is_not_given_to_a_line_that_has_just_been_changed(copy, folder):
+    request, line = Client.request, read(folder / LINE) | {"hopTimeout": "7m"}
+    env = {name: "another password" for name in ENVIRONMENT if name.startswith("PLANT_PLC_")}
+
+    with before_each_change(
+        lambda api, _path: request(api, "line-gateway", "PUT", "/api/lines/site-1/line-1", line)
+    ):
+        assert "Stopped at PLC password" in await floorline(copy, "apply", folder, env=env, status=1)
+
+
 async def test_an_export_over_an_older_one_keeps_chosen_names_and_other_files(copy, folder, tmp_path):
     edit(folder / "plex.json", baseUrl={"env": "PLEX_URL"}, password={"env": "MY_PASSWORD"})
     (folder / "people/con_.json").rename(folder / "people/leaver.json")

@@ -99,9 +99,10 @@ async def make(api: Client, plan: Plan, changes: list[Change]) -> None:
     for made, change in enumerate(changes):
         record, call = change.step.record, change.step.call.with_ids(ids)
         assert call, "an id is missing only after a failure"
-        current = plan.installed[type(record.kind)].get(record.key)
-        etag = etags.get(record, current.item.get("etag") if current else None)
-        is_new = current is None and call.method == "PUT" and record.kind.is_versioned
+        holder = record.kind.version_holder(record, plan)
+        current = plan.installed[type(holder.kind)].get(holder.key)
+        etag = etags.get(holder, current.item.get("etag") if current else None)
+        is_new = current is None and holder not in etags and call.method == "PUT"
         headers = {"If-Match": etag} if etag else {"If-None-Match": "*"} if is_new else {}
         try:
             answer = await api.request(
@@ -118,6 +119,6 @@ async def make(api: Client, plan: Plan, changes: list[Change]) -> None:
                 f"Stopped at {record}, after {made} of {len(changes)} changes: {cause}\n"
                 "Run the command again to make the rest."
             ) from None
-        etags[record] = (answer or {}).get("etag")
+        etags[holder] = (answer or {}).get("etag")
         if call.placeholder:
             ids[call.placeholder] = answer["id"]

@@ -114,7 +114,6 @@ class Kind:
     optional_secrets: ClassVar[tuple[Place, ...]] = ()
     #: What follows for a record that is saved without such a secret.
     without_secret: ClassVar[str] = ""
-    is_versioned: ClassVar[bool] = True
     #: The fields that say which other system it calls.
     address_fields: ClassVar[tuple[Place, ...]] = ()
 
@@ -122,7 +121,8 @@ class Kind:
 
     @cached_property
     def fields(self) -> list[str]:
-        aliases = [each.alias or name for name, each in self.model.model_fields.items()]
+        required_first = sorted(self.model.model_fields.values(), key=lambda each: not each.is_required())
+        aliases = [str(each.alias) for each in required_first]
         return list(dict.fromkeys([*self.key_fields, *aliases, *(str(at[0]) for at in self.secrets)]))
 
     @cached_property
@@ -206,6 +206,10 @@ class Kind:
     @classmethod
     def left_out(cls, plan: Plan) -> bool:
         return not plan.in_files[cls].keys() <= plan.final[cls].keys()
+
+    def version_holder(self, record: Record, plan: Plan) -> Record:
+        """The record whose version a change to this one must name."""
+        return record
 
     def record_path(self, record: Record) -> str:
         return "/".join([self.path, *map(path_part, record.key.names)])

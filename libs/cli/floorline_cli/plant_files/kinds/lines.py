@@ -117,7 +117,6 @@ class PlcPasswords(Kind):
     key_fields = ("siteId", "lineId", "account")
     is_listed = True
     secrets = (("password",),)
-    is_versioned = False
 
     def title(self, document: JsonObject) -> str:
         return f"{document['siteId']}/{document['lineId']} {document['account']}"
@@ -156,6 +155,9 @@ class PlcPasswords(Kind):
 
     def dry_run_group(self, record: Record) -> Hashable | None:
         return record.key.names[:2]
+
+    def version_holder(self, record: Record, plan: Plan) -> Record:
+        return plan.final[Lines][RecordKey(record.key.names[:2])]
 
     def _machine(self, record: Record, plan: Plan) -> str | None:
         return _machines_by_account(plan.final[Lines], record.key.names).get(record.document["account"])
