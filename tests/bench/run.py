@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import resource
 import sys
 import time
 
@@ -65,6 +66,8 @@ def main():
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - PARTS.keys():
         parser.error(f"there is no part {unknown.pop()}. Choose from {', '.join(PARTS)}.")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each machine has a socket
     sys.stdout.reconfigure(line_buffering=True)
     uvloop.run(run(arguments.parts or PARTS, Plan(1, 0.1) if arguments.brief else Plan(3, 1)))
 
