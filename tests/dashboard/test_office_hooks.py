@@ -88,6 +88,7 @@ async def test_a_hook_is_tried_on_history_added_reordered_turned_off_and_deleted
     await submit(page, "Close")
     [_, added] = await admin.hooks.items("/api/hooks")
     await admin.hooks.patch(f"/api/hooks/{added['id']}", {"note": "Two\nlines "})
+    await page.reload()
     await press(page, "Move hook 2 up").click()
     await expect(listed).to_have_text(["Hook 2", "Hook 1"])
 
