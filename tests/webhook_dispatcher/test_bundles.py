@@ -79,3 +79,13 @@ async def test_a_filter_reaches_past_the_recent_bundles(admin, module_site, monk
     found = await find(db, admin.company_id, EventFilter(type="carrier.entered"))
     assert [event.id for event in found.items] == ["e08", "e04", "e00"]
     assert await db.values("SELECT id FROM events WHERE source = 'floorline'") == ["e04"]
+
+
+async def test_a_page_ends_at_the_limit_of_bytes_and_the_next_skips_nothing(admin, module_site, monkeypatch):
+    monkeypatch.setattr(bundles, "MAX_BYTES", 1)
+    db = await module_site.database(DISPATCHER)
+    pages = [await find(db, admin.company_id, EventFilter())]
+    while cursor := pages[-1].next_cursor:
+        pages.append(await find(db, admin.company_id, EventFilter(cursor=cursor)))
+    assert [int(event.id[1:]) for each in pages for event in each.items] == list(range(11, -1, -1))
+    assert len(pages) == 8  # one for each bundled event

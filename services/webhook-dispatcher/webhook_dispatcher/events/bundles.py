@@ -4,7 +4,10 @@ from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 
 from floorline_contracts.base import JsonObject
+from floorline_contracts.exact_json import dumps
+from floorline_runtime.db.byte_limit import MAX_BYTES
 from floorline_runtime.db.database import Queries, Tx
+from floorline_runtime.db.paging import Page, write_cursor
 from webhook_dispatcher.domain.bundles import BusEvent, label_for, labels_of, pack, unpack
 from webhook_dispatcher.events.models import EventFilter, EventRecord
 
@@ -50,21 +53,23 @@ async def read(db: Queries, company_id: str, event_id: str) -> EventRecord | Non
     return None
 
 
-async def find(
-    db: Queries, company_id: str, filters: EventFilter, before: Position, limit: int
-) -> list[EventRecord]:
-    """Newest first."""
+async def find(db: Queries, company_id: str, filters: EventFilter, before: Position) -> Page[EventRecord]:
+    """Newest first, and within the same limit of bytes as any page."""
     wanted = filters.model_dump(include={"type", "correlation_id"}, exclude_none=True, by_alias=False)
     found: list[EventRecord] = []
+    size = 0
     async for created_at in _labelled(db, company_id, list(map(label_for, wanted.values())), before[0]):
-        found += (
-            EventRecord.model_validate(event)
-            for event in reversed(await _events_in(db, company_id, created_at))
-            if (event["created_at"], event["id"]) < before and wanted.items() <= event.items()
-        )
-        if len(found) >= limit:
-            break
-    return found[:limit]
+        for event in reversed(await _events_in(db, company_id, created_at)):
+            if (event["created_at"], event["id"]) < before and wanted.items() <= event.items():
+                if len(found) == filters.limit or size > MAX_BYTES:
+                    return Page(items=found, next_cursor=write_cursor(position_of(found[-1])))
+                found.append(EventRecord.model_validate(event))
+                size += len(dumps(event))
+    return Page(items=found, next_cursor=None)
+
+
+def position_of(event: EventRecord) -> Position:
+    return event.created_at, event.id
 
 
 async def _labelled(

@@ -10,6 +10,7 @@ from floorline_runtime.db.paging import Page, matching, page, read_cursor, write
 from floorline_runtime.problems import NotFound
 from webhook_dispatcher.domain.events import StoredEvent
 from webhook_dispatcher.events import bundles
+from webhook_dispatcher.events.bundles import position_of
 from webhook_dispatcher.events.models import EventFilter, EventRecord
 from webhook_dispatcher.tables import events
 
@@ -61,11 +62,13 @@ async def find(db: Database, company_id: str, filters: EventFilter) -> Page[Even
     single = await page(db, EventRecord, query, filters, by=keys)
     at, event_id = read_cursor(filters.cursor, keys) if filters.cursor else (_END_OF_TIME, "")
     before = (at.replace(tzinfo=at.tzinfo or UTC), event_id)
-    bundled = await bundles.find(db.queues, company_id, filters, before, filters.limit + 1)
-    found = sorted([*single.items, *bundled], key=_position, reverse=True)
-    shown, more = found[: filters.limit], single.next_cursor or len(found) > filters.limit
-    return Page(items=shown, next_cursor=write_cursor(_position(shown[-1])) if more else None)
+    return _merged([single, await bundles.find(db.queues, company_id, filters, before)], filters.limit)
 
 
-def _position(event: EventRecord) -> bundles.Position:
-    return event.created_at, event.id
+def _merged(pages: list[Page[EventRecord]], limit: int) -> Page[EventRecord]:
+    """It goes no further back than a page that has a successor, whose events would be skipped."""
+    ends = [position_of(each.items[-1]) for each in pages if each.next_cursor]
+    found = sorted((event for each in pages for event in each.items), key=position_of, reverse=True)
+    shown = [event for event in found[:limit] if all(position_of(event) >= end for end in ends)]
+    more = ends or len(found) > limit
+    return Page(items=shown, next_cursor=write_cursor(position_of(shown[-1])) if more else None)
