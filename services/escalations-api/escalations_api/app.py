@@ -28,7 +28,7 @@ from escalations_api.help_calls import api as help_api
 from escalations_api.holds import api as holds_api
 from escalations_api.holds.actions import HoldActions
 from escalations_api.holds.enforcement import HoldEnforcement
-from escalations_api.log import container_levels, machines, partitions
+from escalations_api.log import machines, partitions
 from escalations_api.log.writer import ProductionLog
 from escalations_api.oee import api as oee_api
 from escalations_api.oee import questions, totals
@@ -115,10 +115,8 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     runtime.handlers.on(EscalationRequest, partial(handlers.apply_requests, executor))
     runtime.handlers.on(LineDeclared, partial(_on_lines_declared, executor))
     runtime.handlers.on(ErpNamed, store_erp_names)
-    runtime.handlers.on(Fact, log.record_events)
-    runtime.handlers.on(ContainerLevel, container_levels.record)
-    runtime.handlers.on(MachineFact, log.record_events)
-    runtime.handlers.on(LineObserved, machines.record_observations)
+    for kind in (Fact, MachineFact, LineObserved, ContainerLevel):
+        runtime.handlers.on(kind, log.record_events)
     runtime.handlers.on(UnitMoved, log.record_moves)
     runtime.calls.answer(CreateAhead, partial(handlers.create_ahead, GroupCommit(db, executor.execute)))
     runtime.calls.answer(ReadOpenEscalations, partial(handlers.read_open, db))

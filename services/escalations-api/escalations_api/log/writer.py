@@ -11,10 +11,11 @@ from escalations_api.domain.commands import EscalationChange
 from escalations_api.domain.escalation import StoredEscalation
 from escalations_api.domain.facts import FactKind, LoggedFact, from_event
 from escalations_api.domain.machine_facts import LoggedMachineFact, MachineFactKind, counted_parts
-from escalations_api.log import machines, names, parts, places, rejects, stops, store, work
+from escalations_api.log import container_levels, machines, names, parts, places, rejects, stops, store, work
 from escalations_api.log.coverage import HoldCoverage
 from escalations_api.log.doubts import LotQuestions, facts_of_answer
-from floorline_contracts.facts import Fact, MachineFact
+from floorline_contracts.bus import Event
+from floorline_contracts.facts import ContainerLevel, Fact, LineObserved, MachineFact
 from floorline_contracts.lines import UnitMoved
 from floorline_runtime.alerts import Alerts
 from floorline_runtime.bus.events import Events
@@ -61,9 +62,13 @@ class ProductionLog:
         await places.record(tx, events)
         await self.coverage.follow_moves(tx, events)
 
-    async def record_events(self, tx: Tx, events: Sequence[Fact | MachineFact]) -> None:
+    async def record_events(self, tx: Tx, events: Sequence[Event]) -> None:
+        """Takes every kind of event on the topics of facts, so that a mixed batch is written in one pass."""
         of_machines = [LoggedMachineFact.from_event(each) for each in events if isinstance(each, MachineFact)]
         await self.append_for_machines(tx, of_machines)
+        await machines.record_observations(tx, [each for each in events if isinstance(each, LineObserved)])
+        if levels := [each for each in events if isinstance(each, ContainerLevel)]:
+            await container_levels.record(tx, levels)
         facts = [from_event(event) for event in events if isinstance(event, Fact)]
         await self.append(tx, facts, may_reject=[fact for fact in facts if rejects.ends_rework(fact)])
 
