@@ -14,6 +14,7 @@ from sqlalchemy import (
     Index,
     Integer,
     Interval,
+    LargeBinary,
     Numeric,
     SmallInteger,
     Table,
@@ -71,6 +72,9 @@ escalations = Table(
     Column("escalated_to", ARRAY(Text), nullable=False, server_default="{}"),
     Column("trouble", Id),
     Column("ended_at", Time),
+    # See domain/journal.py. The defaults describe an escalation whose whole history is in `history`.
+    Column("journal", LargeBinary, nullable=False, server_default=""),
+    Column("journal_full", Boolean, nullable=False, server_default="true"),
     # The next deadline, which the timer polls for. A claim postpones automatic reassignment.
     Column(
         "due_at",
@@ -110,6 +114,7 @@ escalations = Table(
     ),
 )
 
+# With `history`, what did not fit in an escalation's journal.
 items = Table(
     "items",
     metadata,

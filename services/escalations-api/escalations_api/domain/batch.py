@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from escalations_api.domain import ladder, permissions, rules
+from escalations_api.domain import journal, ladder, permissions, rules
 from escalations_api.domain.commands import AddItem, Create, EscalationChange, EscalationCommand, Resolve
 from escalations_api.domain.escalation import StoredEscalation
 from escalations_api.domain.escalation_facts import received_units
@@ -35,7 +35,7 @@ class CommandBatch:
         self._ids_by_key: dict[tuple[str, str | None], str] = {}
         #: Each escalation as it is in the table, by id.
         self.stored: dict[str, StoredEscalation] = {}
-        #: The (escalation id, item key) pairs that exist, so that a repeated item changes nothing.
+        #: The (escalation id, item key) pairs outside journals, so that a repeated item changes nothing.
         self.item_keys: set[tuple[str, str]] = set()
         #: The open holds, by company id and unit id, on the units that users are about to receive.
         self.holds: dict[tuple[str, str], list[HoldRef]] = {}
@@ -73,10 +73,7 @@ class CommandBatch:
             if isinstance(action, Create):
                 raise _key_taken()
             raise permissions.not_found(command.id or command.key)
-        is_repeat = isinstance(action, Create) or (
-            isinstance(action, AddItem) and (escalation.id, action.item.key) in self.item_keys
-        )
-        if is_repeat:
+        if isinstance(action, Create) or (isinstance(action, AddItem) and self._has_item(escalation, action)):
             return escalation
         if rights:
             rights.check_action(escalation, action)
@@ -85,6 +82,12 @@ class CommandBatch:
             if isinstance(action, Resolve) and escalation.form_schema and not action.form_checked:
                 raise FormNotChecked(escalation.form_schema)
         return self._record(escalation, rules.decide(escalation, command, self._now))
+
+    def _has_item(self, escalation: StoredEscalation, action: AddItem) -> bool:
+        key = action.item.key
+        return escalation.item_count > 0 and (
+            (escalation.id, key) in self.item_keys or key in journal.item_keys(escalation.journal)
+        )
 
     def _check_not_held(self, escalation: StoredEscalation, action: Resolve) -> None:
         received = received_units(escalation, action.resolution)
@@ -97,8 +100,10 @@ class CommandBatch:
 
     def _record(self, escalation: StoredEscalation, changes: list[EscalationChange]) -> StoredEscalation:
         for change in changes:
+            if change.action != "parked":  # that entry was inserted with the escalation
+                change.write_to_journal(escalation)
             escalation = self._current[escalation.id] = change.escalation
-            if change.item:
+            if change.item and escalation.journal_full:
                 self.item_keys.add((escalation.id, change.item.key))
         self.changes += changes
         return escalation

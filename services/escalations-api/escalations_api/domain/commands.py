@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from escalations_api.domain import journal
 from escalations_api.domain.escalation import HistoryAction, StoredEscalation
 from floorline_contracts.base import JsonObject
 from floorline_contracts.escalations import NewItem
@@ -128,3 +129,10 @@ class EscalationChange:
     trace: Sequence[TraceEntry] = ()  # the entries that it adds to the production log
     by_user: bool = False  # set for the changes that can have a `trace` or a resolution
     visible: bool = True  # false if it changes nothing that a stream shows
+
+    def write_to_journal(self, before: StoredEscalation) -> None:
+        """Gives `escalation` the journal of its previous state, with this entry if that fits."""
+        item = (self.item.payload, self.item.metadata) if self.item else None
+        entry = journal.JournalEntry(self.action, self.by, self.at, self.detail, item)
+        longer = None if before.journal_full else journal.extended(before.journal, entry)
+        self.escalation.journal, self.escalation.journal_full = longer or before.journal, longer is None

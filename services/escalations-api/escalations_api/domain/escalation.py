@@ -1,10 +1,11 @@
 """An escalation as this service stores it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from escalations_api.domain.journal import decompress
 from floorline_contracts.escalations import Escalation
 
 #: The `action` of an entry in an escalation's history. Its creation is recorded as `parked`.
@@ -31,6 +32,7 @@ class StoredEscalation(Escalation):
     site_id: str | None = Field(exclude=True)
     line_id: str | None = Field(exclude=True)
     #: The names of the facets that its creator set, which other people's items may not change.
+    #: They are stored only while it is pending.
     creator_facets: list[str] = Field(exclude=True)
     #: Account ids, since a name can pass to another account. None if a service created or claimed it.
     creator_id: str | None = Field(exclude=True)
@@ -41,3 +43,5 @@ class StoredEscalation(Escalation):
     trouble: str | None = Field(None, exclude=True)
     item_count: int = Field(exclude=True)
     item_bytes: int = Field(exclude=True)
+    journal: Annotated[bytes, AfterValidator(decompress)] = Field(b"", exclude=True)
+    journal_full: bool = Field(False, exclude=True)

@@ -90,6 +90,12 @@ def create_command(
     return EscalationCommand(Create(escalation), company_id, by, at, caller, key=escalation.key)
 
 
+def creation(
+    escalation: StoredEscalation, command: EscalationCommand, trace: list[TraceEntry]
+) -> EscalationChange:
+    return _traced_change(escalation, "parked", command, {"role": escalation.role}, trace)
+
+
 def due_at(escalation: StoredEscalation) -> datetime | None:
     """Its next deadline, as in the column `due_at`. A claim postpones automatic reassignment."""
     reassignment = escalation.claimed_until or escalation.escalates_at
@@ -133,8 +139,7 @@ def decide(escalation: StoredEscalation, command: EscalationCommand, now: dateti
 
     match command.action:
         case Create():
-            detail, trace = {"role": escalation.role}, facets.trace_in(escalation.metadata)
-            return [_traced_change(escalation, "parked", command, detail, trace)]
+            return [creation(escalation, command, facets.trace_in(escalation.metadata))]
         case AddItem(item, trace_logged):
             return _add_item(escalation, item, command, trace_logged=trace_logged)
         case RecordOutcome(carried_out=True) if escalation.outcome == "saved":

@@ -4,20 +4,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
-from sqlalchemy import select
 
 from escalations_api.domain.commands import AddItem, Cancel, Claim, Reassign, Release, Resolve, TakeOver
 from escalations_api.domain.escalation import StoredEscalation
-from escalations_api.escalations import claims, models, store
+from escalations_api.escalations import claims, history, models, store
 from escalations_api.escalations.feed import ChangeFeed
 from escalations_api.escalations.models import BulkResults, EscalationWithItems, HistoryEntry
 from escalations_api.escalations.search import EscalationFilter, search
 from escalations_api.escalations.user_commands import UserCommands
-from escalations_api.tables import history
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import Escalation, NewItem
 from floorline_runtime.db.database import Database
-from floorline_runtime.db.paging import Page, Paging, page
+from floorline_runtime.db.paging import Page, Paging
 from floorline_runtime.http.callers import Anyone
 from floorline_runtime.http.middleware import TOKEN
 from floorline_runtime.http.routing import InQuery, Json, api_router
@@ -32,7 +30,7 @@ class _EventStream(StreamingResponse):
 
 
 async def _with_items(db: Database, escalation: StoredEscalation, status: int = 200) -> Json:
-    items = await store.read_items(db, escalation)
+    items = await history.read_items(db, escalation)
     return Json({**escalation.model_dump(), "items": items}, status)
 
 
@@ -108,9 +106,7 @@ def read_routes(db: Database, feed: ChangeFeed) -> APIRouter:
     @api.get("/api/escalations/{row_id}/history")
     async def list_row_history(caller: Anyone, row_id: str, paging: InQuery[Paging]) -> Page[HistoryEntry]:
         """Who did what to the row, oldest first."""
-        escalation = await store.read_as(db, caller, row_id)
-        query = select(history).where(history.c.escalation_id == escalation.id)
-        return await page(db, HistoryEntry, query, paging, by=[history.c.position], ascending=True)
+        return await history.read_page(db, await store.read_as(db, caller, row_id), paging)
 
     @api.get("/api/stream", response_class=_EventStream)
     async def stream_rows(caller: Anyone, request: Request) -> _EventStream:

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
+from escalations_api.domain import rules
 from escalations_api.domain.batch import CommandBatch, CommandResult
 from escalations_api.domain.commands import AddItem, Create, EscalationChange, EscalationCommand, Resolve
 from escalations_api.domain.escalation import HistoryAction, StoredEscalation
@@ -58,8 +59,10 @@ class CommandExecutor:
 async def _insert_and_lock(tx: Tx, commands: Sequence[EscalationCommand], now: datetime) -> CommandBatch:
     new: dict[tuple[str, str | None], StoredEscalation] = {}
     for command in commands:
-        if isinstance(command.action, Create):
-            new.setdefault((command.company_id, command.key), command.action.escalation)
+        if isinstance(command.action, Create) and (command.company_id, command.key) not in new:
+            created = new[command.company_id, command.key] = command.action.escalation
+            if not created.journal:  # it has one if its batch is being tried again
+                rules.creation(created, command, []).write_to_journal(created)
     ladder_rules = await ladders.for_new(tx, list(new.values()))
     inserted_ids = await store.insert(tx, list(new.values()))
     # A service's escalation takes its key from a user's. Otherwise a user who guessed the service's next
@@ -79,7 +82,7 @@ async def _insert_and_lock(tx: Tx, commands: Sequence[EscalationCommand], now: d
         for command in commands
         if isinstance(command.action, AddItem)
         and (escalation := batch.find(command))
-        and escalation.item_count
+        and escalation.journal_full
     ]
     batch.item_keys = await store.existing_item_keys(tx, item_keys)
     return batch

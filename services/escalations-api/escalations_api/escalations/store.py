@@ -3,11 +3,10 @@
 from collections.abc import AsyncIterator, Collection, Sequence
 
 from escalations_api import tables
-from escalations_api.domain import permissions
+from escalations_api.domain import journal, permissions
 from escalations_api.domain.commands import EscalationChange
 from escalations_api.domain.escalation import StoredEscalation
 from escalations_api.domain.permissions import EscalationAccess
-from escalations_api.escalations.models import Item
 from floorline_runtime.db.byte_limit import read_portion
 from floorline_runtime.db.database import Queries, Tx
 from floorline_runtime.identity.caller import Caller
@@ -34,6 +33,8 @@ _MUTABLE_COLUMNS = (
     "next_step_at",
     "escalated_to",
     "ended_at",
+    "journal",
+    "journal_full",
 )
 
 # Every batch inserts in order of key and then locks in order of id, so two batches cannot deadlock.
@@ -62,17 +63,17 @@ SELECT escalation_id, key FROM items
 JOIN unnest($1::text[], $2::text[]) AS candidates (escalation_id, key) USING (escalation_id, key)
 """
 
-_SAVE = f"""
-WITH changed AS (
-    UPDATE escalations SET {", ".join(f"{name} = new.{name}" for name in _MUTABLE_COLUMNS)},
-        metadata = coalesce(new.metadata, escalations.metadata)
-    FROM json_populate_recordset(NULL::escalations, $2) AS new
-    WHERE escalations.id = new.id AND escalations.id = ANY ($1)
-), added AS (
-    INSERT INTO items SELECT * FROM json_populate_recordset(NULL::items, $3)
-)
+_UPDATE = f"""
+UPDATE escalations SET {", ".join(f"{name} = new.{name}" for name in _MUTABLE_COLUMNS)},
+    metadata = coalesce(new.metadata, escalations.metadata)
+FROM json_populate_recordset(NULL::escalations, $2) AS new
+WHERE escalations.id = new.id AND escalations.id = ANY ($1)
+"""
+
+_ADD_OVERFLOW = """
+WITH added AS (INSERT INTO items SELECT * FROM json_populate_recordset(NULL::items, $1))
 INSERT INTO history (escalation_id, action, by, detail, at)
-SELECT escalation_id, action, by, detail, at FROM json_populate_recordset(NULL::history, $4)
+SELECT escalation_id, action, by, detail, at FROM json_populate_recordset(NULL::history, $2)
 """
 
 #: For `DeadlineClock`. It locks in order of id, as a batch does.
@@ -95,12 +96,16 @@ SELECT coalesce(sum(octet_length(metadata::text) + coalesce(octet_length(resolut
 ) AS found
 """
 
-_READ_ITEMS = "SELECT * FROM items WHERE escalation_id = $1 AND position <= $2 ORDER BY position"
-
 
 async def insert(tx: Tx, escalations: Sequence[StoredEscalation]) -> set[str]:
     """Inserts those whose key is free, and returns their ids."""
-    return set(await tx.values(_INSERT, [vars(each) for each in escalations])) if escalations else set()
+    rows = [vars(each) | {"journal": _stored_journal(each)} for each in escalations]
+    return set(await tx.values(_INSERT, rows)) if rows else set()
+
+
+def _stored_journal(escalation: StoredEscalation) -> str:
+    """In the text form of a `bytea`."""
+    return f"\\x{journal.compress(escalation.journal).hex()}"
 
 
 async def free_keys_taken_by_users(tx: Tx, escalations: Sequence[StoredEscalation]) -> bool:
@@ -131,6 +136,7 @@ async def save(tx: Tx, stored: dict[str, StoredEscalation], changes: Sequence[Es
     """Writes the changes with their items and history. `stored` has each escalation as it is in the table."""
     latest = {change.escalation.id: change.escalation for change in changes}
     updates = [_update_row(each, stored[each.id]) for each in latest.values() if each is not stored[each.id]]
+    overflow = [change for change in changes if change.escalation.journal_full]
     items = [
         {
             "escalation_id": change.escalation.id,
@@ -139,21 +145,29 @@ async def save(tx: Tx, stored: dict[str, StoredEscalation], changes: Sequence[Es
             "created_at": change.at,
             **vars(change.item),
         }
-        for change in changes
+        for change in overflow
         if change.item
     ]
     history = [
         {"escalation_id": c.escalation.id, "action": c.action, "by": c.by, "detail": c.detail, "at": c.at}
-        for c in changes
+        for c in overflow
     ]
-    await tx.execute(_SAVE, [row["id"] for row in updates], updates, items, history)
+    if updates:
+        await tx.execute(_UPDATE, [row["id"] for row in updates], updates)
+    if overflow:
+        await tx.execute(_ADD_OVERFLOW, items, history)
 
 
 def _update_row(escalation: StoredEscalation, before: StoredEscalation) -> dict[str, object]:
-    """Unchanged metadata is sent as null, which `_SAVE` skips, since it can be large."""
+    """Unchanged metadata is sent as null, which `_UPDATE` skips, since it can be large."""
     fields = vars(escalation)
     metadata = None if escalation.metadata is before.metadata else escalation.metadata
-    return {name: fields[name] for name in _MUTABLE_COLUMNS} | {"id": escalation.id, "metadata": metadata}
+    return {name: fields[name] for name in _MUTABLE_COLUMNS} | {
+        "id": escalation.id,
+        "metadata": metadata,
+        "journal": _stored_journal(escalation),
+        "creator_facets": escalation.creator_facets if escalation.status == "pending" else [],
+    }
 
 
 async def read(db: Queries, ids: Collection[str]) -> list[StoredEscalation]:
@@ -181,10 +195,3 @@ async def read_as(db: Queries, caller: Caller, escalation_id: str) -> StoredEsca
         if EscalationAccess(caller).may_read(escalation):
             return escalation
     raise permissions.not_found(escalation_id)
-
-
-async def read_items(db: Queries, escalation: StoredEscalation) -> list[Item]:
-    """Its items up to `item_count`, so that they match its facets even if more have been added since."""
-    if not escalation.item_count:
-        return []
-    return await db.all(Item, _READ_ITEMS, escalation.id, escalation.item_count)
