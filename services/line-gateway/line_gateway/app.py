@@ -64,7 +64,7 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
         input_router=input_router,
         pacer=pacer,
         input_reads=Batcher(partial(loading.load_inputs, db.queues)),
-        routine_commits=FencedCommit(db, commit),
+        routine_commits=FencedCommit(db, commit, pause_sec=0.01),
         urgent_commits=FencedCommit(db, commit),
         timeouts=Timeouts(
             command=timedelta(seconds=settings.command_expiry_sec),

@@ -195,8 +195,8 @@ class LineLeader:
         started, context = time.monotonic(), self._context
         had_inputs, self._has_inputs = self._has_inputs, False
         pending: dict[int, inputs.LineInput] = {}
-        # A routine turn with no inputs joins the read too, so that it reaches the commit with the others.
-        if had_inputs or not urgent:
+        # A window's turn with no inputs joins the read too, so that it reaches the commit with the others.
+        if had_inputs or (context.pacer.is_busy and not urgent):
             pending, added_routes = await context.input_reads.submit(self._line_key if had_inputs else None)
             loading.add_loaded_routes(self.line, added_routes)
         deliveries, skipped = self._session.take_deliveries(), list[object]()

@@ -16,6 +16,7 @@ from line_gateway.lines.store import Lines
 from line_gateway.routes import store
 from line_gateway.routes.models import NewRoute, RouteView
 from line_gateway.routes.planning import plan_route
+from line_gateway.routes.views import view_of
 from line_gateway.units import store as unit_store
 from line_gateway.units.availability import require_available
 
@@ -62,17 +63,15 @@ class RouteStarter:
                 raise KeyTaken
             for company_id, by_unit in records.items():
                 own = [each for each, key in zip(planned, keys, strict=True) if key.company_id == company_id]
-                held = await hold_store.reasons(
-                    tx, company_id, {n for each in own for n in _names(each.route)}
-                )
+                names = {name for each in own for name in _names(each.route)}
+                held = await hold_store.reasons(tx, company_id, names)
                 for line_key, route, _ in own:
                     require_available((by_unit[unit_id] for unit_id in route.units), held)
                     for unit_id, unit in route.units.items():
                         units.start(by_unit[unit_id], line_key, route.id, unit)
         await self._input_queue.add(tx, *((line_key, RouteAdded(route.id)) for line_key, route, _ in planned))
         return [
-            store.view_of(route, line_key, route.status, created_at, created_at)
-            for line_key, route, _ in planned
+            view_of(route, line_key, route.status, created_at, created_at) for line_key, route, _ in planned
         ]
 
 

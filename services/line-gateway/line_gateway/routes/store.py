@@ -4,12 +4,10 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
-import msgspec
 from sqlalchemy import ColumnElement, Select, select, text, union_all
 
 from floorline_contracts.base import JsonObject, Model
 from floorline_contracts.exact_json import dumps
-from floorline_contracts.keys import LineKey
 from floorline_contracts.lines import RouteStatus
 from floorline_runtime.db.database import Queries, Record, Tx
 from line_gateway import tables
@@ -17,7 +15,8 @@ from line_gateway.domain.state.line import LineState, TurnChanges
 from line_gateway.domain.state.route import Hop, Route, Unit
 from line_gateway.domain.state.route_patches import apply_patches
 from line_gateway.domain.state.versions import load_route
-from line_gateway.routes.models import HopView, RouteView, UnitView
+from line_gateway.routes.models import RouteView
+from line_gateway.routes.views import view_of
 
 # Each document goes as text in an array of its own, since Postgres would parse one inside $1 three times.
 _INSERT = """
@@ -86,47 +85,6 @@ class PlannedRoute(NamedTuple):
     line_key: str
     route: Route
     request_digest: bytes
-
-
-def view_of(
-    route: Route, line_key: str, status: RouteStatus, created_at: datetime, updated_at: datetime
-) -> RouteView:
-    _, site_id, line_id = LineKey.parse(line_key)
-    codes = {unit_id: stop.code for stop in route.stops for unit_id in stop.units}
-    return RouteView(
-        id=route.id,
-        key=route.key,
-        site_id=site_id,
-        line_id=line_id,
-        status=status,
-        stations=route.stations,
-        recipes=route.recipes,
-        order_ref=route.order_ref,
-        units=[
-            UnitView(
-                **msgspec.structs.asdict(unit),
-                unit_id=unit_id,
-                next_station=route.next_station(unit_id),
-                error_code=codes.get(unit_id),
-            )
-            for unit_id, unit in route.units.items()
-        ],
-        hops=[
-            HopView(
-                job_id=hop.job_id,
-                station=hop.station,
-                attempt=hop.attempt,
-                open=hop.escalation_open,
-                opened_at=hop.opened_at,
-                row_key=hop.escalation_key or None,
-                units={unit_id: hop_unit.status for unit_id, hop_unit in hop.units.items()},
-            )
-            for hop in route.hops
-        ],
-        correlation_id=route.correlation_id,
-        created_at=created_at,
-        updated_at=updated_at,
-    )
 
 
 def unit_tag(unit_id: str) -> str:
