@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tests.bench.figures import Figure, bounded, compared, p99
 from tests.bench.plant import MACHINES_IN_A_LINE, Plant
-from tests.bench.stack import cpu_sec
+from tests.bench.stack import RELEASE, THE_RELEASE, cpu_sec, new_stack
 
 JAMS_IN_A_RUN = 170
 COST_SEC = 20
@@ -109,12 +109,37 @@ async def measure(stack, plan):
     async with AsyncExitStack() as opened:
         plant = await Plant(stack, opened).open()
         alone = Figure(" ms", [p99(await plant.jams_ms(jams))])
-        for _ in range(plan.runs):
-            await job_cost(plant, few, plan.size(COST_SEC))
-        spells = {machines: await busy_spell(plant, machines, jams) for machines in (few, some, many)}
+        costs, release_costs, spells = [], [], {}
+        async with new_stack(RELEASE) as release, AsyncExitStack() as opened_on_release:
+            release_plant = await Plant(release, opened_on_release).open()
+            for _ in range(plan.runs):
+                print("  Floorline:")
+                costs.append(await job_cost(plant, few, plan.size(COST_SEC)))
+                print(f"  {THE_RELEASE}:")
+                release_costs.append(await job_cost(release_plant, few, plan.size(COST_SEC)))
+            release_spell = await busy_spell(release_plant, some, jams)
+        print("  Floorline:")
+        for machines in (few, many):
+            spells[machines] = await busy_spell(plant, machines, jams)
+
+    def against_release(work, field, unit, bound):
+        ours, theirs = (Figure(unit, [getattr(c, field) for c in each]) for each in (costs, release_costs))
+        return compared(work, ours, THE_RELEASE, theirs, "at most", bound)
+
     among_few = Figure(" ms", [p99(spells[few].jams_ms)])
     delay, growth = Figure(" ms", [p99(spells[few].delays_ms)]), Figure(" ms", [spells[many].delay_growth_ms])
     return [
+        against_release(f"CPU time for a job, among {few} machines", "cpu_ms", " ms", 0.5),
+        against_release("Stored for a job", "stored_kb", " KB", 0.4),
+        against_release("WAL written for a job", "wal_kb", " KB", 1),
+        compared(
+            f"A jam to the tablet, p99, among {many:,} machines",
+            Figure(" ms", [p99(spells[many].jams_ms)]),
+            f"{THE_RELEASE}, among {some}",
+            Figure(" ms", [p99(release_spell.jams_ms)]),
+            "at most",
+            1,
+        ),
         compared(
             f"A jam to the tablet, p99, among {few} machines",
             among_few,

@@ -10,6 +10,7 @@ from tests.support.waiting import until
 
 EVENT = "operation.completed"
 BODY_BYTES = 500
+_MODULES = INSTALLED / "node_modules"
 
 _DATA = {
     "stationId": "station-%04d",
@@ -97,7 +98,7 @@ async def celery_relay(stack, stations):
 
 @asynccontextmanager
 async def node_red_relay(stack, stations):
-    node_red = ("node", INSTALLED / "node_modules/node-red/red.js", "--userDir", ".")
+    node_red = (_MODULES / ".bin/node", _MODULES / "node-red/red.js", "--userDir", ".")
     command = (*node_red, "--settings", PEERS / "node_red_settings.js")
     async with stack.serving_peer("Node-RED", *command, WEBHOOKS=stations.for_a_peer()) as target:
         await until(lambda: stations.rate(target, 1))  # it listens before its flow has started

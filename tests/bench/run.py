@@ -1,8 +1,10 @@
 """Measures Floorline beside its peers, and prints a table. docs/figures.md has the method."""
 
 import argparse
+import asyncio
 import gc
 import resource
+import signal
 import sys
 import time
 
@@ -45,6 +47,8 @@ PARTS = {
 
 
 async def run(names, plan):
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(stop, asyncio.current_task().cancel)
     table = [HEADING]
     for name in names:
         began = time.monotonic()
@@ -69,7 +73,10 @@ def main():
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each machine has a socket
     sys.stdout.reconfigure(line_buffering=True)
-    uvloop.run(run(arguments.parts or PARTS, Plan(1, 0.1) if arguments.brief else Plan(3, 1)))
+    try:
+        uvloop.run(run(arguments.parts or PARTS, Plan(1, 0.1) if arguments.brief else Plan(3, 1)))
+    except asyncio.CancelledError:
+        sys.exit("Interrupted.")
 
 
 if __name__ == "__main__":

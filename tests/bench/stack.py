@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import os
-import signal
 import tempfile
 from collections import Counter
 from contextlib import asynccontextmanager, contextmanager
@@ -18,13 +17,19 @@ from floorline_cli.stack.process import free_port, is_listening
 from floorline_cli.stack.rabbitmq import RabbitMQ
 from tests.bench.wire import Target
 from tests.stack.processes import descendants
-from tests.stack.up import floorline_up
+from tests.stack.up import FLOORLINE, floorline_up
 from tests.support.api import Account, Api
 from tests.support.waiting import until
 
 HERE = Path(__file__).parent
 PEERS = HERE / "peers"
 INSTALLED = HERE / ".installed"
+#: The `floorline` command of the release that install.sh installs, and its name in the table.
+RELEASE = (INSTALLED / "release/.venv/bin/python", "-m", "floorline_cli")
+THE_RELEASE = "The release"
+
+# The kernel stops a program that is started through this when the benchmark ends, even by SIGKILL.
+_ENDS_WITH_PARENT = ("setpriv", "--pdeathsig", "TERM")
 
 
 def _with_descendants(pid, name):
@@ -98,7 +103,9 @@ class Stack:
             "DATABASE_URL": self.facts["databaseUrl"],
             **{setting: json.dumps(value) for setting, value in settings.items()},
         }
-        process = await asyncio.create_subprocess_exec(*command, cwd=self.folder, env=environment)
+        process = await asyncio.create_subprocess_exec(
+            *_ENDS_WITH_PARENT, *command, cwd=self.folder, env=environment
+        )
         self.pids[name] = process.pid
         try:
             yield
@@ -121,16 +128,18 @@ class Stack:
 
 
 @asynccontextmanager
-async def new_stack():
+async def new_stack(command=FLOORLINE):
     # Not under /tmp, which may be in memory, where an fsync costs nothing.
     with tempfile.TemporaryDirectory(prefix=".stack-", dir=HERE) as parent:
         async with (
-            floorline_up(Path(parent, "stack")) as up,
+            floorline_up(Path(parent, "stack"), command=(*_ENDS_WITH_PARENT, *command)) as up,
             httpx.AsyncClient(trust_env=False, timeout=60) as http,
         ):
-            pids = (await up.ready())["pids"]
             try:
+                pids = (await up.ready())["pids"]
                 yield Stack(up, http)
                 assert up.stack["pids"] == pids, "a part of the stack died and was restarted"
             finally:
-                await up.end(signal.SIGTERM)
+                with contextlib.suppress(ProcessLookupError):  # Ctrl-C reaches it too
+                    up.process.terminate()
+                await up.process.wait()
