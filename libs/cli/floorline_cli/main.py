@@ -19,7 +19,7 @@ from floorline_cli.commands import (
 )
 
 app = typer.Typer(
-    help="The open backbone between a factory's machines, its people and its ERP.",
+    help="Production tracking between a factory's machines, its people and its ERP.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
