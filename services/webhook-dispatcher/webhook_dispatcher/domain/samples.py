@@ -23,10 +23,10 @@ _ESCALATION: dict[str, JsonObject] = {
         "jobId": "J-2",
         "senderJobId": "J-1",
         "fromMachine": "cut-01",
-        "toMachine": "sew-01",
-        "recipeId": "shirt-m",
+        "toMachine": "weld-01",
+        "recipeId": "BRACKET-40",
         "recipeVersion": "3",
-        "process": "sew",
+        "process": "weld",
         "attempt": 1,
         "rework": False,
         "stoppedAt": "cut-01",
@@ -47,12 +47,12 @@ _ESCALATION: dict[str, JsonObject] = {
 #: has those of every kind. An escalation's are those of a `handoff-error`.
 OPEN_OBJECTS: dict[tuple[str, str], JsonObject] = {
     ("FloorFacts", "station"): {"name": "cut-01", "role": "cutter", **_PLACE},
-    ("FloorFacts", "operation"): {"name": "cut", "recipe": {"id": "shirt-m", "version": "3"}},
+    ("FloorFacts", "operation"): {"name": "cut", "recipe": {"id": "BRACKET-40", "version": "3"}},
     ("FloorFacts", "operationLog"): {
         "jobId": "J-1",
         "attempt": 1,
         "result": "ok",
-        "materials": [{"material": "film", "lot": "LOT-7"}],
+        "materials": [{"material": "steel", "lot": "LOT-7"}],
         "measurements": {"deviationMm": 1},
     },
     ("FloorFacts", "bundle"): {"name": "R-1", "key": "R-1", "size": 12},
