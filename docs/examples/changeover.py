@@ -1,4 +1,4 @@
-"""Changes bond-01 over to another recipe: a person loads the film, then the machine is told.
+"""Changes weld-01 over to another recipe: a person loads the wire, then the machine is told.
 
     python docs/examples/changeover.py STACK_DIR ORDER
 
@@ -10,18 +10,18 @@ import sys
 
 from floorline import Client
 
-LINE = {"siteId": "site-1", "lineId": "line-1"}
-RECIPE = {"id": "RCP-BOND-A", "version": "2"}
+LINE = {"siteId": "site-1", "lineId": "assembly"}
+RECIPE = {"id": "WELD-7", "version": "2"}
 
 
 async def changeover(client: Client, order: str) -> str:
     loaded = await client.ask(
-        f"changeover/{order}/film",
+        f"changeover/{order}/wire",
         role="line-operator",
-        description=f"Load the film for {order} into bond-01, and scan its lot.",
+        description=f"Load the wire for {order} into weld-01, and scan its lot.",
         metadata=LINE,
         form_schema={
-            "properties": {"lot": {"type": "string", "title": "Film lot", "minLength": 1}},
+            "properties": {"lot": {"type": "string", "title": "Wire lot", "minLength": 1}},
             "required": ["lot"],
         },
     )
@@ -31,24 +31,24 @@ async def changeover(client: Client, order: str) -> str:
         attempt += 1
         command = await client.ask(
             f"changeover/{order}/command-{attempt}",
-            role="bond-cell",
+            role="weld-cell",
             type="machine-command",
-            metadata={**LINE, "machineId": "bond-01", "op": "changeover", "args": {"recipe": RECIPE}},
+            metadata={**LINE, "machineId": "weld-01", "op": "changeover", "args": {"recipe": RECIPE}},
             timeout="10m",
         )
         if command.resolution["status"] == "accepted":
-            return f"bond-01 is changing over for {order}, with film {loaded.resolution['lot']}."
+            return f"weld-01 is changing over for {order}, with wire {loaded.resolution['lot']}."
 
         cause = command.resolution.get("reason") or command.resolution["status"]
         choice = await client.ask(
             f"changeover/{order}/choice-{attempt}",
             role="line-operator",
-            description=f"bond-01 did not change over: {cause}. Choose retry, manual.",
+            description=f"weld-01 did not change over: {cause}. Choose retry, manual.",
             priority=1,
             metadata={**LINE, "decisions": ["retry", "manual"]},
         )
         if choice.resolution["decision"] == "manual":
-            return f"{choice.resolved_by} changes bond-01 over by hand."
+            return f"{choice.resolved_by} changes weld-01 over by hand."
 
 
 async def main(stack: str, order: str) -> None:

@@ -1,4 +1,4 @@
-"""A custom route: one unit goes first, and a person chooses from it how the rest are bonded.
+"""A custom route: one unit goes first, and a person chooses from it how the rest are welded.
 
     python docs/examples/first_article.py STACK_DIR ORDER UNIT UNIT...
 
@@ -10,9 +10,9 @@ import sys
 
 from floorline import Client
 
-LINE = {"siteId": "site-1", "lineId": "line-1"}
-BY_MACHINE = ["cut-01", "bond-01", "inspect-01", "packer"]
-BY_HAND = ["cut-01", "bonder", "inspect-01", "packer"]
+LINE = {"siteId": "site-1", "lineId": "assembly"}
+BY_MACHINE = ["weld-01", "leak-01", "packer"]
+BY_HAND = ["welder", "leak-01", "packer"]
 
 
 async def first_article(client: Client, order: str, first: str, *rest: str) -> dict[str, str]:
@@ -30,7 +30,7 @@ async def first_article(client: Client, order: str, first: str, *rest: str) -> d
         f"{order}/verdict",
         role="line-operator",
         type="first-article",
-        description=f"Check the bond of {first}. Choose how to bond the rest of {order}: machine, manual.",
+        description=f"Check the weld of {first}. Choose how to weld the rest of {order}: machine, manual.",
         metadata={**LINE, "units": [{"unitId": first}], "decisions": ["machine", "manual"]},
         timeout="8h",
     )

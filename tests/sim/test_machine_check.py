@@ -116,15 +116,15 @@ async def test_it_passes_a_good_machine_and_names_what_each_wrong_one_gets_wrong
 
 @pytest.mark.usefixtures("quick_heartbeat")
 async def test_the_manuals_example_passes(bench_broker):
-    example = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/press.py"))
+    example = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/leak_tester.py"))
     address = new_address()
     async with probing(bench_broker, address) as probe, asyncio.TaskGroup() as tasks:
         connection = Connection(HOST, bench_broker.port, topic=address.topic, resend_sec=0.1)
-        press = tasks.create_task(example["run"](connection))
+        tester = tasks.create_task(example["run"](connection))
         checking = check_machine(probe, connect_sec=TIMEOUT_SEC, job=TRIAL, unplug=None, announce=print)
         not_ok = {f.rule: f.verdict async for f in checking if f.verdict != "ok"}
         assert not_ok == {"Changes over": "skipped", "Leaves a last will": "skipped"}
-        press.cancel()
+        tester.cancel()
 
 
 class Reporter(Machine):
