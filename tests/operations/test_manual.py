@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from floorline_contracts.bus import SERVICES, TOPICS
+from floorline_contracts.line_file import LineFile
 from tests.support.site import service_named
 
 CHECKOUT = Path(__file__).parents[2]
@@ -22,6 +23,12 @@ def test_every_setting_is_listed():
 
 def test_every_topic_is_listed():
     assert first_cells("bus.md") >= {re.sub(r"^.+(?=\.row-requests)", "SERVICE", topic) for topic in TOPICS}
+
+
+def test_the_example_line_files_are_valid():
+    files = sorted((CHECKOUT / "docs/examples").glob("*.json"))
+    lines = [LineFile.model_validate_json(file.read_bytes()) for file in files]
+    assert [line.line_id for line in lines] == ["assembly", "stamping"]
 
 
 def test_every_link_leads_somewhere_and_every_page_is_linked():
