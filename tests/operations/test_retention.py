@@ -1,21 +1,27 @@
-"""What is pruned under default settings. Logs, executions, rows and writes are tested with their services."""
+"""Each table's fate, and plain pruning by age. The rest is tested with its service."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from floorline_contracts.bus import SERVICES
 from floorline_runtime.db.database import as_sql
 from floorline_runtime.db.schema import migrate
-from floorline_runtime.runtime import Runtime
+from floorline_runtime.runtime import Runtime, shared_migration_sets
 from tests.support.site import service_named
 from tests.support.waiting import until
 
 #: For each table: the columns and values of a record, given its age, and the days that it is kept.
 RECORDS = {
-    "messages": ("company_id, line, machine_id, channel, payload, created_at", "'', '', '', '', ''", 7),
+    "messages": ("line, machine_id, channel, payload, created_at", "'', '', '', ''", 7),
     "seen_rows": ("id, created_at", "gen_random_uuid()", 30),
     "leases": ("name, term, since", "'old/' || gen_random_uuid(), 1", 1),
+    "audit": (
+        "id, company_id, by, action, target, target_name, changes, created_at",
+        "gen_random_uuid(), '', '', '', '', '', '{}'",
+        90,
+    ),
 }
 
 
@@ -28,10 +34,10 @@ async def test_machine_messages_and_bookkeeping_go_when_old_and_a_held_lease_sta
             f"INSERT INTO {table} ({columns}) SELECT {values}, now() - {days} * share * interval '1 day'"
             " FROM unnest('{0.9, 1.1, 5}'::float8[]) AS share"
         )
-    await site.start("line-gateway")
+    await site.start("line-gateway", keep_audit="90d")
 
     async def only_the_young_are_left():
-        for table in ("messages", "seen_rows", "leases WHERE name LIKE 'old/%'"):
+        for table in ("messages", "seen_rows", "audit", "leases WHERE name LIKE 'old/%'"):
             assert await db.value(f"SELECT count(*) FROM {table}") == 1, table
         return True
 
@@ -43,7 +49,7 @@ async def test_machine_messages_and_bookkeeping_go_when_old_and_a_held_lease_sta
 async def test_pruning_finds_old_records_by_an_index_on_their_time(module_site, name):
     service = service_named(name)
     keep_nothing_for_ever = {
-        field: "1d" for field in service.settings.model_fields if field.startswith("keep_")
+        field: "7d" for field in service.settings.model_fields if field.startswith("keep_")
     }
     mqtt = {"mqtt_url": "mqtt://127.0.0.1:1"} if name == "line-gateway" else {}
     settings = service.settings(**module_site.settings, **keep_nothing_for_ever, **mqtt)
@@ -58,3 +64,15 @@ async def test_pruning_finds_old_records_by_an_index_on_their_time(module_site, 
         if not re.search(rf"Index Cond: \(+{since.name} <", plan):
             unindexed.append(f"{since}:\n{plan}")
     assert not unindexed, "\n".join(unindexed)
+
+
+def test_the_manual_states_the_fate_of_every_table():
+    page = (Path(__file__).parents[2] / "docs/reference/retention.md").read_text()
+    stated = {}
+    for heading, section in re.findall(r"^### (.+)\n((?:(?!#).*\n)+)", page, re.M):
+        cells = re.findall(r"^\| (.+?) \| .+ \|$", section, re.M)
+        stated[heading] = sorted(name for cell in cells for name in re.findall(r"`(\w+)`", cell))
+    identity, runtime = shared_migration_sets("hook-runner")
+    declared = {"identity": identity.tables, "Every service": runtime.tables}
+    declared |= {name: service_named(name).tables for name in SERVICES}
+    assert stated == {heading: sorted(metadata.tables) for heading, metadata in declared.items()}

@@ -1,4 +1,4 @@
-"""What `floorline status` shows: services' readiness, backlogs, replicas and leases, and the connectors."""
+"""What `floorline status` shows: services' readiness, backlogs and leases, the connectors and disk use."""
 
 import asyncio
 from collections import Counter
@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 import asyncpg
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
+from pydantic import ByteSize
 
 from floorline_contracts.bus import SERVICES, ServiceName, snake_name
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.errors import DatabaseDown
 
 READY = "ready"
+_LISTED_TABLES = 5
 
 # Each running replica has a session with an advisory lock, whose key is its id in `leases.holder`.
 # It holds the lock in shared mode too while it is available for work. A new one is given time to connect.
@@ -41,6 +43,7 @@ class ServiceStatus:
     state: str = "no address is set for it"
     replicas: list[str] = field(default_factory=list)
     backlogs: list[str] = field(default_factory=list)
+    growth: list[str] = field(default_factory=list)  # of the whole database, which escalations-api measures
 
 
 async def collect(database_url: str, urls: Mapping[ServiceName, str]) -> list[ServiceStatus]:
@@ -87,7 +90,7 @@ async def _read_health(status: ServiceStatus, http: httpx.AsyncClient, url: str)
         status.state = f"not answering at {url}"
         return
     gauges = {
-        family.name: {sample.labels.get("queue"): sample.value for sample in family.samples}
+        family.name: {next(iter(sample.labels.values()), ""): sample.value for sample in family.samples}
         for family in text_string_to_metric_families(metrics.text)
     }
     ages = gauges["floorline_queue_oldest_age_seconds"]
@@ -95,6 +98,30 @@ async def _read_health(status: ServiceStatus, http: httpx.AsyncClient, url: str)
         f"{queue}: {waiting:,.0f} waiting, the oldest for {ages[queue]:,.0f} s"
         for queue, waiting in gauges["floorline_queue_waiting"].items()
         if waiting
+    ]
+    if "floorline_database_bytes" in gauges:
+        status.growth = _describe_growth(gauges)
+
+
+def _describe_growth(gauges: Mapping[str, Mapping[str, float]]) -> list[str]:
+    def size(amount: float) -> str:
+        return ByteSize(abs(amount)).human_readable(decimal=True, separator=" ")
+
+    def trend(rate: float | None) -> str:
+        return "" if rate is None else f", {'shrinking' if rate < 0 else 'growing'} {size(rate)} a day"
+
+    total, limit, rate, days_left = (
+        gauges.get(f"floorline_database_{name}", {}).get("")
+        for name in ("bytes", "limit_bytes", "growth_bytes_per_day", "days_left")
+    )
+    summary = f"{size(total or 0)} of {size(limit or 0)}{trend(rate) or ', growth not measured yet'}"
+    if days_left:
+        summary += f"; at its limit in {days_left:,.0f} days"
+    sizes, rates = gauges["floorline_table_bytes"], gauges["floorline_table_growth_bytes_per_day"]
+    tables = sorted(sizes, key=lambda table: (rates.get(table, 0), sizes[table]), reverse=True)
+    return [
+        f"{'database':20}{summary}",
+        *(f"  {table}: {size(sizes[table])}{trend(rates.get(table))}" for table in tables[:_LISTED_TABLES]),
     ]
 
 
@@ -120,11 +147,12 @@ def _is_line_lease(lease: asyncpg.Record) -> bool:
 
 
 def as_text(statuses: list[ServiceStatus]) -> str:
-    return "\n".join(
+    lines = [
         line
         for status in statuses
         for line in (
             f"{status.service:20}{status.state}",
             *(f"  {detail}" for detail in status.replicas + status.backlogs),
         )
-    )
+    ]
+    return "\n".join([*lines, *(line for status in statuses for line in status.growth)])

@@ -44,6 +44,7 @@ class EscalationType(StrEnum):
     MAIL_STUCK = "mail-stuck"
     MAIL_REFUSED = "mail-refused"
     WEBHOOK_FAILING = "webhook-failing"
+    DATABASE_FILLING = "database-filling"
     DEAD_LETTER = "parked-event"
 
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from fastapi import APIRouter
 
+from floorline_contracts.base import duration
 from floorline_contracts.bus import CatchUp, Probe, ProbeReply, ServiceName, snake_name
 from floorline_contracts.escalations import AlertEnded
 from floorline_runtime import audit, tables
@@ -87,6 +88,8 @@ class Runtime:
         self.calls.answer(Probe, self._answer_probe)
         self.workers.run_forever("presence", self._stay_present)
         self.retention.prune(tables.leases.c.since, timedelta(days=1), tables.leases.c.holder.is_(None))
+        if settings.keep_audit:
+            self.retention.prune(tables.audit.c.created_at, duration(settings.keep_audit))
 
     def lanes(
         self,

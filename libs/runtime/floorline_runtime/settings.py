@@ -1,11 +1,13 @@
 """The settings that every service has. A service adds its own in a subclass."""
 
+from datetime import timedelta
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from floorline_contracts.base import Duration, duration
 from floorline_runtime.database_url import parse_database_url
 
 PREFIX = "FLOORLINE_"
@@ -36,6 +38,16 @@ def _check_database_url(url: SecretStr) -> SecretStr:
     return url
 
 
+def _is_a_week_or_more(keep: str) -> str:
+    if duration(keep) < timedelta(days=7):
+        raise ValueError('must be at least "7d". Write months and years as days, since "m" is minutes')
+    return keep
+
+
+#: How long to keep records that are kept for ever by default. The minimum catches "12m" meant as months.
+RetentionPeriod = Annotated[Duration, AfterValidator(_is_a_week_or_more)]
+
+
 class DatabaseSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
 
@@ -64,6 +76,7 @@ class Settings(KeySettings, DatabaseSettings):
     lease_timeout_sec: float = Field(15, ge=1, le=300)
     drain_sec: float = Field(75, ge=0)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    keep_audit: RetentionPeriod | None = None
 
 
 SettingsT = TypeVar("SettingsT", bound=BaseSettings)

@@ -13,6 +13,7 @@ from sqlalchemy import (
     Interval,
     Table,
     Text,
+    Uuid,
     false,
     text,
     true,
@@ -134,4 +135,8 @@ audit = Table(
     Column("changes", JSON, nullable=False),
     created_at(),
     Index(None, "company_id", "id"),
+    Index(None, "created_at"),
 )
+
+# The hashed names of pruned records: see tombstones.py.
+tombstones = Table("tombstones", metadata, Column("digest", Uuid, primary_key=True))

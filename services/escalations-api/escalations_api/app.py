@@ -1,6 +1,5 @@
 """Wires escalations-api together: its workers, bus handlers and routes."""
 
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -38,6 +37,7 @@ from escalations_api.packages import api as packages_api
 from escalations_api.packages.packer import Packer
 from escalations_api.people_import import api as import_api
 from escalations_api.people_import.importer import PeopleImporter
+from escalations_api.retention.wiring import wire_retention
 from escalations_api.settings import EscalationsSettings
 from escalations_api.setup_warnings import api as setup_warnings_api
 from escalations_api.setup_warnings.reader import SetupReader
@@ -49,7 +49,6 @@ from escalations_api.tablets import api as tablets_api
 from escalations_api.tablets.badge_sign_in import BadgeAuthenticator
 from escalations_api.tablets.operators import TabletOperators
 from escalations_api.trace import api as trace_api
-from floorline_contracts.base import duration
 from floorline_contracts.escalations import CreateAhead, EscalationRequest, ReadOpenEscalations
 from floorline_contracts.facts import ContainerLevel, Fact, LineObserved, MachineFact
 from floorline_contracts.holds import HoldApplied
@@ -59,7 +58,6 @@ from floorline_runtime.clock_steps import DeadlineClock, host_clock
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.erp_names import store_erp_names
-from floorline_runtime.identity.tables import tokens
 from floorline_runtime.outbound.client import Outbound
 from floorline_runtime.runtime import Runtime
 from floorline_runtime.service import Service
@@ -124,9 +122,7 @@ def wire(runtime: Runtime, settings: EscalationsSettings) -> list[APIRouter]:
     health.watch_queue("pending-rows", tables.escalations.c.created_at, PENDING)
     streams = Gauge("floorline_open_streams", "Open event streams", registry=health.registry)
     streams.set_function(feed.count_streams)
-    runtime.retention.prune(tokens.c.expires_at, timedelta(days=1))
-    if settings.keep_rows:
-        runtime.retention.prune(tables.escalations.c.ended_at, duration(settings.keep_rows))
+    wire_retention(runtime, settings, reports_db)
 
     return [
         # The busiest routes come first, since routes are tried in order. They read items on `queues`, as

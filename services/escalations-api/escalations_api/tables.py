@@ -138,7 +138,7 @@ history = Table(
     Column("at", Time, nullable=False),
 )
 
-# The production log. It is append-only, and log/partitions.py makes a partition for each month.
+# The production log. Only retention/ removes from it, and log/partitions.py makes a partition for each month.
 facts = Table(
     "facts",
     metadata,
@@ -479,6 +479,20 @@ line_ladders = Table(
     Column("site_id", Id, primary_key=True),
     Column("line_id", Id, primary_key=True),
     Column("rules", JSON, nullable=False),
+)
+
+# For each `Horizon`, the time before which records may have been pruned.
+horizons = Table(
+    "horizons", metadata, Column("name", Id, primary_key=True), Column("pruned_before", Time, nullable=False)
+)
+
+# The sizes of the database and its tables in each recent hour, in bytes.
+size_samples = Table(
+    "size_samples",
+    metadata,
+    Column("at", Time, primary_key=True),
+    Column("total", BigInteger, nullable=False),
+    Column("tables", JSON, nullable=False),
 )
 
 # Who is signed in at which station.

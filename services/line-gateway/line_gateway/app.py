@@ -35,6 +35,7 @@ from line_gateway.machines import api as machines_api
 from line_gateway.machines import operator_api
 from line_gateway.pacer import Pacer
 from line_gateway.routes import api as routes_api
+from line_gateway.routes import pruning as route_pruning
 from line_gateway.settings import GatewaySettings
 from line_gateway.sources.wiring import wire_sources
 from line_gateway.units import store as unit_store
@@ -102,6 +103,9 @@ def wire(runtime: Runtime, settings: GatewaySettings) -> list[APIRouter]:
     runtime.health.watch_queue("machine-logins", tables.logins.c.created_at, ~tables.logins.c.installed)
     runtime.retention.prune(tables.messages.c.created_at, duration(settings.keep_machine_messages))
     runtime.retention.prune(tables.seen_rows.c.created_at, timedelta(days=30))
+    if settings.keep_routes:
+        prune_routes = partial(route_pruning.prune, db, duration(settings.keep_routes))
+        runtime.workers.every("pruning routes", route_pruning.EVERY_SEC, prune_routes)
     return [
         lines_api.routes(db, lines),
         machines_api.routes(db, runtime.vault, lines, input_queue, settings.machines_mqtt_url),

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, DirectoryPath, Field, FilePath, SecretStr
 
 from floorline_contracts.base import Duration
 from floorline_contracts.plc_addresses import parse_broker
-from floorline_runtime.settings import Settings, url_of
+from floorline_runtime.settings import RetentionPeriod, Settings, url_of
 
 
 def _is_broker_url(url: str) -> str:
@@ -32,6 +32,7 @@ class GatewaySettings(Settings):
     gap_after_sec: float = Field(10, gt=0, le=600)
     recovered_after_sec: float = Field(5, ge=0, le=3600)
     keep_machine_messages: Duration = "7d"
+    keep_routes: RetentionPeriod | None = None
     #: The built-in connector's token.
     connector_key: SecretStr | None = Field(None, min_length=32)
     connector_silent_sec: float = Field(30, ge=1, le=3600)

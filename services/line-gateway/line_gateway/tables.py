@@ -188,6 +188,7 @@ routes = Table(
     Index(None, "company_id", "id"),
     Index(None, "line", "id"),
     Index("routes_live_idx", "line", "id", postgresql_where=text("live")),
+    Index("routes_ended_idx", "created_at", postgresql_where=text("NOT live")),
     Index(None, "correlation_id"),
     Index(None, "tags", postgresql_using="gin", postgresql_with={"gin_pending_list_limit": 256}),
 )
@@ -198,7 +199,7 @@ units = Table(
     metadata,
     company_id(primary_key=True),
     Column("unit_id", Id, primary_key=True),
-    Column("line", Id),  # of its present route
+    Column("line", Id),  # of its present route, until that is pruned
     Column("route_id", Id),  # its present route: the one that it runs on, or else the last
     Column("status", Text),  # on that route. `running` stands for `moving`, `waiting` and `held`
     Column("rejected", Boolean, nullable=False, server_default=false()),  # and not cleared since

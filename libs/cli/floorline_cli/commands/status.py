@@ -8,7 +8,7 @@ from floorline_cli.commands.installation import StackFolder, find_installation
 
 
 def status(folder: StackFolder = None) -> None:
-    """Show the services, their backlogs and their leaders. The exit status is 1 unless all are ready."""
+    """Show the services, backlogs, leaders and disk use. The exit status is 1 unless all are ready."""
     from floorline_cli import status_report
 
     installation = find_installation(folder)

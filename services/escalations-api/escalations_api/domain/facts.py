@@ -25,6 +25,7 @@ class FactKind(StrEnum):
     HOLD_RELEASED = "hold-released"
     PACKED = "packed"  # the unit, or a package that it is in, was put into a package
     UNPACKED = "unpacked"
+    PRUNED = "pruned"  # stands for the unit's facts up to its time, which retention has removed
 
 
 @dataclass(slots=True, kw_only=True)

@@ -6,6 +6,7 @@ from decimal import Decimal
 from pydantic import Field
 
 from escalations_api.domain.shifts import PeriodKind
+from escalations_api.trace.models import Doubt
 from floorline_contracts.base import Duration, Input, Model, Name, ZonedTime
 
 
@@ -80,6 +81,7 @@ class Pending(Model):
 class Figures(Model):
     since: datetime
     until: datetime
+    doubts: list[Doubt] = Field(description="Says so if the range reaches into pruned time")
     units: Endings
     buckets: list[Bucket] = Field(description="Oldest first, the empty ones too")
     stops: list[Stops] = Field(description="Most frequent first")

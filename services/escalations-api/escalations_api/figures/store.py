@@ -35,9 +35,11 @@ from escalations_api.figures.models import (
     Stops,
     TimeToAnswer,
 )
+from escalations_api.log.horizons import Horizon
 from escalations_api.sites import store as sites
 from escalations_api.sites.ranges import checked_range
 from escalations_api.tables import escalations, facts, stops, unit_places
+from escalations_api.trace import pruned
 from floorline_contracts.base import duration
 from floorline_runtime import access
 from floorline_runtime.db.columns import Time
@@ -112,6 +114,10 @@ async def read(db: Queries, caller: Caller, period: Period) -> Figures:
         pending=await _pending(
             db, and_(may_read_sql(caller), _at_place(escalations, period.site_id, period.line_id))
         ),
+        doubts=[
+            *await pruned.of_range(db, Horizon.MACHINE_HISTORY, since),
+            *await pruned.of_range(db, Horizon.GENEALOGY, since),
+        ],
     )
 
 

@@ -8,8 +8,9 @@ from escalations_api.holds import store
 from escalations_api.holds.enforcement import HoldEnforcement
 from escalations_api.holds.models import FoundBody, FoundResult, Hold, HoldBody, PlacedHold, ReleaseBody
 from escalations_api.log import genealogy, holds
+from escalations_api.log.horizons import Horizon
 from escalations_api.log.writer import ProductionLog
-from escalations_api.trace import lots
+from escalations_api.trace import lots, pruned
 from escalations_api.trace.completeness import Completeness, check_scope
 from floorline_contracts.base import new_id, now
 from floorline_contracts.exact_json import dumps
@@ -68,8 +69,10 @@ class HoldActions:
             await holds.lock(tx, caller.company_id)
             hold = await self._find_or_create(tx, caller, request, key or request.key)
         hold = await self._enforcement.wait_for(hold.id)
-        names = await self._names_in(hold) if possible_doubts.dead_letters else set()
+        may_lack_units = possible_doubts.dead_letters or await Horizon.GENEALOGY.read(self._db)
+        names = await self._names_in(hold) if may_lack_units else set()
         doubts = possible_doubts.report(hold.lot or "these units", names).doubts
+        doubts += await pruned.of_recall(self._db, hold.company_id, names.union(request.units))
         if not hold.waiting_for:
             doubts = [doubt for doubt in doubts if doubt.cause != "log-behind"]
         [view] = await store.with_counts(self._db, [hold])
@@ -96,6 +99,7 @@ class HoldActions:
 
         named = await store.units_named(tx, company_id, {*request.units, *([lot] if lot else [])})
         if unknown := set(request.units) - named.keys():
+            await pruned.refuse_if_any(tx, company_id, unknown)
             raise NotFound(
                 phrase(
                     "Nothing is known of {names_list}, so nothing was held. Case and spaces count.",

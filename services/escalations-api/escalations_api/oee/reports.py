@@ -14,6 +14,7 @@ from escalations_api.domain import oee
 from escalations_api.domain.downtime import UNKNOWN, ModeSpan
 from escalations_api.domain.oee import OeeSum, PeriodTotals
 from escalations_api.domain.shifts import Schedule, ShiftPeriod
+from escalations_api.log.horizons import Horizon
 from escalations_api.oee import stops
 from escalations_api.oee.history import HistoryReader, LoggedMachine, find_machines
 from escalations_api.oee.models import MachineFilters, OeeFilters, PeriodFilters, SiteReport
@@ -21,6 +22,7 @@ from escalations_api.oee.totals import TotalsReader
 from escalations_api.sites import store as sites
 from escalations_api.sites.ranges import checked_range
 from escalations_api.tables import machines
+from escalations_api.trace import pruned
 from escalations_api.trace.completeness import Completeness
 from floorline_contracts.base import JsonObject, now
 from floorline_runtime import access
@@ -191,6 +193,8 @@ class OeeReports:
                 until=until,
             )
             yield _Snapshot(tx, now(), head, schedule, found)
+            # Asked last, since a report may widen its range.
+            head.doubts += await pruned.of_range(tx, Horizon.MACHINE_HISTORY, head.since)
 
 
 def _filled(spans: list[ModeSpan], since: datetime, until: datetime) -> Iterator[JsonObject]:

@@ -1,8 +1,9 @@
 """A container's label, read from the production log so that a reprint has corrections and holds."""
 
 from escalations_api.domain.labels import barcode_of, contents_of
+from escalations_api.domain.pruning import pruned_until
 from escalations_api.log import container_levels, store
-from escalations_api.trace import locations
+from escalations_api.trace import locations, pruned
 from escalations_api.trace.completeness import Completeness
 from escalations_api.trace.models import ContainerLabel, TracedUnit
 from floorline_contracts.phrases import phrase
@@ -21,7 +22,8 @@ async def label_of(db: Database, completeness: Completeness, caller: Caller, uni
     scope.require_anywhere()
     head = await completeness.catch_up()
     level = await container_levels.of_unit(db, caller.company_id, unit_id)
-    contents = contents_of(await store.facts_of_units(db, caller.company_id, [unit_id]))
+    facts = await store.facts_of_units(db, caller.company_id, [unit_id])
+    contents = contents_of(facts)
     if head.doubts and (level or not contents):
         raise Conflict(
             phrase(
@@ -32,6 +34,8 @@ async def label_of(db: Database, completeness: Completeness, caller: Caller, uni
             code="report-not-whole",
         )
     unit = TracedUnit(**(await locations.of_units(db, caller.company_id, [unit_id]))[unit_id])
+    if not contents and (until := pruned_until(facts)) and scope.covers(unit.site_id, unit.line_id):
+        raise NotFound(pruned.of_unit(unit_id, until).detail, code="pruned")
     if not contents or not (
         scope.covers(unit.site_id, unit.line_id)
         or scope.covers(contents.filled.origin.site_id, contents.filled.origin.line_id)

@@ -8,7 +8,8 @@ import msgspec
 
 from escalations_api.domain import spelling
 from escalations_api.log import genealogy
-from escalations_api.trace import locations
+from escalations_api.log.horizons import PRUNED_USES
+from escalations_api.trace import locations, pruned
 from escalations_api.trace.completeness import Completeness, check_scope, refuse_unless_whole
 from escalations_api.trace.models import Level, LotReport, LotUnit, PackageSummary, Report, TracedUnit
 from floorline_contracts.base import JsonObject
@@ -49,7 +50,7 @@ async def spellings(db: Queries, company_id: str, lot: str) -> tuple[bool, list[
 async def check_spelling(db: Queries, company_id: str, lot: str) -> list[str]:
     """Gives the similar lots. An empty report for a mistyped name would clear units that must be recalled."""
     is_used, similar = await spellings(db, company_id, lot)
-    if similar and not is_used:
+    if similar and not is_used and not await PRUNED_USES.among(db, company_id, [lot]):
         names = " or ".join(f'"{name}"' for name in similar)
         raise NotFound(
             phrase(
@@ -105,6 +106,10 @@ async def recall(
     doubts = await completeness.before_recall(caller)
     found = await genealogy.descendants(db, caller.company_id, lots=[lot], max_depth=depth)
     head = doubts.report(lot, found.names)
+    lost = await pruned.of_recall(db, caller.company_id, found.names)
+    if not (lost or found.units or found.roots):
+        lost = await pruned.of_unused_lot(db, caller.company_id, lot)
+    head.doubts += lost
     if not partial:
         refuse_unless_whole(head)
     if found.roots:

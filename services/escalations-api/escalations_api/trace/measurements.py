@@ -5,6 +5,8 @@ from datetime import timedelta
 from escalations_api.domain.facts import fact_id_of
 from escalations_api.domain.work import work_steps
 from escalations_api.log import store
+from escalations_api.log.horizons import Horizon
+from escalations_api.trace import pruned
 from escalations_api.trace.completeness import Completeness
 from escalations_api.trace.models import Measurement, MeasurementFilters, MeasurementSeries
 from floorline_contracts.base import now
@@ -63,6 +65,7 @@ async def series(
             item = Measurement.model_validate(dict(item) | current)
         items[step_id] = item
     oldest_first = sorted(items.values(), key=lambda item: (item.at, item.unit_id))
+    head.doubts += await pruned.of_range(db, Horizon.FACTS, since)
     return MeasurementSeries(
         **dict(head),
         name=filters.name,

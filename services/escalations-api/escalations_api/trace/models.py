@@ -130,7 +130,7 @@ class HoldStep(TraceStep):
 class Doubt(Model):
     """A reason why a report may lack something."""
 
-    cause: Literal["log-behind", "parked-event", "unknown-lots", "lost-report"]
+    cause: Literal["log-behind", "parked-event", "unknown-lots", "lost-report", "pruned"]
     detail: str
     unit_id: str | None = None
     station: str | None = None

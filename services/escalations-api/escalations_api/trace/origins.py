@@ -3,7 +3,7 @@
 from typing import Literal
 
 from escalations_api.log import genealogy, packing
-from escalations_api.trace import locations
+from escalations_api.trace import locations, pruned
 from escalations_api.trace.completeness import Completeness, check_scope, refuse_unless_whole, unknown_lots
 from escalations_api.trace.lots import UNITS_PER_READ
 from escalations_api.trace.models import OriginLot, OriginReport, OriginUnit
@@ -32,9 +32,11 @@ async def report(
     names = {name, *found.units, *(use["lot"] for use in found.uses)}
     head.doubts += [each.doubt(name) for each in dead_letters if each.may_add_origins(names)]
     head.doubts += [unknown_lots(row["unit_id"], row["station"], row["occurred_at"]) for row in found.doubts]
+    head.doubts += await pruned.of_origins(db, company_id, names)
     if not partial:
         refuse_unless_whole(head)
     if kind is None:
+        await pruned.refuse_if_any(db, company_id, [name])
         raise NotFound(
             phrase(
                 "No unit, container or package is called {name}. Check it: case and spaces count.", name=name

@@ -7,10 +7,11 @@ from sqlalchemy import ColumnElement, Select, exists, or_, select
 from escalations_api.domain.facts import FactKind, LoggedFact
 from escalations_api.domain.holds import awaiting_rework
 from escalations_api.domain.labels import contents_of
+from escalations_api.domain.pruning import pruned_until
 from escalations_api.domain.work import work_steps
 from escalations_api.log import container_levels, holds, names, store
 from escalations_api.tables import facts, unit_places
-from escalations_api.trace import locations, lots
+from escalations_api.trace import locations, lots, pruned
 from escalations_api.trace.completeness import (
     Completeness,
     check_scope,
@@ -68,6 +69,7 @@ async def report(
     if not partial:
         refuse_unless_whole(head)
     if unit_id is None:
+        await pruned.refuse_if_any(db, caller.company_id, [id_or_name])
         raise unknown_unit(id_or_name)
 
     level = await container_levels.of_unit(db, caller.company_id, unit_id)
@@ -85,6 +87,9 @@ async def report(
     head.doubts += [
         unknown_lots(unit_id, step.origin.station, step.origin.occurred_at) for step in work if step.in_doubt
     ]
+    if until := pruned_until(logged):
+        head.doubts.append(pruned.of_unit(unit_id, until))
+    head.doubts += await pruned.of_origins(db, caller.company_id, [unit_id])
     return UnitReport(
         **dict(head),
         unit_id=unit_id,

@@ -45,6 +45,9 @@ _FAULT_ALERT = "fault"
 #: Each unit's bookings come in after its route has ended, and would each load a large route again.
 _KEEP_ENDED_ROUTE = timedelta(minutes=1)
 
+#: An answer to one of these asks nothing of its route, which may have been pruned.
+_NOTICES = (EscalationType.OFF_ROUTE, EscalationType.LINE_ALARM)
+
 
 def apply_input(
     line: LineState, line_input: inputs.LineInput, stored_events: Iterable[StoredJobEvent] = ()
@@ -109,6 +112,8 @@ def _on_escalation_changed(line: LineState, change: inputs.EscalationEnded | inp
         outcomes.report(line, change, answers.on_escalation_ended(line, route, change))
     elif route and isinstance(change, inputs.RoleChanged):
         answers.on_role_changed(line, route, change.key, change.role)
+    elif isinstance(change, inputs.EscalationEnded) and change.type in _NOTICES:
+        outcomes.report(line, change, "carried-out")
     else:
         outcomes.report(line, change, "not-carried-out")
 

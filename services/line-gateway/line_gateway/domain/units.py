@@ -61,6 +61,11 @@ class UnitRecord(Struct, kw_only=True):
             return "scrapped"
         return "rejected" if self.rejected else "awaits-rework" if self.awaits_rework else None
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether it has left its route, and none of its bookings waits for the ERP."""
+        return not (self.status == "running" or self.in_flight or self.scrap_waits)
+
 
 def start(record: UnitRecord, line_key: str, route_id: str, unit: Unit) -> None:
     """Makes a new route the unit's present one."""
@@ -173,7 +178,7 @@ def _on_moved(line_key: str, record: UnitRecord, place: UnitPlace, queued: list[
             queued += _stop_as_reject(record, phrase("Scrapped on another route"))
         elif not is_stopped and record.route_id:
             return place.status == "done"
-        record.line, record.route_id = line_key, place.route_id
+    record.line, record.route_id = line_key, place.route_id
     record.scrap_waits |= place.status == "scrapped" and record.status != "scrapped"
     match place.status:
         case "moving" | "waiting" | "held":
@@ -223,9 +228,9 @@ def on_reject_changed(record: UnitRecord, event: UnitRejectChanged) -> list[Addr
 
 def on_hold_decided(record: UnitRecord, decision: ReleaseDecision) -> None:
     """Records what no route will report: a scrap on no route, and a route that reopens."""
-    if decision == "scrap" and not record.route_id:
+    if decision == "scrap" and not record.line:
         record.status = "scrapped"
-    elif decision == "rework" and record.status == "done":
+    elif decision == "rework" and record.line and record.status == "done":
         record.status = "running"
 
 

@@ -7,6 +7,7 @@ from floorline_runtime import access
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.group_commit import GroupCommit
 from floorline_runtime.identity.caller import Caller
+from floorline_runtime.problems import Conflict
 from line_gateway.domain import units
 from line_gateway.domain.inputs import RouteAdded
 from line_gateway.domain.state.route import Route
@@ -63,6 +64,7 @@ class RouteStarter:
                 raise KeyTaken
             for company_id, by_unit in records.items():
                 own = [each for each, key in zip(planned, keys, strict=True) if key.company_id == company_id]
+                await _refuse_pruned_keys(tx, company_id, [each.route.key for each in own])
                 names = {name for each in own for name in _names(each.route)}
                 held = await hold_store.reasons(tx, company_id, names)
                 for line_key, route, _ in own:
@@ -73,6 +75,17 @@ class RouteStarter:
         return [
             view_of(route, line_key, route.status, created_at, created_at) for line_key, route, _ in planned
         ]
+
+
+async def _refuse_pruned_keys(tx: Tx, company_id: str, keys: list[str]) -> None:
+    """Call it after the insert, which waits for a pruning of the same key that is under way."""
+    if pruned := await store.PRUNED_KEYS.among(tx, company_id, keys):
+        raise Conflict(
+            f"The key {pruned[0]} has already started a route, which has ended and been pruned."
+            " Give a new route a key of its own.",
+            code="key-reused",
+            field="key",
+        )
 
 
 def _names(route: Route) -> set[str]:

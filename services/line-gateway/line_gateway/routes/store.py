@@ -10,6 +10,7 @@ from floorline_contracts.base import JsonObject, Model
 from floorline_contracts.exact_json import dumps
 from floorline_contracts.lines import RouteStatus
 from floorline_runtime.db.database import Queries, Record, Tx
+from floorline_runtime.tombstones import Tombstones
 from line_gateway import tables
 from line_gateway.domain.state.line import LineState, TurnChanges
 from line_gateway.domain.state.route import Hop, Route, Unit
@@ -17,6 +18,8 @@ from line_gateway.domain.state.route_patches import apply_patches
 from line_gateway.domain.state.versions import load_route
 from line_gateway.routes.models import RouteView
 from line_gateway.routes.views import view_of
+
+PRUNED_KEYS = Tombstones("route key")
 
 # Each document goes as text in an array of its own, since Postgres would parse one inside $1 three times.
 _INSERT = """

@@ -19,6 +19,9 @@ Phase = Literal["queued", "placed", "sent", "accepted", "ended"]
 NOT_ENDED = ("moving", "waiting", "held")
 
 
+_OPEN_BOOKINGS = ("queued", "sending", "awaiting_approval", "unconfirmed")
+
+
 class HopUnit(ObservedDocument, kw_only=True):
     """One unit's progress in one hop: its arrival at the station, and the work done on it there."""
 
@@ -159,6 +162,13 @@ class Unit(ObservedDocument, kw_only=True):
     outside_doubt: JsonObject | None = None
     is_reject_batch: bool = False  # it stands for rejects that a machine has counted
     announced_checksum: int = 0  # of what the last `unit.moved` said, so that only changes are emitted
+
+    @property
+    def awaits_answer(self) -> bool:
+        """Whether a person or the ERP has yet to answer about its scrap."""
+        scrap, booking = self.scrap or {}, self.booking or {}
+        is_unbooked = bool(scrap.get("escalationKey") or scrap.get("awaitsRelease"))
+        return is_unbooked or booking.get("state") in _OPEN_BOOKINGS
 
 
 class Route(Document, kw_only=True, dict=True, tag_field="version", tag=2):

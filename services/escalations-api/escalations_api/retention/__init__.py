@@ -1,0 +1,1 @@
+"""Prunes the production log, and watches the size of the database."""
