@@ -87,3 +87,21 @@ async def test_a_save_points_out_a_missing_name_and_start_waits_for_it(browser, 
         item = page.get_by_role("listitem").filter(has=page.get_by_role("link", name=step))
         await expect(item).to_contain_text(cause)
         await expect(item).to_contain_text("To do")
+
+
+async def test_start_wants_somebody_for_each_role_on_each_line(browser, admin):
+    for line_id in ("line-1", "line-2"):
+        await admin.gateway.put(f"/api/lines/site-1/{line_id}", line_with_workcenters(line_id))
+    others = ["line-operator", *line_with_workcenters()["roles"].get("receivers", [])]
+    packer = {"role": "packer", "siteId": "site-1"}
+    roles = [*others, packer | {"lineId": "line-1"}, packer | {"access": "park"}]
+    await admin.rows.post("/api/users", {"name": "ana", "roles": roles})
+    page = await browser.visit(admin, "/setup", DESKTOP)
+    item = page.get_by_role("listitem").filter(has=page.get_by_role("link", name="Add people"))
+
+    await expect(item).to_contain_text("Nobody has the role packer on line-2 at site-1 yet.")
+    await expect(item).to_contain_text("To do")
+
+    await admin.rows.post("/api/users", {"name": "ben", "roles": [packer]})
+    await page.reload()
+    await expect(item).to_contain_text("Done")

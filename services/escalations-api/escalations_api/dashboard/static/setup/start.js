@@ -6,7 +6,8 @@ import { view } from "../lib/loading.js";
 import { me } from "../lib/me.js";
 import { badge, count } from "../lib/parts.js";
 import { erpStanding } from "./erp.js";
-import { boardOf, peopleOf } from "./lines.js";
+import { boardOf } from "./lines.js";
+import { vacancies } from "./vacancies.js";
 import { unlessWarned } from "./warnings.js";
 
 const REFRESH_MS = 5000;
@@ -59,10 +60,9 @@ const STEPS = [
     "Add people",
     "people",
     unlessWarned("people", async () => {
-      const [lines, roles] = await Promise.all([gateway.all("/api/lines"), rows.all("/api/roles")]);
-      const needed = new Set(lines.flatMap(peopleOf));
-      const vacant = [...needed].filter((role) => !roles.some(({ name, people }) => name === role && people));
-      if (!needed.size) return [false, "Operators get the line's decisions and alarms on their tablets."];
+      const [lines, people] = await Promise.all([gateway.all("/api/lines"), rows.all("/api/users", { machines: false })]);
+      const vacant = vacancies(lines, people);
+      if (!lines.length) return [false, "Operators get the line's decisions and alarms on their tablets."];
       return [
         !vacant.length,
         vacant.length
