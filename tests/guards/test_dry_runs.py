@@ -61,3 +61,28 @@ async def test_only_an_admin_learns_whether_a_secret_differs(admin, receiver):
     assert answer["changedSecrets"] == ["headers.X-Other"]
     assert (await admin.webhooks.get(change["path"]))["etag"] == added["etag"]
     await (await admin.user("ivo", "integrator")).webhooks.post("/api/dry-run", {"calls": []}, expect=403)
+
+
+async def test_a_wrong_guess_at_a_stored_secret_or_badge_is_audited(admin):
+    await admin.hooks.put("/api/secrets/key", {"value": "the right"})
+    guesses = [
+        call("PUT", "/api/secrets/key", {"value": value}) for value in ("the right", "a wrong", "a worse")
+    ]
+    await dry_run(admin.hooks, guesses[0], call("PUT", "/api/secrets/new", {"value": "a first"}))
+    people = [call("POST", "/api/users", {"name": name, "roles": [], "badge": name * 8}) for name in "12"]
+    await dry_run(admin.rows, *people)
+    for api in (admin.hooks, admin.rows):
+        assert await api.items("/api/audit", action="secret.tried") == []
+    await admin.rows.post("/api/users", {"name": "ana", "roles": [], "badge": "12345678"})
+
+    await dry_run(admin.hooks, *guesses)
+    await dry_run(admin.rows, *people)
+
+    [secret] = await admin.hooks.items("/api/audit", action="secret.tried")
+    assert (secret["by"], secret["targetName"], secret["changes"]) == (
+        "admin",
+        "key",
+        {"wrong": {"value": 2}},
+    )
+    [badges] = await admin.rows.items("/api/audit", action="secret.tried")
+    assert (badges["target"], badges["changes"]) == ("/api/users", {"wrong": {"badge": 2}})

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 
 from floorline_contracts.base import JsonObject
 
@@ -12,30 +13,43 @@ SETUP_CHANGE_KEY = "x-setup-change"
 #: undone by a rollback: it writes in the request's own task, and calls no other system.
 SETUP_CHANGE: JsonObject = {SETUP_CHANGE_KEY: True}
 
-_changed_secrets: ContextVar[list[str] | None] = ContextVar("changed_secrets", default=None)
+
+@dataclass
+class SecretFindings:
+    """What one call of a dry run has learned of secrets, which no answer shows. Each list names fields."""
+
+    changed: list[str] = field(default_factory=list)
+    #: The value differs from the one that the call's own record has.
+    unlike_own: list[str] = field(default_factory=list)
+    #: The value differs from those that other records have.
+    unlike_others: list[str] = field(default_factory=list)
+
+
+_findings: ContextVar[SecretFindings | None] = ContextVar("secret_findings", default=None)
 
 
 @contextmanager
-def dry_call() -> Iterator[list[str]]:
-    """Surrounds one call of a dry run, and collects the fields whose secrets it changes."""
-    changed: list[str] = []
-    token = _changed_secrets.set(changed)
+def dry_call() -> Iterator[SecretFindings]:
+    """Surrounds one call of a dry run."""
+    findings = SecretFindings()
+    token = _findings.set(findings)
     try:
-        yield changed
+        yield findings
     finally:
-        _changed_secrets.reset(token)
+        _findings.reset(token)
 
 
 def is_dry_run() -> bool:
-    return _changed_secrets.get() is not None
+    return _findings.get() is not None
 
 
-def compare_secret(field: str, stored: str | None, given: str | None) -> None:
+def secret_findings() -> SecretFindings:
+    """Outside a dry run, whatever is added to them is dropped."""
+    return _findings.get() or SecretFindings()
+
+
+def compare_secret(name: str, stored: str | None, given: str | None) -> None:
     if given is not None and given != stored:
-        note_changed_secret(field)
-
-
-def note_changed_secret(field: str) -> None:
-    """Tells a dry run that a secret has changed, which no answer shows. Otherwise it does nothing."""
-    if (changed := _changed_secrets.get()) is not None:
-        changed.append(field)
+        secret_findings().changed.append(name)
+        if stored is not None:
+            secret_findings().unlike_own.append(name)

@@ -2,8 +2,13 @@
 
 from escalations_api.domain.badges import BadgeHasher, shape_of
 from floorline_runtime.db.database import Queries, Tx
-from floorline_runtime.http.setup_changes import note_changed_secret
+from floorline_runtime.http.setup_changes import is_dry_run, secret_findings
 from floorline_runtime.problems import Conflict
+
+# `now()` is the transaction's start, so the people whom a dry run has added do not count.
+_HAS_EARLIER_BADGES = """
+SELECT true FROM users WHERE company_id = $1 AND badge_hash IS NOT NULL AND created_at < now() LIMIT 1
+"""
 
 
 async def assign(tx: Tx, hasher: BadgeHasher, company_id: str, user_id: str, badge: str | None) -> None:
@@ -16,13 +21,16 @@ async def assign(tx: Tx, hasher: BadgeHasher, company_id: str, user_id: str, bad
             code="badge-taken",
             field="badge",
         )
+    is_guess = badge and is_dry_run() and await tx.value(_HAS_EARLIER_BADGES, company_id)
     is_changed = await tx.value(
         "UPDATE users SET badge_hash = $2, badge_shape = $3"
         " WHERE id = $1 AND badge_hash IS DISTINCT FROM $2 RETURNING true",
         *(user_id, badge_hash, shape),
     )
     if is_changed:
-        note_changed_secret("badge")
+        secret_findings().changed.append("badge")
+        if is_guess:
+            secret_findings().unlike_others.append("badge")
         await tx.execute("DELETE FROM tokens WHERE user_id = $1 AND by_badge", user_id)
 
 

@@ -13,7 +13,7 @@ from floorline_runtime.db.database import Database, Queries, Tx
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import api_router
-from floorline_runtime.http.setup_changes import SETUP_CHANGE, note_changed_secret
+from floorline_runtime.http.setup_changes import SETUP_CHANGE, compare_secret
 from floorline_runtime.problems import Invalid, NotFound
 from floorline_runtime.vault import Vault
 
@@ -31,7 +31,9 @@ async def _sealed_secret(tx: Tx, vault: Vault, stored: SignOn | None, body: NewS
     """
     given = body.client_secret.get_secret_value() if body.client_secret else None
     is_same_client = stored and (stored.issuer, stored.client_id) == (body.issuer, body.client_id)
-    if stored and is_same_client and given in (None, vault.open(stored.sealed_client_secret)):
+    kept = vault.open(stored.sealed_client_secret) if stored and is_same_client else None
+    compare_secret("clientSecret", kept, given)
+    if stored and is_same_client and given in (None, kept):
         return await vault.reseal(tx, stored.sealed_client_secret), False
     if given is None:
         raise Invalid("clientSecret: is required for a new issuer or clientId.", field="clientSecret")
@@ -60,8 +62,6 @@ def routes(db: Database, vault: Vault, oidc: OidcClient, accounts: SignOnAccount
             stored = await store.read(tx, caller.company_id)
             preconditions.check(stored)
             columns["sealed_client_secret"], is_new_secret = await _sealed_secret(tx, vault, stored, body)
-            if is_new_secret:
-                note_changed_secret("clientSecret")
             saved = await store.save(tx, caller.company_id, columns)
             if stored is None or saved.etag != stored.etag:
                 changes = shown | {"clientSecretChanged": is_new_secret}
