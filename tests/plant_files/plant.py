@@ -31,13 +31,17 @@ ENVIRONMENT = {
 }
 
 
-async def floorline(admin, command, folder, *options, env=ENVIRONMENT, status=0):
-    """Runs the command on the account's install, which it finds through a stack.json."""
+def stack_of(admin):
+    """A folder whose stack.json leads a command to the account's install."""
     stack = admin.site.folder / admin.user_id
     stack.mkdir(exist_ok=True)
     urls = {service: admin.site.replica(service).url for service in SERVICES}
     (stack / "stack.json").write_text(json.dumps({"urls": urls, "adminToken": admin.token}))
-    arguments = [command, str(folder), "--dir", str(stack), *options]
+    return stack
+
+
+async def floorline(admin, command, folder, *options, env=ENVIRONMENT, status=0):
+    arguments = [command, str(folder), "--dir", str(stack_of(admin)), *options]
     # In a thread, since each command runs an event loop of its own.
     result = await asyncio.to_thread(CliRunner().invoke, app, arguments, env=env, catch_exceptions=False)
     assert result.exit_code == status, result.output

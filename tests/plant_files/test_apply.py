@@ -1,6 +1,8 @@
 """`floorline export` and `floorline apply` against real services."""
 
+import asyncio
 import re
+import sys
 from unittest.mock import patch
 
 import pytest
@@ -18,6 +20,7 @@ from tests.plant_files.plant import (
     edit,
     floorline,
     read,
+    stack_of,
     write,
 )
 
@@ -37,14 +40,14 @@ async def exported_from(admin, folder):
 
 def before_each_change(action):
     """Runs `action(path)` before each call of `apply` that changes something."""
-    request = Client.request
+    send, loop = Client.send, asyncio.get_running_loop()
 
     async def intercepted(self, service, method, path, *args, **options):
         if method != "GET" and path != "/api/dry-run":
-            await action(self, path)
-        return await request(self, service, method, path, *args, **options)
+            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(action(path), loop))
+        return await send(self, service, method, path, *args, **options)
 
-    return patch.object(Client, "request", intercepted)
+    return patch.object(Client, "send", intercepted)
 
 
 async def test_every_set_up_record_has_a_kind(shared_site, exported):
@@ -108,6 +111,7 @@ async def test_a_dry_run_shows_the_difference_an_apply_makes_it_and_a_second_doe
 
     others = {name: value[:-4] + "QUE=" for name, value in ENVIRONMENT.items()}
     changed = await floorline(empty, "apply", exported, env=others)
+    assert [each["action"] for each in await audit_of(empty)].count("secret.tried") == 8
     assert changed.count(": a new value") == len(ENVIRONMENT) - 1  # a person's password is their own
     assert await floorline(empty, "apply", exported, env=others) == "Nothing to change.\n"
 
@@ -203,17 +207,20 @@ async def test_nothing_is_removed_unless_asked_and_never_a_site_or_the_own_accou
 
 
 async def test_a_new_install_gets_no_address_unasked(empty, folder):
-    output = await floorline(empty, "apply", folder)
+    output = await floorline(empty, "apply", folder, status=3)
 
+    assert f"The install does not match allowed-hosts.json, {LINE}, plex.json, sign-on.json, webh" in output
     assert re.search(
         r"Plex connection is left out. To use baseUrl .*/test, .* --use-address plex.json", output
     )
     await empty.outbox.get("/api/plex", expect=404)
     await empty.rows.get("/api/sign-on", expect=404)
     assert await empty.webhooks.items("/api/webhooks") == await empty.hooks.items("/api/allowed-hosts") == []
+    assert await empty.gateway.items("/api/lines") == []
     assert len(await empty.outbox.items("/api/workcenters")) == 4
+    assert "Nothing to change" not in await floorline(empty, "apply", folder, "--dry-run", status=3)
 
-    await floorline(empty, "apply", folder, "--use-address", str(folder / "plex.json"))
+    await floorline(empty, "apply", folder, "--use-address", str(folder / "plex.json"), status=3)
     assert (await empty.outbox.get("/api/plex"))["username"] == "test"
     assert await empty.webhooks.items("/api/webhooks") == []
 
@@ -236,9 +243,9 @@ async def test_production_keeps_its_addresses_and_their_secrets_and_gets_the_res
     write(folder / "scripts/stock.json", {"name": "Stock", "source": source})
     write(folder / "hooks.json", [*read(folder / "hooks.json"), SCRAP | {"script": "Stock"}])
 
-    output = await floorline(copy, "apply", folder, "--prune")
+    output = await floorline(copy, "apply", folder, "--prune", status=3)
 
-    assert output.endswith("Changes made: 2.\n")
+    assert "Changes made: 2.\n" in output
     assert "a new value" not in output
     assert await copy.outbox.get("/api/plex") == plex
     assert await copy.hooks.get(f"/api/scripts/{erp['id']}") == erp
@@ -247,7 +254,8 @@ async def test_production_keeps_its_addresses_and_their_secrets_and_gets_the_res
     assert (file["hopTimeout"], file["machines"][-1]["source"]["url"]) == ("7m", "opc.tcp://127.0.0.1:2")
 
     edit(folder / "plex.json", baseUrl={"env": "PLEX_URL"}, username={"env": "PLEX_USER"}, concurrency=2)
-    await floorline(copy, "apply", folder, env={"PLEX_URL": real, "PLEX_USER": "real"})
+    own = [f"--keep-address={file}" for file in re.findall(r"--use-address (\S+)", output)]
+    await floorline(copy, "apply", folder, *own, env={"PLEX_URL": real, "PLEX_USER": "real"})
     await copy.outbox.when("/api/plex", baseUrl=real, concurrency=2)
     output = await floorline(
         copy, "apply", folder, env={"PLEX_URL": f"{real}2", "PLEX_USER": "real"}, status=1
@@ -258,16 +266,16 @@ async def test_production_keeps_its_addresses_and_their_secrets_and_gets_the_res
 async def test_a_script_is_connected_as_the_erp_by_its_name(empty, folder, tmp_path):
     (folder / "plex.json").unlink()
     write(folder / "erp-script.json", {"name": "Tryton", "script": "ERP"})
-    await floorline(empty, "apply", folder)
+    await floorline(empty, "apply", folder, status=3)
     await empty.outbox.get("/api/erp-script", expect=404)
 
-    await floorline(empty, "apply", folder, "--use-address", "erp-script.json")
+    await floorline(empty, "apply", folder, "--use-address", "erp-script.json", status=3)
 
     connection = await empty.outbox.get("/api/erp-script")
     assert (await empty.hooks.get(f"/api/scripts/{connection['scriptId']}"))["source"] == ERP
-    assert "Nothing to change." in await floorline(empty, "apply", folder)
+    assert "Changes made" not in await floorline(empty, "apply", folder, status=3)
     (folder / "scripts/erp.js").write_text(f'const DATABASE = "test";\n{ERP}')
-    assert "script ERP is left out" in await floorline(empty, "apply", folder)
+    assert "script ERP is left out" in await floorline(empty, "apply", folder, status=3)
     await floorline(empty, "export", tmp_path / "again")
     assert (tmp_path / "again/scripts/erp.js").read_text() == ERP
     assert read(tmp_path / "again/erp-script.json")["script"] == "ERP"
@@ -276,7 +284,7 @@ async def test_a_script_is_connected_as_the_erp_by_its_name(empty, folder, tmp_p
 async def test_an_apply_that_is_cut_off_again_and_again_ends_as_a_whole_one_does(empty, exported, tmp_path):
     calls = 0
 
-    async def fail_now_and_then(_api, _path):
+    async def fail_now_and_then(_path):
         nonlocal calls
         calls += 1
         if calls in (4, 13, 17, 26):
@@ -298,23 +306,81 @@ async def test_what_a_colleague_saves_meanwhile_is_not_undone(empty, tmp_path, e
         await empty.outbox.put(path, {"siteId": "site-1"})
     write(tmp_path / "floorline.json", {"format": 1})
     write(tmp_path / "workcenters/cut.json", {"name": "Cut", "siteId": "site-2"})
-    request = Client.request
 
-    with before_each_change(lambda api, _path: request(api, "outbox-sender", "PUT", path, theirs)):
+    with before_each_change(lambda _path: empty.outbox.put(path, theirs)):
         output = await floorline(empty, "apply", tmp_path, status=1)
 
     assert "Stopped at workcenter Cut, after 0 of 1 changes: Somebody has just changed it" in output
     assert (await empty.outbox.get(path))["approve"] == ["scrap"]
 
 
-async def test_a_plc_password_is_not_given_to_a_line_that_has_just_been_changed(copy, folder):
-    request, line = Client.request, read(folder / LINE) | {"hopTimeout": "7m"}
-    env = {name: "another password" for name in ENVIRONMENT if name.startswith("PLANT_PLC_")}
+@pytest.mark.parametrize("earlier", [0, 1])
+async def test_a_plc_password_is_not_given_to_a_line_that_has_just_been_changed(
+    empty, exported, tmp_path, earlier
+):
+    line, [password] = read(exported / LINE), read(exported / "plc-passwords.json")
+    line["machines"].append({"machineId": "press-2", "process": "stamp", "source": OPC_UA | {"user": "b"}})
+    write(tmp_path / "floorline.json", {"format": 1})
+    write(tmp_path / LINE, line)
+    write(tmp_path / "plc-passwords.json", [password, password | {"account": "opc.tcp://b@127.0.0.1:1"}])
 
-    with before_each_change(
-        lambda api, _path: request(api, "line-gateway", "PUT", "/api/lines/site-1/line-1", line)
+    async def change_the_line(path):
+        if f"press-{earlier + 1}" in path:
+            await empty.gateway.put("/api/lines/site-1/line-1", line | {"hopTimeout": "7m"})
+
+    with before_each_change(change_the_line):
+        output = await floorline(empty, "apply", tmp_path, "--use-all-addresses", status=1)
+
+    assert re.search(f"Stopped at PLC password .* after {earlier + 1} of 3 changes: Somebody", output)
+
+
+async def test_what_another_apply_has_just_added_is_not_added_twice(empty, receiver, tmp_path):
+    script = {"name": "Veto", "source": "function main() {}"}
+    tablet = {"name": "Pack", "siteId": "site-1", "lineId": "line-1", "stationId": "packer"}
+    webhook = {"name": "MES", "url": receiver.url, "events": ["write.sent"]}
+    hook = SCRAP | {"scriptId": (await empty.hooks.post("/api/scripts", script))["id"]}
+    write(tmp_path / "floorline.json", {"format": 1})
+    write(tmp_path / "scripts/veto.json", script)
+
+    for api, path, body, file, written, total in (
+        (empty.hooks, "/api/scripts", script, "scripts/veto-2.json", script | {"namesake": 2}, 2),
+        (empty.hooks, "/api/hooks", hook, "hooks.json", SCRAP | {"script": "Veto"}, 1),
+        (empty.rows, "/api/tablets", tablet, "tablets/pack.json", tablet, 1),
+        (empty.webhooks, "/api/webhooks", webhook, "webhooks/mes.json", webhook, 1),
     ):
-        assert "Stopped at PLC password" in await floorline(copy, "apply", folder, env=env, status=1)
+        write(tmp_path / file, written)
+        with before_each_change(lambda path, api=api, body=body: api.post(path, body)):
+            output = await floorline(empty, "apply", tmp_path, "--use-all-addresses", status=1)
+        assert "after 0 of 1 changes: Somebody has just changed it" in output
+        assert len(await api.items(path)) == total
+
+
+async def test_a_line_reads_no_other_plc_unasked_and_keeps_what_its_own_need(copy, folder):
+    line, path = read(folder / LINE), "/api/lines/site-1/line-1"
+    line["machines"].append({"machineId": "press-2", "process": "stamp", "source": OPC_UA})
+    write(folder / LINE, line)
+    await floorline(copy, "apply", folder)
+    stored = await copy.gateway.get(path)
+    assert stored["file"]["machines"][-1]["machineId"] == "press-2"
+
+    elsewhere = OPC_UA | {"url": "opc.tcp://127.0.0.1:2"}
+    line["machines"][-2:] = [{"machineId": "press-3", "process": "stamp", "source": elsewhere}]
+    write(folder / LINE, line)
+    for name in ("plc-passwords.json", "trusted-certificates.json"):
+        (folder / name).unlink()
+    output = await floorline(copy, "apply", folder, "--prune", status=3)
+
+    assert "line site-1/line-1 is left out. To use press-3 at opc.tcp://127.0.0.1:2," in output
+    assert await copy.gateway.get(path) == stored
+    assert len(await copy.gateway.items("/api/trusted-certificates")) == 1
+
+
+async def test_every_apply_prints_the_warnings(empty, tmp_path):
+    write(tmp_path / "floorline.json", {"format": 1})
+    write(tmp_path / "people/ana.json", {"name": "ana", "roles": ["Quality"]})
+
+    for _ in range(2):
+        assert 'Warning: person ana: The role "Quality" differs' in await floorline(empty, "apply", tmp_path)
 
 
 async def test_an_export_over_an_older_one_keeps_chosen_names_and_other_files(copy, folder, tmp_path):
@@ -337,3 +403,22 @@ async def test_an_export_over_an_older_one_keeps_chosen_names_and_other_files(co
     write(tmp_path / "other/scripts/build.js", "mine")
     assert "not an earlier export" in await floorline(copy, "export", tmp_path / "other", status=1)
     assert contents(tmp_path / "other").keys() == {"scripts/build.js"}
+
+
+@pytest.mark.integration
+async def test_names_and_secrets_survive_a_locale_that_lacks_their_letters(empty, tmp_path):
+    write(tmp_path / "floorline.json", {"format": 1})
+    write(tmp_path / "scripts/größe.json", {"name": "冲压", "source": {"file": "größe.js"}})
+    (tmp_path / "scripts/größe.js").write_text("function main() {}")
+    write(tmp_path / "secrets.json", {"name": "key", "value": {"env": "KEY"}})
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": "cp1252"}
+
+    for command in ("apply", "export"):
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "floorline_cli", command, tmp_path, "--dir", stack_of(empty)),
+            env=locale | {"KEY": "contraseña"},
+        )
+        assert await process.wait() == 0
+
+    assert read(tmp_path / "scripts/größe.json")["source"] == {"file": "größe.js"}
+    assert await floorline(empty, "apply", tmp_path, env={"KEY": "contraseña"}) == "Nothing to change.\n"

@@ -1,5 +1,8 @@
 """The `floorline` command."""
 
+import io
+import sys
+
 import typer
 
 from floorline_cli.commands import (
@@ -24,6 +27,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def escape_unencodable_output() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr, so that no name ends a command
+
+
 app.command()(up.up)
 app.command()(serve.serve)
 app.command()(connect.connect)

@@ -101,6 +101,20 @@ class Client:
         headers: Mapping[str, str] | None = None,
     ) -> Any:
         """Makes one call, with no retry, and returns its JSON. A parameter that is None is left out."""
+        response = await self.send(service, method, path, body, params, headers=headers)
+        return loads(response.content) if response.content else None
+
+    async def send(
+        self,
+        service: ServiceName,
+        method: str,
+        path: str,
+        body: object = None,
+        params: JsonObject | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+    ) -> httpx.Response:
+        """Like `request`, but returns the whole response, for its headers."""
         if service not in self._urls:
             raise ValueError(f"This client has no address for {service}. Add it to `urls`.")
         url = self._urls[service].rstrip("/")
@@ -122,7 +136,7 @@ class Client:
                 f"Cannot reach {service} at {url}: {str(error) or type(error).__name__}"
             ) from error
         if response.is_success:
-            return loads(response.content) if response.content else None
+            return response
         if response.headers.get("Content-Type") == "application/problem+json":
             problem = loads(response.content)
             raise ApiError(response.status_code, problem["code"], problem["detail"])

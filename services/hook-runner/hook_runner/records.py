@@ -70,8 +70,12 @@ class CompanyRecords(Generic[RecordT]):
         )
         return record
 
+    async def count(self, db: Queries, company_id: str, **columns: object) -> int:
+        query = select(func.count()).select_from(self._table).filter_by(company_id=company_id, **columns)
+        return int(await db.value(query))
+
     async def check_count(self, tx: Tx, company_id: str) -> None:
-        if await tx.value(select(func.count()).where(self.owned_by(company_id))) > MAX_RECORDS_PER_KIND:
+        if await self.count(tx, company_id) > MAX_RECORDS_PER_KIND:
             raise Conflict(
                 f"A company can have {MAX_RECORDS_PER_KIND} {self._noun}s. Remove one first.", code="too-many"
             )

@@ -14,6 +14,9 @@ from floorline_cli.commands.installation import fail
 
 PlantFolder = Annotated[Path, typer.Argument(metavar="FOLDER", file_okay=False)]
 
+#: The exit status of an apply that has withheld an address. 1 is a failure, and 2 a wrong command line.
+_INCOMPLETE = 3
+
 
 @contextmanager
 def _reporting_mistakes() -> Iterator[None]:
@@ -64,6 +67,10 @@ def apply(
     use_all_addresses: Annotated[
         bool, typer.Option("--use-all-addresses", help="Let every file do so, as for a copy of an install.")
     ] = False,
+    keep_address: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Accept that this file's address is not for this install."),
+    ] = None,
     folder: line_support.FolderOption = None,
     url: line_support.UrlOption = None,
     token: line_support.TokenOption = None,
@@ -76,8 +83,10 @@ def apply(
     from floorline_cli.plant_files.planner import ApplyOptions, make_plan
     from floorline_cli.plant_files.reader import read_folder
 
-    address_files = [str(file).removeprefix(f"{plant}/") for file in use_address or []]
-    options = ApplyOptions(prune, address_files, use_all_addresses)
+    used, kept = (
+        [str(file).removeprefix(f"{plant}/") for file in given or []] for given in (use_address, keep_address)
+    )
+    options = ApplyOptions(prune, used, use_all_addresses, kept)
 
     async def apply_plant(api: Client) -> None:
         plan = make_plan(await admin_name(api), await read_install(api), in_files, options)
@@ -86,14 +95,24 @@ def apply(
             typer.echo("\n".join(differences.describe(change)))
         for note in plan.notes:
             typer.secho(note, fg="yellow")
+        unmatched = {record.file for record in plan.withheld}.difference(kept)
         if not changes:
-            typer.echo("Nothing to change.")
+            typer.echo("Nothing was changed." if unmatched else "Nothing to change.")
         elif dry_run:
             typer.echo(f"Changes to make: {len(changes):,}. This was a dry run, so nothing was changed.")
         else:
             await applier.make(api, plan, changes)
             typer.echo(f"Changes made: {len(changes):,}.")
+        if not (dry_run and changes):
             await line_support.print_warnings(api)
+        if unmatched:
+            typer.secho(
+                f"The install does not match {', '.join(sorted(unmatched))}. Give each --use-address, or"
+                " --keep-address if its address is not for this install.",
+                fg="red",
+                err=True,
+            )
+            raise typer.Exit(_INCOMPLETE)
 
     with _reporting_mistakes():
         in_files = read_folder(plant, os.environ)

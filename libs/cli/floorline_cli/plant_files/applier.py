@@ -1,6 +1,6 @@
 """Has the services try a plan's steps in dry runs, and then makes those that change something."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from floorline_cli.plant_files.kind import Mistakes, Plan, Record, Step
 from floorline_cli.plant_files.kinds import KINDS
 from floorline_contracts.base import JsonObject, place
 from floorline_contracts.dry_runs import FAILED_DEPENDENCY, MAX_CALLS, DryRunAnswer, DryRunResult
+from floorline_contracts.exact_json import loads
 
 #: Of records that stand alone. A dry run holds its locks until it ends, so each is kept short.
 _RECORDS_PER_DRY_RUN = 50
@@ -96,6 +97,7 @@ async def make(api: Client, plan: Plan, changes: list[Change]) -> None:
     """Each call names the version that was read, so none undoes what somebody has saved since."""
     ids: dict[str, str | None] = {}
     etags: dict[Record, str | None] = {}
+    namesakes = Counter((kind, key.names) for kind, records in plan.installed.items() for key in records)
     for made, change in enumerate(changes):
         record, call = change.step.record, change.step.call.with_ids(ids)
         assert call, "an id is missing only after a failure"
@@ -104,10 +106,11 @@ async def make(api: Client, plan: Plan, changes: list[Change]) -> None:
         etag = etags.get(holder, current.item.get("etag") if current else None)
         is_new = current is None and holder not in etags and call.method == "PUT"
         headers = {"If-Match": etag} if etag else {"If-None-Match": "*"} if is_new else {}
+        if call.placeholder and record.kind.namesakes != "refused":
+            headers["If-Namesakes"] = str(namesakes[type(record.kind), record.key.names])
+            namesakes[type(record.kind), record.key.names] += 1
         try:
-            answer = await api.request(
-                record.kind.service, call.method, call.path, call.body, headers=headers
-            )
+            response = await api.send(record.kind.service, call.method, call.path, call.body, headers=headers)
         except FloorlineError as error:
             is_conflict = isinstance(error, ApiError) and error.status == 412
             cause = (
@@ -119,6 +122,7 @@ async def make(api: Client, plan: Plan, changes: list[Change]) -> None:
                 f"Stopped at {record}, after {made} of {len(changes)} changes: {cause}\n"
                 "Run the command again to make the rest."
             ) from None
-        etags[holder] = (answer or {}).get("etag")
+        answer = loads(response.content) if response.content else {"etag": response.headers.get("ETag")}
+        etags[holder] = answer.get("etag")
         if call.placeholder:
             ids[call.placeholder] = answer["id"]

@@ -69,6 +69,8 @@ class Plan:
     #: What the install will hold afterwards. It is filled in kind by kind.
     final: RecordsByKind = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
+    #: The records of the files that are not applied in full, since they give a new address.
+    withheld: list[Record] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     mistakes: list[str] = field(default_factory=list)
 

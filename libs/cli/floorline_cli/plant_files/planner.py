@@ -18,6 +18,12 @@ class ApplyOptions:
     #: The files whose addresses may be put to use.
     address_files: Collection[str] = ()
     all_addresses: bool = False
+    #: The files whose addresses are meant to differ from the install's.
+    kept_address_files: Collection[str] = ()
+
+    def may_use_addresses_of(self, record: Record) -> bool:
+        is_asked = self.all_addresses or record.file in self.address_files
+        return is_asked and record.file not in self.kept_address_files
 
 
 def make_plan(account: str, installed: RecordsByKind, in_files: RecordsByKind, options: ApplyOptions) -> Plan:
@@ -25,9 +31,18 @@ def make_plan(account: str, installed: RecordsByKind, in_files: RecordsByKind, o
     plan = Plan(account, installed, in_files)
     files = {record.file for records in in_files.values() for record in records.values()}
     plan.mistakes += [
-        f"--use-address {file}: no such plant file. Give its path inside the folder, such as plex.json."
-        for file in options.address_files
+        f"{option} {file}: no such plant file. Give its path inside the folder, such as plex.json."
+        for option, given in (
+            ("--use-address", options.address_files),
+            ("--keep-address", options.kept_address_files),
+        )
+        for file in given
         if file not in files
+    ]
+    plan.mistakes += [
+        f"{file}: give it --use-address or --keep-address, but not both."
+        for file in options.kept_address_files
+        if file in options.address_files
     ]
     for kind in KINDS:
         _plan_saves(kind, plan, options)
@@ -49,9 +64,10 @@ def _plan_saves(kind: Kind, plan: Plan, options: ApplyOptions) -> None:
         record.item = dict(current.item) if current else {"id": f"$new-{secrets.token_hex(8)}"}
         if not kind.admits(record, plan):
             continue
-        if not (options.all_addresses or record.file in options.address_files) and (
+        if not options.may_use_addresses_of(record) and (
             addresses := kind.new_addresses(record, current, plan)
         ):
+            plan.withheld.append(record)
             document = kind.with_addresses_of(current.document, record.document) if current else None
             is_left_out = current is None or document is current.document
             outcome = "is left out" if is_left_out else "keeps the install's address"

@@ -38,6 +38,11 @@ def _raise_unless_missing(error: OSError) -> None:
         raise error
 
 
+def as_utf8(from_system: str) -> str:
+    """Decodes the bytes of a file's name or a variable, which an ASCII locale leaves as surrogates."""
+    return os.fsencode(from_system).decode()
+
+
 def is_json(file: Path) -> bool:
     return file.suffix.lower() == ".json"
 
@@ -146,10 +151,10 @@ class FolderReader:
 
     def _lookup(self, at: Place, variable: str) -> str | None:
         """An empty variable counts as unset, since CI systems give a missing secret that way."""
-        value = self._environment.get(variable)
-        if value and value != value.encode(errors="replace").decode():
-            raise ValueError(f"{place(at)}: {variable} is not UTF-8.")
-        return value or None
+        try:
+            return as_utf8(self._environment.get(variable, "")) or None
+        except UnicodeError:
+            raise ValueError(f"{place(at)}: {variable} is not UTF-8.") from None
 
     def _address(self, at: Place, variable: str) -> str:
         if address := self._lookup(at, variable):
@@ -162,9 +167,10 @@ class FolderReader:
         name = reference.get("file")
         if len(reference) != 1 or not isinstance(name, str) or Path(name).name != name:
             raise ValueError(f'{place(at)}: write {{"file": "NAME"}}, with a file that is beside this one.')
-        self.attached.add(file.parent / name)
+        attached = file.parent / os.fsdecode(name.encode())
+        self.attached.add(attached)
         try:
-            text = self._bytes(file.parent / name).decode()
+            text = self._bytes(attached).decode()
         except UnicodeDecodeError:
             raise ValueError(f"{place(at)}: {name} is not UTF-8. Save it as UTF-8.") from None
         except ValueError as error:

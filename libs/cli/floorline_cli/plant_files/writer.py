@@ -17,6 +17,7 @@ from floorline_cli.plant_files.reader import (
     INCOMPLETE,
     MARKER,
     FolderReader,
+    as_utf8,
     is_json,
     is_set_up,
     visible_files,
@@ -150,5 +151,5 @@ class _Layout:
             if (text := value_at(document, at)) and text == plain_text(text):
                 attachment = file.with_name(file.stem + suffix)
                 self._contents[attachment] = text.encode()
-                document = with_value(document, at, {"file": attachment.name})
+                document = with_value(document, at, {"file": as_utf8(attachment.name)})
         return document

@@ -57,3 +57,22 @@ async def _read_headers(
 
 #: The type of an endpoint's parameter that takes the request's preconditions.
 IfUnchanged = Annotated[Preconditions, Depends(_read_headers)]
+
+
+def check_namesakes(expected: int | None, found: int) -> None:
+    """Call it before adding a record, under the lock that the others who add one take."""
+    if expected not in (None, found):
+        raise PreconditionFailed(
+            "One like this has been added or removed since you read the list, so nothing was changed."
+        )
+
+
+#: The precondition of a POST that adds a record whose name need not be unique.
+IfNamesakes = Annotated[
+    int | None,
+    Header(
+        alias="If-Namesakes",
+        ge=0,
+        description="How many records of this name you have read. It is a 412 if there are more or fewer",
+    ),
+]

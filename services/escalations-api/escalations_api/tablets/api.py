@@ -1,7 +1,7 @@
 """The HTTP endpoints with which an admin enrols and revokes shared tablets."""
 
 from fastapi import APIRouter
-from sqlalchemy import delete, insert, update
+from sqlalchemy import delete, func, insert, select, update
 
 from escalations_api.accounts.store import lock_accounts
 from escalations_api.tablets import store
@@ -12,7 +12,7 @@ from floorline_runtime import audit
 from floorline_runtime.db.database import Database, Tx
 from floorline_runtime.db.paging import Page, Paging, page
 from floorline_runtime.http.callers import Admin
-from floorline_runtime.http.preconditions import IfUnchanged
+from floorline_runtime.http.preconditions import IfNamesakes, IfUnchanged, check_namesakes
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from floorline_runtime.identity.tables import tablets
@@ -27,10 +27,14 @@ def routes(db: Database, operators: TabletOperators) -> APIRouter:
     api = api_router("Tablets")
 
     @api.post("/api/tablets", status_code=201, openapi_extra=SETUP_CHANGE)
-    async def create_tablet(caller: Admin, body: NewTablet) -> TabletWithCode:
+    async def create_tablet(caller: Admin, body: NewTablet, namesakes: IfNamesakes = None) -> TabletWithCode:
         """The code is shown only in this answer."""
         tablet_id = new_id("tablet")
         async with db.transaction() as tx:
+            await lock_accounts(tx, caller.company_id)
+            alike = body.model_dump(by_alias=False, include={"site_id", "line_id", "station_id", "name"})
+            count = select(func.count()).select_from(tablets).filter_by(company_id=caller.company_id, **alike)
+            check_namesakes(namesakes, await tx.value(count))
             await tx.execute(insert(tablets).values(id=tablet_id, company_id=caller.company_id, **vars(body)))
             await audit.record(tx, caller, "tablet.created", tablet_id, body.model_dump())
             return await _with_new_code(tx, caller.company_id, tablet_id)

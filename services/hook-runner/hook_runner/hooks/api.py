@@ -6,7 +6,7 @@ from sqlalchemy import select
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, matching, page
 from floorline_runtime.http.callers import Admin
-from floorline_runtime.http.preconditions import IfUnchanged
+from floorline_runtime.http.preconditions import IfNamesakes, IfUnchanged, check_namesakes
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from hook_runner.config import config_transaction
@@ -20,9 +20,11 @@ def routes(db: Database) -> APIRouter:
     api = api_router("Hooks")
 
     @api.post("/api/hooks", status_code=201, openapi_extra=SETUP_CHANGE)
-    async def add_hook(caller: Admin, body: NewHook) -> Hook:
+    async def add_hook(caller: Admin, body: NewHook, namesakes: IfNamesakes = None) -> Hook:
         """It runs last among the hooks of its transaction, for every site, from the next write on."""
         async with config_transaction(db, caller.company_id) as tx:
+            alike = {"transaction": body.transaction, "when": body.when, "script_id": body.script_id}
+            check_namesakes(namesakes, await store.records.count(tx, caller.company_id, **alike))
             return await store.add(tx, caller, body)
 
     @api.get("/api/hooks")

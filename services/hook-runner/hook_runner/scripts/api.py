@@ -6,7 +6,7 @@ from sqlalchemy import select
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging, matching, page
 from floorline_runtime.http.callers import Admin
-from floorline_runtime.http.preconditions import IfUnchanged
+from floorline_runtime.http.preconditions import IfNamesakes, IfUnchanged, check_namesakes
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.http.setup_changes import SETUP_CHANGE
 from hook_runner.config import config_transaction
@@ -21,10 +21,11 @@ def routes(db: Database, pool: SandboxPool) -> APIRouter:
     api = api_router("Scripts")
 
     @api.post("/api/scripts", status_code=201, openapi_extra=SETUP_CHANGE)
-    async def add_script(caller: Admin, body: NewScript) -> Script:
+    async def add_script(caller: Admin, body: NewScript, namesakes: IfNamesakes = None) -> Script:
         """A syntax error is refused with its line, and so is a script with no `main` or `book`."""
         functions = await pool.check(body.source, caller.company_id)
         async with config_transaction(db, caller.company_id) as tx:
+            check_namesakes(namesakes, await store.records.count(tx, caller.company_id, name=body.name))
             return await store.add(tx, caller, body, functions)
 
     @api.get("/api/scripts")

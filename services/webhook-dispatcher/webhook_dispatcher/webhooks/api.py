@@ -6,10 +6,11 @@ from fastapi import APIRouter
 
 from floorline_contracts.base import JsonObject, now
 from floorline_runtime import audit
+from floorline_runtime.config_cache import lock_revision
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page
 from floorline_runtime.http.callers import Integrator
-from floorline_runtime.http.preconditions import IfUnchanged
+from floorline_runtime.http.preconditions import IfNamesakes, IfUnchanged, check_namesakes
 from floorline_runtime.http.routing import InQuery, api_router
 from floorline_runtime.http.setup_changes import SETUP_CHANGE, compare_secret, is_dry_run
 from floorline_runtime.outbound.client import Outbound
@@ -35,11 +36,15 @@ def routes(db: Database, webhooks: WebhookStore, updater: WebhookUpdater, outbou
         return WebhookWithSecret(**dict(webhook), secret=credentials.secret)
 
     @api.post("/api/webhooks", status_code=201, openapi_extra=SETUP_CHANGE)
-    async def add_webhook(caller: Integrator, body: NewWebhook) -> WebhookWithSecret:
+    async def add_webhook(
+        caller: Integrator, body: NewWebhook, namesakes: IfNamesakes = None
+    ) -> WebhookWithSecret:
         """It gets the matching events that are accepted from now on."""
         await _check_urls_and_tls(outbound, body)
         config, credentials = changes.split_secrets(body)
         async with db.transaction() as tx:
+            await lock_revision(tx, caller.company_id)
+            check_namesakes(namesakes, await store.count_named(tx, caller.company_id, config.name))
             webhook_id = await webhooks.add(tx, caller.company_id, config, credentials)
             await audit.record(
                 tx, caller, "webhook.added", webhook_id, _audit_details(config, credentials), name=config.name

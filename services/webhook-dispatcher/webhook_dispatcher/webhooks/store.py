@@ -17,6 +17,8 @@ from webhook_dispatcher.domain.webhooks import PLAIN_HEADERS, Credentials, Store
 from webhook_dispatcher.tables import OUTSTANDING_FAILURE, attempts, log, messages, queues, webhooks
 from webhook_dispatcher.webhooks.models import Webhook, WebhookFilter
 
+_NAME = func.json_extract_path_text(webhooks.c.setup, "name")
+
 # A webhook's last error if it has given up on a message and has delivered no later one.
 _ERROR_OF_LAST_GIVEN_UP = """(
 SELECT error FROM (
@@ -46,6 +48,11 @@ class _WebhookRow(Model):
 
 def not_found(webhook_id: str) -> NotFound:
     return NotFound(f"There is no webhook {webhook_id}. GET /api/webhooks lists them.")
+
+
+async def count_named(db: Queries, company_id: str, name: str) -> int:
+    query = select(func.count()).where(webhooks.c.company_id == company_id, *matching((_NAME, name)))
+    return int(await db.value(query))
 
 
 async def save(tx: Tx, webhook_id: str, revision: int, **columns: object) -> None:
@@ -112,11 +119,10 @@ class WebhookStore:
         return self._to_response(row)
 
     async def find(self, db: Queries, company_id: str, filters: WebhookFilter) -> Page[Webhook]:
-        name = func.json_extract_path_text(webhooks.c.setup, "name")
         found = await page(
             db,
             _WebhookRow,
-            _select_with_queue_status(company_id).where(*matching((name, filters.name))),
+            _select_with_queue_status(company_id).where(*matching((_NAME, filters.name))),
             filters,
         )
         return Page(items=[self._to_response(row) for row in found.items], next_cursor=found.next_cursor)

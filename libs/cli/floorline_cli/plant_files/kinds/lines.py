@@ -30,8 +30,22 @@ def _sources(line: JsonObject) -> JsonObject:
     return {machine["machineId"]: machine["source"] for machine in line["machines"] if "source" in machine}
 
 
-def _has_moved(source: JsonObject | None, stored: JsonObject | None) -> bool:
-    return bool(source and stored and any(source.get(name) != stored.get(name) for name in ("url", "broker")))
+def _address(source: JsonObject) -> str:
+    return " through ".join(filter(None, [source["url"], source.get("broker")]))
+
+
+def _sources_elsewhere(line: JsonObject, current: JsonObject | None) -> JsonObject:
+    """By machine: those that have moved to another PLC, and new ones on a PLC that the line does not read."""
+    stored = {name: _address(source) for name, source in _sources(current).items()} if current else {}
+    return {
+        name: source
+        for name, source in _sources(line).items()
+        if _address(source) not in ([stored[name]] if name in stored else stored.values())
+    }
+
+
+def _withheld_lines(plan: Plan) -> list[RecordKey]:
+    return [record.key for record in plan.withheld if isinstance(record.kind, Lines)]
 
 
 class Lines(Kind):
@@ -55,20 +69,16 @@ class Lines(Kind):
         return self.checked(item["file"])
 
     def new_addresses(self, record: Record, current: Record | None, plan: Plan) -> list[str]:
-        """Those of machines that the install reads from another PLC."""
-        stored = _sources(current.document) if current else {}
-        return [
-            f"{machine_id} at {' through '.join(filter(None, [source['url'], source.get('broker')]))}"
-            for machine_id, source in _sources(record.document).items()
-            if _has_moved(source, stored.get(machine_id))
-        ]
+        """A machine's first PLC counts too, since a test PLC's counts would be booked in production."""
+        elsewhere = _sources_elsewhere(record.document, current.document if current else None)
+        return [f"{machine_id} at {_address(source)}" for machine_id, source in elsewhere.items()]
 
     def with_addresses_of(self, current: JsonObject, document: JsonObject) -> JsonObject:
-        machines, stored_sources = [], _sources(current)
+        machines, stored_sources, elsewhere = [], _sources(current), _sources_elsewhere(document, current)
         for machine in document["machines"]:
-            source, stored = machine.get("source"), stored_sources.get(machine["machineId"], {})
-            if _has_moved(source, stored):
-                if protocol_of(source["url"]) != protocol_of(stored["url"]):
+            if source := elsewhere.get(machine["machineId"]):
+                stored = stored_sources.get(machine["machineId"])
+                if not stored or protocol_of(source["url"]) != protocol_of(stored["url"]):
                     return current
                 kept = {name: stored[name] for name in _PLC_FIELDS if name in stored}
                 machine = machine | {
@@ -149,6 +159,11 @@ class PlcPasswords(Kind):
                 record, DryRunCall(method="PUT", path=self._path(record, plan), body={"password": password})
             )
 
+    def reason_to_keep(self, current: Record, plan: Plan) -> str | None:
+        if RecordKey(current.key.names[:2]) in _withheld_lines(plan):
+            return "its line keeps the install's PLCs"
+        return super().reason_to_keep(current, plan)
+
     def remove(self, current: Record, plan: Plan) -> Iterator[Step]:
         if self._machine(current, plan):  # the gateway itself drops a password that no source uses
             yield Step(current, DryRunCall(method="DELETE", path=self._path(current, plan)))
@@ -181,6 +196,9 @@ class TrustedCertificates(KindWithIds):
 
     def document(self, item: JsonObject) -> JsonObject:
         return super().document(item | {"url": f"opc.tcp://{item['server']}"})
+
+    def reason_to_keep(self, current: Record, plan: Plan) -> str | None:
+        return "a line keeps the install's PLCs, which may need it" if _withheld_lines(plan) else None
 
     def save(self, record: Record, current: Record | None, plan: Plan) -> Iterator[Step]:
         if current is None:  # its `subject` is only a label, and cannot be changed
