@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import os
+import re
 import secrets
 import signal
 from collections import defaultdict
@@ -66,6 +67,10 @@ class Replica:
         with suppress(httpx.TransportError):
             return (await self._http.get(f"{self.url}/readyz")).is_success
         return False
+
+    async def leases_held(self, kind):
+        metrics = (await self._http.get(f"{self.url}/metrics")).text
+        return float(re.search(rf'^floorline_leases_held{{kind="{kind}"}} (\S+)', metrics, re.M)[1])
 
     async def stop(self):
         """SIGTERM, as in a rolling restart."""
