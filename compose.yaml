@@ -11,15 +11,18 @@ x-container: &container
     driver: json-file
     options: {max-size: 20m, max-file: "5"}
 
+# Webhooks, scripts, ERP connections and PLC sources may not call these containers. The demo has the stand-ins.
+x-guard: &guard
+  FLOORLINE_REFUSE_OWN_NETWORK: "true"
+  FLOORLINE_ALLOWED_CONTAINERS: demo,${ALLOWED_CONTAINERS:-}
+
 x-settings: &settings
+  <<: *guard
   FLOORLINE_DATABASE_URL: ${DATABASE_URL:?run make deploy, which writes .env}
   FLOORLINE_AMQP_URL: ${AMQP_URL:?run make deploy, which writes .env}
   FLOORLINE_SECRET_KEY: ${SECRET_KEY:?run make deploy, which writes .env}
   FLOORLINE_OLD_SECRET_KEY: ${OLD_SECRET_KEY:-}
   FLOORLINE_PROXY: ${PROXY_URL:-}
-  # Webhooks, scripts and ERP connections may not call these containers. The demo has the stand-ins.
-  FLOORLINE_REFUSE_OWN_NETWORK: "true"
-  FLOORLINE_ALLOWED_CONTAINERS: demo,${ALLOWED_CONTAINERS:-}
   FLOORLINE_HOST: 0.0.0.0
   FLOORLINE_PORT: "8000"
 
@@ -111,6 +114,7 @@ services:
     <<: *floorline
     command: [floorline, connect, --url, "http://line-gateway:8000", --state, /connector]
     environment:
+      <<: *guard
       FLOORLINE_TOKEN: ${CONNECTOR_KEY:?run make deploy, which writes .env}
     hostname: connector  # its OPC UA certificate names its host
     volumes: ["connector:/connector"]

@@ -104,7 +104,7 @@ def test_every_container_is_pinned_checked_restarted_and_rotated(services):
 
 
 def test_every_service_refuses_to_call_the_other_containers_except_the_demo(services):
-    for name in SERVICES:
+    for name in (*SERVICES, "connector"):
         settings = services[name]["environment"]
         assert settings["FLOORLINE_REFUSE_OWN_NETWORK"] == "true"
         assert settings["FLOORLINE_ALLOWED_CONTAINERS"] == "demo,"

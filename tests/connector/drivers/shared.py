@@ -4,6 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from decimal import Decimal
+from ipaddress import ip_network
 
 import pytest
 
@@ -13,6 +14,7 @@ from floorline_connector.drivers.base import SourceError, WriteRefused, WriteUnk
 from floorline_connector.drivers.factory import create_driver
 from floorline_connector.readings import Reading
 from floorline_contracts.source_tags import Handshake
+from floorline_runtime.outbound.own_networks import OwnNetworks
 from tests.connector.peers.plc_peer import Variable
 from tests.connector.rig import Station
 from tests.support.waiting import until
@@ -206,6 +208,9 @@ class SharedDriverTests:
         failure = await failure_of(plc, options=replace(plc.options, allow_loopback=False))
         assert failure.code == "address-refused"
         assert "FLOORLINE_ALLOW_LOOPBACK" in failure.cause
+        own = OwnNetworks((ip_network(HOST),))
+        failure = await failure_of(plc, options=replace(plc.options, own=own))
+        assert "Floorline's own containers" in failure.cause
 
     @pytest.mark.parametrize("answer", [b"", b"HTTP/1.1 400 Bad Request\r\n\r\n"])
     async def test_a_server_of_another_kind_gives_a_cause(self, plc, answer):

@@ -1,12 +1,16 @@
 """The address guard, with a stub resolver and a stub `connect`, so that no socket is opened."""
 
 import errno
+from ipaddress import ip_network
 
 import pytest
 
 from floorline_connector.drivers.base import SourceError
 from floorline_connector.drivers.network import dial
 from floorline_contracts.plc_addresses import parse_endpoint
+from floorline_runtime.outbound.own_networks import OwnNetworks
+
+COMPOSE = OwnNetworks((ip_network("172.18.0.0/16"),), frozenset({"demo"}))
 
 
 class Network:
@@ -24,9 +28,11 @@ class Network:
             raise self.errors[address]
         return address
 
-    async def dial(self):
-        endpoint = parse_endpoint("modbus://press.example")
-        return await dial(endpoint, self.connect, allow_loopback=False, timeout=30, resolver=self.resolve)
+    async def dial(self, host="press.example"):
+        endpoint = parse_endpoint(f"modbus://{host}")
+        return await dial(
+            endpoint, self.connect, allow_loopback=False, own=COMPOSE, timeout=30, resolver=self.resolve
+        )
 
     async def failure(self):
         with pytest.raises(SourceError) as raised:
@@ -39,6 +45,13 @@ async def test_a_name_that_resolves_to_a_forbidden_address_is_not_dialled(addres
     network = Network(address)
     assert (await network.failure()).code == "address-refused"
     assert network.dialled == []
+
+
+async def test_of_floorlines_own_containers_only_an_allowed_one_is_dialled():
+    network = Network("172.18.0.7")
+    assert "Floorline's own containers" in (await network.failure()).cause
+    assert network.dialled == []
+    assert await network.dial("Demo") == "172.18.0.7"
 
 
 async def test_each_allowed_address_is_dialled_in_turn():

@@ -43,6 +43,20 @@ def connect(
             "--allow-loopback", envvar="FLOORLINE_ALLOW_LOOPBACK", help="Let sources be on this host."
         ),
     ] = False,
+    refuse_own_network: Annotated[
+        bool,
+        typer.Option(
+            "--refuse-own-network",
+            envvar="FLOORLINE_REFUSE_OWN_NETWORK",
+            help="In a container, refuse sources in the networks that it is attached to.",
+        ),
+    ] = False,
+    allowed_containers: Annotated[
+        str,
+        typer.Option(
+            envvar="FLOORLINE_ALLOWED_CONTAINERS", help="Host names that may be sources there all the same."
+        ),
+    ] = "",
     log_level: Annotated[LogLevel, typer.Option(envvar="FLOORLINE_LOG_LEVEL")] = LogLevel.INFO,
 ) -> None:
     """Read the PLCs of one line, and report to Floorline, until Ctrl-C."""
@@ -54,6 +68,8 @@ def connect(
     from floorline_connector.state_store import StateFolderUnusable
     from floorline_contracts.plc_addresses import parse_broker
     from floorline_runtime import logs
+    from floorline_runtime.outbound.own_networks import OwnNetworks, read_own_networks
+    from floorline_runtime.settings import BadSetting
 
     if folder or not url:
         url = str(read_stack_file(folder, alternative="--url")["urls"]["line-gateway"])
@@ -68,6 +84,10 @@ def connect(
         raise typer.BadParameter(str(error), param_hint="--mqtt") from None
     if ca_file:
         tls_context_for(ca_file)  # names a file that is no certificate
+    try:
+        own = read_own_networks(allowed_containers) if refuse_own_network else OwnNetworks()
+    except BadSetting as error:
+        raise fail(str(error)) from None
     settings = LinkSettings(
         url=url,
         token=token,
@@ -77,6 +97,7 @@ def connect(
         mqtt_username=mqtt_username,
         mqtt_password=mqtt_password,
         allow_loopback=allow_loopback,
+        own=own,
     )
     logs.configure("connector", log_level)
     try:

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from floorline_connector.readings import Readings
 from floorline_contracts.source_tags import TagType
+from floorline_runtime.outbound.own_networks import OwnNetworks
 
 MAX_BROWSE_ITEMS = 1000
 
@@ -34,6 +35,7 @@ class DriverOptions:
     """What a driver needs that is not in the line file."""
 
     allow_loopback: bool = False
+    own: OwnNetworks = field(default_factory=OwnNetworks)
     password: str | None = field(default=None, repr=False)
     trusted_fingerprints: frozenset[str] = frozenset()
     #: The folder for the connector's own OPC UA certificate, which is made on first use.

@@ -12,6 +12,7 @@ from typing import TypeVar
 from floorline_connector.drivers.base import SourceError
 from floorline_contracts.plc_addresses import Endpoint
 from floorline_runtime.outbound.guard import AddressRefused, check_address
+from floorline_runtime.outbound.own_networks import OwnNetworks
 
 T = TypeVar("T")
 Resolver = Callable[[str], Awaitable[list[str]]]
@@ -35,6 +36,7 @@ async def dial(
     connect: Callable[[str], Awaitable[T]],
     *,
     allow_loopback: bool,
+    own: OwnNetworks,
     timeout: float,
     resolver: Resolver = resolve,
 ) -> T:
@@ -46,10 +48,11 @@ async def dial(
         raise SourceError(
             "unreachable", f"DNS has no address for {endpoint.host}. Check the name, or use the IP address."
         ) from None
+    own_networks = () if endpoint.host.lower() in own.allowed_hosts else own.networks
     refusals, failures = [], []
     for address in addresses:
         try:
-            check_address(address, allow_loopback=allow_loopback)
+            check_address(address, allow_loopback=allow_loopback, own_networks=own_networks)
             async with asyncio.timeout(timeout):
                 return await connect(address)
         except AddressRefused as refusal:

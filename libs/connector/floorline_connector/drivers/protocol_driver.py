@@ -79,7 +79,11 @@ class ProtocolDriver(ABC):
 
     async def _dial(self, connect: Callable[[str], Awaitable[T]]) -> T:
         return await network.dial(
-            self._endpoint, connect, allow_loopback=self._options.allow_loopback, timeout=self._timeout
+            self._endpoint,
+            connect,
+            allow_loopback=self._options.allow_loopback,
+            own=self._options.own,
+            timeout=self._timeout,
         )
 
     async def _call(self, operation: Callable[[], Awaitable[T]]) -> T:

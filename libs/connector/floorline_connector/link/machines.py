@@ -15,6 +15,7 @@ _shared_tls_context = functools.lru_cache(1)(LinkSettings.tls_context)
 def driver_options(settings: LinkSettings, secrets: SourceSecrets) -> DriverOptions:
     return DriverOptions(
         allow_loopback=settings.allow_loopback,
+        own=settings.own,
         password=secrets.password,
         trusted_fingerprints=frozenset(secrets.trusted_fingerprints),
         certificate_folder=settings.state_folder,

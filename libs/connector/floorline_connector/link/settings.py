@@ -4,6 +4,8 @@ import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from floorline_runtime.outbound.own_networks import OwnNetworks
+
 
 @dataclass(frozen=True)
 class LinkSettings:
@@ -16,6 +18,7 @@ class LinkSettings:
     mqtt_username: str | None = None
     mqtt_password: str | None = field(default=None, repr=False)
     allow_loopback: bool = False
+    own: OwnNetworks = field(default_factory=OwnNetworks)
 
     def tls_context(self, also_trusted: str | None = None) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=self.ca_file)
