@@ -116,3 +116,11 @@ def test_a_backlog_that_comes_at_once_is_no_flood(harness, low_limit):
         at = harness.now - timedelta(seconds=2 * ago)
         harness.send_event("cut-01", "alarm-raised", alarmId=f"A{ago}", level="info", text="Low", at=at)
     assert (shown(harness, "message-flood", None), harness.refusals) == ([], [])
+
+
+def test_a_few_large_messages_are_a_flood_too(harness, low_limit):
+    for _ in range(3):
+        harness.publish("cut-01", "events", b"x" * 200_000)
+    assert len(shown(harness, "message-flood")) == 1
+    wait(harness, 130)
+    assert shown(harness, "message-flood") == []

@@ -17,7 +17,8 @@ from floorline_contracts.base import JsonObject
 REPLACEMENT = "\ufffd"
 
 _PADDING = " \t\r\n\0"
-_STRING = r'"(?:[^"\\]|\\.)*"?'  # the closing quote is optional, so that a failed match never backtracks
+# The closing quote is optional, so that a failed match never backtracks.
+_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'
 _STRING_OR_NUL = re.compile(rf"{_STRING}|\0", re.DOTALL)
 _STRING_OR_WORD = re.compile(rf'{_STRING}|[^\s,:\[\]{{}}"]+', re.DOTALL)
 _NOT_FINITE = re.compile(r"[+-]?(?:[qs]?nan(?:\(\w*\))?|inf(?:inity)?|1\.#(?:inf|ind|[qs]nan)\d*)", re.I)

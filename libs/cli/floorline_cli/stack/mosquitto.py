@@ -19,6 +19,7 @@ persistence true
 persistence_location data/
 autosave_interval 5
 max_queued_messages 1000000
+max_queued_bytes 268435456
 max_inflight_messages 200
 message_size_limit 1048576
 log_type error

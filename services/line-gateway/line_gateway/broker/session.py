@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -33,8 +33,10 @@ _MAX_BATCH = 500
 #: A turn ends with the message that reaches this size. Lines share the event loop and the group commit, so
 #: a long turn of one delays all the others.
 _MAX_BATCH_BYTES = 100_000
-#: The broker limits unacknowledged messages at QoS 1, but not at QoS 0. Beyond this, those are dropped.
-_MAX_INBOX_AT_QOS_0 = 2000
+#: The broker limits unacknowledged messages at QoS 1, but not at QoS 0. Those are dropped while this many
+#: bytes of them wait, from their machine or from the whole line.
+_MAX_MACHINE_BYTES_AT_QOS_0, _MAX_LINE_BYTES_AT_QOS_0 = 2_000_000, 16_000_000
+_MIN_MESSAGE_BYTES = 1000  # what even an empty one takes in memory
 
 
 class Broker:
@@ -89,6 +91,10 @@ class MqttDelivery(NamedTuple):
     def retained(self) -> bool:
         return self.message.retain
 
+    @property
+    def bytes_in_memory(self) -> int:
+        return max(len(self.message.payload), _MIN_MESSAGE_BYTES)
+
 
 class BrokerSession:
     """Keeps a leader connected, collects its machines' messages in `inbox`, and installs their logins."""
@@ -98,6 +104,7 @@ class BrokerSession:
         #: Whether the backlog that the broker had when this connection began has been taken from `inbox`.
         self.caught_up = False
         self.logins_installed = False
+        self._bytes_at_qos_0 = Counter[str]()  # in `inbox`, by machine
         self._signed_out: list[str] = []
         self._broker = broker
         self._lane = lane
@@ -122,6 +129,8 @@ class BrokerSession:
         while self.inbox and len(taken) < _MAX_BATCH and size < _MAX_BATCH_BYTES:
             delivery = self.inbox.popleft()
             size += len(delivery.message.payload)
+            if not delivery.message.qos:
+                self._bytes_at_qos_0 -= Counter({delivery.source[0]: delivery.bytes_in_memory})
             if delivery.message.topic != self._marker_topic:
                 taken.append(delivery)
             elif delivery.client is self._client and delivery.payload == self._marker:
@@ -191,12 +200,20 @@ class BrokerSession:
     def _receive(self, client: MqttClient, message: MQTTMessage) -> None:
         if message.topic.startswith(_CONTROL):
             self._on_control_response(bytes(message.payload))
-        elif message.qos or len(self.inbox) < _MAX_INBOX_AT_QOS_0:
-            *_, machine_id, channel = message.topic.split("/")
-            self.inbox.append(MqttDelivery(client, message, (machine_id, channel)))
-            if message.topic == self._marker_topic:
-                client.acknowledge(message)
-            self._trigger.on_work(urgent=not is_routine_message(channel, bytes(message.payload)))
+            return
+        *_, machine_id, channel = message.topic.split("/")
+        delivery, waiting = MqttDelivery(client, message, (machine_id, channel)), self._bytes_at_qos_0
+        if not message.qos:
+            if (
+                waiting[machine_id] >= _MAX_MACHINE_BYTES_AT_QOS_0
+                or waiting.total() >= _MAX_LINE_BYTES_AT_QOS_0
+            ):
+                return
+            waiting[machine_id] += delivery.bytes_in_memory
+        self.inbox.append(delivery)
+        if message.topic == self._marker_topic:
+            client.acknowledge(message)
+        self._trigger.on_work(urgent=not is_routine_message(channel, delivery.payload))
 
     async def _keep_logins_installed(self, client: MqttClient) -> None:
         """Starts after the subscription, so no machine can sign in to an empty broker and publish unheard."""

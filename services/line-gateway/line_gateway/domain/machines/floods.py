@@ -14,6 +14,8 @@ from line_gateway.domain.state.traffic import Traffic
 #: Rates are measured over this long, and a flood's alert closes once it has been over for as long.
 WINDOW = timedelta(minutes=1)
 MAX_MESSAGES = 6000
+#: A large message counts once more for each so many bytes, since reading it takes as long as reading many.
+_BYTES_PER_MESSAGE = 10_000
 #: How many different alarms of one level get alerts of their own in a window.
 MAX_NEW_ALARMS = 10
 #: An alarm gets no alert of its own while its machine has so many open. The rest is kept for emergencies.
@@ -21,13 +23,14 @@ _MAX_OPEN_ALERTS = {"critical": 10, "emergency": 20}
 _ANY_ALARM = "*"
 
 
-def count_message(line: LineState, machine: Machine, sent_at: datetime | None) -> None:
+def count_message(line: LineState, machine: Machine, size: int, sent_at: datetime | None) -> None:
     """A window also ends by the events' own times, so a backlog that comes all at once is no flood."""
     traffic = line.traffic[machine.id]
     if _is_past(traffic.began_at, line.now) or (sent_at and _is_past(traffic.first_sent_at, sent_at)):
         traffic.began_at, traffic.first_sent_at, traffic.messages = line.now, sent_at, 0
-    traffic.messages += 1
-    if traffic.messages == MAX_MESSAGES + 1:
+    before = traffic.messages
+    traffic.messages += 1 + size // _BYTES_PER_MESSAGE
+    if before <= MAX_MESSAGES < traffic.messages:
         text = phrase(
             "{machine} sends more than {limit} messages a minute, which slows its line. Its work is still "
             "recorded. Tell whoever looks after its program.",

@@ -93,10 +93,10 @@ def receive(
     try:
         reading = mqtt_reader.read(channel, payload)
     except mqtt.BadMessage as error:
-        floods.count_message(line, line.machines[machine_id], None)
+        floods.count_message(line, line.machines[machine_id], len(payload), None)
         return _receive_refused(line, machine_id, channel, payload, str(error))
     sent_at = getattr(reading.message, "at", None) if channel == "events" else None
-    floods.count_message(line, line.machines[machine_id], sent_at)
+    floods.count_message(line, line.machines[machine_id], len(payload), sent_at)
     if _is_from_replaced_connector(line, machine_id, reading.message, retained=retained):
         reason = f"{machine_id} has a source, and this is not from the connector that serves it."
         line.log_message(machine_id, channel, reading.text, refusal=reason)
