@@ -252,3 +252,19 @@ async def test_one_measurement_is_given_across_units_with_its_limits(gateway, pl
     await series(since=before, until=since, expect=422)
     await series(until="0001-01-01T00:00:00Z", expect=422)
     await series(await plant.user("other", {"role": "quality", **LINE_2}), expect=403)
+
+
+async def test_a_series_of_large_values_keeps_the_latest(gateway, plant, line):
+    start = now() - timedelta(hours=1)
+    for n in range(40):
+        at = {"occurred_at": start + timedelta(minutes=n)}
+        await gateway.emit(
+            line.worked(f"U{n}", station="leak-01", measurements={"curve": "1" * 250_000}, envelope=at)
+        )
+    params = {**LINE_1, "machineId": "leak-01", "name": "curve"}
+    await unit(plant, "U39")
+    found = await plant.rows.get("/api/trace/measurements", params=params)
+    assert ([each["unitId"] for each in found["items"]], found["truncated"]) == (
+        [f"U{n}" for n in range(6, 40)],
+        True,
+    )

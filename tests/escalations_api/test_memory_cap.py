@@ -84,6 +84,23 @@ async def test_fifty_stalled_tablets_wake_to_twenty_megabytes_of_rows(admin, cap
     assert [result["status"] for result in claimed["results"]] == [200, 200]
 
 
+async def test_thirty_slow_readers_of_a_row_with_fifteen_megabytes_of_items(admin, capped):
+    row = await admin.rows.post("/api/escalations", {"role": "operator", "type": "large"})
+    path, keys = f"/api/escalations/{row['id']}", ["small", *map(str, range(30))]
+    await admin.rows.post(f"{path}/items", {"key": "small"})
+    for key in keys[1:]:
+        item = {"key": key, "payload": LARGE["metadata"]}
+        last = await admin.rows.send("POST", f"{path}/items", content=dumps(item))
+    assert [item["key"] for item in loads(last.content)["items"]] == keys
+
+    async with AsyncExitStack() as tablets:
+        streams = [await tablets.enter_async_context(connection(capped)) for _ in range(30)]
+        for reader, writer in streams:
+            writer.write(f"GET {path} HTTP/1.1\r\nAuthorization: Bearer {admin.token}\r\n\r\n".encode())
+            await read_past(reader, b"HTTP/1.1 200")
+        await read_past(streams[0][0], b'"key":"29"')
+
+
 async def test_one_large_resolution_for_many_rows_is_refused(admin):
     body = {"ids": [f"row_{n}" for n in range(1000)], "resolution": LARGE["metadata"]}
     assert (await admin.rows.post("/api/bulk/escalations/resolve", body, expect=413))["code"] == "too-large"

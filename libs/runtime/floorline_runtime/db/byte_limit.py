@@ -12,8 +12,8 @@ class Portion(NamedTuple):
     total: int  # how many rows the query has, with those that were left out
 
 
-async def read_portion(db: Queries, query: Statement, *args: object) -> Portion:
-    """The query's rows in its order, up to and including the one that takes them past `MAX_BYTES`.
+async def read_portion(db: Queries, query: Statement, *args: object, max_bytes: int = MAX_BYTES) -> Portion:
+    """The query's rows in its order, up to and including the one that takes them past `max_bytes`.
 
     Postgres measures them, and stops at that row. It keeps the others as pointers to their large values.
     """
@@ -25,7 +25,7 @@ async def read_portion(db: Queries, query: Statement, *args: object) -> Portion:
                 SELECT row_number() OVER so_far AS place,
                        sum(octet_length(record_send(found.*))) OVER so_far AS bytes
                 FROM found WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
-            ) AS measured WHERE bytes > {MAX_BYTES} LIMIT 1
+            ) AS measured WHERE bytes > {max_bytes} LIMIT 1
         )""",
         *args,
     )

@@ -1,8 +1,9 @@
 """The HTTP endpoints for escalations. Their public names and descriptions call an escalation a row."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from escalations_api.domain.commands import AddItem, Cancel, Claim, Reassign, Release, Resolve, TakeOver
@@ -14,6 +15,7 @@ from escalations_api.escalations.search import EscalationFilter, search
 from escalations_api.escalations.user_commands import UserCommands
 from floorline_contracts.base import duration
 from floorline_contracts.escalations import Escalation, NewItem
+from floorline_contracts.exact_json import dumps
 from floorline_runtime.db.database import Database
 from floorline_runtime.db.paging import Page, Paging
 from floorline_runtime.http.callers import Anyone
@@ -29,9 +31,23 @@ class _EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
-async def _with_items(db: Database, escalation: StoredEscalation, status: int = 200) -> Json:
+async def _with_items(db: Database, escalation: StoredEscalation, status: int = 200) -> Response:
+    """Items that do not fit in one portion are streamed, so that a slow reader holds only one in memory."""
     items = await history.read_items(db, escalation)
-    return Json({**escalation.model_dump(), "items": items}, status)
+    response = Json({**escalation.model_dump(), "items": items}, status)
+    if len(items) >= escalation.item_count:
+        return response
+
+    async def in_portions(text: bytes, count: int) -> AsyncIterator[bytes]:
+        yield text
+        while portion := await history.read_items_after(db, escalation, count):
+            count, text = count + len(portion), b"," + dumps(portion)[1:-1]
+            del portion
+            yield text
+        yield b"]}"
+
+    opening = bytes(response.body).removesuffix(b"]}")
+    return StreamingResponse(in_portions(opening, len(items)), status, media_type=Json.media_type)
 
 
 def write_routes(db: Database, commands: UserCommands) -> APIRouter:
@@ -43,28 +59,28 @@ def write_routes(db: Database, commands: UserCommands) -> APIRouter:
         response_model=EscalationWithItems,
         responses={200: {"model": EscalationWithItems, "description": "The row that already has this key"}},
     )
-    async def park_row(caller: Anyone, body: models.CreateBody) -> Json:
+    async def park_row(caller: Anyone, body: models.CreateBody) -> Response:
         """Needs the grant to park on the role, at the `siteId` and `lineId` in the metadata."""
         status, escalation = await commands.create(caller, body)
         return await _with_items(db, escalation, status)
 
     @api.post("/api/escalations/{row_id}/claim", response_model=EscalationWithItems)
-    async def claim_row(caller: Anyone, row_id: str, body: models.ClaimBody) -> Json:
+    async def claim_row(caller: Anyone, row_id: str, body: models.ClaimBody) -> Response:
         """Keeps others from answering the row for a while. Claim it again to extend that."""
         return await _with_items(db, await commands.act(caller, row_id, Claim(duration(body.duration))))
 
     @api.post("/api/escalations/{row_id}/resolve", response_model=EscalationWithItems)
-    async def resolve_row(caller: Anyone, row_id: str, body: models.ResolveBody) -> Json:
+    async def resolve_row(caller: Anyone, row_id: str, body: models.ResolveBody) -> Response:
         """The resolution must fit the row's `formSchema`, and its `decision` be in `metadata.decisions`."""
         return await _with_items(db, await commands.act(caller, row_id, Resolve(body.resolution)))
 
     @api.post("/api/escalations/{row_id}/release", response_model=EscalationWithItems)
-    async def release_row(caller: Anyone, row_id: str) -> Json:
+    async def release_row(caller: Anyone, row_id: str) -> Response:
         """Gives up your claim. An admin can release anybody's."""
         return await _with_items(db, await commands.act(caller, row_id, Release()))
 
     @api.post("/api/escalations/{row_id}/take-over", response_model=EscalationWithItems)
-    async def take_over_row(caller: Anyone, row_id: str, body: models.TakeOverBody) -> Json:
+    async def take_over_row(caller: Anyone, row_id: str, body: models.TakeOverBody) -> Response:
         """Claims a row that another person holds. For the line's supervisor, and its ladder's roles."""
         action = TakeOver(
             body.claimed_by, duration(body.duration), await claims.supervisor_role_of(db, row_id)
@@ -72,17 +88,17 @@ def write_routes(db: Database, commands: UserCommands) -> APIRouter:
         return await _with_items(db, await commands.act(caller, row_id, action))
 
     @api.post("/api/escalations/{row_id}/reassign", response_model=EscalationWithItems)
-    async def reassign_row(caller: Anyone, row_id: str, body: models.ReassignBody) -> Json:
+    async def reassign_row(caller: Anyone, row_id: str, body: models.ReassignBody) -> Response:
         """Moves the row to a role that you may park on, and ends any claim."""
         return await _with_items(db, await commands.act(caller, row_id, Reassign(body.role)))
 
     @api.post("/api/escalations/{row_id}/cancel", response_model=EscalationWithItems)
-    async def cancel_row(caller: Anyone, row_id: str, body: models.CancelBody) -> Json:
+    async def cancel_row(caller: Anyone, row_id: str, body: models.CancelBody) -> Response:
         """Whoever parked the row can cancel it even while somebody holds it."""
         return await _with_items(db, await commands.act(caller, row_id, Cancel(body.reason)))
 
     @api.post("/api/escalations/{row_id}/items", response_model=EscalationWithItems)
-    async def add_item(caller: Anyone, row_id: str, body: NewItem) -> Json:
+    async def add_item(caller: Anyone, row_id: str, body: NewItem) -> Response:
         """Adds an item and merges its facets into the row. A repeated `key` changes nothing."""
         return await _with_items(db, await commands.act(caller, row_id, AddItem(body)))
 
@@ -98,7 +114,7 @@ def read_routes(db: Database, feed: ChangeFeed) -> APIRouter:
         return await search(db, caller, filters)
 
     @api.get("/api/escalations/{row_id}", response_model=EscalationWithItems)
-    async def read_row(_caller: Anyone, request: Request, row_id: str, wait: Wait = 0) -> Json:
+    async def read_row(_caller: Anyone, request: Request, row_id: str, wait: Wait = 0) -> Response:
         """With `wait`, a row that comes back `pending` has not ended yet: ask again."""
         escalation = await feed.wait_until_ended(request.scope[TOKEN], row_id, wait, request.is_disconnected)
         return await _with_items(db, escalation)

@@ -6,13 +6,16 @@ from escalations_api.domain import journal
 from escalations_api.domain.escalation import StoredEscalation
 from escalations_api.escalations.models import HistoryEntry, Item
 from escalations_api.tables import history
+from floorline_runtime.db.byte_limit import read_portion
 from floorline_runtime.db.database import Queries
 from floorline_runtime.db.paging import Page, Paging, page, read_cursor, write_cursor
 
 #: In a cursor, a journal's entries are numbered from here, so that they come before the table's.
 _FIRST_POSITION = -journal.MAX_BYTES
 
-_READ_ITEMS = "SELECT * FROM items WHERE escalation_id = $1 AND position <= $2 ORDER BY position"
+_READ_ITEMS = (
+    "SELECT * FROM items WHERE escalation_id = $1 AND position > $2 AND position <= $3 ORDER BY position"
+)
 
 
 async def read_page(db: Queries, escalation: StoredEscalation, paging: Paging) -> Page[HistoryEntry]:
@@ -35,7 +38,7 @@ async def read_page(db: Queries, escalation: StoredEscalation, paging: Paging) -
 
 
 async def read_items(db: Queries, escalation: StoredEscalation) -> list[Item]:
-    """Its items up to `item_count`, so that they match its facets even if more have been added since."""
+    """Its first items. If they are fewer than `item_count`, `read_items_after` gives the next."""
     if not escalation.item_count:
         return []
     items = [
@@ -46,5 +49,11 @@ async def read_items(db: Queries, escalation: StoredEscalation) -> list[Item]:
         if item
     ]
     if len(items) < escalation.item_count:
-        items += await db.all(Item, _READ_ITEMS, escalation.id, escalation.item_count)
+        items += await read_items_after(db, escalation, len(items))
     return items
+
+
+async def read_items_after(db: Queries, escalation: StoredEscalation, count: int) -> list[Item]:
+    """A portion of those up to `item_count`, so that they match its facets even if more have been added."""
+    rows, _ = await read_portion(db, _READ_ITEMS, escalation.id, count, escalation.item_count)
+    return [Item.model_validate(dict(row)) for row in rows]

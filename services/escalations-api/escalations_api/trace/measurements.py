@@ -11,12 +11,15 @@ from escalations_api.trace.completeness import Completeness
 from escalations_api.trace.models import Measurement, MeasurementFilters, MeasurementSeries
 from floorline_contracts.base import now
 from floorline_runtime import access
+from floorline_runtime.db.byte_limit import read_portion
 from floorline_runtime.db.database import Database
 from floorline_runtime.identity.caller import Caller
 from floorline_runtime.problems import Invalid
 
 DEFAULT_PERIOD = timedelta(days=7)
 MAX_PERIOD = timedelta(days=366)
+#: A value can be any JSON, such as a whole curve.
+_MAX_BYTES = 8 * 1024 * 1024
 
 # It walks `work_by_machine` backwards, and takes one value from a body that may hold thousands.
 _LATEST = """
@@ -45,12 +48,15 @@ async def series(
         raise Invalid(f"since: must be before `until`, by at most {MAX_PERIOD.days} days.", field="since")
     head = await completeness.catch_up()
     machine = (caller.company_id, filters.site_id, filters.line_id, filters.machine_id)
-    rows = await db.queues.rows(_LATEST, *machine, since, until, filters.name, filters.limit + 1)
+    rows, total = await read_portion(
+        db.queues, _LATEST, *machine, since, until, filters.name, filters.limit + 1, max_bytes=_MAX_BYTES
+    )
+    rows = rows[: filters.limit]
 
     revised = {row["unit_id"] for row in rows if row["revision"] != 1}
     steps = work_steps(await store.facts_of_units(db, caller.company_id, revised)) if revised else {}
     items: dict[int, Measurement] = {}
-    for row in reversed(rows[: filters.limit]):
+    for row in reversed(rows):
         step_id = row["step_id"]
         item = Measurement(**row, at=row["occurred_at"], fact_id=fact_id_of(step_id))
         if step := steps.get(step_id):
@@ -71,5 +77,5 @@ async def series(
         name=filters.name,
         limits=oldest_first[-1].limits if oldest_first else None,
         items=oldest_first,
-        truncated=len(rows) > filters.limit,
+        truncated=total > len(rows),
     )

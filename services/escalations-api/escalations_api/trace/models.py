@@ -245,7 +245,7 @@ class MeasurementSeries(Report):
     name: str
     limits: Limit | None = Field(description="Those of the latest item")
     items: list[Measurement] = Field(description="Oldest first")
-    truncated: bool = Field(description="Whether older ones were left out, to keep to `limit`")
+    truncated: bool = Field(description="Whether older ones were left out, to keep to `limit` or 8 MiB")
 
 
 class ContainerLabel(Model):
