@@ -25,6 +25,7 @@ pytestmark = pytest.mark.integration
 
 NOTHING = "Nothing is waiting for you"
 MISSING_NEWS = "this page may be missing news"
+NO_DATABASE = "The database is not answering"
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +111,7 @@ async def test_without_the_dashboard_or_its_database_the_connection_is_lost(brow
     await expect(page.get_by_text(NOTHING)).to_be_visible()
     with frozen(own_site, part):
         await expect(page.get_by_text("Connection lost")).to_be_visible()
+        await expect(page.get_by_text(NO_DATABASE)).to_be_visible(visible=part == "postgres")
         await expect(page.get_by_text(NOTHING)).to_be_hidden()
         await expect(page.locator("body")).not_to_contain_text("Error")
     await expect(page.get_by_text(NOTHING)).to_be_visible()
@@ -187,3 +189,7 @@ async def test_a_tablet_that_locks_while_nothing_can_be_saved_says_why(browser, 
         await press(page, "Lock").tap()
         await expect(page.locator("#lock")).to_contain_text("the database is read-only")
     await expect(page.locator("#lock")).not_to_contain_text("read-only")
+
+    with frozen(own_site, "postgres"):
+        await expect(page.locator("#lock")).to_contain_text(NO_DATABASE)
+    await expect(page.locator("#lock")).not_to_contain_text(NO_DATABASE)

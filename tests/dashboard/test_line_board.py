@@ -137,3 +137,33 @@ async def test_in_the_demo_the_board_asks_the_plant_for_a_fault_as_the_person(de
     [asked] = plant.at("/faults")
     assert asked.json() == {"machineId": "cut-01", "fault": "jam"}
     assert asked.headers["Authorization"] == f"Bearer {admin.token}"
+
+
+async def test_a_flood_shows_on_the_tile_beside_the_worst_alarm(browser, admin, sim):
+    for number in range(3):
+        sim["cut-01"].raise_alarm(f"A{number}", "warning", f"Film {number} is low")
+    for _ in range(260):
+        sim["cut-01"].connection._send("reply", b"x" * 240_000)
+    for number in range(12):
+        sim["bond-01"].raise_alarm(f"A{number}", "critical", f"Jam {number}")
+    sim["bond-01"].raise_alarm("fire", "emergency", "Fire")
+    page = await browser.visit(admin, "/line")
+    await expect(tile(page, "bond-01")).to_contain_text(re.compile("Alarm: Fire.*It raises too many alarms"))
+    await expect(tile(page, "cut-01")).to_contain_text(re.compile("Film 0.*It sends too many messages"))
+    await check_looks(page)
+
+
+async def test_the_board_says_how_many_large_routes_it_leaves_out(browser, admin):
+    await admin.gateway.put("/api/lines/site-1/line-1", line_with_workcenters())
+    ids = []
+    for number in range(8):
+        units = [f"{number}-{n}-".ljust(190, "x") for n in range(500)]
+        ids.append((await admin.gateway.post("/api/routes", route(f"r{number}", *units)))["id"])
+    board = await admin.gateway.get("/api/lines/site-1/line-1/board")
+    shown = list(dict.fromkeys(unit["routeId"] for unit in board["units"]))
+    assert 0 < len(shown) < board["runningRoutes"] == 8
+    assert (shown, board["routesLeftOut"]) == (ids[: len(shown)], 8 - len(shown))
+    page = await browser.visit(admin, "/line")
+    await expect(page.get_by_text(re.compile(r"\d newer routes? (is|are) not shown"))).to_be_visible()
+    for route_id in ids:
+        await admin.gateway.post(f"/api/routes/{route_id}/cancel", {})

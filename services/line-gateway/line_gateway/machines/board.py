@@ -5,9 +5,10 @@ import msgspec
 from floorline_contracts.line_file import MachineSpec
 from floorline_contracts.lines import Material
 from floorline_contracts.mqtt import FAULT_MODES
+from floorline_runtime.db.byte_limit import read_portion
 from floorline_runtime.db.database import Queries, Record
 from line_gateway.broker.logins import address_of
-from line_gateway.domain.machine_alerts import ALARM_CAUSES
+from line_gateway.domain.machine_alerts import ALARM_CAUSES, MESSAGE_FLOOD
 from line_gateway.domain.machines import orders
 from line_gateway.domain.routes.public_events import place_of
 from line_gateway.domain.state.machine import Machine
@@ -81,14 +82,11 @@ async def board_of(db: Queries, line: Line) -> Board:
     """Open containers are shown with their machines. As routes, they would crowd out the units that move."""
     machines = await _load(db, line, line.file.machines)
     filling = [machine.output.container.route_id for _, machine, _ in machines if machine.output.container]
-    rows = await db.rows(
-        f"SELECT state, {PATCHES} {_RUNNING} ORDER BY id LIMIT {_MAX_SHOWN_ROUTES}", line.id, filling
+    rows, count = await read_portion(
+        db, f"SELECT state, {PATCHES} {_RUNNING} ORDER BY id LIMIT {_MAX_SHOWN_ROUTES}", line.id, filling
     )
-    count = (
-        len(rows)
-        if len(rows) < _MAX_SHOWN_ROUTES
-        else await db.value(f"SELECT count(*) {_RUNNING}", line.id, filling)
-    )
+    if count == _MAX_SHOWN_ROUTES:
+        count = max(count, await db.value(f"SELECT count(*) {_RUNNING}", line.id, filling))
     standing = {machine.id for _, machine, _ in machines if _cannot_work(machine)}
     return Board(
         line=line,
@@ -99,6 +97,7 @@ async def board_of(db: Queries, line: Line) -> Board:
             for process, specs in line.file.stages.items()
         ],
         running_routes=count,
+        routes_left_out=count - len(rows),
         units=[
             BoardUnit(
                 **dict(place_of(route, unit_id, line.site_id, line.line_id)),
@@ -131,7 +130,8 @@ def _view(line: Line, spec: MachineSpec, machine: Machine, row: Record) -> Machi
         troubles=[
             name
             for name, closes_at in machine.alerts.items()
-            if not closes_at and not name.startswith(ALARM_CAUSES)
+            # A flood's alert has its closing time from the start, which each further minute of it moves on.
+            if (not closes_at or name == MESSAGE_FLOOD) and not name.startswith(ALARM_CAUSES)
         ],
         unknown_jobs=machine.unknown_jobs,
         alarms=[

@@ -159,7 +159,10 @@ class Board(Model):
     machines: list[MachineView]
     stages: list[Stage] = Field(description="The machines by process, in the line file's order")
     running_routes: int = Field(description="Like `units`, it leaves out containers that are being filled")
-    units: list[BoardUnit] = Field(description="Those that have not ended, on the 200 oldest running routes")
+    routes_left_out: int = Field(description="How many of those, the newest, are not in `units`")
+    units: list[BoardUnit] = Field(
+        description="Those that have not ended, on the oldest running routes: 200, or about 2 MiB as stored"
+    )
 
 
 class MessageView(Model):

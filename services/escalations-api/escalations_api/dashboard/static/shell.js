@@ -2,14 +2,14 @@
 
 import { request } from "./lib/api.js";
 import { report } from "./lib/buttons.js";
-import { fill, h, redraw } from "./lib/dom.js";
+import { h, redraw } from "./lib/dom.js";
 import { t, tn } from "./lib/i18n.js";
-import { on } from "./lib/live.js";
 import { me } from "./lib/me.js";
 import { isCalling, myRows, watch } from "./lib/my-rows.js";
 import { catchScans } from "./lib/scanner.js";
 import { session } from "./lib/session.js";
 import { setUpAccount } from "./shell/account.js";
+import { showLostConnection } from "./shell/lost-connection.js";
 import { showOutages } from "./shell/outages.js";
 import { chime, soundIsBlocked } from "./shell/sound.js";
 import { callOut } from "./shell/urgent.js";
@@ -19,11 +19,7 @@ import { lockWhenIdle } from "./tablet/idle.js";
 const STAY_SIGNED_IN_MS = 10 * 60_000;
 const REMIND_MS = 30_000;
 
-const LOST = t("Connection lost. Actions are off until it is back, and this page will catch up by itself.");
-on("offline", (offline) =>
-  fill(document.getElementById("offline"), offline && h(".banner.warn", h("p", LOST))),
-);
-
+showLostConnection(document.getElementById("offline"));
 showOutages(document.getElementById("outages"));
 
 if (document.body.matches(".floor")) keepAwake();

@@ -1,4 +1,4 @@
-// What people read when one of Floorline's servers answers, and takes no work.
+// What people read when one of Floorline's servers takes no work.
 
 import { t } from "./i18n.js";
 
@@ -21,4 +21,15 @@ export const explainCauses = ({ causes = [] }) =>
         t("New jams and calls may not appear here. Watch the line itself."),
         ...causes.map((cause) => CAUSES[cause]),
       ].join(" ")
+    : "";
+
+/**
+ * Why the connection is lost, from the code of a call that failed. Empty if it may be the network.
+ * @param {string | undefined} code
+ */
+export const explainLostConnection = (code) =>
+  code === "database-unavailable"
+    ? t(
+        "The database is not answering: it may have stopped, or its disk may be full. Tell an admin, and watch the line itself.",
+      )
     : "";

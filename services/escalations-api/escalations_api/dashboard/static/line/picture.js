@@ -13,12 +13,14 @@ const MOST_CHIPS = 6;
 const MOST_SLOTS = 8;
 
 const LEVELS = ["info", "warning", "critical", "emergency"];
+const FLOODS = {
+  "alarm-flood": t("It raises too many alarms"),
+  "message-flood": t("It sends too many messages"),
+};
 const TROUBLES = {
   clock: t("Its clock is wrong"),
   gap: t("Some of its messages are missing"),
   "reused-seq": t("It numbers its messages twice"),
-  "alarm-flood": t("It raises too many alarms"),
-  "message-flood": t("It sends too many messages"),
   "stalled-queue": t("It is taking no more jobs"),
   "unreadable-result": t("A unit's result could not be read"),
   "unreadable-alarm": t("An alarm could not be read"),
@@ -52,15 +54,19 @@ function concernsOf({ alarms, troubles, online, lastSeen, hasCredentials }, here
   const stopped = here.filter(({ status }) => status === "waiting").length;
   const held = here.filter(({ status }) => status === "held").length;
   const worstFirst = alarms.toSorted((a, b) => LEVELS.indexOf(b.level) - LEVELS.indexOf(a.level));
+  const alarmNotes = worstFirst.map((alarm) => [
+    `${alarm.level === "info" ? t("Note") : t("Alarm")}: ${alarm.text}`,
+    alarmTone(alarm),
+  ]);
   return [
     stopped > 0 && [tn("{count} unit stopped", "{count} units stopped", stopped), "bad"],
     held > 0 && [t("{units} on hold", { units: unitCount(held) }), "bad"],
     troubles.includes("held-material") && [t("A lot on hold is loaded"), "bad"],
     troubles.includes("held-container") && [t("Its container is on hold"), "bad"],
-    ...worstFirst.map((alarm) => [
-      `${alarm.level === "info" ? t("Note") : t("Alarm")}: ${alarm.text}`,
-      alarmTone(alarm),
-    ]),
+    alarmNotes[0],
+    // A tile has room for two, and a flood's own alarms would fill it.
+    ...troubles.filter((trouble) => FLOODS[trouble]).map((trouble) => [FLOODS[trouble], "warn"]),
+    ...alarmNotes.slice(1),
     ...troubles.filter((trouble) => TROUBLES[trouble]).map((trouble) => [TROUBLES[trouble], "warn"]),
     !online && lastSeen && [tParts("Last heard {time} ago", { time: since(lastSeen) }), "bad"],
     !hasCredentials && !online && [source ? t("Waiting for its connector") : t("Needs credentials, from Setup"), "warn"],

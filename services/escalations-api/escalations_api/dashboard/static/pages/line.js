@@ -2,7 +2,7 @@ import { gateway, path } from "../lib/api.js";
 import { action, button } from "../lib/buttons.js";
 import { fill, h, page, tools } from "../lib/dom.js";
 import { field } from "../lib/forms.js";
-import { t } from "../lib/i18n.js";
+import { t, tn } from "../lib/i18n.js";
 import { keepLoading, view } from "../lib/loading.js";
 import { may, me } from "../lib/me.js";
 import { address, empty, notice } from "../lib/parts.js";
@@ -45,6 +45,7 @@ function boardOf({ file: line, version }, mayRun) {
   );
   const shown = h(".stack");
   const element = h(".board");
+  const leftOut = h("p.muted");
   let units = [];
 
   async function load(isCurrent) {
@@ -52,6 +53,8 @@ function boardOf({ file: line, version }, mayRun) {
     if (!isCurrent()) return;
     if (board.line.version !== version) return void lines.refresh();
     units = board.units;
+    leftOut.hidden = !board.routesLeftOut;
+    leftOut.textContent = tn("{count} newer route is not shown.", "{count} newer routes are not shown.", board.routesLeftOut);
     stations ??= picture(line, board.stages, (machineId) => openMachine(line, machineId));
     stations.update(board);
     leaderless.hidden = Boolean(board.leader);
@@ -60,6 +63,7 @@ function boardOf({ file: line, version }, mayRun) {
         shown,
         stations,
         routesTable(() => units, mayRun, BOARD_MS),
+        leftOut,
       );
   }
 

@@ -7,7 +7,7 @@ const TIMEOUT_MS = 5000;
 
 /**
  * @template T
- * @typedef {{ status: number, answer?: T, problem?: string }} Reply
+ * @typedef {{ status: number, answer?: T, problem?: string, code?: string }} Reply
  */
 
 /**
@@ -29,7 +29,9 @@ export async function callTablet(method, name, body) {
     const { status } = response;
     if (status === 204) return { status };
     const answer = await response.json();
-    return response.ok ? { status, answer } : { status, problem: translated(answer.detail) };
+    return response.ok
+      ? { status, answer }
+      : { status, problem: translated(answer.detail), code: answer.code };
   } catch {
     return { status: 0, problem: t("Floorline did not answer. Scan again.") };
   }

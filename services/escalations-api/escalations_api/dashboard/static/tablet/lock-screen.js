@@ -8,7 +8,7 @@
 import { fill, h, redraw } from "../lib/dom.js";
 import { t, tn, tParts } from "../lib/i18n.js";
 import { me } from "../lib/me.js";
-import { explainCauses } from "../lib/outage-causes.js";
+import { explainCauses, explainLostConnection } from "../lib/outage-causes.js";
 import { titleOf, waitingSince } from "../lib/row-kinds.js";
 import { session } from "../lib/session.js";
 import { since } from "../lib/time.js";
@@ -93,11 +93,12 @@ async function poll(endsSession) {
   const lock = endsSession ? await callTablet("POST", "lock") : undefined;
   const mustRetry = lock !== undefined && (lock.status === 0 || lock.status >= 500);
   /** @type {Reply<{ items: Row[] } & Outages>} */
-  const { status, answer } = await callTablet("GET", "work");
+  const { status, answer, code } = await callTablet("GET", "work");
   if (status === 401) return location.reload(); // the tablet has been revoked
   if (answer) showWork(answer.items);
   const texts = [
     !answer && t("Connection lost. Urgent work may be missing from this screen."),
+    explainLostConnection(code),
     answer?.down.length && t("Part of Floorline is not answering, so this page may be missing news."),
     answer && explainCauses(answer),
     soundIsBlocked() && t("Touch the page to allow sound"),
