@@ -47,9 +47,10 @@ async def test_a_jam_goes_ahead_of_routine_requests_and_is_created_once(site, bu
 
     await site.start("escalations-api")
     admin = await site.company()
-    gateway = await site.play("line-gateway")
     with monkeypatch.context() as stalled:
-        stalled.setattr(gateway.runtime.relay, "number", never)
+        gateway = await site.play(
+            "line-gateway", lambda runtime: stalled.setattr(runtime.relay, "number", never)
+        )
         await gateway.emit(create("hop", "handoff"), create("jam", "handoff-error"))
         assert await until(statuses) == {"jam": "pending"}
         [backlog] = [b for b in await gateway.runtime.health._backlogs(None) if b.queue == "unrelayed-events"]
