@@ -9,25 +9,14 @@ from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import api_router
 from floorline_runtime.http.setup_changes import SETUP_CHANGE, compare_secret, is_dry_run
 from floorline_runtime.outbound.client import Outbound
-from floorline_runtime.problems import Invalid, NotFound
+from floorline_runtime.problems import Invalid
 from floorline_runtime.runtime import Runtime
+from outbox_sender.connection.kinds import PLEX
 from outbox_sender.connection.models import CheckOptions, ConnectionCheck, NewConnection
 from outbox_sender.connection.plex_check import check_sources
 from outbox_sender.connection.service import Connections
 from outbox_sender.connectors import read_stored_connection
-from outbox_sender.plex.connector import PlexConnector
 from outbox_sender.plex.models import PlexConnection, StoredPlexConnection
-
-
-def _not_set_up() -> NotFound:
-    return NotFound("Plex is not set up yet. Save the connection with PUT /api/plex.", code="plex-not-set-up")
-
-
-async def _read(db: Queries, company_id: str) -> PlexConnection:
-    stored = await read_stored_connection(db, company_id)
-    if not isinstance(stored, StoredPlexConnection):
-        raise _not_set_up()
-    return stored.to_public()
 
 
 async def _kept_password(db: Queries, company_id: str, body: NewConnection) -> bytes:
@@ -43,7 +32,7 @@ def routes(runtime: Runtime, outbound: Outbound, connections: Connections) -> AP
     @api.get("/api/plex")
     async def read_connection(caller: Admin) -> PlexConnection:
         """The connection, without its password."""
-        return await _read(db, caller.company_id)
+        return (await PLEX.read(db, caller.company_id)).to_public()
 
     @api.put("/api/plex", openapi_extra=SETUP_CHANGE)
     async def save_connection(
@@ -69,25 +58,17 @@ def routes(runtime: Runtime, outbound: Outbound, connections: Connections) -> AP
             await connections.save(tx, caller.company_id, columns)
             changes = body.model_dump(exclude={"password"}) | {"passwordChanged": bool(body.password)}
             await audit.record(tx, caller, "plex.saved", "plex", changes)
-            return await _read(tx, caller.company_id)
+            return (await PLEX.read(tx, caller.company_id)).to_public()
 
     @api.delete("/api/plex", status_code=204, openapi_extra=SETUP_CHANGE)
     async def remove_connection(caller: Admin, preconditions: IfUnchanged) -> None:
         """From then on writes and moves are Not sent. To keep them queued, pause the sender instead."""
-        async with db.transaction() as tx:
-            if not await connections.remove(tx, caller, preconditions, is_script=False):
-                raise _not_set_up()
-            await audit.record(tx, caller, "plex.removed", "plex")
+        await connections.remove(PLEX, caller, preconditions)
 
     @api.post("/api/plex/check")
     async def check_connection(caller: Admin, body: CheckOptions | None = None) -> ConnectionCheck:
         """Compares each data source's id and input names with Plex's own description. Books nothing."""
-        await _read(db, caller.company_id)
-        config = await connections.config_to_check(
-            caller.company_id, after_save=bool(body and body.after_save)
-        )
-        if not isinstance(config.erp, PlexConnector):
-            raise _not_set_up()
-        return await check_sources(config.erp)
+        plex, _ = await connections.prepare_check(PLEX, caller.company_id, body)
+        return await check_sources(plex)
 
     return api

@@ -4,33 +4,19 @@ from fastapi import APIRouter
 
 from floorline_contracts.erp_scripts import RunCheck
 from floorline_runtime import audit
-from floorline_runtime.db.database import Queries
 from floorline_runtime.http.callers import Admin
 from floorline_runtime.http.preconditions import IfUnchanged
 from floorline_runtime.http.routing import api_router
 from floorline_runtime.http.setup_changes import SETUP_CHANGE, is_dry_run
-from floorline_runtime.problems import Invalid, NotFound
+from floorline_runtime.problems import Invalid
 from floorline_runtime.runtime import Runtime
+from outbox_sender.connection.kinds import SCRIPT
 from outbox_sender.connection.models import CheckOptions, ScriptCheck
 from outbox_sender.connection.service import Connections
-from outbox_sender.connectors import read_stored_connection
 from outbox_sender.domain.text import as_sentence
 from outbox_sender.domain.workcenter import Workcenter
 from outbox_sender.script.connector import ScriptConnector, check_script
-from outbox_sender.script.models import NewScriptConnection, ScriptConnection, StoredScriptConnection
-
-
-def _not_set_up() -> NotFound:
-    return NotFound(
-        "No script is connected. Save one with PUT /api/erp-script.", code="erp-script-not-set-up"
-    )
-
-
-async def _read(db: Queries, company_id: str) -> ScriptConnection:
-    stored = await read_stored_connection(db, company_id)
-    if not isinstance(stored, StoredScriptConnection):
-        raise _not_set_up()
-    return stored.to_public()
+from outbox_sender.script.models import NewScriptConnection, ScriptConnection
 
 
 async def _check(erp: ScriptConnector, workcenters: dict[str, Workcenter]) -> ScriptCheck:
@@ -61,7 +47,7 @@ def routes(runtime: Runtime, connections: Connections) -> APIRouter:
 
     @api.get("/api/erp-script")
     async def read_script_connection(caller: Admin) -> ScriptConnection:
-        return await _read(db, caller.company_id)
+        return (await SCRIPT.read(db, caller.company_id)).to_public()
 
     @api.put("/api/erp-script", openapi_extra=SETUP_CHANGE)
     async def save_script_connection(
@@ -74,25 +60,17 @@ def routes(runtime: Runtime, connections: Connections) -> APIRouter:
             await connections.lock(tx, caller.company_id, preconditions)
             await connections.save(tx, caller.company_id, body.model_dump(by_alias=False))
             await audit.record(tx, caller, "erp-script.saved", "erp-script", body.model_dump())
-            return await _read(tx, caller.company_id)
+            return (await SCRIPT.read(tx, caller.company_id)).to_public()
 
     @api.delete("/api/erp-script", status_code=204, openapi_extra=SETUP_CHANGE)
     async def remove_script_connection(caller: Admin, preconditions: IfUnchanged) -> None:
         """From then on writes and moves are Not sent. To keep them queued, pause the sender instead."""
-        async with db.transaction() as tx:
-            if not await connections.remove(tx, caller, preconditions, is_script=True):
-                raise _not_set_up()
-            await audit.record(tx, caller, "erp-script.removed", "erp-script")
+        await connections.remove(SCRIPT, caller, preconditions)
 
     @api.post("/api/erp-script/check")
     async def check_script_connection(caller: Admin, body: CheckOptions | None = None) -> ScriptCheck:
         """Runs the script's `check`, if it has one, and lists what keeps writes from being sent."""
-        await _read(db, caller.company_id)
-        config = await connections.config_to_check(
-            caller.company_id, after_save=bool(body and body.after_save)
-        )
-        if not isinstance(config.erp, ScriptConnector):
-            raise _not_set_up()
-        return await _check(config.erp, config.workcenters)
+        erp, config = await connections.prepare_check(SCRIPT, caller.company_id, body)
+        return await _check(erp, config.workcenters)
 
     return api

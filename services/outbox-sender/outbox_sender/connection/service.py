@@ -5,6 +5,7 @@ from sqlalchemy.dialects.postgresql import insert
 from floorline_contracts.base import JsonObject
 from floorline_contracts.erp_scripts import ErpScriptChosen
 from floorline_contracts.writes import ErpNamed
+from floorline_runtime import audit
 from floorline_runtime.config_cache import ConfigCache, bump_revision, lock_revision
 from floorline_runtime.db.database import Tx
 from floorline_runtime.erp_names import store_erp_names
@@ -14,6 +15,8 @@ from floorline_runtime.problems import Conflict
 from floorline_runtime.runtime import Runtime
 from outbox_sender.blocking.outages import Outages
 from outbox_sender.config import SendingConfig
+from outbox_sender.connection.kinds import ConnectionKind, ConnectorT, StoredT
+from outbox_sender.connection.models import CheckOptions
 from outbox_sender.connectors import read_stored_connection
 from outbox_sender.holds.statuses import StatusChanges
 from outbox_sender.tables import connections
@@ -23,6 +26,7 @@ class Connections:
     def __init__(
         self, runtime: Runtime, configs: ConfigCache[SendingConfig], outages: Outages, statuses: StatusChanges
     ) -> None:
+        self._db = runtime.db
         self._events = runtime.events
         self._configs = configs
         self._outages = outages
@@ -58,22 +62,28 @@ class Connections:
         await self._statuses.queue_for_held(tx, company_id)
         await self._outages.unblock(tx, company_id)
 
-    async def remove(self, tx: Tx, caller: Caller, preconditions: Preconditions, *, is_script: bool) -> bool:
-        """Returns False if there is no connection of that kind."""
+    async def remove(
+        self, kind: ConnectionKind[StoredT, ConnectorT], caller: Caller, preconditions: Preconditions
+    ) -> None:
         company_id = caller.company_id
-        await bump_revision(tx, company_id)
-        current = await read_stored_connection(tx, company_id)
-        if current is None or bool(current.script_id) != is_script:
-            return False
-        preconditions.check(current.to_public())
-        await tx.execute("DELETE FROM connections WHERE company_id = $1", company_id)
-        if is_script:
-            await self._events.add(tx, ErpScriptChosen(company_id=company_id, script_id=None))
-        await self._outages.end(tx, company_id, f"{caller.name} removed the connection.")
-        return True
+        async with self._db.transaction() as tx:
+            await bump_revision(tx, company_id)
+            current = await kind.read(tx, company_id)
+            preconditions.check(current.to_public())
+            await tx.execute("DELETE FROM connections WHERE company_id = $1", company_id)
+            if current.script_id:
+                await self._events.add(tx, ErpScriptChosen(company_id=company_id, script_id=None))
+            await self._outages.end(tx, company_id, f"{caller.name} removed the connection.")
+            await audit.record(tx, caller, f"{kind.name}.removed", kind.name)
 
-    async def config_to_check(self, company_id: str, *, after_save: bool) -> SendingConfig:
+    async def prepare_check(
+        self, kind: ConnectionKind[StoredT, ConnectorT], company_id: str, options: CheckOptions | None
+    ) -> tuple[ConnectorT, SendingConfig]:
         """A save already allows one more sign-in, so the check that follows it does not add another."""
-        if not after_save:
+        await kind.read(self._db, company_id)
+        if not (options and options.after_save):
             await self._outages.try_again(company_id)
-        return await self._configs.current(company_id)
+        config = await self._configs.current(company_id)
+        if not isinstance(config.erp, kind.connector_class):
+            raise kind.not_set_up()
+        return config.erp, config
