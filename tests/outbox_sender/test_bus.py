@@ -148,7 +148,7 @@ async def test_without_a_verdict_a_write_is_not_sent_until_it_is_retried(plant, 
 
 async def test_while_hook_runner_is_away_a_write_waits_and_admins_are_told(plant, others):
     back = asyncio.Future()
-    others.verdicts += [RuntimeError(), *[Unavailable("Postgres is not answering.")] * 12, *[back] * 100]
+    others.verdicts += [Unavailable("Postgres is not answering."), RuntimeError(), *[back] * 100]
     write = await plant.submit(scrap())
     await plant.reaches(write, "queued", result="Queued until its hooks can be read.")
     [raised] = await heard(others.rows, CreateEscalation, plant)

@@ -29,7 +29,7 @@ _WAITS_FOR_HOOKS = phrase("Queued until its hooks can be read.")
 class NoVerdict:
     """hook-runner gave no verdict in time."""
 
-    failed: bool  # it is there and kept failing on this entry, as opposed to being away or busy
+    failed: bool  # it answered the last call with a failure, as opposed to being away or busy
 
 
 def with_every_field(entry: Entry, request: JsonObject) -> JsonObject:

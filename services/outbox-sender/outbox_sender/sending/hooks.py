@@ -31,22 +31,26 @@ class BeforeHooksClient:
         call = RunBeforeHooks(
             company_id=entry.company_id, correlation_id=entry.correlation_id, target=hook_target(entry)
         )
-        started = failed_at = time.monotonic()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self._wait_sec) as wait:
+        with self._latency.time(), suppress(TimeoutError):
+            async with asyncio.timeout(None) as wait:
                 self._waits.add(wait)
                 try:
-                    while not self._stopping.is_set():
-                        try:
-                            return await self._calls.ask("hook-runner", call, timeout=self._wait_sec)
-                        except NoAnswer as error:
-                            failed_at = time.monotonic() if isinstance(error, CallFailed) else started
-                            await asyncio.sleep(_RETRY_SEC)
+                    return await self._ask_until_deadline(call)
                 finally:
                     self._waits.remove(wait)
-                    self._latency.observe(time.monotonic() - started)
-        # A failure early in the wait, with only silence after it, is that of a hook-runner which went away.
-        return NoVerdict(failed=failed_at > started + self._wait_sec / 2)
+        return NoVerdict(failed=False)
+
+    async def _ask_until_deadline(self, call: RunBeforeHooks) -> Verdict | NoVerdict:
+        """The deadline cuts no call short, since the last one's outcome tells a failure from an absence."""
+        deadline = time.monotonic() + self._wait_sec
+        while not self._stopping.is_set():
+            try:
+                return await self._calls.ask("hook-runner", call, timeout=self._wait_sec)
+            except NoAnswer as error:
+                if time.monotonic() + _RETRY_SEC >= deadline:
+                    return NoVerdict(failed=isinstance(error, CallFailed))
+            await asyncio.sleep(_RETRY_SEC)
+        return NoVerdict(failed=False)
 
     async def _expire_waits_on_shutdown(self) -> None:
         """No verdict is lost: hook-runner stores it, and gives it to the replica that asks next."""
