@@ -8,8 +8,12 @@ import pytest
 from fastapi import Depends, FastAPI, Header, Query, Request
 
 from floorline_contracts.base import Input
+from floorline_runtime.http.app import build_app
+from floorline_runtime.http.callers import Integrator
 from floorline_runtime.http.errors import add_exception_handlers
-from floorline_runtime.http.routing import InQuery, api_router
+from floorline_runtime.http.routing import InQuery, api_router, hot_path
+from floorline_runtime.identity.caller import Caller, Grant
+from floorline_runtime.problems import Conflict
 
 
 class PartFilter(Input):
@@ -69,3 +73,58 @@ async def test_a_path_parameter_a_header_or_a_python_name_is_no_query_parameter(
 async def test_fastapi_validates_the_exactly_parsed_body(http, content_type):
     response = await http.post("/parts", content='{"weight":1.10}', headers={"Content-Type": content_type})
     assert response.text == r'[1.10,"{\"weight\":1.10}"]'
+
+
+class TokensNamedAfterRoles:
+    async def check(self, role):
+        return Caller(company_id="c", user_id="u", name=role, full_name=role, grants=(Grant(role=role),))
+
+
+def parts_app(mark):
+    router = api_router("parts")
+
+    @router.post("/api/parts", status_code=202)
+    @mark
+    async def add_part(caller: Integrator, body: NewPart) -> NewPart:
+        if not body.weight:
+            raise Conflict(f"{caller.name} weighed nothing.")
+        return body
+
+    return build_app("parts", "Takes parts.", [router], TokensNamedAfterRoles(), max_body_bytes=100)
+
+
+@pytest.fixture(scope="module")
+def hot_and_usual():
+    return parts_app(hot_path), parts_app(lambda endpoint: endpoint)
+
+
+@pytest.mark.parametrize(
+    ("call", "role", "body", "status"),
+    [
+        ("POST /api/parts", "integrator", '{"weight":1.10}', 202),
+        ("POST /parts/api/parts", "admin", '{"weight":1}', 202),
+        ("POST /api/parts", "integrator", '{"weight":0}', 409),
+        ("POST /api/parts", "packer", '{"weight":"heavy"}', 403),
+        ("POST /api/parts", "integrator", '{"weight":"heavy","colour":1}', 422),
+        ("POST /api/parts", "integrator", "", 422),
+        ("POST /api/parts", "integrator", "null", 422),
+        ("POST /api/parts", "integrator", "[]", 422),
+        ("POST /api/parts", "integrator", "{", 400),
+        ("POST /api/parts", "integrator", " " * 101, 413),
+        ("POST /api/parts?wait=1", "integrator", '{"weight":1}', 422),
+        ("PUT /api/parts", "integrator", '{"weight":1}', 405),
+        ("GET /openapi.json", "integrator", "", 200),
+    ],
+)
+async def test_a_hot_path_answers_as_the_usual_route_does(hot_and_usual, call, role, body, status):
+    answers = []
+    for app in hot_and_usual:
+        async with httpx.AsyncClient(
+            transport=httpx.ASGITransport(app), base_url="http://parts.test"
+        ) as http:
+            answer = await http.request(
+                *call.split(), content=body, headers={"Authorization": f"Bearer {role}"}
+            )
+        answers.append((answer.status_code, answer.headers.raw, answer.text))
+    assert answers[0] == answers[1]
+    assert answers[0][0] == status

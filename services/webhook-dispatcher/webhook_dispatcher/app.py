@@ -42,7 +42,7 @@ def wire(runtime: Runtime, settings: DispatcherSettings) -> list[APIRouter]:
     runtime.health.watch_queue("webhook-messages", tables.messages.c.created_at)
     prune_old(runtime.retention, duration(settings.keep_webhook_log), duration(settings.keep_unwanted_events))
     return [
-        ingest_api.routes(ingester),  # first, since routes are tried in order and it is the busiest
+        ingest_api.routes(ingester),
         events_api.routes(db),
         trials_api.routes(db, webhooks, outbound),
         webhooks_api.routes(db, webhooks, updater, outbound),

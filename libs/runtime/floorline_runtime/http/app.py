@@ -9,6 +9,7 @@ from fastapi_offline import FastAPIOffline
 
 from floorline_runtime.http import errors
 from floorline_runtime.http.middleware import AuthAndBodyLimitMiddleware, ShutdownMiddleware
+from floorline_runtime.http.routing import hot_routes
 from floorline_runtime.identity.tokens import Tokens
 
 _ERROR_RESPONSES = {"4XX": "What is wrong, and what to do", "5XX": "What has failed or is away"}
@@ -30,6 +31,7 @@ def build_app(
     errors.add_exception_handlers(app)
     for router in routers:
         app.include_router(router)
+        app.router.routes[:0] = hot_routes(router)
     # Replacing this method is how FastAPI documents extending the OpenAPI document.
     generate_openapi = app.openapi
     app.openapi = lambda: _complete(generate_openapi())  # type: ignore[method-assign]

@@ -3,6 +3,7 @@
 pydantic reports every mistake, at about 2 KB each, and a body can hold millions of them.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from fastapi.exceptions import RequestValidationError
@@ -27,12 +28,17 @@ class FailFastCheck:
         self._validator = None if fail_fast == schema else SchemaValidator(fail_fast, _use_prebuilt=False)
 
     def check(self, document: object) -> None:
-        try:
-            if self._validator:
-                self._validator.validate_python(document, from_attributes=True)
-        except ValidationError as error:
-            mistakes = [each | {"loc": ("body", *each["loc"])} for each in error.errors()]
-            raise RequestValidationError(mistakes) from None
+        if self._validator:
+            validate_body(self._validator.validate_python, document)
+
+
+def validate_body(validate: Callable[..., Any], document: object) -> Any:
+    """Calls a pydantic `validate_python` as FastAPI does, and raises what FastAPI would."""
+    try:
+        return validate(document, from_attributes=True)
+    except ValidationError as error:
+        mistakes = [each | {"loc": ("body", *each["loc"])} for each in error.errors()]
+        raise RequestValidationError(mistakes) from None
 
 
 def _failing_fast(schema: Any) -> Any:

@@ -3,22 +3,26 @@
 import functools
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_type_hints
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 from starlette.datastructures import Headers
+from starlette.routing import Route
 
 from floorline_contracts.base import Key
 from floorline_contracts.exact_json import BadJson, dumps, parse
 from floorline_contracts.versioned import Versioned
-from floorline_runtime.http.large_bodies import FailFastCheck, is_large
+from floorline_runtime.http.large_bodies import FailFastCheck, is_large, validate_body
 from floorline_runtime.http.setup_changes import SETUP_CHANGE_KEY, is_dry_run
 from floorline_runtime.problems import Invalid, Malformed
 
 ParamsT = TypeVar("ParamsT")
+EndpointT = TypeVar("EndpointT")
+
+_HOT_PATH = "is_hot_path"
 
 #: A parameter typed `InQuery[SomeModel]` is filled from the query string.
 InQuery = Annotated[ParamsT, Query()]
@@ -44,6 +48,15 @@ class Json(Response):
 def api_router(tag: str) -> APIRouter:
     # Declaring 4XX keeps FastAPI's own 422 out of the OpenAPI document. app.py adds the problem's schema.
     return APIRouter(tags=[tag], route_class=_StrictRoute, strict_content_type=False, responses={"4XX": {}})
+
+
+def hot_path(endpoint: EndpointT) -> EndpointT:
+    """Marks an endpoint to be called without FastAPI's routing and dependency injection, to save CPU time.
+
+    It must take only a `caller` and a `body`. Its checks, errors and OpenAPI entry stay the same.
+    """
+    setattr(endpoint, _HOT_PATH, True)
+    return endpoint
 
 
 class _JsonRequest(Request):
@@ -124,22 +137,53 @@ class _StrictRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def check_and_handle(request: Request) -> Response:
-            if is_dry_run() and SETUP_CHANGE_KEY not in (self.openapi_extra or {}):
-                raise Invalid("A dry run takes only changes to the set-up.", code="no-dry-run")
-            if request.scope["query_string"]:
-                _check_query(request, self._declared_input)
-            body = await request.body() or b"{}"
-            try:
-                document = parse(body)
-            except BadJson as error:
-                raise Malformed(str(error), code="bad-json") from None
-            if document != {} and not self._declared_input.has_body:
-                raise Invalid("This call takes no fields. Send `{}`, or no body.")
-            if self.body_field and is_large(body):
-                self._large_body_check.check(document)
-            return await handle(_JsonRequest(request, body, document))
+            return await handle(_JsonRequest(request, *await self._read_checked(request)))
 
         return check_and_handle
+
+    def as_plain_route(self) -> Route:
+        """The same endpoint as a Starlette route. See `hot_path`."""
+        parameters = get_type_hints(self.endpoint, include_extras=True)
+        assert parameters.keys() - {"return"} == {"caller", "body"}
+        assert not self._declared_dependencies
+        [needs] = parameters["caller"].__metadata__
+        adapter: TypeAdapter[Any] = TypeAdapter(parameters["body"])
+
+        async def handle(request: Request) -> Response:
+            _, document = await self._read_checked(request)
+            caller = await needs.dependency(request)
+            response: Response = await self.endpoint(
+                caller=caller, body=validate_body(adapter.validate_python, document)
+            )
+            return response
+
+        return Route(self.path, handle, methods=self.methods, include_in_schema=False)
+
+    async def _read_checked(self, request: Request) -> tuple[bytes, Any]:
+        """The body and its parsed form, after the checks that FastAPI lacks."""
+        if is_dry_run() and SETUP_CHANGE_KEY not in (self.openapi_extra or {}):
+            raise Invalid("A dry run takes only changes to the set-up.", code="no-dry-run")
+        if request.scope["query_string"]:
+            _check_query(request, self._declared_input)
+        body = await request.body() or b"{}"
+        try:
+            document = parse(body)
+        except BadJson as error:
+            raise Malformed(str(error), code="bad-json") from None
+        if document != {} and not self._declared_input.has_body:
+            raise Invalid("This call takes no fields. Send `{}`, or no body.")
+        if self.body_field and is_large(body):
+            self._large_body_check.check(document)
+        return body, document
+
+
+def hot_routes(router: APIRouter) -> list[Route]:
+    """Plain routes for the router's `hot_path` endpoints. They must be tried before the router."""
+    return [
+        route.as_plain_route()
+        for route in router.routes
+        if isinstance(route, _StrictRoute) and hasattr(route.endpoint, _HOT_PATH)
+    ]
 
 
 def _allows_array(schema: dict[str, Any]) -> bool:

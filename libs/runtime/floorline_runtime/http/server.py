@@ -1,7 +1,9 @@
 """The HTTP server. This file holds every use of uvicorn's undocumented interface."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, cast
 
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
@@ -26,11 +28,48 @@ class HttpServer(uvicorn.Server):
         self.should_exit = True
 
 
+class _HeadJoiningTransport:
+    """Sends a response's head in one system call with its body. Uvicorn makes one for each.
+
+    A head that no body follows at once is sent in the event loop's next iteration.
+    """
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head = b""
+        self.is_closing = transport.is_closing
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if self._head:
+            head, self._head = self._head, b""
+            self._transport.writelines((head, data))
+        elif data.startswith(b"HTTP/1.1 "):
+            self._head = data
+            asyncio.get_running_loop().call_soon(self._flush)
+        else:
+            self._transport.write(data)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        if self._head and not self.is_closing():
+            self.write(b"")
+
+
 class BoundedHttpProtocol(HttpToolsProtocol):
     """Limits a request's line and headers, and likewise its trailers. httptools would buffer any amount."""
 
     _head_bytes = 0  # received since the parser last completed a head, a piece of a body or a request
     _is_refused = False
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.transport = cast(asyncio.Transport, _HeadJoiningTransport(transport))
 
     def data_received(self, data: bytes) -> None:
         while data and not self._is_refused and not self.transport.is_closing():

@@ -1,4 +1,4 @@
-"""Request signatures, as in the Standard WebhookStore specification."""
+"""Request signatures, as in the Standard Webhooks specification."""
 
 import base64
 import hmac

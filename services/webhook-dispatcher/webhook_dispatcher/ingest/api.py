@@ -8,7 +8,7 @@ from fastapi import APIRouter, Body
 from floorline_contracts.base import new_id, now
 from floorline_runtime.db.paging import Page
 from floorline_runtime.http.callers import Integrator
-from floorline_runtime.http.routing import api_router
+from floorline_runtime.http.routing import api_router, hot_path
 from webhook_dispatcher.domain.events import IncomingEvent
 from webhook_dispatcher.ingest.ingester import EventIngester
 from webhook_dispatcher.ingest.models import EventReceipt, Posted, PostedEvent
@@ -18,6 +18,7 @@ def routes(ingester: EventIngester) -> APIRouter:
     api = api_router("Events")
 
     @api.post("/api/events", status_code=202)
+    @hot_path
     async def post_events(
         caller: Integrator, body: Annotated[Posted, Body()]
     ) -> EventReceipt | Page[EventReceipt]:
