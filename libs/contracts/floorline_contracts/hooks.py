@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from floorline_contracts.base import JsonObject, Model
-from floorline_contracts.bus import Call, Event
+from floorline_contracts.bus import Call, Event, RoutineEvent
 from floorline_contracts.writes import DEFAULT_ERP_NAME, Surface
 
 Transaction = Literal[
@@ -54,7 +54,7 @@ class RunBeforeHooks(Call[Verdict]):
     target: HookTarget = Field(alias="hooked")
 
 
-class RunAfterHooks(Event):
+class RunAfterHooks(RoutineEvent):
     type = "hooks.run-after"
     subject = "hook-requests"
 

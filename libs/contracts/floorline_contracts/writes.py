@@ -166,13 +166,13 @@ class WriteAwaitingApproval(WriteEvent):
     type = "write.awaiting_approval"
 
 
-class WriteQueued(WriteEvent):
+class WriteQueued(WriteEvent, RoutineEvent):
     """A write joined its workcenter's queue."""
 
     type = "write.queued"
 
 
-class WriteSent(WriteEvent):
+class WriteSent(WriteEvent, RoutineEvent):
     """The ERP accepted a write."""
 
     type = "write.sent"

@@ -39,6 +39,15 @@ def as_sql(statement: Statement, args: tuple[object, ...] = ()) -> tuple[str, tu
     return expanded.statement, expanded.positional_parameters
 
 
+def unsized(array: str) -> str:
+    """SQL for an array parameter, such as `$1::text[]`, that hides its length from the planner.
+
+    Postgres plans a prepared statement again on every call while it sees that the array is shorter than
+    the 10 elements which a reusable plan assumes. For a small batch that costs more than running it.
+    """
+    return f"(SELECT {array})::{array.partition('::')[2]}"
+
+
 class Queries(ABC):
     """The query methods that a transaction and the database have in common."""
 

@@ -14,7 +14,7 @@ from typing import cast
 
 from floorline_contracts.bus import SERVICES, ServiceName, snake_name
 from floorline_runtime.db.connecting import connect
-from floorline_runtime.db.database import Database, Queries, Tx
+from floorline_runtime.db.database import Database, Queries, Tx, unsized
 from floorline_runtime.db.errors import translate_outages
 from floorline_runtime.db.pool import IDLE_IN_TRANSACTION_SEC, Connection, session_settings
 from floorline_runtime.workers import Wakeup
@@ -37,9 +37,11 @@ WHERE leases.holder IS NULL OR leases.holder = $2 OR pg_try_advisory_xact_lock_s
 RETURNING name, term
 """
 
-_FENCE = """
+# `= ANY` keeps a plan that was made while there were few leases from reading them all.
+_FENCE = f"""
 SELECT name, term FROM leases
-WHERE (name, term) IN (SELECT * FROM unnest($1::text[], $2::bigint[]))
+WHERE name = ANY ({unsized("$1::text[]")})
+  AND (name, term) IN (SELECT * FROM unnest({unsized("$1::text[]")}, {unsized("$2::bigint[]")}))
 ORDER BY name FOR SHARE
 """
 

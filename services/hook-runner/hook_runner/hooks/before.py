@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from floorline_contracts.hooks import HookTarget, RunBeforeHooks, Verdict
 from floorline_runtime.config_cache import ConfigCache, revision_sql
-from floorline_runtime.db.database import Database, Queries, Record
+from floorline_runtime.db.database import Database, Queries, Record, unsized
 from floorline_runtime.db.group_commit import Batcher
 from floorline_runtime.problems import Unavailable
 from hook_runner.domain.config import Hook, HookConfig
@@ -29,7 +29,8 @@ SELECT {revision_sql("attempts.company_id")} AS revision, (
     SELECT verdict FROM verdicts
     WHERE (company_id, ref, attempt) = (attempts.company_id, attempts.ref, attempts.attempt)
 )
-FROM unnest($1::text[], $2::text[], $3::int[]) WITH ORDINALITY AS attempts (company_id, ref, attempt, n)
+FROM unnest({unsized("$1::text[]")}, {unsized("$2::text[]")}, {unsized("$3::int[]")})
+    WITH ORDINALITY AS attempts (company_id, ref, attempt, n)
 ORDER BY n
 """
 

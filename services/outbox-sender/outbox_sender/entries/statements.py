@@ -2,6 +2,7 @@
 
 from floorline_contracts.escalations import SYSTEM
 from floorline_runtime.config_cache import revision_sql
+from floorline_runtime.db.database import unsized
 from outbox_sender.tables import entries
 
 _INSERTED_COLUMNS = ", ".join(
@@ -62,7 +63,7 @@ WITH saved AS (
         id text, {", ".join(f"{name} {kind}" for name, kind in UPDATED_COLUMNS.items())},
         due_in float8, deadline_in float8, by text, in_history bool, config_revision bigint
     )
-    WHERE old.id = ANY ($2) AND old.id = new.id AND old.version = new.version - 1
+    WHERE old.id = ANY ({unsized("$2::text[]")}) AND old.id = new.id AND old.version = new.version - 1
       AND (new.config_revision IS NULL OR new.config_revision = {revision_sql("old.company_id")})
     RETURNING old.id, old.due_at, old.deadline, old.updated_at,
         new.state, new.attempt, new.result, new.request, new.by, new.in_history

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from floorline_runtime.config_cache import revision_sql
-from floorline_runtime.db.database import Queries, Record, Tx
+from floorline_runtime.db.database import Queries, Record, Tx, unsized
 from floorline_runtime.problems import NotFound
 from outbox_sender.config import BLOCKED_COMPANIES
 from outbox_sender.domain.entry import Entry, Kind, Noun
@@ -15,7 +15,7 @@ from outbox_sender.workcenters.lines import line_ids_sql
 # `unconfirmed` and `sending` sort after `queued`.
 _HEADS = f"""
 SELECT head.*, now() AS read_at, {revision_sql("head.company_id")} AS revision
-FROM unnest($1::text[]) AS lane_key, LATERAL (
+FROM unnest({unsized("$1::text[]")}) AS lane_key, LATERAL (
     SELECT * FROM entries WHERE lane = lane_key AND due_at IS NOT NULL ORDER BY state DESC, seq LIMIT 1
 ) AS head
 """
