@@ -18,7 +18,7 @@ from floorline_sim.provisioning import get_or_none
 log = logging.getLogger("floorline.demo")
 
 ORDER_EVERY_SEC = 12
-#: After this long with nobody using the demo, orders slow down: escalations and traces are never pruned.
+#: After this long with nobody using the demo, orders slow down: escalations and traces are kept by default.
 ATTENDED_FOR_SEC = 3600
 UNATTENDED_ORDER_EVERY_SEC = 300
 #: No scheduled fault is injected while this many decisions are open.
