@@ -1,11 +1,13 @@
 """Moves a line's timers when the gateway's clock is stepped, so that each keeps the time that it had left.
 
 Times that only record when something happened, and those on a machine's clock, stay as they are.
+`machines/clock.py` moves those of lots and orders after a step back.
 """
 
 from dataclasses import replace
 from datetime import timedelta
 
+from line_gateway.domain.state.document import shift
 from line_gateway.domain.state.line import LineState
 from line_gateway.domain.state.machine import Machine
 from line_gateway.domain.state.route import Route
@@ -31,20 +33,20 @@ def shift_timers(line: LineState, step: timedelta) -> None:
 
 
 def _shift_machine(machine: Machine, step: timedelta) -> None:
-    _shift(machine, step, "last_seen_at", "offline_since", "prompt_reply_at", "queue_stalled_since")
-    _shift(machine, step, "faulted_since", "fault_unseen_since")
+    shift(machine, step, "last_seen_at", "offline_since", "prompt_reply_at", "queue_stalled_since")
+    shift(machine, step, "faulted_since", "fault_unseen_since")
     machine.alerts = {cause: closes_at and closes_at + step for cause, closes_at in machine.alerts.items()}
     for boot in machine.boots.values():
-        _shift(boot, step, "waiting_since")
+        shift(boot, step, "waiting_since")
     for command in machine.commands.values():
-        _shift(command, step, "issued_at", "expires_at")
+        shift(command, step, "issued_at", "expires_at")
     for request in machine.requests:
-        _shift(request, step, "created_at", "received_at", "expires_at")
+        shift(request, step, "created_at", "received_at", "expires_at")
     output = machine.output
-    _shift(output, step, "rejects_scrapped_at", "count_received_at", "count_logged_at", "named_at")
-    _shift(output.container, step, "level_due_at")
-    _shift(output.tally, step, "due_at")
-    _shift(output.rejects, step, "due_at")
+    shift(output, step, "rejects_scrapped_at", "count_received_at", "count_logged_at", "named_at")
+    shift(output.container, step, "level_due_at")
+    shift(output.tally, step, "due_at")
+    shift(output.rejects, step, "due_at")
     if output.backlog:
         output.backlog = (output.backlog[0] + step, output.backlog[1] + step)
 
@@ -52,12 +54,6 @@ def _shift_machine(machine: Machine, step: timedelta) -> None:
 def _shift_route(route: Route, step: timedelta) -> None:
     route.off_route_amendments = {key: when + step for key, when in route.off_route_amendments.items()}
     for hop in route.hops:
-        _shift(hop, step, "cancel_after", "drop_at", "result_deadline", "renewed_at")
+        shift(hop, step, "cancel_after", "drop_at", "result_deadline", "renewed_at")
         if hop.phase != "ended":  # a machine's jobs are ordered by it
-            _shift(hop, step, "opened_at")
-
-
-def _shift(document: object, step: timedelta, *fields: str) -> None:
-    for name in fields:
-        if document is not None and (when := getattr(document, name)):
-            setattr(document, name, when + step)
+            shift(hop, step, "opened_at")

@@ -147,6 +147,7 @@ def takes_log_turn(line: LineState, machine: Machine) -> bool:
 
 
 def on_order_changed(line: LineState, machine: Machine, change: inputs.OrderChanged) -> None:
+    clock.keep_history_before(line, machine, change.at)
     line.changes.machines.add(machine.id)
     if orders.change(machine, change.order, change.at, change.by):
         containers.cut_short(line, machine)
@@ -157,12 +158,13 @@ def on_order_changed(line: LineState, machine: Machine, change: inputs.OrderChan
 def default_to_close(machine: Machine, at: datetime) -> str | None:
     """The container that a request which names none is for. A repeat must not close the next one."""
     output = machine.output
-    is_repeat = output.closed_by_hand_at and at - output.closed_by_hand_at < _REPEATED_CLOSE
+    is_repeat = output.closed_by_hand_at and abs(at - output.closed_by_hand_at) < _REPEATED_CLOSE
     return output.container.unit_id if output.container and not is_repeat else None
 
 
 def on_close_requested(line: LineState, machine: Machine, request: inputs.ContainerCloseRequested) -> None:
     """Closes only the container that the person saw, which may have been closed or filled since."""
+    clock.keep_history_before(line, machine, request.at - clock.MAX_SKEW)
     if (container := machine.output.container) and container.unit_id == request.unit_id:
         # Parts that are on their way, or whose clock is a little slow, belong to the next container.
         orders.add_cut(machine, request.at - clock.MAX_SKEW)

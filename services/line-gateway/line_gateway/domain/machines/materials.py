@@ -24,6 +24,7 @@ class UsedLots(NamedTuple):
 
 
 def on_changed(line: LineState, machine: Machine, change: MaterialChanged) -> None:
+    clock.keep_history_before(line, machine, change.at)
     line.changes.machines.add(machine.id)
     loaded = machine.materials.get(change.material)
     if not loaded or loaded.lot != change.lot:
@@ -79,11 +80,16 @@ def first_loaded_at(machine: Machine) -> datetime | None:
 
 
 def used_between(machine: Machine, earliest: datetime, latest: datetime) -> UsedLots:
-    """The lots that were loaded at any moment of this time. A lot too many is the safer mistake."""
+    """The lots that were loaded at any moment of this time. A lot too many is the safer mistake.
+
+    One that the machine has itself reported as loaded counts whatever the times say, since its events are
+    handled in order, and its clock may have been set back between two of them.
+    """
     pairs = dict.fromkeys(
         (each.material, each.lot)
         for each in (*machine.unloaded, *machine.materials.values())
-        if each.since <= latest and (each.until is None or earliest < each.until)
+        if (each.since <= latest and (each.until is None or earliest < each.until))
+        or (each.until is None and each.by == machine.id)
     )
     is_forgotten = machine.lots_known_from is not None and earliest < machine.lots_known_from
     return UsedLots([Material(material=material, lot=lot) for material, lot in pairs], is_forgotten)

@@ -1,6 +1,7 @@
 """The base classes of the JSON documents in which routes and machines are stored."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Self
 
 from msgspec import Struct
@@ -29,3 +30,10 @@ class ObservedDocument(Document, kw_only=True, dict=True):
         super().__setattr__(name, value)
         if not unchanged and (observer := self.__dict__.get("observer")):
             observer(self, name)
+
+
+def shift(document: object, step: timedelta, *fields: str) -> None:
+    """Moves those of these times that are set."""
+    for name in fields:
+        if document is not None and (when := getattr(document, name)):
+            setattr(document, name, when + step)
