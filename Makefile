@@ -7,7 +7,7 @@ BIN := .venv/bin
 NODE_BIN := node_modules/.bin
 COMPOSE ?= docker compose
 
-.PHONY: help demo install check test lint format tools node-tools chaos bench deploy constraints
+.PHONY: help demo install check test lint format tools node-tools plc-simulators chaos soak bench deploy constraints
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -52,8 +52,15 @@ node-tools:
 	@sh deploy/install-system.sh --node
 	@sh deploy/install-node-tools.sh
 
-chaos: tools ## Deal 120 faults to a busy plant, and check that nothing is lost (SEED=1 FAULTS=120)
+plc-simulators: tools node-tools
+	@sh tests/connector/peers/install.sh
+
+chaos: plc-simulators ## Upgrade a busy plant, deal it faults, and check that nothing is lost (SEED=1 FAULTS=120)
+	@sh tests/bench/install.sh
 	$(BIN)/python -m tests.chaos.run --seed $(or $(SEED),1) --faults $(or $(FAULTS),120)
+
+soak: plc-simulators ## Run a busy plant, and check that memory, connections and latency stay flat (MINUTES=45)
+	$(BIN)/python -m tests.chaos.soak --seed $(or $(SEED),1) --minutes $(or $(MINUTES),45)
 
 bench: install ## Measure Floorline beside its peers, in about 17 minutes (ONLY="events rows" BRIEF=1)
 	@sh tests/bench/install.sh

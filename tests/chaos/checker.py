@@ -1,88 +1,11 @@
 """Judges a run from outside: by Plex's ledger, the receiver's log and the machines' logs."""
 
+import math
 from collections import Counter
-from dataclasses import dataclass, field
-from decimal import Decimal
+from dataclasses import replace
 
-from tests.chaos.held import Hold, actions_on_held_units, held_units, made_from, uses_by_lot
-
-#: What the load's before hook adds to a scrap reason.
-STAMP = "+checked"
-
-
-@dataclass(frozen=True)
-class Work:
-    """What a machine really did to a unit."""
-
-    machine: str
-    unit: str
-    result: str = "ok"
-    lots: tuple[str, ...] = ()  # an assembly's include the id of the unit that went into it
-    readable: bool = True  # it sent a result and a quantity that could be read
-    production: tuple[int, Decimal] | None = None  # the workcenter key and count, if the machine books
-    lots_readable: bool = True
-    at: float = 0
-
-
-@dataclass(frozen=True)
-class Action:
-    """Something that a hold forbids, as it was done or tried to any unit."""
-
-    kind: str  # dispatched, received, packed, started, moved or "moved in Plex"
-    unit: str
-    began: float
-    ended: float
-    outcome: str = "done"  # or "refused" for a hold, or "failed" for another reason
-
-
-@dataclass(frozen=True)
-class Recall:
-    """A recall that Floorline gave as whole while the plant was working."""
-
-    lot: str
-    acked: frozenset[str]  # the units whose use of the lot had been acked before it was asked for
-    listed: frozenset[str]
-
-
-@dataclass
-class Evidence:
-    # What Floorline answered 2xx to, in the order in which each submitter was answered.
-    accepted_writes: dict[str, list[str]] = field(default_factory=dict)  # serials, by workcenter
-    accepted_events: dict[str, list[str]] = field(default_factory=dict)  # ids, by terminal
-    accepted_routes: dict[str, list[str]] = field(default_factory=dict)  # units, by route key
-    holds: list[Hold] = field(default_factory=list)
-    # By machine and unit: when its report had been acked or, if its lots were unreadable, a person gave them.
-    known_at: dict[tuple[str, str], float] = field(default_factory=dict)
-    units_by_container: dict[str, str] = field(default_factory=dict)  # of the moves that were asked for
-    # What the outside world saw.
-    actions: list[Action] = field(default_factory=list)
-    ledger: list[tuple[str, str]] = field(default_factory=list)  # serial and reason of each scrap
-    scrap_quantities: dict[str, Decimal] = field(default_factory=dict)  # by serial
-    production: list[tuple[tuple[int, Decimal], str]] = field(
-        default_factory=list
-    )  # as in `Work`, and serial
-    works: list[Work] = field(default_factory=list)
-    recalls: list[Recall] = field(default_factory=list)
-    delivered_events: list[str] = field(default_factory=list)
-    announced_serials: list[str] = field(default_factory=list)  # by `write.sent`
-    starts: list[tuple[str, str]] = field(default_factory=list)  # machine and unit
-    jobs_accepted_twice: list[str] = field(default_factory=list)
-    crashes: list[str] = field(default_factory=list)
-    # What Floorline shows at the end.
-    write_states: dict[str, list[str]] = field(default_factory=dict)  # by serial
-    serials_asked_about: set[str] = field(default_factory=set)  # on an open row
-    production_states: dict[str, list[str]] = field(default_factory=dict)  # by unit
-    production_asked_about: set[str] = field(default_factory=set)  # units, on an open row
-    vouched_for: set[tuple[str, str]] = field(default_factory=set)  # machine and unit, by a stored `accept`
-    decided_too_late: set[str] = field(default_factory=set)  # units, on a row which says so
-    final_recalls: dict[str, set[str] | str] = field(default_factory=dict)  # units, or the refusal; by lot
-    unit_statuses: dict[str, str] = field(default_factory=dict)  # of finished routes
-    open_holds: int = 0
-    parked_events: int = 0
-
-
-def serial_of(unit_id):
-    return f"S-{unit_id}"
+from tests.chaos.evidence import STAMP, serial_of
+from tests.chaos.held import actions_on_held_units, held_units, made_from, uses_by_lot
 
 
 def in_order(expected, seen):
@@ -108,7 +31,9 @@ def scrap_owed(evidence):
     for unit, status in evidence.unit_statuses.items():
         if status != "scrapped":
             continue
-        if unit in evidence.production_asked_about:
+        if unit in evidence.begun_on_release and serial_of(unit) in evidence.write_states:
+            yield serial_of(unit)  # the release books scrap on the container that the route names
+        elif unit in evidence.production_asked_about:
             # Floorline does not know Plex's number, so the scrap may wait for the person's answer.
             yield from {serial_of(unit)} & evidence.write_states.keys()
         else:
@@ -172,17 +97,18 @@ def judge_recalls(evidence):
     for recall in evidence.recalls:
         if missing := recall.acked - recall.listed:
             yield f"a recall of {recall.lot} was given as whole without {', '.join(sorted(missing))}"
+    for lot, listed in evidence.final_recalls.items():
+        if isinstance(listed, str):
+            yield f"the recall of {lot} is still refused: {listed}"
+            return
     uses = uses_by_lot(evidence.works)
+    possible_uses = uses_by_lot(replace(w, lots=w.lots + w.possible_lots) for w in evidence.works)
     for lot in sorted(uses):
         used = made_from(lot, uses)
         listed = evidence.final_recalls.get(lot, set())
-        if isinstance(listed, str):
-            yield f"the recall of {lot} is still refused: {listed}"
-        else:
-            yield from (f"the recall of {lot} lacks {unit}" for unit in sorted(used - listed))
-            yield from (
-                f"the recall of {lot} has {unit}, which never used it" for unit in sorted(listed - used)
-            )
+        yield from (f"the recall of {lot} lacks {unit}" for unit in sorted(used - listed))
+        for unit in sorted(listed - made_from(lot, possible_uses)):
+            yield f"the recall of {lot} has {unit}, which never used it"
 
 
 def is_in_doubt(evidence, work):
@@ -190,8 +116,8 @@ def is_in_doubt(evidence, work):
 
 
 def judge_doubts(evidence):
-    """Doubt stops a unit."""
-    for work in evidence.works:
+    """Doubt stops a unit. After a rework, its latest pass through each machine counts."""
+    for work in {(work.machine, work.unit): work for work in evidence.works}.values():
         if evidence.unit_statuses.get(work.unit) != "done":
             continue
         if work.result == "reject":
@@ -240,16 +166,43 @@ def judge_holds(evidence):
         yield f"{evidence.open_holds} holds are open after their release"
 
 
+def judge_screens(evidence):
+    """A screen never claims what has not happened, and no answer stays only saved."""
+    for name, shown_at in evidence.shown_booked_at.items():
+        if shown_at < evidence.booked_at.get(name, math.inf):
+            yield f"{name} was shown as booked before it was"
+    for answer in evidence.answers:
+        what = f"the {answer.decision} of {', '.join(answer.units)}"
+        if answer.outcome not in ("carried-out", "not-carried-out"):
+            yield f"{what} is still shown as {answer.outcome}"
+        elif answer.outcome == "carried-out" and not was_carried_out(evidence, answer):
+            yield f"{what} was shown as carried out before it was"
+
+
+def was_carried_out(evidence, answer):
+    """A retry's job has at least one of its units, since a hold may take others off it."""
+    if answer.decision == "retry" and answer.to_machine in evidence.jobs_accepted_at:
+        jobs = evidence.jobs_accepted_at[answer.to_machine]
+        times = [at for unit in answer.units for at in jobs.get(unit, ())]
+        return any(answer.given_at <= at <= answer.shown_at for at in times)
+    return answer.decision != "scrap" or set(answer.statuses.values()) == {"scrapped"}
+
+
+def judge_any_plant(evidence):
+    yield from judge_recalls(evidence)
+    yield from judge_doubts(evidence)
+    yield from judge_holds(evidence)
+    yield from judge_screens(evidence)
+    if evidence.parked_events:
+        yield f"{evidence.parked_events} events are parked"
+
+
 def judge(evidence, machines=("cut-01", "bond-01", "inspect-01")):
     """Every broken promise, in words. An empty list is a pass."""
     return [
         *judge_writes(evidence),
         *judge_events(evidence),
         *judge_routes(evidence, machines),
-        *judge_recalls(evidence),
-        *judge_doubts(evidence),
         *judge_parts(evidence),
-        *judge_holds(evidence),
-        *(f"{name} ended by itself" for name in evidence.crashes),
-        *([f"{evidence.parked_events} events are parked"] if evidence.parked_events else []),
+        *judge_any_plant(evidence),
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 #: What is refused from the ack of a unit's report, if it was made from something that was held by then.
 #: The other actions are refused by services that learn of such a unit from the production log.
-STOPPED_AT_ONCE = ("dispatched", "started", "packed")
+STOPPED_AT_ONCE = ("dispatched", "let in", "started", "packed")
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,8 @@ import itertools
 import random
 import time
 
-from tests.chaos.checker import Action, serial_of
+from tests.chaos.evidence import Action
 from tests.chaos.held import Confirmation, Hold, Release, held_units
-from tests.chaos.lines import LINES
-from tests.support.plant import route
 
 REASON = "Cracks at the edge"
 #: Longer than Floorline waits for its log, or for a hold to come into force, before it answers.
@@ -23,37 +21,39 @@ def outcome_of(answer):
 
 
 class Holding:
-    def __init__(self, load, lines, evidence, seed):
-        self._load = load
-        self._admin = load.admin
-        self._lines = lines
-        self._evidence = evidence
-        self._luck = random.Random(f"{seed}holding")
+    def __init__(self, people, *, receiver):
+        """`receiver` is a role whose handoffs nobody else answers."""
+        self._people = people
+        self._admin = people.admin
+        self._machines = people.machines
+        self._evidence = people.evidence
+        self._receiver = receiver
+        self._luck = random.Random(f"{people.seed}holding")
         self._numbers = itertools.count(1)
-        self._containers = {}  # by unit: the number that Plex gave it, as a hold's recall showed it
+        self._containers = {}  # by unit: the number that the ERP gave it, as a hold's recall showed it
 
     def submitters(self):
         return [self._hold_lots(), self._hold_units(), self._handle_free_units()]
 
     async def _hold_lots(self):
-        async for key in self._load.paced("lot-hold", 1):
-            if works := [work for work in self._lines.acked_works() if work.lots]:
+        async for key in self._people.paced("lot-hold", 1):
+            if works := [work for work in self._machines.acked_works() if work.lots]:
                 await self._contain(key, Hold(works[-1].lots[0]))
 
     async def _hold_units(self):
         """Some of these are on their way, and some have ended their route."""
-        async for key in self._load.paced("unit-hold", 1):
-            if works := self._lines.acked_works()[-15:]:
+        async for key in self._people.paced("unit-hold", 1):
+            if works := self._machines.acked_works()[-15:]:
                 await self._contain(key, Hold(self._luck.choice(works).unit, of_unit=True))
 
     async def _handle_free_units(self):
         """Packs and moves units, so that holds find some in boxes and some with a move queued."""
-        async for _ in self._load.paced("handler", 1.5):
-            if works := self._lines.acked_works()[-15:]:
+        async for _ in self._people.paced("handler", 1.5):
+            if works := self._machines.acked_works()[-15:]:
                 await self._luck.choice([self._pack, self._move])(self._luck.choice(works).unit)
 
     async def _post(self, api, path, body, **options):
-        return await self._load.insist(api, "POST", path, body, timeout=PATIENCE_SEC, **options)
+        return await self._people.insist(api, "POST", path, body, timeout=PATIENCE_SEC, **options)
 
     async def _contain(self, key, hold):
         """Places a hold, tries its units for some rounds once it is in force, and releases it."""
@@ -73,16 +73,16 @@ class Holding:
                 for each in held_units(self._evidence, [hold])
                 if each.unit not in hold.unit_releases
             )
-            self._lines.held_parts[key] = held
+            self._machines.held_parts[key] = held
             if held:
                 tries = (self._receive, self._pack, self._start, self._move)
                 await asyncio.gather(*(attempt(self._luck.choice(held)) for attempt in tries))
-            if self._load.winding_down.is_set():
+            if self._people.winding_down.is_set():
                 break
             if rounds_left == 1 and len(held) > 1:
                 await self._release(hold, path, self._luck.choice(held))
             await asyncio.sleep(1)
-        del self._lines.held_parts[key]
+        del self._machines.held_parts[key]
         await self._release(hold, path)
 
     async def _confirm(self, hold, path, known_by):
@@ -90,13 +90,13 @@ class Holding:
         rows, containers = self._admin.rows, {}
         while True:
             asked_at = time.time()
-            recall = await self._load.insist(
+            recall = await self._people.insist(
                 rows, "GET", f"/api/trace/lots/{hold.name}", params={"partial": True}, timeout=PATIENCE_SEC
             )
             if recall.is_success and all(d["cause"] == "unknown-lots" for d in recall.json()["doubts"]):
                 known_by, units = asked_at, recall.json()["units"] + recall.json()["standsFor"]
                 containers = {unit["unitId"]: name for unit in units for name in unit.get("names", ())}
-            if (await self._load.insist(rows, "GET", path)).json()["inForce"]:
+            if (await self._people.insist(rows, "GET", path)).json()["inForce"]:
                 hold.confirmations.append(Confirmation(time.time(), known_by))
                 self._containers |= containers
                 return known_by
@@ -121,22 +121,25 @@ class Holding:
     async def _receive(self, unit):
         """The line takes a held unit off its own handoffs, so this is one that a person has made."""
         facets = {"siteId": "site-1", "units": [{"unitId": unit}]}
-        handoff = {"role": "bonder", "type": "handoff", "metadata": facets}
+        handoff = {"role": self._receiver, "type": "handoff", "metadata": facets}
         row = await self._post(self._admin.rows, "/api/escalations", handoff)
         assert row.is_success, row.text
-        path = f"/api/escalations/{row.json()['id']}/resolve"
-        await self._try("received", unit, self._admin.rows, path, {"resolution": {"received": True}})
+        path = f"/api/escalations/{row.json()['id']}"
+        answer = {"resolution": {"received": True}}
+        await self._try("received", unit, self._admin.rows, f"{path}/resolve", answer)
+        await self._post(self._admin.rows, f"{path}/cancel", {})  # or a refused one would stay open
 
     async def _pack(self, unit):
         path = f"/api/packages/BOX-{next(self._numbers)}/add"
         await self._try("packed", unit, self._admin.rows, path, {"units": [unit]})
 
     async def _start(self, unit):
-        again = route(f"again-{next(self._numbers)}", unit, line_id=self._luck.choice(LINES))
+        again = self._machines.route_again(f"again-{next(self._numbers)}", unit, self._luck)
         await self._try("started", unit, self._admin.gateway, "/api/routes", again)
 
     async def _move(self, unit):
-        container, location = self._containers.get(unit, serial_of(unit)), f"BAY-{next(self._numbers)}"
+        container = self._containers.get(unit) or self._machines.container_of(unit)
+        location = f"BAY-{next(self._numbers)}"
         self._evidence.units_by_container[container] = unit
         move = {"kind": "container_move", "container": container, "request": {"location": location}}
         headers = {"Idempotency-Key": location}

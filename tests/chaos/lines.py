@@ -4,14 +4,15 @@ import asyncio
 import itertools
 import random
 import time
+from collections import deque
 from decimal import Decimal
 from functools import partial
 
 from floorline_contracts import mqtt
 from floorline_sim.line import MachineHistory, SimLine
 from floorline_sim.line.history import EmittedEvent, ReceivedCommand
-from tests.chaos.checker import Action, Work
-from tests.support.plant import add_workcenter, apply_line, line_with_workcenters
+from tests.chaos.evidence import Action, Work, serial_of
+from tests.support.plant import add_workcenter, apply_line, line_with_workcenters, route
 
 MACHINE_SPEED = 20
 #: By line: the machine that counts and books production, and its workcenter's key in Plex.
@@ -22,6 +23,8 @@ PLC_TEXT = {"line-1": ["cut-01", "inspect-01"], "line-2": ["bond-01"]}
 LINES = list(BOOKING_MACHINES)
 #: On each line, the machine that builds a unit of the other line into some of its own.
 ASSEMBLER = "bond-01"
+#: People look no further back, so that the load costs as much after an hour as at the start.
+RECENT_WORKS = 300
 
 
 def number_of(unit_id):
@@ -55,11 +58,13 @@ class Lines:
         self.held_parts = {}  # by hold: its units, which assemblers go on using
         self._seed = seed
         self._parts = {}  # by assembly: the unit that went into it, or None
-        self._cut = {line_id: [] for line_id in LINES}
-        self._awaiting_ack = []  # as in `_events`, with the work
+        self._cut = {line_id: deque(maxlen=RECENT_WORKS) for line_id in LINES}
+        self._awaiting_ack = []  # as in `_recent`
         self._evidence = evidence
         self._numbers = itertools.count(1)
-        self._events = []  # for each of the evidence's `works`: its machine and the `seq` that reported it
+        self._recent = deque(maxlen=RECENT_WORKS)  # each work, its machine, and the `seq` that reported it
+        self._job_units = {}
+        self.jammed_at = {}  # by unit: when its first jam was reported
         self._reported = set()
 
     async def open(self, admin, world):
@@ -81,11 +86,16 @@ class Lines:
             sim[booking_machine].quantity = lambda unit: counted(unit.unit_id)
             for name, machine in sim.machines.items():
                 machine.materials = partial(self.materials, line_id, name)
-                if name in ONE_AT_A_TIME[line_id]:
-                    machine.work_one_at_a_time()
-                if name in PLC_TEXT[line_id]:
-                    machine.send_plc_text()
+                self._evidence.jobs_accepted_at[name] = {}
             await world.enter_async_context(sim)
+
+    def take_up_habits(self):
+        """Those that the release cannot cope with."""
+        for line_id, sim in self.sims.items():
+            for name in ONE_AT_A_TIME[line_id]:
+                sim[name].work_one_at_a_time()
+            for name in PLC_TEXT[line_id]:
+                sim[name].send_plc_text()
 
     def materials(self, line_id, machine_id, unit_id):
         lots = bought_lots(machine_id, unit_id)
@@ -113,11 +123,13 @@ class Lines:
         return not sim.has_any(unit_ids) and not any(m.connection.unacked for m in sim.machines.values())
 
     def acked_works(self):
-        return [
-            work
-            for work, (machine, seq) in zip(self._evidence.works, self._events, strict=True)
-            if is_acked(machine, seq)
-        ]
+        return [work for work, machine, seq in self._recent if is_acked(machine, seq)]
+
+    def container_of(self, unit):
+        return serial_of(unit)
+
+    def route_again(self, key, unit, luck):
+        return route(key, unit, line_id=luck.choice(LINES))
 
     async def time_acks(self):
         while True:
@@ -130,11 +142,19 @@ class Lines:
     def _log(self, line_id, entry):
         match entry:
             case ReceivedCommand(repeat=False, command=mqtt.Command(op="dispatch") as command):
-                at = time.time()
-                for unit in command.args["units"]:
-                    self._evidence.actions.append(Action("dispatched", unit["unitId"], at, at))
+                self._log_job(entry, [unit["unitId"] for unit in command.args["units"]])
+            case EmittedEvent(event=mqtt.TransferFailed() as event):
+                for unit in self._job_units[event.job_id]:
+                    self.jammed_at.setdefault(unit, time.time())
             case EmittedEvent(event=mqtt.Finished() | mqtt.Released()):
                 self._log_work(line_id, entry)
+
+    def _log_job(self, entry, units):
+        at, self._job_units[entry.command.args["jobId"]] = time.time(), units
+        for unit in units:
+            self._evidence.actions.append(Action("dispatched", unit, at, at))
+            if entry.reply.status == "accepted":
+                self._evidence.jobs_accepted_at[entry.machine_id].setdefault(unit, []).append(at)
 
     def _log_work(self, line_id, entry):
         event, name = entry.event, entry.machine_id
@@ -154,8 +174,8 @@ class Lines:
             at=time.time(),
         )
         self._evidence.works.append(work)
-        self._events.append((self.sims[line_id][name], event.seq))
+        self._recent.append((work, self.sims[line_id][name], event.seq))
         if work.lots_readable:
-            self._awaiting_ack.append((work, *self._events[-1]))
+            self._awaiting_ack.append(self._recent[-1])
         if name == "cut-01":
             self._cut[line_id].append(work.unit)

@@ -4,10 +4,14 @@ from decimal import Decimal
 
 import pytest
 
+from floorline_contracts.bus import SERVICES
 from tests.chaos import faults
-from tests.chaos.checker import STAMP, Action, Evidence, Recall, Work, judge
+from tests.chaos.checker import judge
+from tests.chaos.evidence import STAMP, Action, Answer, Evidence, Recall, Work
 from tests.chaos.held import Confirmation, Hold, Release, held_units
-from tests.chaos.run import refusals, run, summary
+from tests.chaos.plant import LinePlant
+from tests.chaos.shift import Shift
+from tests.chaos.summary import refusals
 
 MADE_1, MADE_2 = (11, Decimal("1.3")), (11, Decimal("2.3"))
 SOUND = Evidence(
@@ -32,30 +36,37 @@ SOUND = Evidence(
     starts=[("cut-01", "U1"), ("bond-01", "U1"), ("inspect-01", "U1")],
     write_states={"A": ["sent"], "B": ["sent"], "C": ["unconfirmed"], "P2": ["sent"]},
     serials_asked_about={"C"},
+    booked_at={"A": 1},
+    shown_booked_at={"A": 2},
+    jobs_accepted_at={"bond-01": {"U1": [1, 6]}},
+    answers=[
+        Answer("retry", ("U1",), "bond-01", 5, "carried-out", 7),
+        Answer("scrap", ("U2",), "bond-01", 5, "carried-out", 7, {"U2": "scrapped"}),
+        Answer("scrap", ("U1",), "bond-01", 8, "not-carried-out", 9, {"U1": "held"}),
+    ],
     unit_statuses={"U1": "done", "U2": "scrapped"},
 )
 
 
 @pytest.mark.timeout(400)
-async def test_one_of_every_fault_breaks_no_promise(fragile_site):
-    count = len(faults.EVERY_KIND)
-    evidence, dealt = await run(
-        fragile_site,
-        seed=1,
-        count=count,
-        spacing_sec=1.2,
-        longest_freeze_sec=8,
-        pace=0.4,
-        lease_timeout_sec=4,
-    )
-    assert judge(evidence) == [], summary(evidence, dealt)
-    assert dealt.total() == count
+async def test_one_of_every_basic_fault_breaks_no_promise(fragile_site):
+    await fragile_site.start(*SERVICES, replicas=2, lease_timeout_sec=4)
+    plant = LinePlant(await fragile_site.company(), seed=1, pace=0.4)
+    saboteur = faults.Saboteur(fragile_site, seed=1, longest_freeze_sec=8)
+    count, evidence = len(faults.BASIC), plant.evidence
+    async with Shift() as shift:
+        await shift.begin("Lines", plant)
+        await saboteur.run(faults.plan(1, count, faults.BASIC), spacing_sec=1.2)
+        broken = await shift.end(saboteur.crashes())
+    assert broken == [], shift.summary()
+    assert saboteur.done.total() == count
+    assert evidence.shown_booked_at
     assert evidence.ledger
     assert evidence.delivered_events
     assert evidence.production
     assert evidence.final_recalls
     assert "done" in evidence.unit_statuses.values()
-    assert refusals(evidence).keys() == {"received", "packed", "started", "moved"}, summary(evidence, dealt)
+    assert refusals(evidence).keys() == {"received", "packed", "started", "moved"}, shift.summary()
 
     held = held_units(evidence)[0]
     evidence.actions.append(Action("dispatched", held.unit, held.stopped_at, held.stopped_at))
@@ -87,7 +98,17 @@ async def test_one_of_every_fault_breaks_no_promise(fragile_site):
         (lambda e: e.starts.pop(), "U1 was packed without passing every machine"),
         (lambda e: e.jobs_accepted_twice.append("j1"), "job j1 was accepted twice"),
         (lambda e: e.unit_statuses.pop("U1"), "route r1 did not end: U1 is None"),
-        (lambda e: e.crashes.append("hook-runner"), "hook-runner ended by itself"),
+        (lambda e: e.booked_at.update(A=3), "A was shown as booked before it was"),
+        (lambda e: e.shown_booked_at.update(C=3), "C was shown as booked before it was"),
+        (lambda e: setattr(e.answers[0], "outcome", "saved"), "the retry of U1 is still shown as saved"),
+        (
+            lambda e: setattr(e.answers[0], "shown_at", 5.5),
+            "the retry of U1 was shown as carried out before it was",
+        ),
+        (
+            lambda e: e.answers[1].statuses.update(U2="waiting"),
+            "the scrap of U2 was shown as carried out before it was",
+        ),
         (lambda e: setattr(e, "parked_events", 2), "2 events are parked"),
         (
             lambda e: e.recalls.append(replace(e.recalls[0], listed=frozenset())),
@@ -120,6 +141,22 @@ def test_the_checker_finds_each_broken_promise(spoil, verdict):
     assert judge(evidence) == []
     spoil(evidence)
     assert judge(evidence) == [verdict]
+
+
+async def test_a_shift_names_what_ended_by_itself():
+    async with Shift() as shift:
+        assert await shift.end(["hook-runner"]) == ["hook-runner ended by itself"]
+
+
+def test_only_the_release_may_book_scrap_on_the_container_that_the_route_named():
+    evidence = copy.deepcopy(SOUND)
+    evidence.ledger[-1], evidence.announced_serials[-1] = ("S-U2", STAMP), "S-U2"
+    evidence.write_states["S-U2"] = evidence.write_states.pop("P2")
+    assert "S-U2 was booked, though nobody asked for it" in judge(evidence)
+    evidence.begun_on_release.add("U2")
+    assert judge(evidence) == []
+    evidence.ledger.append(("P2", STAMP))
+    assert judge(evidence) == ["P2 was booked, though nobody asked for it"]
 
 
 def test_an_accept_may_go_unbooked_only_if_it_came_too_late_and_the_unit_was_stopped():
@@ -172,8 +209,11 @@ HELD = Evidence(
 @pytest.mark.parametrize(
     ("kind", "unit", "since", "until"),
     [
-        *((kind, "U1", 10, 50) for kind in ("dispatched", "received", "packed", "started", "moved")),
-        ("moved in Plex", "A1", 10, 50),
+        *(
+            (kind, "U1", 10, 50)
+            for kind in ("dispatched", "let in", "received", "packed", "started", "moved")
+        ),
+        ("moved in the ERP", "A1", 10, 50),
         ("dispatched", "A2", 21, 50),
         ("moved", "A2", 30, 50),
         ("dispatched", "A3", 30, 50),
