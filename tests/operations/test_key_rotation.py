@@ -27,7 +27,7 @@ from tests.support.waiting import until
 OLD, NEW = "old " * 8, "new " * 8
 MIGRATION_SETS = [each for name in SERVICES for each in service_named(name).migration_sets()]
 COLUMNS = sealed_columns(MIGRATION_SETS)
-NOT_ENCRYPTED = ("hash", "digest", "key_check", "bundle", "events")
+NOT_ENCRYPTED = ("hash", "digest", "key_check", "bundle", "events", "journal")
 ADD_SECRET = "INSERT INTO hook_runner.script_secrets (company_id, name, sealed) VALUES ('co', $1, $2)"
 
 
