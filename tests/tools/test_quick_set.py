@@ -10,12 +10,16 @@ import pytest
 CHECKOUT = Path(__file__).parents[2]
 
 SAMPLE = """
-import contextlib, subprocess
+import contextlib, gc, subprocess
 import pytest
 from floorline_cli.stack.mosquitto import Mosquitto
 from floorline_cli.stack.postgres import Postgres
 from floorline_cli.stack.rabbitmq import RabbitMQ
 from tests.support.browser import running_chromium
+
+# The refused Playwright leaves a future that logs a traceback when it is collected. Python 3.11.6 raises a
+# SystemError if that happens inside `ast.parse`, which pytest calls at each import of a plugin's module.
+gc.disable()
 
 @pytest.mark.parametrize("server", [Postgres, RabbitMQ, Mosquitto])
 async def test_starts(server, tmp_path):
@@ -49,8 +53,6 @@ def test_is_marked():
 def test_a_test_with_a_server_is_left_out_and_an_unmarked_one_that_starts_any_fails(tmp_path):
     (tmp_path / "test_sample.py").write_text(SAMPLE)
     options = ["-c", "pyproject.toml", "-p", "tests.conftest", "-p", "no:cacheprovider", "-vv", "--tb=no"]
-    # Without a temporary folder of its own, it would end by deleting the folders of earlier test runs.
-    options += ["--basetemp", tmp_path / "temporary"]
     command = [sys.executable, "-m", "pytest", *options, "-m", "not integration", tmp_path]
     run = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, check=False)
     assert set(re.findall(r"::(\S+) - .*UnmarkedProcess", run.stdout)) == {
