@@ -73,7 +73,9 @@ class Attendance:
 
 
 async def pending_escalations(client: Client, line_id: str, **filters: object) -> list[JsonObject]:
-    params = {"status": "pending", "siteId": plant.LINE.site_id, "lineId": line_id, **filters}
+    """The most urgent and then the oldest first, so that somebody who falls behind starves none."""
+    place = {"siteId": plant.LINE.site_id, "lineId": line_id}
+    params = {"status": "pending", "order": "urgent", **place, **filters}
     escalations: list[JsonObject] = (
         await client.request("escalations-api", "GET", "/api/escalations", params=params)
     )["items"]

@@ -124,7 +124,9 @@ async def pack_assemblies(packer: Client, line: SimLine) -> None:
     for escalation in await pending_escalations(packer, plant.LINE_ID, type="handoff", available=True):
         unit_ids = [unit["unitId"] for unit in escalation["metadata"]["units"]]
         # A result that the gateway has not acked may be a reject, which it could not yet refuse to pack.
-        if line.has_any(unit_ids) or any(machine.connection.unacked for machine in line.machines.values()):
+        if any(machine.connection.unacked for machine in line.machines.values()):
+            return
+        if line.has_any(unit_ids):
             continue
         for unit_id in unit_ids:
             if (number := plant.assemblies_before(unit_id)) is not None:
