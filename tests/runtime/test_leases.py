@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from floorline_runtime.db.group_commit import FencedCommit
-from floorline_runtime.db.leases import LeaseLost, fence
+from floorline_runtime.db.leases import _PING, LeaseLost, fence
 from tests.support.waiting import until
 
 
@@ -56,11 +56,13 @@ async def test_a_holder_that_loses_its_connection_knows_it_and_can_be_replaced(s
 async def test_a_replica_that_has_not_noticed_losing_its_lock_gets_no_lease(site):
     runtime = (await site.play("hook-runner", lease_timeout_sec=300)).runtime  # its next ping is far off
     [lease] = await runtime.leases.acquire(["a"])
-    await runtime.db.execute(
-        "SELECT pg_terminate_backend(pid, 60000) FROM pg_locks"
-        " WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = $1",
-        lease.holder,
+    # A replica also pings just after it has shown itself available, by taking its lock in shared mode.
+    end_after_that_ping = (
+        "SELECT pg_terminate_backend(pid, 60000) FROM pg_locks JOIN pg_stat_activity USING (pid)"
+        " WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = $1"
+        " AND mode = 'ShareLock' AND state = 'idle' AND query = $2"
     )
+    await until(lambda: runtime.db.value(end_after_that_ping, lease.holder, _PING))
     assert runtime.leases.is_valid(lease)
     assert await runtime.leases.acquire(["a", "b"]) == []
 
