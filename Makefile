@@ -62,7 +62,7 @@ chaos: plc-simulators ## Upgrade a busy plant, deal it faults, and check that no
 soak: plc-simulators ## Run a busy plant, and check that memory, connections and latency stay flat (MINUTES=45)
 	$(BIN)/python -m tests.chaos.soak --seed $(or $(SEED),1) --minutes $(or $(MINUTES),45)
 
-bench: install ## Measure Floorline beside its peers, in about 17 minutes (ONLY="events rows" BRIEF=1)
+bench: install ## Measure Floorline beside its peers, in over half an hour (ONLY="events rows" BRIEF=1)
 	@sh tests/bench/install.sh
 	$(BIN)/python -m tests.bench.run $(if $(BRIEF),--brief) $(ONLY)
 
