@@ -232,4 +232,5 @@ async def test_given_up_messages_are_shown_and_replayed_and_a_flaw_is_asked_abou
     assert (await admin.webhooks.get(path))["payload"] is None
     await press(page, "Save").click()
     await submit(page, "Save anyway")
+    await page.wait_for_url(f"**/webhooks?id={webhook['id']}")  # the editor's preview shows the rule too
     await expect(page.get_by_text("lot = 4711.10 (as text)")).to_be_visible()

@@ -1,5 +1,7 @@
 """A new window costs more than most tests do, so a tablet's and a desktop's are wiped and used again."""
 
+from playwright.async_api import Error
+
 from tests.support.browser import Visitor
 
 
@@ -22,9 +24,15 @@ class ThriftyVisitor(Visitor):
 
     async def close_window(self, page):
         options, devtools = self._lent.pop(page)
-        if page.is_closed():
+        try:
+            await self._wipe(page, options)
+            await devtools.detach()
+        except Error:  # it is closed, or its own script sent it elsewhere at the same moment
             await super().close_window(page)
-            return
+        else:
+            self._spares.append((options, page))
+
+    async def _wipe(self, page, options):
         for other in page.context.pages:
             if other != page:
                 await other.close()
@@ -35,5 +43,3 @@ class ThriftyVisitor(Visitor):
         await page.context.clear_cookies()
         await page.context.clear_permissions()
         await page.set_viewport_size(options["viewport"])
-        await devtools.detach()
-        self._spares.append((options, page))
