@@ -64,6 +64,7 @@ async def test_a_box_takes_its_own_line_from_the_built_in_connector_until_it_is_
     assert await built_in.machines(connectedSec=999) == []
     assert (await admin.gateway.get(f"{PATH}/connector"))["kind"] == "box"
     assert (await plant.open_row("connector-changed"))["role"] == "line-operator"
+    assert "a machine on line-1" in (await admin.rows.get("/api/trace/lots/COIL", expect=409))["detail"]
     await Api(admin.site, "line-gateway", box.token).get(PATH, expect=401)
     await PlayedConnector(admin, admin.token).sync(expect=401)
 
@@ -81,14 +82,35 @@ async def test_a_restart_or_a_new_token_keeps_the_term_and_a_running_copy_ends_i
     assert second["term"] == first["term"]
     assert second["password"] != first["password"]
 
+    await restarted.settle()
     copy = PlayedConnector(admin, restarted.token, box.id)
+    await copy.settle()
     assert await copy.press() == second
+    await restarted.sync()  # which tells it of the copy
     assert (await restarted.sync(expect=409))["code"] == "connector-copied"
     assert (await copy.press())["term"] != first["term"]
 
     await admin.gateway.delete(PATH)
     await admin.gateway.put(PATH, line_with(SOURCE))
     await copy.sync(expect=401)
+
+
+async def test_calls_of_dead_processes_that_come_late_keep_the_term(admin):
+    """A gateway that was frozen handles them after the next process's."""
+    first = PlayedConnector(admin, await new_token(admin))
+    await first.settle()
+    press = await first.press()
+    unheard, unanswered, alive = (PlayedConnector(admin, first.token, first.id) for _ in range(3))
+    await unanswered.sync()
+    last_calls = {each: each.latest_run_id for each in (first, unheard, unanswered)}
+
+    await alive.sync()
+    for _ in range(2):  # before the live process is known as the latest, and after
+        for dead, latest_run_id in last_calls.items():
+            await dead.sync(latestRunId=latest_run_id)
+        await alive.sync()
+        await alive.settle()
+        assert await alive.press() == press
 
 
 async def test_of_two_boxes_with_one_token_one_serves_and_silence_is_reported(admin):

@@ -31,6 +31,7 @@ class PlayedConnector:
     def __init__(self, admin, token, connector_id=None):
         self.admin, self.token = admin, token
         self.id, self.run_id = connector_id or secrets.token_hex(8), secrets.token_hex(8)
+        self.latest_run_id = None
 
     async def call(self, path, body, **options):
         return await Api(self.admin.site, "line-gateway", self.token).post(path, body, **options)
@@ -39,11 +40,19 @@ class PlayedConnector:
         body = {
             "connectorId": self.id,
             "runId": self.run_id,
+            "latestRunId": self.latest_run_id,
             "host": "box-1",
             "connectedSec": 0,
             "revision": None,
         }
-        return await self.call(SYNC_PATH, body | fields, expect=expect)
+        answer = await self.call(SYNC_PATH, body | fields, expect=expect)
+        self.latest_run_id = answer.get("latestRunId", self.latest_run_id)
+        return answer
+
+    async def settle(self):
+        """Syncs until the gateway knows this process as the latest."""
+        while self.latest_run_id != self.run_id:
+            await self.sync()
 
     async def machines(self, **fields):
         machines = (await self.sync(**fields))["assignment"]["machines"]

@@ -77,6 +77,7 @@ class SyncRequest(Model):
 
     connector_id: RandomId = Field(description="Kept in its state folder")
     run_id: RandomId = Field(description="New in each process")
+    latest_run_id: RandomId | None = Field(description="As in the last answer that this process got")
     host: Name
     connected_sec: float = Field(ge=0, description="How long its syncs have succeeded without a break")
     revision: Key | None = Field(description="Of the assignment that it has")
@@ -85,6 +86,7 @@ class SyncRequest(Model):
 
 
 class SyncResponse(Model):
+    latest_run_id: str = Field(description="The latest process that is known to have this connector's id")
     revision: str
     assignment: Assignment | None = Field(description="Null if the connector has this revision")
     requests: list[SetupRequest]

@@ -185,6 +185,7 @@ class GatewayFaultFacets(PlaceFacets):
 
 class ConnectorFacets(PlaceFacets):
     since: datetime | None  # when the connector was last heard from
+    mayLackResults: NotRequired[bool]
 
 
 class LineFileFacets(TypedDict):

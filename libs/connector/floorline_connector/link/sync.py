@@ -51,6 +51,7 @@ class GatewayLink:
         self._connector = connector
         self._stored = StoredLink(settings.state_folder, settings.token)
         self._run_id = secrets.token_hex(8)
+        self._latest_run_id: str | None = None
         self._revision: str | None = None
         self._connected_since: float | None = None
         self._answering: dict[str, asyncio.Task[None]] = {}  # by request id
@@ -81,6 +82,7 @@ class GatewayLink:
         request = SyncRequest(
             connector_id=await self._connector.id(),
             run_id=self._run_id,
+            latest_run_id=self._latest_run_id,
             host=socket.gethostname() or "a host with no name",
             connected_sec=time.monotonic() - self._connected_since if self._connected_since else 0,
             revision=self._revision,
@@ -99,7 +101,7 @@ class GatewayLink:
             # Stored first: a restart from an older term's assignment would discard the new term's counts.
             await asyncio.to_thread(self._stored.save_assignment, response.assignment)
             await self._serve(response.assignment)
-        self._revision = response.revision
+        self._revision, self._latest_run_id = response.revision, response.latest_run_id
         self._stored.mark_synced()
         for each in response.requests:
             self._answering[each.id] = asyncio.create_task(self._answer(each))

@@ -39,7 +39,8 @@ FROM doubts WHERE company_id = $1 ORDER BY occurred_at, unit_id LIMIT {MAX_DOUBT
 # A report that never came, or that names no unit, leaves nothing in the log. Its alert is all that there is.
 _LOST_REPORTS = f"""
 SELECT site_id, line_id, metadata ->> 'machineId' AS station, created_at FROM escalations
-WHERE company_id = $1 AND status = 'pending' AND type = '{EscalationType.LINE_ALARM}' AND creator_id IS NULL
+WHERE company_id = $1 AND status = 'pending' AND creator_id IS NULL
+    AND type IN ('{EscalationType.LINE_ALARM}', '{EscalationType.CONNECTOR_CHANGED}')
     AND '{Facet.MAY_LACK_RESULTS}' = ANY(creator_facets)
 ORDER BY id LIMIT {MAX_DOUBTS}
 """
@@ -196,12 +197,13 @@ class Completeness:
         """A machine beyond the caller's lines is not named."""
         scope, doubts = access.to_trace(caller), []
         for row in await self._db.rows(_LOST_REPORTS, caller.company_id):
-            station = row["station"] if scope.covers(row["site_id"], row["line_id"]) else None
-            source = (
-                phrase("{station} on {line}", station=station, line=row["line_id"])
-                if station
-                else phrase("a machine on another line")
-            )
+            station = row["station"]
+            if not scope.covers(row["site_id"], row["line_id"]):
+                station, source = None, phrase("a machine on another line")
+            elif station:
+                source = phrase("{station} on {line}", station=station, line=row["line_id"])
+            else:
+                source = phrase("a machine on {line}", line=row["line_id"])
             detail = phrase(
                 "A report of {source_phrase} was lost or names no unit, so a use of any lot may be "
                 "missing. Ask that line's operator to check its units, and to answer the alarm.",

@@ -63,7 +63,9 @@ async def report_change(
                 span_phrase=span,
             )
         ),
-        metadata=dict(ConnectorFacets(siteId=file.site_id, lineId=file.line_id, since=last_seen)),
+        metadata=dict(
+            ConnectorFacets(siteId=file.site_id, lineId=file.line_id, since=last_seen, mayLackResults=True)
+        ),
         form_schema=NOTE_FORM,
     )
     await alerts.open(tx, company_id, AlertKey(_CHANGED_KIND, new_id("change")), escalation)

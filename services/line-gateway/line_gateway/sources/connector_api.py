@@ -54,7 +54,8 @@ def routes(
     async def sync(access: Annotated[ConnectorAccess, Depends(access_of)], body: SyncRequest) -> SyncResponse:
         """A long poll. If a change ends the wait, the connector's next call fetches it."""
         asking = access.claimant(body.connector_id)
-        if not await connectors.record_heartbeat(db, asking.id, body):
+        latest_run_id = await connectors.record_heartbeat(db, asking.id, body)
+        if latest_run_id is None:
             await line_claims.restart_terms(asking.id)
             raise Conflict(
                 "Another process has this connector's id, as it would from a copy of its state folder.",
@@ -68,10 +69,13 @@ def routes(
             assignment = await assignments.build(access, asking.id, lines)
             revision = hashlib.sha256(dumps(assignment)).hexdigest()
             waiting = await requests.waiting_for(asking.id, body.working_on)
-            if revision == body.revision and not waiting:
+            if (revision, latest_run_id) == (body.revision, body.latest_run_id) and not waiting:
                 await changed.wait(_FENCE_POLL_SEC if any(line.fence_pending for line in lines) else wait_sec)
         return SyncResponse(
-            revision=revision, assignment=None if revision == body.revision else assignment, requests=waiting
+            latest_run_id=latest_run_id,
+            revision=revision,
+            assignment=None if revision == body.revision else assignment,
+            requests=waiting,
         )
 
     @api.post(connector_link.ANSWERS_PATH, status_code=204, include_in_schema=False)

@@ -14,13 +14,13 @@ from line_gateway.domain.connectors import Claimant
 BUILT_IN = "built-in"
 
 _HEARD = """
-INSERT INTO connectors AS known (id, run_id, host, problems) VALUES ($1, $2, $3, $4)
-ON CONFLICT (id) DO UPDATE
-SET run_id = excluded.run_id, host = excluded.host, problems = excluded.problems,
-    seen_at = now(), past_run_ids = CASE known.run_id WHEN excluded.run_id THEN known.past_run_ids
-        ELSE (known.run_id || known.past_run_ids)[:20] END
-WHERE excluded.run_id <> ALL (known.past_run_ids)
-RETURNING true
+INSERT INTO connectors (id, run_id, host, problems) VALUES ($1, $2, $3, $4)
+ON CONFLICT (id) DO UPDATE SET host = excluded.host, problems = excluded.problems, seen_at = now()
+RETURNING run_id, past_run_ids
+"""
+_SUCCEED = """
+UPDATE connectors SET run_id = $2, past_run_ids = (run_id || past_run_ids)[:20]
+WHERE id = $1 AND run_id = $3 RETURNING run_id
 """
 
 
@@ -51,6 +51,16 @@ async def authenticate(db: Queries, built_in_key: SecretStr | None, token: str) 
     )
 
 
-async def record_heartbeat(db: Queries, connector_id: str, sync: SyncRequest) -> bool:
-    """Returns False if a later process has called with this id, so that two are running."""
-    return bool(await db.value(_HEARD, connector_id, sync.run_id, sync.host, sync.problems))
+async def record_heartbeat(db: Queries, connector_id: str, sync: SyncRequest) -> str | None:
+    """Returns the id of the connector's latest process, or None if two are running.
+
+    A call can be handled long after its process died, so the order of calls proves nothing. One that
+    repeats the latest process's id does: its own process was alive after that one had started. It then
+    becomes the latest itself, unless it has been so before, which means that both were alive at once.
+    """
+    [(latest, earlier)] = await db.rows(_HEARD, connector_id, sync.run_id, sync.host, sync.problems)
+    if sync.run_id == latest or sync.latest_run_id != latest:
+        return str(latest)
+    if sync.run_id in earlier:
+        return None
+    return str(await db.value(_SUCCEED, connector_id, sync.run_id, latest) or latest)
