@@ -179,3 +179,12 @@ async def test_the_overview_gives_the_reasons_for_stops_and_scrap(browser, admin
         ["cut-01 · rejected: Burr1", "Burr · 2 units at cut-014"]
     )
     await check_looks(page)
+
+    async def as_if_pruned(call):  # the site is shared, so nothing in it may really be pruned
+        doubts = [{"cause": "pruned", "detail": "Old records are no longer kept."}]
+        await call.fulfill(json=await (await call.fetch()).json() | {"doubts": doubts})
+
+    await expect(page.locator(".not-whole")).to_have_count(0)
+    await page.route("**/api/figures?*", as_if_pruned, times=1)
+    await page.reload()
+    await expect(page.locator(".not-whole")).to_contain_text("Old records are no longer kept.")

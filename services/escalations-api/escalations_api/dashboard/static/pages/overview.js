@@ -16,6 +16,7 @@ import { figure } from "../overview/figure.js";
 import { bars, columns } from "../overview/plots.js";
 import { scrapByReason } from "../overview/scrap.js";
 import { WAITING } from "../overview/waiting.js";
+import { notWholeWarning } from "../trace/wholeness.js";
 
 const REFRESH = { everyMs: 15_000 };
 const MINUTE = 60_000;
@@ -100,7 +101,7 @@ function answerTimes(buckets, { medianSec, p90Sec, longestSec }, label) {
   ];
 }
 
-function drawShift({ units, buckets, stops, faulted, scrap, timeToAnswer, pending }) {
+function drawShift({ units, buckets, stops, faulted, scrap, timeToAnswer, pending, doubts }) {
   const { answered, unanswered, medianSec } = timeToAnswer;
   const label = PERIODS[period.read()].by ? calendarLabel : ({ start }) => clock(start);
   const oneLine = new Set(stops.map(({ siteId, lineId }) => `${siteId}/${lineId}`)).size === 1;
@@ -116,6 +117,7 @@ function drawShift({ units, buckets, stops, faulted, scrap, timeToAnswer, pendin
   }));
   fill(rowsWaiting, ranked(waiting, WAITING.none), WAITING.note && none(WAITING.note));
   return [
+    notWholeWarning({ whole: !doubts.length, doubts }, "Its figures may be too low."),
     standingFaults(faulted),
     h(
       ".figures",
