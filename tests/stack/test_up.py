@@ -1,4 +1,5 @@
 import os
+import resource
 import signal
 import socket
 import stat
@@ -15,7 +16,7 @@ from floorline_cli.stack.programs import StackError
 from floorline_contracts.bus import SERVICES
 from floorline_runtime.identity import setup
 from tests.stack.processes import LOOPBACK, alive, descendants, listening
-from tests.stack.up import floorline_up
+from tests.stack.up import FLOORLINE, floorline_up
 from tests.support.waiting import until
 
 CHILDREN = {"postgres", "rabbitmq", "mosquitto", "connector", *SERVICES}
@@ -64,8 +65,10 @@ async def test_the_life_of_a_stack(tmp_path):
         assert await up.end(signal.SIGINT) == 0
         assert not (folder / "stack.json").exists()
 
-    async with floorline_up(folder, env=users_own) as up:
+    few_files = ("prlimit", "--nofile=1024:4096", *FLOORLINE)
+    async with floorline_up(folder, command=few_files, env=users_own) as up:
         first = await up.ready()
+        assert resource.prlimit(first["pids"]["mosquitto"], resource.RLIMIT_NOFILE) == (4096, 4096)
         password = up.password
         assert set(first) == {"urls", "mqtt", "databaseUrl", "adminToken", "pids"}
         assert set(first["urls"]) == set(SERVICES)

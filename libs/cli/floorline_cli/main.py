@@ -1,6 +1,7 @@
 """The `floorline` command."""
 
 import io
+import resource
 import sys
 
 import typer
@@ -21,6 +22,9 @@ from floorline_cli.commands import (
     up,
 )
 
+#: Each machine, tablet and webhook takes one, and a shell usually allows 1,024.
+_WANTED_OPEN_FILES = 65_536
+
 app = typer.Typer(
     help="Production tracking between a factory's machines, its people and its ERP.",
     no_args_is_help=True,
@@ -30,7 +34,9 @@ app = typer.Typer(
 
 
 @app.callback()
-def escape_unencodable_output() -> None:
+def prepare_process() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _WANTED_OPEN_FILES)), hard))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as on stderr, so that no name ends a command
 
