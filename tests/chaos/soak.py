@@ -20,6 +20,8 @@ from tests.chaos.plant import LinePlant
 from tests.chaos.shift import Shift
 
 SAMPLE_EVERY_SEC = 5
+#: Of the load that `make chaos` has. All of it fills two cores, and latency would then measure that queue.
+PACE = 0.4
 
 
 def process_tree(pid):
@@ -73,7 +75,7 @@ async def sample(installation, seconds):
 async def main(minutes, seed):
     async with new_installation(f"Seed {seed}, {minutes:g} minutes") as installation, Shift() as shift:
         site = installation.site
-        lines = LinePlant(await installation.start(), seed)
+        lines = LinePlant(await installation.start(), seed, pace=PACE)
         await shift.begin("Lines", lines)
         await shift.begin(
             "Brackets", BracketPlant(await site.company(), installation.mail, seed, drop_share=0)
