@@ -1,6 +1,9 @@
 """A company with a Plex stand-in and a workcenter, and the calls that these tests keep making."""
 
+from floorline_runtime.retention import delete_where
 from floorline_sim.plex import PlexStandIn
+from outbox_sender.entries.pruning import IS_UNNEEDED
+from outbox_sender.tables import entries
 from tests.support.waiting import until
 
 SERVICES = ("outbox-sender", "hook-runner", "escalations-api")
@@ -72,6 +75,11 @@ class Plant:
         """Decides on the attempt that it is at, unless `attempt` names another."""
         body.setdefault("attempt", (await self.read(entry))["attempt"])
         return await (actor or self.admin).outbox.post(f"{path(entry)}/{action}", body, expect=expect)
+
+    async def prune(self):
+        """Deletes what retention would if all of the company's entries were old."""
+        db = await self.site.database("outbox-sender")
+        await delete_where(db, entries, entries.c.company_id == self.admin.company_id, *IS_UNNEEDED)
 
     async def pause(self):
         await self.api.post("/api/sender/pause", {})

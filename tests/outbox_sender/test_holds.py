@@ -8,7 +8,7 @@ from floorline_contracts.base import new_id
 from floorline_contracts.escalations import CreateEscalation, ResolveEscalation
 from floorline_contracts.holds import HeldUnit, HoldApplied, UnitsHeld, UnitsReleased
 from floorline_sim.plex import OWN_DATA_SOURCES, Container
-from tests.outbox_sender.plant import Plant, build, move, scrap
+from tests.outbox_sender.plant import Plant, build, move, scrap, status
 from tests.outbox_sender.script_erp import RestErp
 from tests.support.waiting import until
 
@@ -174,6 +174,7 @@ async def test_a_hold_is_not_acknowledged_while_one_of_its_changes_is_missing(pl
 
 async def test_a_master_unit_is_held_by_what_is_on_it(plant):
     built = (await plant.send(build("S1", "S2")))["masterUnit"]
+    await plant.prune()
     plant.plex.add_master_unit("THEIRS", ["S3"])
     await Hold(plant).cover(unit("S1"), unit("S3"))
     assert (await refusal(plant, move(None, masterUnit="THEIRS"))).startswith("THEIRS contains S3, which")
@@ -268,6 +269,32 @@ async def test_an_old_release_cannot_free_a_container_that_is_held_again(plant):
     await plant.do("retry", release)
     assert "a newer status" in (await plant.reaches(release, "refused"))["result"]
     assert statuses_set(plant) == ["Hold"]
+
+
+async def test_retention_keeps_what_a_retry_would_undo(plant):
+    first = await Hold(plant).cover(unit("U1", "S1"))
+    await plant.reaches((await first.statuses())[0], "sent")
+    plant.plex.fail("refuse", source="containerStatus", times=3)
+    await first.release("use")
+    release = await plant.reaches((await first.statuses())[1], "failed")
+    second = await Hold(plant).cover(unit("U1", "S1"))
+    held_again = await plant.reaches((await second.statuses())[0], "sent")
+    await plant.send(move("S2"))
+    plant.plex.fail("refuse", source="status")
+    old_status = await plant.send(status(7), "failed")
+    await plant.send(status(8))
+    latest_status = await plant.send(status(9))
+
+    await plant.prune()
+
+    left = await plant.api.items("/api/moves") + await plant.api.items("/api/writes")
+    assert {each["id"] for each in left} == {
+        each["id"] for each in (release, held_again, old_status, latest_status)
+    }
+    for stale in (release, old_status):
+        await plant.do("retry", stale)
+        assert "a newer status" in (await plant.reaches(stale, "refused"))["result"]
+    assert statuses_set(plant) == ["Hold", "Hold"]
 
 
 async def test_a_write_does_not_wait_for_a_backlog_of_statuses(plant):

@@ -33,6 +33,7 @@ from outbox_sender.entries import store
 from outbox_sender.entries.decision_saver import DecisionSaver
 from outbox_sender.entries.digests import DigestReviewer, on_after_hooks_failed, on_lines_changed
 from outbox_sender.entries.hooks import on_after_hooks_not_queued, read_history
+from outbox_sender.entries.pruning import IS_UNNEEDED
 from outbox_sender.entries.saver import EntrySaver
 from outbox_sender.entries.statements import SHIFT_DEADLINES
 from outbox_sender.entries.submitter import EntrySubmitter
@@ -97,7 +98,7 @@ def wire(runtime: Runtime, settings: OutboxSettings) -> list[APIRouter]:
     runtime.workers.every("reviewing digests", 1, DigestReviewer(runtime).review)
     _watch_queues(runtime)
     if settings.keep_writes:
-        runtime.retention.prune(tables.entries.c.updated_at, duration(settings.keep_writes), tables.IS_FINAL)
+        runtime.retention.prune(tables.entries.c.updated_at, duration(settings.keep_writes), *IS_UNNEEDED)
     return [
         entries_api.write_routes(db, submitter, decision_saver),
         entries_api.move_routes(db, submitter, decision_saver),
