@@ -328,7 +328,10 @@ async def test_pruning_takes_only_ended_rows_and_leaves_the_recall(plant):
     await act(plant, ended, "items", {"key": "a"})
     await resolve(plant, ended, {"trace": [used("U1", "LOT-7")]})
 
-    [pruner] = await plant.site.start("escalations-api", keep_rows="1ms")
+    db = await plant.site.database("escalations-api")
+    await db.execute("UPDATE escalations SET ended_at = now() - interval '8 days' WHERE id = $1", ended["id"])
+
+    [pruner] = await plant.site.start("escalations-api", keep_rows="7d")
 
     await until(lambda: read(plant, ended, expect=404))
     await pruner.kill()

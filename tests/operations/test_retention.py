@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from pydantic import ValidationError
 
 from floorline_contracts.bus import SERVICES
 from floorline_runtime.db.database import as_sql
@@ -29,6 +30,9 @@ async def test_machine_messages_and_bookkeeping_go_when_old_and_a_held_lease_sta
     await migrate(site.database_url, *service_named("line-gateway").migration_sets())
     db = await site.database("line-gateway")
     await db.execute("INSERT INTO leases (name, holder, term, since) VALUES ('held', 1, 1, '2020-01-01')")
+    await db.execute(
+        "INSERT INTO leases (name, term, since) VALUES ('ahead of the clock', 1e10, '2020-01-01')"
+    )
     for table, (columns, values, days) in RECORDS.items():
         await db.execute(
             f"INSERT INTO {table} ({columns}) SELECT {values}, now() - {days} * share * interval '1 day'"
@@ -42,7 +46,16 @@ async def test_machine_messages_and_bookkeeping_go_when_old_and_a_held_lease_sta
         return True
 
     await until(only_the_young_are_left)
-    assert await db.value("SELECT true FROM leases WHERE name = 'held'")
+    assert await db.value("SELECT count(*) FROM leases WHERE name IN ('held', 'ahead of the clock')") == 2
+
+
+@pytest.mark.parametrize("name", SERVICES)
+def test_records_that_are_kept_for_ever_by_default_cannot_be_kept_for_minutes(name):
+    settings = service_named(name).settings
+    for field in settings.model_fields:
+        if field.startswith("keep_") and settings.model_fields[field].default is None:
+            with pytest.raises(ValidationError, match=f'{field}\n.*"m" is minutes'):
+                settings(**{field: "12m"})
 
 
 @pytest.mark.parametrize("name", SERVICES)

@@ -220,7 +220,11 @@ async def test_retention_removes_only_finished_writes(plant):
     await plant.send(scrap())
     assert len(await plant.api.items("/api/writes")) == 2
 
-    [pruner] = await plant.site.start("outbox-sender", keep_writes="1ms")
+    db = await plant.site.database("outbox-sender")
+    age = "UPDATE entries SET updated_at = now() - interval '8 days' WHERE company_id = $1 AND state = 'sent'"
+    await db.execute(age, plant.admin.company_id)
+
+    [pruner] = await plant.site.start("outbox-sender", keep_writes="7d")
 
     async def is_pruned():
         return await plant.api.items("/api/writes") == [unconfirmed]

@@ -25,7 +25,7 @@ from floorline_runtime.bus.subscriber import Subscriber
 from floorline_runtime.bus.window import RoutineWindow, Traffic
 from floorline_runtime.db.database import Database, Queries
 from floorline_runtime.db.errors import DatabaseDown, StandbyDatabase, WritesRefused
-from floorline_runtime.db.leases import Leases
+from floorline_runtime.db.leases import IS_FORGETTABLE, Leases
 from floorline_runtime.db.schema import MigrationSet, migrate
 from floorline_runtime.faults import outage_report
 from floorline_runtime.health import Health
@@ -87,7 +87,7 @@ class Runtime:
         self.subscriber = self._wire_receiving()
         self.calls.answer(Probe, self._answer_probe)
         self.workers.run_forever("presence", self._stay_present)
-        self.retention.prune(tables.leases.c.since, timedelta(days=1), tables.leases.c.holder.is_(None))
+        self.retention.prune(tables.leases.c.since, timedelta(days=1), IS_FORGETTABLE)
         if settings.keep_audit:
             self.retention.prune(tables.audit.c.created_at, duration(settings.keep_audit))
 

@@ -30,7 +30,7 @@ class EscalationsSettings(Settings):
     session_idle: Duration = "12h"
 
     # Each is for ever if unset.
-    keep_rows: Duration | None = None
+    keep_rows: RetentionPeriod | None = None
     keep_facts: RetentionPeriod | None = None
     keep_genealogy: RetentionPeriod | None = None
     keep_machine_history: RetentionPeriod | None = None

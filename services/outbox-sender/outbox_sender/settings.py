@@ -2,8 +2,7 @@
 
 from pydantic import Field
 
-from floorline_contracts.base import Duration
-from floorline_runtime.settings import Settings
+from floorline_runtime.settings import RetentionPeriod, Settings
 
 
 class OutboxSettings(Settings):
@@ -12,4 +11,4 @@ class OutboxSettings(Settings):
     #: The wait before a failed move's second try. Its third waits twice as long.
     move_retry_sec: float = Field(2, ge=0, le=3600)
     #: How long sent, stopped, declined and superseded entries are kept. Without it, for ever.
-    keep_writes: Duration | None = None
+    keep_writes: RetentionPeriod | None = None

@@ -12,6 +12,8 @@ from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import cast
 
+from sqlalchemy import Boolean, literal_column
+
 from floorline_contracts.bus import SERVICES, ServiceName, snake_name
 from floorline_runtime.db.connecting import connect
 from floorline_runtime.db.database import Database, Queries, Tx, unsized
@@ -19,12 +21,18 @@ from floorline_runtime.db.errors import translate_outages
 from floorline_runtime.db.pool import IDLE_IN_TRANSACTION_SEC, Connection, session_settings
 from floorline_runtime.workers import Wakeup
 
+_CLOCK_TERM = "extract(epoch FROM now() - '2026-01-01Z')::bigint"
+
+#: Whether a lease's record may be deleted. A term from when the clock was ahead is kept until the clock has
+#: passed it, or the next would be lower and machines would refuse its commands.
+IS_FORGETTABLE = literal_column(f"holder IS NULL AND term < {_CLOCK_TERM}", Boolean)
+
 # The first condition checks that the caller's own lock is still there: its connection may have ended since
 # the last ping, and this may by now be a restored database.
 # Terms also follow the clock, so that they still rise after a backup has been restored.
-_ACQUIRE = """
+_ACQUIRE = f"""
 INSERT INTO leases (name, holder, term)
-SELECT wanted, $2, extract(epoch FROM now() - '2026-01-01Z')::bigint
+SELECT wanted, $2, {_CLOCK_TERM}
 FROM unnest($1::text[]) AS wanted
 WHERE (SELECT NOT pg_try_advisory_xact_lock_shared($2)) AND NOT EXISTS (
     SELECT FROM leases
