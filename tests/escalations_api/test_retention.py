@@ -82,6 +82,7 @@ async def test_an_old_month_is_dropped_and_recalls_holds_and_refusals_stay(db, g
         *(line.worked(each, "COIL") for each in ("GOOD", "MOVING", "SPANS", "SCRAP", "ASKED", "HELD")),
         line.worked("BAD", "COIL", result="reject"),
         line.worked("ASSEMBLY", "GOOD"),
+        line.fact(UnitNamed, "GOOD", name="S7", write_id="w1"),
         line.fact(UnitScrapped, "SCRAP", station="cut-01", reason="Dent", quantity=1),
         line.move("MOVING", "moving", "cut-01"),
         line.hop("j2", "packer", "ASKED"),
@@ -96,7 +97,7 @@ async def test_an_old_month_is_dropped_and_recalls_holds_and_refusals_stay(db, g
     recall = (await lot(plant, "COIL"))["units"]
 
     await facts.prune(db, None)
-    assert await month.kinds("GOOD") == ["worked"]
+    assert await month.kinds("GOOD") == ["worked", "named"]
     await facts.prune(db, KEEP)
 
     assert await db.value("SELECT to_regclass($1) IS NULL", month.partition)
@@ -108,6 +109,7 @@ async def test_an_old_month_is_dropped_and_recalls_holds_and_refusals_stay(db, g
         assert cause in (await pack(plant, "BOX", unit_id, expect=409))["detail"]
     pruned = await unit(plant, "GOOD")
     assert (causes(pruned), [each["kind"] for each in pruned["steps"]]) == (["pruned"], ["hold"])
+    assert pruned["names"] == ["S7"]
     await plant.rows.post(f"/api/trace/facts/{step['factId']}/withdraw", {"reason": "Late"}, expect=404)
     assert (await plant.rows.get("/api/trace/labels/GOOD", expect=404))["code"] == "pruned"
 
@@ -148,6 +150,26 @@ async def test_an_interrupted_month_loses_nothing_and_is_finished_later(
     await facts.prune(db, None)
     assert [await month.kinds(each) for each in (*names, "Z")] == [["pruned"]] * 5 + [["worked"]]
     await month.take("LATE")
+
+
+async def test_a_detached_month_is_left_alone(db, gateway, line, month):
+    await gateway.emit(line.worked("ARCHIVED"))
+    await month.take("ARCHIVED")
+    await db.execute(f"ALTER TABLE facts DETACH PARTITION {month.partition}")
+    for keep in (None, KEEP):
+        await facts.prune(db, keep)
+    assert await db.values(f"SELECT kind FROM {month.partition}") == ["worked"]
+
+
+async def test_partitions_are_still_made_after_a_clock_that_was_ahead_has_pruned_a_coming_month(db):
+    await partitions.create_ahead(db)
+    coming = facts._Month(partitions.next_month(now()))
+    later = facts._Month(coming.end)
+    await facts._begin(db, coming)
+    await facts._replace(db, coming)
+    await db.execute(f"DROP TABLE {later.partition}")
+    await partitions.create_ahead(db)
+    assert await db.value("SELECT to_regclass($1) IS NOT NULL", later.partition)
 
 
 async def test_pruned_genealogy_cuts_no_chain_and_each_report_says_what_it_lacks(

@@ -11,6 +11,7 @@ _MONTHS_AHEAD = 3
 LOCK = "SELECT pg_advisory_xact_lock(hashtext('partitions'), 0)"
 #: Others queue behind a change of partitions while it waits for a backup, so it fails and is tried again.
 GIVE_UP_SOON = "SET LOCAL lock_timeout = '100ms'"
+_EXISTS = "SELECT coalesce(to_regclass($1), to_regclass($2)) IS NOT NULL"
 _IS_IN_DEFAULT = "SELECT true FROM facts_default WHERE recorded_at >= $1 AND recorded_at < $2 LIMIT 1"
 
 
@@ -30,7 +31,8 @@ async def create_ahead(db: Database) -> None:
         name, end = f"facts_{start:%Y_%m}", next_month(start)
         async with db.transaction() as tx:
             await tx.execute(LOCK)
-            if await tx.value("SELECT to_regclass($1) IS NOT NULL", name):
+            # A month is pruned ahead of its time if the clock was once set too late.
+            if await tx.value(_EXISTS, name, f"facts_pruned_{start:%Y_%m}"):
                 continue
             if await tx.value(_IS_IN_DEFAULT, start, end):
                 continue

@@ -62,18 +62,21 @@ class _Month:
 
 
 async def prune(db: Database, keep: timedelta | None) -> None:
-    """A month that has been begun is finished whatever `keep` is, since it takes no facts until then."""
+    """A month that has been begun is finished whatever `keep` is, since it takes no facts until then.
+
+    A partition that an admin has detached is left alone.
+    """
     months = await db.rows(_MONTHS)
     for name, is_attached in months:
-        if not is_attached:
-            await _replace(db, _Month.of_table(name))
+        if not is_attached and name == (month := _Month.of_table(name)).replacement:
+            await _replace(db, month)
     # After a long outage, the events that are still to be applied may be of an old month.
     if keep is None or (await Completeness(db).catch_up()).doubts:
         return
     before = partitions.month_start(now() - keep)
     await Horizon.FACTS.advance(db, before)
-    for name, _ in months:
-        if name == (month := _Month.of_table(name)).partition and month.end <= before:
+    for name, is_attached in months:
+        if is_attached and name == (month := _Month.of_table(name)).partition and month.end <= before:
             await _begin(db, month)
             await _replace(db, month)
     for partition in await partitions_with_markers(db, before):

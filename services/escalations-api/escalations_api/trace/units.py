@@ -93,7 +93,7 @@ async def report(
     return UnitReport(
         **dict(head),
         unit_id=unit_id,
-        names=sorted({fact.body["name"] for fact in logged if fact.kind == FactKind.NAMED}),
+        names=current["names"],
         filling=level is not None,
         packed_in=current.get("packed_in", []),
         rejected=any(step.rejects for step in work) or bool(awaiting_rework(logged)),
