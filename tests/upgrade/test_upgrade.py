@@ -1,7 +1,7 @@
 """Today's services start on the release's database, find everything whole, and finish its work.
 
-capture.py shows how each record came about. This file uses only the public APIs, so that it holds through
-any change to the services. If it fails, mend the migration: the release's files are not to be edited.
+capture.py shows how each record came about. This file checks only through the public APIs, so that it holds
+through any change to the services. If it fails, mend the migration: the release's files are not to be edited.
 """
 
 import json
@@ -18,6 +18,7 @@ from floorline_sim.plex import PlexStandIn
 from floorline_sim.receiver import Receiver
 from tests.support.api import Account
 from tests.support.waiting import until
+from tests.upgrade import pruning
 from tests.upgrade.comparison import comparable, differences, list_differences, with_intended_changes
 from tests.upgrade.machine import ManualMachine
 from tests.upgrade.release import Release
@@ -30,6 +31,7 @@ SETTINGS = {
     "recovered_after_sec": 0,
     "mail_from": "floorline@plant.example",
 }
+KEPT_KINDS = ("status", "master_unit_build")
 
 
 class Plant:
@@ -334,6 +336,42 @@ async def old_units_are_traced_into_new_assemblies(plant):
     assert "FILM-7" in [each["lot"] for each in (await rows.get("/api/trace/origins/CRATE"))["lots"]]
 
 
+async def only_ended_routes_are_pruned(plant):
+    """The steps that follow finish the others."""
+    await pruning.routes(plant.site)
+    left = {route["key"] for route in await plant.admin.gateway.items("/api/routes")}
+    assert left >= {"waiting", "in-flight", "jammed", "rejected", "by-hand", "added", "decided"}
+    assert left.isdisjoint({"finished", "cancelled"})
+
+
+async def recalls_and_refusals_outlast_pruning(plant):
+    admin, lots = plant.admin, ("COIL-1", "COIL-2", "FILM-7", "FILM-8", "FILM-9", "BOX-1")
+
+    async def reports():
+        recalls = [(await admin.rows.get(f"/api/trace/lots/{lot}"))["units"] for lot in lots]
+        return recalls, (await admin.rows.get("/api/trace/origins/CRATE"))["lots"]
+
+    async def is_refused(route, cause):
+        assert cause in (await admin.gateway.post("/api/routes", route, expect=409))["detail"]
+
+    before = await reports()
+    await pruning.all_but_genealogy(plant.site)
+    assert await reports() == before
+    assert [each["cause"] for each in (await admin.rows.get("/api/trace/units/U1"))["doubts"]] == ["pruned"]
+    assert (await admin.rows.get("/api/trace/units/U3"))["steps"]  # the release scrapped it
+    assert [row["status"] for row in await admin.rows.items("/api/escalations")] == ["pending"]
+    entries = await admin.outbox.items("/api/writes") + await admin.outbox.items("/api/moves")
+    assert [each["state"] for each in entries if each["kind"] not in KEPT_KINDS] == ["failed"]
+    routes = {call["body"].get("key"): call["body"] for call in plant.context["repeatable"]}
+    await is_refused(routes["finished"], "pruned")
+    await is_refused(routes["scrapped"] | {"key": "again"}, "scrapped")
+
+    await pruning.one_level_of_genealogy(plant.site)
+    assert (await admin.rows.get("/api/trace/units/U2", expect=404))["code"] == "pruned"
+    for lot in lots:
+        assert "no longer kept" in (await admin.rows.get(f"/api/trace/lots/{lot}", expect=409))["detail"]
+
+
 async def test_todays_services_finish_the_work_of_the_release(site):
     async with (
         PlexStandIn() as plex,
@@ -355,6 +393,7 @@ async def test_todays_services_finish_the_work_of_the_release(site):
         await plex.up()
         await accounts_keep_their_passwords_and_limits(plant)
         await idempotency_keys_are_remembered(plant)
+        await only_ended_routes_are_pruned(plant)
         await the_webhooks_backlog_arrives_in_order(plant)
         await machines_reconnect(plant, opened)
         await routes_end(plant)
@@ -364,3 +403,4 @@ async def test_todays_services_finish_the_work_of_the_release(site):
         await each_after_hook_runs_once(plant)
         await nothing_is_left(plant)
         await old_units_are_traced_into_new_assemblies(plant)
+        await recalls_and_refusals_outlast_pruning(plant)
