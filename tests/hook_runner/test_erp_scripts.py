@@ -34,8 +34,8 @@ class ErpScript:
             RunBook, target=target, correlation_id="c-1", call_id=call_id or new_id("call"), deadline=deadline
         )
 
-    async def find(self, target):
-        return await self.ask(RunFind, target=target, correlation_id="c-1")
+    async def find(self, target, age=timedelta(0)):
+        return await self.ask(RunFind, target=target, correlation_id="c-1", submitted_at=now() - age)
 
 
 def source_of(receiver, **bodies):
@@ -178,6 +178,8 @@ async def test_a_changed_script_is_not_believed_when_it_finds_nothing(erp_script
     await company.api.patch(path, {"source": source_of(receiver, **bodies) + "// looks elsewhere"})
     reply = await script.find(target)
     assert (reply.outcome, "has been changed" in reply.reason) == ("cannot_tell", True)
+    without_a_record = [await script.find(write(), timedelta(days=days)) for days in (29, 31)]
+    assert [each.outcome for each in without_a_record] == ["not_found", "cannot_tell"]
     await company.api.patch(
         path, {"source": source_of(receiver, book=BOOK, find="return {outcome: 'found'}")}
     )

@@ -62,6 +62,8 @@ class RunFind(ErpEntryCall, Call[FindReply]):
 
     name = "run-find"
 
+    submitted_at: datetime  # tells an attempt that never ran from one whose record has been pruned
+
 
 class CheckReply(ErpReply):
     """`unusable` means that the script is missing, is not active or has no `book`."""

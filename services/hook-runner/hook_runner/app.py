@@ -1,6 +1,5 @@
 """Wires hook-runner: its bus handlers, background work and HTTP routes."""
 
-from datetime import timedelta
 from pathlib import Path
 
 from fastapi import APIRouter
@@ -18,6 +17,7 @@ from floorline_runtime.service import Service
 from hook_runner import tables
 from hook_runner.allowed_hosts import api as allowed_hosts
 from hook_runner.config import load_config
+from hook_runner.erp.attempts import KEEP_ATTEMPTS
 from hook_runner.erp.calls import ErpScriptCalls
 from hook_runner.erp.choice import on_script_chosen
 from hook_runner.erp.runner import ErpScriptRunner
@@ -39,9 +39,6 @@ from hook_runner.time_zones import on_site_declared
 from hook_runner.trials import api as trials
 from hook_runner.trials import erp as erp_trials
 from hook_runner.trials.tester import HookTester
-
-# Far beyond any call's deadline, after which `book` does not start even without a record.
-_KEEP_ERP_ATTEMPTS = timedelta(days=30)
 
 
 def wire(runtime: Runtime, settings: HookSettings) -> list[APIRouter]:
@@ -102,7 +99,7 @@ def _register_retention(runtime: Runtime, settings: HookSettings) -> None:
     emails = tables.emails.c
     runtime.retention.prune(tables.executions.c.created_at, duration(settings.keep_executions))
     runtime.retention.prune(tables.verdicts.c.created_at, duration(settings.keep_executions))
-    runtime.retention.prune(tables.erp_attempts.c.created_at, _KEEP_ERP_ATTEMPTS)
+    runtime.retention.prune(tables.erp_attempts.c.created_at, KEEP_ATTEMPTS)
     runtime.retention.prune(emails.created_at, duration(settings.keep_emails), emails.state == "sent")
 
 

@@ -1,10 +1,14 @@
 """The stored record of each attempt's `book`, which keeps it from running twice or after its `find`."""
 
+from datetime import timedelta
 from typing import NamedTuple
 
 from floorline_contracts.base import Model
 from floorline_contracts.erp_scripts import BookReply, ErpEntryCall, RunBook
 from floorline_runtime.db.database import Queries
+
+#: Far beyond any call's deadline, after which `book` does not start even without a record.
+KEEP_ATTEMPTS = timedelta(days=30)
 
 _IS_ATTEMPT = "(company_id, ref, attempt) = ($1, $2, $3)"
 _COLUMNS = """

@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from floorline_contracts.base import now
 from floorline_contracts.erp_scripts import (
     BookReply,
     CheckReply,
@@ -65,7 +66,12 @@ class ErpScriptCalls:
             FIND, ScriptCode.saved(script, call.timeout_sec, None), config, call
         )
         await self._store(run)
-        if reply.outcome == "not_found" and attempt.script_version not in (None, script.version):
+        if reply.outcome != "not_found":
+            return reply
+        if not attempt.call_ids and call.submitted_at < now() - attempts.KEEP_ATTEMPTS:
+            reason = "it is too old to tell whether the script has been changed since the call"
+            return FindReply(outcome="cannot_tell", reason=reason)
+        if attempt.script_version not in (None, script.version):
             reason = "the script has been changed since the call, and may look in another place"
             return FindReply(outcome="cannot_tell", reason=reason)
         return reply

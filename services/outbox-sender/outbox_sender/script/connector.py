@@ -97,9 +97,8 @@ class ScriptConnector(ErpConnector):
                 raise ErpDown(_down(script))
             if script.outcome == "ok" and not script.has_find:
                 return NoFind()
-            reply = await self._calls.ask(
-                "hook-runner", RunFind(**self._about(entry)), timeout=self._wait_sec
-            )
+            call = RunFind(**self._about(entry), submitted_at=entry.created_at)
+            reply = await self._calls.ask("hook-runner", call, timeout=self._wait_sec)
         except NoAnswer as error:
             return Unanswered(error.detail)
         match reply.outcome:
