@@ -48,6 +48,11 @@ async def connected(plc, *, settings=None, options=None, **tags):
         await driver.close()
 
 
+def lose_patience(driver):
+    """For a test that connects and then waits for a time-out. Connecting can take longer than that."""
+    driver._timeout = IMPATIENT["timeoutSec"]
+
+
 async def failure_of(plc, **arguments):
     with pytest.raises(SourceError) as raised:
         async with connected(plc, **arguments) as driver:
@@ -152,7 +157,9 @@ class SharedDriverTests:
 
     @pytest.mark.parametrize("variable", ["Locked", "Missing"])
     async def test_a_write_that_the_plc_does_not_take_is_not_reported_as_done(self, plc, variable):
-        async with connected(plc, settings=IMPATIENT, handshake=handshake(plc, variable)) as driver:
+        async with connected(plc, handshake=handshake(plc, variable)) as driver:
+            if self.unwritable[variable] is WriteUnknown:
+                lose_patience(driver)
             outcome = await driver.write(ACK, 9)
             assert isinstance(outcome, self.unwritable[variable])
             assert plc.tag(variable)["address"] in outcome.cause
@@ -161,8 +168,9 @@ class SharedDriverTests:
 
     async def test_a_frozen_plc_fails_and_its_late_answer_is_never_read(self, plc):
         await plc.set(Count=1)
-        async with connected(plc, settings=IMPATIENT, good=plc.tag("Count")) as driver:
+        async with connected(plc, good=plc.tag("Count")) as driver:
             await until_read(driver, {"good": 1})
+            lose_patience(driver)
             with plc.frozen():
                 failure = await self.failure_while_frozen(driver)
             assert failure.cause
@@ -181,8 +189,9 @@ class SharedDriverTests:
 
     async def test_an_unanswered_write_is_unknown_and_is_not_sent_again(self, plc):
         before = await plc.writes()
-        async with connected(plc, settings=IMPATIENT, handshake=handshake(plc)) as driver:
+        async with connected(plc, handshake=handshake(plc)) as driver:
             await driver.read()
+            lose_patience(driver)
             with plc.frozen():
                 assert isinstance(await driver.write(ACK, 41), WriteUnknown)
         await plc.until_serving()

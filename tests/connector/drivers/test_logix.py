@@ -3,11 +3,11 @@ import threading
 import pytest
 
 from tests.connector.drivers.shared import (
-    IMPATIENT,
     VARIABLES,
     SharedTypedDriverTests,
     connected,
     failure_of,
+    lose_patience,
     until_it_fails,
     until_read,
 )
@@ -75,7 +75,8 @@ async def test_the_tags_of_a_controller_that_is_not_running_are_not_believed(plc
 
 async def test_closing_ends_the_thread_of_a_frozen_controller(plc):
     before = set(threading.enumerate())
-    async with connected(plc, settings=IMPATIENT, good=plc.tag("Count")) as driver:
+    async with connected(plc, good=plc.tag("Count")) as driver:
+        lose_patience(driver)
         with plc.frozen():
             await until_it_fails(driver)
             await driver.close()

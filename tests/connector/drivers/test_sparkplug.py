@@ -17,6 +17,7 @@ from tests.connector.drivers.shared import (
     SharedTypedDriverTests,
     connected,
     failure_of,
+    lose_patience,
     until_it_fails,
     until_read,
 )
@@ -137,9 +138,10 @@ async def test_the_nodes_own_metrics(plc):
 
 
 async def test_a_node_that_is_silent_for_too_long_must_answer(plc, monkeypatch):
-    async with connected(plc, settings=IMPATIENT, good=plc.tag("Count")) as driver:
+    async with connected(plc, good=plc.tag("Count")) as driver:
         monkeypatch.setattr(sparkplug, "MAX_SILENCE_SEC", 0)
         await driver.read()
+        lose_patience(driver)
         with plc.frozen(), pytest.raises(SourceError):
             await driver.read()
     await plc.until_serving()
