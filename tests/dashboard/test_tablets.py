@@ -150,7 +150,9 @@ async def test_a_badge_has_one_holder_and_stops_working_when_removed_or_disabled
     assert {"badge": "removed"} in [record["changes"] for record in await admin.rows.items("/api/audit")]
 
 
-async def test_guesses_are_throttled_but_one_bad_badge_and_labels_are_not(admin, device, new_device):
+async def test_guesses_are_throttled_but_one_bad_badge_and_labels_are_not(
+    admin, shared_site, device, new_device
+):
     await person(admin, "ana", ANA)
     for text in ["77777777"] * 8 + [f"LOT-{number}" for number in range(8)]:
         assert await device.scan(text) == {"outcome": "no-badge", "waitSec": 0}
@@ -160,9 +162,16 @@ async def test_guesses_are_throttled_but_one_bad_badge_and_labels_are_not(admin,
     assert (await device.scan(ANA))["outcome"] == "returned"
     await device.lock()
 
-    guesses = await asyncio.gather(*(device.scan(f"6000000{number}") for number in range(9)))
+    for number in range(FREE_ATTEMPTS - 1):
+        assert (await device.scan(f"6000000{number}"))["waitSec"] == 0
+    [tablet] = await admin.rows.items("/api/tablets")
+    db, key = await shared_site.database("escalations-api"), f"{tablet['id']} locked"
+    assert await db.value("SELECT next_at > last_at FROM sign_in_tries WHERE key = $1", key)
 
-    assert sum(guess["waitSec"] == 0 for guess in guesses) == FREE_ATTEMPTS - 1
+    # The first wait is too short to test in. Hours of guessing later, a burst gets one try.
+    await db.execute("UPDATE sign_in_tries SET tries = 5000, next_at = now() WHERE key = $1", key)
+    guesses = await asyncio.gather(*(device.scan(f"6100000{number}") for number in range(5)))
+    assert sum(guess["waitSec"] == 0 for guess in guesses) == 1
     assert (await device.scan(ANA))["waitSec"] > 0
     assert await admin.rows.items("/api/audit", action="tablet.throttled")
     neighbour = await new_device(await add_tablet(admin, "packer"))
