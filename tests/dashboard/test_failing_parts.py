@@ -120,9 +120,12 @@ async def test_without_the_dashboard_or_its_database_the_connection_is_lost(brow
 async def test_one_frozen_replica_is_missed_while_another_answers(browser, own_site, admin):
     page = await browser.visit(admin)
     second = await own_site.play("hook-runner")
+
+    async def is_the_only_one_missed():
+        return await second.runtime.leases.services_with_a_frozen_replica() == ["hook-runner"]
+
     with frozen(own_site, "hook-runner"):
-        await until(second.runtime.leases.services_with_a_frozen_replica)
-        assert await second.runtime.leases.services_with_a_frozen_replica() == ["hook-runner"]
+        await until(is_the_only_one_missed)
         await expect(page.get_by_text(MISSING_NEWS)).to_contain_text("hook-runner")
     await expect(page.get_by_text(MISSING_NEWS)).to_be_hidden()
 

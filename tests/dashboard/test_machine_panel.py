@@ -170,6 +170,7 @@ async def test_machines_of_one_process_are_drawn_and_offered_as_alternatives(bro
     assert started["stations"] == ["cut-02", "packer"]
 
     await press(page, "Wall mode").tap()
+    await expect(press(page, "Leave wall mode")).to_be_visible()
     await expect(tile(page, "press-02")).to_be_in_viewport(ratio=1)
     assert (await tile(page, "press-02").bounding_box())["height"] < one["height"]
     await press(page, "Leave wall mode").tap()

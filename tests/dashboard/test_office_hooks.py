@@ -42,7 +42,8 @@ async def test_a_script_is_written_corrected_and_taken_back_to_an_old_version(br
     await press(page, "Save").click()
     await expect(row(top(page), "Yours differs")).to_contain_text("/* meanwhile */")
     await submit(page, "Save mine")
-    await expect(row(page, "Limit").get_by_role("cell").nth(1)).to_have_text("4")
+    version = row(page, "Limit").get_by_role("cell").nth(1)
+    await expect(version).to_have_text("4")
     await press(page, "Limit").click()
     await press(page, "Versions").click()
     await press(page, "Version 1").click()
@@ -51,6 +52,7 @@ async def test_a_script_is_written_corrected_and_taken_back_to_an_old_version(br
     await submit(page, "Save")
     script = await admin.hooks.get(path)
     assert (script["version"], script["source"]) == (5, LIMIT)
+    await expect(version).to_have_text("5")  # Delete names the version that the list shows
     await delete(page, "Limit")
 
 
@@ -103,6 +105,7 @@ async def test_a_hook_is_tried_on_history_added_reordered_turned_off_and_deleted
     await page.mouse.up()  # the list's new answer has not replaced the button that was down
     await entry(page, "If it fails").select_option(label="Advisory: go ahead")
     await submit(page, "Save")
+    await expect(page.get_by_role("switch", name="Run hook 1")).not_to_be_checked()
     await delete(page, "hook 1")
     [hook] = await admin.hooks.items("/api/hooks")
     assert (hook["number"], hook["enabled"], hook["required"], hook["note"]) == (

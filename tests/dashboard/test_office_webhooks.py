@@ -178,6 +178,7 @@ async def test_the_queue_is_paused_skipped_and_purged_and_the_log_is_replayed(br
 
     await press(page, "Replay failures").click()
     await submit(page, "Replay")
+    await until(lambda: len(receiver.deliveries) == 2)  # or the older message would go ahead of it
     await press(row(page, "Skipped"), "Replay").click()
     await until(lambda: len(receiver.deliveries) == 3)
     assert [delivery.json()["data"]["stationId"] for delivery in receiver.deliveries] == [2, 2, 1]

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 from playwright.async_api import expect
 
-from tests.dashboard.floor import press, scan, type_by_hand
+from tests.dashboard.floor import press, scan, scan_into, type_by_hand
 from tests.dashboard.looks import check_looks
 from tests.dashboard.office import entry
 from tests.support.plant import apply_line, line_with_workcenters, route
@@ -52,6 +52,7 @@ async def test_units_go_into_boxes_and_boxes_onto_a_pallet(browser, admin, packe
     await scan(page, "U1")
     await expect(alert(page, "U1")).to_contain_text("BOX/1")
     await entry(page, "Scan or type a label").tap()
+    await expect(entry(page, "Scan or type a label")).to_be_focused()
     await type_by_hand(page, "U3\n")
     await scan(page, "U4", end="\t")
     await press(page, "Take out U4").tap()
@@ -80,7 +81,7 @@ async def test_a_held_unit_and_its_box_are_red_wherever_they_are_scanned(browser
     warning = page.locator(".held-warning")
 
     await entry(page, "Its number").tap()
-    await scan(page, "S-U1")
+    await scan_into(entry(page, "Its number"), "S-U1")
     await expect(warning).to_contain_text("S-U1 is on hold. Cracked coil")
     await check_looks(page)
     await press(warning, "Dismiss").tap()

@@ -86,6 +86,7 @@ async def test_a_scan_replaces_a_field_and_fills_a_quantity_only_from_a_labels_o
     await expect(quantity).to_have_value("40")
 
     await container.tap()
+    await expect(container).to_be_focused()
     await page.keyboard.press("End")
     await type_by_hand(page, "-B")
     await page.keyboard.press("Tab")
@@ -128,6 +129,7 @@ async def test_a_scan_brings_up_that_units_work_and_chooses_the_unit(browser, ad
     await expect(first).to_contain_text("Scanned U7")
     await press(first, "Claim").tap()
     await press(first, "Release").tap()
+    await expect(press(first, "Claim")).to_be_visible()
     await press(first, "Received").tap()
     assert await resolution_of(admin, handoff) == {"received": True}
 

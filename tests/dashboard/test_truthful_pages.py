@@ -93,6 +93,7 @@ async def test_sound_is_said_to_be_on_only_while_it_can_play_and_the_screen_stay
     page = await browser.visit(ana, color_scheme="light")  # a window of its own, for the script
     await page.add_init_script(LIKE_SAFARI)
     await press(page, "Sound is off").tap()
+    await expect(press(page, "Sound is on")).to_be_visible()
     await page.reload()
     await expect(page.get_by_text(JAM)).to_be_visible()
     assert not await page.evaluate("window.heard")
