@@ -8,6 +8,7 @@ import pytest
 from floorline_sim.plex import PlexStandIn
 from tests.connector.peers.modbus import ModbusPeer
 from tests.connector.peers.plc_peer import Variable
+from tests.escalations_api import tracing
 from tests.escalations_api.holding import HOLDS, place
 from tests.support.connector import running_connector
 from tests.support.plant import add_workcenter
@@ -103,7 +104,7 @@ async def plant(module_site):
 
 
 async def test_counted_parts_are_booked_once_through_a_kill_an_outage_a_wrap_and_a_restart(plant):
-    plc, rows = plant.plc, plant.admin.rows
+    plc = plant.plc
     await plc.set(Count=65_510)
     await plant.until_filling(10)
 
@@ -129,7 +130,7 @@ async def test_counted_parts_are_booked_once_through_a_kill_an_outage_a_wrap_and
     await plant.until_filling(7)
     await until(lambda: len(plant.booked(1)) >= 3)
     assert (plant.booked(1), await plant.alarms()) == ([200] * 3, [])
-    recalled = [len((await rows.get(f"/api/trace/lots/{lot}"))["units"]) for lot in ("C-11", "C-12")]
+    recalled = [len((await tracing.lot(plant.admin, lot))["units"]) for lot in ("C-11", "C-12")]
     assert recalled == [3, 3]
 
 

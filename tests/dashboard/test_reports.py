@@ -9,6 +9,7 @@ from playwright.async_api import expect
 from tests.dashboard.floor import press, waiting
 from tests.dashboard.looks import check_looks
 from tests.dashboard.office import entry, expect_error, row, submit, top
+from tests.escalations_api import tracing
 from tests.support.plant import line_with_workcenters, route
 from tests.support.waiting import until
 
@@ -58,6 +59,7 @@ async def test_quality_corrects_and_withdraws_a_step_and_the_old_values_stay(bro
     sim["cut-01"].measurements = lambda _: {f"probe{number}": number for number in range(99)}
     await admin.gateway.post("/api/routes", route("r1", "U1"))
     await waiting(admin, "handoff", "U1", role="packer")
+    await tracing.unit(admin, "U1")  # a report waits for the log, and the page's one look-up does not
     page = await browser.visit(quinn, "/trace?q=4711")
     await page.get_by_role("alert").get_by_role("link", name="0004711").tap()
     await page.get_by_role("link", name="U1").tap()
@@ -76,7 +78,7 @@ async def test_quality_corrects_and_withdraws_a_step_and_the_old_values_stay(bro
 
     bond = moment(page, "Finished at bond-01")
     await press(bond, "Withdraw").tap()
-    steps = (await admin.rows.get("/api/trace/units/U1"))["steps"]
+    steps = (await tracing.unit(admin, "U1"))["steps"]
     [fact_id] = [step["factId"] for step in steps if step["kind"] == "work" and step["machine"] == "bond-01"]
     await admin.rows.post(f"/api/trace/facts/{fact_id}/correct", {"reason": "Recounted", "quantity": 5})
     await entry(page, "Why?").fill("Another unit")
@@ -96,6 +98,7 @@ async def test_a_reject_cannot_be_started_again_until_quality_clears_it(browser,
     sim["cut-01"].reject("U1", "Burr")
     started = await admin.gateway.post("/api/routes", route("r1", "U1"))
     stop = await waiting(admin, "handoff-error", "U1")
+    await tracing.unit(admin, "U1")
     report = await browser.visit(quinn, "/trace?q=U1")
     await expect(report.locator(".facts")).to_contain_text("WhereStopped at cut-01Line")
     await admin.rows.post(f"/api/escalations/{stop['id']}/resolve", {"resolution": {"decision": "manual"}})
@@ -134,6 +137,7 @@ async def test_a_step_shows_when_it_was_recorded_and_a_wrong_clock(browser, admi
     cut.finished = finished_long_ago
     await admin.gateway.post("/api/routes", route("r1", "U1"))
     await waiting(admin, "handoff", "U1", role="packer")
+    await tracing.unit(admin, "U1")
     page = await browser.visit(quinn, "/trace?q=U1")
 
     await expect(moment(page, "Finished at cut-01")).to_contain_text(re.compile("Recorded .*, 20 min later"))

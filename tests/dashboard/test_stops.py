@@ -6,6 +6,7 @@ from playwright.async_api import expect
 from tests.dashboard.floor import card, centre, changes_from, park, press, resolution_of, scan_into, waiting
 from tests.dashboard.looks import check_looks
 from tests.dashboard.office import entry, expect_error, submit, top
+from tests.escalations_api import tracing
 from tests.support.plant import line_with_workcenters, route
 from tests.support.waiting import until
 
@@ -71,6 +72,7 @@ async def test_a_reject_that_joins_a_narrowed_choice_is_left_out(browser, admin,
     stop = await waiting(admin, "handoff-error", *units)
     page = await browser.visit(ana)
     await press(page, "None").tap()
+    await expect(entry(page, "U3")).not_to_be_checked()
     await entry(page, "U3").check()
     await press(page, "Note").tap()
     await page.get_by_label("Note").fill("By the weld")
@@ -158,7 +160,7 @@ async def test_unknown_lots_are_given_for_one_unit_and_denied_for_the_other(brow
     await submit(page, "Confirm none were used")
 
     assert await resolution_of(admin, rest) == {"noLots": True, "units": ["U2"]}
-    assert [unit["unitId"] for unit in (await admin.rows.get("/api/trace/lots/COIL-5"))["units"]] == ["U1"]
+    assert [unit["unitId"] for unit in (await tracing.lot(admin, "COIL-5"))["units"]] == ["U1"]
 
 
 async def test_scrap_that_is_not_booked_takes_no_empty_answer(browser, admin, ana, plex, sim):

@@ -7,6 +7,7 @@ from floorline_sim.example import example_line
 from floorline_sim.line import SimLine
 from floorline_sim.plex import PlexStandIn
 from floorline_sim.receiver import Receiver
+from tests.escalations_api import tracing
 from tests.support.api import Api
 from tests.support.plant import add_hook, apply_line, line_with_workcenters, route
 from tests.support.waiting import until
@@ -112,7 +113,7 @@ class Walk:
         assert [(row["metadata"]["fromMachine"], row["role"]) for row in rows] == [
             ("bond-01", "inspect-cell")
         ]
-        recall = await self.admin.rows.get("/api/trace/lots/LOT-7")
+        recall = await tracing.lot(self.admin, "LOT-7")
         assert [unit["unitId"] for unit in recall["units"]] == ["U1"]
 
 

@@ -1,6 +1,7 @@
 """A press that only counts, from its MQTT events to the recall, a hold and the outbox."""
 
 from floorline.machine import Connection, Machine
+from tests.escalations_api import tracing
 from tests.escalations_api.holding import HOLDS, place, release
 from tests.line_gateway.pressing import press_line
 from tests.support.plant import apply_line
@@ -42,7 +43,7 @@ async def test_counted_parts_are_recalled_held_and_booked(site):
         machine = await has(130)
         filling, full = (each["unitId"] for each in machine["containers"])
         assert machine["container"] == {"unitId": filling, "quantity": 30}
-        recall = await admin.rows.get("/api/trace/lots/C-12")
+        recall = await tracing.lot(admin, "C-12")
         assert {each["unitId"]: each["status"] for each in recall["units"]} == {
             full: "done",
             filling: "moving",
@@ -51,7 +52,7 @@ async def test_counted_parts_are_recalled_held_and_booked(site):
         press.counted(140, 3)
 
         async def is_traced_with_40():
-            trace = await admin.rows.get(f"/api/trace/units/{filling}")
+            trace = await tracing.unit(admin, filling)
             return trace["filling"] and [step["quantity"] for step in trace["steps"]] == [40]
 
         await until(is_traced_with_40)
@@ -61,7 +62,7 @@ async def test_counted_parts_are_recalled_held_and_booked(site):
         for body in ({"unitId": filling}, {"unitId": filling}, {}):
             await gateway.post(f"{PRESS}/close-container", body)
         await gateway.when(PRESS, container=None)
-        trace = await admin.rows.get(f"/api/trace/units/{filling}")
+        trace = await tracing.unit(admin, filling)
         assert (trace["filling"], trace["place"]["status"], trace["steps"][0]["quantity"]) == (
             False,
             "held",
@@ -72,7 +73,7 @@ async def test_counted_parts_are_recalled_held_and_booked(site):
         for _ in range(2):
             press.made("A1", materials=[{"material": "bracket", "lot": full}])
         await until(lambda: admin.rows.items("/api/escalations", type="handoff-error", status="pending"))
-        assert (await admin.rows.get(f"/api/trace/lots/{full}"))["statuses"] == {"waiting": 1}
+        assert (await tracing.lot(admin, full))["statuses"] == {"waiting": 1}
         assert (await gateway.delete(f"{PRESS}/order"))["order"] is None
 
     async def is_all_booked():

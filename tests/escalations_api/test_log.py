@@ -61,7 +61,7 @@ async def test_a_stopped_gateway_stops_a_report_only_while_it_has_unsent_facts(s
     report = await lot(admin, "COIL-5", **PARTIAL)
     assert (report["count"], report["whole"], report["doubts"][0]["cause"]) == (1, False, "log-behind")
     await site.play("line-gateway")
-    assert (await until(lambda: lot(admin, "COIL-5")))["count"] == 2
+    assert (await lot(admin, "COIL-5"))["count"] == 2
 
 
 async def test_a_step_keeps_the_machines_time_and_ours(gateway, plant, line):

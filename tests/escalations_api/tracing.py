@@ -11,6 +11,8 @@ from floorline_contracts.escalations import (
 from floorline_contracts.facts import UnitWorked, Work
 from floorline_contracts.lines import UnitMoved, UnitPlace
 from tests.escalations_api.helpers import LINE_1
+from tests.support.api import body_of
+from tests.support.waiting import until
 
 
 def film(*lots):
@@ -25,12 +27,24 @@ def on_row(*unit_ids):
     return {"units": [{"unitId": unit_id} for unit_id in unit_ids]}
 
 
+async def _report(account, path, **options):
+    """The service waits only a few seconds for its log. With no `options`, this waits for longer."""
+    if options:
+        return await account.rows.get(path, **options)
+
+    async def once_the_log_has_caught_up():
+        response = await account.rows.send("GET", path)
+        return "The log has not caught up" not in response.text and response
+
+    return body_of(await until(once_the_log_has_caught_up))
+
+
 async def lot(account, name, **options):
-    return await account.rows.get(f"/api/trace/lots/{quote(name)}", **options)
+    return await _report(account, f"/api/trace/lots/{quote(name)}", **options)
 
 
 async def unit(account, name, **options):
-    return await account.rows.get(f"/api/trace/units/{quote(name)}", **options)
+    return await _report(account, f"/api/trace/units/{quote(name)}", **options)
 
 
 async def pack(account, package_id, *units, packages=(), action="add", **options):

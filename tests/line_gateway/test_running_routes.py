@@ -5,6 +5,7 @@ import json
 import pytest
 
 from floorline_sim.plex import PlexStandIn
+from tests.escalations_api import tracing
 from tests.line_gateway.lines import line
 from tests.line_gateway.plant import PATH, running
 from tests.support.waiting import until
@@ -33,7 +34,7 @@ async def check_the_trace(plant):
         rows[0]["metadata"]["jobId"],
     )
     assert [row["role"] for row in await plant.rows("handoff", {"lots": ["LOT-7"]})] == ["inspect-cell"]
-    recall = await plant.admin.rows.get("/api/trace/lots/LOT-7")
+    recall = await tracing.lot(plant.admin, "LOT-7")
     assert [unit["unitId"] for unit in recall["units"]] == ["U1"]
     return await plant.rows("handoff", {"lots": ["LOT-INSPECT-01"]}, role="packer")
 

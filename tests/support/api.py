@@ -9,6 +9,13 @@ from floorline_runtime.identity.caller import Grant
 from tests.support.waiting import until
 
 
+def body_of(response, expect=None):
+    """Its JSON, fractions as Decimals. Its status must be `expect`, or any 2xx without one."""
+    fits = response.status_code == expect if expect else response.is_success
+    assert fits, f"{response.request.method} {response.url.path} gave {response.status_code}: {response.text}"
+    return loads(response.content) if response.content else None
+
+
 @dataclass
 class Api:
     site: object
@@ -28,11 +35,7 @@ class Api:
         return await self.site.http.request(method, url, headers=headers, **options)
 
     async def call(self, method, path, body=None, *, expect=None, **options):
-        """The answer's JSON, fractions as Decimals. Its status must be `expect`, or any 2xx without one."""
-        response = await self.send(method, path, body, **options)
-        fits = response.status_code == expect if expect else response.is_success
-        assert fits, f"{method} {path} gave {response.status_code}: {response.text}"
-        return loads(response.content) if response.content else None
+        return body_of(await self.send(method, path, body, **options), expect)
 
     get = partialmethod(call, "GET")
     post = partialmethod(call, "POST")
