@@ -55,9 +55,9 @@ node-tools:
 plc-simulators: tools node-tools
 	@sh tests/connector/peers/install.sh
 
-chaos: plc-simulators ## Upgrade a busy plant, deal it faults, and check that nothing is lost (SEED=1 FAULTS=120)
+chaos: plc-simulators ## Upgrade a busy plant, deal it faults, and check that nothing is lost (SEED=1 FAULTS=120 PACE=1)
 	@sh tests/bench/install.sh
-	$(BIN)/python -m tests.chaos.run --seed $(or $(SEED),1) --faults $(or $(FAULTS),120)
+	$(BIN)/python -m tests.chaos.run --seed $(or $(SEED),1) --faults $(or $(FAULTS),120) --pace $(or $(PACE),1)
 
 soak: plc-simulators ## Run a busy plant, and check that memory, connections and latency stay flat (MINUTES=45)
 	$(BIN)/python -m tests.chaos.soak --seed $(or $(SEED),1) --minutes $(or $(MINUTES),45)

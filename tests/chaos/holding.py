@@ -81,7 +81,7 @@ class Holding:
                 break
             if rounds_left == 1 and len(held) > 1:
                 await self._release(hold, path, self._luck.choice(held))
-            await asyncio.sleep(1)
+            await asyncio.sleep(1 / self._people.pace)
         del self._machines.held_parts[key]
         await self._release(hold, path)
 
@@ -114,8 +114,9 @@ class Holding:
         assert answer.is_success, answer.text
 
     async def _try(self, kind, unit, api, path, body, **options):
+        """It waits for a frozen replica, which would carry out an abandoned call after the release."""
         began = time.time()
-        answer = await self._post(api, path, body, **options)
+        answer = await self._people.insist(api, "POST", path, body, timeout=None, **options)
         self._evidence.actions.append(Action(kind, unit, began, time.time(), outcome_of(answer)))
 
     async def _receive(self, unit):

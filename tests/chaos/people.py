@@ -25,7 +25,7 @@ class People:
         self.seed = seed
         self.screens = Screens(self)
         self.winding_down = asyncio.Event()
-        self._pace = pace
+        self.pace = pace
         self._replicas = random.Random(seed)
 
     async def insist(self, api, method, path, body=None, *, timeout=2, **options):
@@ -55,7 +55,7 @@ class People:
     async def paced(self, name, per_second):
         luck = random.Random(f"{self.seed}{name}")
         for n in itertools.count():
-            await asyncio.sleep(luck.expovariate(per_second * self._pace))
+            await asyncio.sleep(luck.expovariate(per_second * self.pace))
             if self.winding_down.is_set():
                 return
             yield f"{name}-{n}"
@@ -71,7 +71,7 @@ class People:
                     facets = row["metadata"]
                     if resolution := answer(facets, [unit["unitId"] for unit in facets["units"]]):
                         await self.resolve(row, resolution)
-            await asyncio.sleep(0.3 / self._pace)
+            await asyncio.sleep(0.3 / self.pace)
 
     async def resolve(self, row, resolution):
         path, began = f"/api/escalations/{row['id']}/resolve", time.time()

@@ -20,7 +20,7 @@ from tests.chaos.plant import LinePlant
 from tests.chaos.shift import Shift
 
 SAMPLE_EVERY_SEC = 5
-#: Of the load that `make chaos` has. All of it fills two cores, and latency would then measure that queue.
+#: People's share of their full pace, at which two cores are so busy that latency would measure that queue.
 PACE = 0.4
 
 
@@ -77,9 +77,8 @@ async def main(minutes, seed):
         site = installation.site
         lines = LinePlant(await installation.start(), seed, pace=PACE)
         await shift.begin("Lines", lines)
-        await shift.begin(
-            "Brackets", BracketPlant(await site.company(), installation.mail, seed, drop_share=0)
-        )
+        brackets = BracketPlant(await site.company(), installation.mail, seed, drop_share=0, pace=PACE)
+        await shift.begin("Brackets", brackets)
         began, cpu_before = time.time(), time.process_time()
         memory, connections = await sample(installation, 60 * minutes)
         ended = time.time()

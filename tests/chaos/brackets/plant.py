@@ -22,9 +22,9 @@ UNSENT_ROWS = {"writes-unsent", "unsent-writes", "scrap-not-booked"}
 class BracketPlant(People):
     ROLES = ("packer", "line-operator", "rework-bench")
 
-    def __init__(self, admin, mail, seed, *, drop_share):
+    def __init__(self, admin, mail, seed, *, drop_share, pace):
         evidence = BracketEvidence(ladder=LADDER)
-        super().__init__(admin, BracketMachines(evidence, seed, admin.site.folder), evidence, seed, pace=0.5)
+        super().__init__(admin, BracketMachines(evidence, seed, admin.site.folder), evidence, seed, pace / 2)
         self.answers = {"handoff": self._receive, "handoff-error": self._decide}
         self._erp = UnreliableErp(seed, drop_share, self._log_booking)
         self._receiver = Receiver()
