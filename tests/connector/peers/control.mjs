@@ -14,7 +14,8 @@ export function serveControl(handle) {
     .createServer((socket) => {
       socket.on("error", () => socket.destroy());
       readline.createInterface({ input: socket }).on("line", async (line) => {
-        socket.end(`${JSON.stringify({ ...(await handle(JSON.parse(line))), writes })}\n`);
+        const request = JSON.parse(line);
+        socket.end(`${JSON.stringify(request.listWrites ? { writes } : await handle(request))}\n`);
       });
     })
     .listen(config.controlPort, "127.0.0.1");

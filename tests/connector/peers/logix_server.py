@@ -81,7 +81,7 @@ async def control(controller, reader, writer):
     if "status" in request:
         identity = controller.get_class(IDENTITY_CLASS).get_instance(1)
         identity.get_attribute(STATUS_ATTRIBUTE).set_data(struct.pack("<H", request["status"]))
-    state = {"values": {name: load(name) for name in variables}, "writes": writes}
+    state = {"writes": writes} if "listWrites" in request else {"values": {n: load(n) for n in variables}}
     writer.write(json.dumps(state).encode() + b"\n")
     writer.close()
 

@@ -113,7 +113,7 @@ class PlcPeer:
 
     async def writes(self):
         """Each write that a client has made since the start, as `(variable, value)`."""
-        return [tuple(each) for each in (await self.control())["writes"]]
+        return [tuple(each) for each in (await self.control(listWrites=True))["writes"]]
 
     async def control(self, **request):
         reader, writer = await asyncio.open_connection(HOST, self._control_port)
