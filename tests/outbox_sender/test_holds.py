@@ -257,13 +257,18 @@ async def test_statuses_that_fail_raise_one_row_which_closes_when_they_are_sent(
     assert len(raised(plant, "status-not-set")) == 1
 
 
-async def test_an_old_release_cannot_free_a_container_that_is_held_again(plant):
+async def hold_again_after_a_failed_release(plant, *, refusals):
+    """Gives the failed release, and the second hold."""
     first = await Hold(plant).cover(unit("U1", "S1"))
     await plant.reaches((await first.statuses())[0], "sent")
-    plant.plex.fail("refuse", source="containerStatus", times=6)
+    plant.plex.fail("refuse", source="containerStatus", times=refusals)
     await first.release("use")
     release = await plant.reaches((await first.statuses())[1], "failed")
-    second = await Hold(plant).cover(unit("U1", "S1"))
+    return release, await Hold(plant).cover(unit("U1", "S1"))
+
+
+async def test_an_old_release_cannot_free_a_container_that_is_held_again(plant):
+    release, second = await hold_again_after_a_failed_release(plant, refusals=6)
     await plant.reaches((await second.statuses())[0], "failed")
 
     await plant.do("retry", release)
@@ -272,12 +277,7 @@ async def test_an_old_release_cannot_free_a_container_that_is_held_again(plant):
 
 
 async def test_retention_keeps_what_a_retry_would_undo(plant):
-    first = await Hold(plant).cover(unit("U1", "S1"))
-    await plant.reaches((await first.statuses())[0], "sent")
-    plant.plex.fail("refuse", source="containerStatus", times=3)
-    await first.release("use")
-    release = await plant.reaches((await first.statuses())[1], "failed")
-    second = await Hold(plant).cover(unit("U1", "S1"))
+    release, second = await hold_again_after_a_failed_release(plant, refusals=3)
     held_again = await plant.reaches((await second.statuses())[0], "sent")
     await plant.send(move("S2"))
     plant.plex.fail("refuse", source="status")
